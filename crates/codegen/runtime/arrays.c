@@ -1,0 +1,154 @@
+/* Run-time tests on arrays, and storage for temporaries. */
+#include "arrays.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns 0, which has the caller run the original loops. */
+TW_FUNCTION int tw_fall_back(const char *reason)
+{
+#ifdef TILEWRIGHT_STRICT
+  fprintf(stderr, "tilewright: %s\n", reason);
+  exit(1);
+#else
+  (void)reason;
+  return 0;
+#endif
+}
+
+TW_FUNCTION void tw_start_ranges(tw_array *arrays, int count)
+{
+  for (int a = 0; a < count; a++)
+    for (int d = 0; d < arrays[a].rank; d++)
+      arrays[a].used[d] = TW_NO_RANGE;
+}
+
+TW_FUNCTION long tw_length(tw_range range)
+{
+  return range.first <= range.last ? range.last - range.first + 1 : 0;
+}
+
+TW_FUNCTION int tw_is_unused(const tw_array *array)
+{
+  for (int d = 0; d < array->rank; d++)
+    if (!tw_length(array->used[d]))
+      return 1;
+  return 0;
+}
+
+TW_FUNCTION char *tw_address(const tw_array *array, const long *subscripts)
+{
+  char *address = array->base;
+  for (int d = 0; d < array->rank; d++)
+    address = d < array->pointers ? ((char **)address)[subscripts[d]]
+                                  : address + subscripts[d] * array->stride[d] * array->bytes;
+  return address;
+}
+
+/* Whether different subscripts are different elements: each stride clears all that lies inside it. */
+TW_FUNCTION int tw_rows_apart(const tw_array *array)
+{
+  long inside = 0;
+  for (int d = array->rank - 1; d >= array->pointers && !tw_is_unused(array); d--) {
+    long steps = tw_length(array->used[d]) - 1, stride = labs(array->stride[d]);
+    if (steps && stride <= inside)
+      return 0;
+    inside += steps * stride;
+  }
+  return 1;
+}
+
+/* The bytes that one row behind a pointer, or a whole array, spans. */
+typedef struct {
+  unsigned long start, end;
+  const tw_array *array;
+} tw_span;
+
+TW_FUNCTION tw_span *tw_list_spans(const tw_array *array, char *base, int d, tw_span *next)
+{
+  if (d < array->pointers) {
+    for (long row = array->used[d].first; row <= array->used[d].last; row++)
+      if (((char **)base)[row])
+        next = tw_list_spans(array, ((char **)base)[row], d + 1, next);
+    return next;
+  }
+  *next = (tw_span){(unsigned long)base, (unsigned long)base + array->bytes, array};
+  for (; d < array->rank; d++) {
+    long step = array->stride[d] * array->bytes, one = array->used[d].first * step, other = array->used[d].last * step;
+    next->start += tw_min(one, other);
+    next->end += tw_max(one, other);
+  }
+  return next + 1;
+}
+
+TW_FUNCTION int tw_compare_spans(const void *left, const void *right)
+{
+  const tw_span *a = left, *b = right;
+  return (a->start > b->start) - (a->start < b->start);
+}
+
+/* Whether nothing that is written can be reached in a second way. */
+TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count)
+{
+  long most = 0;
+  for (int a = 0; a < count; a++) {
+    long rows = arrays[a].object >= 0;
+    for (int d = 0; d < arrays[a].pointers; d++)
+      rows *= tw_length(arrays[a].used[d]);
+    most += rows;
+  }
+  tw_span few[32], *spans = most <= 32 ? few : malloc(most * sizeof *spans), *end = spans;
+  if (!spans)
+    return 0;
+  for (int a = 0; a < count; a++)
+    if (arrays[a].object >= 0 && !tw_is_unused(&arrays[a]))
+      end = tw_list_spans(&arrays[a], arrays[a].base, 0, end);
+  qsort(spans, end - spans, sizeof *spans, tw_compare_spans);
+  int apart = 1;
+  for (tw_span *a = spans; a < end && apart; a++)
+    for (tw_span *b = a + 1; b < end && b->start < a->end; b++)
+      if ((a->array->written || b->array->written) && (a->array == b->array || a->array->object != b->array->object))
+        apart = 0;
+  if (spans != few)
+    free(spans);
+  return apart;
+}
+
+/* Gives the used subscripts dense storage, with tables of pointers if the layout has them. */
+TW_FUNCTION int tw_allocate(tw_array *array)
+{
+  if (tw_is_unused(array))
+    return 1;
+  long elements = 1, origin = 0, rows = 1, entries = 0, bytes;
+  for (int d = array->rank - 1; d >= array->pointers; d--) {
+    array->stride[d] = elements;
+    origin += array->used[d].first * elements;
+    if (__builtin_mul_overflow(elements, tw_length(array->used[d]), &elements))
+      return 0;
+  }
+  for (int d = 0; d < array->pointers; d++)
+    entries += rows *= tw_length(array->used[d]);
+  entries += entries % 2; /* keeps the elements aligned */
+  if (__builtin_mul_overflow(elements, rows * array->bytes, &bytes))
+    return 0;
+  char **table = array->owned = calloc(entries * sizeof *table + bytes, 1);
+  if (!table)
+    return 0;
+  char *data = (char *)(table + entries) - origin * array->bytes, **level = table;
+  array->base = array->pointers ? (void *)(table - array->used[0].first) : data;
+  rows = 1;
+  for (int d = 0; d < array->pointers; d++, level += rows) {
+    rows *= tw_length(array->used[d]);
+    for (long row = 0; row < rows; row++)
+      level[row] = d + 1 == array->pointers
+                       ? data + row * elements * array->bytes
+                       : (char *)(level + rows + row * tw_length(array->used[d + 1]) - array->used[d + 1].first);
+  }
+  return 1;
+}
+
+TW_FUNCTION void tw_release(tw_array *arrays, int count)
+{
+  for (int a = 0; a < count; a++)
+    free(arrays[a].owned);
+}

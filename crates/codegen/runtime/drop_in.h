@@ -1,0 +1,12 @@
+/* Rank 0 runs the user's program, and the other ranks wait to serve its regions. */
+#include "messages.h"
+
+typedef struct tw_region {
+  void (*serve)(const long *size, tw_array *arrays);
+  int sizes, arrays;
+  int number;
+  struct tw_region *earlier;
+} tw_region;
+
+TW_FUNCTION void tw_register(tw_region *region);
+TW_FUNCTION int tw_launch(const tw_region *region, const long *size, tw_array *arrays);

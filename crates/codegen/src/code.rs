@@ -1,0 +1,102 @@
+//! Indented lines of C.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use tilewright_model::Result;
+
+#[derive(Debug, Clone, Default)]
+pub struct Code {
+    lines: Vec<(usize, String)>,
+    depth: usize,
+}
+
+impl Code {
+    pub fn line(&mut self, text: impl Into<String>) {
+        self.lines.push((self.depth, text.into()));
+    }
+
+    pub fn blank(&mut self) {
+        self.lines.push((0, String::new()));
+    }
+
+    /// Users' text cannot end the comment or start another.
+    pub fn comment(&mut self, text: &str) {
+        self.line(format!("/* {} */", text.replace("*/", "* /").replace("/*", "/ *").replace(char::is_control, " ")));
+    }
+
+    pub fn append(&mut self, other: &Code) {
+        self.lines.extend(other.lines.iter().map(|(depth, text)| (self.depth + depth, text.clone())));
+    }
+
+    pub fn indented(&mut self, other: &Code) {
+        self.depth += 1;
+        self.append(other);
+        self.depth -= 1;
+    }
+
+    /// `head { body }`.
+    pub fn block(&mut self, head: &str, body: &Code) {
+        self.line(if head.is_empty() { "{".to_owned() } else { format!("{head} {{") });
+        self.indented(body);
+        self.line("}");
+    }
+
+    /// `head` and the statements that it governs, with braces unless they are one plain line.
+    pub fn governed(&mut self, head: &str, body: &Code) {
+        match &body.lines[..] {
+            [(_, only)] if only.ends_with(';') => {
+                self.line(head);
+                self.indented(body);
+            }
+            _ => self.block(head, body),
+        }
+    }
+
+    pub fn if_else(&mut self, condition: &str, then: &Code, otherwise: &Code) {
+        if otherwise.is_empty() {
+            return self.governed(&format!("if ({condition})"), then);
+        }
+        self.block(&format!("if ({condition})"), then);
+        self.lines.pop();
+        self.block("} else", otherwise);
+    }
+
+    pub fn function(&mut self, signature: &str, body: &Code) {
+        self.line(signature);
+        self.block("", body);
+        self.blank();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    pub fn of(text: impl Into<String>) -> Code {
+        Code { lines: vec![(0, text.into())], depth: 0 }
+    }
+
+    pub fn build(fill: impl FnOnce(&mut Code) -> Result<()>) -> Result<Code> {
+        let mut code = Code::default();
+        fill(&mut code).map(|()| code)
+    }
+
+    /// The identifiers outside comments.
+    pub fn identifiers(&self) -> BTreeSet<&str> {
+        self.lines.iter().filter(|(_, text)| !text.starts_with("/*")).flat_map(|(_, text)| identifiers(text)).collect()
+    }
+}
+
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, text) in &self.lines {
+            let indent = if text.is_empty() { 0 } else { 2 * depth };
+            writeln!(out, "{:indent$}{text}", "")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! C text for verified plans. It never knows how a plan was chosen.
+
+mod body;
+mod code;
+mod descriptors;
+mod index;
+mod inspector;
+mod layout;
+mod loops;
+mod messages;
+mod mpi;
+mod program;
+mod region;
+mod runtime;
+mod splice;
+
+use tilewright_comm::Distributed;
+use tilewright_model::verify::Plan;
+use tilewright_model::{Result, Scop};
+
+pub use body::statement_text;
+pub use loops::{plan_loops, set_loops};
+pub use program::whole_program;
+pub use region::{Region, region};
+pub use splice::splice;
+
+use code::Code;
+
+/// A verified plan, and where it runs.
+#[derive(Debug, Clone)]
+pub enum Work {
+    /// On one thread, in plain C.
+    Serial(Plan),
+    /// On OpenMP's threads.
+    Threads(Plan),
+    /// On MPI's ranks, each with OpenMP's threads.
+    Ranks(Box<Distributed>),
+}
+
+impl Work {
+    pub fn plan(&self) -> &Plan {
+        match self {
+            Work::Serial(plan) | Work::Threads(plan) => plan,
+            Work::Ranks(distributed) => distributed.plan(),
+        }
+    }
+
+    fn scop(&self) -> &Scop {
+        self.plan().scop()
+    }
+
+    /// Defines `tw_run<tag>(tw_size, tw_arrays)`, or with ranks `tw_run<tag>(team)`, which
+    /// computes the region, and what that needs.
+    fn functions(&self, tag: &str, code: &mut Code) -> Result<()> {
+        let plan = match self {
+            Work::Serial(plan) | Work::Threads(plan) => plan,
+            Work::Ranks(distributed) => return mpi::functions(distributed, tag, code),
+        };
+        let mut printer = loops::Printer::new(plan.scop(), tag, matches!(self, Work::Threads(_)));
+        let mut body = Code::default();
+        printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
+        code.append(&printer.helpers);
+        let signature = format!("static void tw_run{tag}(const long *tw_size, const tw_array *tw_arrays)");
+        printer.layouts.function(&signature, &[], &body, code);
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! The C run-time, which every output carries with it.
+
+use itertools::Itertools;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Arrays,
+    Messages,
+    Mailboxes,
+    DropIn,
+    Program,
+}
+
+impl Part {
+    fn files(self) -> (&'static str, &'static str) {
+        macro_rules! files {
+            ($name:literal) => {
+                (include_str!(concat!("../runtime/", $name, ".h")), include_str!(concat!("../runtime/", $name, ".c")))
+            };
+        }
+        match self {
+            Part::Arrays => files!("arrays"),
+            Part::Messages => files!("messages"),
+            Part::Mailboxes => files!("mailboxes"),
+            Part::DropIn => files!("drop_in"),
+            Part::Program => files!("program"),
+        }
+    }
+}
+
+fn without_includes(file: &str) -> String {
+    file.lines().filter(|line| !line.starts_with("#include")).map(|line| format!("{line}\n")).join("") + "\n"
+}
+
+/// What the generated functions need. It includes no header, whose names could clash with theirs.
+pub fn declarations(parts: &[Part]) -> String {
+    parts.iter().map(|part| without_includes(part.files().0)).join("")
+}
+
+/// The rest. The headers' own declarations of `hidden` names are moved out of the user's way.
+pub fn definitions(parts: &[Part], hidden: &[&str]) -> String {
+    let files = parts.iter().map(|part| part.files().1);
+    let includes = files.clone().flat_map(str::lines).filter(|line| line.starts_with("#include <")).unique();
+    let hide = hidden.iter().map(|name| format!("#define {name} tw_hidden_{name}"));
+    let reveal = hidden.iter().map(|name| format!("#undef {name}"));
+    let head = hide.chain(includes.map(String::from)).chain(reveal).join("\n");
+    format!("{head}\n\n{}", files.map(without_includes).join("").trim_end()) + "\n"
+}

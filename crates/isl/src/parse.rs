@@ -1,0 +1,59 @@
+//! Reading isl notation, with the position of a syntax error.
+
+use std::ffi::c_int;
+use std::str::FromStr;
+
+use crate::binding::{Raw, Returned};
+use crate::{Error, Map, Result, Set, UnionMap, UnionSet, context};
+
+unsafe extern "C" {
+    fn isl_stream_new_file(context: Raw, file: *mut libc::FILE) -> Raw;
+    fn isl_stream_is_empty(stream: Raw) -> c_int;
+    fn isl_stream_free(stream: Raw);
+}
+
+/// Reads all of `text`. isl reports no position, so it reads from a file whose offset tells.
+fn parse<T: Returned<Raw = Raw>>(
+    text: &str,
+    expected: &'static str,
+    read: unsafe extern "C" fn(Raw) -> Raw,
+) -> Result<T> {
+    let mut bytes = format!("{text} ").into_bytes();
+    // SAFETY: `bytes` outlives the file, and the file outlives the stream.
+    unsafe {
+        let file = libc::fmemopen(bytes.as_mut_ptr().cast(), bytes.len(), c"r".as_ptr());
+        context::check(file.is_null())?;
+        let stream = isl_stream_new_file(context::raw(), file);
+        let value = context::check(stream.is_null()).and_then(|()| T::adopt(read(stream)));
+        let complete = value.is_ok() && isl_stream_is_empty(stream) != 0;
+        let offset = usize::try_from(libc::ftell(file)).unwrap_or(0).saturating_sub(1).min(text.len());
+        isl_stream_free(stream);
+        libc::fclose(file);
+        match (value, context::check(false)) {
+            (Ok(value), Ok(())) if complete => Ok(value),
+            (Err(Error::Budget), _) => Err(Error::Budget),
+            _ => Err(Error::Syntax { expected, offset }),
+        }
+    }
+}
+
+macro_rules! readable {
+    ($($type:ident, $expected:literal, $read:ident;)*) => { $(
+        impl FromStr for $type {
+            type Err = Error;
+            fn from_str(text: &str) -> Result<Self> {
+                unsafe extern "C" {
+                    fn $read(stream: Raw) -> Raw;
+                }
+                parse(text, $expected, $read)
+            }
+        }
+    )* };
+}
+
+readable! {
+    Set, "a set", isl_stream_read_set;
+    Map, "a map", isl_stream_read_map;
+    UnionSet, "a set", isl_stream_read_union_set;
+    UnionMap, "a map", isl_stream_read_union_map;
+}

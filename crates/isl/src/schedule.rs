@@ -1,0 +1,205 @@
+//! Schedule trees, isl's scheduler and its dataflow analysis.
+
+use crate::binding::Current;
+use crate::{Error, PwAff, Result, UnionMap, UnionSet};
+
+object!(
+    /// An isl schedule tree.
+    pub Schedule, isl_schedule_free, isl_schedule_copy, isl_schedule_to_str
+);
+object!(Node, isl_schedule_node_free, isl_schedule_node_copy);
+object!(UnionPwAff, isl_union_pw_aff_free, isl_union_pw_aff_copy);
+object!(MultiUnionPwAff, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy);
+object!(Constraints, isl_schedule_constraints_free, isl_schedule_constraints_copy);
+object!(AccessInfo, isl_union_access_info_free, isl_union_access_info_copy);
+object!(UnionFlow, isl_union_flow_free, isl_union_flow_copy);
+
+/// How the AST generator treats statements whose ranges along a loop differ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LoopShape {
+    Default,
+    /// One loop, with guards.
+    Atomic,
+    Unrolled,
+    /// A loop for each combination of statements, without guards.
+    Separate,
+}
+
+methods!(Schedule {
+    /// `self`, then `later`.
+    pub fn sequence(take self, take later: &Schedule) -> Schedule = isl_schedule_sequence;
+    fn root(keep self) -> Node = isl_schedule_get_root;
+    fn insert(take self, take band: &MultiUnionPwAff) -> Schedule = isl_schedule_insert_partial_schedule;
+});
+
+methods!(Node {
+    fn kind(keep self) -> usize = isl_schedule_node_get_type;
+    fn child(take self, keep position: usize) -> Node = isl_schedule_node_child;
+    fn child_count(keep self) -> usize = isl_schedule_node_n_children;
+    fn schedule(keep self) -> Schedule = isl_schedule_node_get_schedule;
+    fn domain(keep self) -> UnionSet = isl_schedule_node_get_domain;
+    fn members(keep self) -> MultiUnionPwAff = isl_schedule_node_band_get_partial_schedule;
+    fn with_shape(take self, keep member: usize, keep shape: usize) -> Node = isl_schedule_node_band_member_set_ast_loop_type;
+});
+
+methods!(MultiUnionPwAff {
+    fn size(keep self) -> usize = isl_multi_union_pw_aff_size;
+    fn at(keep self, keep position: usize) -> UnionPwAff = isl_multi_union_pw_aff_get_at;
+});
+
+methods!(UnionPwAff {
+    fn with(take self, take function: &PwAff) -> UnionPwAff = isl_union_pw_aff_add_pw_aff;
+    fn to_band(take self) -> MultiUnionPwAff = isl_multi_union_pw_aff_from_union_pw_aff;
+});
+
+parts!(UnionPwAff {
+    fn functions -> PwAff = isl_union_pw_aff_foreach_pw_aff;
+});
+
+impl Schedule {
+    /// The instances, in no order.
+    pub fn leaf(instances: &UnionSet) -> Result<Schedule> {
+        call!(isl_schedule_from_domain(take instances: &UnionSet) -> Schedule)
+    }
+
+    /// The schedule inside a loop whose iteration is given by one function per statement.
+    pub fn inside_loop(&self, iteration: &[PwAff], shape: LoopShape) -> Result<Schedule> {
+        let empty = call!(isl_union_pw_aff_empty_ctx(keep Current: Current) -> UnionPwAff)?;
+        let member = iteration.iter().try_fold(empty, |member, function| member.with(function))?;
+        let schedule = self.insert(&member.to_band()?)?;
+        if shape == LoopShape::Default {
+            return Ok(schedule);
+        }
+        schedule.root()?.child(0)?.with_shape(0, shape as usize)?.schedule()
+    }
+
+    /// The tree as a plain value.
+    pub fn tree(&self) -> Result<ScheduleTree> {
+        self.root()?.tree()
+    }
+}
+
+/// A subtree and the instances that reach it.
+#[derive(Debug, Clone)]
+pub struct ScheduleTree {
+    pub instances: UnionSet,
+    pub node: ScheduleNode,
+}
+
+#[derive(Debug, Clone)]
+pub enum ScheduleNode {
+    Leaf,
+    /// Nested loops, each with one function per statement.
+    Band(Vec<Vec<PwAff>>, Box<ScheduleTree>),
+    Sequence(Vec<ScheduleTree>),
+}
+
+impl Node {
+    fn tree(&self) -> Result<ScheduleTree> {
+        const BAND: usize = 0;
+        const DOMAIN: usize = 2;
+        const FILTER: usize = 5;
+        const LEAF: usize = 6;
+        const SEQUENCE: usize = 9;
+        const SET: usize = 10;
+        let node = match self.kind()? {
+            DOMAIN | FILTER => return self.child(0)?.tree(),
+            LEAF => ScheduleNode::Leaf,
+            BAND => {
+                let band = self.members()?;
+                let members = (0..band.size()?).map(|member| band.at(member)?.functions());
+                ScheduleNode::Band(members.collect::<Result<_>>()?, Box::new(self.child(0)?.tree()?))
+            }
+            SEQUENCE | SET => {
+                let children = (0..self.child_count()?).map(|child| self.child(child)?.tree());
+                ScheduleNode::Sequence(children.collect::<Result<_>>()?)
+            }
+            _ => return Err(Error::Failed("a schedule has a node of an unexpected kind".to_owned())),
+        };
+        Ok(ScheduleTree { instances: self.domain()?, node })
+    }
+}
+
+/// Which statements the scheduler may put in one loop nest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fusion {
+    /// Only those on a common cycle of dependences.
+    Minimal,
+    /// Any, where that costs no band depth and no parallelism.
+    Greedy,
+}
+
+/// A problem for isl's scheduler, which looks for deep permutable bands with short dependences.
+pub struct ScheduleConstraints {
+    pub instances: UnionSet,
+    /// Pairs that must keep their order.
+    pub validity: UnionMap,
+    /// Pairs that should run close together.
+    pub proximity: UnionMap,
+    pub fusion: Fusion,
+}
+
+methods!(Constraints {
+    fn validity(take self, take pairs: &UnionMap) -> Constraints = isl_schedule_constraints_set_validity;
+    fn coincidence(take self, take pairs: &UnionMap) -> Constraints = isl_schedule_constraints_set_coincidence;
+    fn proximity(take self, take pairs: &UnionMap) -> Constraints = isl_schedule_constraints_set_proximity;
+    fn solve(take self) -> Schedule = isl_schedule_constraints_compute_schedule;
+});
+
+macro_rules! set_option {
+    ($function:ident, $value:expr) => {
+        call!($function(keep Current: Current, keep ($value): usize) -> ())?
+    };
+}
+pub(crate) use set_option;
+
+impl ScheduleConstraints {
+    pub fn solve(&self) -> Result<Schedule> {
+        set_option!(isl_options_set_schedule_serialize_sccs, usize::from(self.fusion == Fusion::Minimal));
+        set_option!(isl_options_set_schedule_maximize_band_depth, 1);
+        set_option!(isl_options_set_schedule_maximize_coincidence, 1);
+        set_option!(isl_options_set_schedule_whole_component, 0);
+        // Small coefficients keep the integer programs quick and the loop bounds simple.
+        set_option!(isl_options_set_schedule_max_coefficient, 8);
+        set_option!(isl_options_set_schedule_max_constant_term, 24);
+        let instances = &self.instances;
+        call!(isl_schedule_constraints_on_domain(take instances: &UnionSet) -> Constraints)?
+            .validity(&self.validity)?
+            .coincidence(&self.validity)?
+            .proximity(&self.proximity)?
+            .solve()
+    }
+}
+
+/// For each sink access, the source accesses that reach it.
+pub struct Flow {
+    /// `{ source -> [sink -> element] }`.
+    pub dependences: UnionMap,
+    /// `{ sink -> element }` where no exact source comes before.
+    pub without_source: UnionMap,
+}
+
+methods!(AccessInfo {
+    fn must_source(take self, take accesses: &UnionMap) -> AccessInfo = isl_union_access_info_set_must_source;
+    fn may_source(take self, take accesses: &UnionMap) -> AccessInfo = isl_union_access_info_set_may_source;
+    fn schedule(take self, take schedule: &Schedule) -> AccessInfo = isl_union_access_info_set_schedule;
+    fn solve(take self) -> UnionFlow = isl_union_access_info_compute_flow;
+});
+
+methods!(UnionFlow {
+    fn dependences(keep self) -> UnionMap = isl_union_flow_get_full_may_dependence;
+    fn without_source(keep self) -> UnionMap = isl_union_flow_get_may_no_source;
+});
+
+impl Flow {
+    /// Relates each of `sinks` to the last of `exact` before it that touches the same element,
+    /// and to all of `between` that touch it since.
+    pub fn compute(sinks: &UnionMap, exact: &UnionMap, between: &UnionMap, order: &Schedule) -> Result<Flow> {
+        let flow = call!(isl_union_access_info_from_sink(take sinks: &UnionMap) -> AccessInfo)?
+            .must_source(exact)?
+            .may_source(between)?
+            .schedule(order)?
+            .solve()?;
+        Ok(Flow { dependences: flow.dependences()?, without_source: flow.without_source()? })
+    }
+}

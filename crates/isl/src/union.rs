@@ -1,0 +1,94 @@
+//! Sets and relations that span several spaces.
+
+use crate::binding::Current;
+use crate::{Map, Result, Set, Space};
+
+object!(
+    /// A union of sets of different spaces.
+    pub UnionSet, isl_union_set_free, isl_union_set_copy, isl_union_set_to_str
+);
+object!(
+    /// A union of maps of different spaces.
+    pub UnionMap, isl_union_map_free, isl_union_map_copy, isl_union_map_to_str
+);
+
+methods!(UnionSet {
+    pub fn is_empty(keep self) -> bool = isl_union_set_is_empty;
+    pub fn is_equal(keep self, keep other: &UnionSet) -> bool = isl_union_set_is_equal;
+    pub fn union(take self, take other: &UnionSet) -> UnionSet = isl_union_set_union;
+    pub fn intersect(take self, take other: &UnionSet) -> UnionSet = isl_union_set_intersect;
+    pub fn subtract(take self, take other: &UnionSet) -> UnionSet = isl_union_set_subtract;
+    pub fn apply(take self, take map: &UnionMap) -> UnionSet = isl_union_set_apply;
+    pub fn coalesce(take self) -> UnionSet = isl_union_set_coalesce;
+    /// The part that lies in `space`.
+    pub fn extract(keep self, take space: &Space) -> Set = isl_union_set_extract_set;
+});
+
+methods!(UnionMap {
+    pub fn space(keep self) -> Space = isl_union_map_get_space;
+    pub fn is_empty(keep self) -> bool = isl_union_map_is_empty;
+    pub fn is_equal(keep self, keep other: &UnionMap) -> bool = isl_union_map_is_equal;
+    pub fn is_subset(keep self, keep other: &UnionMap) -> bool = isl_union_map_is_subset;
+    pub fn union(take self, take other: &UnionMap) -> UnionMap = isl_union_map_union;
+    pub fn intersect(take self, take other: &UnionMap) -> UnionMap = isl_union_map_intersect;
+    pub fn subtract(take self, take other: &UnionMap) -> UnionMap = isl_union_map_subtract;
+    pub fn intersect_domain(take self, take set: &UnionSet) -> UnionMap = isl_union_map_intersect_domain_union_set;
+    pub fn intersect_range(take self, take set: &UnionSet) -> UnionMap = isl_union_map_intersect_range_union_set;
+    pub fn intersect_params(take self, take set: &Set) -> UnionMap = isl_union_map_intersect_params;
+    pub fn apply_domain(take self, take map: &UnionMap) -> UnionMap = isl_union_map_apply_domain;
+    pub fn apply_range(take self, take map: &UnionMap) -> UnionMap = isl_union_map_apply_range;
+    pub fn reverse(take self) -> UnionMap = isl_union_map_reverse;
+    pub fn domain(take self) -> UnionSet = isl_union_map_domain;
+    pub fn range(take self) -> UnionSet = isl_union_map_range;
+    pub fn coalesce(take self) -> UnionMap = isl_union_map_coalesce;
+});
+
+parts!(UnionSet {
+    fn unordered_sets -> Set = isl_union_set_foreach_set;
+});
+
+parts!(UnionMap {
+    fn unordered_maps -> Map = isl_union_map_foreach_map;
+});
+
+/// Unites in pairs, since each union copies its operands.
+fn unite<T>(mut parts: Vec<T>, union: fn(&T, &T) -> Result<T>) -> Result<Option<T>> {
+    while parts.len() > 1 {
+        let odd = (parts.len() % 2 == 1).then(|| parts.pop()).flatten();
+        parts = parts.chunks(2).map(|pair| union(&pair[0], &pair[1])).collect::<Result<_>>()?;
+        parts.extend(odd);
+    }
+    Ok(parts.pop())
+}
+
+impl UnionSet {
+    pub fn from_sets<'a>(sets: impl IntoIterator<Item = &'a Set>) -> Result<Self> {
+        match unite(sets.into_iter().map(Set::to_union).collect::<Result<_>>()?, Self::union)? {
+            Some(union) => Ok(union),
+            None => call!(isl_union_set_empty_ctx(keep Current: Current) -> UnionSet),
+        }
+    }
+
+    /// One set per space, in the order of the spaces' names.
+    pub fn sets(&self) -> Result<Vec<Set>> {
+        let mut sets = self.unordered_sets()?;
+        sets.sort_by_cached_key(|set| set.space().map(|space| space.to_string()).ok());
+        Ok(sets)
+    }
+}
+
+impl UnionMap {
+    pub fn from_maps<'a>(maps: impl IntoIterator<Item = &'a Map>) -> Result<Self> {
+        match unite(maps.into_iter().map(Map::to_union).collect::<Result<_>>()?, Self::union)? {
+            Some(union) => Ok(union),
+            None => call!(isl_union_map_empty_ctx(keep Current: Current) -> UnionMap),
+        }
+    }
+
+    /// One map per pair of spaces, in the order of the spaces' names.
+    pub fn maps(&self) -> Result<Vec<Map>> {
+        let mut maps = self.unordered_maps()?;
+        maps.sort_by_cached_key(|map| map.space().map(|space| space.to_string()).ok());
+        Ok(maps)
+    }
+}

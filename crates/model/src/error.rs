@@ -1,0 +1,73 @@
+//! Why a stage gave no result, and whose fault that is.
+
+use crate::verify::Violation;
+use crate::{Source, Span};
+
+/// A complaint about the input, with a way out.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub message: String,
+    /// `None` when an option is at fault, or the file as a whole.
+    pub span: Option<Span>,
+    pub hint: String,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// The input is wrong.
+    #[error(transparent)]
+    Invalid(Refusal),
+    /// The input may be right, and lies outside the model.
+    #[error(transparent)]
+    Unsupported(Refusal),
+    /// A plan would change the program's result.
+    #[error(transparent)]
+    Unverified(#[from] Violation),
+    #[error(transparent)]
+    Isl(#[from] tilewright_isl::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Refusal {
+    pub fn new(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Refusal { message: message.into(), span: span.into(), hint: hint.into() }
+    }
+
+    /// The message as a compiler prints it. `label` is `error` or `warning`.
+    pub fn render(&self, source: &Source, label: &str) -> String {
+        let head = match self.span {
+            Some(span) => source.annotate(span, label, &self.message),
+            None => format!("{}: {label}: {}", source.name, self.message),
+        };
+        format!("{head}\n  hint: {}", self.hint)
+    }
+}
+
+impl Error {
+    pub fn invalid(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Error::Invalid(Refusal::new(span, message, hint))
+    }
+
+    pub fn unsupported(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Error::Unsupported(Refusal::new(span, message, hint))
+    }
+
+    pub fn is_out_of_budget(&self) -> bool {
+        matches!(self, Error::Isl(tilewright_isl::Error::Budget))
+    }
+
+    /// The error as a complaint about the region at `span`, when it is not one already.
+    pub fn into_refusal(self, span: Option<Span>) -> Refusal {
+        match self {
+            Error::Invalid(refusal) | Error::Unsupported(refusal) => refusal,
+            _ if self.is_out_of_budget() => Refusal::new(
+                span,
+                "this region is too intricate to analyse within isl's budget",
+                "split it into several regions, or simplify its bounds and conditions",
+            ),
+            _ => Refusal::new(span, self.to_string(), "this is a fault in Tilewright: please report it with this file"),
+        }
+    }
+}

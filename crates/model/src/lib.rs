@@ -1,0 +1,39 @@
+//! The polyhedral model: statements, accesses, schedule trees, dependences and the verifier.
+//!
+//! It knows no file format and no target.
+
+pub mod affine;
+mod bounds;
+mod dataflow;
+mod dependences;
+mod effects;
+mod error;
+mod expr;
+mod functions;
+mod host;
+mod names;
+mod print;
+mod reduction;
+mod scop;
+mod source;
+mod tree;
+mod types;
+pub mod verify;
+mod witness;
+
+pub use bounds::{Range, check_bounds};
+pub use dataflow::{Dataflow, Flow, Touch};
+pub use dependences::{Dependence, DependenceKind, dependences, relaxed_dependences};
+pub use error::{Error, Refusal, Result};
+pub use expr::{BinaryOp, Expr, ExprKind, Stmt, UnaryOp};
+pub use functions::is_mathematical;
+pub use host::{Binding, Contents, Host, Sharing, Site, WholeProgram};
+pub use names::Names;
+pub use reduction::{Reduction, ReductionOp, Reordering};
+pub use scop::{
+    Access, Array, ArrayId, Assumption, Body, Operand, Scop, Statement, StatementId, Storage, Subscript, Write,
+};
+pub use source::{Source, Span};
+pub use tree::{Leaf, Loop, Mark, Mode, Path, Role, Step, Tree};
+pub use types::Type;
+pub use witness::Witness;

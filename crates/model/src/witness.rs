@@ -1,0 +1,52 @@
+//! Concrete examples for messages.
+
+use std::fmt;
+
+use itertools::Itertools;
+use tilewright_isl::{Dim, PwAff, Set};
+
+use crate::Result;
+
+/// One point of a set, at small parameter values.
+#[derive(Debug, Clone)]
+pub struct Witness {
+    pub parameters: Vec<(String, i64)>,
+    pub coordinates: Vec<i64>,
+}
+
+impl Witness {
+    /// `None` if the set is empty. Nested tuples are flattened.
+    pub fn of(set: &Set) -> Result<Option<Witness>> {
+        let mut set = set.flatten()?.drop_unused_params()?;
+        let space = set.space()?;
+        for name in space.parameter_names()? {
+            let value = PwAff::parameter(&space, &name)?;
+            for (least, most) in [(1, 4), (0, 16), (0, 256)] {
+                let small =
+                    value.plus(-least)?.non_negative_set()?.intersect(&value.neg()?.plus(most)?.non_negative_set()?)?;
+                if !set.is_disjoint(&small)? {
+                    set = set.intersect(&small)?;
+                    break;
+                }
+            }
+        }
+        let Some(point) = set.sample()? else { return Ok(None) };
+        Ok(Some(Witness { parameters: point.parameters()?, coordinates: point.coordinates()? }))
+    }
+
+    /// Removes the leading coordinates, which are a tuple of `like`'s space, and spells them out.
+    pub fn take(&mut self, like: &Set) -> Result<String> {
+        let (name, rank) = (like.name()?.unwrap_or_default(), like.dim(Dim::Set)?);
+        Ok(format!("{name}[{}]", self.coordinates.drain(..rank.min(self.coordinates.len())).join(", ")))
+    }
+}
+
+/// The parameter values, as the end of a sentence.
+impl fmt::Display for Witness {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.parameters.is_empty() {
+            return Ok(());
+        }
+        write!(out, " when {}", self.parameters.iter().map(|(name, value)| format!("{name} = {value}")).join(", "))
+    }
+}

@@ -1,0 +1,171 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{CommandFactory, Parser};
+use serde::Serialize;
+
+use crate::input::Input;
+use crate::options::Flags;
+use crate::{Error, Target, explain, run, traffic, with_deep_stack};
+
+/// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
+/// same bits.
+///
+/// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, or a kernel file (.toml).
+#[derive(Parser)]
+#[command(
+    name = "tilewright",
+    version,
+    after_help = "Exit status: 0 on success, 1 if the input is refused or a result differs, 2 for a wrong call."
+)]
+enum Command {
+    /// Write one self-contained C file
+    #[command(
+        after_help = "Example:\n  tilewright compile matmul.c --target mpi -o out.c\n  mpicc -O3 -march=native -fopenmp out.c -lm && mpirun -n 4 ./a.out"
+    )]
+    Compile {
+        file: PathBuf,
+        /// Write to OUT, not to standard output
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Compile, build and run, and compare with the untouched program
+    #[command(
+        after_help = "Honours CC, MPICC, MPIRUN, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
+    )]
+    Run {
+        file: PathBuf,
+        /// Further C files of the program, which are built as they are
+        #[arg(value_name = "MORE.c")]
+        others: Vec<PathBuf>,
+        /// Run on N ranks; implies --target mpi [default: those of the grid, or 2]
+        #[arg(long, value_name = "N", value_parser = count())]
+        ranks: Option<usize>,
+        /// Run N threads in each process [default: all cores, or 1 per rank]
+        #[arg(long, value_name = "N", value_parser = count())]
+        threads: Option<usize>,
+        #[command(flatten)]
+        flags: Flags,
+        /// The program's own arguments
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Show the statements, their dependences, the schedule and the reasons for it
+    #[command(after_help = "Example:\n  tilewright explain jacobi_2d.c --tile-size 32")]
+    Explain {
+        file: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Show the Send and Receive sets, their loops, and how many values pass between the ranks
+    #[command(after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10")]
+    Comm {
+        file: PathBuf,
+        /// Count for N ranks [default: those of the grid, or 4]
+        #[arg(long, value_name = "N", value_parser = count())]
+        ranks: Option<usize>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+}
+
+fn count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=1 << 24)
+}
+
+/// The `tilewright` program.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    // A fault of ours is reported as an error, once.
+    std::panic::set_hook(Box::new(|_| {}));
+    with_deep_stack(|| execute(command)).unwrap_or_else(|error| {
+        eprintln!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode, Error> {
+    match command {
+        Command::Compile { file, output, flags } => {
+            let compiled = crate::compile(&file, &flags.options(Target::OpenMp))?;
+            warn(&compiled.warnings);
+            output.map_or_else(|| print(&compiled.code), |output| replace(&output, &file, &compiled.code))?;
+        }
+        Command::Run { file, others, ranks, threads, flags, arguments } => {
+            if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
+                Command::command().error(clap::error::ErrorKind::ArgumentConflict, "--ranks needs --target mpi").exit();
+            }
+            let options = flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp });
+            let comparison = run::run(&run::Job { file, others, ranks, threads, arguments }, &options, &warn)?;
+            print(comparison.to_string().as_bytes())?;
+            return Ok(if comparison.verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
+        Command::Explain { file, json, flags } => {
+            let options = flags.options(Target::OpenMp);
+            let explanation = explain::explain(&Input::read(&file, &options)?, &options)?;
+            warn(&explanation.warnings);
+            report(&explanation, json)?;
+        }
+        Command::Comm { file, ranks, json, flags } => {
+            let options = flags.options(Target::Mpi);
+            let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, ranks)?;
+            warn(&traffic.warnings);
+            report(&traffic, json)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| eprintln!("{warning}"));
+}
+
+fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> {
+    let text = if json {
+        serde_json::to_string(result).map_err(|error| Error::internal(&error.to_string()))? + "\n"
+    } else {
+        result.to_string()
+    };
+    print(text.as_bytes())
+}
+
+fn print(text: &[u8]) -> Result<(), Error> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::system("cannot write the result", &error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes the file whole or not at all, and never over the input.
+fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<(), Error> {
+    let fail = |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
+    let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
+    if input.canonicalize().is_ok_and(|input| input == target) {
+        return Err(fail(&"it is the input file"));
+    } else if target.exists() && !target.is_file() {
+        return std::fs::write(output, contents).map_err(|error| fail(&error));
+    }
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let permissions =
+        target.metadata().map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
+    let mut draft =
+        tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(|error| fail(&error.kind()))?;
+    draft.write_all(contents).map_err(|error| fail(&error))?;
+    draft.persist(&target).map(drop).map_err(|error| fail(&error))
+}

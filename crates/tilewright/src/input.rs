@@ -1,0 +1,149 @@
+//! A file of any format, read into models, and the options resolved against it.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use tilewright_formats::{KernelFile, read_kernel};
+use tilewright_frontend::{self as frontend, Preprocessing};
+use tilewright_isl::with_budget;
+use tilewright_model::{self as model, Names, Scop, Source, Span, check_bounds};
+use tilewright_partition::{Distribution, Request};
+
+use crate::{Error, Options};
+
+/// isl operations for reading one file.
+const BUDGET: u64 = 400_000_000;
+
+pub struct Input {
+    pub source: Source,
+    pub contents: Contents,
+    pub request: Request,
+    /// The parameters that have a value.
+    pub sizes: Vec<(String, i64)>,
+}
+
+pub enum Contents {
+    C(frontend::File),
+    Kernel(Box<KernelFile>),
+}
+
+impl Input {
+    pub fn read(file: &Path, options: &Options) -> Result<Input, Error> {
+        let bytes =
+            std::fs::read(file).map_err(|error| Error::system(&format!("cannot read {}", file.display()), &error))?;
+        let source = Source { name: file.display().to_string(), bytes };
+        let is_kernel = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        let preprocessing = Preprocessing {
+            include_folders: options.include_folders.clone(),
+            definitions: options.definitions.clone(),
+        };
+        let contents = with_budget(BUDGET, || match is_kernel {
+            true => read_kernel(&source, &options.sizes).map(|kernel| Contents::Kernel(Box::new(kernel))),
+            false => frontend::read(&source, &preprocessing).map(Contents::C),
+        });
+        let contents = contents.map_err(|error| Error::located(error, &source, None))?;
+        let mut input = Input { source, contents, request: Request::default(), sizes: Vec::new() };
+        input.resolve(options).map_err(|error| input.error(error, None))?;
+        Ok(input)
+    }
+
+    pub fn error(&self, error: model::Error, region: Option<Span>) -> Error {
+        Error::located(error, &self.source, region)
+    }
+
+    pub fn kernel(&self) -> Option<&KernelFile> {
+        if let Contents::Kernel(kernel) = &self.contents { Some(kernel) } else { None }
+    }
+
+    /// The regions that have a model.
+    pub fn scops(&self) -> Vec<&Scop> {
+        match &self.contents {
+            Contents::C(file) => {
+                file.regions.iter().filter_map(|region| Some(&region.model.as_ref().ok()?.0)).collect()
+            }
+            Contents::Kernel(kernel) => vec![&kernel.scop],
+        }
+    }
+
+    fn resolve(&mut self, options: &Options) -> model::Result<()> {
+        if options.tile_sizes.contains(&0) {
+            return Err(model::Error::invalid(None, "a tile size is 0", "give sizes of 1 or more"));
+        }
+        let mut request = self.files_request()?;
+        let scops = self.scops();
+        let mut sizes = self.kernel().map(|kernel| kernel.program.sizes.clone()).unwrap_or_default();
+        for (name, value) in &options.sizes {
+            let name = known(name, "size", scops.iter().flat_map(|scop| &scop.parameters))?;
+            sizes.retain(|(earlier, _)| *earlier != name);
+            sizes.push((name, *value));
+        }
+        for text in &options.distributions {
+            let mut distribution: Distribution = parse(text, None)?;
+            let arrays = scops.iter().flat_map(|scop| &scop.arrays).filter(|array| array.rank() > 0);
+            distribution.array = known(&distribution.array, "array", arrays.map(|array| &array.name))?;
+            request.distributions.retain(|earlier| earlier.array != distribution.array);
+            request.distributions.push(distribution);
+        }
+        if let Some(grid) = &options.grid {
+            (request.grid, request.ranks) = (Some(parse(grid, None)?), None);
+        }
+        for scop in scops.iter().filter(|_| self.kernel().is_none() && !sizes.is_empty()) {
+            scop.array_ids().try_for_each(|array| check_bounds(scop, array, &scop[array].elements()?, &sizes))?;
+        }
+        scops.iter().try_for_each(|scop| request.check(scop))?;
+        (self.request, self.sizes) = (request, sizes);
+        Ok(())
+    }
+
+    fn files_request(&self) -> model::Result<Request> {
+        let Some(kernel) = self.kernel() else { return Ok(Request::default()) };
+        let distribution =
+            |(text, span): &(String, Span)| Ok(Distribution { span: Some(*span), ..parse(text, Some(*span))? });
+        let request = Request {
+            distributions: kernel.distributions.iter().map(distribution).collect::<model::Result<_>>()?,
+            grid: kernel.grid.as_ref().map(|(text, span)| parse(text, Some(*span))).transpose()?,
+            ranks: kernel.ranks.map(|(ranks, _)| ranks),
+        };
+        if let Some((grid, (ranks, span))) =
+            request.grid.as_ref().zip(kernel.ranks).filter(|(grid, (ranks, _))| grid.ranks() != Some(*ranks))
+        {
+            return Err(model::Error::invalid(
+                span,
+                format!("the grid {grid} does not have {ranks} ranks"),
+                "leave `ranks` out, or make the two agree",
+            ));
+        }
+        Ok(request)
+    }
+
+    /// The number of ranks for a run: `wanted`, unless that contradicts the grids.
+    pub fn ranks(&self, wanted: Option<usize>, default: usize) -> Result<usize, Error> {
+        match (wanted, self.request.fixed_ranks()) {
+            (Some(wanted), Some(fixed)) if wanted != fixed => {
+                let span = self.kernel().and_then(|kernel| kernel.grid.as_ref()).map(|(_, span)| *span);
+                let message = format!("the grid has {fixed} ranks, and --ranks asks for {wanted}");
+                Err(self.error(
+                    model::Error::invalid(span, message, "leave --ranks out, or give a --grid of that many"),
+                    None,
+                ))
+            }
+            (wanted, fixed) => Ok(wanted.or(fixed).unwrap_or(default)),
+        }
+    }
+}
+
+fn parse<T: std::str::FromStr<Err = String>>(text: &str, span: Option<Span>) -> model::Result<T> {
+    text.parse()
+        .map_err(|message: String| model::Error::invalid(span, message, "see docs/mpi.md for grids and distributions"))
+}
+
+/// The model's name for what the user calls `name`.
+fn known<'a>(name: &str, what: &str, names: impl Iterator<Item = &'a String>) -> model::Result<String> {
+    let (names, safe) = (names.unique().collect_vec(), Names::default().fresh(name));
+    let found = [name, &safe].into_iter().find(|wish| names.iter().any(|known| known == wish));
+    found.map(String::from).ok_or_else(|| {
+        let hint =
+            if names.is_empty() { format!("it has no {what}s") } else { format!("it has {}", names.iter().join(", ")) };
+        model::Error::invalid(None, format!("the file has no {what} named `{name}`"), hint)
+    })
+}

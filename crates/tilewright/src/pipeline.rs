@@ -1,0 +1,236 @@
+//! From models to C: privatise, distribute, tile, verify, print.
+
+use tilewright_codegen::{self as codegen, Work};
+use tilewright_comm::{Analysis, Driver, HandSchedule};
+use tilewright_isl::with_budget;
+use tilewright_model::verify::Program;
+use tilewright_model::{self as model, Refusal, Reordering, Scop, Span};
+use tilewright_partition::Grid;
+use tilewright_tiling::{self as tiling, Machine, Tiler};
+
+use crate::input::{Contents, Input};
+use crate::{Compiled, Error, Options, Target, Tiling};
+
+pub struct Translation {
+    pub compiled: Compiled,
+    pub regions: Vec<Decision>,
+}
+
+/// What became of one region, and why.
+pub struct Decision {
+    pub original: Scop,
+    pub work: Work,
+    pub method: Method,
+    pub reasons: Vec<String>,
+    pub budget_exceeded: bool,
+    pub warnings: Vec<Refusal>,
+}
+
+/// The ways to order a region, from the most ambitious to the one that cannot fail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Affine,
+    /// Tiles of the loops as they stand, where those are permutable.
+    InPlace,
+    Original,
+    ByHand,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        ["affine", "in-place", "none", "by-hand"][self as usize]
+    }
+}
+
+/// isl operations for one stage: some seconds, and more for a larger region.
+fn budget(scop: &Scop) -> u64 {
+    20_000_000 + 1_000_000 * scop.statements.len() as u64
+}
+
+pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error> {
+    let (source, mut regions, mut warnings) = (&input.source, Vec::new(), Vec::new());
+    let code = match &input.contents {
+        Contents::Kernel(kernel) => {
+            let print = |work: &Work| codegen::whole_program(source, &kernel.program, work);
+            let (decision, code) = decide(input, &kernel.scop, options, &print)
+                .map_err(|error| input.error(error, Some(kernel.scop.span)))?;
+            regions.push(decision);
+            code.into_bytes()
+        }
+        Contents::C(file) => {
+            if let Some(span) = file.host.mpi_use.filter(|_| options.target == Target::Mpi) {
+                let hint = "the mpi target starts and ends MPI itself: compile this file with --target openmp";
+                return Err(input.error(model::Error::unsupported(span, "this program uses MPI already", hint), None));
+            }
+            let mut replaced = Vec::new();
+            for (number, region) in (1..).zip(&file.regions) {
+                let model = region.model.as_ref().map_err(Clone::clone);
+                match model.and_then(|(scop, site)| {
+                    decide(input, scop, options, &|work| codegen::region(source, site, work, number))
+                }) {
+                    Ok((decision, text)) => {
+                        regions.push(decision);
+                        replaced.push(text);
+                    }
+                    Err(error) if options.keep_going => {
+                        let refusal = error.into_refusal(Some(region.span));
+                        warnings.push(Refusal {
+                            message: format!("{}, so the region stays as it is", refusal.message),
+                            ..refusal
+                        });
+                    }
+                    Err(error) => return Err(input.error(error, Some(region.span))),
+                }
+            }
+            codegen::splice(source, &file.host, &replaced, options.target == Target::Mpi)
+        }
+    };
+    warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
+    warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
+    let warnings = warnings.iter().map(|warning| warning.render(source, "warning")).collect();
+    Ok(Translation { compiled: Compiled { code, warnings }, regions })
+}
+
+/// Plans a region and prints it. A region of a C file that cannot be distributed runs on rank 0.
+pub fn decide<T>(
+    input: &Input,
+    scop: &Scop,
+    options: &Options,
+    print: &dyn Fn(&Work) -> model::Result<T>,
+) -> model::Result<(Decision, T)> {
+    match Planner::new(input, scop, options).and_then(|planner| planner.first_that_works(print)) {
+        Err(error)
+            if options.target == Target::Mpi
+                && input.kernel().is_none()
+                && !matches!(error, model::Error::Invalid(_)) =>
+        {
+            let (mut decision, text) =
+                decide(input, scop, &Options { target: Target::OpenMp, ..options.clone() }, print)?;
+            decision.budget_exceeded |= error.is_out_of_budget();
+            let refusal = error.into_refusal(Some(scop.span));
+            let message = format!("{}, so the region runs on rank 0 alone", refusal.message);
+            decision.reasons.push(message.clone());
+            decision.warnings.push(Refusal { message, ..refusal });
+            Ok((decision, text))
+        }
+        result => result,
+    }
+}
+
+struct Planner<'a> {
+    original: &'a Scop,
+    options: &'a Options,
+    program: Program,
+    analysis: Option<Analysis>,
+    by_hand: Option<HandSchedule>,
+    reasons: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    fn new(input: &Input, original: &'a Scop, options: &'a Options) -> model::Result<Self> {
+        let (mut scop, has_ranks) = (original.clone(), options.target == Target::Mpi);
+        if has_ranks {
+            with_budget(budget(original), || scop.confine())?;
+        }
+        let (program, reasons) = match input.kernel() {
+            Some(_) => (Program::original(scop), Vec::new()),
+            None => with_budget(budget(original), || tiling::privatise(&scop))?,
+        };
+        let (scop, driver) =
+            (program.scop(), if input.kernel().is_some() { Driver::WholeProgram } else { Driver::DropIn });
+        let analysis =
+            has_ranks.then(|| with_budget(budget(scop), || Analysis::new(scop, &input.request, driver))).transpose()?;
+        let schedule = input.kernel().and_then(|kernel| kernel.schedule.as_ref()).filter(|_| has_ranks);
+        let grid = input.request.grid.clone().unwrap_or(Grid::open(1));
+        let by_hand = schedule.map(|(schedule, span)| HandSchedule::read(scop, schedule, *span, grid)).transpose()?;
+        Ok(Planner { original, options, program, analysis, by_hand, reasons })
+    }
+
+    /// Falls back to a simpler method when isl gives up or the verifier refuses, and says so.
+    fn first_that_works<T>(mut self, print: &dyn Fn(&Work) -> model::Result<T>) -> model::Result<(Decision, T)> {
+        let mut method = match self.options.tiling {
+            _ if self.by_hand.is_some() => Method::ByHand,
+            Tiling::None if self.options.tile_sizes.is_empty() => Method::Original,
+            Tiling::None => Method::InPlace,
+            Tiling::Auto | Tiling::Affine => Method::Affine,
+        };
+        let (mut budget_exceeded, mut warnings) = (false, Vec::new());
+        loop {
+            let printed =
+                |decision: Decision| Ok((with_budget(budget(self.original), || print(&decision.work))?, decision));
+            match self.plan(method).and_then(printed) {
+                Ok((text, mut decision)) => {
+                    if decision.budget_exceeded {
+                        warnings.push(
+                            self.warning(
+                                "isl gave up on a part of this region, which has a simpler schedule".to_owned(),
+                            ),
+                        );
+                    }
+                    decision.budget_exceeded |= budget_exceeded;
+                    decision.warnings = warnings;
+                    return Ok((decision, text));
+                }
+                Err(error @ (model::Error::Isl(_) | model::Error::Unverified(_)))
+                    if !matches!(method, Method::Original | Method::ByHand) =>
+                {
+                    let simpler = if method == Method::Affine { Method::InPlace } else { Method::Original };
+                    let what = if matches!(error, model::Error::Isl(_)) {
+                        "was given up"
+                    } else {
+                        "was refused by the verifier"
+                    };
+                    let message = format!("the {} schedule {what}: {error}", method.name());
+                    budget_exceeded |= matches!(error, model::Error::Isl(_));
+                    warnings.push(self.warning(message.clone()));
+                    self.reasons.push(message);
+                    method = simpler;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn warning(&self, message: String) -> Refusal {
+        let start = self.original.span.start;
+        Refusal::new(
+            Span::from(start..start + 1),
+            message,
+            "the result is still right; `tilewright explain` shows the schedule",
+        )
+    }
+
+    fn plan(&self, method: Method) -> model::Result<Decision> {
+        let (scop, options) = (self.program.scop(), self.options);
+        let reordering = if options.reassociate { Reordering::All } else { Reordering::Exact };
+        let tiling = tiling::Options {
+            tile_sizes: options.tile_sizes.iter().map(|size| i64::from(*size)).collect(),
+            reordering,
+            threads: options.target != Target::C,
+            reschedule: method == Method::Affine,
+            machine: Machine::default(),
+        };
+        let mut tiler = Tiler::new(scop, &tiling);
+        let mut arrange = |outer: &[_], part: &model::Tree| {
+            if method == Method::Original { Ok(part.clone()) } else { tiler.tile(outer, part) }
+        };
+        let work = with_budget(budget(scop), || -> model::Result<Work> {
+            Ok(match (self.analysis.clone(), self.by_hand.clone()) {
+                (Some(analysis), Some(schedule)) => {
+                    Work::Ranks(Box::new(schedule.verify(&self.program, analysis, reordering)?))
+                }
+                (Some(analysis), None) => {
+                    let plan = self.program.schedule(analysis.phases(scop, &mut arrange)?, reordering)?;
+                    let transfers = analysis.transfers(&plan)?;
+                    Work::Ranks(Box::new(analysis.verify(plan, transfers)?))
+                }
+                (None, _) => {
+                    let plan = self.program.schedule(arrange(&[], &scop.order)?, reordering)?;
+                    if options.target == Target::C { Work::Serial(plan) } else { Work::Threads(plan) }
+                }
+            })
+        })?;
+        let (original, reasons) = (self.original.clone(), [self.reasons.clone(), tiler.reasons].concat());
+        Ok(Decision { original, work, method, reasons, budget_exceeded: tiler.budget_exceeded, warnings: Vec::new() })
+    }
+}

@@ -1,0 +1,206 @@
+//! `comm`: the Send and Receive sets of each region, and how much they hold.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::Serialize;
+use tilewright_codegen::{Work, set_loops};
+use tilewright_comm::{Distributed, Stage};
+use tilewright_isl::{Set, with_budget};
+use tilewright_model::{self as model, Scop};
+use tilewright_partition::Grid;
+
+use crate::explain::section;
+use crate::input::{Contents, Input};
+use crate::{Error, Options, Target, Tiling, pipeline};
+
+const DEFAULT_RANKS: usize = 4;
+const DEFAULT_SIZE: i64 = 16;
+/// The matrix has a number for each pair of ranks.
+const MOST_RANKS: usize = 1024;
+/// isl operations for counting one region's values.
+const BUDGET: u64 = 200_000_000;
+
+#[derive(Serialize)]
+pub struct Traffic {
+    ranks: usize,
+    sizes: std::collections::BTreeMap<String, i64>,
+    /// `matrix[s][r]`: the distinct values that rank `r` needs from rank `s`.
+    matrix: Vec<Vec<i64>>,
+    /// The elements that the program sends for those.
+    sent: Vec<Vec<i64>>,
+    scattered: i64,
+    gathered: i64,
+    bytes: i64,
+    regions: Vec<Region>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Region {
+    line: usize,
+    grid: String,
+    distributions: Vec<String>,
+    exchanges: Vec<Exchange>,
+}
+
+#[derive(Serialize)]
+struct Exchange {
+    when: String,
+    array: String,
+    send: String,
+    receive: String,
+    send_loops: String,
+    receive_loops: String,
+}
+
+pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result<Traffic, Error> {
+    let ranks = input.ranks(ranks, DEFAULT_RANKS)?;
+    if ranks > MOST_RANKS {
+        return Err(input.error(
+            model::Error::unsupported(None, format!("`comm` counts for at most {MOST_RANKS} ranks"), "ask for fewer"),
+            None,
+        ));
+    }
+    if let (Contents::C(file), false) = (&input.contents, options.keep_going) {
+        file.regions.iter().try_for_each(|it| {
+            it.model.as_ref().map(drop).map_err(|error| input.error(error.clone(), Some(it.span)))
+        })?;
+    }
+    let (zeros, sizes) = (vec![vec![0; ranks]; ranks], input.sizes.iter().cloned().collect());
+    let mut traffic = Traffic {
+        ranks,
+        sizes,
+        matrix: zeros.clone(),
+        sent: zeros,
+        scattered: 0,
+        gathered: 0,
+        bytes: 0,
+        regions: Vec::new(),
+        warnings: Vec::new(),
+    };
+    let missing = input
+        .scops()
+        .into_iter()
+        .flat_map(|scop| &scop.parameters)
+        .filter(|name| !traffic.sizes.contains_key(*name))
+        .unique()
+        .collect_vec();
+    if !missing.is_empty() {
+        traffic.warnings.push(format!(
+            "note: counting with {DEFAULT_SIZE} for {}; --param sets other sizes",
+            missing.iter().join(", ")
+        ));
+        traffic.sizes.extend(missing.into_iter().map(|name| (name.clone(), DEFAULT_SIZE)));
+    }
+    // The order inside a phase does not change what travels.
+    let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
+    for scop in input.scops() {
+        let mut add = || -> model::Result<()> {
+            let (decision, ()) = pipeline::decide(input, scop, &options, &|_| Ok(()))?;
+            traffic.warnings.extend(decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")));
+            match &decision.work {
+                Work::Ranks(distributed) => with_budget(BUDGET, || traffic.add(input, scop, distributed)),
+                _ => Ok(()),
+            }
+        };
+        add().map_err(|error| input.error(error, Some(scop.span)))?;
+    }
+    Ok(traffic)
+}
+
+impl Traffic {
+    fn add(&mut self, input: &Input, original: &Scop, distributed: &Distributed) -> model::Result<()> {
+        let (scop, sizes) = (distributed.plan().scop(), self.sizes.clone().into_iter().collect_vec());
+        let grid = input.request.grid.clone().unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
+        let volume = distributed.volume(&grid, self.ranks, &sizes)?;
+        for (total, part) in [(&mut self.matrix, &volume.needed), (&mut self.sent, &volume.sent)] {
+            total.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, part)| *total += part);
+        }
+        self.scattered += volume.scattered;
+        self.gathered += volume.gathered;
+        self.bytes += volume.bytes;
+
+        let absent = (grid.axes..12).map(|axis| (format!("r{axis}"), 0));
+        let context = input
+            .kernel()
+            .map_or_else(Set::always, |kernel| kernel.context.at(&sizes.iter().cloned().chain(absent).collect_vec()))?;
+        let context = context.intersect(&tilewright_comm::all_ranks(&grid, self.ranks)?)?;
+        let phases = distributed.plan().tree().marks();
+        let mut exchanges = Vec::new();
+        for part in &volume.traffic {
+            let when = match part.stage {
+                Stage::After(phase) => {
+                    format!("after {}", phases[phase].2.statements().iter().map(|id| &scop[*id].name).join(", "))
+                }
+                _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
+                _ => "before the loops".to_owned(),
+            };
+            let [send, receive] = [&part.send, &part.receive].map(|set| set.intersect_params(&context)?.coalesce());
+            let (send, receive) = (send?, receive?);
+            exchanges.push(Exchange {
+                when,
+                array: scop[part.array].name.clone(),
+                send_loops: set_loops(&send, &context)?,
+                receive_loops: set_loops(&receive, &context)?,
+                send: send.gist_params(&context)?.to_string(),
+                receive: receive.gist_params(&context)?.to_string(),
+            });
+        }
+        let arrays = scop.array_ids().filter(|array| scop[*array].rank() > 0);
+        let distributions = arrays.map(|array| distributed.partition().describe(array, &scop[array])).collect();
+        self.regions.push(Region {
+            line: input.source.position(original.span.start).0,
+            grid: grid.to_string(),
+            distributions,
+            exchanges,
+        });
+        Ok(())
+    }
+}
+
+fn table(matrix: &[Vec<i64>]) -> Vec<String> {
+    let width = matrix
+        .iter()
+        .flatten()
+        .map(|count| count.to_string().len())
+        .chain([matrix.len().to_string().len()])
+        .max()
+        .unwrap_or(1)
+        + 2;
+    let row = |label: String, cells: &mut dyn Iterator<Item = i64>| {
+        format!("{label:>7}{}", cells.map(|cell| format!("{cell:>width$}")).join(""))
+    };
+    let rows =
+        matrix.iter().enumerate().map(|(sender, counts)| row(format!("from {sender}"), &mut counts.iter().copied()));
+    [row("to".to_owned(), &mut (0..matrix.len() as i64))].into_iter().chain(rows).collect()
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            out,
+            "{} ranks{}",
+            self.ranks,
+            self.sizes.iter().map(|(name, value)| format!(", {name} = {value}")).join("")
+        )?;
+        for region in &self.regions {
+            let heading =
+                format!("Region at line {}. On the grid {}, r is this rank and p its peer.", region.line, region.grid);
+            section(out, &heading, &region.distributions)?;
+            for it in &region.exchanges {
+                section(out, &format!("Send {}, {}", it.array, it.when), [&it.send, &it.send_loops])?;
+                section(out, &format!("Receive {}, {}", it.array, it.when), [&it.receive, &it.receive_loops])?;
+            }
+        }
+        section(out, "Values that one rank needs from another", table(&self.matrix))?;
+        if self.sent != self.matrix {
+            section(out, "Elements that are sent for them (rank 0 has the inputs already)", table(&self.sent))?;
+        }
+        writeln!(
+            out,
+            "\nScattered {} elements, gathered {}. In all {} bytes move.",
+            self.scattered, self.gathered, self.bytes
+        )
+    }
+}
