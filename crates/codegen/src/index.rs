@@ -166,15 +166,7 @@ pub fn placeholders(count: usize) -> Vec<String> {
 }
 
 pub fn substitute(expr: &Expr, names: &[String], values: &[Expr]) -> Expr {
-    match expr {
-        Expr::Name(name) => {
-            names.iter().position(|known| known == name).map_or_else(|| expr.clone(), |found| values[found].clone())
-        }
-        Expr::Apply(operator, operands) => {
-            Expr::Apply(*operator, operands.iter().map(|it| substitute(it, names, values)).collect())
-        }
-        Expr::Integer(_) => expr.clone(),
-    }
+    expr.substitute(&|name| names.iter().position(|known| known == name).map(|found| values[found].clone()))
 }
 
 /// The value of `function` at the point of `domain` with these coordinates.

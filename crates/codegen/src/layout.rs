@@ -108,7 +108,7 @@ impl<'a> Layouts<'a> {
         for (slot, id) in described(self.scop).enumerate().filter(|(_, id)| used.contains(self.variable(*id))) {
             let (Layout { variable, pointers, strides }, ty) = (&self.layouts[id.0], self.scop[id].element.spelling());
             let (base, constness) =
-                (format!("tw_arrays[{slot}].base"), if self.scop.is_written(id) { "" } else { "const " });
+                (format!("tw_arrays[{slot}].base"), if self.scop.is_written(id) || !self.is_exclusive { "" } else { "const " });
             if strides.is_empty() && self.is_exclusive {
                 loads.line(format!("{constness}{ty} {variable} = *({ty} *){base};"));
                 if constness.is_empty() {

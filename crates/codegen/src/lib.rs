@@ -3,6 +3,7 @@
 mod body;
 mod code;
 mod descriptors;
+mod fold;
 mod index;
 mod inspector;
 mod layout;
@@ -49,7 +50,7 @@ impl Work {
         self.plan().scop()
     }
 
-    /// Defines `tw_run<tag>(tw_size, tw_arrays)`, or with ranks `tw_run<tag>(team)`, which
+    /// Defines `tw_compute<tag>(tw_size, tw_arrays)`, or with ranks `tw_compute<tag>(team)`, which
     /// computes the region, and what that needs.
     fn functions(&self, tag: &str, code: &mut Code) -> Result<()> {
         let plan = match self {
@@ -60,7 +61,7 @@ impl Work {
         let mut body = Code::default();
         printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
         code.append(&printer.helpers);
-        let signature = format!("static void tw_run{tag}(const long *tw_size, const tw_array *tw_arrays)");
+        let signature = format!("static void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
         printer.layouts.function(&signature, &[], &body, code);
         Ok(())
     }

@@ -2,23 +2,26 @@
 
 use itertools::Itertools;
 use tilewright_isl::ast::{Expr, Node};
-use tilewright_isl::{LoopShape, PwAff, Set};
-use tilewright_model::{Leaf, Loop, Mark, Mode, Range, ReductionOp, Result, Role, Scop, StatementId, Tree};
+use tilewright_isl::{LoopShape, Set};
+use tilewright_model::{Leaf, Loop, Mode, Range, ReductionOp, Result, Role, Scop, StatementId, Tree};
 
 use crate::code::Code;
 use crate::layout::Layouts;
-use crate::{body, index};
+use crate::{body, fold, index};
 
 /// Prints the instance of a leaf that has these coordinates.
 pub type PrintLeaf<'a> = dyn FnMut(&Leaf, &[Expr], &mut Code) -> Result<()> + 'a;
 
 /// Loops that scan a tree.
+#[derive(Clone, Copy)]
 pub struct Scan<'a> {
     /// Without a program the loops run in order, whatever their mode.
     pub program: Option<(&'a Scop, &'a Layouts<'a>)>,
     pub has_openmp: bool,
-    /// How many of each statement's loops are around the scanned tree.
+    /// How many of each statement's own loops are around the scanned tree.
     pub outer_depth: usize,
+    /// The number of the first counter that is free.
+    pub first_counter: usize,
     /// Says in comments, not pragmas, how loops run.
     pub is_sketch: bool,
 }
@@ -26,24 +29,57 @@ pub struct Scan<'a> {
 struct Walk<'a, 'b> {
     scan: &'a Scan<'a>,
     paths: Vec<tilewright_model::Path<'a>>,
+    counters: Vec<String>,
     print: &'a mut PrintLeaf<'b>,
 }
 
-pub fn counters(count: usize) -> Vec<String> {
-    (0..count).map(|depth| format!("c{depth}")).collect()
+pub fn counter(depth: usize) -> String {
+    format!("c{depth}")
 }
 
 impl Scan<'_> {
-    pub const PLAIN: Scan<'static> = Scan { program: None, has_openmp: false, outer_depth: 0, is_sketch: false };
+    pub const PLAIN: Scan<'static> = Scan { program: None, has_openmp: false, outer_depth: 0, first_counter: 0, is_sketch: false };
 
     /// Prints loops that are right for the parameter values in `context`.
     pub fn print(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
-        let shape =
-            |around: &Loop, _: &Tree| if around.role == Role::Points { LoopShape::Default } else { LoopShape::Atomic };
-        let schedule = tree.to_isl(&|number, _| Ok(format!("L{number}")), &shape)?;
-        let node = Node::scan(&schedule, context, &counters(tree.depth()))?;
-        Walk { scan: self, paths: tree.paths(), print }.node(&node, code)
+        let (outline, folded) = fold::fold(tree, &|depth| counter(self.first_counter + depth))?;
+        let unfold = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
+            let Some(inner) = fold::number(leaf).map(|number| &folded[number]) else { return print(leaf, coordinates, code) };
+            let scan = Scan { outer_depth: self.outer_depth + inner.point_loops, first_counter: self.first_counter + inner.names.len(), ..*self };
+            let body = Code::build(|body| scan.print(&inner.body, &context.intersect(&inner.context)?, print, body))?;
+            bind(&inner.names, coordinates, &body, code);
+            Ok(())
+        };
+        self.print_flat(&outline, context, unfold, code)
     }
+
+    /// The same for a tree without tiles or marks.
+    pub fn print_flat(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
+        let shape = |around: &Loop, _: &Tree| if around.role == Role::Points { LoopShape::Default } else { LoopShape::Atomic };
+        let schedule = tree.to_isl(&|number, _| Ok(format!("L{number}")), &shape)?;
+        if std::env::var_os("TWDEBUG").is_some() { for p in tree.paths() { eprintln!("{}", p.leaf.instances); for l in p.loops() { eprintln!("    {:?} {:?} {}", l.role, l.mode, l.of(p.leaf.statement)); } } } //DEBUG
+        let counters = (0..tree.depth()).map(|depth| counter(self.first_counter + depth)).collect_vec();
+        let node = Node::scan(&schedule, context, &counters)?;
+        Walk { scan: self, paths: tree.paths(), counters, print }.node(&node, code)
+    }
+}
+
+/// Prints `body` with each of `names` set to its value, where no loop counts with that name.
+fn bind(names: &[String], values: &[Expr], body: &Code, code: &mut Code) {
+    let (used, mut block) = (body.identifiers(), Code::default());
+    let unbound = names.iter().zip(values).filter(|(name, value)| used.contains(name.as_str()) && **value != index::name(*name)).collect_vec();
+    // A value may be in terms of a counter that is about to be hidden.
+    if unbound.iter().any(|(name, _)| values.iter().any(|value| index::mentions(value, name))) {
+        unbound.iter().for_each(|(name, value)| block.line(format!("const long tw_{name} = {};", index::to_c(value))));
+        let mut inner = Code::default();
+        unbound.iter().for_each(|(name, _)| inner.line(format!("const long {name} = tw_{name};")));
+        inner.append(body);
+        block.block("", &inner);
+    } else {
+        unbound.iter().for_each(|(name, value)| block.line(format!("const long {name} = {};", index::to_c(value))));
+        block.append(body);
+    }
+    if unbound.is_empty() { code.append(body) } else { code.block("", &block) }
 }
 
 impl Walk<'_, '_> {
@@ -69,7 +105,7 @@ impl Walk<'_, '_> {
     /// Prints the loop with what its mode asks for.
     fn annotate(&self, node: &Node, iterator: &str, plain: &Code, code: &mut Code) -> Result<()> {
         let path = node.first_instance().map(|name| &self.paths[Self::leaf_number(name)]);
-        let depth = iterator[1..].parse::<usize>().unwrap_or(usize::MAX);
+        let depth = self.counters.iter().position(|counter| counter == iterator).unwrap_or(usize::MAX);
         let (Some((scop, layouts)), Some((path, around))) =
             (self.scan.program, path.and_then(|path| Some((path, path.loops().nth(depth)?))))
         else {
@@ -186,61 +222,6 @@ fn work(scop: &Scop, around: &Loop, outer: usize) -> Result<String> {
     Ok([weight.to_owned()].into_iter().chain(factors.iter().map(index::to_c_operand)).join(" * "))
 }
 
-/// A marked subtree that stands in a tree as one instance per iteration of the loops around it.
-pub struct Folded {
-    pub mark: Mark,
-    /// The subtree within the iteration that the parameters [`index::placeholders`] name.
-    pub body: Tree,
-    /// What is known of those parameters.
-    pub context: Set,
-    pub depth: usize,
-}
-
-/// The tree with a leaf in place of each outermost marked subtree. The leaves get the statement
-/// numbers from `first` on, and `names` gives the parameters for so many outer loops.
-pub fn fold_marks(tree: &Tree, first: usize, names: &dyn Fn(usize) -> Vec<String>) -> Result<(Tree, Vec<Folded>)> {
-    fn fold(
-        tree: &Tree,
-        outer: &[&Loop],
-        first: usize,
-        names: &dyn Fn(usize) -> Vec<String>,
-        found: &mut Vec<Folded>,
-    ) -> Result<Tree> {
-        Ok(match tree {
-            Tree::Leaf(_) => tree.clone(),
-            Tree::Sequence(children) => {
-                Tree::Sequence(children.iter().map(|child| fold(child, outer, first, names, found)).try_collect()?)
-            }
-            Tree::Loop(around, body) => {
-                let (body, mut around) =
-                    (fold(body, &[outer, &[around]].concat(), first, names, found)?, around.clone());
-                for leaf in body.leaves().into_iter().filter(|leaf| leaf.statement.0 >= first) {
-                    around.iteration.insert(leaf.statement, PwAff::coordinate(&leaf.instances.space()?, outer.len())?);
-                }
-                around.around(body)
-            }
-            Tree::Mark(mark, body) => {
-                let (mut instances, names) =
-                    (tilewright_isl::Space::anonymous(outer.len())?.empty()?, names(outer.len()));
-                let here = index::point(&instances, &names)?.range()?;
-                let body = body.filter(&mut |leaf| {
-                    let iterations = leaf.iterations(outer.iter().copied())?;
-                    instances = instances.union(&iterations.range()?)?.coalesce()?;
-                    Ok(Some(iterations.intersect_range(&here)?.domain()?))
-                })?;
-                let context = instances.bind_leading(&names)?.params()?.remove_divs()?.hull()?;
-                found.push(Folded { mark: mark.clone(), body, context, depth: outer.len() });
-                Tree::Leaf(Leaf {
-                    statement: StatementId(first + found.len() - 1),
-                    instances: instances.with_name("Marked")?,
-                })
-            }
-        })
-    }
-    let mut found = Vec::new();
-    Ok((fold(tree, &[], first, names, &mut found)?, found))
-}
-
 /// Prints the statements of a program.
 pub struct Printer<'a> {
     pub scop: &'a Scop,
@@ -269,9 +250,7 @@ impl<'a> Printer<'a> {
         let scan = Scan {
             program: Some((scop, layouts)),
             has_openmp: self.has_openmp,
-            outer_depth: self.outer_depth,
-            is_sketch: false,
-        };
+            outer_depth: self.outer_depth, ..Scan::PLAIN };
         let _ = &self.tag;
         scan.print(
             tree,

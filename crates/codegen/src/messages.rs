@@ -8,7 +8,7 @@ use tilewright_partition::{Partition, TemplateId};
 use crate::code::Code;
 use crate::index;
 use crate::layout::{slot, with_sizes};
-use crate::loops::counters;
+use crate::loops::counter;
 
 /// The blocks of one rank, as parameters.
 pub struct Blocks<'a> {
@@ -42,13 +42,13 @@ impl Blocks<'_> {
     }
 }
 
-/// The parameters for the iterations of the loops around a phase.
-pub fn when_names(depth: usize) -> Vec<String> {
-    (0..depth).map(|position| format!("tw_when{position}")).collect()
+/// The parameter for the iteration of a loop around a phase.
+pub fn when_name(position: usize) -> String {
+    format!("tw_when{position}")
 }
 
 pub fn when_constants(depth: usize) -> Vec<(String, String)> {
-    when_names(depth).into_iter().enumerate().map(|(position, name)| (name, format!("tw_when[{position}]"))).collect()
+    (0..depth).map(|position| (when_name(position), format!("tw_when[{position}]"))).collect()
 }
 
 /// `{ [when, from cell, to cell, element] }` for one array.
@@ -70,7 +70,7 @@ impl Transfer<'_> {
     ) -> Result<Set> {
         let (senders, receivers) = (partition.template(self.from).spans.len(), partition.template(self.to).spans.len());
         let depth = self.values.rank()? - senders - receivers - scop[self.array].rank();
-        let mut values = self.values.bind_leading(&when_names(depth))?;
+        let mut values = self.values.bind_leading(&(0..depth).map(when_name).collect::<Vec<_>>())?;
         for (blocks, template, start) in [(from, self.from, 0), (to, self.to, senders)] {
             if let Some(blocks) = blocks {
                 values = values.intersect(&blocks.own(template, &values.space()?, start)?)?;
@@ -97,7 +97,7 @@ pub fn lister(
             let schedule = Tree::alone(StatementId(0), &piece)?
                 .to_isl(&|_, _| Ok("Element".to_owned()), &|_, _| LoopShape::Default)?;
             runs(
-                &Node::scan(&schedule, &Set::always()?, &counters(piece.rank()?))?,
+                &Node::scan(&schedule, &Set::always()?, &(0..piece.rank()?).map(counter).collect::<Vec<_>>())?,
                 slot(scop, transfer.array),
                 &mut body,
             );

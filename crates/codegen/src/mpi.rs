@@ -6,15 +6,15 @@ use itertools::Itertools;
 use tilewright_comm::{Distributed, Driver, HandSchedule, Stage};
 use tilewright_isl::ast::Expr;
 use tilewright_isl::{PwAff, Set, Space};
-use tilewright_model::{Leaf, Mark, Result, StatementId, Tree};
+use tilewright_model::{Leaf, Result, StatementId, Tree};
 use tilewright_partition::{Numbering, Partition};
 
 use crate::code::Code;
 use crate::descriptors::Reaches;
 use crate::layout::{Layouts, slot, with_sizes};
-use crate::loops::{Printer, Scan, fold_marks};
-use crate::messages::{Blocks, Transfer, lister, when_constants, when_names};
-use crate::{body, index};
+use crate::loops::{Printer, Scan};
+use crate::messages::{Blocks, Transfer, lister, when_constants, when_name};
+use crate::{body, fold, index};
 
 /// The declarations with which a function that takes `tw_all` starts.
 fn with_team(body: &Code) -> Code {
@@ -47,11 +47,11 @@ pub fn team_function(
     code.function(signature, &with_team(&whole));
 }
 
-/// Defines `tw_divide<tag>`, which finds every rank's blocks, and `tw_run<tag>`.
+/// Defines `tw_divide<tag>`, which finds every rank's blocks, and `tw_compute<tag>`.
 pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<()> {
     let (scop, partition) = (distributed.plan().scop(), distributed.partition());
     team(distributed, tag, code)?;
-    let (order, phases) = fold_marks(distributed.plan().tree(), scop.statements.len(), &when_names)?;
+    let (order, phases) = fold::fold(distributed.plan().tree(), &when_name)?;
     let mut listers = BTreeMap::new();
     for (stage, channels) in &distributed.transfers().iter().chunk_by(|(channel, _)| channel.stage) {
         let (what, depth, comment) = match stage {
@@ -59,7 +59,7 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
             Stage::Inputs => ("inputs".to_owned(), 0, "The elements that one rank owns and another reads.".to_owned()),
             Stage::After(phase) => (
                 format!("after{phase}"),
-                phases[phase].depth,
+                phases[phase].names.len(),
                 format!("What phase {phase} writes on one rank and another reads."),
             ),
             Stage::Gather => {
@@ -75,15 +75,14 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
         return by_hand(distributed, schedule, listers.get(&Stage::Inputs), tag, code);
     }
 
-    for phase in &phases {
-        let Mark::Phase(number) = phase.mark;
+    for (number, phase) in phases.iter().enumerate() {
         let mut printer = Printer::new(scop, &format!("{tag}_{number}"), true);
-        printer.outer_depth = phase.depth;
+        printer.outer_depth = phase.names.len();
         let body = Code::build(|body| printer.tree(&own_share(partition, &phase.body)?, &phase.context, body))?;
         code.append(&printer.helpers);
         code.comment(&format!("This rank's share of phase {number}."));
         let signature = format!("static void tw_phase{number}{tag}(const tw_team *tw_all, const long *tw_when)");
-        team_function(&printer.layouts, partition, &signature, &when_constants(phase.depth), &body, code);
+        team_function(&printer.layouts, partition, &signature, &when_constants(phase.names.len()), &body, code);
     }
     let exchange = |stage: Stage, when: &str, code: &mut Code| {
         let first_receiver = u8::from(stage == Stage::Inputs && distributed.driver() == Driver::DropIn);
@@ -97,17 +96,17 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
     exchange(Stage::Inputs, "0", &mut body);
     let call = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
         let (number, when) =
-            (leaf.statement.0 - scop.statements.len(), index::list(coordinates.iter().map(index::to_c)));
+            (fold::number(leaf).unwrap_or_default(), index::list(coordinates.iter().map(index::to_c)));
         code.line(format!("tw_phase{number}{tag}(tw_all, {when});"));
         exchange(Stage::After(number), &when, code);
         Ok(())
     };
-    Scan::PLAIN.print(&order, &Set::always()?, call, &mut body)?;
+    Scan::PLAIN.print_flat(&order, &Set::always()?, call, &mut body)?;
     exchange(Stage::Gather, "0", &mut body);
     team_function(
         &Layouts::new(scop),
         partition,
-        &format!("static void tw_run{tag}(const tw_team *tw_all)"),
+        &format!("static void tw_compute{tag}(const tw_team *tw_all)"),
         &[],
         &body,
         code,
@@ -223,7 +222,7 @@ fn by_hand(
     team_function(
         &layouts,
         partition,
-        &format!("static void tw_run{tag}(const tw_team *tw_all)"),
+        &format!("static void tw_compute{tag}(const tw_team *tw_all)"),
         &coordinates,
         &body,
         code,

@@ -197,7 +197,7 @@ impl Builder<'_> {
             body.line("tw_team tw_all = tw_divide(tw_size, tw_arrays);");
         }
         body.line(format!("tw_initialise({arguments});"));
-        body.line(format!("tw_run({arguments});"));
+        body.line(format!("tw_compute({arguments});"));
         body.governed("if (tw_printing)", &Code::of(format!("tw_print({arguments});")));
         body.line(format!("tw_end(tw_printing, tw_checksum({arguments}));"));
         body.line(format!("tw_release(tw_arrays, {count});"));

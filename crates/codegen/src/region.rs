@@ -82,7 +82,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     let run = if has_ranks {
         format!("tw_done = tw_launch(&tw_region{tag}, tw_size, tw_arrays);")
     } else {
-        format!("tw_run{tag}(tw_size, tw_arrays);")
+        format!("tw_compute{tag}(tw_size, tw_arrays);")
     };
     body.governed("if (tw_done)", &Code::of(run));
     body.line(format!("tw_release(tw_arrays, {count});"));
@@ -172,7 +172,7 @@ fn find_ranges(scop: &Scop, has_ranks: bool, code: &mut Code) -> Result<Option<I
 /// Makes the region known to the ranks that wait to serve it.
 fn registration(scop: &Scop, tag: &str, code: &mut Code) {
     let mut serve = Code::of(format!("tw_team tw_all = tw_divide{tag}(tw_size, tw_arrays);"));
-    serve.line(format!("tw_run{tag}(&tw_all);"));
+    serve.line(format!("tw_compute{tag}(&tw_all);"));
     serve.line("tw_dissolve(&tw_all);");
     code.function(&format!("static void tw_serve{tag}(const long *tw_size, tw_array *tw_arrays)"), &serve);
     let (sizes, arrays) = (scop.parameters.len(), described(scop).count());

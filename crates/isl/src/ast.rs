@@ -124,8 +124,29 @@ impl Node {
     /// The loop of the schedule's `d`-th dimension counts with `iterators[d]`.
     pub fn scan(schedule: &Schedule, context: &Set, iterators: &[String]) -> Result<Node> {
         let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
-        let names = iterators.iter().try_fold(empty, |list, name| list.with(&Id::new(name)?))?;
-        Build::new(context)?.with_iterators(&names)?.scan(schedule)?.to_node()
+        let names = (0..iterators.len()).try_fold(empty, |list, depth| list.with(&Id::new(&format!("#{depth}"))?))?;
+        let mut node = Build::new(context)?.with_iterators(&names)?.scan(schedule)?.to_node()?;
+        node.rename(iterators, &[]);
+        Ok(node)
+    }
+
+    /// isl sometimes adds a loop, and names it without regard to ours. `scope` has the new names.
+    fn rename(&mut self, iterators: &[String], scope: &[(String, String)]) {
+        let mut inner = scope.to_vec();
+        if let Node::For { iterator, .. } | Node::Let { iterator, .. } = self {
+            let ours = iterator.strip_prefix('#').and_then(|depth| iterators.get(depth.parse::<usize>().ok()?));
+            let name = ours.cloned().unwrap_or_else(|| format!("{}_shift{}", iterators.first().map_or("c", String::as_str), scope.len()));
+            inner.insert(0, (std::mem::replace(iterator, name.clone()), name));
+        }
+        let (expressions, children): (Vec<&mut Expr>, Vec<&mut Node>) = match self {
+            Node::Block(nodes) => (Vec::new(), nodes.iter_mut().collect()),
+            Node::For { first, condition, body, .. } => (vec![first, condition], vec![body]),
+            Node::Let { value, body, .. } => (vec![value], vec![body]),
+            Node::If { condition, then, otherwise } => (vec![condition], [Some(&mut **then), otherwise.as_deref_mut()].into_iter().flatten().collect()),
+            Node::Instance { coordinates, .. } => (coordinates.iter_mut().collect(), Vec::new()),
+        };
+        expressions.into_iter().for_each(|expr| *expr = expr.substitute(&|name| inner.iter().find(|(old, _)| old == name).map(|(_, new)| Expr::Name(new.clone()))));
+        children.into_iter().for_each(|child| child.rename(iterators, &inner));
     }
 
     pub fn children(&self) -> Vec<&Node> {
@@ -151,6 +172,15 @@ impl Node {
 }
 
 impl Expr {
+    /// The expression with each name replaced by its value, if it has one.
+    pub fn substitute(&self, value: &dyn Fn(&str) -> Option<Expr>) -> Expr {
+        match self {
+            Expr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
+            Expr::Apply(operator, operands) => Expr::Apply(*operator, operands.iter().map(|it| it.substitute(value)).collect()),
+            Expr::Integer(_) => self.clone(),
+        }
+    }
+
     /// An expression for a function of the parameters, right where it is defined in `context`.
     pub fn of_function(function: &PwAff, context: &Set) -> Result<Expr> {
         Build::new(context)?.function(function)?.to_expr()

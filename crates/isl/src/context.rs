@@ -1,5 +1,8 @@
 //! The thread's isl context: its errors and its budget.
 
+use std::cell::Cell;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 use std::ffi::{CStr, c_char, c_int};
 use std::rc::Rc;
 
@@ -31,6 +34,8 @@ unsafe extern "C" {
 const ON_ERROR_CONTINUE: c_int = 1;
 
 thread_local! {
+    /// When the first of the budgets in force runs out of time.
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
     static CONTEXT: Context = {
         let context = isl_rs::Context::alloc();
         // SAFETY: the context was just allocated.
@@ -52,7 +57,7 @@ pub(crate) fn check(failed: bool) -> Result<()> {
     CONTEXT.with(|context| {
         let error = match context.last_error() {
             isl_rs::Error::None_ if !failed => return Ok(()),
-            isl_rs::Error::Quota => Error::Budget,
+            isl_rs::Error::Quota | isl_rs::Error::Abort => Error::Budget,
             _ => Error::Failed(last_message(context)),
         };
         context.reset_error();
@@ -71,22 +76,41 @@ fn last_message(context: &isl_rs::Context) -> String {
     }
 }
 
+/// Operations on huge numbers count no more than others, so a budget also runs out after a
+/// second for each so many operations. isl usually does several times as many.
+const SLOWEST_PACE: f64 = 1e6;
+
 /// Runs `work`, in which isl fails with [`Error::Budget`] after so many elementary operations.
 ///
-/// An enclosing budget starts afresh afterwards.
+/// An enclosing budget counts its operations afresh afterwards.
 pub fn with_budget<T>(operations: u64, work: impl FnOnce() -> T) -> T {
-    struct Restore(Context, u64);
-    impl Drop for Restore {
+    struct Restore<'a>(&'a isl_rs::Context, u64);
+    impl Drop for Restore<'_> {
         fn drop(&mut self) {
             self.0.reset_operations();
             self.0.set_max_operations(self.1);
         }
     }
-    let context = current();
-    let _restore = Restore(context.clone(), context.get_max_operations());
+    let context: &isl_rs::Context = &current();
+    let _restore = Restore(context, context.get_max_operations());
     context.reset_operations();
     context.set_max_operations(operations);
-    work()
+    let (patience, started) = (Duration::from_secs_f64(1.0 + operations as f64 / SLOWEST_PACE), Instant::now());
+    let outer_deadline = DEADLINE.get();
+    DEADLINE.set(Some(outer_deadline.map_or(started + patience, |outer| outer.min(started + patience))));
+    let (finished, wait) = mpsc::channel::<()>();
+    let result = std::thread::scope(|scope| {
+        // `abort` only raises a flag, which isl provides for this use.
+        scope.spawn(move || (wait.recv_timeout(patience) == Err(RecvTimeoutError::Timeout)).then(|| context.abort()));
+        let _finished = finished;
+        work()
+    });
+    DEADLINE.set(outer_deadline);
+    context.resume();
+    if outer_deadline.is_some_and(|outer| outer <= Instant::now()) {
+        context.abort();
+    }
+    result
 }
 
 /// Whether the budget in force is spent. isl sometimes reports that as another error.

@@ -18,7 +18,7 @@ fn outer_name(depth: usize) -> String {
 }
 
 pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Result<Tree> {
-    if part.depth() == 0 {
+    if is_one_band(part, constraints)? {
         return Ok(part.clone());
     }
     let mut slices = BTreeMap::new();
@@ -35,6 +35,14 @@ pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Resul
     let pairs = pairs.intersect_domain(&instances)?.coalesce()?;
     let problem = ScheduleConstraints { instances, validity: pairs.clone(), proximity: pairs, fusion: Fusion::Greedy };
     convert(&problem.solve()?.tree()?, &slices, outer.len(), part)
+}
+
+/// Whether the part is a perfect nest of permutable loops already, which no schedule improves on.
+fn is_one_band(part: &Tree, constraints: &Constraints) -> Result<bool> {
+    match part {
+        Tree::Loop(around, body) => Ok(constraints.allow(around)? && is_one_band(body, constraints)?),
+        _ => Ok(part.depth() == 0),
+    }
 }
 
 fn convert(

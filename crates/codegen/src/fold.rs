@@ -1,0 +1,81 @@
+//! Subtrees that stand in a tree as one instance per iteration of the loops around them.
+//!
+//! isl projects exactly, which takes very long for tiles of unequal sides. So the loops over tiles
+//! scan a rational shadow of their own, and each tile's loops are generated with its coordinates as
+//! parameters. A tile in the shadow may be empty, which does no harm.
+
+use itertools::Itertools;
+use tilewright_isl::{PwAff, Set, Space};
+use tilewright_model::{Leaf, Loop, Mark, Result, Role, StatementId, Tree};
+
+use crate::index;
+
+/// The statement number of the first folded subtree, far beyond those of any program.
+const FIRST: usize = 1 << 30;
+
+pub struct Folded {
+    pub mark: Option<Mark>,
+    /// The subtree within the iteration that the parameters `names` give.
+    pub body: Tree,
+    pub names: Vec<String>,
+    /// What is known of those parameters.
+    pub context: Set,
+    /// How many of the loops around it count points.
+    pub point_loops: usize,
+}
+
+/// Which of the folded subtrees a leaf stands for.
+pub fn number(leaf: &Leaf) -> Option<usize> {
+    leaf.statement.0.checked_sub(FIRST)
+}
+
+/// The tree with a leaf in place of each outermost tile or marked subtree. `name` gives the
+/// parameter for the loop at a depth.
+pub fn fold(tree: &Tree, name: &dyn Fn(usize) -> String) -> Result<(Tree, Vec<Folded>)> {
+    let mut folder = Folder { name, outer: Vec::new(), found: Vec::new() };
+    Ok((folder.fold(tree)?, folder.found))
+}
+
+struct Folder<'a> {
+    name: &'a dyn Fn(usize) -> String,
+    outer: Vec<&'a Loop>,
+    found: Vec<Folded>,
+}
+
+impl<'a> Folder<'a> {
+    fn fold(&mut self, tree: &'a Tree) -> Result<Tree> {
+        let is_in_tile = self.outer.last().is_some_and(|around| around.role != Role::Points);
+        Ok(match tree {
+            Tree::Mark(mark, body) => self.leaf(Some(mark.clone()), body)?,
+            Tree::Loop(around, body) if !is_in_tile || matches!(around.role, Role::Tiles(_) | Role::Wavefronts) => {
+                self.outer.push(around);
+                let (body, mut around) = (self.fold(body)?, around.clone());
+                self.outer.pop();
+                for leaf in body.leaves().into_iter().filter(|leaf| number(leaf).is_some()) {
+                    around.iteration.insert(leaf.statement, PwAff::coordinate(&leaf.instances.space()?, self.outer.len())?);
+                }
+                around.around(body)
+            }
+            _ if is_in_tile => self.leaf(None, tree)?,
+            Tree::Leaf(_) => tree.clone(),
+            _ => Tree::Sequence(tree.children().iter().map(|child| self.fold(child)).try_collect()?),
+        })
+    }
+
+    fn leaf(&mut self, mark: Option<Mark>, body: &Tree) -> Result<Tree> {
+        let names = (0..self.outer.len()).map(self.name).collect_vec();
+        let mut shadow = Space::anonymous(names.len())?.empty()?;
+        let here = index::point(&shadow, &names)?.range()?;
+        let body = body.filter(&mut |leaf| {
+            let iterations = leaf.iterations(self.outer.iter().copied())?;
+            shadow = shadow.union(&iterations.range()?.remove_divs()?)?.coalesce()?;
+            Ok(Some(iterations.intersect_range(&here)?.domain()?))
+        })?;
+        let hull = shadow.remove_divs()?.hull()?;
+        let context = hull.bind_leading(&names)?.params()?;
+        let instances = if hull.is_bounded()? { hull } else { shadow }.with_name("Folded")?;
+        let point_loops = self.outer.iter().filter(|around| around.role == Role::Points).count();
+        self.found.push(Folded { mark, body, names, context, point_loops });
+        Ok(Tree::Leaf(Leaf { statement: StatementId(FIRST + self.found.len() - 1), instances }))
+    }
+}

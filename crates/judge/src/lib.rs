@@ -1,0 +1,5 @@
+//! The original program is the judge: what tests and experiments need to build and run C programs.
+
+pub mod differential;
+pub mod programs;
+pub mod random;

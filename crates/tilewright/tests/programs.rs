@@ -1,0 +1,101 @@
+//! Generated programs print what their originals print.
+
+mod common;
+
+use common::*;
+use tilewright::{Options, Target};
+use tilewright_judge::differential::{Trial, original_output};
+use tilewright_judge::random;
+
+const STRICT: [&str; 4] = ["-DTILEWRIGHT_STRICT", "-Wall", "-Werror", "-Wno-builtin-declaration-mismatch"];
+
+fn trial(target: Target, tile_sizes: &[u32], ranks: &[usize]) -> Trial {
+    let mut options = Options::default();
+    (options.target, options.tile_sizes) = (target, tile_sizes.to_vec());
+    Trial { options, ranks: ranks.to_vec(), flags: STRICT.to_vec() }
+}
+
+fn check_folder(folder: &str, trials: &[Trial]) {
+    for source in programs(folder) {
+        let expected = original_output(&source).unwrap();
+        for trial in trials {
+            let context = format!("{} for {:?}", source.display(), trial.options.target);
+            let warnings = trial.check(&source, &expected).unwrap_or_else(|failure| panic!("{context}: {failure}"));
+            let may_run_alone = trial.options.target == Target::Mpi && folder != "kernels";
+            assert!(warnings.iter().all(|it| may_run_alone && it.contains("size is not declared")), "{context}: {warnings:?}");
+        }
+    }
+}
+
+#[test]
+fn kernels_on_one_process() {
+    check_folder("kernels", &[trial(Target::OpenMp, &[], &[]), trial(Target::C, &[8, 5], &[])]);
+}
+
+#[test]
+fn kernels_on_ranks() {
+    check_folder("kernels", &[trial(Target::Mpi, &[], &[3])]);
+}
+
+#[test]
+fn ordinary_c_on_one_process() {
+    check_folder("accept", &[trial(Target::OpenMp, &[8], &[])]);
+}
+
+#[test]
+fn ordinary_c_on_ranks() {
+    check_folder("accept", &[trial(Target::Mpi, &[], &[4])]);
+}
+
+#[test]
+fn awkward_c_keeps_its_result() {
+    for name in ["broken_assumptions", "indirect_write", "overlapping_args", "while_loop"] {
+        let source = data(&format!("guard/{name}.c"));
+        for target in [Target::OpenMp, Target::Mpi] {
+            let lenient = Trial { flags: Vec::new(), ..trial(target, &[4], &[3]) };
+            lenient.check(&source, &original_output(&source).unwrap()).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+        }
+    }
+}
+
+#[test]
+fn strict_builds_make_a_fallback_fatal() {
+    let failure = trial(Target::OpenMp, &[], &[]).check(&data("guard/overlapping_args.c"), "").unwrap_err();
+    assert!(failure.to_string().contains("its arrays overlap"), "{failure}");
+}
+
+#[test]
+fn regions_that_are_refused_stay_with_keep_going() {
+    for target in [Target::OpenMp, Target::Mpi] {
+        let (source, mut trial) = (data("guard/call_side_effect.c"), trial(target, &[], &[2]));
+        (trial.options.keep_going, trial.flags) = (true, Vec::new());
+        let warnings = trial.check(&source, &original_output(&source).unwrap()).unwrap();
+        assert!(matches!(&warnings[..], [only] if only.contains("stays as it is")), "{warnings:?}");
+    }
+}
+
+#[test]
+fn grids_of_any_shape_and_order() {
+    let cases: [(&str, &[&str], Option<&str>, &[usize]); 4] = [
+        ("matmul", &["C[block,block]", "A[block,block] onto 2x3 col", "B[*,block]"], Some("3x2"), &[6]),
+        ("jacobi_3d", &["U[block,block,block]", "V[block,block,block]"], None, &[1, 8]),
+        ("gauss_seidel", &["U[block,block]"], None, &[4]),
+        ("contraction", &["R[*,block,*,*]"], None, &[9]),
+    ];
+    for (name, distributions, grid, ranks) in cases {
+        let (source, mut trial) = (data(&format!("kernels/{name}.c")), trial(Target::Mpi, &[], ranks));
+        trial.options.distributions = distributions.iter().map(|text| text.to_string()).collect();
+        trial.options.grid = grid.map(String::from);
+        trial.flags.push("-DTILEWRIGHT_MESSAGE_LIMIT=1000");
+        let warnings = trial.check(&source, &original_output(&source).unwrap()).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+        assert!(warnings.is_empty(), "{warnings:?}");
+    }
+}
+
+#[test]
+fn random_programs() {
+    for seed in 0..12 {
+        let warnings = random::check(seed, &[Target::OpenMp, Target::Mpi]).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
+    }
+}

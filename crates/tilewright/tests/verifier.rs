@@ -1,0 +1,110 @@
+//! The verifier catches plans that are wrong on purpose.
+
+use tilewright_comm::{Analysis, Driver, Stage};
+use tilewright_frontend::Preprocessing;
+use tilewright_model::verify::{Program, Violation};
+use tilewright_model::{ArrayId, Error, Loop, Mark, Mode, Reordering, Scop, Source, StatementId, Tree};
+use tilewright_partition::Request;
+
+fn model(region: &str) -> Scop {
+    let text = format!("double s;\nvoid f(int n, double A[n][n], double B[n][n]) {{\n#pragma scop\n{region}\n#pragma endscop\n}}");
+    let file = tilewright_frontend::read(&Source { name: "test.c".to_owned(), bytes: text.into() }, &Preprocessing::default());
+    file.unwrap().regions.remove(0).model.unwrap().0
+}
+
+/// Row i needs row i - 1, one column further right.
+fn recurrence() -> (Program, Loop, Loop, Tree) {
+    let scop = model("for (int i = 1; i < n; i++) for (int j = 0; j < n - 1; j++) A[i][j] = A[i - 1][j + 1];");
+    let Tree::Loop(rows, inner) = scop.order.clone() else { panic!() };
+    let Tree::Loop(columns, leaf) = *inner else { panic!() };
+    (Program::original(scop), rows, columns, *leaf)
+}
+
+fn violation<T>(result: Result<T, Error>) -> Violation {
+    match result {
+        Err(Error::Unverified(violation)) => violation,
+        other => panic!("expected a violation, got {:?}", other.map(drop)),
+    }
+}
+
+fn parallel(around: Loop) -> Loop {
+    Loop { mode: Mode::Parallel, ..around }
+}
+
+#[test]
+fn right_plans_pass() {
+    let (program, rows, columns, leaf) = recurrence();
+    let backwards = parallel(columns.map(|_, column| column.neg()).unwrap());
+    program.schedule(Tree::nest([rows, backwards], leaf), Reordering::Exact).unwrap();
+}
+
+#[test]
+fn a_dropped_or_repeated_instance() {
+    let (program, ..) = recurrence();
+    let order = &program.scop().order;
+    let fewer = order.filter(&mut |leaf| Ok(Some(leaf.instances.subtract(&"{ S0[2, 1] }".parse()?)?))).unwrap();
+    let dropped = violation(program.schedule(fewer, Reordering::Exact));
+    assert!(matches!(&dropped, Violation::Dropped { instance, .. } if instance == "S0[2, 1]"), "{dropped}");
+    let twice = violation(program.schedule(Tree::sequence([order.clone(), order.clone()]), Reordering::Exact));
+    assert!(matches!(twice, Violation::Repeated { .. }));
+}
+
+#[test]
+fn a_reversed_dependence() {
+    let (program, rows, columns, leaf) = recurrence();
+    let reversed = violation(program.schedule(Tree::nest([columns, rows], leaf), Reordering::Exact));
+    let Violation::Reversed { first, link, .. } = &reversed else { panic!("{reversed}") };
+    assert_eq!(*link, first.replace("S0", "both use A"));
+}
+
+#[test]
+fn a_falsely_parallel_loop() {
+    let (program, rows, columns, leaf) = recurrence();
+    let raced = violation(program.schedule(Tree::nest([parallel(rows), columns], leaf), Reordering::Exact));
+    assert!(matches!(raced, Violation::Raced { .. }), "{raced}");
+}
+
+#[test]
+fn a_reordered_or_shared_floating_point_sum() {
+    let program = Program::original(model("for (int i = 0; i < n; i++) s += A[i][i];"));
+    let Tree::Loop(around, leaf) = program.scop().order.clone() else { panic!() };
+    let backwards = around.map(|_, i| i.neg()).unwrap().around(*leaf.clone());
+    assert!(matches!(violation(program.schedule(backwards.clone(), Reordering::Exact)), Violation::Reversed { .. }));
+    program.schedule(backwards, Reordering::All).unwrap();
+    assert!(matches!(violation(program.schedule(parallel(around.clone()).around(*leaf.clone()), Reordering::All)), Violation::Raced { .. }));
+    program.schedule(Loop { reduced: vec![ArrayId(0)], ..parallel(around) }.around(*leaf), Reordering::All).unwrap();
+}
+
+#[test]
+fn storage_that_loses_a_value() {
+    let original = model("for (int i = 0; i < n; i++) { s = 0; for (int j = 0; j < n; j++) s += A[i][j]; B[i][0] = s; }");
+    let expanded = tilewright_tiling::privatise(&original).unwrap().0.scop().clone();
+    let mut stale = expanded.clone();
+    stale[StatementId(2)].accesses = original[StatementId(2)].accesses.clone();
+    assert!(matches!(violation(Program::rewritten(&original, stale)), Violation::WrongValue { .. }));
+    let mut forgetful = expanded;
+    forgetful.statements.truncate(3);
+    forgetful.order = original.order.clone();
+    assert!(matches!(violation(Program::rewritten(&original, forgetful)), Violation::WrongResult { .. }));
+}
+
+#[test]
+fn a_missing_or_late_receive() {
+    let (program, ..) = recurrence();
+    let request = Request { distributions: vec!["A[block, *]".parse().unwrap()], ..Request::default() };
+    let analysis = Analysis::new(program.scop(), &request, Driver::DropIn).unwrap();
+    let phases = analysis.phases(program.scop(), &mut |_, part| Ok(part.clone())).unwrap();
+    let plan = program.schedule(phases, Reordering::Exact).unwrap();
+    let transfers = analysis.transfers(&plan).unwrap();
+    analysis.clone().verify(plan.clone(), transfers.clone()).unwrap();
+
+    let mut fewer = transfers.clone();
+    let (_, values) = fewer.iter_mut().find(|(channel, _)| channel.stage == Stage::After(0)).unwrap();
+    *values = values.subtract(&"{ [when, from, to, 2, 1] }".parse().unwrap()).unwrap();
+    let missing = violation(analysis.clone().verify(plan, fewer));
+    assert!(matches!(&missing, Violation::NotReceived { reader, element, .. } if reader == "S0[3, 0]" && element == "A[2, 1]"), "{missing}");
+
+    let one_phase = program.schedule(Tree::Mark(Mark::Phase(0), Box::new(program.scop().order.clone())), Reordering::Exact).unwrap();
+    let transfers = analysis.transfers(&one_phase).unwrap();
+    assert!(matches!(violation(analysis.verify(one_phase, transfers)), Violation::NotReceived { .. }));
+}
