@@ -52,7 +52,9 @@ impl<'a> Folder<'a> {
                 let (body, mut around) = (self.fold(body)?, around.clone());
                 self.outer.pop();
                 for leaf in body.leaves().into_iter().filter(|leaf| number(leaf).is_some()) {
-                    around.iteration.insert(leaf.statement, PwAff::coordinate(&leaf.instances.space()?, self.outer.len())?);
+                    around
+                        .iteration
+                        .insert(leaf.statement, PwAff::coordinate(&leaf.instances.space()?, self.outer.len())?);
                 }
                 around.around(body)
             }

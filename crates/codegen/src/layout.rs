@@ -107,8 +107,10 @@ impl<'a> Layouts<'a> {
         let (used, mut loads, mut stores) = (body.identifiers(), sizes(self.scop, constants, body), Code::default());
         for (slot, id) in described(self.scop).enumerate().filter(|(_, id)| used.contains(self.variable(*id))) {
             let (Layout { variable, pointers, strides }, ty) = (&self.layouts[id.0], self.scop[id].element.spelling());
-            let (base, constness) =
-                (format!("tw_arrays[{slot}].base"), if self.scop.is_written(id) || !self.is_exclusive { "" } else { "const " });
+            let (base, constness) = (
+                format!("tw_arrays[{slot}].base"),
+                if self.scop.is_written(id) || !self.is_exclusive { "" } else { "const " },
+            );
             if strides.is_empty() && self.is_exclusive {
                 loads.line(format!("{constness}{ty} {variable} = *({ty} *){base};"));
                 if constness.is_empty() {

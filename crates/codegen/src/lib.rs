@@ -57,10 +57,10 @@ impl Work {
             Work::Serial(plan) | Work::Threads(plan) => plan,
             Work::Ranks(distributed) => return mpi::functions(distributed, tag, code),
         };
-        let mut printer = loops::Printer::new(plan.scop(), tag, matches!(self, Work::Threads(_)));
+        let printer = loops::Printer::new(plan.scop(), matches!(self, Work::Threads(_)));
         let mut body = Code::default();
         printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
-        code.append(&printer.helpers);
+
         let signature = format!("static void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
         printer.layouts.function(&signature, &[], &body, code);
         Ok(())

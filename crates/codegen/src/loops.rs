@@ -38,14 +38,21 @@ pub fn counter(depth: usize) -> String {
 }
 
 impl Scan<'_> {
-    pub const PLAIN: Scan<'static> = Scan { program: None, has_openmp: false, outer_depth: 0, first_counter: 0, is_sketch: false };
+    pub const PLAIN: Scan<'static> =
+        Scan { program: None, has_openmp: false, outer_depth: 0, first_counter: 0, is_sketch: false };
 
     /// Prints loops that are right for the parameter values in `context`.
     pub fn print(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
         let (outline, folded) = fold::fold(tree, &|depth| counter(self.first_counter + depth))?;
         let unfold = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-            let Some(inner) = fold::number(leaf).map(|number| &folded[number]) else { return print(leaf, coordinates, code) };
-            let scan = Scan { outer_depth: self.outer_depth + inner.point_loops, first_counter: self.first_counter + inner.names.len(), ..*self };
+            let Some(inner) = fold::number(leaf).map(|number| &folded[number]) else {
+                return print(leaf, coordinates, code);
+            };
+            let scan = Scan {
+                outer_depth: self.outer_depth + inner.point_loops,
+                first_counter: self.first_counter + inner.names.len(),
+                ..*self
+            };
             let body = Code::build(|body| scan.print(&inner.body, &context.intersect(&inner.context)?, print, body))?;
             bind(&inner.names, coordinates, &body, code);
             Ok(())
@@ -55,9 +62,9 @@ impl Scan<'_> {
 
     /// The same for a tree without tiles or marks.
     pub fn print_flat(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
-        let shape = |around: &Loop, _: &Tree| if around.role == Role::Points { LoopShape::Default } else { LoopShape::Atomic };
+        let shape =
+            |around: &Loop, _: &Tree| if around.role == Role::Points { LoopShape::Default } else { LoopShape::Atomic };
         let schedule = tree.to_isl(&|number, _| Ok(format!("L{number}")), &shape)?;
-        if std::env::var_os("TWDEBUG").is_some() { for p in tree.paths() { eprintln!("{}", p.leaf.instances); for l in p.loops() { eprintln!("    {:?} {:?} {}", l.role, l.mode, l.of(p.leaf.statement)); } } } //DEBUG
         let counters = (0..tree.depth()).map(|depth| counter(self.first_counter + depth)).collect_vec();
         let node = Node::scan(&schedule, context, &counters)?;
         Walk { scan: self, paths: tree.paths(), counters, print }.node(&node, code)
@@ -67,7 +74,11 @@ impl Scan<'_> {
 /// Prints `body` with each of `names` set to its value, where no loop counts with that name.
 fn bind(names: &[String], values: &[Expr], body: &Code, code: &mut Code) {
     let (used, mut block) = (body.identifiers(), Code::default());
-    let unbound = names.iter().zip(values).filter(|(name, value)| used.contains(name.as_str()) && **value != index::name(*name)).collect_vec();
+    let unbound = names
+        .iter()
+        .zip(values)
+        .filter(|(name, value)| used.contains(name.as_str()) && **value != index::name(*name))
+        .collect_vec();
     // A value may be in terms of a counter that is about to be hidden.
     if unbound.iter().any(|(name, _)| values.iter().any(|value| index::mentions(value, name))) {
         unbound.iter().for_each(|(name, value)| block.line(format!("const long tw_{name} = {};", index::to_c(value))));
@@ -228,38 +239,25 @@ pub struct Printer<'a> {
     pub layouts: Layouts<'a>,
     has_openmp: bool,
     pub outer_depth: usize,
-    tag: String,
-    /// Functions that the printed loops call.
-    pub helpers: Code,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(scop: &'a Scop, tag: &str, has_openmp: bool) -> Self {
-        Printer {
-            scop,
-            layouts: Layouts::new(scop),
-            has_openmp,
-            outer_depth: 0,
-            tag: tag.to_owned(),
-            helpers: Code::default(),
-        }
+    pub fn new(scop: &'a Scop, has_openmp: bool) -> Self {
+        Printer { scop, layouts: Layouts::new(scop), has_openmp, outer_depth: 0 }
     }
 
-    pub fn tree(&mut self, tree: &Tree, context: &Set, code: &mut Code) -> Result<()> {
+    pub fn tree(&self, tree: &Tree, context: &Set, code: &mut Code) -> Result<()> {
         let (scop, layouts) = (self.scop, &self.layouts);
         let scan = Scan {
             program: Some((scop, layouts)),
             has_openmp: self.has_openmp,
-            outer_depth: self.outer_depth, ..Scan::PLAIN };
-        let _ = &self.tag;
-        scan.print(
-            tree,
-            context,
-            &mut |leaf, coordinates, code| {
-                body::print(scop, layouts, &scop[leaf.statement], &scop[leaf.statement].body, coordinates, code)
-            },
-            code,
-        )
+            outer_depth: self.outer_depth,
+            ..Scan::PLAIN
+        };
+        let print = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
+            body::print(scop, layouts, &scop[leaf.statement], &scop[leaf.statement].body, coordinates, code)
+        };
+        scan.print(tree, context, print, code)
     }
 }
 

@@ -76,10 +76,10 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
     }
 
     for (number, phase) in phases.iter().enumerate() {
-        let mut printer = Printer::new(scop, &format!("{tag}_{number}"), true);
+        let mut printer = Printer::new(scop, true);
         printer.outer_depth = phase.names.len();
         let body = Code::build(|body| printer.tree(&own_share(partition, &phase.body)?, &phase.context, body))?;
-        code.append(&printer.helpers);
+
         code.comment(&format!("This rank's share of phase {number}."));
         let signature = format!("static void tw_phase{number}{tag}(const tw_team *tw_all, const long *tw_when)");
         team_function(&printer.layouts, partition, &signature, &when_constants(phase.names.len()), &body, code);
@@ -95,8 +95,7 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
     exchange(Stage::Scatter, "0", &mut body);
     exchange(Stage::Inputs, "0", &mut body);
     let call = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-        let (number, when) =
-            (fold::number(leaf).unwrap_or_default(), index::list(coordinates.iter().map(index::to_c)));
+        let (number, when) = (fold::number(leaf).unwrap_or_default(), index::list(coordinates.iter().map(index::to_c)));
         code.line(format!("tw_phase{number}{tag}(tw_all, {when});"));
         exchange(Stage::After(number), &when, code);
         Ok(())

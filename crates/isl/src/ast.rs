@@ -135,17 +135,24 @@ impl Node {
         let mut inner = scope.to_vec();
         if let Node::For { iterator, .. } | Node::Let { iterator, .. } = self {
             let ours = iterator.strip_prefix('#').and_then(|depth| iterators.get(depth.parse::<usize>().ok()?));
-            let name = ours.cloned().unwrap_or_else(|| format!("{}_shift{}", iterators.first().map_or("c", String::as_str), scope.len()));
+            let name = ours
+                .cloned()
+                .unwrap_or_else(|| format!("{}_shift{}", iterators.first().map_or("c", String::as_str), scope.len()));
             inner.insert(0, (std::mem::replace(iterator, name.clone()), name));
         }
         let (expressions, children): (Vec<&mut Expr>, Vec<&mut Node>) = match self {
             Node::Block(nodes) => (Vec::new(), nodes.iter_mut().collect()),
             Node::For { first, condition, body, .. } => (vec![first, condition], vec![body]),
             Node::Let { value, body, .. } => (vec![value], vec![body]),
-            Node::If { condition, then, otherwise } => (vec![condition], [Some(&mut **then), otherwise.as_deref_mut()].into_iter().flatten().collect()),
+            Node::If { condition, then, otherwise } => {
+                (vec![condition], [Some(&mut **then), otherwise.as_deref_mut()].into_iter().flatten().collect())
+            }
             Node::Instance { coordinates, .. } => (coordinates.iter_mut().collect(), Vec::new()),
         };
-        expressions.into_iter().for_each(|expr| *expr = expr.substitute(&|name| inner.iter().find(|(old, _)| old == name).map(|(_, new)| Expr::Name(new.clone()))));
+        expressions.into_iter().for_each(|expr| {
+            *expr = expr
+                .substitute(&|name| inner.iter().find(|(old, _)| old == name).map(|(_, new)| Expr::Name(new.clone())))
+        });
         children.into_iter().for_each(|child| child.rename(iterators, &inner));
     }
 
@@ -176,7 +183,9 @@ impl Expr {
     pub fn substitute(&self, value: &dyn Fn(&str) -> Option<Expr>) -> Expr {
         match self {
             Expr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
-            Expr::Apply(operator, operands) => Expr::Apply(*operator, operands.iter().map(|it| it.substitute(value)).collect()),
+            Expr::Apply(operator, operands) => {
+                Expr::Apply(*operator, operands.iter().map(|it| it.substitute(value)).collect())
+            }
             Expr::Integer(_) => self.clone(),
         }
     }

@@ -1,10 +1,10 @@
 //! The thread's isl context: its errors and its budget.
 
 use std::cell::Cell;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
 use std::ffi::{CStr, c_char, c_int};
 use std::rc::Rc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use crate::binding::Raw;
 

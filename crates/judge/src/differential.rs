@@ -12,7 +12,8 @@ const EXACT: [&str; 3] = ["-O1", "-march=native", "-ffp-contract=off"];
 /// What the untouched program prints.
 pub fn original_output(source: &Path) -> Result<String, Failure> {
     let folder = tempfile::tempdir()?;
-    let binary = build(&[&["gcc"], &EXACT[..]].concat(), source, source.parent().unwrap_or(source), &[], folder.path())?;
+    let binary =
+        build(&[&["gcc"], &EXACT[..]].concat(), source, source.parent().unwrap_or(source), &[], folder.path())?;
     Ok(String::from_utf8_lossy(&execute(&mut Command::new(binary))?.stdout).into_owned())
 }
 
@@ -37,7 +38,13 @@ impl Trial {
             Target::Mpi => &["mpicc", "-fopenmp"],
             _ => &["gcc", "-fopenmp"],
         };
-        let binary = build(&[compiler, &EXACT, &self.flags].concat(), &generated, source.parent().unwrap_or(source), &[], folder.path())?;
+        let binary = build(
+            &[compiler, &EXACT, &self.flags].concat(),
+            &generated,
+            source.parent().unwrap_or(source),
+            &[],
+            folder.path(),
+        )?;
         let mut runs: Vec<_> = self.ranks.iter().map(|ranks| mpirun(*ranks, &binary)).collect();
         if self.options.target != Target::Mpi {
             runs = vec![Command::new(&binary)];
@@ -48,7 +55,10 @@ impl Trial {
             if printed != expected {
                 let line = printed.lines().zip(expected.lines()).take_while(|(got, wanted)| got == wanted).count();
                 let (got, wanted) = (printed.lines().nth(line), expected.lines().nth(line));
-                return Err(Failure::Different(format!("line {} is {got:?}, and the original's is {wanted:?}", line + 1)));
+                return Err(Failure::Different(format!(
+                    "line {} is {got:?}, and the original's is {wanted:?}",
+                    line + 1
+                )));
             }
         }
         Ok(compiled.warnings)

@@ -20,15 +20,34 @@ pub fn execute(command: &mut Command) -> Result<Output, Failure> {
     let program = command.get_program().display().to_string();
     match command.output() {
         Ok(output) if output.status.success() => Ok(output),
-        Ok(output) => Err(Failure::Program { program, reason: format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr)) }),
+        Ok(output) => Err(Failure::Program {
+            program,
+            reason: format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr)),
+        }),
         Err(error) => Err(Failure::Program { program, reason: error.to_string() }),
     }
 }
 
 /// Builds `source` into `folder`. `compiler` is a command with its options.
-pub fn build(compiler: &[&str], source: &Path, headers: &Path, libraries: &[&str], folder: &Path) -> Result<PathBuf, Failure> {
+pub fn build(
+    compiler: &[&str],
+    source: &Path,
+    headers: &Path,
+    libraries: &[&str],
+    folder: &Path,
+) -> Result<PathBuf, Failure> {
     let binary = folder.join("program");
-    execute(Command::new(compiler[0]).args(&compiler[1..]).arg("-I").arg(headers).arg(source).arg("-o").arg(&binary).args(libraries).arg("-lm"))?;
+    execute(
+        Command::new(compiler[0])
+            .args(&compiler[1..])
+            .arg("-I")
+            .arg(headers)
+            .arg(source)
+            .arg("-o")
+            .arg(&binary)
+            .args(libraries)
+            .arg("-lm"),
+    )?;
     Ok(binary)
 }
 

@@ -28,7 +28,8 @@ struct Generator {
 pub fn program(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
     let statements_left = random.usize(1..=6);
-    let mut generator = Generator { random, counters: Vec::new(), temporaries: Vec::new(), statements_left, text: String::new() };
+    let mut generator =
+        Generator { random, counters: Vec::new(), temporaries: Vec::new(), statements_left, text: String::new() };
     while generator.statements_left > 0 {
         generator.nest(1);
     }
@@ -37,7 +38,11 @@ pub fn program(seed: u64) -> String {
     let shown = live.map(|name| format!("  printf(\"%a\\n\", (double){name});\n")).join("");
     let sizes = [(random.usize(9..=19), random.usize(9..=19)), (random.usize(0..4), random.usize(0..12))];
     let calls = sizes.iter().map(|(n, m)| format!("  kernel({n}, {m}, A, B, &F[0][0], K, x, y);\n")).join("");
-    include_str!("random.c").replace("SIDE_VALUE", &(2 * MARGIN + 1).to_string()).replace("  REGION\n", &text).replace("  SHOWN\n", &shown).replace("  CALLS\n", &calls)
+    include_str!("random.c")
+        .replace("SIDE_VALUE", &(2 * MARGIN + 1).to_string())
+        .replace("  REGION\n", &text)
+        .replace("  SHOWN\n", &shown)
+        .replace("  CALLS\n", &calls)
 }
 
 /// Compares the program of this seed with its translation for each target. Returns the warnings.
@@ -54,7 +59,8 @@ pub fn check(seed: u64, targets: &[Target]) -> Result<Vec<String>, Failure> {
         let ranks = vec![if options.grid.is_some() { 4 } else { random.usize(2..=5) }];
         let described = format!("{target:?}, tiles {:?}, grid {:?}, ranks {ranks:?}", options.tile_sizes, options.grid);
         let trial = Trial { options, ranks, flags: vec!["-DTILEWRIGHT_STRICT"] };
-        let found = trial.check(&source, &expected).map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
+        let found =
+            trial.check(&source, &expected).map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
         warnings.extend(found.into_iter().map(|warning| format!("{described}: {warning}")));
     }
     Ok(warnings)
@@ -79,7 +85,13 @@ impl Generator {
 
     fn nest(&mut self, depth: usize) {
         let (counter, outer, size) = (COUNTERS[self.counters.len()], self.counter(), self.pick(&["n", "m"]));
-        let odd_first = [outer.to_owned(), format!("{outer} + 1"), "-3".to_owned(), format!("{outer} / 2"), format!("MAX(0, {outer} - 3)")];
+        let odd_first = [
+            outer.to_owned(),
+            format!("{outer} + 1"),
+            "-3".to_owned(),
+            format!("{outer} / 2"),
+            format!("MAX(0, {outer} - 3)"),
+        ];
         let odd_last = [outer.to_owned(), format!("MIN({size}, {outer} + 4)"), "4".to_owned(), format!("{size} / 2")];
         let first = if self.chance(25) { self.pick(&odd_first) } else { self.random.u8(0..3).to_string() };
         let last = if self.chance(25) { self.pick(&odd_last) } else { format!("{size} - {}", self.random.u8(0..3)) };
@@ -139,7 +151,15 @@ impl Generator {
         let inner = self.counters.len().saturating_sub(2) + position;
         let usual = self.counters.get(inner).copied().filter(|_| self.chance(60));
         let (a, b) = (usual.unwrap_or_else(|| self.counter()), self.counter());
-        let odd = [format!("{a} + {b}"), format!("{a} - {b}"), format!("2 * {a}"), format!("n - {a}"), format!("{a} / 2"), format!("{a} % 2"), "0".to_owned()];
+        let odd = [
+            format!("{a} + {b}"),
+            format!("{a} - {b}"),
+            format!("2 * {a}"),
+            format!("n - {a}"),
+            format!("{a} / 2"),
+            format!("{a} % 2"),
+            "0".to_owned(),
+        ];
         let base = if self.chance(12) { self.pick(&odd) } else { a.to_owned() };
         let offset = if self.chance(35) { self.random.usize(0..=4) } else { 2 };
         format!("{base} + {}", MARGIN - 2 + offset)
@@ -147,7 +167,10 @@ impl Generator {
 
     fn cell(&mut self, array: &str) -> String {
         match array {
-            "x" | "y" => format!("{array}[{}]", { let position = self.random.usize(..2); self.subscript(position) }),
+            "x" | "y" => format!("{array}[{}]", {
+                let position = self.random.usize(..2);
+                self.subscript(position)
+            }),
             "F" => format!("F[({}) * side + {}]", self.subscript(0), self.subscript(1)),
             _ => format!("{array}[{}][{}]", self.subscript(0), self.subscript(1)),
         }

@@ -19,7 +19,10 @@ fn a_product_has_one_chain_of_dependences_and_three_tiled_loops() {
     let product = region("explain --tile-size 16", "kernels/matmul.c");
     let flow: Map = product["dependences"][0]["relation"].as_str().unwrap().parse().unwrap();
     assert!(flow.is_equal(&"{ S0[i, j, k] -> S0[i, j, k + 1] }".parse().unwrap()).unwrap());
-    assert_eq!((&product["tiled_loops"], &product["method"], &product["budget_exceeded"]), (&3.into(), &"affine".into(), &false.into()));
+    assert_eq!(
+        (&product["tiled_loops"], &product["method"], &product["budget_exceeded"]),
+        (&3.into(), &"affine".into(), &false.into())
+    );
     assert!(says(&product, "loops", "parallel") && says(&product, "loops", "vectorised"));
     assert_eq!(region("explain --tiling none", "kernels/matmul.c")["tiled_loops"], 0);
 }
@@ -43,7 +46,10 @@ fn scalars_and_flat_subscripts_do_not_block_tiling() {
 fn reductions_and_may_writes_are_recognised() {
     let statements = region("explain", "accept/reductions.c")["statements"].clone();
     let found: Vec<_> = statements.as_array().unwrap().iter().filter_map(|it| it["reduction"].as_str()).collect();
-    assert_eq!(found, ["sum into sum", "sum into row", "sum into col", "sum into total", "product into prod", "sum into running"]);
+    assert_eq!(
+        found,
+        ["sum into sum", "sum into row", "sum into col", "sum into total", "product into prod", "sum into running"]
+    );
     assert!(says(&region("explain", "accept/data_dependent_if.c")["statements"][1], "may_writes", "count"));
 }
 
@@ -58,11 +64,18 @@ fn sparse_rows_run_in_parallel() {
 fn floating_point_sums_are_reordered_only_on_request() {
     let sum = |ty: &str| {
         let region = format!("#pragma scop\nfor (int i = 0; i < 900; i++) s += ({ty})(i * 1.5);\n#pragma endscop");
-        scratch("sum.c", format!("#include <stdio.h>\nint main(void) {{ {ty} s = 1;\n{region}\nprintf(\"%.17g\\n\", (double)s); }}"))
+        scratch(
+            "sum.c",
+            format!("#include <stdio.h>\nint main(void) {{ {ty} s = 1;\n{region}\nprintf(\"%.17g\\n\", (double)s); }}"),
+        )
     };
     for (ty, option, is_parallel) in [("long", "", true), ("double", "", false), ("double", "--reassociate", true)] {
         let file = sum(ty);
-        assert_eq!(succeed(&format!("compile {option}"), &file.path).contains("reduction(+ : s)"), is_parallel, "{ty} {option}");
+        assert_eq!(
+            succeed(&format!("compile {option}"), &file.path).contains("reduction(+ : s)"),
+            is_parallel,
+            "{ty} {option}"
+        );
         succeed(&format!("run --threads 3 {option}"), &file.path);
     }
 }
@@ -70,5 +83,8 @@ fn floating_point_sums_are_reordered_only_on_request() {
 #[test]
 fn nests_in_a_convergence_loop_are_regions_of_their_own() {
     let regions = json("explain", &data("accept/convergence.c"))["regions"].clone();
-    assert_eq!(regions.as_array().unwrap().iter().map(|it| it["statements"].as_array().unwrap().len()).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(
+        regions.as_array().unwrap().iter().map(|it| it["statements"].as_array().unwrap().len()).collect::<Vec<_>>(),
+        [2, 1]
+    );
 }

@@ -10,14 +10,22 @@ use tilewright_judge::programs::{execute, mpirun};
 #[test]
 fn text_outside_regions_is_kept_byte_for_byte() {
     let clean = std::fs::read_to_string(data("accept/comments_continuations.c")).unwrap();
-    let saved = [b"\xEF\xBB\xBF/* caf\xE9 */\r\n", clean.replace("#pragma scop\n  //", "  #  pragma  SCOP\n  //").replace('\n', "\r\n").as_bytes()].concat();
+    let saved = [
+        b"\xEF\xBB\xBF/* caf\xE9 */\r\n",
+        clean.replace("#pragma scop\n  //", "  #  pragma  SCOP\n  //").replace('\n', "\r\n").as_bytes(),
+    ]
+    .concat();
     let file = scratch("my kernel (2).c", &saved);
     assert!(succeed("run", &file.path).contains("PASS"));
 
     let output = tilewright("compile", &file.path).stdout;
     let find = |all: &[u8], part: &[u8]| all.windows(part.len()).position(|window| window == part);
     let (start, end) = (find(&saved, b"#  pragma  SCOP").unwrap(), find(&saved, b"#pragma endscop\r\n}").unwrap() + 15);
-    assert!(output.starts_with(&saved[..3]) && find(&output, &saved[3..start]).is_some() && find(&output, &saved[end..]).is_some());
+    assert!(
+        output.starts_with(&saved[..3])
+            && find(&output, &saved[3..start]).is_some()
+            && find(&output, &saved[end..]).is_some()
+    );
 }
 
 #[test]
@@ -33,12 +41,14 @@ const CONFIGURABLE: &str = "#include <stdio.h>\n#include \"shape.h\"\nint main(v
 
 #[test]
 fn a_build_with_other_macros_still_gives_its_own_result() {
-    let (file, header) = (scratch("main.c", CONFIGURABLE), scratch("shape.h", "#ifndef REAL\n#define REAL double\n#endif\n"));
+    let (file, header) =
+        (scratch("main.c", CONFIGURABLE), scratch("shape.h", "#ifndef REAL\n#define REAL double\n#endif\n"));
     let (folder, headers) = (file.folder.path(), header.folder.path().display().to_string());
     succeed(&format!("compile -I {headers} -D N=10 -o {}/out.c", folder.display()), &file.path);
     for macros in [&["-DN=10"][..], &["-DN=20"], &["-DN=10", "-DTWICE"], &["-DN=10", "-DREAL=float"]] {
         let [original, generated] = ["main.c", "out.c"].map(|source| {
-            execute(Command::new("gcc").current_dir(folder).args(["-fopenmp", "-I", &headers, source]).args(macros)).unwrap();
+            execute(Command::new("gcc").current_dir(folder).args(["-fopenmp", "-I", &headers, source]).args(macros))
+                .unwrap();
             execute(&mut Command::new(folder.join("a.out"))).unwrap().stdout
         });
         assert_eq!(original, generated, "{macros:?}");
@@ -48,7 +58,9 @@ fn a_build_with_other_macros_still_gives_its_own_result() {
 #[test]
 fn translated_files_share_one_job_and_keep_the_exit_status() {
     let part = |name: &str, value: &str| {
-        format!("void {name}(int n, double *x) {{\n#pragma scop\nfor (int i = 0; i < n; i++) x[i] += {value};\n#pragma endscop\n}}\n")
+        format!(
+            "void {name}(int n, double *x) {{\n#pragma scop\nfor (int i = 0; i < n; i++) x[i] += {value};\n#pragma endscop\n}}\n"
+        )
     };
     let main = "#include <stdio.h>\n#include <stdlib.h>\nvoid one(int, double *), two(int, double *);\n\
         int main(void) { static double x[4][9];\n one(9, x[0]); two(9, x[0]);\n\
@@ -57,9 +69,19 @@ fn translated_files_share_one_job_and_keep_the_exit_status() {
     let main = scratch("main.c", main);
     let folder = main.folder.path();
     for (name, value) in [("one", "i"), ("two", "100")] {
-        succeed(&format!("compile --target mpi -o {}/{name}.c", folder.display()), &scratch("part.c", part(name, value)).path);
+        succeed(
+            &format!("compile --target mpi -o {}/{name}.c", folder.display()),
+            &scratch("part.c", part(name, value)).path,
+        );
     }
-    execute(Command::new("mpicc").current_dir(folder).args(["-fopenmp", "-DTILEWRIGHT_STRICT", "main.c", "one.c", "two.c"])).unwrap();
+    execute(Command::new("mpicc").current_dir(folder).args([
+        "-fopenmp",
+        "-DTILEWRIGHT_STRICT",
+        "main.c",
+        "one.c",
+        "two.c",
+    ]))
+    .unwrap();
     let output = mpirun(3, &folder.join("a.out")).output().unwrap();
     assert_eq!((text(&output.stdout).as_str(), output.status.code()), ("108 8 8\n", Some(7)));
 }

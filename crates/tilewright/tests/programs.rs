@@ -22,7 +22,10 @@ fn check_folder(folder: &str, trials: &[Trial]) {
             let context = format!("{} for {:?}", source.display(), trial.options.target);
             let warnings = trial.check(&source, &expected).unwrap_or_else(|failure| panic!("{context}: {failure}"));
             let may_run_alone = trial.options.target == Target::Mpi && folder != "kernels";
-            assert!(warnings.iter().all(|it| may_run_alone && it.contains("size is not declared")), "{context}: {warnings:?}");
+            assert!(
+                warnings.iter().all(|it| may_run_alone && it.contains("size is not declared")),
+                "{context}: {warnings:?}"
+            );
         }
     }
 }
@@ -53,7 +56,9 @@ fn awkward_c_keeps_its_result() {
         let source = data(&format!("guard/{name}.c"));
         for target in [Target::OpenMp, Target::Mpi] {
             let lenient = Trial { flags: Vec::new(), ..trial(target, &[4], &[3]) };
-            lenient.check(&source, &original_output(&source).unwrap()).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+            lenient
+                .check(&source, &original_output(&source).unwrap())
+                .unwrap_or_else(|failure| panic!("{name}: {failure}"));
         }
     }
 }
@@ -87,7 +92,9 @@ fn grids_of_any_shape_and_order() {
         trial.options.distributions = distributions.iter().map(|text| text.to_string()).collect();
         trial.options.grid = grid.map(String::from);
         trial.flags.push("-DTILEWRIGHT_MESSAGE_LIMIT=1000");
-        let warnings = trial.check(&source, &original_output(&source).unwrap()).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+        let warnings = trial
+            .check(&source, &original_output(&source).unwrap())
+            .unwrap_or_else(|failure| panic!("{name}: {failure}"));
         assert!(warnings.is_empty(), "{warnings:?}");
     }
 }
@@ -95,7 +102,8 @@ fn grids_of_any_shape_and_order() {
 #[test]
 fn random_programs() {
     for seed in 0..12 {
-        let warnings = random::check(seed, &[Target::OpenMp, Target::Mpi]).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        let warnings = random::check(seed, &[Target::OpenMp, Target::Mpi])
+            .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
     }
 }

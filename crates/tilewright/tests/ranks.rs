@@ -11,8 +11,12 @@ use tilewright_judge::programs::{build, execute, mpirun};
 
 fn start(file: &Path, ranks: usize, arguments: &[&str]) -> Result<String, String> {
     let source = scratch("out.c", succeed("compile --target mpi", file));
-    let binary = build(&["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror"], &source.path, file, &[], source.folder.path()).unwrap();
-    execute(mpirun(ranks, &binary).args(arguments)).map(|output| text(&output.stdout)).map_err(|failure| failure.to_string())
+    let binary =
+        build(&["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror"], &source.path, file, &[], source.folder.path())
+            .unwrap();
+    execute(mpirun(ranks, &binary).args(arguments))
+        .map(|output| text(&output.stdout))
+        .map_err(|failure| failure.to_string())
 }
 
 fn product(n: usize) -> String {
@@ -35,20 +39,32 @@ fn data_sets_with_their_own_schedules() {
     for name in ["data_1", "data_3", "data_5", "data_6"] {
         succeed("run --target mpi -- --print", &data(&format!("datasets/{name}.toml")));
     }
-    assert!(start(&data("datasets/data_3.toml"), 2, &[]).unwrap_err().contains("compiled for 3 ranks and started on 2"));
+    assert!(
+        start(&data("datasets/data_3.toml"), 2, &[]).unwrap_err().contains("compiled for 3 ranks and started on 2")
+    );
 }
 
 /// S makes B, and T reads its mirror image.
 fn mirror(schedule: &str) -> Scratch {
-    let array = |name: &str| format!("[arrays.{name}]\nextent = \"[N] -> {{ {name}[i] : 0 <= i < N }}\"\ninit = \"i\"\ndistribute = \"[block]\"\n");
-    let statement = |name: &str, body: &str| format!("[[statements]]\ndomain = \"[N] -> {{ {name}[i] : 0 <= i < N }}\"\nbody = \"{body}\"\n");
+    let array = |name: &str| {
+        format!(
+            "[arrays.{name}]\nextent = \"[N] -> {{ {name}[i] : 0 <= i < N }}\"\ninit = \"i\"\ndistribute = \"[block]\"\n"
+        )
+    };
+    let statement = |name: &str, body: &str| {
+        format!("[[statements]]\ndomain = \"[N] -> {{ {name}[i] : 0 <= i < N }}\"\nbody = \"{body}\"\n")
+    };
     let tables = [array("B"), array("C"), statement("S", "B[i] = i * i;"), statement("T", "C[i] = B[N - 1 - i];")];
-    scratch("mirror.toml", format!("ranks = 3\nparams = {{ N = 11 }}\nschedule = \"[r0] -> {{ {schedule} }}\"\n{}", tables.concat()))
+    scratch(
+        "mirror.toml",
+        format!("ranks = 3\nparams = {{ N = 11 }}\nschedule = \"[r0] -> {{ {schedule} }}\"\n{}", tables.concat()),
+    )
 }
 
 #[test]
 fn a_schedule_may_send_what_the_kernel_produces() {
-    let interleaved = "S[i] -> [0, i, 0]; Send_B[p, i] -> [0, i, 1]; Receive_B[p, i] -> [1, r0 - i, 0]; T[i] -> [2, -i, 0]";
+    let interleaved =
+        "S[i] -> [0, i, 0]; Send_B[p, i] -> [0, i, 1]; Receive_B[p, i] -> [1, r0 - i, 0]; T[i] -> [2, -i, 0]";
     succeed("run --target mpi -- --print N=14", &mirror(interleaved).path);
 }
 
@@ -73,7 +89,9 @@ fn a_context_narrows_the_sets_to_one_rank() {
     let text = std::fs::read_to_string(data("datasets/data_6.toml")).unwrap();
     let file = scratch("one.toml", format!("context = \"[r0, r1] -> {{ : r0 = 0 and r1 = 0 }}\"\n{text}"));
     let exchange = &json("comm", &file.path)["regions"][0]["exchanges"][0];
-    let holds = |key: &str, expected: &str| exchange[key].as_str().unwrap().parse::<Set>().unwrap().is_equal(&expected.parse().unwrap()).unwrap();
+    let holds = |key: &str, expected: &str| {
+        exchange[key].as_str().unwrap().parse::<Set>().unwrap().is_equal(&expected.parse().unwrap()).unwrap()
+    };
     assert!(holds("send", "{ Send_A[0, p, p, k] : 1 <= p <= 2 and 0 <= k <= 2 }"), "{exchange}");
     assert!(holds("receive", "{ Receive_A[0, p, 0, k] : 1 <= p <= 2 and 3p <= k <= 3p + 2 }"), "{exchange}");
     succeed("run --target mpi", &file.path);
@@ -92,16 +110,25 @@ fn volumes_are_those_of_a_sequential_trace() {
     }
     let count = |from, to| needed.iter().filter(|value| from != to && (value.0, value.1) == (from, to)).count();
     let expected: Vec<Vec<_>> = (0..6).map(|from| (0..6).map(|to| count(from, to)).collect()).collect();
-    let answer = json("comm --grid 2x3 --distribute U[block,block] --param steps=3 --param n=11", &data("kernels/gauss_seidel.c"));
+    let answer = json(
+        "comm --grid 2x3 --distribute U[block,block] --param steps=3 --param n=11",
+        &data("kernels/gauss_seidel.c"),
+    );
     assert_eq!(answer["matrix"], serde_json::json!(expected));
 }
 
 #[test]
 fn programs_send_the_bytes_that_comm_predicts() {
-    let cases = [("matmul", "--param n=67 --param m=53 --param p=71"), ("jacobi_2d", "--param steps=9 --param n=61 --grid 2x2")];
+    let cases = [
+        ("matmul", "--param n=67 --param m=53 --param p=71"),
+        ("jacobi_2d", "--param steps=9 --param n=61 --grid 2x2"),
+    ];
     for (name, options) in cases {
         let file = data(&format!("kernels/{name}.c"));
         let predicted = &json(&format!("comm --ranks 4 {options}"), &file)["bytes"];
-        assert!(succeed(&format!("run --ranks 4 {options}"), &file).contains(&format!("data moved  {predicted} bytes")), "{name}");
+        assert!(
+            succeed(&format!("run --ranks 4 {options}"), &file).contains(&format!("data moved  {predicted} bytes")),
+            "{name}"
+        );
     }
 }

@@ -9,7 +9,10 @@ fn expect(name: &str, text: &str, command: &str) {
     let (number, line) = (1..).zip(text.lines()).find(|(_, line)| line.contains("!! ")).unwrap();
     let message = refusal(command, &scratch(name, text).path);
     let words = line.split("!! ").nth(1).unwrap();
-    assert!(message.contains(&format!("{name}:{number}:")) && message.lines().next().unwrap().contains(words), "{text}\n{message}");
+    assert!(
+        message.contains(&format!("{name}:{number}:")) && message.lines().next().unwrap().contains(words),
+        "{text}\n{message}"
+    );
     assert!(message.contains("hint: "), "{message}");
 }
 
@@ -45,17 +48,33 @@ fn c_that_cannot_be_modelled() {
     }
     expect("bad.c", "void f(double *x) {\n#pragma scop // !! never ends\nx[0] = 1;\n}\n", "compile");
     expect("bad.c", "void f(double *x) { // !! no marked region\n}\n", "compile");
-    expect("bad.c", "void f(double *x) {\n#pragma scop\nif (x[0]) { // !! cuts this statement\n#pragma endscop\n}}", "compile");
-    expect("bad.c", "#include <mpi.h> // !! uses MPI already\nvoid f(double *x) {\n#pragma scop\nx[0] = 1;\n#pragma endscop\n}", "compile --target mpi");
+    expect(
+        "bad.c",
+        "void f(double *x) {\n#pragma scop\nif (x[0]) { // !! cuts this statement\n#pragma endscop\n}}",
+        "compile",
+    );
+    expect(
+        "bad.c",
+        "#include <mpi.h> // !! uses MPI already\nvoid f(double *x) {\n#pragma scop\nx[0] = 1;\n#pragma endscop\n}",
+        "compile --target mpi",
+    );
 }
 
 #[test]
 fn input_past_the_limits() {
     let wrap = |region: String| format!("void f(int n, double *x) {{\n#pragma scop\n{region}\n#pragma endscop\n}}\n");
     let loops: String = (0..12).map(|depth| format!("for (int i{depth} = 0; i{depth} < n; i{depth}++)\n")).collect();
-    expect("deep.c", &wrap(format!("{loops}for (int k = 0; k < n; k++) // !! more than 12 deep\nx[k] = 1;")), "compile");
+    expect(
+        "deep.c",
+        &wrap(format!("{loops}for (int k = 0; k < n; k++) // !! more than 12 deep\nx[k] = 1;")),
+        "compile",
+    );
     let nest = "for (int i = 0; i < n; i++) x[i] += 1;";
-    expect("long.c", &wrap(format!("{}{nest} // !! more than 1000 statements", format!("{nest}\n").repeat(1000))), "compile");
+    expect(
+        "long.c",
+        &wrap(format!("{}{nest} // !! more than 1000 statements", format!("{nest}\n").repeat(1000))),
+        "compile",
+    );
     expect("large.c", &format!("// !! larger than 16 MiB\n{}", " ".repeat(16 << 20)), "compile");
 }
 
@@ -90,7 +109,10 @@ fn kernel_files_that_are_wrong() {
 #[test]
 fn wrong_data_sets_get_an_example() {
     let late = refusal("compile --target mpi", &data("datasets/late_receive.toml"));
-    assert!(late.contains("late_receive.toml:4:") && late.contains("reads B[") && late.contains("received only afterwards"), "{late}");
+    assert!(
+        late.contains("late_receive.toml:4:") && late.contains("reads B[") && late.contains("received only afterwards"),
+        "{late}"
+    );
     let outside = refusal("compile", &data("datasets/out_of_bounds.toml"));
     assert!(outside.contains("S0[16]") && outside.contains("N = 16"), "{outside}");
 }
@@ -102,7 +124,9 @@ fn options_that_do_not_fit() {
     assert!(refusal("compile --distribute Z[block]", &matmul).contains("it has C, A, B"));
     assert!(refusal("compile --param q=3", &matmul).contains("it has n, m, p"));
     assert!(refusal("compile", &data("absent.c")).contains("absent.c"));
-    for wrong_call in ["compile --tile-size 0", "compile --grid 2y2", "compile --target gpu", "run --ranks 2 --target c"] {
+    for wrong_call in
+        ["compile --tile-size 0", "compile --grid 2y2", "compile --target gpu", "run --ranks 2 --target c"]
+    {
         assert_eq!(tilewright(wrong_call, &matmul).status.code(), Some(2), "{wrong_call}");
     }
 }

@@ -7,8 +7,11 @@ use tilewright_model::{ArrayId, Error, Loop, Mark, Mode, Reordering, Scop, Sourc
 use tilewright_partition::Request;
 
 fn model(region: &str) -> Scop {
-    let text = format!("double s;\nvoid f(int n, double A[n][n], double B[n][n]) {{\n#pragma scop\n{region}\n#pragma endscop\n}}");
-    let file = tilewright_frontend::read(&Source { name: "test.c".to_owned(), bytes: text.into() }, &Preprocessing::default());
+    let text = format!(
+        "double s;\nvoid f(int n, double A[n][n], double B[n][n]) {{\n#pragma scop\n{region}\n#pragma endscop\n}}"
+    );
+    let file =
+        tilewright_frontend::read(&Source { name: "test.c".to_owned(), bytes: text.into() }, &Preprocessing::default());
     file.unwrap().regions.remove(0).model.unwrap().0
 }
 
@@ -71,13 +74,17 @@ fn a_reordered_or_shared_floating_point_sum() {
     let backwards = around.map(|_, i| i.neg()).unwrap().around(*leaf.clone());
     assert!(matches!(violation(program.schedule(backwards.clone(), Reordering::Exact)), Violation::Reversed { .. }));
     program.schedule(backwards, Reordering::All).unwrap();
-    assert!(matches!(violation(program.schedule(parallel(around.clone()).around(*leaf.clone()), Reordering::All)), Violation::Raced { .. }));
+    assert!(matches!(
+        violation(program.schedule(parallel(around.clone()).around(*leaf.clone()), Reordering::All)),
+        Violation::Raced { .. }
+    ));
     program.schedule(Loop { reduced: vec![ArrayId(0)], ..parallel(around) }.around(*leaf), Reordering::All).unwrap();
 }
 
 #[test]
 fn storage_that_loses_a_value() {
-    let original = model("for (int i = 0; i < n; i++) { s = 0; for (int j = 0; j < n; j++) s += A[i][j]; B[i][0] = s; }");
+    let original =
+        model("for (int i = 0; i < n; i++) { s = 0; for (int j = 0; j < n; j++) s += A[i][j]; B[i][0] = s; }");
     let expanded = tilewright_tiling::privatise(&original).unwrap().0.scop().clone();
     let mut stale = expanded.clone();
     stale[StatementId(2)].accesses = original[StatementId(2)].accesses.clone();
@@ -102,9 +109,14 @@ fn a_missing_or_late_receive() {
     let (_, values) = fewer.iter_mut().find(|(channel, _)| channel.stage == Stage::After(0)).unwrap();
     *values = values.subtract(&"{ [when, from, to, 2, 1] }".parse().unwrap()).unwrap();
     let missing = violation(analysis.clone().verify(plan, fewer));
-    assert!(matches!(&missing, Violation::NotReceived { reader, element, .. } if reader == "S0[3, 0]" && element == "A[2, 1]"), "{missing}");
+    assert!(
+        matches!(&missing, Violation::NotReceived { reader, element, .. } if reader == "S0[3, 0]" && element == "A[2, 1]"),
+        "{missing}"
+    );
 
-    let one_phase = program.schedule(Tree::Mark(Mark::Phase(0), Box::new(program.scop().order.clone())), Reordering::Exact).unwrap();
+    let one_phase = program
+        .schedule(Tree::Mark(Mark::Phase(0), Box::new(program.scop().order.clone())), Reordering::Exact)
+        .unwrap();
     let transfers = analysis.transfers(&one_phase).unwrap();
     assert!(matches!(violation(analysis.verify(one_phase, transfers)), Violation::NotReceived { .. }));
 }

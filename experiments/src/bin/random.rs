@@ -35,7 +35,9 @@ fn main() -> ExitCode {
     let holds = |seed: &u64| {
         let result = random::check(*seed, &targets);
         progress.suspend(|| match &result {
-            Ok(warnings) => warnings.iter().for_each(|warning| eprintln!("seed {seed}: {}", warning.lines().next().unwrap_or_default())),
+            Ok(warnings) => warnings
+                .iter()
+                .for_each(|warning| eprintln!("seed {seed}: {}", warning.lines().next().unwrap_or_default())),
             Err(failure) => println!("FAIL seed {seed}: {failure}"),
         });
         progress.inc(1);
