@@ -1,6 +1,7 @@
 /* Loop bounds, and arrays as the generated code sees them. */
 
 #define TW_FUNCTION static __attribute__((unused))
+#define TW_LOOPS static __attribute__((noinline))
 #define TW_PRIVATE __attribute__((unused))
 #define TW_MOST_DIMENSIONS 12
 

@@ -80,12 +80,15 @@ TW_FUNCTION void tw_choose_shape(long *shape, int axes, long ranks)
 }
 
 /* Blocks have ceil(N / P) cells. The outermost ones also take all cells beyond the span. */
-TW_FUNCTION tw_range tw_block(tw_range span, long position, long blocks)
+TW_FUNCTION tw_range tw_block(tw_range span, tw_range reach, long position, long blocks)
 {
-  const long far = 1L << 52, start = tw_length(span) ? span.first : 0;
-  const long size = tw_max(1, (tw_length(span) + blocks - 1) / blocks);
-  return (tw_range){position == 0 ? -far : start + position * size,
-                    position == blocks - 1 ? far : start + (position + 1) * size - 1};
+  const long start = tw_length(span) ? span.first : 0, size = tw_max(1, (tw_length(span) + blocks - 1) / blocks);
+  tw_range block = {start + position * size, start + (position + 1) * size - 1};
+  if (position == 0)
+    block.first = tw_min(block.first, reach.first);
+  if (position == blocks - 1)
+    block.last = tw_max(block.last, reach.last);
+  return block;
 }
 
 TW_FUNCTION tw_team tw_form_team(const long *size, tw_array *arrays, tw_template *templates, int count)
@@ -101,7 +104,7 @@ TW_FUNCTION tw_team tw_form_team(const long *size, tw_array *arrays, tw_template
     for (tw_template *it = templates; it < templates + count; next += it->axes, it++)
       for (long step = 0, rest = rank; step < it->axes; step++) {
         const long axis = it->column_major ? step : it->axes - 1 - step;
-        next[axis] = tw_block(it->span[axis], rest % it->shape[axis], it->shape[axis]);
+        next[axis] = tw_block(it->span[axis], it->reach[axis], rest % it->shape[axis], it->shape[axis]);
         rest /= it->shape[axis];
       }
   team.mine = team.blocks + team.rank * team.axes;

@@ -6,6 +6,7 @@ typedef struct {
   int axes, column_major;
   long shape[TW_MOST_DIMENSIONS]; /* zeros: as even as the ranks allow */
   tw_range span[TW_MOST_DIMENSIONS];
+  tw_range reach[TW_MOST_DIMENSIONS]; /* all cells in use, which may pass the span */
 } tw_template;
 
 /* Neighbours along an array's last dimension, numbered in row-major order of its used subscripts. */

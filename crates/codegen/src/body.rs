@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_isl::ast;
-use tilewright_model::{Access, ArrayId, Expr, Operand, Result, Scop, Statement, Stmt, Storage, Subscript, Type};
+use tilewright_model::{Access, ArrayId, Expr, Leaf, Operand, Result, Scop, Statement, Stmt, Storage, Subscript, Type};
 
 use crate::code::Code;
 use crate::index;
@@ -34,7 +34,7 @@ impl Instance<'_> {
                 let access = &self.accesses[*position];
                 let subscript = |subscript: &Subscript| match subscript {
                     Subscript::Affine(function) => {
-                        index::evaluate(function, &access.relation.domain()?, self.coordinates)
+                        index::evaluate(function, &access.relation.domain()?.intersect(self.domain)?, self.coordinates)
                     }
                     Subscript::Dynamic(index) => Ok(index::name(format!(
                         "(long){}",
@@ -82,13 +82,14 @@ impl Instance<'_> {
 pub fn print(
     scop: &Scop,
     layouts: &Layouts,
-    statement: &Statement,
+    leaf: &Leaf,
     body: &[Stmt<Operand>],
     coordinates: &[ast::Expr],
     code: &mut Code,
 ) -> Result<()> {
+    let statement = &scop[leaf.statement];
     let element = |array, subscripts: &[ast::Expr]| layouts.element(array, subscripts);
-    let body = Instance { domain: &statement.domain, accesses: &statement.accesses, coordinates, element: &element }
+    let body = Instance { domain: &leaf.instances, accesses: &statement.accesses, coordinates, element: &element }
         .block(body)?;
     let is_private = |array: &ArrayId| {
         scop[*array].storage == Storage::Private && body.identifiers().contains(layouts.variable(*array))

@@ -81,6 +81,19 @@ impl Code {
         fill(&mut code).map(|()| code)
     }
 
+    /// The code with `new` wherever the operand `old` stands by itself.
+    pub fn with_operand(&self, old: &str, new: &str) -> Code {
+        let replace = |text: &str| {
+            let mut parts = text.split(old);
+            let first = parts.next().unwrap_or_default().to_owned();
+            parts.fold(first, |done, rest| {
+                let is_inside_name = done.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+                done + if is_inside_name { old } else { new } + rest
+            })
+        };
+        Code { lines: self.lines.iter().map(|(depth, text)| (*depth, replace(text))).collect(), depth: 0 }
+    }
+
     /// The identifiers outside comments.
     pub fn identifiers(&self) -> BTreeSet<&str> {
         self.lines.iter().filter(|(_, text)| !text.starts_with("/*")).flat_map(|(_, text)| identifiers(text)).collect()

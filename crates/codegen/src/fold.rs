@@ -5,8 +5,8 @@
 //! parameters. A tile in the shadow may be empty, which does no harm.
 
 use itertools::Itertools;
-use tilewright_isl::{PwAff, Set, Space};
-use tilewright_model::{Leaf, Loop, Mark, Result, Role, StatementId, Tree};
+use tilewright_isl::{Dim, PwAff, Set, Space};
+use tilewright_model::{Leaf, Loop, Mark, Range, Result, Role, StatementId, Tree};
 
 use crate::index;
 
@@ -22,6 +22,8 @@ pub struct Folded {
     pub context: Set,
     /// How many of the loops around it count points.
     pub point_loops: usize,
+    /// Those loops, as far as they are in the tree.
+    pub outer: Vec<Loop>,
 }
 
 /// Which of the folded subtrees a leaf stands for.
@@ -44,7 +46,7 @@ struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     fn fold(&mut self, tree: &'a Tree) -> Result<Tree> {
-        let is_in_tile = self.outer.last().is_some_and(|around| around.role != Role::Points);
+        let is_in_tile = self.outer.last().is_some_and(|around| !matches!(around.role, Role::Points | Role::Unrolled));
         Ok(match tree {
             Tree::Mark(mark, body) => self.leaf(Some(mark.clone()), body)?,
             Tree::Loop(around, body) if !is_in_tile || matches!(around.role, Role::Tiles(_) | Role::Wavefronts) => {
@@ -71,13 +73,44 @@ impl<'a> Folder<'a> {
         let body = body.filter(&mut |leaf| {
             let iterations = leaf.iterations(self.outer.iter().copied())?;
             shadow = shadow.union(&iterations.range()?.remove_divs()?)?.coalesce()?;
-            Ok(Some(iterations.intersect_range(&here)?.domain()?))
+            Ok(Some(iterations.intersect_range(&here)?.domain()?.detect_equalities()?.coalesce()?))
         })?;
         let hull = shadow.remove_divs()?.hull()?;
         let context = hull.bind_leading(&names)?.params()?;
         let instances = if hull.is_bounded()? { hull } else { shadow }.with_name("Folded")?;
         let point_loops = self.outer.iter().filter(|around| around.role == Role::Points).count();
-        self.found.push(Folded { mark, body, names, context, point_loops });
+        let body = match (self.outer.last().map(|around| around.role), names.last()) {
+            (Some(Role::Interleaved(rows)), Some(group)) => separate_full(&body, rows, group)?.unwrap_or(body),
+            _ => body,
+        };
+        let outer = self.outer.iter().copied().cloned().collect();
+        self.found.push(Folded { mark, body, names, context, point_loops, outer });
         Ok(Tree::Leaf(Leaf { statement: StatementId(FIRST + self.found.len() - 1), instances }))
     }
+}
+
+/// Splits the columns of a group of interleaved rows into those before, among and after the ones
+/// that have all rows, and unrolls the rows of the latter. The order stays the same.
+fn separate_full(group: &Tree, count: i64, name: &str) -> Result<Option<Tree>> {
+    let Tree::Loop(columns, inner) = group else { return Ok(None) };
+    let Tree::Loop(rows, body) = &**inner else { return Ok(None) };
+    let first = PwAff::parameter(&Space::unit()?, name)?.scale(count)?;
+    let all_rows = Range { last: first.plus(count - 1)?, first }.constrain(&Space::anonymous(1)?, 0)?;
+    let mut full = Space::anonymous(1)?.universe()?;
+    for leaf in body.leaves() {
+        let points = leaf.iterations([columns, rows])?.range()?;
+        let used = points.project_out(Dim::Set, 1, 1)?;
+        let missing = used.flat_product(&all_rows)?.subtract(&points)?.project_out(Dim::Set, 1, 1)?;
+        full = full.intersect(&used.subtract(&missing)?)?.coalesce()?;
+    }
+    if full.piece_count()? != 1 || !full.remove_divs()?.is_subset(&full)? {
+        return Ok(None);
+    }
+    let onwards = full.apply(&Space::anonymous(1)?.lex_lt()?)?.union(&full)?.coalesce()?;
+    let unrolled = columns.clone().around(Loop { role: Role::Unrolled, ..rows.clone() }.around((**body).clone()));
+    let parts = [(group, onwards.complement()?), (&unrolled, full.clone()), (group, onwards.subtract(&full)?)];
+    let part = |(tree, wanted): &(&Tree, Set)| {
+        tree.filter(&mut |leaf| Ok(Some(leaf.iterations([columns])?.intersect_range(wanted)?.domain()?.coalesce()?)))
+    };
+    Ok(Some(Tree::sequence(parts.iter().map(part).collect::<Result<Vec<_>>>()?)))
 }

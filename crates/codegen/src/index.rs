@@ -141,17 +141,6 @@ pub fn sum(terms: impl IntoIterator<Item = Expr>) -> Expr {
     Expr::Apply(Operator::Add, terms.into_iter().collect())
 }
 
-/// The last value of a loop of step 1, if its condition is a plain upper bound.
-pub fn last_value(iterator: &str, condition: &Expr) -> Option<Expr> {
-    match condition {
-        Expr::Apply(Operator::LessOrEqual, pair) if pair[0] == name(iterator) => Some(pair[1].clone()),
-        Expr::Apply(Operator::Less, pair) if pair[0] == name(iterator) => {
-            Some(sum([pair[1].clone(), Expr::Integer(-1)]))
-        }
-        _ => None,
-    }
-}
-
 pub fn mentions(expr: &Expr, wanted: &str) -> bool {
     match expr {
         Expr::Name(name) => name == wanted,

@@ -62,7 +62,7 @@ impl Inspector {
             &order,
             &Set::always()?,
             &mut |leaf, coordinates, code| {
-                body::print(scop, &layouts, &scop[leaf.statement], &self.bodies[leaf.statement.0], coordinates, code)
+                body::print(scop, &layouts, leaf, &self.bodies[leaf.statement.0], coordinates, code)
             },
             &mut body,
         )?;

@@ -93,6 +93,19 @@ impl<'a> Layouts<'a> {
         }
     }
 
+    /// The declaration and the name of each variable through which a called function reaches the arrays.
+    pub fn parameters(&self) -> Vec<(String, String)> {
+        let mut parameters = Vec::new();
+        for id in described(self.scop) {
+            let (Layout { variable, pointers, strides }, ty) = (&self.layouts[id.0], self.scop[id].element.spelling());
+            let constness = if self.scop.is_written(id) { "" } else { "const " };
+            let pointer = if strides.is_empty() { String::new() } else { "*const ".repeat(*pointers) + "*restrict " };
+            parameters.push((format!("{constness}{ty} {pointer}{variable}"), variable.clone()));
+            parameters.extend(strides.iter().flatten().map(|stride| (format!("const long {stride}"), stride.clone())));
+        }
+        parameters
+    }
+
     /// A function around `body` that has `tw_size` and `tw_arrays` at hand. It declares those of the
     /// sizes, arrays and `constants` that the body uses, and stores the scalars that it writes.
     pub fn function(&self, signature: &str, constants: &[(String, String)], body: &Code, code: &mut Code) {

@@ -10,8 +10,11 @@ mod layout;
 mod loops;
 mod messages;
 mod mpi;
+mod pragmas;
+mod printer;
 mod program;
 mod region;
+mod registers;
 mod runtime;
 mod splice;
 
@@ -26,6 +29,7 @@ pub use region::{Region, region};
 pub use splice::splice;
 
 use code::Code;
+use printer::{Dialect, Printer};
 
 /// A verified plan, and where it runs.
 #[derive(Debug, Clone)]
@@ -57,10 +61,12 @@ impl Work {
             Work::Serial(plan) | Work::Threads(plan) => plan,
             Work::Ranks(distributed) => return mpi::functions(distributed, tag, code),
         };
-        let printer = loops::Printer::new(plan.scop(), matches!(self, Work::Threads(_)));
+        let dialect = if matches!(self, Work::Threads(_)) { Dialect::OpenMp } else { Dialect::C };
+        let printer = Printer::new(plan.scop(), tag, dialect);
         let mut body = Code::default();
         printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
 
+        code.append(&printer.helpers.borrow());
         let signature = format!("static void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
         printer.layouts.function(&signature, &[], &body, code);
         Ok(())

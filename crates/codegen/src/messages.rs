@@ -125,7 +125,7 @@ fn runs(node: &Node, slot: usize, code: &mut Code) {
         && let [row @ .., column] = &coordinates[..]
         && *column == index::name(iterator)
         && !row.iter().any(|subscript| index::mentions(subscript, iterator))
-        && let Some(last) = index::last_value(iterator, condition)
+        && let Some(last) = condition.last_value(iterator)
     {
         return add(&[row, std::slice::from_ref(first)].concat(), &last, code);
     }

@@ -7,13 +7,14 @@ use tilewright_comm::{Distributed, Driver, HandSchedule, Stage};
 use tilewright_isl::ast::Expr;
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{Leaf, Result, StatementId, Tree};
-use tilewright_partition::{Numbering, Partition};
+use tilewright_partition::{Numbering, Partition, TemplateId};
 
 use crate::code::Code;
 use crate::descriptors::Reaches;
 use crate::layout::{Layouts, slot, with_sizes};
-use crate::loops::{Printer, Scan};
+use crate::loops::Scan;
 use crate::messages::{Blocks, Transfer, lister, when_constants, when_name};
+use crate::printer::{Dialect, Printer};
 use crate::{body, fold, index};
 
 /// The declarations with which a function that takes `tw_all` starts.
@@ -76,10 +77,13 @@ pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Resul
     }
 
     for (number, phase) in phases.iter().enumerate() {
-        let mut printer = Printer::new(scop, true);
+        let mut printer = Printer::new(scop, &format!("{tag}_{number}"), Dialect::OpenMp);
+        let blocks = Blocks { partition, role: "my" }.constants("");
+        printer.constants = blocks.into_iter().map(|(name, _)| name).chain(phase.names.clone()).collect();
         printer.outer_depth = phase.names.len();
         let body = Code::build(|body| printer.tree(&own_share(partition, &phase.body)?, &phase.context, body))?;
 
+        code.append(&printer.helpers.borrow());
         code.comment(&format!("This rank's share of phase {number}."));
         let signature = format!("static void tw_phase{number}{tag}(const tw_team *tw_all, const long *tw_when)");
         team_function(&printer.layouts, partition, &signature, &when_constants(phase.names.len()), &body, code);
@@ -137,12 +141,16 @@ fn team(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<()> {
         let shape = grid.shape.iter().map(|shape| format!(", .shape = {{{}}}", shape.iter().join(", "))).join("");
         let order = if grid.numbering == Numbering::Column { ", .column_major = 1" } else { "" };
         rows.line(format!(
-            "{{.axes = {}{shape}{order}, .span = {{{}}}}},",
+            "{{.axes = {}{shape}{order}, .span = {{{1}}}, .reach = {{{1}}}}},",
             grid.axes,
             vec!["TW_NO_RANGE"; grid.axes].join(", ")
         ));
         for (axis, span) in template.spans.iter().enumerate() {
             reaches.add(&format!("tw_templates[{number}].span[{axis}]"), span)?;
+            reaches.add(
+                &format!("tw_templates[{number}].reach[{axis}]"),
+                &partition.reach(scop, TemplateId(number), axis)?,
+            )?;
         }
     }
     body.line("tw_template tw_templates[] = {");
@@ -196,7 +204,7 @@ fn by_hand(
         let Some(endpoint) =
             leaf.statement.0.checked_sub(scop.statements.len()).map(|number| &schedule.endpoints[number])
         else {
-            return body::print(scop, &layouts, &scop[leaf.statement], &scop[leaf.statement].body, coordinates, code);
+            return body::print(scop, &layouts, leaf, &scop[leaf.statement].body, coordinates, code);
         };
         let (peer, element) = coordinates.split_at(endpoint.axes);
         let peer = index::sum(

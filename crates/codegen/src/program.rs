@@ -39,7 +39,7 @@ pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Re
     builder.print()?;
     builder.main(&program.sizes)?;
 
-    let mut parts = vec![Part::Arrays];
+    let mut parts = runtime::parts_for(&builder.code.to_string());
     if let Work::Ranks(distributed) = work {
         parts.push(Part::Messages);
         parts.extend(distributed.by_hand().map(|_| Part::Mailboxes));

@@ -5,6 +5,7 @@ use itertools::Itertools;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Arrays,
+    Registers,
     Messages,
     Mailboxes,
     DropIn,
@@ -20,12 +21,18 @@ impl Part {
         }
         match self {
             Part::Arrays => files!("arrays"),
+            Part::Registers => files!("registers"),
             Part::Messages => files!("messages"),
             Part::Mailboxes => files!("mailboxes"),
             Part::DropIn => files!("drop_in"),
             Part::Program => files!("program"),
         }
     }
+}
+
+/// The parts that any program with these generated functions needs.
+pub fn parts_for(functions: &str) -> Vec<Part> {
+    [Part::Arrays].into_iter().chain(functions.contains("TW_KERNEL").then_some(Part::Registers)).collect()
 }
 
 fn without_includes(file: &str) -> String {

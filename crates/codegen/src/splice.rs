@@ -16,10 +16,11 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// With `has_ranks` the program starts MPI and runs on rank 0, whether or not a region is distributed.
 pub fn splice(source: &Source, host: &Host, regions: &[Region], has_ranks: bool) -> Vec<u8> {
-    let parts = if has_ranks { &[Part::Arrays, Part::Messages, Part::DropIn][..] } else { &[Part::Arrays] };
     let hidden = host.library_names.iter().map(String::as_str).collect_vec();
     let functions = regions.iter().map(|region| region.functions.to_string()).join("");
-    let ours = format!("{}{functions}{}", runtime::declarations(parts), runtime::definitions(parts, &hidden));
+    let mut parts = runtime::parts_for(&functions);
+    parts.extend([Part::Messages, Part::DropIn].into_iter().filter(|_| has_ranks));
+    let ours = format!("{}{functions}{}", runtime::declarations(&parts), runtime::definitions(&parts, &hidden));
     let renamed = clashes(host, &ours, has_ranks);
 
     let mut head = "/* Tilewright compiled the marked regions of this file. Their code is at its end. */\n".to_owned();

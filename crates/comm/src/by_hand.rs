@@ -217,11 +217,10 @@ impl HandSchedule {
             let (first, second) = (pairs.domain_map()?, pairs.range_map()?);
             let (from, through) =
                 (first.apply_range(&incoming.values.sender)?, first.apply_range(&incoming.values.receiver)?);
-            for chain in tuples(&[&from, &through, &second.apply_range(&outgoing.values.receiver)?])?
+            for ranks in tuples(&[&from, &through, &second.apply_range(&outgoing.values.receiver)?])?
                 .without_params()?
                 .points()?
             {
-                let ranks = chain.coordinates()?;
                 waits.add_edge((ranks[0], ranks[1]), (ranks[1], ranks[2]), ());
             }
         }

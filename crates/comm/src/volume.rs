@@ -119,7 +119,7 @@ impl Distributed {
             Volume { needed: zeros.clone(), sent: zeros, scattered: 0, gathered: 0, bytes: 0, traffic: Vec::new() };
         for (((stage, array), writer), set) in values {
             for pair in set.project_out(Dim::Set, 2, set.rank()? - 2)?.points()? {
-                let [sender, receiver] = pair.coordinates()?[..] else { continue };
+                let [sender, receiver] = pair[..] else { continue };
                 let count = set.fix(Dim::Set, 0, sender)?.fix(Dim::Set, 1, receiver)?.count()?;
                 let (sender, receiver) = (sender as usize, receiver as usize);
                 let sent = if writer.is_none() && receiver == 0 && self.driver() == Driver::DropIn { 0 } else { count };

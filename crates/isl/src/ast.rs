@@ -190,6 +190,18 @@ impl Expr {
         }
     }
 
+    /// The bound of a loop whose condition this is, if it is a plain upper bound.
+    pub fn last_value(&self, iterator: &str) -> Option<Expr> {
+        let Expr::Apply(operator, operands) = self else { return None };
+        match (operator, &operands[..]) {
+            (Operator::LessOrEqual, [Expr::Name(name), bound]) if name == iterator => Some(bound.clone()),
+            (Operator::Less, [Expr::Name(name), bound]) if name == iterator => {
+                Some(Expr::Apply(Operator::Add, vec![bound.clone(), Expr::Integer(-1)]))
+            }
+            _ => None,
+        }
+    }
+
     /// An expression for a function of the parameters, right where it is defined in `context`.
     pub fn of_function(function: &PwAff, context: &Set) -> Result<Expr> {
         Build::new(context)?.function(function)?.to_expr()

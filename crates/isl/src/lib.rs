@@ -12,6 +12,7 @@ pub mod ast;
 mod context;
 mod map;
 mod parse;
+mod points;
 mod schedule;
 mod set;
 mod space;
@@ -19,7 +20,7 @@ mod union;
 
 pub use aff::{Linear, PwAff};
 pub use context::{Error, Result, with_budget};
-pub use map::Map;
+pub use map::{Closure, Map};
 pub use schedule::{Flow, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
 pub use set::{Point, Set};
 pub use space::{Dim, Space};

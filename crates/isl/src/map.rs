@@ -48,8 +48,9 @@ methods!(Map {
     pub fn range_factor_range(take self) -> Map = isl_map_range_factor_range;
     /// `{ b - a : a -> b in self }`.
     pub fn deltas(take self) -> Set = isl_map_deltas;
+    pub fn gist(take self, take context: &Map) -> Map = isl_map_gist;
     pub fn wrap(take self) -> Set = isl_map_wrap;
-    pub fn coalesce(take self) -> Map = isl_map_coalesce;
+
     pub fn detect_equalities(take self) -> Map = isl_map_detect_equalities;
     pub fn remove_divs(take self) -> Map = isl_map_remove_divs;
     pub fn gist_domain(take self, take context: &Set) -> Map = isl_map_gist_domain;
@@ -75,6 +76,11 @@ impl Map {
         functions
             .into_iter()
             .try_fold(domain.to_nothing()?, |map, function| map.flat_range_product(&function.to_map()?))
+    }
+
+    /// The same relation in as few pieces as isl finds.
+    pub fn coalesce(&self) -> Result<Map> {
+        self.wrap()?.coalesce()?.unwrap()
     }
 
     /// The coordinates of a single-valued map.
@@ -110,4 +116,11 @@ impl Map {
     pub fn pieces(&self) -> Result<Vec<Map>> {
         self.wrap()?.pieces()?.iter().map(Set::unwrap).collect()
     }
+}
+
+/// A closure or power of a relation, or a superset of it.
+#[derive(Debug, Clone)]
+pub struct Closure {
+    pub relation: UnionMap,
+    pub is_exact: bool,
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::str::FromStr;
 
 use crate::binding::{Raw, Returned};
-use crate::{Error, Map, Result, Set, UnionMap, UnionSet, context};
+use crate::{Error, Map, PwAff, Result, Set, UnionMap, UnionSet, context};
 
 unsafe extern "C" {
     fn isl_stream_new_file(context: Raw, file: *mut libc::FILE) -> Raw;
@@ -48,6 +48,19 @@ macro_rules! readable {
                 parse(text, $expected, $read)
             }
         }
+
+        /// As its isl notation.
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+                out.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
     )* };
 }
 
@@ -56,4 +69,5 @@ readable! {
     Map, "a map", isl_stream_read_map;
     UnionSet, "a set", isl_stream_read_union_set;
     UnionMap, "a map", isl_stream_read_union_map;
+    PwAff, "an affine expression", isl_stream_read_pw_aff;
 }

@@ -42,7 +42,7 @@ methods!(Set {
     pub fn params(take self) -> Set = isl_set_params;
     /// A set of parameter values as a set of empty tuples.
     pub fn with_empty_tuple(take self) -> Set = isl_set_from_params;
-    pub fn coalesce(take self) -> Set = isl_set_coalesce;
+    fn try_coalesce(take self) -> Set = isl_set_coalesce;
     pub fn detect_equalities(take self) -> Set = isl_set_detect_equalities;
     /// A simpler set that agrees with this one inside `context`.
     pub fn gist(take self, take context: &Set) -> Set = isl_set_gist;
@@ -59,8 +59,7 @@ methods!(Set {
     /// The least value of a coordinate over all parameter values, if there is one.
     pub fn least(take self, keep position: usize) -> Option<i64> = isl_set_dim_min_val;
     pub fn greatest(take self, keep position: usize) -> Option<i64> = isl_set_dim_max_val;
-    /// The number of points of a bounded set without parameters.
-    pub fn count(keep self) -> i64 = isl_set_count_val;
+
 
     pub fn add_dims(take self, keep kind: Dim, keep count: usize) -> Set = isl_set_add_dims;
     pub fn project_out(take self, keep kind: Dim, keep first: usize, keep count: usize) -> Set = isl_set_project_out;
@@ -71,6 +70,8 @@ methods!(Set {
     pub fn flat_product(take self, take other: &Set) -> Set = isl_set_flat_product;
     pub fn flatten(take self) -> Set = isl_set_flatten;
     pub fn unwrap(take self) -> Map = isl_set_unwrap;
+    /// `{ a -> a + d : d in self }`.
+    pub fn translation(take self) -> Map = isl_set_translation;
     pub fn identity(take self) -> Map = isl_set_identity;
     /// `{ a -> b : a in self and b in range }`.
     pub fn to(take self, take range: &Set) -> Map = isl_map_from_domain_and_range;
@@ -81,6 +82,8 @@ methods!(Set {
     pub fn indicator(take self) -> PwAff = isl_set_indicator_function;
 
     fn simple_hull(take self) -> BasicSet = isl_set_simple_hull;
+    fn equalities(take self) -> BasicSet = isl_set_affine_hull;
+    fn facets(take self) -> BasicSet = isl_set_polyhedral_hull;
     fn sample_point(take self) -> Point = isl_set_sample_point;
     fn project_out_param_id(take self, take id: &Id) -> Set = isl_set_project_out_param_id;
 });
@@ -91,8 +94,7 @@ methods!(BasicSet {
 
 parts!(Set {
     fn basic_sets -> BasicSet = isl_set_foreach_basic_set;
-    /// Every point of a bounded set.
-    pub fn points -> Point = isl_set_foreach_point;
+
 });
 
 impl Set {
@@ -113,6 +115,24 @@ impl Set {
     /// A convex superset, bounded by translates of the set's own constraints.
     pub fn hull(&self) -> Result<Set> {
         self.simple_hull()?.to_set()
+    }
+
+    /// The least set that contains this one and is given by equalities alone.
+    pub fn affine_hull(&self) -> Result<Set> {
+        self.equalities()?.to_set()
+    }
+
+    /// The convex hull, once existential variables are dropped.
+    pub fn polyhedral_hull(&self) -> Result<Set> {
+        self.facets()?.to_set()
+    }
+
+    /// The same set in as few pieces as isl finds. isl sometimes fails here, which loses nothing.
+    pub fn coalesce(&self) -> Result<Set> {
+        match self.try_coalesce() {
+            Err(crate::Error::Failed(_)) => Ok(self.clone()),
+            result => result,
+        }
     }
 
     /// Some point of the set.

@@ -1,7 +1,9 @@
 //! Sets and relations that span several spaces.
 
-use crate::binding::Current;
-use crate::{Map, Result, Set, Space};
+use std::ffi::c_int;
+
+use crate::binding::{Argument, Current, Raw, Returned};
+use crate::{Closure, Map, Result, Set, Space};
 
 object!(
     /// A union of sets of different spaces.
@@ -18,6 +20,8 @@ methods!(UnionSet {
     pub fn union(take self, take other: &UnionSet) -> UnionSet = isl_union_set_union;
     pub fn intersect(take self, take other: &UnionSet) -> UnionSet = isl_union_set_intersect;
     pub fn subtract(take self, take other: &UnionSet) -> UnionSet = isl_union_set_subtract;
+    pub fn identity(take self) -> UnionMap = isl_union_set_identity;
+    pub fn unwrap(take self) -> UnionMap = isl_union_set_unwrap;
     pub fn apply(take self, take map: &UnionMap) -> UnionSet = isl_union_set_apply;
     pub fn coalesce(take self) -> UnionSet = isl_union_set_coalesce;
     /// The part that lies in `space`.
@@ -37,6 +41,8 @@ methods!(UnionMap {
     pub fn intersect_params(take self, take set: &Set) -> UnionMap = isl_union_map_intersect_params;
     pub fn apply_domain(take self, take map: &UnionMap) -> UnionMap = isl_union_map_apply_domain;
     pub fn apply_range(take self, take map: &UnionMap) -> UnionMap = isl_union_map_apply_range;
+    pub fn lexmax(take self) -> UnionMap = isl_union_map_lexmax;
+    pub fn lexmin(take self) -> UnionMap = isl_union_map_lexmin;
     pub fn reverse(take self) -> UnionMap = isl_union_map_reverse;
     pub fn domain(take self) -> UnionSet = isl_union_map_domain;
     pub fn range(take self) -> UnionSet = isl_union_map_range;
@@ -77,7 +83,30 @@ impl UnionSet {
     }
 }
 
+/// Calls one of isl's functions that also say whether their result is exact.
+fn approximate(relation: &UnionMap, function: unsafe extern "C" fn(Raw, *mut c_int) -> Raw) -> Result<Closure> {
+    let mut exact = 0;
+    // SAFETY: the function takes the copy, and writes one flag.
+    let relation = unsafe { UnionMap::adopt(function(<&UnionMap>::take(&relation), &raw mut exact)) }?;
+    Ok(Closure { relation, is_exact: exact > 0 })
+}
+
+unsafe extern "C" {
+    fn isl_union_map_transitive_closure(map: Raw, exact: *mut c_int) -> Raw;
+    fn isl_union_map_power(map: Raw, exact: *mut c_int) -> Raw;
+}
+
 impl UnionMap {
+    /// `R+ = R or R.R or R.R.R or ..`
+    pub fn closure(&self) -> Result<Closure> {
+        approximate(self, isl_union_map_transitive_closure)
+    }
+
+    /// `{ [k] -> [a -> b] : k >= 1 and a -> b in R^k }`.
+    pub fn power(&self) -> Result<Closure> {
+        approximate(self, isl_union_map_power)
+    }
+
     pub fn from_maps<'a>(maps: impl IntoIterator<Item = &'a Map>) -> Result<Self> {
         match unite(maps.into_iter().map(Map::to_union).collect::<Result<_>>()?, Self::union)? {
             Some(union) => Ok(union),

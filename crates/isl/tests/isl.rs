@@ -25,7 +25,7 @@ fn a_syntax_error_has_a_position() {
     // isl looks one token ahead.
     assert!((text.find('M').unwrap()..text.find("i > 2").unwrap()).contains(&offset), "{offset}");
     assert!("{ [i] } trailing".parse::<Set>().is_err());
-    assert!("{ [i] }".parse::<Map>().is_err());
+    assert!("{ [i] -> }".parse::<Map>().is_err());
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The subscripts that arrays have, and those that are used.
 
+use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, PwAff, Set, Space};
 
 use crate::{Access, Array, ArrayId, Error, Result, Scop, Storage, Witness};
 
 /// The integers from `first` to `last`, which are functions of the parameters.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Range {
     pub first: PwAff,
     pub last: PwAff,

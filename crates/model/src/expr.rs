@@ -1,10 +1,11 @@
 //! Typed C expressions and statements, over any kind of leaf.
 
+use serde::{Deserialize, Serialize};
 use tilewright_isl::Set;
 
 use crate::{Span, Type};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expr<L> {
     pub kind: ExprKind<L>,
     pub ty: Type,
@@ -18,7 +19,7 @@ impl<L: PartialEq> PartialEq for Expr<L> {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ExprKind<L> {
     Integer(i128),
     /// A floating-point constant, as C text that gives its exact value.
@@ -38,7 +39,7 @@ pub enum ExprKind<L> {
     Assign(Option<BinaryOp>, Box<[Expr<L>; 2]>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum UnaryOp {
     Negate,
     Not,
@@ -47,7 +48,7 @@ pub enum UnaryOp {
     PostDecrement,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BinaryOp {
     Multiply,
     Divide,
@@ -203,7 +204,7 @@ impl<L> Expr<L> {
 }
 
 /// Code inside one statement of the model. Its conditions and loops may depend on data.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Stmt<L> {
     Expr(Expr<L>),
     If {

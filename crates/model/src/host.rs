@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tilewright_isl::Set;
 
 use crate::{Expr, Operand, Span};
@@ -30,7 +31,7 @@ impl Host {
 }
 
 /// What makes a kernel a program of its own.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WholeProgram {
     /// The default values of the parameters that have one.
     pub sizes: Vec<(String, i64)>,
@@ -38,7 +39,7 @@ pub struct WholeProgram {
     pub contents: Vec<Contents>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Contents {
     pub elements: Set,
     /// The first value of each element, as a function of its subscripts.
@@ -58,7 +59,7 @@ pub struct Site {
 }
 
 /// Where the user keeps an array.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Binding {
     /// C text for the address of element 0, or of the outermost table of pointers.
     pub address: String,
@@ -72,7 +73,7 @@ pub struct Binding {
 }
 
 /// Whether another name may reach the same memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sharing {
     /// A variable whose address is never taken.
     Never,

@@ -18,6 +18,7 @@ mod scop;
 mod source;
 mod tree;
 mod types;
+mod update;
 pub mod verify;
 mod witness;
 
@@ -36,4 +37,5 @@ pub use scop::{
 pub use source::{Source, Span};
 pub use tree::{Leaf, Loop, Mark, Mode, Path, Role, Step, Tree};
 pub use types::Type;
+pub use update::{Block, Frame, Lane, Product, Update};
 pub use witness::Witness;

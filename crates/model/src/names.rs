@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 /// isl reads these in any case.
 const ISL_WORDS: &str =
     "exists and or implies not infty infinity nan min max rat true false ceild floord mod ceil floor";
@@ -10,7 +12,7 @@ const C_WORDS: &str = "auto bool break case char const continue default do doubl
     void volatile while asm linux unix";
 
 /// Hands out distinct identifiers that stay as close as they can to the user's own.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Names {
     taken: BTreeSet<String>,
 }

@@ -1,8 +1,10 @@
 //! Statements of the form `X = op(X, e)` with an associative and commutative `op`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Access, BinaryOp, Expr, ExprKind, Operand, Stmt, Subscript, Type, UnaryOp};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ReductionOp {
     Sum,
     Product,
@@ -13,7 +15,7 @@ pub enum ReductionOp {
     BitXor,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
     pub operator: ReductionOp,
     /// The number of the access that is `X`.
@@ -23,7 +25,7 @@ pub struct Reduction {
 }
 
 /// Which reductions a plan may run in another order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reordering {
     /// Those on integers, whose result stays the same.
     Exact,

@@ -2,17 +2,18 @@
 
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, Map, PwAff, Set, UnionMap};
 
 use crate::{Binding, Expr, Names, Range, Reduction, Result, Span, Stmt, Tree, Type, effects};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StatementId(pub usize);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ArrayId(pub usize);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scop {
     pub span: Span,
     /// Integers that are fixed while the region runs.
@@ -29,7 +30,7 @@ pub struct Scop {
     pub names: Names,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assumption {
     /// The parameter values that break it.
     pub broken: Set,
@@ -37,7 +38,7 @@ pub struct Assumption {
 }
 
 /// An array of numbers. A scalar is an array of no dimensions.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Array {
     pub name: String,
     pub element: Type,
@@ -50,7 +51,7 @@ pub struct Array {
     pub binding: Option<Binding>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Storage {
     /// It has values before the region.
     External,
@@ -62,7 +63,7 @@ pub enum Storage {
 
 pub type Body = Vec<Stmt<Operand>>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Statement {
     /// Also the name of the domain's tuple.
     pub name: String,
@@ -76,7 +77,7 @@ pub struct Statement {
 }
 
 /// A leaf of a statement's body.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Operand {
     /// The element that the statement's access of this number names.
     Access(usize),
@@ -94,7 +95,7 @@ impl PartialEq for Operand {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Subscript {
     Affine(PwAff),
     /// Computed from data: the model takes it to be anywhere.
@@ -118,7 +119,7 @@ impl Subscript {
 }
 
 /// All of a statement's references to one element.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Access {
     pub array: ArrayId,
     pub subscripts: Vec<Subscript>,
@@ -132,7 +133,7 @@ pub struct Access {
     pub span: Span,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Write {
     No,
     May,

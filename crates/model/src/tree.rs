@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tilewright_isl::{LoopShape, Map, PwAff, Schedule, Set, UnionSet};
 
-use crate::{ArrayId, Result, StatementId};
+use crate::{ArrayId, Block, Result, StatementId};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Tree {
     /// Instances of one statement, of which the loops above single out one at a time.
     Leaf(Leaf),
@@ -17,41 +18,45 @@ pub enum Tree {
     Mark(Mark, Box<Tree>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mark {
     /// Work between two exchanges of a program that runs in separate memories.
     Phase(usize),
+    /// A perfect nest around one update, whose cells stay in vector registers while the steps pass.
+    Registers(Block),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Leaf {
     pub statement: StatementId,
     pub instances: Set,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Loop {
     /// For each statement below, the iteration in which an instance runs.
     pub iteration: BTreeMap<StatementId, PwAff>,
     pub role: Role,
     pub mode: Mode,
-    /// Scalars that each thread or lane accumulates by itself.
+    /// Arrays of which each thread or lane accumulates the one element in use by itself.
     pub reduced: Vec<ArrayId>,
 }
 
 /// What a loop counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Points,
     Tiles(i64),
     /// Groups of tiles that do not depend on each other.
     Wavefronts,
-    /// Small groups of rows that advance side by side.
-    Interleaved,
+    /// Groups of so many rows, which advance side by side.
+    Interleaved(i64),
+    /// A fixed number of points, which are printed one by one.
+    Unrolled,
 }
 
 /// How a loop's iterations run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Sequential,
     /// On several threads.
@@ -183,7 +188,7 @@ impl Tree {
         Ok(Tree::sequence(groups.map(|(_, group)| self.only(&group)?.ordered_by(&rest)).collect::<Result<Vec<_>>>()?))
     }
 
-    /// Each marked subtree, with the loops around it.
+    /// Each outermost marked subtree, with the loops around it.
     pub fn marks(&self) -> Vec<(&Mark, Vec<&Loop>, &Tree)> {
         match self {
             Tree::Mark(mark, body) => vec![(mark, Vec::new(), body)],
@@ -243,8 +248,13 @@ impl Tree {
 
     /// The most tiled loops around any leaf.
     pub fn tiled_depth(&self) -> usize {
+        if let Tree::Mark(Mark::Registers(block), _) = self {
+            return block.rows + block.steps + block.columns;
+        }
         let own = matches!(self, Tree::Loop(Loop { role: Role::Tiles(_) | Role::Wavefronts, .. }, _));
-        usize::from(own) + self.children().iter().map(Tree::tiled_depth).max().unwrap_or(0)
+        let all = usize::from(own) + self.children().iter().map(Tree::tiled_depth).max().unwrap_or(0);
+        // A loop that is tiled at several levels counts once.
+        all.min(self.leaves().iter().filter_map(|leaf| leaf.instances.rank().ok()).max().unwrap_or(0))
     }
 
     /// The tree with each leaf's instances replaced, and without the leaves that get `None`.

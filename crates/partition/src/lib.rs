@@ -106,6 +106,20 @@ impl Partition {
         &self.templates[id.0]
     }
 
+    /// The cells along one axis of a template that hold an element.
+    pub fn reach(&self, scop: &Scop, template: TemplateId, axis: usize) -> Result<Set> {
+        let line = Space::anonymous(1)?;
+        let mut cells = line.empty()?;
+        for array in scop.array_ids().filter(|array| self.home(*array).template == template) {
+            let Some(dimension) = self.home(array).dimensions.get(axis) else { continue };
+            cells = cells.union(&scop.used_subscripts(array, *dimension)?)?;
+            if let Some(extent) = &scop[array].extents[*dimension] {
+                cells = cells.union(&extent.constrain(&line, 0)?)?;
+            }
+        }
+        Ok(cells.coalesce()?)
+    }
+
     /// The array's distribution, as `--distribute` would give it.
     pub fn describe(&self, id: ArrayId, array: &Array) -> String {
         let home = self.home(id);

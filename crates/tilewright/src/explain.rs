@@ -8,6 +8,8 @@ use tilewright_codegen::{Work, plan_loops, statement_text};
 use tilewright_isl::with_budget;
 use tilewright_model::{self as model, Access, Scop, Source, dependences};
 
+use tilewright_tiling::Candidate;
+
 use crate::input::Input;
 use crate::pipeline::{self, Decision};
 use crate::{Error, Options};
@@ -32,6 +34,7 @@ struct Region {
     distributions: Vec<String>,
     method: &'static str,
     reasons: Vec<String>,
+    candidates: Vec<Candidate>,
     tiled_loops: usize,
     budget_exceeded: bool,
     loops: String,
@@ -111,10 +114,11 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
         statements: scop.statements.iter().map(|it| statement(source, scop, it)).try_collect()?,
         dependences: listed.map(|listed| listed.iter().map(dependence).collect::<model::Result<_>>()).transpose()?,
         distributions,
-        method: decision.method.name(),
-        reasons: decision.reasons.clone(),
+        method: decision.method_name(),
+        reasons: decision.account.reasons.clone(),
+        candidates: decision.account.candidates.clone(),
         tiled_loops: plan.tree().tiled_depth(),
-        budget_exceeded: decision.budget_exceeded,
+        budget_exceeded: decision.account.budget_exceeded,
         loops: plan_loops(plan.scop(), plan.tree())?,
     })
 }
@@ -197,6 +201,16 @@ impl fmt::Display for Explanation {
             section(out, "Distribution", &region.distributions)?;
             let summary = format!("method {}, {} loops tiled, verified", region.method, region.tiled_loops);
             section(out, "Schedule", [&summary].into_iter().chain(&region.reasons))?;
+            let candidate = |it: &Candidate| {
+                let cost = it.cost.map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
+                format!(
+                    "{}: {:<8} {cost}{}",
+                    it.statements,
+                    it.strategy.name(),
+                    if it.chosen { "  chosen, as the cheapest" } else { "" }
+                )
+            };
+            section(out, "Candidates, with their estimated cycles", region.candidates.iter().map(candidate))?;
             section(out, "Loops", [&region.loops])?;
         }
         Ok(())

@@ -66,8 +66,8 @@ impl Input {
     }
 
     fn resolve(&mut self, options: &Options) -> model::Result<()> {
-        if options.tile_sizes.contains(&0) {
-            return Err(model::Error::invalid(None, "a tile size is 0", "give sizes of 1 or more"));
+        if let Some((message, hint)) = options.fault() {
+            return Err(model::Error::invalid(None, message, hint));
         }
         let mut request = self.files_request()?;
         let scops = self.scops();

@@ -26,7 +26,7 @@ use std::path::Path;
 #[doc(hidden)]
 pub use cli::main;
 pub use error::{Error, ErrorKind};
-pub use options::{Options, Target, Tiling};
+pub use options::{Options, Parallelism, Shape, Target, Tiling};
 
 /// A generated program.
 #[derive(Debug, Clone)]

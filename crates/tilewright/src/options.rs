@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use tilewright_model::Reordering;
 use tilewright_partition::{Distribution, Grid};
+use tilewright_tiling::{self as tiling, Machine, Strategy, closure};
 
 /// What the generated C runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
@@ -30,6 +32,37 @@ pub enum Tiling {
     None,
     /// Skew loops until they are permutable, then cut rectangles
     Affine,
+    /// Time tiles of a stencil that can all start at once
+    Diamond,
+    /// Cut the original loops, then correct the tiles with the closure of the dependences
+    Closure,
+    /// Tile the written cells, with register tiles inside
+    Cells,
+    /// Keep the outer loop, and tile the nests inside it
+    Split,
+}
+
+/// How the original loops are cut, for tiling by closure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
+#[non_exhaustive]
+pub enum Shape {
+    #[default]
+    Rectangle,
+    /// With sides along (1, 1)
+    Parallelogram,
+}
+
+/// How threads share corrected tiles.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
+#[non_exhaustive]
+pub enum Parallelism {
+    /// Independent tile loops, or else wavefronts where they are legal
+    #[default]
+    Wavefronts,
+    /// Each tile as early as the tile graph allows
+    Free,
+    /// Parts that need no synchronisation
+    Slices,
 }
 
 /// Start from [`Options::default`] and set fields.
@@ -40,6 +73,16 @@ pub struct Options {
     pub tiling: Tiling,
     /// From the outermost tiled loop on; the last repeats. Empty to have them chosen.
     pub tile_sizes: Vec<u32>,
+    pub shape: Shape,
+    /// `{ instance -> tile }` in isl notation, in place of a shape.
+    pub tile_map: Option<String>,
+    pub parallelism: Parallelism,
+    /// Bytes of one core's first-level and second-level data cache. By default 32 KiB and 1 MiB.
+    pub caches: Option<[u64; 2]>,
+    /// 64, 128, 256 or 512. By default the widest that the C compiler's target has.
+    pub vector_bits: Option<u32>,
+    /// A file that `tilewright tune` wrote. It gives the tiling and tile sizes that are left open here.
+    pub tuning: Option<PathBuf>,
     /// Allows floating-point reductions to be reordered, which changes their rounding.
     pub reassociate: bool,
     /// Each such as `A[block, *]` or `A[block, block] onto 4x3 col`.
@@ -73,6 +116,24 @@ pub(crate) struct Flags {
     /// Tile with these sizes, outermost first; the last one repeats
     #[arg(long, value_name = "32,32", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     tile_size: Vec<u32>,
+    /// The shape of tiles of the original loops
+    #[arg(long, value_enum, ignore_case = true, default_value = "rectangle")]
+    shape: Shape,
+    /// Your own tiles of the original loops, as in '{ S[i, j] -> [floor(i/4), floor((i + j)/4)] }'
+    #[arg(long, value_name = "ISL", conflicts_with_all = ["shape", "tile_size"])]
+    tile_map: Option<String>,
+    /// How threads share the tiles of --tiling closure
+    #[arg(long, value_enum, ignore_case = true, default_value = "wavefronts")]
+    parallelism: Parallelism,
+    /// Size tiles for these first-level and second-level caches of one core [default: 32K,1M]
+    #[arg(long, value_name = "32K,1M", value_parser = caches)]
+    cache: Option<[u64; 2]>,
+    /// The width of register tiles' vectors; 64 is none [default: the widest of the C compiler's target]
+    #[arg(long, value_name = "BITS", value_parser = vector_bits)]
+    vector_bits: Option<u32>,
+    /// Take the tiling and tile sizes from a file that `tune` wrote
+    #[arg(long, value_name = "FILE")]
+    tuning: Option<PathBuf>,
     /// Allow floating-point reductions to be reordered, which changes their rounding
     #[arg(long)]
     reassociate: bool,
@@ -101,12 +162,102 @@ fn size(text: &str) -> Result<(String, i64), String> {
     parts.filter(|(_, value)| value.unsigned_abs() < 1 << 48).ok_or_else(|| "write NAME=INTEGER, below 2^48".to_owned())
 }
 
+fn caches(text: &str) -> Result<[u64; 2], String> {
+    let bytes = |word: &str| {
+        let word = word.trim().to_ascii_uppercase();
+        let digits = word.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+        let shift = [("", 0), ("K", 10), ("M", 20)]
+            .into_iter()
+            .find(|(unit, _)| *unit == word[digits.len()..].trim_end_matches(['I', 'B']))?
+            .1;
+        digits
+            .trim()
+            .parse::<u32>()
+            .ok()
+            .map(|count| u64::from(count) << shift)
+            .filter(|bytes| CACHE_BYTES.contains(bytes))
+    };
+    let levels = text.split_once(',').and_then(|(first, second)| Some([bytes(first)?, bytes(second)?]));
+    levels.ok_or_else(|| "write two sizes from 1K to 1024M, as in 48K,2M".to_owned())
+}
+
+fn vector_bits(text: &str) -> Result<u32, String> {
+    text.parse().ok().filter(|bits| VECTOR_BITS.contains(bits)).ok_or_else(|| "write 64, 128, 256 or 512".to_owned())
+}
+
+const CACHE_BYTES: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 30;
+const VECTOR_BITS: [u32; 4] = [64, 128, 256, 512];
+
+impl Options {
+    /// What is wrong with options that did not come through the command line.
+    pub(crate) fn fault(&self) -> Option<(&'static str, &'static str)> {
+        let faults = [
+            (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
+            (
+                self.caches.iter().flatten().any(|bytes| !CACHE_BYTES.contains(bytes)),
+                "a cache size is out of range",
+                "give 1 KiB to 1 GiB",
+            ),
+            (
+                self.vector_bits.is_some_and(|bits| !VECTOR_BITS.contains(&bits)),
+                "no vector has this many bits",
+                "give 64, 128, 256 or 512",
+            ),
+        ];
+        faults.into_iter().find(|fault| fault.0).map(|(_, message, hint)| (message, hint))
+    }
+
+    /// The options as the tiler takes them. A shape of tiles asks for tiling by closure.
+    pub(crate) fn for_tiler(&self, sizes: &[(String, i64)]) -> tiling::Options {
+        let shape = match (&self.tile_map, self.shape) {
+            (Some(text), _) => closure::Shape::Map(text.clone()),
+            (None, Shape::Rectangle) => closure::Shape::Rectangle,
+            (None, Shape::Parallelogram) => closure::Shape::Parallelogram,
+        };
+        let parallelism = [closure::Parallelism::Wavefronts, closure::Parallelism::Free, closure::Parallelism::Slices]
+            [self.parallelism as usize];
+        let strategy = match self.tiling {
+            Tiling::Auto
+                if matches!(shape, closure::Shape::Rectangle) && self.parallelism == Parallelism::Wavefronts =>
+            {
+                None
+            }
+            Tiling::Auto | Tiling::Closure => Some(Strategy::Closure),
+            Tiling::None => Some(Strategy::InPlace),
+            Tiling::Affine => Some(Strategy::Affine),
+            Tiling::Diamond => Some(Strategy::Diamond),
+            Tiling::Cells => Some(Strategy::Cells),
+            Tiling::Split => Some(Strategy::Split),
+        };
+        let mut machine =
+            Machine { vector_bytes: self.vector_bits.map(|bits| i64::from(bits / 8)), ..Machine::default() };
+        self.caches
+            .into_iter()
+            .for_each(|[first, second]| (machine.level_1, machine.level_2) = (first as i64, second as i64));
+        tiling::Options {
+            strategy,
+            tile_sizes: self.tile_sizes.iter().map(|size| i64::from(*size)).collect(),
+            closure: closure::Options { shape, parallelism },
+            reordering: if self.reassociate { Reordering::All } else { Reordering::Exact },
+            threads: self.target != Target::C,
+            machine,
+            sizes: sizes.to_vec(),
+        }
+    }
+}
+
 impl Flags {
     pub fn options(self, default_target: Target) -> Options {
         Options {
             target: self.target.unwrap_or(default_target),
             tiling: self.tiling,
             tile_sizes: self.tile_size,
+            shape: self.shape,
+            tile_map: self.tile_map,
+            parallelism: self.parallelism,
+            caches: self.cache,
+            vector_bits: self.vector_bits,
+            tuning: self.tuning,
             reassociate: self.reassociate,
             distributions: self.distribute,
             grid: self.grid,

@@ -4,9 +4,9 @@ use tilewright_codegen::{self as codegen, Work};
 use tilewright_comm::{Analysis, Driver, HandSchedule};
 use tilewright_isl::with_budget;
 use tilewright_model::verify::Program;
-use tilewright_model::{self as model, Refusal, Reordering, Scop, Span};
+use tilewright_model::{self as model, Refusal, Scop, Span};
 use tilewright_partition::Grid;
-use tilewright_tiling::{self as tiling, Machine, Tiler};
+use tilewright_tiling::{self as tiling, Account, Strategy, Tiler};
 
 use crate::input::{Contents, Input};
 use crate::{Compiled, Error, Options, Target, Tiling};
@@ -21,14 +21,15 @@ pub struct Decision {
     pub original: Scop,
     pub work: Work,
     pub method: Method,
-    pub reasons: Vec<String>,
-    pub budget_exceeded: bool,
+    pub account: Account,
     pub warnings: Vec<Refusal>,
 }
 
 /// The ways to order a region, from the most ambitious to the one that cannot fail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {
+    /// The strategy that was asked for, or the cost model's choice.
+    Wanted,
     Affine,
     /// Tiles of the loops as they stand, where those are permutable.
     InPlace,
@@ -38,7 +39,16 @@ pub enum Method {
 
 impl Method {
     pub fn name(self) -> &'static str {
-        ["affine", "in-place", "none", "by-hand"][self as usize]
+        ["chosen", "affine", "in-place", "none", "by-hand"][self as usize]
+    }
+}
+
+impl Decision {
+    /// The most ambitious strategy that a part of the region got.
+    pub fn method_name(&self) -> &'static str {
+        let strategy = self.account.strategies.iter().max().filter(|_| self.method == Method::Wanted);
+        strategy
+            .map_or(if self.method == Method::Wanted { "none" } else { self.method.name() }, |strategy| strategy.name())
     }
 }
 
@@ -106,10 +116,10 @@ pub fn decide<T>(
         {
             let (mut decision, text) =
                 decide(input, scop, &Options { target: Target::OpenMp, ..options.clone() }, print)?;
-            decision.budget_exceeded |= error.is_out_of_budget();
+            decision.account.budget_exceeded |= error.is_out_of_budget();
             let refusal = error.into_refusal(Some(scop.span));
             let message = format!("{}, so the region runs on rank 0 alone", refusal.message);
-            decision.reasons.push(message.clone());
+            decision.account.reasons.push(message.clone());
             decision.warnings.push(Refusal { message, ..refusal });
             Ok((decision, text))
         }
@@ -120,6 +130,7 @@ pub fn decide<T>(
 struct Planner<'a> {
     original: &'a Scop,
     options: &'a Options,
+    tiling: tiling::Options,
     program: Program,
     analysis: Option<Analysis>,
     by_hand: Option<HandSchedule>,
@@ -143,7 +154,7 @@ impl<'a> Planner<'a> {
         let schedule = input.kernel().and_then(|kernel| kernel.schedule.as_ref()).filter(|_| has_ranks);
         let grid = input.request.grid.clone().unwrap_or(Grid::open(1));
         let by_hand = schedule.map(|(schedule, span)| HandSchedule::read(scop, schedule, *span, grid)).transpose()?;
-        Ok(Planner { original, options, program, analysis, by_hand, reasons })
+        Ok(Planner { original, options, tiling: options.for_tiler(&input.sizes), program, analysis, by_hand, reasons })
     }
 
     /// Falls back to a simpler method when isl gives up or the verifier refuses, and says so.
@@ -152,7 +163,8 @@ impl<'a> Planner<'a> {
             _ if self.by_hand.is_some() => Method::ByHand,
             Tiling::None if self.options.tile_sizes.is_empty() => Method::Original,
             Tiling::None => Method::InPlace,
-            Tiling::Auto | Tiling::Affine => Method::Affine,
+            Tiling::Affine => Method::Affine,
+            _ => Method::Wanted,
         };
         let (mut budget_exceeded, mut warnings) = (false, Vec::new());
         loop {
@@ -160,21 +172,21 @@ impl<'a> Planner<'a> {
                 |decision: Decision| Ok((with_budget(budget(self.original), || print(&decision.work))?, decision));
             match self.plan(method).and_then(printed) {
                 Ok((text, mut decision)) => {
-                    if decision.budget_exceeded {
+                    if decision.account.budget_exceeded {
                         warnings.push(
                             self.warning(
                                 "isl gave up on a part of this region, which has a simpler schedule".to_owned(),
                             ),
                         );
                     }
-                    decision.budget_exceeded |= budget_exceeded;
+                    decision.account.budget_exceeded |= budget_exceeded;
                     decision.warnings = warnings;
                     return Ok((decision, text));
                 }
                 Err(error @ (model::Error::Isl(_) | model::Error::Unverified(_)))
                     if !matches!(method, Method::Original | Method::ByHand) =>
                 {
-                    let simpler = if method == Method::Affine { Method::InPlace } else { Method::Original };
+                    let simpler = [Method::Affine, Method::InPlace, Method::Original][method as usize];
                     let what = if matches!(error, model::Error::Isl(_)) {
                         "was given up"
                     } else {
@@ -202,14 +214,12 @@ impl<'a> Planner<'a> {
 
     fn plan(&self, method: Method) -> model::Result<Decision> {
         let (scop, options) = (self.program.scop(), self.options);
-        let reordering = if options.reassociate { Reordering::All } else { Reordering::Exact };
-        let tiling = tiling::Options {
-            tile_sizes: options.tile_sizes.iter().map(|size| i64::from(*size)).collect(),
-            reordering,
-            threads: options.target != Target::C,
-            reschedule: method == Method::Affine,
-            machine: Machine::default(),
+        let strategy = match method {
+            Method::Wanted => self.tiling.strategy,
+            Method::Affine => Some(Strategy::Affine),
+            _ => Some(Strategy::InPlace),
         };
+        let (tiling, reordering) = (tiling::Options { strategy, ..self.tiling.clone() }, self.tiling.reordering);
         let mut tiler = Tiler::new(scop, &tiling);
         let mut arrange = |outer: &[_], part: &model::Tree| {
             if method == Method::Original { Ok(part.clone()) } else { tiler.tile(outer, part) }
@@ -230,7 +240,7 @@ impl<'a> Planner<'a> {
                 }
             })
         })?;
-        let (original, reasons) = (self.original.clone(), [self.reasons.clone(), tiler.reasons].concat());
-        Ok(Decision { original, work, method, reasons, budget_exceeded: tiler.budget_exceeded, warnings: Vec::new() })
+        tiler.account.reasons.splice(0..0, self.reasons.clone());
+        Ok(Decision { original: self.original.clone(), work, method, account: tiler.account, warnings: Vec::new() })
     }
 }

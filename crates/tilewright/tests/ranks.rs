@@ -11,9 +11,14 @@ use tilewright_judge::programs::{build, execute, mpirun};
 
 fn start(file: &Path, ranks: usize, arguments: &[&str]) -> Result<String, String> {
     let source = scratch("out.c", succeed("compile --target mpi", file));
-    let binary =
-        build(&["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror"], &source.path, file, &[], source.folder.path())
-            .unwrap();
+    let binary = build(
+        &["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror"],
+        &source.path,
+        source.folder.path(),
+        &[],
+        source.folder.path(),
+    )
+    .unwrap();
     execute(mpirun(ranks, &binary).args(arguments))
         .map(|output| text(&output.stdout))
         .map_err(|failure| failure.to_string())

@@ -11,23 +11,35 @@ use tilewright_model::{Loop, Mode, Result, Role, Tree};
 use crate::constraints::Constraints;
 use crate::{Place, Tiler};
 
+/// The outer loops of `order` that may change places, and what is inside them.
+pub fn permutable<'a>(order: &'a Tree, constraints: &Constraints) -> Result<(Vec<Loop>, &'a Tree)> {
+    let (mut members, mut body) = (Vec::new(), order);
+    while let Tree::Loop(member, inner) = body
+        && (members.is_empty() || constraints.allow(member)?)
+    {
+        members.push(member.clone());
+        body = inner;
+    }
+    Ok((members, body))
+}
+
 impl Tiler<'_> {
     /// Tiles the bands of `order`, a valid order for the instances that `constraints` relate.
     pub(crate) fn bands(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Tree> {
-        let (mut members, mut body) = (Vec::new(), order);
-        while let Tree::Loop(member, inner) = body
-            && (members.is_empty() || constraints.allow(member)?)
-        {
-            members.push(member.clone());
-            body = inner;
-        }
+        let (members, body) = permutable(order, constraints)?;
         if members.is_empty() {
             let child = |child: &Tree| self.bands(place, child, &constraints.among(&child.statements()));
             let children = order.children().iter().map(child).collect::<Result<Vec<_>>>()?;
             return Ok(if children.is_empty() { order.clone() } else { Tree::sequence(children) });
+        } else if place.is_in_tile {
+            return self.points(place, members, body, constraints);
         }
-        if let ([member], true) = (&members[..], self.options.tile_sizes.is_empty()) {
+        // A few iterations of an independent loop can go inside the loops below it.
+        if let ([member], true) = (&members[..], self.options.tile_sizes.is_empty())
+            && (body.depth() == 0 || constraints.independent(self.scop, member)?.is_none())
+        {
             let member = self.run_apart(place, member.clone(), body.depth() == 0, constraints)?;
+            let member = if body.depth() == 0 { self.reduce_in_lanes(member, body, constraints)? } else { member };
             let how = ["stays in order", "runs in parallel", "is vectorised"][member.mode as usize];
             self.note(order, format!("a band of one loop, which {how}"));
             let body = self.bands(&place.inside(&member), body, &constraints.within(&member)?)?;
@@ -40,9 +52,30 @@ impl Tiler<'_> {
             order,
             format!("a permutable band of {}, in tiles of {}{threads}", members.len(), sizes.iter().join(" x ")),
         );
-        let place = tiles.iter().fold(place.clone(), |place, tile| place.inside(tile));
-        let constraints = tiles.iter().try_fold(constraints.clone(), |left, tile| left.within(tile))?;
-        Ok(Tree::nest(tiles, self.points(&place, members, body, &constraints)?))
+        let inner = self.points(&place.inside_all(&tiles), members, body, &constraints.within_all(&tiles)?)?;
+        Ok(Tree::nest(tiles, inner))
+    }
+
+    /// Vectorises an innermost loop that carries nothing but a reduction into one element, if that may be reordered.
+    pub(crate) fn reduce_in_lanes(&self, mut around: Loop, body: &Tree, constraints: &Constraints) -> Result<Loop> {
+        let (Tree::Leaf(leaf), Mode::Sequential) = (body, around.mode) else { return Ok(around) };
+        let statement = &self.scop[leaf.statement];
+        let Some(reduction) = statement.reduction.filter(|it| it.is_reorderable(self.options.reordering)) else {
+            return Ok(around);
+        };
+        let cell = &statement.accesses[reduction.accumulator];
+        let same_cell = cell.relation.meets(&cell.relation)?;
+        let others = statement.accesses.iter().filter(|it| it.array == cell.array && !std::ptr::eq(*it, cell));
+        let mut aliases = others.map(|other| cell.relation.meets(&other.relation)?.intersect(&same_cell)?.is_empty());
+        let is_alone = !constraints.0.is_empty()
+            && constraints
+                .0
+                .iter()
+                .all(|it| it.array == Some(cell.array) && it.relation.is_subset(&same_cell).unwrap_or(false));
+        if is_alone && !cell.subscripts.is_empty() && aliases.all(|is_apart| is_apart.unwrap_or(false)) {
+            (around.mode, around.reduced) = (Mode::Vector, vec![cell.array]);
+        }
+        Ok(around)
     }
 
     /// The loop on threads or in vector lanes, if its iterations are independent.

@@ -22,8 +22,7 @@ impl Constraints {
         relaxed: &dyn Fn(ArrayId) -> bool,
     ) -> Result<Self> {
         let order = Tree::nest(outer.to_vec(), part.clone());
-        let all = Constraints(relaxed_dependences(scop, &order, reordering, relaxed)?);
-        outer.iter().try_fold(all, |left, around| left.within(around))
+        Constraints(relaxed_dependences(scop, &order, reordering, relaxed)?).within_all(outer)
     }
 
     /// Those that say which of two instances comes first.
@@ -52,6 +51,19 @@ impl Constraints {
     /// `{ a -> b : around(a) = around(b) }`.
     pub fn within(&self, around: &Loop) -> Result<Self> {
         self.refine(|it| Ok(it.relation.intersect(&around.of(it.source).eq_map(around.of(it.sink))?)?))
+    }
+
+    pub fn within_all(&self, loops: &[Loop]) -> Result<Self> {
+        loops.iter().try_fold(self.clone(), |left, around| left.within(around))
+    }
+
+    /// Those between instances of the tree, which has one leaf for a statement at most.
+    pub fn restricted_to(&self, tree: &Tree) -> Result<Self> {
+        let instances: std::collections::BTreeMap<_, _> =
+            tree.leaves().into_iter().map(|leaf| (leaf.statement, &leaf.instances)).collect();
+        self.among(&tree.statements()).refine(|it| {
+            Ok(it.relation.intersect_domain(instances[&it.source])?.intersect_range(instances[&it.sink])?)
+        })
     }
 
     /// Whether no dependence runs against the loop.

@@ -3,67 +3,137 @@
 
 mod affine;
 mod bands;
+mod cells;
+pub mod closure;
 mod constraints;
+mod cost;
+mod diamond;
+mod frames;
 mod points;
 mod privatise;
+mod rows;
+mod search;
 mod sizes;
+mod splitting;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tilewright_isl::with_budget;
-use tilewright_model::{ArrayId, Error, Loop, Mode, Reordering, Result, Scop, Tree};
+use tilewright_model::{Error, Loop, Mode, Reordering, Result, Scop, Tree};
 
 pub use privatise::privatise;
 pub use sizes::Machine;
 
-use constraints::Constraints;
-
 /// The most statements that isl's scheduler is given at once.
 const MOST_AT_ONCE: usize = 24;
-/// isl operations for scheduling one group of statements: a second or two.
+/// isl operations for one way to schedule one group of statements: a second or two.
 const BUDGET: u64 = 6_000_000;
 
-#[derive(Debug, Clone)]
+/// A way to order a group of statements. One that does not apply gives way to `Affine`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// Tiles of the loops as they stand, where those are permutable.
+    InPlace,
+    /// Loops are skewed and shifted until they are permutable.
+    Affine,
+    /// The outer loop stays, and the nests inside it are ordered apart.
+    Split,
+    /// Tiles of a stencil that can all start at once.
+    Diamond,
+    /// Tiles of the written cells, with register tiles inside.
+    Cells,
+    /// Tiles of the original loops, corrected by the closure of the dependences.
+    Closure,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Options {
+    /// `None` leaves the choice to the cost model.
+    pub strategy: Option<Strategy>,
     /// Sizes for the tiled loops from the outermost on; the last one repeats. Empty to choose them.
     pub tile_sizes: Vec<i64>,
+    pub closure: closure::Options,
     pub reordering: Reordering,
     pub threads: bool,
-    /// Whether loops may be skewed, fused and shifted, or only tiled as they stand.
-    pub reschedule: bool,
     pub machine: Machine,
+    /// The parameters whose likely value is known.
+    pub sizes: Vec<(String, i64)>,
+}
+
+/// Why the schedules are as they are.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Account {
+    pub reasons: Vec<String>,
+    pub candidates: Vec<Candidate>,
+    /// The strategies that were taken.
+    pub strategies: Vec<Strategy>,
+    pub budget_exceeded: bool,
+}
+
+/// A schedule that the cost model looked at.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Candidate {
+    pub statements: String,
+    pub strategy: Strategy,
+    /// Estimated cycles, or `None` if isl gave up.
+    pub cost: Option<f64>,
+    pub chosen: bool,
 }
 
 /// Finds schedules for parts of one program, and keeps the reasons for them.
 pub struct Tiler<'a> {
     scop: &'a Scop,
     options: &'a Options,
-    pub reasons: Vec<String>,
-    pub budget_exceeded: bool,
+    pub account: Account,
 }
 
 /// Where in the new schedule a subtree stands.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Place {
     /// The loops around it.
     outer: Vec<Loop>,
     is_threaded: bool,
+    /// Whether all of its loops are bounded by a tile already.
+    is_in_tile: bool,
 }
 
 impl Place {
     fn inside(&self, around: &Loop) -> Place {
         let is_threaded = self.is_threaded || around.mode == Mode::Parallel;
-        Place { outer: [&self.outer[..], std::slice::from_ref(around)].concat(), is_threaded }
+        Place { outer: [&self.outer[..], std::slice::from_ref(around)].concat(), is_threaded, ..*self }
+    }
+
+    fn inside_all(&self, loops: &[Loop]) -> Place {
+        loops.iter().fold(self.clone(), |place, around| place.inside(around))
+    }
+}
+
+impl Strategy {
+    pub fn name(self) -> &'static str {
+        ["in-place", "affine", "split", "diamond", "cells", "closure"][self as usize]
+    }
+}
+
+impl Account {
+    fn absorb(&mut self, other: Account) {
+        self.reasons.extend(other.reasons);
+        self.candidates.extend(other.candidates);
+        self.strategies.extend(other.strategies);
+        self.budget_exceeded |= other.budget_exceeded;
     }
 }
 
 impl<'a> Tiler<'a> {
     pub fn new(scop: &'a Scop, options: &'a Options) -> Self {
-        Tiler { scop, options, reasons: Vec::new(), budget_exceeded: false }
+        Tiler { scop, options, account: Account::default() }
     }
 
     /// A tiled order for `part` of the original order, within one iteration of the `outer` loops.
     pub fn tile(&mut self, outer: &[Loop], part: &Tree) -> Result<Tree> {
-        self.part(&Place { outer: outer.to_vec(), is_threaded: !self.options.threads }, part)
+        let tree =
+            self.part(&Place { outer: outer.to_vec(), is_threaded: !self.options.threads, is_in_tile: false }, part)?;
+        self.split_pieces(&tree)
     }
 
     /// Schedules the part as a whole if it can, and otherwise what is inside it.
@@ -71,20 +141,20 @@ impl<'a> Tiler<'a> {
         if part.depth() == 0 {
             return Ok(part.clone());
         }
-        if part.statements().len() > MOST_AT_ONCE {
-            if matches!(part, Tree::Loop(..)) {
-                self.note(part, "too many statements to schedule at once, so their outer loop stays".to_owned());
-            }
-        } else {
-            let reasons = self.reasons.len();
-            match with_budget(BUDGET, || self.whole(place, part)) {
+        if part.statements().len() <= MOST_AT_ONCE {
+            let mut trial = Tiler::new(self.scop, self.options);
+            match with_budget(3 * BUDGET, || trial.whole(place, part)) {
                 Err(Error::Isl(failure)) => {
-                    self.reasons.truncate(reasons);
-                    self.budget_exceeded = true;
+                    self.account.budget_exceeded = true;
                     self.note(part, format!("{failure}, so the outer structure stays"));
                 }
-                result => return result,
+                result => {
+                    self.account.absorb(trial.account);
+                    return result;
+                }
             }
+        } else if matches!(part, Tree::Loop(..)) {
+            self.note(part, "too many statements to schedule at once, so their outer loop stays".to_owned());
         }
         Ok(match part {
             Tree::Loop(around, body) => around.clone().around(self.part(&place.inside(around), body)?),
@@ -94,23 +164,15 @@ impl<'a> Tiler<'a> {
         })
     }
 
-    fn whole(&mut self, place: &Place, part: &Tree) -> Result<Tree> {
-        let is_scalar = |array: ArrayId| self.scop[array].rank() == 0;
-        let constraints = Constraints::of(self.scop, &place.outer, part, self.options.reordering, &is_scalar)?;
-        let mut children = Vec::new();
-        for component in constraints.components(&part.statements()) {
-            let (part, constraints) = (part.only(&component)?, constraints.among(&component));
-            let order =
-                if self.options.reschedule { affine::schedule(&place.outer, &part, &constraints)? } else { part };
-            children.push(self.bands(place, &order, &constraints)?);
-        }
-        Ok(Tree::sequence(children))
+    fn names(&self, part: &Tree) -> String {
+        let names = part.statements().into_iter().sorted().map(|id| self.scop[id].name.as_str()).collect_vec();
+        if let [first, _, _, _, _, .., last] = names[..] { format!("{first} to {last}") } else { names.join(", ") }
     }
 
     fn note(&mut self, part: &Tree, reason: String) {
-        let names = part.statements().into_iter().sorted().map(|id| self.scop[id].name.as_str()).collect_vec();
-        let names =
-            if let [first, _, _, _, _, .., last] = names[..] { format!("{first} to {last}") } else { names.join(", ") };
-        self.reasons.push(format!("{names}: {reason}"));
+        let reason = format!("{}: {reason}", self.names(part));
+        if !self.account.reasons.contains(&reason) {
+            self.account.reasons.push(reason);
+        }
     }
 }

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use tilewright_isl::{Dim, Map};
 use tilewright_model::{Access, Leaf, Loop, Result, Role, Tree};
 
+use crate::bands::permutable;
 use crate::constraints::Constraints;
 use crate::{Place, Tiler};
 
 /// The cost of an access that moves to another cache line in each iteration.
-const JUMP: usize = 8;
+pub const JUMP: usize = 8;
 /// The cost of a loop that cannot be vectorised. Interleaving rows makes up for much of it.
 const CARRIED: usize = 5;
 /// Enough independent chains to hide the latency of a few floating-point operations.
@@ -36,6 +37,14 @@ impl Tiler<'_> {
             };
             return Ok(Tree::sequence(components.iter().map(child).collect::<Result<Vec<_>>>()?));
         }
+        let mut body = body;
+        while let Tree::Loop(inner, below) = body
+            && constraints.allow(inner)?
+            && !self.is_deep_band(body, constraints)?
+        {
+            members.push(inner.clone());
+            body = below;
+        }
         // A loop that the others determine would make one iteration.
         if let Tree::Leaf(leaf) = body {
             for position in (0..members.len()).rev() {
@@ -49,6 +58,7 @@ impl Tiler<'_> {
         {
             members[inner..].rotate_left(1);
             if let [rows, columns] = &members[..]
+                && !self.is_lane_reduction(columns, body, &constraints.within(rows)?)?
                 && let Some(loops) = self.interleave(rows, columns, constraints)?
             {
                 self.note(
@@ -68,8 +78,27 @@ impl Tiler<'_> {
             is_innermost,
             constraints,
         )?;
+        let outer = if is_innermost { self.reduce_in_lanes(outer, body, constraints)? } else { outer };
         let inner = self.points(&place.inside(&outer), members, body, &constraints.within(&outer)?)?;
         Ok(outer.around(inner))
+    }
+
+    /// Whether the loops below deserve tiles of their own.
+    fn is_deep_band(&self, body: &Tree, constraints: &Constraints) -> Result<bool> {
+        Ok(permutable(body, constraints)?.0.len() > 1)
+    }
+
+    /// Whether the deepest statements move through memory in small steps along the member.
+    pub(crate) fn is_unit_stride(&self, place: &Place, members: &[Loop], position: usize, body: &Tree) -> Result<bool> {
+        for path in body.paths().into_iter().max_set_by_key(|path| path.loops().count()) {
+            let step = step(path.leaf, place, &members.iter().chain(path.loops()).cloned().collect_vec(), position)?;
+            for access in self.scop.shared_accesses(path.leaf.statement) {
+                if stride_cost(access, &step)? == JUMP {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// The member that is cheapest as the innermost loop.
@@ -100,6 +129,10 @@ impl Tiler<'_> {
         Ok(costs.into_iter().min_by_key(|(cost, _)| *cost).map(|(_, position)| position))
     }
 
+    fn is_lane_reduction(&self, columns: &Loop, body: &Tree, in_row: &Constraints) -> Result<bool> {
+        Ok(self.reduce_in_lanes(columns.clone(), body, in_row)?.mode == tilewright_model::Mode::Vector)
+    }
+
     /// Where each row is one chain of dependent operations, runs a few rows side by side:
     /// `rows / 8, columns, rows`, with the columns skewed if rows depend on each other too.
     fn interleave(&self, rows: &Loop, columns: &Loop, constraints: &Constraints) -> Result<Option<[Loop; 3]>> {
@@ -112,7 +145,8 @@ impl Tiler<'_> {
         if !is_chain {
             return Ok(None);
         }
-        let group = Loop { role: Role::Interleaved, ..rows.map(|_, row| row.floor_div(INTERLEAVED_ROWS))? };
+        let group =
+            Loop { role: Role::Interleaved(INTERLEAVED_ROWS), ..rows.map(|_, row| row.floor_div(INTERLEAVED_ROWS))? };
         let columns = match constraints.within(columns)?.independent(self.scop, rows)? {
             Some(_) => columns.clone(),
             None => {
@@ -132,7 +166,7 @@ fn successors(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> 
 }
 
 /// `{ x -> the next instance along the member }`.
-fn step(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> Result<Map> {
+pub fn step(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> Result<Map> {
     let (later, along) = (successors(leaf, place, members, position)?, members[position].of(leaf.statement));
     for distance in 1..=8 {
         let step = later.intersect(&along.plus(distance)?.eq_map(along)?)?;
@@ -143,7 +177,7 @@ fn step(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> Result
     Ok(later)
 }
 
-fn stride_cost(access: &Access, step: &Map) -> Result<usize> {
+pub fn stride_cost(access: &Access, step: &Map) -> Result<usize> {
     if step.is_empty()? {
         return Ok(JUMP);
     }

@@ -1,5 +1,6 @@
 //! The verifier. It shares no logic with the schedulers, and back ends take only what it passed.
 
+mod blocks;
 mod order;
 mod storage;
 mod transfers;
@@ -64,6 +65,7 @@ impl Program {
     /// their order unless both only read it, and runs no such two in parallel.
     pub fn schedule(&self, tree: Tree, reordering: Reordering) -> Result<Plan> {
         order::check(&self.scop, &tree, reordering)?;
+        blocks::check(&self.scop, &tree, &mut Vec::new())?;
         Ok(Plan { scop: self.scop.clone(), tree })
     }
 }

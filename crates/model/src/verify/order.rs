@@ -143,7 +143,7 @@ fn check_pairs(from: &Path, to: &Path, pairs: &Map, conflict: Option<&Conflict>)
     if first || commutes { Ok(()) } else { refute(&tied, conflict, false) }
 }
 
-fn refute(pairs: &Map, conflict: Option<&Conflict>, parallel: bool) -> Result<()> {
+pub(super) fn refute(pairs: &Map, conflict: Option<&Conflict>, parallel: bool) -> Result<()> {
     if pairs.is_empty()? {
         return Ok(());
     }

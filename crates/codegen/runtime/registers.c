@@ -1,0 +1,53 @@
+/* Buffers and tasks for register tiles. */
+#include "registers.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The thread's buffer, aligned for any vector. It keeps its contents when it grows, and is never
+ * freed, since fresh pages would cost more than a small block's work. */
+TW_FUNCTION void *tw_scratch(int slot, long bytes)
+{
+  static __thread struct {
+    char *memory, *start;
+    long bytes;
+  } buffers[TW_BUFFERS];
+  if (bytes > buffers[slot].bytes) {
+    char *memory = malloc(bytes + 64);
+    if (!memory) {
+      fprintf(stderr, "tilewright: there is no memory for %ld bytes of packed operands\n", bytes);
+      exit(1);
+    }
+    char *start = memory + (-(unsigned long)memory & 63);
+    if (buffers[slot].memory)
+      memcpy(start, buffers[slot].start, buffers[slot].bytes);
+    free(buffers[slot].memory);
+    buffers[slot].memory = memory;
+    buffers[slot].start = start;
+    buffers[slot].bytes = bytes;
+  }
+  return buffers[slot].start;
+}
+
+TW_FUNCTION int tw_threads(void)
+{
+#ifdef _OPENMP
+  extern int omp_get_max_threads(void);
+  return omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+/* A task packs its columns' operands for itself, so rows are cut only as far as threads need work. */
+TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long most_columns, int threads)
+{
+  tw_tasks tasks = {1, rows, columns, rows, tw_even_share(columns, tw_max(width, most_columns / width * width), width)};
+  const long across = (columns + tasks.columns - 1) / tasks.columns;
+  if (threads > 1) {
+    const long down = (6 * threads + across - 1) / across;
+    tasks.rows = tw_even_share(rows, tw_max(48, (rows + down - 1) / down), TW_TILE_ROWS);
+  }
+  tasks.count = across * ((rows + tasks.rows - 1) / tasks.rows);
+  return tasks;
+}

@@ -1,0 +1,33 @@
+//! Checks what register tiles rely on: inside one, each cell's updates touch nothing that another's write.
+
+use super::order::{Conflict, refute};
+use crate::{Loop, Mark, Result, Scop, Tree};
+
+pub(super) fn check<'a>(scop: &Scop, tree: &'a Tree, outer: &mut Vec<&'a Loop>) -> Result<()> {
+    if let Tree::Mark(Mark::Registers(block), body) = tree {
+        for path in body.paths() {
+            let (leaf, statement) = (path.leaf, &scop[path.leaf.statement]);
+            let when = leaf.iterations(outer.iter().copied())?;
+            let is_step = |depth: &usize| block.step_range().contains(&(depth + block.fixed));
+            let cell =
+                leaf.iterations(path.loops().enumerate().filter(|(depth, _)| !is_step(depth)).map(|(_, it)| it))?;
+            for first in statement.accesses.iter().filter(|access| access.writes()) {
+                for second in statement.accesses.iter().filter(|access| access.array == first.array) {
+                    let conflict = Conflict { first, second, commutes: false };
+                    let mut pairs = conflict.pairs()?.intersect(&when.meets(&when)?)?;
+                    if std::ptr::eq(first, second) {
+                        pairs = pairs.subtract(&cell.meets(&cell)?)?;
+                    }
+                    refute(&pairs, Some(&conflict), true)?;
+                }
+            }
+        }
+    }
+    let depth = outer.len();
+    if let Tree::Loop(around, _) = tree {
+        outer.push(around);
+    }
+    tree.children().iter().try_for_each(|child| check(scop, child, outer))?;
+    outer.truncate(depth);
+    Ok(())
+}

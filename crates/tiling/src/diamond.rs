@@ -1,0 +1,64 @@
+//! Diamond tiles: a stencil's band `t, h, ..` is cut along `h` and its mirror image `a t - h`.
+//!
+//! Their sum is parallel to `t`, so all tiles of the first wavefront start at once.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tilewright_model::{Loop, Result, Tree};
+
+use crate::bands::{describe_threads, permutable};
+use crate::constraints::Constraints;
+use crate::{Place, Tiler};
+
+/// The steepest mirror image that is tried.
+const MOST_SLOPE: i64 = 16;
+
+impl Tiler<'_> {
+    pub(crate) fn diamonds(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Option<Tree>> {
+        let (members, body) = permutable(order, constraints)?;
+        let [time, space, rest @ ..] = &members[..] else { return Ok(None) };
+        for member in &members {
+            if constraints.independent(self.scop, member)?.is_some() {
+                return Ok(None);
+            }
+        }
+        let Some(mirror) = mirror(time, space, constraints)?.filter(|_| body.depth() == 0) else { return Ok(None) };
+        let mut sizes = self.tile_sizes(place, &members, body, constraints)?;
+        // A diamond is half as wide as its box on average.
+        sizes[1] *= if self.options.tile_sizes.is_empty() { 2 } else { 1 };
+        sizes[0] = sizes[1];
+        let tiles = self.tile_loops(place, &[&[mirror, space.clone()], rest].concat(), &sizes, constraints)?;
+        self.note(
+            order,
+            format!("diamonds of {}, with concurrent start{}", sizes.iter().join(" x "), describe_threads(&tiles)),
+        );
+        let inner = self.points(&place.inside_all(&tiles), members.clone(), body, &constraints.within_all(&tiles)?)?;
+        Ok(Some(Tree::nest(tiles, inner)))
+    }
+}
+
+/// `a time - space + shift(statement)` for the least `a` at which no dependence runs against it.
+fn mirror(time: &Loop, space: &Loop, constraints: &Constraints) -> Result<Option<Loop>> {
+    'slopes: for slope in 1..=MOST_SLOPE {
+        let image = time.map(|id, time| time.scale(slope)?.sub(space.of(id)))?;
+        let mut lags = Vec::new();
+        for it in constraints.ordering() {
+            let moves =
+                it.relation.apply_domain(&image.of(it.source).to_map()?)?.apply_range(&image.of(it.sink).to_map()?)?;
+            let Some(least) = moves.deltas()?.least(0)? else { continue 'slopes };
+            lags.push((it.source, it.sink, -least));
+        }
+        // Longest paths: the shifts settle unless a cycle of statements lags.
+        let mut shifts: BTreeMap<_, _> = image.iteration.keys().map(|id| (*id, 0)).collect();
+        for _ in 0..=shifts.len() {
+            let before = shifts.clone();
+            lags.iter()
+                .for_each(|(source, sink, lag)| _ = shifts.insert(*sink, shifts[sink].max(shifts[source] + lag)));
+            if shifts == before {
+                return Ok(Some(image.map(|id, function| function.plus(shifts[&id]))?));
+            }
+        }
+    }
+    Ok(None)
+}
