@@ -112,6 +112,13 @@ impl Tiler<'_> {
         let when = leaf.iterations(&place.outer)?.flat_range_product(&along(&framing.fixed)?)?;
         let (cell, step) = (along(&[&framing.rows[..], &framing.columns].concat())?, along(&framing.steps)?);
         let all = cell.apply_domain(&when)?.flat_range_product(&step.apply_domain(&when)?)?;
+        Ok(framing.lane_bytes.is_some()
+            && self.is_self_contained(place, leaf)?
+            && all.is_subset(&cell.flat_range_product(&step)?.apply_domain(&when)?)?)
+    }
+
+    /// Whether no instance reads a cell that another of the same iteration of the outer loops writes.
+    pub(crate) fn is_self_contained(&self, place: &Place, leaf: &Leaf) -> Result<bool> {
         let (accesses, together) = (&self.scop[leaf.statement].accesses, leaf.iterations(&place.outer)?);
         for (write, read) in
             accesses.iter().filter(|it| it.writes()).cartesian_product(accesses.iter().filter(|it| !it.writes()))
@@ -122,7 +129,7 @@ impl Tiler<'_> {
                 return Ok(false);
             }
         }
-        Ok(framing.lane_bytes.is_some() && all.is_subset(&cell.flat_range_product(&step)?.apply_domain(&when)?)?)
+        Ok(true)
     }
 
     /// Tiles `rest` with the first of `levels`, each the size of a tile's rows and columns.

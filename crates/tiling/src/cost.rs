@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use tilewright_isl::Set;
+
 use tilewright_model::{ArrayId, ExprKind, Loop, Mark, Mode, Path, Result, Role, Tree};
 
 use crate::points::{JUMP, step, stride_cost};
@@ -27,11 +27,11 @@ impl Tiler<'_> {
         arrays.max_set_by_key(|array| self.scop[*array].rank()).into_iter().collect()
     }
 
-    /// A value for every parameter of the set.
-    pub(crate) fn likely_sizes(&self, set: &Set) -> Result<Vec<(String, i64)>> {
+    /// A value for every parameter.
+    pub(crate) fn likely_sizes(&self) -> Vec<(String, i64)> {
         let value =
             |name: &String| self.options.sizes.iter().find(|(given, _)| given == name).map_or(NOMINAL_SIZE, |it| it.1);
-        Ok(set.space()?.parameter_names()?.into_iter().map(|name| (name.clone(), value(&name))).collect())
+        self.scop.parameters.iter().map(|name| (name.clone(), value(name))).collect()
     }
 
     pub(crate) fn cost(&self, place: &Place, tree: &Tree) -> Result<f64> {
@@ -40,7 +40,7 @@ impl Tiler<'_> {
         for path in tree.paths() {
             let (leaf, loops) = (path.leaf, path.loops().collect_vec());
             let depth = self.scop[leaf.statement].iterators.len().saturating_sub(place.outer.len());
-            let count = leaf.instances.at(&self.likely_sizes(&leaf.instances)?)?.estimate_count()?;
+            let count = leaf.instances.at(&self.likely_sizes())?.estimate_count()?;
             let block = marks.iter().find_map(|(mark, _, body)| match mark {
                 Mark::Registers(block) if body.leaves().into_iter().any(|inside| std::ptr::eq(inside, leaf)) => {
                     Some(block)

@@ -11,7 +11,7 @@ use crate::bands::{describe_threads, permutable};
 use crate::constraints::Constraints;
 use crate::{Place, Tiler};
 
-/// The steepest mirror image that is tried.
+/// The steepest slope that is tried.
 const MOST_SLOPE: i64 = 16;
 
 impl Tiler<'_> {
@@ -23,7 +23,11 @@ impl Tiler<'_> {
                 return Ok(None);
             }
         }
-        let Some(mirror) = mirror(time, space, constraints)?.filter(|_| body.depth() == 0) else { return Ok(None) };
+        let Some((_, mirror)) =
+            least_slope(time, &space.map(|_, point| point.neg())?, constraints)?.filter(|_| body.depth() == 0)
+        else {
+            return Ok(None);
+        };
         let mut sizes = self.tile_sizes(place, &members, body, constraints)?;
         // A diamond is half as wide as its box on average.
         sizes[1] *= if self.options.tile_sizes.is_empty() { 2 } else { 1 };
@@ -38,10 +42,10 @@ impl Tiler<'_> {
     }
 }
 
-/// `a time - space + shift(statement)` for the least `a` at which no dependence runs against it.
-fn mirror(time: &Loop, space: &Loop, constraints: &Constraints) -> Result<Option<Loop>> {
+/// The least `a` at which no dependence runs against some `a time + space + shift(statement)`, and that loop.
+pub fn least_slope(time: &Loop, space: &Loop, constraints: &Constraints) -> Result<Option<(i64, Loop)>> {
     'slopes: for slope in 1..=MOST_SLOPE {
-        let image = time.map(|id, time| time.scale(slope)?.sub(space.of(id)))?;
+        let image = time.map(|id, time| time.scale(slope)?.add(space.of(id)))?;
         let mut lags = Vec::new();
         for it in constraints.ordering() {
             let moves =
@@ -56,7 +60,7 @@ fn mirror(time: &Loop, space: &Loop, constraints: &Constraints) -> Result<Option
             lags.iter()
                 .for_each(|(source, sink, lag)| _ = shifts.insert(*sink, shifts[sink].max(shifts[source] + lag)));
             if shifts == before {
-                return Ok(Some(image.map(|id, function| function.plus(shifts[&id]))?));
+                return Ok(Some((slope, image.map(|id, function| function.plus(shifts[&id]))?)));
             }
         }
     }

@@ -217,6 +217,8 @@ impl Tiler<'_> {
             tiler.account.strategies.push(strategy);
             let is_compared = self.is_free() && self.options.strategy != Some(strategy);
             let cost = if is_compared { tiler.cost(place, &tree)? } else { 0.0 };
+            // Concurrent start keeps the threads busier than other wavefronts.
+            let cost = if strategy == Strategy::Diamond { 0.95 * cost } else { cost };
             Ok(Some(Outcome { tree, cost, account: tiler.account }))
         })
     }

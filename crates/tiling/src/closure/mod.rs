@@ -5,6 +5,7 @@
 
 mod graph;
 mod instances;
+mod parallel;
 mod plan;
 mod reach;
 mod shapes;
