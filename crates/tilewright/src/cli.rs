@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::input::Input;
 use crate::options::Flags;
-use crate::{Error, Target, explain, run, traffic, with_deep_stack};
+use crate::{Error, Target, explain, run, tiles, traffic, with_deep_stack};
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
 /// same bits.
@@ -68,6 +68,8 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Cut the original loops into tiles, show what is illegal about them, and repair it
+    Tiles(tiles::command::Arguments),
     /// Show the Send and Receive sets, their loops, and how many values pass between the ranks
     #[command(after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10")]
     Comm {
@@ -120,6 +122,7 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             warn(&explanation.warnings);
             report(&explanation, json)?;
         }
+        Command::Tiles(arguments) => tiles::command::execute(arguments)?,
         Command::Comm { file, ranks, json, flags } => {
             let options = flags.options(Target::Mpi);
             let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, ranks)?;
@@ -130,11 +133,11 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn warn(warnings: &[String]) {
+pub(crate) fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| eprintln!("{warning}"));
 }
 
-fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> {
+pub(crate) fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> {
     let text = if json {
         serde_json::to_string(result).map_err(|error| Error::internal(&error.to_string()))? + "\n"
     } else {
@@ -143,7 +146,7 @@ fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> 
     print(text.as_bytes())
 }
 
-fn print(text: &[u8]) -> Result<(), Error> {
+pub(crate) fn print(text: &[u8]) -> Result<(), Error> {
     match std::io::stdout().write_all(text) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::system("cannot write the result", &error))
@@ -153,7 +156,7 @@ fn print(text: &[u8]) -> Result<(), Error> {
 }
 
 /// Writes the file whole or not at all, and never over the input.
-fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<(), Error> {
+pub(crate) fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<(), Error> {
     let fail = |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
     let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
     if input.canonicalize().is_ok_and(|input| input == target) {

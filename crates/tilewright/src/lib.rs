@@ -19,6 +19,7 @@ mod input;
 mod options;
 mod pipeline;
 mod run;
+pub mod tiles;
 mod traffic;
 
 use std::path::Path;

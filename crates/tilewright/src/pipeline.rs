@@ -101,6 +101,13 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     Ok(Translation { compiled: Compiled { code, warnings }, regions })
 }
 
+/// Refuses a file of which a region has no model, unless such regions are to be left alone.
+pub fn require_models(input: &Input, options: &Options) -> Result<(), Error> {
+    let (Contents::C(file), false) = (&input.contents, options.keep_going) else { return Ok(()) };
+    let mut regions = file.regions.iter();
+    regions.try_for_each(|it| it.model.as_ref().map(drop).map_err(|error| input.error(error.clone(), Some(it.span))))
+}
+
 /// Plans a region and prints it. A region of a C file that cannot be distributed runs on rank 0.
 pub fn decide<T>(
     input: &Input,

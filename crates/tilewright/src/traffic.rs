@@ -11,7 +11,7 @@ use tilewright_model::{self as model, Scop};
 use tilewright_partition::Grid;
 
 use crate::explain::section;
-use crate::input::{Contents, Input};
+use crate::input::Input;
 use crate::{Error, Options, Target, Tiling, pipeline};
 
 const DEFAULT_RANKS: usize = 4;
@@ -62,11 +62,7 @@ pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result
             None,
         ));
     }
-    if let (Contents::C(file), false) = (&input.contents, options.keep_going) {
-        file.regions.iter().try_for_each(|it| {
-            it.model.as_ref().map(drop).map_err(|error| input.error(error.clone(), Some(it.span)))
-        })?;
-    }
+    pipeline::require_models(input, options)?;
     let (zeros, sizes) = (vec![vec![0; ranks]; ranks], input.sizes.iter().cloned().collect());
     let mut traffic = Traffic {
         ranks,

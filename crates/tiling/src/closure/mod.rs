@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use graph::{Tile, TileGraph};
 pub use instances::{Assignment, Edge, Instance, Instances};
-pub use reach::{Reach, Via, reach};
+pub use reach::{Reach, Via, reach, united};
 pub use shapes::{Shape, Tiles, common_space};
 pub use symbolic::Correction;
 

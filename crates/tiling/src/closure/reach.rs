@@ -57,7 +57,8 @@ pub fn reach(scop: &Scop, order: &Tree, dependences: &[Dependence], ways: &[Via]
     Err(failure)
 }
 
-pub(super) fn united(dependences: &[Dependence]) -> Result<UnionMap> {
+/// `R`, as one relation.
+pub fn united(dependences: &[Dependence]) -> Result<UnionMap> {
     Ok(UnionMap::from_maps(dependences.iter().map(|it| &it.relation))?)
 }
 

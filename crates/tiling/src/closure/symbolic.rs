@@ -95,13 +95,12 @@ impl Tiles {
         Ok(Tiles { of, sides: self.sides.clone() })
     }
 
-    /// The share of the instances that have the same tile in both, at these sizes.
-    pub fn share_in_common(&self, other: &Tiles, sizes: &[(String, i64)], is_estimate: bool) -> Result<f64> {
-        let count = |set: Set| if is_estimate { set.estimate_count() } else { set.count().map(|count| count as f64) };
+    /// About the share of the instances that have the same tile in both, at these sizes.
+    pub fn share_in_common(&self, other: &Tiles, sizes: &[(String, i64)]) -> Result<f64> {
         let (mut same, mut all) = (0.0, 0.0);
         for (own, others) in self.of.values().zip(other.of.values()) {
-            same += count(own.intersect(others)?.domain()?.at(sizes)?.coalesce()?)?;
-            all += count(own.domain()?.at(sizes)?)?;
+            same += own.intersect(others)?.domain()?.at(sizes)?.coalesce()?.estimate_count()?;
+            all += own.domain()?.at(sizes)?.estimate_count()?;
         }
         Ok(if all > 0.0 { same / all } else { 1.0 })
     }
