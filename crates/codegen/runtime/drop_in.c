@@ -25,12 +25,13 @@ TW_FUNCTION void tw_share(const tw_region *region, long *size, tw_array *arrays)
   MPI_Bcast(size, region->sizes, MPI_LONG, 0, MPI_COMM_WORLD);
   MPI_Bcast(arrays, region->arrays * sizeof *arrays, MPI_BYTE, 0, MPI_COMM_WORLD);
   for (tw_array *array = arrays; array < arrays + region->arrays; array++) {
-    if (tw_rank() != 0) {
+    if (tw_rank() != 0)
       array->base = array->owned = NULL;
-      tw_checked(tw_allocate(array) ? array : NULL);
-    }
-    if (!array->rank && !array->written)
-      MPI_Bcast(array->base, array->bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (array->rank || array->written)
+      continue;
+    if (!array->base)
+      array->base = array->owned = tw_memory(array->bytes);
+    MPI_Bcast(array->base, array->bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
   }
 }
 
@@ -81,6 +82,7 @@ __attribute__((constructor(102))) static void tw_start(void)
   if (tilewright_regions.started++)
     return;
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  tw_start_record(MPI_COMM_WORLD);
   if (tw_rank() == 0) {
     atexit(tw_dismiss);
     return;

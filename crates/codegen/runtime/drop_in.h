@@ -1,5 +1,5 @@
 /* Rank 0 runs the user's program, and the other ranks wait to serve its regions. */
-#include "messages.h"
+#include "phases.h"
 
 typedef struct tw_region {
   void (*serve)(const long *size, tw_array *arrays);

@@ -6,6 +6,7 @@
 
 /* One message, in one direction. Rank p has the incoming one at 2p and the outgoing one at 2p + 1. */
 struct tw_mailbox {
+  const tw_team *team;
   tw_message message;
   char *buffer;
   tw_pending pending;
@@ -13,23 +14,21 @@ struct tw_mailbox {
 
 TW_FUNCTION void tw_post_buffer(tw_mailbox *box, int peer, int sending)
 {
-  tw_array bytes = {.base = box->buffer, .bytes = 1, .rank = 1, .stride = {1}, .used = {{0, box->message.bytes - 1}}};
-  tw_message whole = {.arrays = &bytes, .bytes = box->message.bytes};
-  tw_add(&whole, 0, (long[]){0}, box->message.bytes - 1);
-  tw_post(whole, peer, sending, &box->pending);
+  tw_post_bytes(box->team, box->buffer, box->message.bytes, peer, TW_PUSH_TAG, sending, &box->pending);
 }
 
-TW_FUNCTION tw_mailbox *tw_open_mailboxes(const tw_team *team, tw_lister *list)
+TW_FUNCTION tw_mailbox *tw_open_mailboxes(const tw_team *team, const tw_exchange *exchange)
 {
   tw_mailbox *boxes = tw_checked(calloc(2 * team->ranks, sizeof *boxes));
   for (int peer = 0; peer < team->ranks; peer++) {
     if (peer == team->rank)
       continue;
     tw_mailbox *in = &boxes[2 * peer], *out = in + 1;
-    in->message = tw_compose(team, list, NULL, peer, team->rank);
-    out->message = tw_compose(team, list, NULL, team->rank, peer);
-    in->buffer = tw_checked(malloc(in->message.bytes + 1));
-    out->buffer = tw_checked(malloc(out->message.bytes + 1));
+    in->team = out->team = team;
+    in->message = tw_compose(team, exchange, NULL, peer, team->rank);
+    out->message = tw_compose(team, exchange, NULL, team->rank, peer);
+    in->buffer = tw_memory(in->message.bytes);
+    out->buffer = tw_memory(out->message.bytes);
     tw_post_buffer(in, peer, 0);
   }
   return boxes;

@@ -3,7 +3,7 @@
 
 typedef struct tw_mailbox tw_mailbox;
 
-TW_FUNCTION tw_mailbox *tw_open_mailboxes(const tw_team *team, tw_lister *list);
+TW_FUNCTION tw_mailbox *tw_open_mailboxes(const tw_team *team, const tw_exchange *exchange);
 TW_FUNCTION void tw_send(tw_mailbox *mailboxes, long peer, int array, const long *subscripts);
 TW_FUNCTION void tw_receive(tw_mailbox *mailboxes, long peer, int array, const long *subscripts);
 TW_FUNCTION void tw_close_mailboxes(const tw_team *team, tw_mailbox *mailboxes);

@@ -1,120 +1,9 @@
-/* Blocks, messages and exchanges. Sender and receiver list the same values and sort them the same
- * way, so a message needs no header. */
+/* Sender and receiver list the same values and sort them the same way, so a message needs no header. */
 #include "messages.h"
+
 #include <mpi.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-/* One for all translated files of a program. */
-__attribute__((weak)) struct tilewright_job {
-  long bytes_sent, messages_sent;
-  int finished;
-} tilewright_job;
-
-TW_FUNCTION void *tw_checked(void *memory)
-{
-  if (!memory) {
-    fprintf(stderr, "tilewright: a rank ran out of memory\n");
-    MPI_Abort(MPI_COMM_WORLD, 1);
-    exit(1);
-  }
-  return memory;
-}
-
-TW_FUNCTION int tw_rank(void)
-{
-  int rank;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
-}
-
-TW_FUNCTION int tw_ranks(void)
-{
-  int ranks;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  return ranks;
-}
-
-/* All ranks call it. Writes the traffic to the file that TILEWRIGHT_TRAFFIC names, if any. */
-TW_FUNCTION void tw_finish(void)
-{
-  long own[] = {tilewright_job.bytes_sent, tilewright_job.messages_sent}, all[2];
-  MPI_Reduce(own, all, 2, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
-  const char *path = getenv("TILEWRIGHT_TRAFFIC");
-  FILE *file = path && tw_rank() == 0 ? fopen(path, "w") : NULL;
-  if (file) {
-    fprintf(file, "{\"bytes\": %ld, \"messages\": %ld}\n", all[0], all[1]);
-    fclose(file);
-  }
-  tilewright_job.finished = 1;
-  MPI_Finalize();
-}
-
-TW_FUNCTION void tw_need_ranks(long ranks)
-{
-  if (ranks == tw_ranks())
-    return;
-  if (tw_rank() == 0)
-    fprintf(stderr, "tilewright: this program was compiled for %ld ranks and started on %d\n", ranks, tw_ranks());
-  tw_finish();
-  exit(1);
-}
-
-/* Deals the prime factors of the ranks, largest first, to the shortest axis. Longest axis first. */
-TW_FUNCTION void tw_choose_shape(long *shape, int axes, long ranks)
-{
-  long factors[64];
-  int count = 0;
-  for (long factor = 2; ranks > 1; factor++)
-    for (; ranks % factor == 0; ranks /= factor)
-      factors[count++] = factor;
-  for (int axis = 0; axis < axes; axis++)
-    shape[axis] = 1;
-  while (count--) {
-    long grown = shape[axes - 1] * factors[count];
-    int axis = axes - 1;
-    for (; axis > 0 && shape[axis - 1] < grown; axis--)
-      shape[axis] = shape[axis - 1];
-    shape[axis] = grown;
-  }
-}
-
-/* Blocks have ceil(N / P) cells. The outermost ones also take all cells beyond the span. */
-TW_FUNCTION tw_range tw_block(tw_range span, tw_range reach, long position, long blocks)
-{
-  const long start = tw_length(span) ? span.first : 0, size = tw_max(1, (tw_length(span) + blocks - 1) / blocks);
-  tw_range block = {start + position * size, start + (position + 1) * size - 1};
-  if (position == 0)
-    block.first = tw_min(block.first, reach.first);
-  if (position == blocks - 1)
-    block.last = tw_max(block.last, reach.last);
-  return block;
-}
-
-TW_FUNCTION tw_team tw_form_team(const long *size, tw_array *arrays, tw_template *templates, int count)
-{
-  tw_team team = {.size = size, .arrays = arrays, .rank = tw_rank(), .ranks = tw_ranks()};
-  for (tw_template *it = templates; it < templates + count; it++) {
-    if (!it->shape[0])
-      tw_choose_shape(it->shape, it->axes, team.ranks);
-    team.axes += it->axes;
-  }
-  tw_range *next = team.blocks = tw_checked(malloc(sizeof *next * team.ranks * team.axes));
-  for (int rank = 0; rank < team.ranks; rank++)
-    for (tw_template *it = templates; it < templates + count; next += it->axes, it++)
-      for (long step = 0, rest = rank; step < it->axes; step++) {
-        const long axis = it->column_major ? step : it->axes - 1 - step;
-        next[axis] = tw_block(it->span[axis], it->reach[axis], rest % it->shape[axis], it->shape[axis]);
-        rest /= it->shape[axis];
-      }
-  team.mine = team.blocks + team.rank * team.axes;
-  return team;
-}
-
-TW_FUNCTION void tw_dissolve(tw_team *team)
-{
-  free(team->blocks);
-}
+#include <string.h>
 
 TW_FUNCTION long tw_number(const tw_array *array, const long *subscripts)
 {
@@ -150,10 +39,14 @@ TW_FUNCTION int tw_compare_runs(const void *left, const void *right)
 }
 
 /* The values that go from one rank to another, in order and each once. */
-TW_FUNCTION tw_message tw_compose(const tw_team *team, tw_lister *list, const long *when, int from, int to)
+TW_FUNCTION tw_message tw_compose(const tw_team *team, const tw_exchange *exchange, const long *when, int from, int to)
 {
   tw_message message = {.arrays = team->arrays};
-  list(team->size, when, team->blocks + from * team->axes, team->blocks + to * team->axes, &message);
+  tw_range sender[TW_MOST_DIMENSIONS], receiver[TW_MOST_DIMENSIONS];
+  for (const tw_channel *it = exchange->channels; it < exchange->channels + exchange->count; it++)
+    for (long one = 0; tw_block(&team->templates[it->from], from, 0, one, sender); one++)
+      for (long other = 0; tw_block(&team->templates[it->to], to, 0, other, receiver); other++)
+        it->list(team->size, when, sender, receiver, &message);
   if (!message.count)
     return message;
   qsort(message.runs, message.count, sizeof *message.runs, tw_compare_runs);
@@ -173,6 +66,81 @@ TW_FUNCTION tw_message tw_compose(const tw_team *team, tw_lister *list, const lo
     message.bytes += run->length * team->arrays[run->array].bytes;
   }
   return message;
+}
+
+TW_FUNCTION char *tw_run_address(const tw_team *team, const tw_run *run)
+{
+  const tw_array *array = &team->arrays[run->array];
+  long subscripts[TW_MOST_DIMENSIONS], rest = run->start;
+  for (int d = array->rank - 1; d >= 0; rest /= tw_length(array->used[d--]))
+    subscripts[d] = array->used[d].first + rest % tw_length(array->used[d]);
+  return tw_locate(team, run->array, subscripts);
+}
+
+/* Copies the message's elements to its buffer or back, and frees its list. */
+TW_FUNCTION void tw_pack(const tw_team *team, tw_message message, char *buffer, int unpacking)
+{
+  for (const tw_run *run = message.runs; run < message.runs + message.count; run++) {
+    const long bytes = team->arrays[run->array].bytes, step = tw_step(&team->arrays[run->array]);
+    if (unpacking)
+      tw_copy(tw_run_address(team, run), step, buffer + run->offset, bytes, run->length, bytes);
+    else
+      tw_copy(buffer + run->offset, bytes, tw_run_address(team, run), step, run->length, bytes);
+  }
+  free(message.runs);
+}
+
+/* Sends what an execution of a phase wrote to all who read it. */
+TW_FUNCTION void tw_push(tw_team *team, const tw_exchange *exchange, const long *when)
+{
+  for (int peer = 0; peer < team->ranks; peer++) {
+    const tw_message message = peer == team->rank ? (tw_message){0} : tw_compose(team, exchange, when, team->rank, peer);
+    if (!message.count)
+      continue;
+    char *buffer = tw_memory(message.bytes);
+    tw_pack(team, message, buffer, 0);
+    tw_send_away(team, buffer, message.bytes, peer, TW_PUSH_TAG);
+  }
+}
+
+/* A message that is expected. It is unpacked when its first reader is about to run. */
+typedef struct tw_arrival {
+  tw_message message;
+  char *buffer;
+  tw_pending pending;
+  const void *phase; /* in which it is not read before the leading loops reach `due` */
+  long due[TW_MOST_DIMENSIONS];
+  struct tw_arrival *next;
+} tw_arrival;
+
+TW_FUNCTION tw_arrival *tw_expect(tw_team *team, const tw_exchange *exchange, const long *when, int peer)
+{
+  const tw_message message = tw_compose(team, exchange, when, peer, team->rank);
+  if (!message.count)
+    return NULL;
+  tw_arrival *arrival = tw_memory(sizeof *arrival);
+  *arrival = (tw_arrival){.message = message, .buffer = tw_memory(message.bytes), .next = team->post->arrivals};
+  tw_post_bytes(team, arrival->buffer, message.bytes, peer, TW_PUSH_TAG, 0, &arrival->pending);
+  return team->post->arrivals = arrival;
+}
+
+/* Unpacks all arrivals but those that this execution of a phase can do without. */
+TW_FUNCTION void tw_settle(tw_team *team, const void *phase, const long *when, int depth)
+{
+  for (tw_arrival **link = &team->post->arrivals, *arrival; (arrival = *link);) {
+    int d = 0;
+    while (arrival->phase == phase && d < depth && when[d] == arrival->due[d])
+      d++;
+    if (arrival->phase == phase && d < depth && when[d] < arrival->due[d]) {
+      link = &arrival->next;
+      continue;
+    }
+    tw_wait(&arrival->pending);
+    tw_pack(team, arrival->message, arrival->buffer, 1);
+    *link = arrival->next;
+    free(arrival->buffer);
+    free(arrival);
+  }
 }
 
 /* The addresses and lengths of a message's bytes. MPI moves them without a copy of ours. */
@@ -200,78 +168,58 @@ TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
   pieces->lengths[pieces->count++] = length;
 }
 
-/* The requests of one exchange. */
-typedef struct {
-  MPI_Request *requests;
-  int count;
-} tw_pending;
-
-TW_FUNCTION void tw_post_pieces(tw_pieces *pieces, int peer, int sending, tw_pending *pending)
+TW_FUNCTION void tw_post_pieces(const tw_team *team, tw_pieces *pieces, int peer, int sending, tw_pending *pending)
 {
   MPI_Datatype type;
   MPI_Type_create_hindexed(pieces->count, pieces->lengths, pieces->starts, MPI_BYTE, &type);
   MPI_Type_commit(&type);
-  pending->requests = tw_checked(realloc(pending->requests, (pending->count + 1) * sizeof *pending->requests));
   if (sending)
-    MPI_Isend(MPI_BOTTOM, 1, type, peer, 0, MPI_COMM_WORLD, &pending->requests[pending->count++]);
+    TW_SEND(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending));
   else
-    MPI_Irecv(MPI_BOTTOM, 1, type, peer, 0, MPI_COMM_WORLD, &pending->requests[pending->count++]);
+    MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending));
   MPI_Type_free(&type);
-  tilewright_job.messages_sent += sending;
-  pieces->count = 0;
+  long bytes = 0;
+  while (pieces->count)
+    bytes += pieces->lengths[--pieces->count];
+  tw_count_sent(bytes, sending);
 }
 
-/* MPI counts in ints, so a longer message travels in parts of this many bytes. */
-#ifndef TILEWRIGHT_MESSAGE_LIMIT
-#define TILEWRIGHT_MESSAGE_LIMIT (1L << 30)
-#endif
-
-/* Starts to send or receive the message straight from or into the arrays, and frees it. */
-TW_FUNCTION void tw_post(tw_message message, int peer, int sending, tw_pending *pending)
+/* Starts to send or receive the message straight from or into the arrays, and frees its list. */
+TW_FUNCTION void tw_post_in_place(const tw_team *team, tw_message message, int peer, int sending, tw_pending *pending)
 {
   tw_pieces pieces = {0};
   long room = TILEWRIGHT_MESSAGE_LIMIT;
   for (const tw_run *run = message.runs; run < message.runs + message.count; run++) {
-    const tw_array *array = &message.arrays[run->array];
-    long subscripts[TW_MOST_DIMENSIONS], rest = run->start;
-    for (int d = array->rank - 1; d >= 0; rest /= tw_length(array->used[d--]))
-      subscripts[d] = array->used[d].first + rest % tw_length(array->used[d]);
-    const long stride = array->rank ? array->stride[array->rank - 1] : 1;
-    for (long done = 0, step; done < run->length; done += step) {
-      step = stride == 1 ? tw_max(1, tw_min(run->length - done, room / array->bytes)) : 1;
-      tw_add_piece(&pieces, tw_address(array, subscripts) + done * stride * array->bytes, step * array->bytes);
-      if ((room -= step * array->bytes) <= 0) {
-        tw_post_pieces(&pieces, peer, sending, pending);
+    const long bytes = team->arrays[run->array].bytes, step = tw_step(&team->arrays[run->array]);
+    char *start = tw_run_address(team, run);
+    for (long done = 0, length; done < run->length; done += length) {
+      length = step == bytes ? tw_max(1, tw_min(run->length - done, room / bytes)) : 1;
+      tw_add_piece(&pieces, start + done * step, length * bytes);
+      if ((room -= length * bytes) <= 0) {
+        tw_post_pieces(team, &pieces, peer, sending, pending);
         room = TILEWRIGHT_MESSAGE_LIMIT;
       }
     }
   }
   if (pieces.count)
-    tw_post_pieces(&pieces, peer, sending, pending);
-  tilewright_job.bytes_sent += sending * message.bytes;
+    tw_post_pieces(team, &pieces, peer, sending, pending);
   free(pieces.starts);
   free(pieces.lengths);
   free(message.runs);
 }
 
-TW_FUNCTION void tw_wait(tw_pending *pending)
-{
-  for (int next = 0; next < pending->count; next++)
-    MPI_Wait(&pending->requests[next], MPI_STATUS_IGNORE);
-  free(pending->requests);
-  *pending = (tw_pending){0};
-}
-
-/* Posts every receive and send before it waits for any, so that it cannot deadlock.
+/* An exchange before or after all phases. It posts every receive and send before it waits for any.
  * The ranks before `first_receiver` have the values already. */
-TW_FUNCTION void tw_exchange(const tw_team *team, tw_lister *list, const long *when, int first_receiver)
+TW_FUNCTION void tw_exchange_now(tw_team *team, const tw_exchange *exchange, int first_receiver)
 {
   tw_pending pending = {0};
+  tw_switch_to(TW_PACK);
+  tw_settle(team, NULL, NULL, 0);
   for (int peer = 0; peer < team->ranks; peer++) {
     if (peer != team->rank && team->rank >= first_receiver)
-      tw_post(tw_compose(team, list, when, peer, team->rank), peer, 0, &pending);
+      tw_post_in_place(team, tw_compose(team, exchange, NULL, peer, team->rank), peer, 0, &pending);
     if (peer != team->rank && peer >= first_receiver)
-      tw_post(tw_compose(team, list, when, team->rank, peer), peer, 1, &pending);
+      tw_post_in_place(team, tw_compose(team, exchange, NULL, team->rank, peer), peer, 1, &pending);
   }
   tw_wait(&pending);
 }

@@ -30,19 +30,35 @@ TW_FUNCTION int tw_read_size(const char *argument, const char *const *names, lon
   return 0;
 }
 
+/* Notes the path of an argument such as A=a.npy. */
+TW_FUNCTION void tw_read_path(const char *argument, int writing, tw_file *files)
+{
+  for (; argument && files->name; files++)
+    if (strncmp(argument, files->name, strlen(files->name)) == 0 && argument[strlen(files->name)] == '=') {
+      *(writing ? &files->write : &files->read) = argument + strlen(files->name) + 1;
+      return;
+    }
+  tw_refuse("--read and --write take ARRAY=FILE for one of the kernel's arrays, not ", argument ? argument : "nothing");
+}
+
 /* Reads arguments such as N=37. Returns whether the arrays are to be printed. */
-TW_FUNCTION int tw_begin(int count, char **arguments, const char *const *names, long *size)
+TW_FUNCTION int tw_begin(int count, char **arguments, const char *const *names, long *size, tw_file *files)
 {
   int print = 0;
 #ifdef MPI_VERSION
   int provided;
   MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &provided);
+  tw_start_record(MPI_COMM_WORLD);
 #endif
   for (int next = 1; next < count; next++)
     if (strcmp(arguments[next], "--print") == 0)
       print = 1;
+    else if (strcmp(arguments[next], "--read") == 0)
+      tw_read_path(arguments[++next], 0, files);
+    else if (strcmp(arguments[next], "--write") == 0)
+      tw_read_path(arguments[++next], 1, files);
     else if (!tw_read_size(arguments[next], names, size))
-      tw_refuse("an argument is --print or SIZE=INTEGER for one of the kernel's sizes, not ", arguments[next]);
+      tw_refuse("an argument is --print, --read, --write or SIZE=INTEGER for one of the kernel's sizes, not ", arguments[next]);
   for (; *names; names++, size++)
     if (*size == TW_UNSET)
       tw_refuse("pass SIZE=INTEGER for the size ", *names);

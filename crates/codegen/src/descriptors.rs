@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr;
-use tilewright_model::{ArrayId, Range, Result, Scop};
+use tilewright_model::{ArrayId, Range, Result, Scop, Type};
 
 use crate::code::Code;
 use crate::index;
@@ -66,4 +66,14 @@ pub fn test_assumptions(scop: &Scop, refuse: impl Fn(&str) -> String, code: &mut
         code.governed(&format!("if ({broken})"), &Code::of(refuse(&format!("it is not so that {}", assumption.claim))));
     }
     Ok(())
+}
+
+/// NumPy's letter for the kind of a number.
+pub fn number_kind(ty: Type) -> char {
+    match ty {
+        Type::Bool => 'b',
+        _ if ty.is_unsigned() => 'u',
+        _ if ty.is_integer() => 'i',
+        _ => 'f',
+    }
 }

@@ -20,6 +20,8 @@ pub struct Layouts<'a> {
     layouts: Vec<Layout>,
     /// Whether nothing but the function itself touches the arrays while it runs.
     pub is_exclusive: bool,
+    /// How many of the parameters come in `tw_size`. The others are among a function's constants.
+    pub passed_sizes: usize,
 }
 
 /// The arrays that have a descriptor in `tw_arrays`, in its order.
@@ -39,10 +41,9 @@ pub fn slot(scop: &Scop, array: ArrayId) -> usize {
 }
 
 /// Declares those of the sizes and `constants` that `body` uses.
-fn sizes(scop: &Scop, constants: &[(String, String)], body: &Code) -> Code {
+fn sizes(names: &[String], constants: &[(String, String)], body: &Code) -> Code {
     let (used, mut loads) = (body.identifiers(), Code::default());
-    let sizes =
-        scop.parameters.iter().enumerate().map(|(position, name)| (name.clone(), format!("tw_size[{position}]")));
+    let sizes = names.iter().enumerate().map(|(position, name)| (name.clone(), format!("tw_size[{position}]")));
     for (name, value) in sizes.chain(constants.iter().cloned()).filter(|(name, _)| used.contains(name.as_str())) {
         loads.line(format!("const long {name} = {value};"));
     }
@@ -51,7 +52,7 @@ fn sizes(scop: &Scop, constants: &[(String, String)], body: &Code) -> Code {
 
 /// The body of a function that touches no array, with the sizes and `constants` that it uses.
 pub fn with_sizes(scop: &Scop, constants: &[(String, String)], body: &Code) -> Code {
-    let mut whole = sizes(scop, constants, body);
+    let mut whole = sizes(&scop.parameters, constants, body);
     whole.append(body);
     whole
 }
@@ -69,7 +70,7 @@ impl<'a> Layouts<'a> {
                 (0..array.rank()).map(|it| (!is_implied(it)).then(|| names.fresh(&format!("{variable}_stride{it}"))));
             Layout { strides: strides.collect(), variable, pointers }
         });
-        Layouts { scop, layouts: layouts.collect(), is_exclusive: true }
+        Layouts { scop, layouts: layouts.collect(), is_exclusive: true, passed_sizes: scop.parameters.len() }
     }
 
     pub fn variable(&self, array: ArrayId) -> &str {
@@ -117,7 +118,8 @@ impl<'a> Layouts<'a> {
 
     /// The declarations that `body` needs, and the stores that must follow it.
     pub fn declarations(&self, constants: &[(String, String)], body: &Code) -> (Code, Code) {
-        let (used, mut loads, mut stores) = (body.identifiers(), sizes(self.scop, constants, body), Code::default());
+        let (used, mut loads, mut stores) =
+            (body.identifiers(), sizes(&self.scop.parameters[..self.passed_sizes], constants, body), Code::default());
         for (slot, id) in described(self.scop).enumerate().filter(|(_, id)| used.contains(self.variable(*id))) {
             let (Layout { variable, pointers, strides }, ty) = (&self.layouts[id.0], self.scop[id].element.spelling());
             let (base, constness) = (

@@ -8,7 +8,6 @@ mod index;
 mod inspector;
 mod layout;
 mod loops;
-mod messages;
 mod mpi;
 mod pragmas;
 mod printer;
@@ -24,6 +23,8 @@ use tilewright_model::{Result, Scop};
 
 pub use body::statement_text;
 pub use loops::{plan_loops, set_loops};
+pub use mpi::library::library;
+pub use mpi::phase_loops;
 pub use program::whole_program;
 pub use region::{Region, region};
 pub use splice::splice;
@@ -47,6 +48,16 @@ impl Work {
         match self {
             Work::Serial(plan) | Work::Threads(plan) => plan,
             Work::Ranks(distributed) => distributed.plan(),
+        }
+    }
+
+    /// The plans whose loops are printed: the one, or with ranks that of each phase.
+    pub fn inner_plans(&self) -> Vec<&Plan> {
+        match self {
+            Work::Ranks(distributed) if distributed.by_hand().is_none() => {
+                distributed.phases().iter().map(|(_, local)| &local.plan).collect()
+            }
+            _ => vec![self.plan()],
         }
     }
 

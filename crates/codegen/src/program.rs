@@ -1,24 +1,24 @@
 //! A kernel as a program of its own: it takes sizes, fills its arrays, runs and reports.
 
 use itertools::Itertools;
+use tilewright_comm::Distributed;
 use tilewright_isl::ast::Expr;
 use tilewright_isl::{Dim, Set};
 use tilewright_model::{ArrayId, Contents, Error, Result, Scop, Source, StatementId, Tree, WholeProgram};
-use tilewright_partition::{Partition, TemplateId};
 
 use crate::body::Instance;
 use crate::code::Code;
 use crate::descriptors::{self, Reaches};
 use crate::layout::{Layouts, slot, with_sizes};
 use crate::loops::Scan;
-use crate::messages::{Blocks, Transfer, lister};
+use crate::mpi::whole::{self, Visit};
 use crate::runtime::{self, Part};
 use crate::{Work, index, mpi};
 
 struct Builder<'a> {
     scop: &'a Scop,
     contents: &'a [Contents],
-    partition: Option<&'a Partition>,
+    distributed: Option<&'a Distributed>,
     layouts: Layouts<'a>,
     code: Code,
 }
@@ -29,25 +29,23 @@ pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Re
         let hint = "give it a `body`; without one a kernel can only be analysed";
         return Err(Error::invalid(statement.span, format!("{} has no body to compile", statement.name), hint));
     }
-    let partition = if let Work::Ranks(distributed) = work { Some(distributed.partition()) } else { None };
+    let distributed = if let Work::Ranks(distributed) = work { Some(&**distributed) } else { None };
     let mut builder =
-        Builder { scop, contents: &program.contents, partition, layouts: Layouts::new(scop), code: Code::default() };
+        Builder { scop, contents: &program.contents, distributed, layouts: Layouts::new(scop), code: Code::default() };
     builder.layouts.is_exclusive = false;
     work.functions("", &mut builder.code)?;
-    builder.initialise()?;
-    builder.checksum()?;
-    builder.print()?;
     builder.main(&program.sizes)?;
 
     let mut parts = runtime::parts_for(&builder.code.to_string());
     if let Work::Ranks(distributed) = work {
-        parts.push(Part::Messages);
+        parts.extend(Part::RANKS.into_iter().chain([Part::Whole]));
         parts.extend(distributed.by_hand().map(|_| Part::Mailboxes));
     }
-    parts.push(Part::Program);
+    parts.extend([Part::Program, Part::Files]);
     let mut head = Code::default();
     head.comment(&format!("Made by Tilewright from {}.", source.name.rsplit('/').next().unwrap_or_default()));
     head.comment("It takes sizes such as N=37, and prints a checksum or, with --print, every array that it writes.");
+    head.comment("--read A=a.npy fills an array from a NumPy file, and --write A=a.npy saves one.");
     head.line("#include <math.h>");
     Ok(format!("{head}\n{}{}{}", runtime::declarations(&parts), builder.code, runtime::definitions(&parts, &[])))
 }
@@ -57,112 +55,71 @@ impl Builder<'_> {
         self.scop.array_ids().filter(|array| self.scop.is_written(*array)).collect()
     }
 
-    /// The elements that this rank owns.
-    fn own(&self, array: ArrayId) -> Result<Set> {
-        let elements = &self.contents[array.0].elements;
-        let Some(partition) = self.partition.filter(|_| !tilewright_comm::is_broadcast(self.scop, array)) else {
-            return Ok(elements.clone());
+    /// Defines a function that runs `line` for elements of the array, and returns the statement that calls it.
+    fn visit(
+        &mut self,
+        verb: &str,
+        array: ArrayId,
+        visit: Visit,
+        line: &dyn Fn(&Layouts, &[Expr]) -> Result<String>,
+    ) -> Result<String> {
+        let (name, elements, layouts) =
+            (format!("tw_{verb}{}", array.0), &self.contents[array.0].elements, &self.layouts);
+        let each = |elements: &Set| {
+            let print = &mut |_: &_, subscripts: &[Expr], code: &mut Code| {
+                line(layouts, subscripts).map(|line| code.line(line))
+            };
+            Code::build(|code| Scan::PLAIN.print(&Tree::alone(StatementId(0), elements)?, &Set::always()?, print, code))
         };
-        let owner = partition.owner(self.scop, array)?;
-        let mine = Blocks { partition, role: "my" }.own(owner.template, &owner.cell.space()?.range()?, 0)?;
-        Ok(elements.intersect(&owner.cell.intersect_range(&mine)?.domain()?)?)
-    }
-
-    fn each(elements: &Set, line: impl Fn(&[Expr]) -> Result<String>, code: &mut Code) -> Result<()> {
-        let tree = Tree::alone(StatementId(0), elements)?;
-        Scan::PLAIN.print(
-            &tree,
-            &Set::always()?,
-            &mut |_, subscripts, code| line(subscripts).map(|line| code.line(line)),
-            code,
-        )
-    }
-
-    fn function(&mut self, result: &str, name: &str, body: &Code) {
-        match self.partition {
-            Some(partition) => mpi::team_function(
-                &self.layouts,
-                partition,
-                &format!("static {result} {name}(const tw_team *tw_all)"),
-                &[],
-                body,
-                &mut self.code,
-            ),
-            None => self.layouts.function(
-                &format!("static {result} {name}(const long *tw_size, const tw_array *tw_arrays)"),
-                &[],
-                body,
-                &mut self.code,
-            ),
+        if let Some(distributed) = self.distributed {
+            return whole::visit((distributed, layouts), (array, elements, visit), &name, &each, &mut self.code);
         }
+        layouts.function(
+            &format!("static void {name}(const long *tw_size, const tw_array *tw_arrays)"),
+            &[],
+            &each(elements)?,
+            &mut self.code,
+        );
+        Ok(format!("{name}(tw_size, tw_arrays);"))
     }
 
-    fn initialise(&mut self) -> Result<()> {
-        let mut body = Code::default();
+    fn initialise(&mut self, body: &mut Code) -> Result<()> {
         for (array, Contents { elements, initial }) in self.scop.array_ids().zip(self.contents) {
-            let element = |array, subscripts: &[Expr]| self.layouts.element(array, subscripts);
-            let assign = |coordinates: &[Expr]| {
+            let assign = |layouts: &Layouts, coordinates: &[Expr]| {
+                let element = |array, subscripts: &[Expr]| layouts.element(array, subscripts);
                 let value =
                     Instance { domain: elements, accesses: &[], coordinates, element: &element }.expression(initial)?;
                 Ok(format!("{} = {value};", element(array, coordinates)))
             };
-            Self::each(&self.own(array)?, assign, &mut body)?;
+            body.line(self.visit("initialise", array, Visit::Held, &assign)?);
         }
-        self.function("void", "tw_initialise", &body);
         Ok(())
     }
 
-    fn checksum(&mut self) -> Result<()> {
-        let mut body = Code::of("unsigned long tw_sum = 0;");
+    /// Prints the written arrays, or adds them to the checksum.
+    fn report(&mut self, body: &mut Code) -> Result<()> {
+        let (scop, mut printing, mut summing) = (self.scop, Code::default(), Code::default());
+        self.code.line("static unsigned long tw_sum;");
+        self.code.blank();
         for array in self.written() {
-            let add = |it: &[Expr]| {
-                Ok(format!(
-                    "tw_sum += tw_hash(tw_arrays, {}, {});",
-                    slot(self.scop, array),
-                    index::list(it.iter().map(index::to_c))
-                ))
-            };
-            Self::each(&self.own(array)?, add, &mut body)?;
-        }
-        body.line("return tw_sum;");
-        self.function("unsigned long", "tw_checksum", &body);
-        Ok(())
-    }
-
-    fn print(&mut self) -> Result<()> {
-        let mut body = Code::default();
-        if let Some(partition) = self.partition {
-            let mut sets = Vec::new();
-            for array in self.written() {
-                let (owner, elements) = (partition.owner(self.scop, array)?, &self.contents[array.0].elements);
-                let cells = owner.cell.flat_range_product(&tilewright_partition::Location::root(elements)?.cell)?;
-                sets.push((array, owner.template, cells.reverse()?.wrap()?.flatten()?));
-            }
-            let transfers = sets.iter().map(|(array, from, values)| Transfer {
-                array: *array,
-                from: *from,
-                to: TemplateId::ROOT,
-                values,
-            });
-            self.code.comment("All that is printed goes to rank 0.");
-            lister(self.scop, partition, "tw_results", 0, &transfers.collect_vec(), &mut self.code)?;
-            body.line("tw_exchange(tw_all, tw_results, 0, 0);");
-            body.governed("if (tw_all->rank != 0)", &Code::of("return;"));
-        }
-        for array in self.written() {
-            let ty = self.scop[array].element;
-            let kind = if ty.is_unsigned() {
-                "unsigned"
-            } else if ty.is_integer() {
-                "integer"
-            } else {
-                "real"
+            let kind = match descriptors::number_kind(scop[array].element) {
+                'f' => "real",
+                'i' => "integer",
+                _ => "unsigned",
             };
             let print =
-                |subscripts: &[Expr]| Ok(format!("tw_print_{kind}({});", self.layouts.element(array, subscripts)));
-            Self::each(&self.contents[array.0].elements, print, &mut body)?;
+                |layouts: &Layouts, at: &[Expr]| Ok(format!("tw_print_{kind}({});", layouts.element(array, at)));
+            printing.line(self.visit("print", array, Visit::All, &print)?);
+            let add = |_: &Layouts, at: &[Expr]| {
+                Ok(format!(
+                    "tw_sum += tw_hash(tw_arrays, {}, {});",
+                    slot(scop, array),
+                    index::list(at.iter().map(index::to_c))
+                ))
+            };
+            summing.line(self.visit("checksum", array, Visit::Owned, &add)?);
         }
-        self.function("void", "tw_print", &body);
+        body.if_else("tw_printing", &printing, &summing);
         Ok(())
     }
 
@@ -186,20 +143,22 @@ impl Builder<'_> {
             }
         }
         reaches.print(&mut body);
-        let (count, has_ranks) = (scop.arrays.len(), self.partition.is_some());
-        let no_memory =
-            if has_ranks { "tw_checked(0);" } else { "tw_refuse(\"there is no memory for the arrays\", \"\");" };
-        let mut allocate = Code::default();
-        allocate.governed("if (!tw_allocate(&tw_arrays[tw_next]))", &Code::of(no_memory));
-        body.governed(&format!("for (int tw_next = 0; tw_next < {count}; tw_next++)"), &allocate);
-        let arguments = if has_ranks { "&tw_all" } else { "tw_size, tw_arrays" };
-        if has_ranks {
-            body.line("tw_team tw_all = tw_divide(tw_size, tw_arrays);");
+        let (count, team) = (scop.arrays.len(), if self.distributed.is_some() { "&tw_all" } else { "0" });
+        if let Some(distributed) = self.distributed {
+            mpi::start(distributed, "", &mut body);
+        } else {
+            let mut allocate = Code::default();
+            let refuse = Code::of("tw_refuse(\"there is no memory for the arrays\", \"\");");
+            allocate.governed("if (!tw_allocate(&tw_arrays[tw_next]))", &refuse);
+            body.governed(&format!("for (int tw_next = 0; tw_next < {count}; tw_next++)"), &allocate);
         }
-        body.line(format!("tw_initialise({arguments});"));
-        body.line(format!("tw_compute({arguments});"));
-        body.governed("if (tw_printing)", &Code::of(format!("tw_print({arguments});")));
-        body.line(format!("tw_end(tw_printing, tw_checksum({arguments}));"));
+        self.initialise(&mut body)?;
+        body.line(format!("tw_use_files({team}, tw_arrays, tw_files, 0);"));
+        body.line(format!("tw_compute({});", if self.distributed.is_some() { team } else { "tw_size, tw_arrays" }));
+        body.line(format!("tw_use_files({team}, tw_arrays, tw_files, 1);"));
+        self.report(&mut body)?;
+        self.distributed.iter().for_each(|_| body.line("tw_dissolve(&tw_all);"));
+        body.line("tw_end(tw_printing, tw_sum);");
         body.line(format!("tw_release(tw_arrays, {count});"));
         body.line("return 0;");
 
@@ -215,7 +174,11 @@ impl Builder<'_> {
             "long tw_size[] = {{{}0}};",
             scop.parameters.iter().map(|name| default(name) + ", ").join("")
         ));
-        whole.line("const int tw_printing = tw_begin(tw_count, tw_arguments, tw_names, tw_size);");
+        let file = |it: &tilewright_model::Array| {
+            format!("{{.name = \"{}\", .number = '{}'}}, ", it.name, descriptors::number_kind(it.element))
+        };
+        whole.line(format!("tw_file tw_files[] = {{{}{{0}}}};", scop.arrays.iter().map(file).join("")));
+        whole.line("const int tw_printing = tw_begin(tw_count, tw_arguments, tw_names, tw_size, tw_files);");
         whole.append(&with_sizes(scop, &[], &body));
         self.code.function("int main(int tw_count, char **tw_arguments)", &whole);
         Ok(())

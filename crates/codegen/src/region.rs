@@ -2,6 +2,7 @@
 //! computes the region or returns 0 for the original loops to run.
 
 use itertools::Itertools;
+use tilewright_comm::Distributed;
 use tilewright_isl::Space;
 use tilewright_model::{ArrayId, Error, Result, Scop, Site, Source, Span, Storage};
 
@@ -9,7 +10,7 @@ use crate::code::Code;
 use crate::descriptors::{self, Reaches};
 use crate::inspector::Inspector;
 use crate::layout::{described, slot, with_sizes};
-use crate::{Work, index};
+use crate::{Work, index, mpi};
 
 /// The text that replaces one region.
 #[derive(Debug, Clone)]
@@ -44,8 +45,8 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     functions.blank();
     work.functions(&tag, &mut functions)?;
     let has_ranks = matches!(work, Work::Ranks(_));
-    if has_ranks {
-        registration(scop, &tag, &mut functions);
+    if let Work::Ranks(distributed) = work {
+        registration(distributed, &tag, &mut functions);
     }
 
     let count = described(scop).count();
@@ -58,7 +59,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     let require = |test: String, otherwise: &str, body: &mut Code| {
         body.governed(&format!("if (tw_done && !{test})"), &Code::of(format!("tw_done = {};", fall_back(otherwise))));
     };
-    for array in described(scop).filter(|array| scop[*array].storage == Storage::Temporary) {
+    for array in described(scop).filter(|array| !has_ranks && scop[*array].storage == Storage::Temporary) {
         require(
             format!("tw_allocate(&tw_arrays[{}])", slot(scop, array)),
             &format!("there is no memory for {}", scop[array].name),
@@ -170,8 +171,9 @@ fn find_ranges(scop: &Scop, has_ranks: bool, code: &mut Code) -> Result<Option<I
 }
 
 /// Makes the region known to the ranks that wait to serve it.
-fn registration(scop: &Scop, tag: &str, code: &mut Code) {
-    let mut serve = Code::of(format!("tw_team tw_all = tw_divide{tag}(tw_size, tw_arrays);"));
+fn registration(distributed: &Distributed, tag: &str, code: &mut Code) {
+    let (scop, mut serve) = (distributed.plan().scop(), Code::default());
+    mpi::start(distributed, tag, &mut serve);
     serve.line(format!("tw_compute{tag}(&tw_all);"));
     serve.line("tw_dissolve(&tw_all);");
     code.function(&format!("static void tw_serve{tag}(const long *tw_size, tw_array *tw_arrays)"), &serve);

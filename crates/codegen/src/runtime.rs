@@ -6,13 +6,23 @@ use itertools::Itertools;
 pub enum Part {
     Arrays,
     Registers,
+    Transport,
+    Team,
     Messages,
+    Views,
+    Phases,
     Mailboxes,
+    Whole,
+    Library,
+    Files,
     DropIn,
     Program,
 }
 
 impl Part {
+    /// What every program on ranks needs, each after what it builds on.
+    pub const RANKS: [Part; 5] = [Part::Transport, Part::Team, Part::Messages, Part::Views, Part::Phases];
+
     fn files(self) -> (&'static str, &'static str) {
         macro_rules! files {
             ($name:literal) => {
@@ -22,7 +32,14 @@ impl Part {
         match self {
             Part::Arrays => files!("arrays"),
             Part::Registers => files!("registers"),
+            Part::Transport => ("", include_str!("../runtime/transport.c")),
+            Part::Team => files!("team"),
             Part::Messages => files!("messages"),
+            Part::Views => files!("views"),
+            Part::Phases => files!("phases"),
+            Part::Whole => files!("whole"),
+            Part::Library => files!("library"),
+            Part::Files => files!("files"),
             Part::Mailboxes => files!("mailboxes"),
             Part::DropIn => files!("drop_in"),
             Part::Program => files!("program"),

@@ -19,7 +19,7 @@ pub fn splice(source: &Source, host: &Host, regions: &[Region], has_ranks: bool)
     let hidden = host.library_names.iter().map(String::as_str).collect_vec();
     let functions = regions.iter().map(|region| region.functions.to_string()).join("");
     let mut parts = runtime::parts_for(&functions);
-    parts.extend([Part::Messages, Part::DropIn].into_iter().filter(|_| has_ranks));
+    parts.extend(Part::RANKS.into_iter().chain([Part::DropIn]).filter(|_| has_ranks));
     let ours = format!("{}{functions}{}", runtime::declarations(&parts), runtime::definitions(&parts, &hidden));
     let renamed = clashes(host, &ours, has_ranks);
 

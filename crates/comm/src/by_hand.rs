@@ -12,8 +12,9 @@ use tilewright_model::verify::Program;
 use tilewright_model::{ArrayId, Error, Reordering, Result, Scop, Span, StatementId, Witness};
 use tilewright_partition::Grid;
 
-use crate::routes::{self, Route};
-use crate::volume::{Concrete, coordinates, rank_names, tuples};
+use crate::routes::{self, Ends, Route};
+use crate::scheme::{unite, widen};
+use crate::shipments::{coordinates, rank_names, tuples};
 use crate::{Analysis, Distributed, Stage};
 
 #[derive(Debug, Clone)]
@@ -41,7 +42,7 @@ pub struct Endpoint {
 
 /// The rank-to-rank messages of a route, with the times at both ends.
 struct Timed {
-    values: Concrete,
+    values: Ends,
     sent: Map,
     received: Map,
 }
@@ -103,8 +104,16 @@ impl HandSchedule {
         let owners =
             analysis.partition.templates.iter().map(|it| it.owner(self.ranks, &[])).collect::<Result<Vec<_>>>()?;
         let mut timed = Vec::new();
-        for route in routes::all(&analysis, &plan)? {
-            let values = Concrete::of(&route, &owners, &[])?;
+        if analysis.partition.templates.iter().any(|template| template.is_cyclic()) {
+            let hint = "distribute the arrays in blocks, or leave the schedule out";
+            return Err(Error::unsupported(self.span, "a schedule by hand cannot order a cyclic layout", hint));
+        }
+        let (routes, mut windows) = (routes::plain(scop, &analysis)?, Vec::new());
+        for (id, access) in scop.statement_ids().flat_map(|id| scop.shared_accesses(id).map(move |it| (id, it))) {
+            widen(&mut windows, scop, &analysis.partition, analysis.partition.placement(id), access)?;
+        }
+        for route in &routes {
+            let values = between_ranks(route, &owners)?;
             if values.sender.is_empty()? {
                 continue;
             } else if route.channel.stage == Stage::Gather {
@@ -112,11 +121,11 @@ impl HandSchedule {
                     format!("a statement writes elements of {} that another rank owns", scop[route.channel.array].name);
                 return Err(self.refusal(message, "split it into statements that write one element each"));
             }
-            timed.push(self.check_route(scop, &route, values)?);
+            timed.push(self.check_route(scop, route, values)?);
         }
         self.check_progress(&timed)?;
-        let transfers = analysis.transfers(&plan)?;
-        Ok(Distributed { plan, analysis, transfers, by_hand: Some(self) })
+        let (phases, transfers, lags) = (Vec::new(), unite(&routes)?, BTreeMap::new());
+        Ok(Distributed { plan, analysis, phases, transfers, windows, lags, by_hand: Some(self) })
     }
 
     fn refusal(&self, problem: String, hint: &str) -> Error {
@@ -141,7 +150,7 @@ impl HandSchedule {
     }
 
     /// The time of each value's Send or Receive. Empty if the schedule has none for the array.
-    fn endpoint_time(&self, array: ArrayId, is_send: bool, values: &Concrete) -> Result<Option<Map>> {
+    fn endpoint_time(&self, array: ArrayId, is_send: bool, values: &Ends) -> Result<Option<Map>> {
         let Some(endpoint) = self.endpoints.iter().find(|it| it.array == array && it.is_send == is_send) else {
             return Ok(None);
         };
@@ -153,7 +162,7 @@ impl HandSchedule {
         Ok(Some(self.on_rank(&instance.apply_range(&endpoint.time)?, me)?))
     }
 
-    fn check_route(&self, scop: &Scop, route: &Route, values: Concrete) -> Result<Timed> {
+    fn check_route(&self, scop: &Scop, route: &Route, values: Ends) -> Result<Timed> {
         let (array, all) = (route.channel.array, values.sender.domain()?);
         let refuse = |wrong: &Set, problem: &str| -> Result<()> {
             let wrong = wrong.intersect(&all)?;
@@ -236,4 +245,15 @@ impl HandSchedule {
 fn earlier(first: &Map, second: &Map) -> Result<Set> {
     let before = first.space()?.range()?.lex_lt()?;
     Ok(first.range_product(second)?.intersect_range(&before.wrap()?)?.domain()?)
+}
+
+/// The values of a route that change rank, with ranks in place of cells.
+fn between_ranks(route: &Route, owners: &[Map]) -> Result<Ends> {
+    let ends = route.ends(&[])?;
+    let sender = ends.sender.apply_range(&owners[route.channel.from.0])?;
+    let receiver = ends.receiver.apply_range(&owners[route.channel.to.0])?;
+    let staying = sender.intersect(&receiver)?.domain()?;
+    let (source, sender) =
+        (ends.source.subtract_domain(&staying)?.coalesce()?, sender.subtract_domain(&staying)?.coalesce()?);
+    Ok(Ends { source, sender, receiver, ..ends })
 }

@@ -1,25 +1,37 @@
 //! Send and Receive sets: which values travel between ranks, and when.
 //!
-//! A *value* is an element as one writer left it, or as it was at the start. It travels once to
-//! each other rank that reads it. The order is cut into *phases* with no flow between ranks inside,
-//! and one *exchange* follows each.
+//! A *value* is an element as one writer left it, or as it was at the start. The order is cut into
+//! *phases*. Before one, ranks fill their views of remote elements. After it they hand back what they
+//! changed there, and push each new value once to every other rank that reads it in place.
 
 mod by_hand;
-mod phases;
+mod choose;
+mod cost;
+mod cut;
+mod local;
+mod phase;
+mod policy;
 mod routes;
+mod scheme;
+mod shipments;
 mod volume;
 
 use std::collections::BTreeMap;
 
 use tilewright_isl::Set;
-use tilewright_model::verify::{Delivery, Plan, check_deliveries};
-use tilewright_model::{ArrayId, Dataflow, Loop, Result, Scop, Tree};
-use tilewright_partition::{Partition, Request, TemplateId, candidates};
+use tilewright_model::verify::Plan;
+use tilewright_model::{ArrayId, Dataflow, Flow, Reordering, Scop, Tree};
+use tilewright_partition::{Partition, TemplateId};
 
 pub use by_hand::{Endpoint, HandSchedule};
-pub use volume::{Traffic, Volume, all_ranks};
-
-use routes::Route;
+pub use choose::Candidate;
+pub use cost::{Network, nominal_sizes};
+pub use local::{Arrange, Local, View};
+pub use phase::{Phase, coordinate, simplified, when_name};
+pub use policy::ViewKind;
+pub use scheme::Window;
+pub use shipments::{Traffic, all_ranks};
+pub use volume::{Round, Volume, lower_bound};
 
 /// Who holds the arrays before and after the region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,8 +47,10 @@ pub enum Driver {
 pub enum Stage {
     /// From rank 0 to the owners.
     Scatter,
-    /// From the owners to the readers of initial values.
+    /// From the owners to the readers of initial values in place.
     Inputs,
+    /// From the owners to the views of a phase.
+    Before(usize),
     After(usize),
     /// From the last writers to where the results belong.
     Gather,
@@ -52,8 +66,20 @@ pub struct Channel {
 }
 
 /// For each channel, `{ [iterations of the loops around the phase, from cell, to cell, element] }`.
-/// Bounding the two cells by two ranks' boxes gives the one's Send set and the other's Receive set.
+/// Bounding the two cells by two ranks' blocks gives the one's Send set and the other's Receive set.
 pub type Transfers = BTreeMap<Channel, Set>;
+
+/// What a plan is made for. It affects speed alone.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// A likely value for every parameter.
+    pub sizes: Vec<(String, i64)>,
+    pub ranks: usize,
+    pub network: Network,
+    pub reordering: Reordering,
+    /// If not, the phases follow the loops as they stand, and only one partition is tried.
+    pub is_ambitious: bool,
+}
 
 /// A program's dataflow under a partition.
 #[derive(Debug, Clone)]
@@ -63,12 +89,24 @@ pub struct Analysis {
     dataflows: Vec<(ArrayId, Dataflow)>,
 }
 
+/// An order that is cut into phases, and not verified yet.
+#[derive(Debug, Clone)]
+pub struct Scheme {
+    pub analysis: Analysis,
+    /// Its marks number the phases.
+    pub tree: Tree,
+    pub phases: Vec<Phase>,
+}
+
 /// A verified plan for separate memories.
 #[derive(Debug, Clone)]
 pub struct Distributed {
     plan: Plan,
     analysis: Analysis,
+    phases: Vec<(Phase, Local)>,
     transfers: Transfers,
+    windows: Vec<Window>,
+    lags: BTreeMap<usize, Vec<i64>>,
     by_hand: Option<HandSchedule>,
 }
 
@@ -77,61 +115,25 @@ pub fn is_broadcast(scop: &Scop, array: ArrayId) -> bool {
     scop[array].rank() == 0 && !scop.is_written(array)
 }
 
+/// Whether every rank can have the array's values from the start to the end.
+fn is_copied(scop: &Scop, partition: &Partition, array: ArrayId) -> bool {
+    partition.home(array).is_replicated && !scop.is_written(array)
+}
+
 impl Analysis {
-    /// Chooses, among the partitions that honour `request`, the one with the largest phases.
-    pub fn new(scop: &Scop, request: &Request, driver: Driver) -> Result<Analysis> {
-        let travels =
-            |array: &ArrayId| scop[*array].storage != tilewright_model::Storage::Private && !is_broadcast(scop, *array);
-        let dataflows = scop.array_ids().filter(travels).map(|array| Ok((array, Dataflow::of(scop, array)?)));
-        let dataflows: Vec<_> = dataflows.collect::<Result<_>>()?;
-        let mut options: Vec<_> = candidates(scop, request)?
-            .into_iter()
-            .map(|partition| Analysis { partition, driver, dataflows: dataflows.clone() })
-            .collect();
-        let mut best = (None, 0);
-        for (position, option) in options.iter().enumerate().filter(|_| options.len() > 1) {
-            let cut = option.phases(scop, &mut |_, part| Ok(part.clone()))?;
-            let cost = (cut.marks().iter().map(|(_, loops, _)| loops.len()).max(), cut.marks().len());
-            if best.0.is_none_or(|least| cost < least) {
-                best = (Some(cost), position);
-            }
-        }
-        Ok(options.swap_remove(best.1))
-    }
-
-    /// The original order with its phases marked, each in the order that `arrange` gives it.
-    pub fn phases(&self, scop: &Scop, arrange: &mut dyn FnMut(&[Loop], &Tree) -> Result<Tree>) -> Result<Tree> {
-        phases::cut(scop, &routes::remote_flows(self)?, arrange)
-    }
-
-    /// The transfers that the phases of `plan` call for.
-    pub fn transfers(&self, plan: &Plan) -> Result<Transfers> {
-        let mut transfers = Transfers::new();
-        for route in routes::all(self, plan)? {
-            let values = route.message()?;
-            let known = transfers.remove(&route.channel).map_or(Ok(values.clone()), |known| known.union(&values))?;
-            transfers.insert(route.channel, known.coalesce()?);
-        }
-        Ok(transfers)
-    }
-
-    /// Checks that `transfers` bring every value to its reader in time, and nothing else.
-    pub fn verify(self, plan: Plan, transfers: Transfers) -> Result<Distributed> {
-        let mut deliveries: BTreeMap<Channel, Vec<Delivery>> =
-            transfers.keys().map(|channel| (*channel, Vec::new())).collect();
-        for Route { channel, delivery, .. } in routes::all(&self, &plan)? {
-            deliveries.entry(channel).or_default().push(delivery);
-        }
-        for (channel, deliveries) in &deliveries {
-            check_deliveries(deliveries, transfers.get(channel), &plan.scop()[channel.array].space()?.universe()?)?;
-        }
-        Ok(Distributed { plan, analysis: self, transfers, by_hand: None })
+    fn flows(&self) -> impl Iterator<Item = (ArrayId, &Flow)> {
+        self.dataflows.iter().flat_map(|(array, dataflow)| dataflow.flows.iter().map(|flow| (*array, flow)))
     }
 }
 
 impl Distributed {
+    /// The order of the phases. Inside each, its own program's order counts.
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    pub fn phases(&self) -> &[(Phase, Local)] {
+        &self.phases
     }
 
     pub fn partition(&self) -> &Partition {
@@ -144,6 +146,17 @@ impl Distributed {
 
     pub fn transfers(&self) -> &Transfers {
         &self.transfers
+    }
+
+    /// What ranks hold in place beyond their own elements.
+    pub fn windows(&self) -> &[Window] {
+        &self.windows
+    }
+
+    /// What goes against the turns of a phase in one execution is not read in that phase before the
+    /// leading loops have advanced by this much, in lexicographic order.
+    pub fn lag(&self, phase: usize) -> &[i64] {
+        self.lags.get(&phase).map_or(&[], Vec::as_slice)
     }
 
     /// The user's own order of Send, Receive and compute statements, which replaces the phases.

@@ -1,12 +1,16 @@
-//! Send and Receive sets, and their sizes, for given sizes and ranks.
+//! How much travels and how much each rank holds, counted without listing elements.
 
 use std::collections::BTreeMap;
 
-use tilewright_isl::{Dim, Map, PwAff, Set, Space};
-use tilewright_model::{ArrayId, Result};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tilewright_isl::{Dim, Map, Space};
+use tilewright_model::{ArrayId, Mark, Result, Scop, Step, Storage, Update};
 use tilewright_partition::Grid;
 
-use crate::routes::{self, Route};
+use crate::policy::{ViewKind, bounding_box, bounding_boxes};
+use crate::routes;
+use crate::shipments::{Job, Pairs, Traffic, number, tuples, unite};
 use crate::{Distributed, Driver, Stage};
 
 /// `matrix[s][r]` counts elements that go from rank `s` to rank `r`.
@@ -14,9 +18,10 @@ pub type Matrix = Vec<Vec<i64>>;
 
 #[derive(Debug, Clone)]
 pub struct Volume {
-    /// The distinct values that each rank needs from each other, scatter and gather aside.
+    /// The distinct values that each rank needs from each other under the partition's placement,
+    /// scatter and gather aside.
     pub needed: Matrix,
-    /// What the program sends for that. In a drop-in program rank 0 has the inputs already.
+    /// What the program sends for that: more with deep halos or whole boxes, less where rank 0 has the inputs.
     pub sent: Matrix,
     pub scattered: i64,
     pub gathered: i64,
@@ -25,136 +30,192 @@ pub struct Volume {
     pub traffic: Vec<Traffic>,
 }
 
-/// One array's part in one exchange, seen from the rank whose coordinates are `r0`, `r1`, ..
-#[derive(Debug, Clone)]
-pub struct Traffic {
-    pub stage: Stage,
-    pub array: ArrayId,
-    /// `{ Send_A[iterations of the loops around the phase, peer's coordinates, element] }`.
-    pub send: Set,
-    pub receive: Set,
-}
-
-/// `{ [rank] -> [its first `count` coordinates] }`. An axis that the grid lacks is 0.
-pub(crate) fn coordinates(grid: &Grid, ranks: usize, count: usize) -> Result<Map> {
-    let (space, shape, strides) = (Space::anonymous(1)?, grid.shape_on(ranks), grid.strides_on(ranks));
-    let rank = PwAff::coordinate(&space, 0)?;
-    let coordinate = |axis: usize| match shape.get(axis) {
-        Some(length) => rank.floor_div(strides[axis] as i64)?.modulo(*length as i64),
-        None => PwAff::constant(&space, 0),
-    };
-    let all = rank.non_negative_set()?.intersect(&rank.lt_set(&PwAff::constant(&space, ranks as i64)?)?)?;
-    Ok(Map::from_functions(&all, &(0..count).map(coordinate).collect::<tilewright_isl::Result<Vec<_>>>()?)?)
-}
-
-pub(crate) fn rank_names(count: usize) -> Vec<String> {
-    (0..count).map(|axis| format!("r{axis}")).collect()
-}
-
-/// The values of `r0`, `r1`, .. that are a rank of the grid.
-pub fn all_ranks(grid: &Grid, ranks: usize) -> Result<Set> {
-    Ok(coordinates(grid, ranks, grid.axes)?.range()?.bind_leading(&rank_names(grid.axes))?.params()?)
-}
-
-/// The values of a route that change rank, and maps from each to its parts.
-pub(crate) struct Concrete {
-    pub source: Map,
-    pub reader: Map,
-    pub element: Map,
-    pub when: Map,
-    pub sender: Map,
-    pub receiver: Map,
-}
-
-impl Concrete {
-    pub fn of(route: &Route, owners: &[Map], sizes: &[(String, i64)]) -> Result<Concrete> {
-        let (from, to) = (&owners[route.channel.from.0], &owners[route.channel.to.0]);
-        let values = route.delivery.values.at(sizes)?;
-        let (source, reads) = (values.domain_map()?, values.range_map()?);
-        let departure = source.apply_range(&route.delivery.departure.at(sizes)?)?;
-        let (axes, reader) = (from.dim(Dim::In)?, reads.range_factor_domain()?);
-        let depth = departure.dim(Dim::Out)? - axes;
-        let sender = departure.project_out(Dim::Out, 0, depth)?.apply_range(from)?;
-        let receiver = reader.apply_range(&route.delivery.arrival.at(sizes)?)?.apply_range(to)?;
-        let both = sender.flat_range_product(&receiver)?;
-        let moving = both.subtract(&both.equate(Dim::Out, 0, Dim::Out, 1)?)?.domain()?.coalesce()?;
-        let only = |map: Map| map.intersect_domain(&moving);
-        let (element, when) = (reads.range_factor_range()?, departure.project_out(Dim::Out, depth, axes)?);
-        Ok(Concrete { source: only(source)?, reader, element, when, sender: only(sender)?, receiver })
-    }
-}
-
-/// `{ [a(v), b(v), ..] }` for maps `a`, `b`, .. from the same values.
-pub(crate) fn tuples(parts: &[&Map]) -> Result<Set> {
-    let joined = parts.iter().try_fold(parts[0].domain()?.to_nothing()?, |all, part| all.flat_range_product(part))?;
-    Ok(joined.range()?.without_name()?)
-}
-
-fn unite<K: Ord>(sets: &mut BTreeMap<K, Set>, key: K, set: Set) -> Result<()> {
-    let all = sets.remove(&key).map_or(Ok(set.clone()), |known| known.union(&set))?;
-    sets.insert(key, all.coalesce()?);
-    Ok(())
-}
+/// The messages of one exchange, each as sender, receiver and bytes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Round(pub Vec<(usize, usize, i64)>);
 
 impl Distributed {
     /// `sizes` must give every parameter a value. Coordinates are those on `grid`.
     pub fn volume(&self, grid: &Grid, ranks: usize, sizes: &[(String, i64)]) -> Result<Volume> {
-        let scop = self.plan.scop();
-        let owners = self.partition().templates.iter().map(|it| it.owner(ranks, sizes)).collect::<Result<Vec<_>>>()?;
-        let (place, names) = (coordinates(grid, ranks, grid.axes)?, rank_names(grid.axes));
-        let (mut values, mut sends, mut receives) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for route in routes::all(&self.analysis, &self.plan)? {
-            let Concrete { source, element, when, sender, receiver, .. } = Concrete::of(&route, &owners, sizes)?;
-            let key = (route.channel.stage, route.channel.array);
-            unite(&mut values, (key, route.writer), tuples(&[&sender, &receiver, &source, &element])?)?;
-            if !matches!(key.0, Stage::Scatter | Stage::Gather) {
-                let (sender, receiver) = (sender.apply_range(&place)?, receiver.apply_range(&place)?);
-                unite(&mut sends, key, tuples(&[&sender, &when, &receiver, &element])?.bind_leading(&names)?)?;
-                unite(&mut receives, key, tuples(&[&receiver, &when, &sender, &element])?.bind_leading(&names)?)?;
-            }
-        }
-
-        let zeros = vec![vec![0; ranks]; ranks];
+        let (job, scop) = (Job { distributed: self, ranks, sizes }, self.plan.scop());
+        let sent = vec![vec![0; ranks]; ranks];
         let mut volume =
-            Volume { needed: zeros.clone(), sent: zeros, scattered: 0, gathered: 0, bytes: 0, traffic: Vec::new() };
-        for (((stage, array), writer), set) in values {
-            for pair in set.project_out(Dim::Set, 2, set.rank()? - 2)?.points()? {
-                let [sender, receiver] = pair[..] else { continue };
-                let count = set.fix(Dim::Set, 0, sender)?.fix(Dim::Set, 1, receiver)?.count()?;
-                let (sender, receiver) = (sender as usize, receiver as usize);
-                let sent = if writer.is_none() && receiver == 0 && self.driver() == Driver::DropIn { 0 } else { count };
-                volume.bytes += sent * scop[array].element.bytes() as i64;
-                match stage {
-                    Stage::Scatter => volume.scattered += count,
-                    Stage::Gather => volume.gathered += count,
-                    Stage::Inputs | Stage::After(_) => {
-                        volume.needed[sender][receiver] += count;
-                        volume.sent[sender][receiver] += sent;
-                    }
-                }
+            Volume { needed: job.needed()?, sent, scattered: 0, gathered: 0, bytes: 0, traffic: Vec::new() };
+        for shipment in job.shipments()? {
+            let counts = shipment.pairs.count(ranks, 0)?.into_iter();
+            for (sender, receiver, _, count) in counts.filter(|it| !job.is_spared(shipment.stage, it.1)) {
+                volume.bytes =
+                    volume.bytes.saturating_add(count.saturating_mul(scop[shipment.array].element.bytes() as i64));
+                *match shipment.stage {
+                    Stage::Scatter => &mut volume.scattered,
+                    Stage::Gather => &mut volume.gathered,
+                    _ => &mut volume.sent[sender][receiver],
+                } += count;
             }
-        }
-        for (((stage, array), send), receive) in sends.into_iter().zip(receives.into_values()) {
-            let named = |set: Set, verb: &str| {
-                let rank = scop[array].rank();
-                let label = |prefix: &'static str, range: std::ops::Range<usize>| {
-                    range.map(move |number| format!("{prefix}{number}"))
-                };
-                let labels = label("t", 0..set.rank()? - grid.axes - rank)
-                    .chain(label("p", 0..grid.axes))
-                    .chain(label("i", 1..rank + 1));
-                let set = set.with_name(&format!("{verb}_{}", scop[array].name))?.detect_equalities()?.coalesce()?;
-                set.to_nothing()?.with_dim_names(&labels.collect::<Vec<_>>())?.domain()
-            };
-            if !send.is_empty()? {
-                volume.traffic.push(Traffic {
-                    stage,
-                    array,
-                    send: named(send, "Send")?,
-                    receive: named(receive, "Receive")?,
-                });
+            if !matches!(shipment.stage, Stage::Scatter | Stage::Gather) {
+                volume.traffic.extend(job.traffic(&shipment, grid)?);
             }
         }
         Ok(volume)
     }
+
+    /// Every exchange in the program's order. A collective counts as a message to each of its ranks.
+    pub fn rounds(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Vec<Round>> {
+        let (job, paths, marks) =
+            (Job { distributed: self, ranks, sizes }, self.plan.tree().paths(), self.plan.tree().marks());
+        let mut rounds: BTreeMap<_, BTreeMap<_, i64>> = BTreeMap::new();
+        for shipment in job.shipments()? {
+            let (is_inner, phase) = if let Stage::Before(it) | Stage::After(it) = shipment.stage {
+                (true, it)
+            } else {
+                (false, usize::MAX)
+            };
+            let body = marks.iter().find(|(mark, ..)| **mark == Mark::Phase(phase)).map(|(.., body)| body.leaves()[0]);
+            let steps = paths
+                .iter()
+                .find(|path| body.is_some_and(|leaf| std::ptr::eq(leaf, path.leaf)))
+                .map_or(&[][..], |path| &path.steps);
+            for (sender, receiver, when, count) in shipment.pairs.count(ranks, shipment.depth)? {
+                let mut when = when.into_iter();
+                let time = steps
+                    .iter()
+                    .map_while(|step| if let Step::Child(at) = step { Some(*at as i64) } else { when.next() });
+                let key =
+                    (if is_inner { Stage::Before(0) } else { shipment.stage }, time.collect_vec(), shipment.stage);
+                if !job.is_spared(shipment.stage, receiver) {
+                    let bytes = count * self.plan.scop()[shipment.array].element.bytes() as i64;
+                    *rounds.entry(key).or_default().entry((sender, receiver)).or_default() += bytes;
+                }
+            }
+        }
+        let round = |messages: BTreeMap<(usize, usize), i64>| {
+            Round(messages.into_iter().map(|((s, r), bytes)| (s, r, bytes)).collect())
+        };
+        Ok(rounds.into_values().map(round).collect())
+    }
+
+    /// For each rank, the bytes of its arrays and of the views of its largest phase.
+    pub fn memory(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Vec<i64>> {
+        let (job, scop) = (Job { distributed: self, ranks, sizes }, self.plan.scop());
+        let (mut held, mut staged) = (vec![0; ranks], vec![0; ranks]);
+        for array in scop
+            .array_ids()
+            .filter(|it| scop[*it].storage != Storage::Private && scop.accesses_to(*it).next().is_some())
+        {
+            held.iter_mut()
+                .zip(job.held(array)?)
+                .for_each(|(all, count)| *all += count * scop[array].element.bytes() as i64);
+        }
+        for (phase, local) in &self.phases {
+            let (strides, mut bytes) = (job.grid(phase.template).strides_on(ranks), BTreeMap::<_, i64>::new());
+            for view in local.views.iter().filter(|view| view.kind != ViewKind::Halo) {
+                for (key, count) in
+                    job.boxes(phase, view)?.wrap()?.flatten()?.count_by_leading(strides.len() + phase.loops.len())?
+                {
+                    *bytes.entry(key).or_default() += count * scop[view.array].element.bytes() as i64;
+                }
+            }
+            for (key, bytes) in bytes {
+                staged[number(&key, &strides)] = bytes.max(staged[number(&key, &strides)]);
+            }
+        }
+        Ok(held.into_iter().zip(staged).map(|(held, staged)| held + staged).collect())
+    }
+}
+
+impl Job<'_> {
+    fn needed(&self) -> Result<Matrix> {
+        let (mut values, mut matrix) = (BTreeMap::new(), vec![vec![0; self.ranks]; self.ranks]);
+        let routes = routes::plain(self.distributed.plan.scop(), &self.distributed.analysis)?;
+        for route in routes.into_iter().filter(|route| route.channel.stage == Stage::Inputs) {
+            let ends = route.ends(self.sizes)?;
+            let [from, to] = [route.channel.from, route.channel.to];
+            let (sender, receiver) =
+                (ends.sender.apply_range(&self.positions(from)?)?, ends.receiver.apply_range(&self.positions(to)?)?);
+            // An initial value's source is its element.
+            let source = if route.writer.is_some() { ends.source } else { ends.source.domain()?.to_nothing()? };
+            let set = tuples(&[&sender, &receiver, &source, &ends.element])?.detect_equalities()?.coalesce()?;
+            unite(
+                &mut values,
+                (route.channel.array, route.writer),
+                Pairs { grids: [from, to].map(|it| self.grid(it)), set },
+                self.ranks,
+            )?;
+        }
+        for pairs in values.into_values() {
+            pairs
+                .count(self.ranks, 0)?
+                .into_iter()
+                .for_each(|(sender, receiver, _, count)| matrix[sender][receiver] += count);
+        }
+        Ok(matrix)
+    }
+
+    /// The number of the array's elements that each rank stores.
+    fn held(&self, array: ArrayId) -> Result<Vec<i64>> {
+        let (scop, partition) = (self.distributed.plan.scop(), self.distributed.partition());
+        let mut all = Space::anonymous(0)?.universe()?;
+        for (dimension, extent) in scop[array].extents.iter().enumerate() {
+            let declared = extent.as_ref().filter(|_| self.distributed.driver() == Driver::WholeProgram);
+            let values = declared
+                .map_or_else(|| scop.used_subscripts(array, dimension), |it| it.constrain(&Space::anonymous(1)?, 0))?;
+            all = all.flat_product(&values.at(self.sizes)?)?;
+        }
+        let all = bounding_box(&all.with_name(&scop[array].name)?)?;
+        let (owner, whole) = (partition.owner(scop, array)?, all.count()?);
+        if scop[array].rank() == 0 || partition.home(array).is_replicated && self.distributed.driver() != Driver::DropIn
+        {
+            return Ok(vec![whole; self.ranks]);
+        }
+        let grid = self.grid(owner.template);
+        let mut elements: Map =
+            owner.cell.intersect_domain(&all)?.apply_range(&self.positions(owner.template)?)?.reverse()?;
+        let windows = self.distributed.windows.iter().filter(|window| window.array == array).collect_vec();
+        for window in &windows {
+            let mut position = self.positions(window.template)?;
+            if self.grid(window.template) != grid {
+                position = position
+                    .apply_range(&self.grid(window.template).numbers(self.ranks)?)?
+                    .apply_range(&grid.numbers(self.ranks)?.reverse()?)?;
+            }
+            elements = elements.union(&window.elements.at(self.sizes)?.apply_domain(&position)?)?;
+        }
+        if !windows.is_empty() || scop[array].binding.as_ref().is_some_and(|binding| binding.pointers > 0) {
+            elements = bounding_boxes(&elements.coalesce()?)?.intersect_range(&all)?;
+        }
+        let mut counts = vec![0; self.ranks];
+        for (coordinates, count) in elements.wrap()?.flatten()?.count_by_leading(grid.axes)? {
+            counts[number(&coordinates, &grid.strides_on(self.ranks))] = count;
+        }
+        if self.distributed.driver() == Driver::DropIn && scop[array].storage == Storage::External {
+            counts[0] = whole;
+        }
+        Ok(counts)
+    }
+}
+
+/// For a matrix product, the elements that some rank must send or receive under any balanced plan
+/// that starts and ends with one copy of the data: `3 (W / P)^(2/3) - D / P`, by the Loomis-Whitney inequality.
+pub fn lower_bound(scop: &Scop, ranks: usize, sizes: &[(String, i64)]) -> Result<Option<f64>> {
+    let Ok(statement) = scop.statements.iter().filter(|it| it.iterators.len() >= 3).exactly_one() else {
+        return Ok(None);
+    };
+    let matrices =
+        statement.accesses.iter().filter(|access| access.subscripts.len() == 2 && access.is_affine()).collect_vec();
+    let ignores = |access: &tilewright_model::Access, iterator: usize| {
+        access.subscripts.iter().filter_map(|it| it.affine()).all(|it| it.involves(Dim::In, iterator, 1) == Ok(false))
+    };
+    let ignored = matrices.iter().filter_map(|access| (0..3).filter(|it| ignores(access, *it)).exactly_one().ok());
+    let is_product = statement.iterators.len() == 3
+        && ignored.unique().count() == 3
+        && matrices.iter().map(|it| it.array).all_unique();
+    if !is_product || Update::of(scop, statement).is_none() {
+        return Ok(None);
+    }
+    let data = matrices
+        .iter()
+        .map(|access| access.relation.range()?.at(sizes)?.estimate_count())
+        .fold_ok(0.0, |a, b| a + b)?;
+    let (work, ranks) = (statement.domain.at(sizes)?.estimate_count()?, ranks as f64);
+    Ok(Some((3.0 * (work / ranks).powf(2.0 / 3.0) - data / ranks).max(0.0)))
 }

@@ -10,6 +10,7 @@ mod binding;
 mod aff;
 pub mod ast;
 mod context;
+mod extra;
 mod map;
 mod parse;
 mod points;

@@ -7,9 +7,16 @@ use itertools::Itertools;
 use tilewright_isl::{Dim, PwAff, Space};
 use tilewright_model::{Access, ArrayId, Result, Scop, StatementId};
 
-use crate::{Grid, Home, Partition, Request, Template, TemplateId};
+use crate::{Axis, Cut, Distribution, Grid, Home, Partition, Request, Template, TemplateId};
 
-#[derive(Clone)]
+/// How the first open array is cut. The others follow it as far as their dimensions allow.
+#[derive(Debug, Clone)]
+pub struct Cutting {
+    pub dimensions: Vec<usize>,
+    pub cut: Cut,
+    pub grid: Grid,
+}
+
 struct Aligner<'a> {
     scop: &'a Scop,
     request: &'a Request,
@@ -19,75 +26,80 @@ struct Aligner<'a> {
     homes: Vec<Option<Home>>,
 }
 
-/// Partitions that honour the request, one for each way to cut the first open array.
-pub fn candidates(scop: &Scop, request: &Request) -> Result<Vec<Partition>> {
-    request.check(scop)?;
-    let mut aligner =
-        Aligner { scop, request, templates: vec![Template::root()?], given: 0, homes: vec![None; scop.arrays.len()] };
-    for distribution in request.distributions.iter().rev() {
-        let Some(array) = scop.array_named(&distribution.array).filter(|array| aligner.homes[array.0].is_none()) else {
-            continue;
-        };
-        let dimensions = distribution.dimensions();
-        let grid = distribution.grid.clone().unwrap_or_else(|| request.grid_for(dimensions.len()));
-        aligner.cut_as_declared(array, dimensions, grid)?;
-    }
-    aligner.given = aligner.templates.len();
-    aligner.propagate()?;
-    let Some((array, choices)) = aligner.next_open()? else { return Ok(vec![aligner.finish()?]) };
-    let complete = |dimensions: Vec<usize>| {
-        let mut aligner = aligner.clone();
-        aligner.cut(array, dimensions)?;
-        while let Some((array, mut choices)) = aligner.next_open()? {
-            aligner.cut(array, choices.remove(0))?;
-        }
-        aligner.finish()
-    };
-    choices.into_iter().map(complete).collect()
+/// The dimensions along which the first array that the request leaves open could be cut.
+pub fn open_dimensions(scop: &Scop, request: &Request) -> Result<Vec<usize>> {
+    Ok(Aligner::new(scop, request)?.next_open()?.map(|(_, dimensions)| dimensions).unwrap_or_default())
 }
 
-impl Aligner<'_> {
-    fn finish(self) -> Result<Partition> {
-        Partition::new(
-            self.scop,
-            self.templates,
-            self.request.fixed_ranks(),
-            self.homes.into_iter().map(|home| home.unwrap_or(Home::ROOT)).collect(),
-        )
+/// The partition that honours the request, and cuts what that leaves open as `cutting` says.
+pub fn align(scop: &Scop, request: &Request, cutting: &Cutting) -> Result<Partition> {
+    let (mut aligner, mut first) = (Aligner::new(scop, request)?, Some(cutting.dimensions.clone()));
+    while let Some((array, mut dimensions)) = aligner.next_open()? {
+        dimensions.truncate(cutting.grid.axes);
+        let dimensions = first.take().unwrap_or(dimensions);
+        let grid = Some(cutting.grid.clone()).filter(|grid| grid.axes == dimensions.len());
+        aligner.cut(array, cutting.cut, grid.unwrap_or_else(|| request.grid_for(dimensions.len())), dimensions)?;
+    }
+    let homes = aligner.homes.into_iter().map(|home| home.unwrap_or(Home::ROOT)).collect();
+    let ranks = request.fixed_ranks().or(cutting.grid.ranks());
+    let mut partition =
+        Partition { templates: aligner.templates, ranks, stationary: None, homes, placements: Vec::new() };
+    partition.place(scop, request.stationary.as_ref().and_then(|name| scop.array_named(name)))?;
+    Ok(partition)
+}
+
+impl<'a> Aligner<'a> {
+    fn new(scop: &'a Scop, request: &'a Request) -> Result<Self> {
+        request.check(scop)?;
+        let (templates, homes) = (vec![Template::root()?], vec![None; scop.arrays.len()]);
+        let mut aligner = Aligner { scop, request, templates, given: 0, homes };
+        for distribution in request.distributions.iter().rev() {
+            if let Some(array) = scop.array_named(&distribution.array).filter(|it| aligner.homes[it.0].is_none()) {
+                aligner.homes[array.0] = Some(aligner.declare(array, distribution)?);
+            }
+        }
+        aligner.given = aligner.templates.len();
+        aligner.propagate()?;
+        Ok(aligner)
     }
 
-    fn cut_as_declared(&mut self, array: ArrayId, dimensions: Vec<usize>, grid: Grid) -> Result<()> {
-        let span = |dimension: &usize| match &self.scop[array].extents[*dimension] {
-            Some(extent) => extent.constrain(&Space::anonymous(1)?, 0),
-            None => self.scop.used_subscripts(array, *dimension),
+    fn declare(&mut self, array: ArrayId, distribution: &Distribution) -> Result<Home> {
+        let (dimensions, mut axes) = (distribution.dimensions(), Vec::new());
+        if dimensions.is_empty() {
+            return Ok(Home { is_replicated: true, ..Home::ROOT });
+        }
+        for (dimension, cut) in dimensions.iter().zip(distribution.cuts.iter().flatten()) {
+            let (span, origin) = match &self.scop[array].extents[*dimension] {
+                Some(extent) => (extent.constrain(&Space::anonymous(1)?, 0)?, extent.first.as_constant()?),
+                None => (self.scop.used_subscripts(array, *dimension)?, None),
+            };
+            axes.push(Axis { cut: *cut, span, origin: origin.unwrap_or(0) });
+        }
+        let grid = distribution.grid.clone().unwrap_or_else(|| self.request.grid_for(dimensions.len()));
+        let is_alike = |(a, b): (&Axis, &Axis)| {
+            (a.cut, a.origin) == (b.cut, b.origin) && (a.cut != Cut::Block || a.span.is_equal(&b.span).unwrap_or(false))
         };
-        let spans: Vec<_> = dimensions.iter().map(span).try_collect()?;
-        let is_same = |known: &Template| {
-            known.grid == grid && known.spans.iter().zip(&spans).all(|(a, b)| a.is_equal(b).unwrap_or(false))
-        };
-        let template =
-            self.templates.iter().skip(1).position(is_same).map(|position| position + 1).unwrap_or_else(|| {
-                self.templates.push(Template { grid, spans });
-                self.templates.len() - 1
-            });
-        self.homes[array.0] = Some(Home { template: TemplateId(template), dimensions });
-        Ok(())
+        let is_same = |known: &Template| known.grid == grid && known.axes.iter().zip(&axes).all(is_alike);
+        let known = self.templates.iter().skip(1).position(is_same).map(|position| position + 1);
+        let template = TemplateId(known.unwrap_or(self.templates.len()));
+        self.templates.extend(known.is_none().then_some(Template { grid, axes }));
+        Ok(Home { template, dimensions, is_replicated: false })
     }
 
-    fn cut(&mut self, array: ArrayId, dimensions: Vec<usize>) -> Result<()> {
-        let spans = vec![Space::anonymous(1)?.empty()?; dimensions.len()];
-        self.templates.push(Template { grid: self.request.grid_for(dimensions.len()), spans });
-        self.join(array, Home { template: TemplateId(self.templates.len() - 1), dimensions })?;
+    fn cut(&mut self, array: ArrayId, cut: Cut, grid: Grid, dimensions: Vec<usize>) -> Result<()> {
+        let axes = vec![Axis { cut, span: Space::anonymous(1)?.empty()?, origin: 0 }; dimensions.len()];
+        self.templates.push(Template { grid, axes });
+        self.join(array, TemplateId(self.templates.len() - 1), dimensions)?;
         self.propagate()
     }
 
-    fn join(&mut self, array: ArrayId, home: Home) -> Result<()> {
-        for (axis, dimension) in home.dimensions.iter().enumerate().filter(|_| home.template.0 >= self.given) {
+    fn join(&mut self, array: ArrayId, template: TemplateId, dimensions: Vec<usize>) -> Result<()> {
+        for (axis, dimension) in dimensions.iter().enumerate().filter(|_| template.0 >= self.given) {
             let used = self.scop.used_subscripts(array, *dimension)?;
-            let span = &mut self.templates[home.template.0].spans[axis];
+            let span = &mut self.templates[template.0].axes[axis].span;
             *span = span.union(&used)?.coalesce()?;
         }
-        self.homes[array.0] = Some(home);
+        self.homes[array.0] = Some(Home { template, dimensions, is_replicated: false });
         Ok(())
     }
 
@@ -96,7 +108,7 @@ impl Aligner<'_> {
     }
 
     /// An array without a home, written ones first, and the dimensions along which it could be cut.
-    fn next_open(&self) -> Result<Option<(ArrayId, Vec<Vec<usize>>)>> {
+    fn next_open(&self) -> Result<Option<(ArrayId, Vec<usize>)>> {
         let accesses = self.deepest_first().into_iter().flat_map(|id| self.scop.shared_accesses(id));
         for access in
             accesses.filter(|access| self.homes[access.array.0].is_none()).sorted_by_key(|access| !access.writes())
@@ -108,10 +120,9 @@ impl Aligner<'_> {
                     linear.is_some_and(|linear| linear.coefficients.iter().any(|c| *c != 0)).then_some(dimension),
                 );
             }
-            let axes =
-                self.request.grid.as_ref().map(|grid| grid.axes).filter(|axes| *axes <= sweeping.len()).unwrap_or(1);
+
             if !sweeping.is_empty() {
-                return Ok(Some((access.array, sweeping.into_iter().combinations(axes).collect())));
+                return Ok(Some((access.array, sweeping)));
             }
         }
         Ok(None)
@@ -135,7 +146,7 @@ impl Aligner<'_> {
                     if self.homes[access.array.0].is_none()
                         && let Some(dimensions) = aligned_dimensions(access, &cell)?
                     {
-                        self.join(access.array, Home { template: home.template, dimensions })?;
+                        self.join(access.array, home.template, dimensions)?;
                         changed = true;
                     }
                 }

@@ -4,13 +4,13 @@ use std::str::FromStr;
 
 use tilewright_model::{Error, Result, Scop, Span};
 
-use crate::Grid;
+use crate::{Cut, Grid};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Distribution {
     pub array: String,
-    /// For each dimension, whether it is cut into blocks.
-    pub cuts: Vec<bool>,
+    /// `None` for a dimension that stays whole. If all do, every rank has a copy.
+    pub cuts: Vec<Option<Cut>>,
     pub grid: Option<Grid>,
     /// Where a file gave it.
     pub span: Option<Span>,
@@ -22,6 +22,8 @@ pub struct Request {
     pub distributions: Vec<Distribution>,
     pub grid: Option<Grid>,
     pub ranks: Option<usize>,
+    /// The array whose elements' owners compute the statements that use it.
+    pub stationary: Option<String>,
 }
 
 impl FromStr for Distribution {
@@ -32,10 +34,16 @@ impl FromStr for Distribution {
             || format!("`{text}` is not a distribution such as `A[block, *]` or `A[block, block] onto 4x3 col`");
         let (array, rest) = text.split_once('[').ok_or_else(malformed)?;
         let (formats, rest) = rest.split_once(']').ok_or_else(malformed)?;
-        let cut = |format: &str| match format.trim().to_ascii_lowercase().as_str() {
-            "block" => Ok(true),
-            "*" => Ok(false),
-            other => Err(format!("`{other}` is not supported in a distribution: a dimension is `block` or `*`")),
+        let cut = |format: &str| {
+            let format = format.split_whitespace().collect::<String>().to_ascii_lowercase();
+            let size = format.strip_prefix("cyclic(").and_then(|rest| rest.strip_suffix(')')?.parse::<i32>().ok());
+            match (format.as_str(), size) {
+                ("*", _) => Ok(None),
+                ("block", _) => Ok(Some(Cut::Block)),
+                ("cyclic", _) => Ok(Some(Cut::Cyclic(1))),
+                (_, Some(size @ 1..)) => Ok(Some(Cut::Cyclic(size.into()))),
+                _ => Err(format!("`{format}` is not `block`, `cyclic`, `cyclic(8)` or `*`")),
+            }
         };
         let grid = match rest.trim().to_ascii_lowercase().as_str() {
             "" => None,
@@ -48,7 +56,7 @@ impl FromStr for Distribution {
 
 impl Distribution {
     pub fn dimensions(&self) -> Vec<usize> {
-        (0..self.cuts.len()).filter(|dimension| self.cuts[*dimension]).collect()
+        (0..self.cuts.len()).filter(|dimension| self.cuts[*dimension].is_some()).collect()
     }
 }
 
@@ -82,7 +90,7 @@ impl Request {
                 _ if cuts.len() != rank => {
                     format!("{name} has {rank} dimensions, and its distribution names {}", cuts.len())
                 }
-                _ if axes == 0 => format!("the distribution of {name} cuts no dimension"),
+
                 Some(grid) if grid.axes != axes => {
                     format!("{name} is cut along {axes} dimensions, and its grid has {} axes", grid.axes)
                 }
@@ -94,7 +102,7 @@ impl Request {
             return Err(Error::invalid(
                 *span,
                 problem,
-                "write `block` or `*` for each dimension, with one `block` per axis of the grid",
+                "write `block`, `cyclic`, `cyclic(8)` or `*` for each dimension, and cut one per axis of the grid",
             ));
         }
         Ok(())

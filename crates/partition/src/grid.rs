@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use tilewright_isl::{self as isl, Linear, Map, PwAff, Space};
 
 /// The most ranks in a grid.
 const MOST_RANKS: usize = 1 << 24;
@@ -55,6 +56,19 @@ impl Grid {
             }
             shape.into_iter().sorted().rev().collect()
         })
+    }
+
+    /// `{ coordinates -> [rank] }`.
+    pub fn numbers(&self, ranks: usize) -> isl::Result<Map> {
+        let space = Space::anonymous(self.axes)?;
+        let mut all = space.universe()?;
+        for (axis, length) in self.shape_on(ranks).into_iter().enumerate() {
+            let coordinate = PwAff::coordinate(&space, axis)?;
+            let inside = coordinate.lt_set(&PwAff::constant(&space, length as i64)?)?;
+            all = all.intersect(&coordinate.non_negative_set()?)?.intersect(&inside)?;
+        }
+        let coefficients = self.strides_on(ranks).into_iter().map(|stride| stride as i64).collect();
+        Map::from_functions(&all, [&Linear { coefficients, parameters: Vec::new(), constant: 0 }.to_function(&space)?])
     }
 
     /// How far apart the numbers of neighbours along each axis are.

@@ -1,20 +1,21 @@
 //! Grids, distributions, who owns each element and who computes each instance.
 //!
 //! Rank numbers and block sizes are not affine, so they stay out of the sets. An element or an
-//! instance maps to a *cell* of a *template*, and each rank owns a box of every template's cells.
+//! instance maps to a *cell* of a *template*, and each rank owns blocks of every template's cells.
 
 mod align;
 mod distribution;
 mod grid;
 mod template;
 
-use tilewright_isl::{Map, PwAff, Set, Space};
+use itertools::Itertools;
+use tilewright_isl::{Map, PwAff, Set};
 use tilewright_model::{Access, Array, ArrayId, Result, Scop, StatementId};
 
-pub use align::candidates;
+pub use align::{Cutting, align, open_dimensions};
 pub use distribution::{Distribution, Request};
 pub use grid::{Grid, Numbering};
-pub use template::{Template, TemplateId};
+pub use template::{Axis, Cut, Template, TemplateId};
 
 #[derive(Debug, Clone)]
 pub struct Partition {
@@ -22,6 +23,7 @@ pub struct Partition {
     pub templates: Vec<Template>,
     /// The number of ranks, unless the run chooses it.
     pub ranks: Option<usize>,
+    pub stationary: Option<ArrayId>,
     homes: Vec<Home>,
     placements: Vec<Location>,
 }
@@ -30,8 +32,10 @@ pub struct Partition {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Home {
     pub template: TemplateId,
-    /// The dimension that each axis cuts. Empty for an array that rank 0 holds.
+    /// The dimension that each axis cuts. Empty for an array that rank 0 owns.
     pub dimensions: Vec<usize>,
+    /// Whether the other ranks start with a copy of rank 0's elements.
+    pub is_replicated: bool,
 }
 
 /// The cell of each tuple of a set.
@@ -45,41 +49,41 @@ pub struct Location {
 impl Location {
     /// All of `set` on rank 0.
     pub fn root(set: &Set) -> Result<Location> {
-        Ok(Location {
-            template: TemplateId::ROOT,
-            cell: Map::from_functions(set, [&PwAff::constant(&set.space()?, 0)?])?,
-        })
+        let cell = Map::from_functions(set, [&PwAff::constant(&set.space()?, 0)?])?;
+        Ok(Location { template: TemplateId::ROOT, cell })
     }
 }
 
 impl Home {
-    const ROOT: Home = Home { template: TemplateId::ROOT, dimensions: Vec::new() };
+    const ROOT: Home = Home { template: TemplateId::ROOT, dimensions: Vec::new(), is_replicated: false };
 
     /// The subscripts of `access` along the cut dimensions, if all are affine.
-    fn cut_subscripts<'a>(&self, access: &'a Access) -> Option<Vec<&'a PwAff>> {
+    pub fn cut_subscripts<'a>(&self, access: &'a Access) -> Option<Vec<&'a PwAff>> {
         let subscripts = self.dimensions.iter().map(|dimension| access.subscripts[*dimension].affine());
         subscripts.collect::<Option<Vec<_>>>().filter(|subscripts| !subscripts.is_empty())
     }
 }
 
 impl Partition {
-    /// The owner of the written element computes. A statement that writes no element of a cut
-    /// array at an affine position runs on rank 0.
-    fn new(scop: &Scop, templates: Vec<Template>, ranks: Option<usize>, homes: Vec<Home>) -> Result<Partition> {
+    /// The owner of the `stationary` array's element computes, or else that of the written element.
+    /// A statement that has neither at an affine position of a cut array runs on rank 0.
+    pub fn place(&mut self, scop: &Scop, stationary: Option<ArrayId>) -> Result<()> {
         let place = |id: StatementId| {
-            let domain = &scop[id].domain;
-            for access in scop.shared_accesses(id).filter(|access| access.writes()) {
-                let home = &homes[access.array.0];
+            let (domain, accesses) = (&scop[id].domain, || scop.shared_accesses(id));
+            let anchors = accesses().filter(|it| Some(it.array) == stationary).sorted_by_key(|it| !it.writes());
+            for access in anchors.chain(accesses().filter(|it| it.writes())) {
+                let home = self.home(access.array);
                 let Some(subscripts) = home.cut_subscripts(access) else { continue };
-                let cell = Map::from_functions(domain, subscripts)?;
+                let cell = self.template(home.template).cells(domain, subscripts)?;
                 if domain.is_subset(&cell.domain()?)? {
                     return Ok(Location { template: home.template, cell });
                 }
             }
             Location::root(domain)
         };
-        let placements = scop.statement_ids().map(place).collect::<Result<_>>()?;
-        Ok(Partition { templates, ranks, homes, placements })
+        self.placements = scop.statement_ids().map(place).collect::<Result<_>>()?;
+        self.stationary = stationary;
+        Ok(())
     }
 
     pub fn home(&self, array: ArrayId) -> &Home {
@@ -88,12 +92,12 @@ impl Partition {
 
     /// The cell of each element of the array.
     pub fn owner(&self, scop: &Scop, array: ArrayId) -> Result<Location> {
-        let (home, space): (_, Space) = (self.home(array), scop[array].space()?);
+        let (home, space) = (self.home(array), scop[array].space()?);
         if home.dimensions.is_empty() {
             return Location::root(&space.universe()?);
         }
-        let coordinates = home.dimensions.iter().map(|dimension| PwAff::coordinate(&space, *dimension));
-        let cell = Map::from_functions(&space.universe()?, &coordinates.collect::<tilewright_isl::Result<Vec<_>>>()?)?;
+        let subscripts: Vec<_> = home.dimensions.iter().map(|it| PwAff::coordinate(&space, *it)).try_collect()?;
+        let cell = self.template(home.template).cells(&space.universe()?, &subscripts)?;
         Ok(Location { template: home.template, cell })
     }
 
@@ -106,28 +110,24 @@ impl Partition {
         &self.templates[id.0]
     }
 
-    /// The cells along one axis of a template that hold an element.
-    pub fn reach(&self, scop: &Scop, template: TemplateId, axis: usize) -> Result<Set> {
-        let line = Space::anonymous(1)?;
-        let mut cells = line.empty()?;
-        for array in scop.array_ids().filter(|array| self.home(*array).template == template) {
-            let Some(dimension) = self.home(array).dimensions.get(axis) else { continue };
-            cells = cells.union(&scop.used_subscripts(array, *dimension)?)?;
-            if let Some(extent) = &scop[array].extents[*dimension] {
-                cells = cells.union(&extent.constrain(&line, 0)?)?;
-            }
-        }
-        Ok(cells.coalesce()?)
-    }
-
     /// The array's distribution, as `--distribute` would give it.
     pub fn describe(&self, id: ArrayId, array: &Array) -> String {
-        let home = self.home(id);
-        if home.dimensions.is_empty() {
-            return format!("{} on rank 0", array.name);
+        let (home, name) = (self.home(id), &array.name);
+        let template = self.template(home.template);
+        let format = |dimension| match home.dimensions.iter().position(|it| *it == dimension) {
+            None => "*".to_owned(),
+            Some(axis) => match template.axes[axis].cut {
+                Cut::Block => "block".to_owned(),
+                Cut::Cyclic(1) => "cyclic".to_owned(),
+                Cut::Cyclic(size) => format!("cyclic({size})"),
+            },
+        };
+        let formats = (0..array.rank()).map(format).join(", ");
+        match home.dimensions.len() {
+            0 if home.is_replicated => format!("{name}[{formats}] on every rank"),
+            0 => format!("{name} on rank 0"),
+            _ if self.stationary == Some(id) => format!("{name}[{formats}] onto {}, stationary", template.grid),
+            _ => format!("{name}[{formats}] onto {}", template.grid),
         }
-        let format = |dimension| if home.dimensions.contains(&dimension) { "block" } else { "*" };
-        let formats: Vec<_> = (0..array.rank()).map(format).collect();
-        format!("{}[{}] onto {}", array.name, formats.join(", "), self.template(home.template).grid)
     }
 }

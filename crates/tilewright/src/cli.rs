@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::input::Input;
 use crate::options::Flags;
-use crate::{Error, Target, explain, run, tiles, traffic, with_deep_stack};
+use crate::{Emit, Error, Options, Target, explain, run, tiles, traffic, with_deep_stack};
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
 /// same bits.
@@ -34,6 +34,12 @@ enum Command {
         /// Write to OUT, not to standard output
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
+        /// A library is OUT and a header beside it; implies --target mpi
+        #[arg(long, value_enum, ignore_case = true, default_value = "program", requires_if("library", "output"))]
+        emit: Emit,
+        /// Fix the number of ranks, and choose their grid for it; implies --target mpi
+        #[arg(long, value_name = "N", value_parser = count())]
+        ranks: Option<usize>,
         #[command(flatten)]
         flags: Flags,
     },
@@ -74,6 +80,9 @@ enum Command {
     #[command(after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10")]
     Comm {
         file: PathBuf,
+        /// Print JSON that also lists every message, for `replay`
+        #[arg(long)]
+        messages: bool,
         /// Count for N ranks [default: those of the grid, or 4]
         #[arg(long, value_name = "N", value_parser = count())]
         ranks: Option<usize>,
@@ -102,16 +111,21 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<ExitCode, Error> {
     match command {
-        Command::Compile { file, output, flags } => {
-            let compiled = crate::compile(&file, &flags.options(Target::OpenMp))?;
+        Command::Compile { file, output, emit, ranks, flags } => {
+            let target = if ranks.is_some() || emit == Emit::Library { Target::Mpi } else { Target::OpenMp };
+            let compiled = crate::compile(&file, &Options { emit, ranks, ..flags.options(target) })?;
             warn(&compiled.warnings);
+            if let Some((header, output)) = compiled.header.zip(output.as_ref()) {
+                replace(&output.with_extension("h"), &file, header.as_bytes())?;
+            }
             output.map_or_else(|| print(&compiled.code), |output| replace(&output, &file, &compiled.code))?;
         }
         Command::Run { file, others, ranks, threads, flags, arguments } => {
             if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
                 Command::command().error(clap::error::ErrorKind::ArgumentConflict, "--ranks needs --target mpi").exit();
             }
-            let options = flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp });
+            let options =
+                Options { ranks, ..flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp }) };
             let comparison = run::run(&run::Job { file, others, ranks, threads, arguments }, &options, &warn)?;
             print(comparison.to_string().as_bytes())?;
             return Ok(if comparison.verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
@@ -123,11 +137,11 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             report(&explanation, json)?;
         }
         Command::Tiles(arguments) => tiles::command::execute(arguments)?,
-        Command::Comm { file, ranks, json, flags } => {
-            let options = flags.options(Target::Mpi);
-            let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, ranks)?;
+        Command::Comm { file, ranks, json, messages, flags } => {
+            let options = Options { ranks, ..flags.options(Target::Mpi) };
+            let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, messages)?;
             warn(&traffic.warnings);
-            report(&traffic, json)?;
+            report(&traffic, json || messages)?;
         }
     }
     Ok(ExitCode::SUCCESS)

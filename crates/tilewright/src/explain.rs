@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::Serialize;
-use tilewright_codegen::{Work, plan_loops, statement_text};
+use tilewright_codegen::{Work, phase_loops, plan_loops, statement_text};
 use tilewright_isl::with_budget;
 use tilewright_model::{self as model, Access, Scop, Source, dependences};
 
@@ -102,10 +102,22 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
                 .to_string(),
         })
     };
-    let mut distributions = Vec::new();
+    let (mut distributions, mut loops) = (Vec::new(), plan_loops(plan.scop(), plan.tree())?);
     if let Work::Ranks(distributed) = &decision.work {
         let arrays = plan.scop().array_ids().filter(|array| plan.scop()[*array].rank() > 0);
         distributions.extend(arrays.map(|array| distributed.partition().describe(array, &plan.scop()[array])));
+        if distributed.by_hand().is_none() {
+            loops = phase_loops(distributed)?;
+        }
+        for (number, (phase, local)) in distributed.phases().iter().enumerate() {
+            let names = local.plan.scop().statements.iter().map(|it| &it.name).join(", ");
+            let views = local.views.iter().map(|view| view.describe(plan.scop()));
+            let overlap =
+                (!local.margins.is_empty()).then(|| "the interior runs while the halo is on its way".to_owned());
+            let notes =
+                phase.notes.iter().cloned().chain(views).chain(overlap).map(|note| format!("; {note}")).join("");
+            distributions.push(format!("phase {number}: {names}{notes}"));
+        }
     }
     Ok(Region {
         line: source.position(scop.span.start).0,
@@ -117,9 +129,9 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
         method: decision.method_name(),
         reasons: decision.account.reasons.clone(),
         candidates: decision.account.candidates.clone(),
-        tiled_loops: plan.tree().tiled_depth(),
+        tiled_loops: decision.work.inner_plans().iter().map(|it| it.tree().tiled_depth()).max().unwrap_or(0),
         budget_exceeded: decision.account.budget_exceeded,
-        loops: plan_loops(plan.scop(), plan.tree())?,
+        loops,
     })
 }
 

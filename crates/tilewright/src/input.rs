@@ -18,6 +18,7 @@ pub struct Input {
     pub source: Source,
     pub contents: Contents,
     pub request: Request,
+    pub network: tilewright_comm::Network,
     /// The parameters that have a value.
     pub sizes: Vec<(String, i64)>,
 }
@@ -42,7 +43,8 @@ impl Input {
             false => frontend::read(&source, &preprocessing).map(Contents::C),
         });
         let contents = contents.map_err(|error| Error::located(error, &source, None))?;
-        let mut input = Input { source, contents, request: Request::default(), sizes: Vec::new() };
+        let network = crate::ranks::network(options.calibration.as_deref())?;
+        let mut input = Input { source, contents, network, request: Request::default(), sizes: Vec::new() };
         input.resolve(options).map_err(|error| input.error(error, None))?;
         Ok(input)
     }
@@ -103,6 +105,7 @@ impl Input {
             distributions: kernel.distributions.iter().map(distribution).collect::<model::Result<_>>()?,
             grid: kernel.grid.as_ref().map(|(text, span)| parse(text, Some(*span))).transpose()?,
             ranks: kernel.ranks.map(|(ranks, _)| ranks),
+            stationary: None,
         };
         if let Some((grid, (ranks, span))) =
             request.grid.as_ref().zip(kernel.ranks).filter(|(grid, (ranks, _))| grid.ranks() != Some(*ranks))
@@ -138,7 +141,7 @@ fn parse<T: std::str::FromStr<Err = String>>(text: &str, span: Option<Span>) -> 
 }
 
 /// The model's name for what the user calls `name`.
-fn known<'a>(name: &str, what: &str, names: impl Iterator<Item = &'a String>) -> model::Result<String> {
+pub fn known<'a>(name: &str, what: &str, names: impl Iterator<Item = &'a String>) -> model::Result<String> {
     let (names, safe) = (names.unique().collect_vec(), Names::default().fresh(name));
     let found = [name, &safe].into_iter().find(|wish| names.iter().any(|known| known == wish));
     found.map(String::from).ok_or_else(|| {

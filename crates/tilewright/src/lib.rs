@@ -18,7 +18,9 @@ mod explain;
 mod input;
 mod options;
 mod pipeline;
+mod ranks;
 mod run;
+mod stored;
 pub mod tiles;
 mod traffic;
 
@@ -27,7 +29,7 @@ use std::path::Path;
 #[doc(hidden)]
 pub use cli::main;
 pub use error::{Error, ErrorKind};
-pub use options::{Options, Parallelism, Shape, Target, Tiling};
+pub use options::{Emit, Options, Parallelism, Shape, Target, Tiling};
 
 /// A generated program.
 #[derive(Debug, Clone)]
@@ -35,6 +37,8 @@ pub use options::{Options, Parallelism, Shape, Target, Tiling};
 pub struct Compiled {
     /// One self-contained C file. It is UTF-8 if the input was.
     pub code: Vec<u8>,
+    /// The header of a library.
+    pub header: Option<String>,
     /// Each as a compiler would print it.
     pub warnings: Vec<String>,
 }

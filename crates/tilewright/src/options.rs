@@ -65,6 +65,17 @@ pub enum Parallelism {
     Slices,
 }
 
+/// What the `mpi` target writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
+#[non_exhaustive]
+pub enum Emit {
+    /// The C file with its regions replaced, or a kernel file as a whole program
+    #[default]
+    Program,
+    /// A header and a function over a communicator and blocks that are distributed already
+    Library,
+}
+
 /// Start from [`Options::default`] and set fields.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -89,6 +100,14 @@ pub struct Options {
     pub distributions: Vec<String>,
     /// Such as `3x2`.
     pub grid: Option<String>,
+    /// Fixes the number of ranks, so that their grid can be chosen too.
+    pub ranks: Option<usize>,
+    /// The array whose elements' owners compute the statements that use it.
+    pub stationary: Option<String>,
+    /// A file that `calibrate` wrote, with the network's latency and bandwidth.
+    pub calibration: Option<PathBuf>,
+    /// A library is for the `mpi` target, and is named after the input file.
+    pub emit: Emit,
     /// Values of size parameters: a kernel file's defaults, and where bounds are checked.
     pub sizes: Vec<(String, i64)>,
     pub include_folders: Vec<PathBuf>,
@@ -137,12 +156,18 @@ pub(crate) struct Flags {
     /// Allow floating-point reductions to be reordered, which changes their rounding
     #[arg(long)]
     reassociate: bool,
-    /// Cut an array into blocks over the ranks, as in 'A[block,*]' or 'A[block,block] onto 4x3 col'
+    /// Deal an array to the ranks, as in 'A[cyclic(8),*]' or 'A[block,block] onto 4x3 col'; 'A[*,*]' copies it to all
     #[arg(long, value_name = "A[block,*]", value_parser = checked::<Distribution>)]
     distribute: Vec<String>,
     /// Arrange the ranks in this grid, which also fixes their number
     #[arg(long, value_name = "3x2", value_parser = checked::<Grid>)]
     grid: Option<String>,
+    /// Have the owner of this array's element compute, and not that of the written one
+    #[arg(long, value_name = "ARRAY")]
+    stationary: Option<String>,
+    /// Choose distributions for the network that `calibrate` measured
+    #[arg(long, value_name = "FILE")]
+    calibration: Option<PathBuf>,
     /// Give a size its value: for counting, for the bounds check and as a kernel file's default
     #[arg(long, value_name = "N=8", value_parser = size)]
     param: Vec<(String, i64)>,
@@ -192,6 +217,12 @@ impl Options {
     /// What is wrong with options that did not come through the command line.
     pub(crate) fn fault(&self) -> Option<(&'static str, &'static str)> {
         let faults = [
+            (self.ranks == Some(0), "there are no ranks", "ask for 1 or more"),
+            (
+                self.emit == Emit::Library && self.target != Target::Mpi,
+                "only the mpi target writes a library",
+                "add --target mpi",
+            ),
             (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
             (
                 self.caches.iter().flatten().any(|bytes| !CACHE_BYTES.contains(bytes)),
@@ -261,6 +292,10 @@ impl Flags {
             reassociate: self.reassociate,
             distributions: self.distribute,
             grid: self.grid,
+            ranks: None,
+            stationary: self.stationary,
+            calibration: self.calibration,
+            emit: Emit::Program,
             sizes: self.param,
             include_folders: self.include,
             definitions: self.define,

@@ -1,15 +1,15 @@
 //! From models to C: privatise, distribute, tile, verify, print.
 
 use tilewright_codegen::{self as codegen, Work};
-use tilewright_comm::{Analysis, Driver, HandSchedule};
+use tilewright_comm::{Analysis, Candidate, Driver, HandSchedule, Setting};
 use tilewright_isl::with_budget;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Refusal, Scop, Span};
-use tilewright_partition::Grid;
+use tilewright_partition::{Grid, Request};
 use tilewright_tiling::{self as tiling, Account, Strategy, Tiler};
 
 use crate::input::{Contents, Input};
-use crate::{Compiled, Error, Options, Target, Tiling};
+use crate::{Compiled, Emit, Error, Options, Target, Tiling, ranks};
 
 pub struct Translation {
     pub compiled: Compiled,
@@ -22,6 +22,8 @@ pub struct Decision {
     pub work: Work,
     pub method: Method,
     pub account: Account,
+    /// The distributions that the cost model looked at, best first.
+    pub distributions: Vec<Candidate>,
     pub warnings: Vec<Refusal>,
 }
 
@@ -59,7 +61,14 @@ fn budget(scop: &Scop) -> u64 {
 
 pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error> {
     let (source, mut regions, mut warnings) = (&input.source, Vec::new(), Vec::new());
+    let mut header = None;
     let code = match &input.contents {
+        _ if options.emit == Emit::Library => {
+            let (decision, (code, interface)) = library(input, options)?;
+            regions.push(decision);
+            header = Some(interface);
+            code.into_bytes()
+        }
         Contents::Kernel(kernel) => {
             let print = |work: &Work| codegen::whole_program(source, &kernel.program, work);
             let (decision, code) = decide(input, &kernel.scop, options, &print)
@@ -69,7 +78,7 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
         }
         Contents::C(file) => {
             if let Some(span) = file.host.mpi_use.filter(|_| options.target == Target::Mpi) {
-                let hint = "the mpi target starts and ends MPI itself: compile this file with --target openmp";
+                let hint = "the mpi target starts and ends MPI itself: use --emit library, or --target openmp";
                 return Err(input.error(model::Error::unsupported(span, "this program uses MPI already", hint), None));
             }
             let mut replaced = Vec::new();
@@ -98,7 +107,30 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
     warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
     let warnings = warnings.iter().map(|warning| warning.render(source, "warning")).collect();
-    Ok(Translation { compiled: Compiled { code, warnings }, regions })
+    Ok(Translation { compiled: Compiled { code, header, warnings }, regions })
+}
+
+/// The file's one region as a function and its header.
+fn library(input: &Input, options: &Options) -> Result<(Decision, (String, String)), Error> {
+    require_models(input, options)?;
+    let [scop] = input.scops()[..] else {
+        let message = format!("a library is made from one region, and this file has {}", input.scops().len());
+        return Err(input.error(model::Error::unsupported(None, message, "give each region a file of its own"), None));
+    };
+    // The caller's blocks are dense, however the file's own arrays lie.
+    let mut scop = scop.clone();
+    for array in scop.array_ids() {
+        let is_unused = scop[array].storage == model::Storage::External && scop.accesses_to(array).next().is_none();
+        scop[array].binding = None;
+        scop[array].storage = if is_unused { model::Storage::Temporary } else { scop[array].storage };
+    }
+    let name = std::path::Path::new(&input.source.name).file_stem().unwrap_or_default().to_string_lossy();
+    let print = |work: &Work| match work {
+        Work::Ranks(distributed) => codegen::library(&input.source, distributed, &name),
+        _ => Err(model::Error::invalid(None, "only the mpi target writes a library", "add --target mpi")),
+    };
+    let planned = Planner::new(input, &scop, options).and_then(|planner| planner.first_that_works(&print));
+    planned.map_err(|error| input.error(error, Some(scop.span)))
 }
 
 /// Refuses a file of which a region has no model, unless such regions are to be left alone.
@@ -139,7 +171,7 @@ struct Planner<'a> {
     options: &'a Options,
     tiling: tiling::Options,
     program: Program,
-    analysis: Option<Analysis>,
+    ranks: Option<(Analysis, Request, Setting)>,
     by_hand: Option<HandSchedule>,
     reasons: Vec<String>,
 }
@@ -154,14 +186,25 @@ impl<'a> Planner<'a> {
             Some(_) => (Program::original(scop), Vec::new()),
             None => with_budget(budget(original), || tiling::privatise(&scop))?,
         };
-        let (scop, driver) =
-            (program.scop(), if input.kernel().is_some() { Driver::WholeProgram } else { Driver::DropIn });
-        let analysis =
-            has_ranks.then(|| with_budget(budget(scop), || Analysis::new(scop, &input.request, driver))).transpose()?;
+        let (scop, driver) = (
+            program.scop(),
+            if input.kernel().is_some() || options.emit == Emit::Library {
+                Driver::WholeProgram
+            } else {
+                Driver::DropIn
+            },
+        );
+        let tiling = options.for_tiler(&input.sizes);
+        let analyse = || -> model::Result<_> {
+            let request = ranks::request(input, options)?;
+            let setting = ranks::setting(input, scop, &request, input.network, tiling.reordering)?;
+            Ok((Analysis::new(scop, &request, driver)?, request, setting))
+        };
+        let ranks = has_ranks.then(|| with_budget(budget(scop), analyse)).transpose()?;
         let schedule = input.kernel().and_then(|kernel| kernel.schedule.as_ref()).filter(|_| has_ranks);
         let grid = input.request.grid.clone().unwrap_or(Grid::open(1));
         let by_hand = schedule.map(|(schedule, span)| HandSchedule::read(scop, schedule, *span, grid)).transpose()?;
-        Ok(Planner { original, options, tiling: options.for_tiler(&input.sizes), program, analysis, by_hand, reasons })
+        Ok(Planner { original, options, tiling, program, ranks, by_hand, reasons })
     }
 
     /// Falls back to a simpler method when isl gives up or the verifier refuses, and says so.
@@ -173,11 +216,12 @@ impl<'a> Planner<'a> {
             Tiling::Affine => Method::Affine,
             _ => Method::Wanted,
         };
-        let (mut budget_exceeded, mut warnings) = (false, Vec::new());
+        let (mut budget_exceeded, mut warnings, mut is_ambitious) =
+            (false, Vec::new(), self.ranks.is_some() && self.by_hand.is_none());
         loop {
             let printed =
                 |decision: Decision| Ok((with_budget(budget(self.original), || print(&decision.work))?, decision));
-            match self.plan(method).and_then(printed) {
+            match self.plan(method, is_ambitious).and_then(printed) {
                 Ok((text, mut decision)) => {
                     if decision.account.budget_exceeded {
                         warnings.push(
@@ -191,19 +235,27 @@ impl<'a> Planner<'a> {
                     return Ok((decision, text));
                 }
                 Err(error @ (model::Error::Isl(_) | model::Error::Unverified(_)))
-                    if !matches!(method, Method::Original | Method::ByHand) =>
+                    if is_ambitious || !matches!(method, Method::Original | Method::ByHand) =>
                 {
-                    let simpler = [Method::Affine, Method::InPlace, Method::Original][method as usize];
                     let what = if matches!(error, model::Error::Isl(_)) {
                         "was given up"
                     } else {
                         "was refused by the verifier"
                     };
-                    let message = format!("the {} schedule {what}: {error}", method.name());
+                    let message = format!(
+                        "the {} {what}: {error}",
+                        if is_ambitious {
+                            "plan with large phases".to_owned()
+                        } else {
+                            format!("{} schedule", method.name())
+                        }
+                    );
                     budget_exceeded |= matches!(error, model::Error::Isl(_));
                     warnings.push(self.warning(message.clone()));
                     self.reasons.push(message);
-                    method = simpler;
+                    if !std::mem::take(&mut is_ambitious) {
+                        method = [Method::Affine, Method::InPlace, Method::Original][method as usize];
+                    }
                 }
                 Err(error) => return Err(error),
             }
@@ -219,7 +271,7 @@ impl<'a> Planner<'a> {
         )
     }
 
-    fn plan(&self, method: Method) -> model::Result<Decision> {
+    fn plan(&self, method: Method, is_ambitious: bool) -> model::Result<Decision> {
         let (scop, options) = (self.program.scop(), self.options);
         let strategy = match method {
             Method::Wanted => self.tiling.strategy,
@@ -227,27 +279,32 @@ impl<'a> Planner<'a> {
             _ => Some(Strategy::InPlace),
         };
         let (tiling, reordering) = (tiling::Options { strategy, ..self.tiling.clone() }, self.tiling.reordering);
-        let mut tiler = Tiler::new(scop, &tiling);
-        let mut arrange = |outer: &[_], part: &model::Tree| {
-            if method == Method::Original { Ok(part.clone()) } else { tiler.tile(outer, part) }
+        let (mut account, mut distributions) =
+            (Account { reasons: self.reasons.clone(), ..Account::default() }, Vec::new());
+        let mut arrange = |scop: &Scop, outer: &[_], part: &model::Tree, sizes: &[(String, i64)]| {
+            let tiling = tiling::Options { sizes: sizes.to_vec(), ..tiling.clone() };
+            let mut tiler = Tiler::new(scop, &tiling);
+            let tree = if method == Method::Original { part.clone() } else { tiler.tile(outer, part)? };
+            account.absorb(tiler.account);
+            Ok(tree)
         };
         let work = with_budget(budget(scop), || -> model::Result<Work> {
-            Ok(match (self.analysis.clone(), self.by_hand.clone()) {
-                (Some(analysis), Some(schedule)) => {
-                    Work::Ranks(Box::new(schedule.verify(&self.program, analysis, reordering)?))
+            Ok(match (&self.ranks, self.by_hand.clone()) {
+                (Some((analysis, ..)), Some(schedule)) => {
+                    Work::Ranks(Box::new(schedule.verify(&self.program, analysis.clone(), reordering)?))
                 }
-                (Some(analysis), None) => {
-                    let plan = self.program.schedule(analysis.phases(scop, &mut arrange)?, reordering)?;
-                    let transfers = analysis.transfers(&plan)?;
-                    Work::Ranks(Box::new(analysis.verify(plan, transfers)?))
+                (Some((analysis, request, setting)), None) => {
+                    let setting = Setting { is_ambitious, ..setting.clone() };
+                    let scheme;
+                    (scheme, distributions) = analysis.choose(scop, request, &setting)?;
+                    Work::Ranks(Box::new(scheme.verify(&self.program, None, &setting, &mut arrange)?))
                 }
                 (None, _) => {
-                    let plan = self.program.schedule(arrange(&[], &scop.order)?, reordering)?;
+                    let plan = self.program.schedule(arrange(scop, &[], &scop.order, &tiling.sizes)?, reordering)?;
                     if options.target == Target::C { Work::Serial(plan) } else { Work::Threads(plan) }
                 }
             })
         })?;
-        tiler.account.reasons.splice(0..0, self.reasons.clone());
-        Ok(Decision { original: self.original.clone(), work, method, account: tiler.account, warnings: Vec::new() })
+        Ok(Decision { original: self.original.clone(), work, method, account, distributions, warnings: Vec::new() })
     }
 }

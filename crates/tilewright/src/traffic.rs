@@ -5,19 +5,22 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, set_loops};
-use tilewright_comm::{Distributed, Stage};
+use tilewright_comm::{Candidate, Distributed, Round, Stage, lower_bound};
 use tilewright_isl::{Set, with_budget};
-use tilewright_model::{self as model, Scop};
+use tilewright_model as model;
 use tilewright_partition::Grid;
 
 use crate::explain::section;
 use crate::input::Input;
+use crate::pipeline::Decision;
 use crate::{Error, Options, Target, Tiling, pipeline};
 
 const DEFAULT_RANKS: usize = 4;
 const DEFAULT_SIZE: i64 = 16;
 /// The matrix has a number for each pair of ranks.
-const MOST_RANKS: usize = 1024;
+const MOST_RANKS: usize = 4096;
+/// The most ranks whose matrices are printed as tables.
+const MOST_IN_TABLE: usize = 32;
 /// isl operations for counting one region's values.
 const BUDGET: u64 = 200_000_000;
 
@@ -32,6 +35,11 @@ pub struct Traffic {
     scattered: i64,
     gathered: i64,
     bytes: i64,
+    /// For each rank, the peak bytes of its arrays and views.
+    memory: Vec<i64>,
+    /// Every exchange in order, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rounds: Option<Vec<Round>>,
     regions: Vec<Region>,
     pub warnings: Vec<String>,
 }
@@ -41,6 +49,9 @@ struct Region {
     line: usize,
     grid: String,
     distributions: Vec<String>,
+    candidates: Vec<Candidate>,
+    /// For a matrix product, the elements that some rank must send or receive.
+    lower_bound: Option<f64>,
     exchanges: Vec<Exchange>,
 }
 
@@ -54,8 +65,8 @@ struct Exchange {
     receive_loops: String,
 }
 
-pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result<Traffic, Error> {
-    let ranks = input.ranks(ranks, DEFAULT_RANKS)?;
+pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result<Traffic, Error> {
+    let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
     if ranks > MOST_RANKS {
         return Err(input.error(
             model::Error::unsupported(None, format!("`comm` counts for at most {MOST_RANKS} ranks"), "ask for fewer"),
@@ -72,6 +83,8 @@ pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result
         scattered: 0,
         gathered: 0,
         bytes: 0,
+        memory: vec![0; ranks],
+        rounds: lists_messages.then(Vec::new),
         regions: Vec::new(),
         warnings: Vec::new(),
     };
@@ -96,7 +109,7 @@ pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result
             let (decision, ()) = pipeline::decide(input, scop, &options, &|_| Ok(()))?;
             traffic.warnings.extend(decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")));
             match &decision.work {
-                Work::Ranks(distributed) => with_budget(BUDGET, || traffic.add(input, scop, distributed)),
+                Work::Ranks(distributed) => with_budget(BUDGET, || traffic.add(input, &decision, distributed)),
                 _ => Ok(()),
             }
         };
@@ -106,9 +119,11 @@ pub fn traffic(input: &Input, options: &Options, ranks: Option<usize>) -> Result
 }
 
 impl Traffic {
-    fn add(&mut self, input: &Input, original: &Scop, distributed: &Distributed) -> model::Result<()> {
+    fn add(&mut self, input: &Input, decision: &Decision, distributed: &Distributed) -> model::Result<()> {
         let (scop, sizes) = (distributed.plan().scop(), self.sizes.clone().into_iter().collect_vec());
-        let grid = input.request.grid.clone().unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
+        let widest = distributed.partition().templates.iter().map(|it| &it.grid).max_by_key(|grid| grid.axes);
+        let chosen = widest.map(|grid| Grid { shape: Some(grid.shape_on(self.ranks)), ..grid.clone() });
+        let grid = input.request.grid.clone().or(chosen).unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
         let volume = distributed.volume(&grid, self.ranks, &sizes)?;
         for (total, part) in [(&mut self.matrix, &volume.needed), (&mut self.sent, &volume.sent)] {
             total.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, part)| *total += part);
@@ -116,6 +131,13 @@ impl Traffic {
         self.scattered += volume.scattered;
         self.gathered += volume.gathered;
         self.bytes += volume.bytes;
+        self.memory
+            .iter_mut()
+            .zip(distributed.memory(self.ranks, &sizes)?)
+            .for_each(|(most, own)| *most = own.max(*most));
+        if let Some(rounds) = &mut self.rounds {
+            rounds.extend(distributed.rounds(self.ranks, &sizes)?);
+        }
 
         let absent = (grid.axes..12).map(|axis| (format!("r{axis}"), 0));
         let context = input
@@ -126,8 +148,9 @@ impl Traffic {
         let mut exchanges = Vec::new();
         for part in &volume.traffic {
             let when = match part.stage {
-                Stage::After(phase) => {
-                    format!("after {}", phases[phase].2.statements().iter().map(|id| &scop[*id].name).join(", "))
+                Stage::Before(phase) | Stage::After(phase) => {
+                    let side = if part.stage == Stage::Before(phase) { "before" } else { "after" };
+                    format!("{side} {}", phases[phase].2.statements().iter().map(|id| &scop[*id].name).join(", "))
                 }
                 _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
                 _ => "before the loops".to_owned(),
@@ -146,8 +169,10 @@ impl Traffic {
         let arrays = scop.array_ids().filter(|array| scop[*array].rank() > 0);
         let distributions = arrays.map(|array| distributed.partition().describe(array, &scop[array])).collect();
         self.regions.push(Region {
-            line: input.source.position(original.span.start).0,
+            line: input.source.position(decision.original.span.start).0,
             grid: grid.to_string(),
+            candidates: decision.distributions.clone(),
+            lower_bound: lower_bound(scop, self.ranks, &sizes)?,
             distributions,
             exchanges,
         });
@@ -156,6 +181,12 @@ impl Traffic {
 }
 
 fn table(matrix: &[Vec<i64>]) -> Vec<String> {
+    if matrix.len() > MOST_IN_TABLE {
+        let received =
+            (0..matrix.len()).map(|receiver| matrix.iter().map(|row| row[receiver]).sum::<i64>()).collect_vec();
+        let (all, most) = (received.iter().sum::<i64>(), received.iter().max().unwrap_or(&0));
+        return vec![format!("{all} in all, and at most {most} to one rank; --json has the matrix")];
+    }
     let width = matrix
         .iter()
         .flatten()
@@ -184,6 +215,15 @@ impl fmt::Display for Traffic {
             let heading =
                 format!("Region at line {}. On the grid {}, r is this rank and p its peer.", region.line, region.grid);
             section(out, &heading, &region.distributions)?;
+            let candidate = |it: &Candidate| {
+                let seconds = it.seconds.map_or("gave up".to_owned(), |seconds| format!("{seconds:.2e}"));
+                format!("{seconds:<8} {}{}", it.distributions, if it.chosen { "  (chosen)" } else { "" })
+            };
+            section(out, "Candidates, with their estimated seconds", region.candidates.iter().map(candidate))?;
+            let bound = region
+                .lower_bound
+                .map(|it| format!("some rank must send or receive {it:.0} elements of a matrix product"));
+            section(out, "Lower bound", bound)?;
             for it in &region.exchanges {
                 section(out, &format!("Send {}, {}", it.array, it.when), [&it.send, &it.send_loops])?;
                 section(out, &format!("Receive {}, {}", it.array, it.when), [&it.receive, &it.receive_loops])?;
@@ -191,8 +231,23 @@ impl fmt::Display for Traffic {
         }
         section(out, "Values that one rank needs from another", table(&self.matrix))?;
         if self.sent != self.matrix {
-            section(out, "Elements that are sent for them (rank 0 has the inputs already)", table(&self.sent))?;
+            section(out, "Elements that the program sends for them", table(&self.sent))?;
         }
+        let runs = self.memory.iter().enumerate().chunk_by(|(_, bytes)| **bytes);
+        let runs = runs.into_iter().map(|(bytes, ranks)| match ranks.map(|(rank, _)| rank).minmax().into_option() {
+            Some((first, last)) if first < last => format!("{bytes} on each of ranks {first} to {last}"),
+            only => format!("{bytes} on rank {}", only.unwrap_or_default().0),
+        });
+        let most = format!("at most {} on any other; --json has all", self.memory.iter().skip(1).max().unwrap_or(&0));
+        section(
+            out,
+            "Peak bytes of arrays and views",
+            if self.ranks > MOST_IN_TABLE {
+                vec![format!("{} on rank 0", self.memory[0]), most]
+            } else {
+                runs.collect()
+            },
+        )?;
         writeln!(
             out,
             "\nScattered {} elements, gathered {}. In all {} bytes move.",

@@ -13,11 +13,19 @@ use crate::{Place, Tiler};
 
 /// The steepest slope that is tried.
 const MOST_SLOPE: i64 = 16;
+const FEWEST_STEPS: i64 = 256;
 
 impl Tiler<'_> {
     pub(crate) fn diamonds(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Option<Tree>> {
         let (members, body) = permutable(order, constraints)?;
         let [time, space, rest @ ..] = &members[..] else { return Ok(None) };
+        // A few time steps would only cut the tips off the diamonds.
+        let times = order.leaves()[0].iterations([time])?.range()?;
+        if times.to(&times)?.deltas()?.greatest(0)?.is_some_and(|span| span < FEWEST_STEPS)
+            && self.options.strategy.is_none()
+        {
+            return Ok(None);
+        }
         for member in &members {
             if constraints.independent(self.scop, member)?.is_some() {
                 return Ok(None);

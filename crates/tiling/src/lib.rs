@@ -21,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use tilewright_isl::with_budget;
 use tilewright_model::{Error, Loop, Mode, Reordering, Result, Scop, Tree};
 
+pub use constraints::Constraints;
+pub use diamond::least_slope;
 pub use privatise::privatise;
 pub use sizes::Machine;
 
@@ -116,7 +118,7 @@ impl Strategy {
 }
 
 impl Account {
-    fn absorb(&mut self, other: Account) {
+    pub fn absorb(&mut self, other: Account) {
         self.reasons.extend(other.reasons);
         self.candidates.extend(other.candidates);
         self.strategies.extend(other.strategies);
