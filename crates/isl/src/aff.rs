@@ -134,14 +134,7 @@ impl PwAff {
         unsafe extern "C" {
             fn isl_pw_aff_foreach_piece(raw: Raw, each: Each, user: Raw) -> c_int;
         }
-        unsafe extern "C" fn push(set: Raw, aff: Raw, pieces: Raw) -> c_int {
-            // SAFETY: isl hands over a set and an expression, and `pieces` is the vector below.
-            unsafe {
-                let (Ok(set), Ok(aff)) = (Set::adopt(set), Aff::adopt(aff)) else { return -1 };
-                (*pieces.cast::<Vec<(Set, Aff)>>()).push((set, aff));
-            }
-            0
-        }
+        let push = crate::binding::collect_pair::<Set, Aff>;
         let mut pieces: Vec<(Set, Aff)> = Vec::new();
         // SAFETY: `pieces` outlives the call.
         unsafe { <()>::adopt(isl_pw_aff_foreach_piece(self.raw, push, (&raw mut pieces).cast()))? };

@@ -175,6 +175,21 @@ pub(crate) unsafe extern "C" fn collect<T: Returned<Raw = Raw>>(part: Raw, parts
     unsafe { T::adopt(part).map(|part| (*parts.cast::<Vec<T>>()).push(part)).map_or(-1, |()| 0) }
 }
 
+/// # Safety
+/// `first` is an owned `A`, `second` an owned `B`, and `pairs` points at a `Vec<(A, B)>`.
+pub(crate) unsafe extern "C" fn collect_pair<A, B>(first: Raw, second: Raw, pairs: Raw) -> c_int
+where
+    A: Returned<Raw = Raw>,
+    B: Returned<Raw = Raw>,
+{
+    // SAFETY: as the caller promises.
+    unsafe {
+        let (Ok(first), Ok(second)) = (A::adopt(first), B::adopt(second)) else { return -1 };
+        (*pairs.cast::<Vec<(A, B)>>()).push((first, second));
+    }
+    0
+}
+
 /// Stands for the thread's context in an argument list.
 pub(crate) struct Current;
 

@@ -3,25 +3,39 @@
 //! Each thread has one context, which every object keeps alive. Objects are neither `Send` nor
 //! `Sync`: pass text between threads. Operations borrow their operands and return a new object.
 #![allow(unsafe_code)]
+// The lint tells declarations apart by the Rust types that they stand for, though all are raw pointers.
+#![allow(clashing_extern_declarations)]
 
 #[macro_use]
 mod binding;
 
 mod aff;
 pub mod ast;
+mod callback;
 mod context;
+pub mod loops;
 mod map;
+mod notation;
 mod parse;
 mod points;
+mod polynomial;
 mod schedule;
 mod set;
 mod space;
+mod substitute;
+mod uninterpreted;
 mod union;
+mod variables;
 
 pub use aff::{Linear, PwAff};
 pub use context::{Error, Result, with_budget};
 pub use map::{Closure, Map};
-pub use schedule::{Flow, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
+pub use notation::Object;
+pub use polynomial::Polynomial;
+pub use schedule::{Band, Flow, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
 pub use set::{Point, Set};
 pub use space::{Dim, Space};
+pub use substitute::Substitution;
+pub use uninterpreted::Sparse;
 pub use union::{UnionMap, UnionSet};
+pub use variables::{Affine, Condition};

@@ -4,12 +4,28 @@ use std::ffi::c_int;
 use std::str::FromStr;
 
 use crate::binding::{Raw, Returned};
-use crate::{Error, Map, PwAff, Result, Set, UnionMap, UnionSet, context};
+use crate::{Band, Error, Map, Polynomial, PwAff, Result, Schedule, Set, UnionMap, UnionSet, context};
 
 unsafe extern "C" {
     fn isl_stream_new_file(context: Raw, file: *mut libc::FILE) -> Raw;
     fn isl_stream_is_empty(stream: Raw) -> c_int;
     fn isl_stream_free(stream: Raw);
+}
+
+/// isl's parser recurses at each bracket and each sign, and has no limit of its own.
+fn too_deep(text: &str) -> Option<usize> {
+    const DEEPEST: usize = 1000;
+    let (mut brackets, mut signs) = (0usize, 0);
+    text.bytes().position(|byte| {
+        match byte {
+            b'(' | b'[' | b'{' => brackets += 1,
+            b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
+            b'-' | b'!' => signs += 1,
+            _ if byte.is_ascii_whitespace() => {}
+            _ => signs = 0,
+        }
+        brackets + signs > DEEPEST
+    })
 }
 
 /// Reads all of `text`. isl reports no position, so it reads from a file whose offset tells.
@@ -18,6 +34,9 @@ fn parse<T: Returned<Raw = Raw>>(
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
+    if let Some(offset) = too_deep(text) {
+        return Err(Error::Syntax { expected, offset });
+    }
     let mut bytes = format!("{text} ").into_bytes();
     // SAFETY: `bytes` outlives the file, and the file outlives the stream.
     unsafe {
@@ -70,4 +89,7 @@ readable! {
     UnionSet, "a set", isl_stream_read_union_set;
     UnionMap, "a map", isl_stream_read_union_map;
     PwAff, "an affine expression", isl_stream_read_pw_aff;
+    Polynomial, "a polynomial", isl_stream_read_union_pw_qpolynomial;
+    Band, "the schedule of a band", isl_stream_read_multi_union_pw_aff;
+    Schedule, "a schedule tree", isl_stream_read_schedule;
 }

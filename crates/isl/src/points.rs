@@ -149,6 +149,22 @@ impl Scan {
         }
     }
 
+    /// About how many iterations an exact `count` runs.
+    fn effort(&self, counters: &mut Vec<i64>) -> f64 {
+        match self {
+            Scan::Block(parts) => parts.iter().map(|part| part.effort(counters)).sum(),
+            Scan::If(_, branches) => branches.iter().map(|branch| branch.effort(counters)).sum(),
+            Scan::Point(_) => 1.0,
+            Scan::For { first, last, step, body, is_uniform } => {
+                let (first, last) = (first.value(counters), last.value(counters));
+                counters.push(first.midpoint(last));
+                let inner = body.effort(counters).max(1.0);
+                counters.pop();
+                if *is_uniform { inner } else { inner * ((last as f64 - first as f64) / *step as f64 + 1.0).max(1.0) }
+            }
+        }
+    }
+
     /// Exact if no loop is longer than `samples`. Longer ones are judged by so many of their iterations.
     fn count(&self, counters: &mut Vec<i64>, samples: i64) -> i128 {
         match self {
@@ -196,6 +212,18 @@ impl Set {
         let counts =
             self.scans()?.iter().fold(0i128, |sum, scan| sum.saturating_add(scan.count(&mut Vec::new(), i64::MAX)));
         counts.try_into().map_err(|_| Error::Overflow)
+    }
+
+    /// Like [`Set::count`], and fails with [`Error::Budget`] if that takes more than about so many steps.
+    pub fn count_within(&self, steps: f64) -> Result<i64> {
+        for position in 0..self.rank()? {
+            let ends = [self.least(position)?, self.greatest(position)?];
+            if ends.into_iter().flatten().any(|end| end.unsigned_abs() > 1 << 48) {
+                return Err(Error::Overflow);
+            }
+        }
+        let effort: f64 = self.scans()?.iter().map(|scan| scan.effort(&mut Vec::new())).sum();
+        if effort > steps { Err(Error::Budget) } else { self.count() }
     }
 
     /// About the number of points, in a time that does not grow with it.

@@ -1,7 +1,8 @@
 //! Schedule trees, isl's scheduler and its dataflow analysis.
 
 use crate::binding::Current;
-use crate::{Error, PwAff, Result, UnionMap, UnionSet};
+use crate::loops::Shapes;
+use crate::{Error, PwAff, Result, Set, UnionMap, UnionSet};
 
 object!(
     /// An isl schedule tree.
@@ -9,7 +10,10 @@ object!(
 );
 object!(Node, isl_schedule_node_free, isl_schedule_node_copy);
 object!(UnionPwAff, isl_union_pw_aff_free, isl_union_pw_aff_copy);
-object!(MultiUnionPwAff, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy);
+object!(
+    /// The loops of one band of a schedule tree, as in `[{ S[i, j] -> [(i)] }, { S[i, j] -> [(j)] }]`.
+    pub Band, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_to_str
+);
 object!(Constraints, isl_schedule_constraints_free, isl_schedule_constraints_copy);
 object!(AccessInfo, isl_union_access_info_free, isl_union_access_info_copy);
 object!(UnionFlow, isl_union_flow_free, isl_union_flow_copy);
@@ -28,28 +32,37 @@ pub enum LoopShape {
 methods!(Schedule {
     /// `self`, then `later`.
     pub fn sequence(take self, take later: &Schedule) -> Schedule = isl_schedule_sequence;
+    /// `{ instance -> time }`, where positions in sequences are coordinates of the time.
+    pub fn to_map(keep self) -> UnionMap = isl_schedule_get_map;
+    /// The instances at the root.
+    pub fn instances(keep self) -> UnionSet = isl_schedule_get_domain;
+    /// The tree under a context node for these parameter values.
+    pub fn with_context(take self, take context: &Set) -> Schedule = isl_schedule_insert_context;
     fn root(keep self) -> Node = isl_schedule_get_root;
-    fn insert(take self, take band: &MultiUnionPwAff) -> Schedule = isl_schedule_insert_partial_schedule;
+    fn insert(take self, take band: &Band) -> Schedule = isl_schedule_insert_partial_schedule;
 });
 
 methods!(Node {
     fn kind(keep self) -> usize = isl_schedule_node_get_type;
     fn child(take self, keep position: usize) -> Node = isl_schedule_node_child;
+    fn parent(take self) -> Node = isl_schedule_node_parent;
+    fn depth(keep self) -> usize = isl_schedule_node_get_schedule_depth;
+    fn with_coincident(take self, keep member: usize, keep value: usize) -> Node = isl_schedule_node_band_member_set_coincident;
     fn child_count(keep self) -> usize = isl_schedule_node_n_children;
     fn schedule(keep self) -> Schedule = isl_schedule_node_get_schedule;
     fn domain(keep self) -> UnionSet = isl_schedule_node_get_domain;
-    fn members(keep self) -> MultiUnionPwAff = isl_schedule_node_band_get_partial_schedule;
+    fn members(keep self) -> Band = isl_schedule_node_band_get_partial_schedule;
     fn with_shape(take self, keep member: usize, keep shape: usize) -> Node = isl_schedule_node_band_member_set_ast_loop_type;
 });
 
-methods!(MultiUnionPwAff {
+methods!(Band {
     fn size(keep self) -> usize = isl_multi_union_pw_aff_size;
     fn at(keep self, keep position: usize) -> UnionPwAff = isl_multi_union_pw_aff_get_at;
 });
 
 methods!(UnionPwAff {
     fn with(take self, take function: &PwAff) -> UnionPwAff = isl_union_pw_aff_add_pw_aff;
-    fn to_band(take self) -> MultiUnionPwAff = isl_multi_union_pw_aff_from_union_pw_aff;
+    fn to_band(take self) -> Band = isl_multi_union_pw_aff_from_union_pw_aff;
 });
 
 parts!(UnionPwAff {
@@ -73,6 +86,16 @@ impl Schedule {
         schedule.root()?.child(0)?.with_shape(0, shape as usize)?.schedule()
     }
 
+    /// The tree with its outermost loop marked as one that carries no dependence.
+    pub fn with_parallel_loop(&self) -> Result<Schedule> {
+        self.root()?.child(0)?.with_coincident(0, 1)?.schedule()
+    }
+
+    /// The tree with these shapes in place of its bands' own.
+    pub fn with_shapes(&self, shapes: &Shapes) -> Result<Schedule> {
+        self.root()?.with_shapes(shapes)?.schedule()
+    }
+
     /// The tree as a plain value.
     pub fn tree(&self) -> Result<ScheduleTree> {
         self.root()?.tree()
@@ -94,9 +117,20 @@ pub enum ScheduleNode {
     Sequence(Vec<ScheduleTree>),
 }
 
+const BAND: usize = 0;
+
 impl Node {
+    fn with_shapes(&self, shapes: &Shapes) -> Result<Node> {
+        let mut node = self.clone();
+        for member in 0..if self.kind()? == BAND { self.members()?.size()? } else { 0 } {
+            if let Some(shape) = shapes.of(self.depth()? + member) {
+                node = node.with_shape(member, shape as usize)?;
+            }
+        }
+        (0..self.child_count()?).try_fold(node, |node, child| node.child(child)?.with_shapes(shapes)?.parent())
+    }
+
     fn tree(&self) -> Result<ScheduleTree> {
-        const BAND: usize = 0;
         const DOMAIN: usize = 2;
         const FILTER: usize = 5;
         const LEAF: usize = 6;

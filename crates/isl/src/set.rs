@@ -32,6 +32,8 @@ methods!(Set {
     /// The number of convex pieces in the current representation.
     pub fn piece_count(keep self) -> usize = isl_set_n_basic_set;
 
+    /// The set with the parameters of `space` first, in their order.
+    pub fn align_params(take self, take space: &Space) -> Set = isl_set_align_params;
     pub fn union(take self, take other: &Set) -> Set = isl_set_union;
     pub fn intersect(take self, take other: &Set) -> Set = isl_set_intersect;
     pub fn intersect_params(take self, take params: &Set) -> Set = isl_set_intersect_params;

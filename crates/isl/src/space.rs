@@ -80,6 +80,8 @@ methods!(Space {
     pub fn dim(keep self, keep kind: Dim) -> usize = isl_space_dim;
     pub fn dim_name(keep self, keep kind: Dim, keep position: usize) -> Option<String> = isl_space_get_dim_name;
     fn with_name(take self, keep kind: Dim, keep name: &str) -> Space = isl_space_set_tuple_name;
+    /// Whether it has parameters alone, and no tuple.
+    pub fn is_params(keep self) -> bool = isl_space_is_params;
     pub fn domain(take self) -> Space = isl_space_domain;
     pub fn range(take self) -> Space = isl_space_range;
     pub fn universe(take self) -> Set = isl_set_universe;

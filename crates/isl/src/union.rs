@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use crate::binding::{Argument, Current, Raw, Returned};
-use crate::{Closure, Map, Result, Set, Space};
+use crate::{Closure, Dim, Map, Result, Set, Space};
 
 object!(
     /// A union of sets of different spaces.
@@ -24,6 +24,20 @@ methods!(UnionSet {
     pub fn unwrap(take self) -> UnionMap = isl_union_set_unwrap;
     pub fn apply(take self, take map: &UnionMap) -> UnionSet = isl_union_set_apply;
     pub fn coalesce(take self) -> UnionSet = isl_union_set_coalesce;
+    /// Whether `other` has all of its tuples.
+    pub fn is_subset(keep self, keep other: &UnionSet) -> bool = isl_union_set_is_subset;
+    /// The parameter values for which it is not empty.
+    pub fn params(take self) -> Set = isl_union_set_params;
+    /// The set at these parameter values, and empty at others.
+    pub fn intersect_params(take self, take params: &Set) -> UnionSet = isl_union_set_intersect_params;
+    /// All tuples of the spaces in which it has any.
+    pub fn universe(take self) -> UnionSet = isl_union_set_universe;
+    /// A simpler set that agrees with this one inside `context`.
+    pub fn gist(take self, take context: &UnionSet) -> UnionSet = isl_union_set_gist;
+    /// `{ [a -> b] : a in self and b in other }`.
+    pub fn product(take self, take other: &UnionSet) -> UnionSet = isl_union_set_product;
+    /// `{ a -> b : a in self and b in range }`.
+    pub fn to(take self, take range: &UnionSet) -> UnionMap = isl_union_map_from_domain_and_range;
     /// The part that lies in `space`.
     pub fn extract(keep self, take space: &Space) -> Set = isl_union_set_extract_set;
 });
@@ -43,6 +57,18 @@ methods!(UnionMap {
     pub fn apply_range(take self, take map: &UnionMap) -> UnionMap = isl_union_map_apply_range;
     pub fn lexmax(take self) -> UnionMap = isl_union_map_lexmax;
     pub fn lexmin(take self) -> UnionMap = isl_union_map_lexmin;
+    /// `{ [a -> b] : a -> b in self }`.
+    pub fn wrap(take self) -> UnionSet = isl_union_map_wrap;
+    /// `{ b - a : a -> b in self }`, for the pairs within one space.
+    pub fn deltas(take self) -> UnionSet = isl_union_map_deltas;
+    /// `{ a -> b : self(a)` is lexicographically before `other(b) }`.
+    pub fn lex_lt(take self, take other: &UnionMap) -> UnionMap = isl_union_map_lex_lt_union_map;
+    /// `{ a -> [b -> c] : a -> b in self and a -> c in other }`.
+    pub fn range_product(take self, take other: &UnionMap) -> UnionMap = isl_union_map_range_product;
+    /// `{ a -> [b, c] : a -> b in self and a -> c in other }`.
+    pub fn flat_range_product(take self, take other: &UnionMap) -> UnionMap = isl_union_map_flat_range_product;
+    /// `{ [a -> c] -> [b -> d] : a -> b in self and c -> d in other }`.
+    pub fn product(take self, take other: &UnionMap) -> UnionMap = isl_union_map_product;
     pub fn reverse(take self) -> UnionMap = isl_union_map_reverse;
     pub fn domain(take self) -> UnionSet = isl_union_map_domain;
     pub fn range(take self) -> UnionSet = isl_union_map_range;
@@ -112,6 +138,18 @@ impl UnionMap {
             Some(union) => Ok(union),
             None => call!(isl_union_map_empty_ctx(keep Current: Current) -> UnionMap),
         }
+    }
+
+    /// The map with each image an unnamed, flat tuple, filled with zeros to the length of the longest.
+    pub fn padded(&self) -> Result<UnionMap> {
+        let maps = self.maps()?;
+        let length = maps.iter().try_fold(0, |most, map| map.dim(Dim::Out).map(|own| own.max(most)))?;
+        let pad = |map: &Map| {
+            let zeros = Space::anonymous(length - map.dim(Dim::Out)?)?.universe()?;
+            let zeros = (0..zeros.rank()?).try_fold(zeros, |zeros, position| zeros.fix(Dim::Set, position, 0))?;
+            map.flat_range_product(&map.space()?.domain()?.universe()?.to(&zeros)?)?.without_name(Dim::Out)
+        };
+        UnionMap::from_maps(&maps.iter().map(pad).collect::<Result<Vec<_>>>()?)
     }
 
     /// One map per pair of spaces, in the order of the spaces' names.
