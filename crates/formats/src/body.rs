@@ -1,4 +1,4 @@
-//! The C of `body` and `init`: assignments, `if`, and arithmetic expressions.
+//! The C of `body` and `init`: assignments, `if`, `for`, and arithmetic expressions.
 
 use tilewright_isl::{Dim, PwAff, Set};
 use tilewright_model::affine::{Converter, Scope};
@@ -124,6 +124,29 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// The parser of `loops`, with the body in place of each `@` and its `locals` renamed.
+    pub fn inside(mut self, loops: &'a str, span: Span, locals: &'a [(String, String)]) -> Result<Self> {
+        let mut body = self.tokens.split_off(1);
+        for (token, _) in &mut body {
+            *token = locals.iter().find(|(own, _)| own == token).map_or(token, |(_, local)| local);
+        }
+        if let Some(&(_, last)) = body.first().filter(|(last, _)| ![";", "}"].contains(last)) {
+            body.insert(0, (";", last));
+        }
+        for (token, _) in tokens(loops, 0).into_iter().skip(1) {
+            match token {
+                // The counters are declared already.
+                "int" => {}
+                "@" => self.tokens.extend(&body),
+                _ => self.tokens.push((token, span)),
+            }
+        }
+        if self.tokens.len() > MOST_TOKENS {
+            return fail(span, format!("with its loops this has more than {MOST_TOKENS} tokens"));
+        }
+        Ok(self)
+    }
+
     pub fn whole_expression(mut self) -> Result<Term> {
         let term = self.expression()?;
         self.expect("").map(|()| term)
@@ -190,7 +213,32 @@ impl<'a> Parser<'a> {
             let otherwise =
                 if self.accept("else") { self.when(&condition, false, Self::statement)? } else { Body::new() };
             return Ok(vec![Stmt::If { condition, then, otherwise }]);
+        } else if self.accept("for") {
+            return self.nested(Self::repetition);
         }
+        let assignment = self.assignment()?;
+        if !self.accept("") {
+            self.expect(";")?;
+        }
+        Ok(vec![Stmt::Expr(assignment)])
+    }
+
+    /// What follows `for`.
+    fn repetition(&mut self) -> Result<Body> {
+        self.expect("(")?;
+        let start = self.assignment()?;
+        self.expect(";")?;
+        let condition = self.expression()?;
+        self.expect(";")?;
+        let was_conditional = std::mem::replace(&mut self.is_conditional, true);
+        let step = self.assignment()?;
+        self.expect(")")?;
+        let body = self.statement()?;
+        self.is_conditional = was_conditional;
+        Ok(vec![Stmt::For { start, condition, step, body }])
+    }
+
+    fn assignment(&mut self) -> Result<Term> {
         let target = self.operand()?;
         let (symbol, span) = self.next();
         let one = Term::new(ExprKind::Integer(1), Type::Int, span);
@@ -207,11 +255,8 @@ impl<'a> Parser<'a> {
             _ => return fail(span, "expected an assignment here"),
         };
         operator.map(|operator| binary(operator, target.clone(), value.clone())).transpose()?;
-        if !self.accept("") {
-            self.expect(";")?;
-        }
         let (ty, span) = (target.ty, target.span);
-        Ok(vec![Stmt::Expr(Term::new(ExprKind::Assign(operator, Box::new([target, value])), ty, span))])
+        Ok(Term::new(ExprKind::Assign(operator, Box::new([target, value])), ty, span))
     }
 
     fn expression(&mut self) -> Result<Term> {
@@ -251,8 +296,10 @@ impl<'a> Parser<'a> {
             "!" => UnaryOp::Not,
             "~" => UnaryOp::Complement,
             "(" => {
-                if let Some(ty) = Type::from_spelling(self.peek().0) {
-                    self.next();
+                let words = self.tokens.iter().rev().map(|(word, _)| *word).take_while(|word| *word != ")").take(4);
+                let words: Vec<_> = words.collect();
+                if let Some(ty) = Type::from_spelling(&words.join(" ")) {
+                    self.tokens.truncate((self.tokens.len() - words.len()).max(1));
                     self.expect(")")?;
                     return Ok(self.nested(Self::operand)?.cast(ty));
                 }
@@ -279,7 +326,7 @@ impl<'a> Parser<'a> {
             affine(PwAff::parameter(&space, name)?)
         } else if let Some(array) = self.arrays.iter().position(|array| array.name == name) {
             self.element(ArrayId(array), span)
-        } else if (is_mathematical(name) || ["min", "max"].contains(&name)) && self.accept("(") {
+        } else if (is_mathematical(name) || ["min", "max", "floord"].contains(&name)) && self.accept("(") {
             let arguments = self.list(")")?;
             call(name, arguments, span)
         } else if name.starts_with(|first: char| first.is_alphabetic() || first == '_') {
@@ -324,6 +371,9 @@ impl<'a> Parser<'a> {
 }
 
 fn number(token: &str, span: Span) -> Result<Term> {
+    if let Some(digits) = token.strip_suffix(['l', 'L']).filter(|digits| digits.bytes().all(|it| it.is_ascii_digit())) {
+        return number(digits, span).map(|term| Term { ty: Type::Long, ..term });
+    }
     let radix = if token.len() > 1 && token.starts_with('0') { 8 } else { 10 };
     if let Ok(value) = token
         .strip_prefix("0x")
@@ -349,9 +399,8 @@ fn call(name: &str, arguments: Vec<Term>, span: Span) -> Result<Term> {
     let (wanted, ty) = match single.unwrap_or(name) {
         "abs" | "labs" => (1, Type::Long),
         "fma" => (3, Type::Double),
-        "min" | "max" | "atan2" | "copysign" | "fdim" | "fmax" | "fmin" | "fmod" | "hypot" | "pow" | "remainder" => {
-            (2, Type::Double)
-        }
+        "min" | "max" | "floord" | "atan2" | "copysign" | "fdim" | "fmax" | "fmin" | "fmod" | "hypot" | "pow"
+        | "remainder" => (2, Type::Double),
         "acos" | "acosh" | "asin" | "asinh" | "atan" | "atanh" | "cbrt" | "ceil" | "cos" | "cosh" | "erf" | "erfc"
         | "exp" | "exp2" | "expm1" | "fabs" | "floor" | "log" | "log10" | "log1p" | "log2" | "rint" | "round"
         | "sin" | "sinh" | "sqrt" | "tan" | "tanh" | "tgamma" | "trunc" => (1, Type::Double),
@@ -362,6 +411,12 @@ fn call(name: &str, arguments: Vec<Term>, span: Span) -> Result<Term> {
         ("min" | "max", [left, right]) => {
             let comparison = if name == "min" { BinaryOp::Less } else { BinaryOp::Greater };
             Ok(choice(binary(comparison, left.clone(), right.clone())?, left.clone(), right.clone()))
+        }
+        ("floord", [dividend, divisor]) => {
+            let zero = Term::new(ExprKind::Integer(0), Type::Int, span);
+            let is_short =
+                binary(BinaryOp::Less, binary(BinaryOp::Remainder, dividend.clone(), divisor.clone())?, zero)?;
+            binary(BinaryOp::Subtract, binary(BinaryOp::Divide, dividend.clone(), divisor.clone())?, is_short)
         }
         ("abs" | "labs", [value]) if value.ty.is_integer() => {
             let negated =

@@ -8,6 +8,9 @@ use tilewright_isl as isl;
 use tilewright_model::{Error, Result, Source, Span};
 use toml::Spanned;
 
+pub const NOTATION_HINT: &str = "the fault is at or just before the mark; constraints must be affine, and parameters \
+                                 are listed first, as in `[N] -> { S[i] : 0 <= i < N }`";
+
 pub type Text = Spanned<String>;
 
 #[derive(Deserialize)]
@@ -62,9 +65,7 @@ pub fn notation<T: FromStr<Err = isl::Error>>(source: &Source, text: &Text) -> R
     text.get_ref().parse().map_err(|error| match error {
         isl::Error::Syntax { offset, .. } => {
             let start = (contents_start(source, text) + offset.saturating_sub(1)).min(text.span().end - 1);
-            let hint = "the fault is at or just before the mark; constraints must be affine, and parameters are listed \
-                first, as in `[N] -> { S[i] : 0 <= i < N }`";
-            Error::invalid(Span::from(start..start + 1), error.to_string(), hint)
+            Error::invalid(Span::from(start..start + 1), error.to_string(), NOTATION_HINT)
         }
         other => other.into(),
     })

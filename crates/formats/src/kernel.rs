@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tilewright_isl::{Dim, Set, UnionMap, UnionSet};
+use tilewright_isl::{Dim, Set, Sparse, UnionMap, UnionSet};
 use tilewright_model::{
     Array, ArrayId, Assumption, Contents, Error, Expr, ExprKind, Names, Range, Result, Scop, Source, Span, Storage,
-    Tree, Type, WholeProgram, check_bounds,
+    Type, WholeProgram, check_bounds,
 };
 
 use crate::body::Parser;
-use crate::fields::{self, ArrayFields, Text, notation, wrong};
-use crate::statements;
+use crate::fields::{self, ArrayFields, StatementFields, Text, notation, wrong};
+use crate::{ordered_by, outline, sparse, statements};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct KernelFile {
     pub scop: Scop,
     pub program: WholeProgram,
@@ -32,21 +32,13 @@ pub struct KernelFile {
 pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFile> {
     let file = fields::parse(source)?;
     let whole = Span::from(0..source.bytes.len());
-    let mut scop = Scop {
-        span: file.statements.first().map_or(whole, |first| first.domain.span().into()),
-        parameters: Vec::new(),
-        assumptions: Vec::new(),
-        arrays: Vec::new(),
-        statements: Vec::new(),
-        order: Tree::sequence([]),
-        given_dependences: None,
-        names: Names::default(),
-    };
+    let mut scop = outline::empty_scop(file.statements.first().map_or(whole, |first| first.domain.span().into()));
     let arrays = file.arrays.iter().sorted_by_key(|(name, _)| name.span().start).collect_vec();
-    let sets =
-        arrays.iter().map(|(_, array)| &array.extent).chain(file.statements.iter().map(|statement| &statement.domain));
-    for text in sets {
-        declare_parameters(&mut scop, text, notation::<Set>(source, text)?.space()?.parameter_names()?)?;
+    for (_, ArrayFields { extent, .. }) in &arrays {
+        declare_parameters(&mut scop, extent, notation::<Set>(source, extent)?.space()?.parameter_names()?)?;
+    }
+    for StatementFields { domain, .. } in &file.statements {
+        declare_parameters(&mut scop, domain, sparse::possible(source, domain)?.space()?.parameter_names()?)?;
     }
     for name in file.params.keys() {
         declare_parameters(&mut scop, name, vec![name.get_ref().clone()])?;
@@ -60,13 +52,20 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
             "add a `[[statements]]` table with a `domain`",
         ));
     }
+    let mut order = file.order.as_ref().map(|text| notation::<UnionMap>(source, text)).transpose()?;
     for statement in &file.statements {
-        statements::declare(&mut scop, source, statement)?;
+        match Sparse::occurs_in(statement.domain.get_ref()) {
+            true => sparse::declare(&mut scop, source, statement, &mut order)?,
+            false => statements::declare(&mut scop, source, statement)?,
+        }
     }
-    order(&mut scop, source, file.order.as_ref())?;
+    scop.order = outline::in_sequence(&scop)?;
+    if let Some((text, order)) = file.order.as_ref().zip(order) {
+        scop.order = ordered_by(&scop, &statement_map(&scop, text, order, &[Dim::In])?, text.span().into())?;
+    }
     if let Some(text) = &file.dependences {
         let instances = UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?;
-        let given = statement_map(&scop, source, text, &[Dim::In, Dim::Out])?;
+        let given = statement_map(&scop, text, notation(source, text)?, &[Dim::In, Dim::Out])?;
         scop.given_dependences = Some(given.intersect_domain(&instances)?.intersect_range(&instances)?);
     }
 
@@ -175,8 +174,7 @@ fn declare_array(scop: &mut Scop, source: &Source, name: &Text, fields: &ArrayFi
 }
 
 /// A map whose given sides are the kernel's statements.
-fn statement_map(scop: &Scop, source: &Source, text: &Text, sides: &[Dim]) -> Result<UnionMap> {
-    let union: UnionMap = notation(source, text)?;
+fn statement_map(scop: &Scop, text: &Text, union: UnionMap, sides: &[Dim]) -> Result<UnionMap> {
     require_known(scop, text, union.space()?.parameter_names()?)?;
     for (map, side) in union.maps()?.iter().cartesian_product(sides) {
         let (name, rank) = (map.name(*side)?.unwrap_or_default(), map.dim(*side)?);
@@ -191,30 +189,6 @@ fn statement_map(scop: &Scop, source: &Source, text: &Text, sides: &[Dim]) -> Re
     Ok(union)
 }
 
-fn order(scop: &mut Scop, source: &Source, text: Option<&Text>) -> Result<()> {
-    scop.order =
-        Tree::sequence(scop.statement_ids().map(|id| Tree::alone(id, &scop[id].domain)).collect::<Result<Vec<_>>>()?);
-    let Some(text) = text else { return Ok(()) };
-    let (maps, mut times) = (statement_map(scop, source, text, &[Dim::In])?.maps()?, BTreeMap::new());
-    for id in scop.statement_ids() {
-        let (name, domain) = (&scop[id].name, &scop[id].domain);
-        match maps.iter().filter(|map| map.name(Dim::In).is_ok_and(|own| own.as_ref() == Some(name))).exactly_one() {
-            Ok(map) if domain.is_subset(&map.domain()?)? && map.is_single_valued()? => {
-                times.insert(id, map.functions()?)
-            }
-            _ => {
-                return Err(wrong(
-                    text,
-                    format!("this does not give each instance of {name} one time"),
-                    "map every statement to a tuple",
-                ));
-            }
-        };
-    }
-    scop.order = scop.order.ordered_by(&times)?;
-    Ok(())
-}
-
 fn context(scop: &mut Scop, source: &Source, text: Option<&Text>, sizes: &[(String, i64)]) -> Result<Set> {
     let Some(text) = text else { return Ok(Set::always()?) };
     let context = notation::<Set>(source, text)?.params()?;
@@ -224,10 +198,7 @@ fn context(scop: &mut Scop, source: &Source, text: Option<&Text>, sizes: &[(Stri
     if context.at(sizes)?.is_empty()? {
         return Err(wrong(text, "the sizes do not satisfy this context", "change `params` or the context"));
     }
-    let broken = ranks.iter().try_fold(context.clone(), |rest, name| rest.project_out_param(name))?.complement()?;
-    scop.assumptions.extend(
-        (!broken.is_empty()?).then(|| Assumption { broken, claim: "the sizes satisfy the context".to_owned() }),
-    );
+    outline::assume(scop, &ranks.iter().try_fold(context.clone(), |rest, name| rest.project_out_param(name))?)?;
     Ok(context)
 }
 

@@ -2,35 +2,22 @@
 
 use tilewright_isl::{Dim, Map, Set, UnionMap};
 use tilewright_model::{
-    Access, Array, Expr, ExprKind, Result, Scop, Source, Statement, Storage, Subscript, Type, Witness, Write,
+    Access, Array, Error, Expr, ExprKind, Result, Scop, Source, Span, Statement, Storage, Subscript, Type, Witness,
+    Write,
 };
 
-use crate::body::{Parser, iterator_names};
+use crate::body::Parser;
 use crate::fields::{StatementFields, Text, notation, wrong};
 use crate::kernel::{is_identifier, require_known};
+use crate::outline;
 
 pub fn declare(scop: &mut Scop, source: &Source, fields: &StatementFields) -> Result<()> {
     let domain: Set = notation(source, &fields.domain)?;
-    let Some(name) = domain.name()?.filter(|name| is_identifier(name) && !scop.names.contains(name)) else {
-        return Err(wrong(
-            &fields.domain,
-            "this domain needs a name of its own",
-            "name its tuple, as in `{ S0[i] : 0 <= i < 8 }`",
-        ));
-    };
-    if !domain.is_bounded()? {
-        return Err(wrong(
-            &fields.domain,
-            format!("{name} has infinitely many instances"),
-            "bound every iterator from both sides",
-        ));
-    }
-    scop.names.reserve(&name);
-    let (span, iterators) = (fields.body.as_ref().unwrap_or(&fields.domain).span().into(), iterator_names(&domain)?);
-    let mut statement = Statement::new(span, iterators.clone(), domain.clone(), Vec::new(), Vec::new())?;
+    let mut statement = outline::new_statement(scop, &domain, fields.domain.span().into())?;
+    let name = statement.name.clone();
     if let Some(text) = &fields.body {
         let (body, accesses) = Parser::new(source, text, &scop.parameters, &scop.arrays, &domain)?.whole_body()?;
-        statement = Statement::new(span, iterators, domain.clone(), accesses, body)?;
+        statement = Statement::new(text.span().into(), statement.iterators, domain.clone(), accesses, body)?;
     }
     for (text, writes) in [(&fields.reads, false), (&fields.writes, true)] {
         let Some(text) = text else { continue };
@@ -52,7 +39,8 @@ pub fn declare(scop: &mut Scop, source: &Source, fields: &StatementFields) -> Re
             continue;
         }
         for relation in relations {
-            statement.accesses.extend(stated_accesses(scop, text, &relation, writes)?);
+            let write = if writes { Write::Must } else { Write::No };
+            statement.accesses.extend(stated_accesses(scop, text.span().into(), &relation, write)?);
         }
     }
     scop.statements.push(statement);
@@ -82,7 +70,7 @@ fn require_agreement(statement: &Statement, text: &Text, stated: &UnionMap, writ
 }
 
 /// The accesses of a statement without a body, whose arrays need no table.
-fn stated_accesses(scop: &mut Scop, text: &Text, relation: &Map, writes: bool) -> Result<Vec<Access>> {
+pub fn stated_accesses(scop: &mut Scop, span: Span, relation: &Map, write: Write) -> Result<Vec<Access>> {
     let (name, rank) = (relation.name(Dim::Out)?.unwrap_or_default(), relation.dim(Dim::Out)?);
     if is_identifier(&name) && !scop.names.contains(&name) {
         scop.names.reserve(&name);
@@ -98,16 +86,18 @@ fn stated_accesses(scop: &mut Scop, text: &Text, relation: &Map, writes: bool) -
     }
     let array = scop.array_named(&name).filter(|array| scop[*array].rank() == rank);
     let array = array.ok_or_else(|| {
-        wrong(text, format!("no array is named `{name}` and has {rank} dimensions"), "subscript it as its extent does")
+        Error::invalid(
+            span,
+            format!("no array is named `{name}` and has {rank} dimensions"),
+            "subscript it as its extent does",
+        )
     })?;
-    let span = text.span().into();
     let access = |relation: Map| {
         let subscripts = match relation.is_single_valued()? {
             true => relation.functions()?.into_iter().map(Subscript::Affine).collect(),
             false => vec![Subscript::Dynamic(Expr::new(ExprKind::Integer(0), Type::Int, span)); rank],
         };
-        let write = if writes { Write::Must } else { Write::No };
-        Ok(Access { array, subscripts, relation, exposed: !writes, write, conditional: false, span })
+        Ok(Access { array, subscripts, relation, exposed: write == Write::No, write, conditional: false, span })
     };
     relation.pieces()?.into_iter().map(access).collect()
 }

@@ -12,6 +12,8 @@ unsafe extern "C" {
     fn isl_stream_free(stream: Raw);
 }
 
+const TREE: &str = "a schedule tree";
+
 /// isl's parser recurses at each bracket and each sign, and has no limit of its own.
 fn too_deep(text: &str) -> Option<usize> {
     const DEEPEST: usize = 1000;
@@ -28,13 +30,53 @@ fn too_deep(text: &str) -> Option<usize> {
     })
 }
 
+/// Words, numbers, strings and single signs, each with its offset. Comments are left out.
+fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut rest = text;
+    let token = move || {
+        rest = rest.trim_start();
+        let run = |continues: fn(char) -> bool| rest.find(|letter| !continues(letter)).unwrap_or(rest.len());
+        let length = match rest.chars().next()? {
+            '#' => run(|letter| letter != '\n'),
+            '"' => rest[1..].find('"').map_or(rest.len(), |inner| inner + 2),
+            '0'..='9' => run(|letter| letter.is_ascii_digit()),
+            first => run(|letter| letter.is_ascii_alphanumeric() || letter == '_').max(first.len_utf8()),
+        };
+        let (offset, token) = (text.len() - rest.len(), &rest[..length]);
+        rest = &rest[length..];
+        Some((offset, token))
+    };
+    std::iter::from_fn(token).filter(|(_, token)| !token.starts_with(['#', '\\']))
+}
+
+/// Each of isl's readers takes such text for a schedule tree.
+fn is_tree(text: &str) -> bool {
+    let words = tokens(text).map(|(_, token)| token.trim_matches('"')).skip_while(|token| *token == "{");
+    words.take(2).eq(["domain", ":"])
+}
+
+/// isl's reader of trees crashes on a number where it expects a key or a string.
+fn stray_number(tree: &str) -> Option<usize> {
+    let (mut before, mut is_in_list) = (["", ""], false);
+    for (offset, token) in tokens(tree) {
+        let is_number = token.starts_with(|first: char| first.is_ascii_digit());
+        let is_due = before == ["permutable", ":"] || (is_in_list && ["[", ","].contains(&before[1]));
+        if (is_number && !is_due) || (token.starts_with('"') && is_tree(token.trim_matches('"'))) {
+            return Some(offset + 1);
+        }
+        is_in_list = (before == ["coincident", ":"] && token == "[") || (is_in_list && (is_number || token == ","));
+        before = [before[1], token.trim_matches('"')];
+    }
+    None
+}
+
 /// Reads all of `text`. isl reports no position, so it reads from a file whose offset tells.
 fn parse<T: Returned<Raw = Raw>>(
     text: &str,
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
-    if let Some(offset) = too_deep(text) {
+    if let Some(offset) = too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_number(text))?) {
         return Err(Error::Syntax { expected, offset });
     }
     let mut bytes = format!("{text} ").into_bytes();
@@ -57,7 +99,7 @@ fn parse<T: Returned<Raw = Raw>>(
 }
 
 macro_rules! readable {
-    ($($type:ident, $expected:literal, $read:ident;)*) => { $(
+    ($($type:ident, $expected:expr, $read:ident;)*) => { $(
         impl FromStr for $type {
             type Err = Error;
             fn from_str(text: &str) -> Result<Self> {
@@ -91,5 +133,5 @@ readable! {
     PwAff, "an affine expression", isl_stream_read_pw_aff;
     Polynomial, "a polynomial", isl_stream_read_union_pw_qpolynomial;
     Band, "the schedule of a band", isl_stream_read_multi_union_pw_aff;
-    Schedule, "a schedule tree", isl_stream_read_schedule;
+    Schedule, TREE, isl_stream_read_schedule;
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use crate::binding::{Argument, Raw, Returned, Val};
-use crate::{Dim, PwAff, Result, Set, Substitution, UnionSet};
+use crate::{Dim, Point, PwAff, Result, Set, Substitution, UnionSet};
 
 object!(
     /// A piecewise quasi-polynomial, on any number of spaces. It is 0 outside its pieces.
@@ -89,9 +89,22 @@ impl Polynomial {
     /// The polynomial at `p = values(q)`. isl cannot substitute under a floor, so each term is
     /// multiplied out afresh.
     pub fn substitute(&self, values: &Substitution) -> Result<Polynomial> {
+        Polynomial::rebuilt(self.pieces()?, &|function| function.substitute(values))
+    }
+
+    /// The value at a tuple, as a polynomial in the parameters.
+    pub fn at(&self, point: &Point) -> Result<Polynomial> {
+        let tuple = point.to_set()?;
+        let choose = tuple.to_nothing()?.reverse()?;
+        let pieces = self.intersect_domain(&tuple.to_union()?)?.pieces()?;
+        Polynomial::rebuilt(pieces, &|function| function.after(&choose)?.of_params())
+    }
+
+    /// The sum of the pieces, with `change` applied to each factor of each term.
+    fn rebuilt(pieces: Vec<(Set, Piece)>, change: &dyn Fn(&PwAff) -> Result<PwAff>) -> Result<Polynomial> {
         let mut sum: Polynomial = "{ 0 }".parse()?;
-        let replaced = |function: &PwAff| Polynomial::of(&function.substitute(values)?);
-        for (domain, piece) in self.pieces()? {
+        let replaced = |function: &PwAff| Polynomial::of(&change(function)?);
+        for (domain, piece) in pieces {
             let space = domain.space()?;
             let (one, names) =
                 (replaced(&PwAff::constant(&space, 1)?.intersect_domain(&domain)?)?, space.parameter_names()?);

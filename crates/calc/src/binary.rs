@@ -1,0 +1,156 @@
+//! The operators that are written between or behind their operands.
+
+use tilewright_isl::{self as isl, Polynomial, PwAff, Space, Substitution, UnionMap, UnionSet};
+
+use crate::unary::on_tuples;
+use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters};
+
+pub const COMPARISONS: [&str; 7] = ["=", "==", "!=", "<=", "<", ">=", ">"];
+pub const NAMES: [&str; 14] =
+    ["+", "-", "*", "%", ".", "before", "after", "cross", "->", "@", "<<", "<<=", ">>", ">>="];
+
+/// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one too.
+fn alike(value: &Value, other: &Value) -> Outcome {
+    Ok(match (value, other) {
+        (Value::Set(set), Value::Map(_)) if set.is_empty()? => Value::Map(UnionMap::from_maps([])?),
+        (Value::Integer(number), Value::Polynomial(_)) => Value::Polynomial(format!("{{ {number} }}").parse()?),
+        _ => value.clone(),
+    })
+}
+
+pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
+    use Value::{Integer, Map, Polynomial, Set, Text, Truth};
+    let is_equality = ["=", "==", "!="].contains(&name);
+    let (below, above) = match (&alike(left, right)?, &alike(right, left)?) {
+        (Integer(left), Integer(right)) => (left <= right, left >= right),
+        (Set(left), Set(right)) => (left.is_subset(right)?, right.is_subset(left)?),
+        (Map(left), Map(right)) => (left.is_subset(right)?, right.is_subset(left)?),
+        (Truth(left), Truth(right)) if is_equality => (left == right, true),
+        (Text(left), Text(right)) if is_equality => (left == right, true),
+        (Polynomial(left), Polynomial(right)) if is_equality => (left.is_obviously_equal(right)?, true),
+        _ => return Err(Fault::Kinds),
+    };
+    Ok(Truth(match name {
+        "<=" => below,
+        "<" => below && !above,
+        ">=" => above,
+        ">" => above && !below,
+        "!=" => !(below && above),
+        _ => below && above,
+    }))
+}
+
+pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
+    use Value::{Integer, Map, Polynomial, Set, Truth};
+    let checked = |result: Option<i64>| result.map(Integer).ok_or(isl::Error::Overflow);
+    if let ("*", Set(set)) = (name, right)
+        && let Some(params) = as_params(set)?
+    {
+        return match left {
+            Polynomial(polynomial) => Ok(Polynomial(polynomial.intersect_params(&params)?)),
+            _ => on_tuples(left, |set| set.intersect_params(&params)),
+        };
+    }
+    Ok(match (name, left, right) {
+        ("+", Integer(left), Integer(right)) => checked(left.checked_add(*right))?,
+        ("-", Integer(left), Integer(right)) => checked(left.checked_sub(*right))?,
+        ("*", Integer(left), Integer(right)) => checked(left.checked_mul(*right))?,
+        ("+", Truth(left), Truth(right)) => Truth(left | right),
+        ("*", Truth(left), Truth(right)) => Truth(left & right),
+
+        ("*", Set(params), Set(_) | Map(_)) if as_params(params)?.is_some() => apply(name, right, left)?,
+        ("+", Set(left), Set(right)) => Set(left.union(right)?),
+        ("-", Set(left), Set(right)) => Set(left.subtract(right)?),
+        ("*", Set(left), Set(right)) => Set(left.intersect(right)?),
+        ("%", Set(left), Set(right)) => Set(left.gist(right)?),
+        ("cross", Set(left), Set(right)) => Set(left.product(right)?),
+        ("->", Set(left), Set(right)) => Map(left.to(right)?),
+        ("<<" | "<<=" | ">>" | ">>=", Set(left), Set(right)) => {
+            apply(name, &Map(left.identity()?), &Map(right.identity()?))?
+        }
+
+        ("+", Map(left), Map(right)) => Map(left.union(right)?),
+        ("+", Map(map), Set(empty)) | ("+", Set(empty), Map(map)) if empty.is_empty()? => Map(map.clone()),
+        ("-", Map(left), Map(right)) => Map(left.subtract(right)?),
+        ("-", Map(map), Set(set)) => Map(map.subtract(&map.intersect_domain(set)?)?),
+        ("*", Map(left), Map(right)) => Map(left.intersect(right)?),
+        ("*", Map(map), Set(set)) => Map(map.intersect_domain(set)?),
+        ("%", Map(_), Map(context)) => on_tuples(left, |pairs| pairs.gist(&context.wrap()?))?,
+        ("%", Map(map), Set(set)) => on_tuples(left, |pairs| pairs.gist(&gist_context(map, set)?))?,
+        ("cross", Map(left), Map(right)) => Map(left.product(right)?),
+        ("." | "before", Map(first), Map(second)) | ("after" | "(", Map(second), Map(first)) => {
+            Map(first.apply_range(second)?)
+        }
+        ("." | "before", Set(set), Map(map)) | ("after" | "(", Map(map), Set(set)) => Set(set.apply(map)?),
+        ("<<", Map(left), Map(right)) => Map(left.lex_lt(right)?),
+        ("<<=", Map(left), Map(right)) => {
+            Map(left.lex_lt(right)?.union(&left.apply_range(&right.reverse()?)?)?.coalesce()?)
+        }
+        (">>" | ">>=", Map(_), Map(_)) => power(&apply(&name.replace('>', "<"), right, left)?, -1)?,
+
+        ("+", Polynomial(left), Polynomial(right)) => Polynomial(left.add(right)?),
+        ("-", Polynomial(left), Polynomial(right)) => Polynomial(left.sub(right)?),
+        ("*", Polynomial(left), Polynomial(right)) => Polynomial(left.mul(right)?),
+        ("*", Polynomial(it), Integer(factor)) | ("*", Integer(factor), Polynomial(it)) => {
+            Polynomial(it.scale(*factor)?)
+        }
+        ("*", Polynomial(polynomial), Set(set)) => Polynomial(polynomial.intersect_domain(set)?),
+        ("@" | "(", Polynomial(polynomial), Set(point)) => evaluate(polynomial, point)?,
+        _ => return Err(Fault::Kinds),
+    })
+}
+
+/// The pairs of the map's spaces that start in `set`, or satisfy it if it is one of parameter values.
+fn gist_context(map: &UnionMap, set: &UnionSet) -> isl::Result<UnionSet> {
+    map.wrap()?.universe()?.unwrap()?.intersect_domain(set)?.wrap()
+}
+
+/// `R^k`, where a negative `k` is a power of the inverse.
+pub fn power(base: &Value, exponent: i64) -> Outcome {
+    let Value::Map(map) = base else { return Err(Fault::Kinds) };
+    if exponent == 0 {
+        return Err(Fault::Other("the exponent must not be 0: `identity` gives the identity on a set".to_owned()));
+    }
+    let (map, count) = (if exponent < 0 { map.reverse()? } else { map.clone() }, exponent.unsigned_abs());
+    let mut result = map.clone();
+    for bit in (0..count.ilog2()).rev() {
+        result = result.apply_range(&result)?.coalesce()?;
+        if count >> bit & 1 == 1 {
+            result = result.apply_range(&map)?.coalesce()?;
+        }
+    }
+    Ok(Value::Map(result))
+}
+
+pub fn substitute(value: &Value, values: &Substitution) -> Outcome {
+    let known = match value {
+        Value::Set(set) => set.params()?,
+        Value::Map(map) => map.wrap()?.params()?,
+        Value::Polynomial(polynomial) => polynomial.domain()?.params()?,
+        _ => return Err(Fault::Kinds),
+    };
+    let known = known.space()?.parameter_names()?;
+    match (value, values.iter().find(|(name, _)| !known.contains(name))) {
+        (_, Some((name, _))) => Err(Fault::Other(format!("this has no parameter named {name}"))),
+        (Value::Polynomial(polynomial), _) => Ok(Value::Polynomial(polynomial.substitute(values)?)),
+        _ => on_tuples(value, |set| set.substitute(values)),
+    }
+}
+
+/// The polynomial at one point, or at given values of some parameters.
+fn evaluate(polynomial: &Polynomial, at: &UnionSet) -> Outcome {
+    let not_one = || Fault::Other("a polynomial is evaluated at one point".to_owned());
+    let [set] = &at.sets()?[..] else { return Err(not_one()) };
+    let sizes = fixed_parameters(set)?;
+    let constant = |(name, value): &(String, i64)| Ok((name.clone(), PwAff::constant(&Space::unit()?, *value)?));
+    let polynomial = polynomial.substitute(&sizes.iter().map(constant).collect::<isl::Result<Vec<_>>>()?)?;
+    if as_params(at)?.is_some() {
+        return Ok(Value::Polynomial(polynomial));
+    }
+    let set = set.at(&sizes)?.without_params()?;
+    let point = set.sample()?.ok_or_else(not_one)?;
+    if !set.is_subset(&point.to_set()?)? {
+        return Err(not_one());
+    }
+    Ok(Value::Polynomial(polynomial.at(&point)?))
+}

@@ -1,0 +1,100 @@
+//! What an expression can stand for.
+
+use std::fmt;
+
+use tilewright_isl::{self as isl, Closure, Polynomial, Schedule, Set, Sparse, UnionMap, UnionSet};
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Integer(i64),
+    Truth(bool),
+    Text(String),
+    Set(UnionSet),
+    Map(UnionMap),
+    Polynomial(Polynomial),
+    Closure(Closure),
+    Tree(Schedule),
+    Sparse(Sparse),
+    /// A value, and the text that it prints as.
+    Spelled(Box<Value>, String),
+}
+
+/// Why an operator has no result.
+pub enum Fault {
+    /// It is not defined for operands of these kinds.
+    Kinds,
+    Other(String),
+}
+
+pub type Outcome = Result<Value, Fault>;
+
+impl From<isl::Error> for Fault {
+    fn from(error: isl::Error) -> Fault {
+        Fault::Other(error.to_string())
+    }
+}
+
+impl Value {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Value::Integer(_) => "an integer",
+            Value::Truth(_) => "a truth value",
+            Value::Text(_) => "a text",
+            Value::Set(_) => "a set",
+            Value::Map(_) => "a map",
+            Value::Polynomial(_) => "a polynomial",
+            Value::Closure(_) => "a closure with its exactness",
+            Value::Tree(_) => "a schedule tree",
+            Value::Sparse(_) => "a set or map with uninterpreted functions",
+            Value::Spelled(value, _) => value.kind(),
+        }
+    }
+
+    /// The value as an operator takes it: a closure stands for its relation.
+    pub fn operand(self) -> Value {
+        match self {
+            Value::Closure(closure) => Value::Map(closure.relation),
+            Value::Spelled(value, _) => *value,
+            other => other,
+        }
+    }
+}
+
+/// The set as a condition on the parameters, if it has no tuple.
+pub fn as_params(set: &UnionSet) -> isl::Result<Option<Set>> {
+    match &set.sets()?[..] {
+        [only] if only.space()?.is_params()? => Ok(Some(only.clone())),
+        _ => Ok(None),
+    }
+}
+
+/// The value of each parameter that a set involves, where it is not empty.
+pub fn fixed_parameters(set: &Set) -> Result<Vec<(String, i64)>, Fault> {
+    let allowed = set.drop_unused_params()?.params()?;
+    let Some(point) = allowed.sample()? else { return Ok(Vec::new()) };
+    let values = point.parameters()?;
+    for (name, value) in &values {
+        let parameter = isl::PwAff::parameter(&allowed.space()?, name)?;
+        if !allowed.is_subset(&parameter.plus(value.wrapping_neg())?.zero_set()?)? {
+            let advice = format!("intersect with `[{name}] -> {{ : {name} = 10 }}` or use `subst(.., {name} = 10)`");
+            return Err(Fault::Other(format!("this needs one value of {name}: {advice}")));
+        }
+    }
+    Ok(values)
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Integer(value) => value.fmt(out),
+            Value::Truth(holds) => out.write_str(if *holds { "True" } else { "False" }),
+            Value::Text(text) | Value::Spelled(_, text) => text.fmt(out),
+            Value::Set(set) => set.fmt(out),
+            Value::Map(map) => map.fmt(out),
+            Value::Polynomial(polynomial) => polynomial.fmt(out),
+            Value::Closure(Closure { relation, is_exact }) => write!(out, "({relation}, {})", Value::Truth(*is_exact)),
+            Value::Tree(tree) => tree.fmt(out),
+            Value::Sparse(_) => self.kind().fmt(out),
+        }
+    }
+}
