@@ -107,7 +107,6 @@ impl Text {
                 let at = start + offset.saturating_sub(1);
                 self.wrong(at..at + 1, error.to_string(), crate::fields::NOTATION_HINT)
             }
-            isl::Error::Budget => error.into(),
             _ => self.wrong(start..start + notation.len(), error.to_string(), crate::fields::NOTATION_HINT),
         })
     }
@@ -123,7 +122,9 @@ impl Text {
     fn without_page(self) -> Text {
         let mut lines = self.lines();
         let line = |range: &Range<usize>| self.text[range.clone()].trim();
-        lines.retain(|range| line(range) != "|");
+        let is_fence = |range: &Range<usize>| line(range).starts_with("```");
+        let is_fenced = lines.iter().any(is_fence);
+        lines.retain(|range| line(range) != "|" && !is_fence(range));
         let number = |range: &Range<usize>| {
             let rest = line(range).trim_start_matches(|letter: char| letter.is_ascii_digit());
             Some((line(range).strip_suffix(rest)?.parse::<u32>().ok().map(u64::from)?, rest))
@@ -140,30 +141,30 @@ impl Text {
         let is_title = |range: &Range<usize>| !line(range).contains(['{', '[', '=', ';', '#', '"']);
 
         let mut kept = self.emptied();
-        let note = if let Some(first) =
-            starts().find(|first| run(*first, true) > 0 && first + run(*first, true) < filled)
-        {
-            lines[first + run(first, true)..].iter().for_each(|range| kept.extend(&self, range.clone()));
-            "the title and line numbers"
-        } else if let Some(first) = starts().find(|first| first + run(*first, false) == filled) {
-            for range in &lines[first..filled] {
-                let rest = number(range).map_or("", |(_, rest)| rest);
-                let rest = rest.trim_start().strip_prefix(['|', ':', '.']).unwrap_or(rest);
-                kept.extend(&self, self.range_of(rest).start..range.end);
-            }
-            kept.was_numbered = true;
-            "the title and line numbers"
-        } else {
-            let title = lines.iter().take(LONGEST_TITLE).take_while(|range| is_title(range)).count();
-            lines[title..].iter().for_each(|range| kept.extend(&self, range.clone()));
-            // A key of a tree is no title, though it stands alone on its line.
-            let is_words = lines[..title].iter().all(|range| !line(range).ends_with(':'));
-            if !is_words || lines[..title].iter().all(|range| line(range).is_empty()) || kept.format() == Format::Other
-            {
-                return self;
-            }
-            "the title"
-        };
+        let note =
+            if let Some(first) = starts().find(|first| run(*first, true) > 0 && first + run(*first, true) < filled) {
+                lines[first + run(first, true)..].iter().for_each(|range| kept.extend(&self, range.clone()));
+                "the title and line numbers".to_owned()
+            } else if let Some(first) = starts().find(|first| first + run(*first, false) == filled) {
+                for range in &lines[first..filled] {
+                    let rest = number(range).map_or("", |(_, rest)| rest);
+                    let rest = rest.trim_start().strip_prefix(['|', ':', '.']).unwrap_or(rest);
+                    kept.extend(&self, self.range_of(rest).start..range.end);
+                }
+                kept.was_numbered = true;
+                "the title and line numbers".to_owned()
+            } else {
+                let title = lines.iter().take(LONGEST_TITLE).take_while(|range| is_title(range)).count();
+                lines[title..].iter().for_each(|range| kept.extend(&self, range.clone()));
+                // A key of a tree is no title, though it stands alone on its line.
+                let is_words = lines[..title].iter().all(|range| !line(range).ends_with(':'));
+                match lines[..title].iter().map(line).find(|words| !words.is_empty()) {
+                    _ if !is_words || kept.format() == Format::Other => return self,
+                    Some(words) => format!("the title `{}`", words.escape_debug()),
+                    None if is_fenced => "the lines of backticks".to_owned(),
+                    None => return self,
+                }
+            };
         kept.notes.push(format!("this looks copied from a web page, so it is read without {note}"));
         kept
     }

@@ -42,7 +42,7 @@ pub fn read_tree(text: &mut Text) -> Result<Schedule> {
             let at = plain.text.as_bytes()[..offset].trim_ascii_end().len().saturating_sub(1);
             plain.wrong(at..at + 1, "the schedule tree goes wrong at or just before this", HINT)
         }
-        other => other.into(),
+        other => plain.wrong(0..1, other.to_string(), HINT),
     })
 }
 

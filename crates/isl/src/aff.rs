@@ -6,6 +6,14 @@ use crate::{Dim, Map, Result, Set, Space};
 
 object!(
     /// A piecewise quasi-affine function of a tuple and the parameters.
+    ///
+    /// ```
+    /// use tilewright_isl::PwAff;
+    ///
+    /// let function: PwAff = "{ [i, j] -> [(2i - j)] }".parse()?;
+    /// assert_eq!(function.scale(3)?.linear()?.unwrap().coefficients, [6, -3]);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub PwAff, isl_pw_aff_free, isl_pw_aff_copy, isl_pw_aff_to_str
 );
 object!(Aff, isl_aff_free, isl_aff_copy);

@@ -139,6 +139,7 @@ macro_rules! methods {
     )* }) => {
         impl $owner { $(
             $(#[$doc])*
+            #[doc = concat!("\n\nCalls `", stringify!($function), "`.")]
             $vis fn $name(&self $(, $argument: $type)*) -> $crate::Result<$result> {
                 call!($function($own self: &$owner $(, $mode $argument: $type)*) -> $result)
             }

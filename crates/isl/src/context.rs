@@ -83,6 +83,14 @@ const SLOWEST_PACE: f64 = 1e6;
 /// Runs `work`, in which isl fails with [`Error::Budget`] after so many elementary operations.
 ///
 /// An enclosing budget counts its operations afresh afterwards.
+///
+/// ```
+/// use tilewright_isl::{Error, UnionMap, with_budget};
+///
+/// let step: UnionMap = "{ [i, j] -> [i + 1, j - 1] }".parse()?;
+/// assert_eq!(with_budget(10, || step.closure()).unwrap_err(), Error::Budget);
+/// # Ok::<(), tilewright_isl::Error>(())
+/// ```
 pub fn with_budget<T>(operations: u64, work: impl FnOnce() -> T) -> T {
     struct Restore<'a>(&'a isl_rs::Context, u64);
     impl Drop for Restore<'_> {

@@ -5,6 +5,14 @@ use crate::{Dim, PwAff, Result, Set, Space, UnionMap};
 
 object!(
     /// A relation between the tuples of two spaces.
+    ///
+    /// ```
+    /// use tilewright_isl::Map;
+    ///
+    /// let next: Map = "{ [i] -> [i + 1] }".parse()?;
+    /// assert!(next.apply_range(&next)?.deltas()?.is_equal(&"{ [2] }".parse()?)?);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub Map, isl_map_free, isl_map_copy, isl_map_to_str
 );
 

@@ -55,8 +55,9 @@ fn is_tree(text: &str) -> bool {
     words.take(2).eq(["domain", ":"])
 }
 
-/// isl's reader of trees crashes on a number where it expects a key or a string.
-fn stray_number(tree: &str) -> Option<usize> {
+/// isl's reader of trees crashes on a number where it expects a key or a string, and never
+/// returns from a dash at the end.
+fn stray_token(tree: &str) -> Option<usize> {
     let (mut before, mut is_in_list) = (["", ""], false);
     for (offset, token) in tokens(tree) {
         let is_number = token.starts_with(|first: char| first.is_ascii_digit());
@@ -67,7 +68,7 @@ fn stray_number(tree: &str) -> Option<usize> {
         is_in_list = (before == ["coincident", ":"] && token == "[") || (is_in_list && (is_number || token == ","));
         before = [before[1], token.trim_matches('"')];
     }
-    None
+    (before[1] == "-").then_some(tree.len())
 }
 
 /// Reads all of `text`. isl reports no position, so it reads from a file whose offset tells.
@@ -76,7 +77,7 @@ fn parse<T: Returned<Raw = Raw>>(
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
-    if let Some(offset) = too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_number(text))?) {
+    if let Some(offset) = too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_token(text))?) {
         return Err(Error::Syntax { expected, offset });
     }
     let mut bytes = format!("{text} ").into_bytes();

@@ -6,6 +6,16 @@ use crate::{Error, PwAff, Result, Set, UnionMap, UnionSet};
 
 object!(
     /// An isl schedule tree.
+    ///
+    /// ```
+    /// use tilewright_isl::{LoopShape, Schedule};
+    ///
+    /// let leaf = Schedule::leaf(&"{ S[i] : 0 <= i < 4 }".parse()?)?;
+    /// let backwards = leaf.inside_loop(&["{ S[i] -> [(-i)] }".parse()?], LoopShape::Default)?;
+    /// let copy: Schedule = backwards.to_yaml()?.parse()?;
+    /// assert!(copy.to_map()?.is_equal(&"{ S[i] -> [-i] }".parse()?)?);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub Schedule, isl_schedule_free, isl_schedule_copy, isl_schedule_to_str
 );
 object!(Node, isl_schedule_node_free, isl_schedule_node_copy);
@@ -164,6 +174,17 @@ pub enum Fusion {
 }
 
 /// A problem for isl's scheduler, which looks for deep permutable bands with short dependences.
+///
+/// ```
+/// use tilewright_isl::{Fusion, ScheduleConstraints, UnionMap};
+///
+/// let pairs: UnionMap = "{ S[i] -> S[i - 1] : 0 < i < 8 }".parse()?;
+/// let instances = "{ S[i] : 0 <= i < 8 }".parse()?;
+/// let (validity, proximity) = (pairs.clone(), pairs.clone());
+/// let times = ScheduleConstraints { instances, validity, proximity, fusion: Fusion::Minimal }.solve()?.to_map()?;
+/// assert!(pairs.is_subset(&times.lex_lt(&times)?)?);
+/// # Ok::<(), tilewright_isl::Error>(())
+/// ```
 pub struct ScheduleConstraints {
     pub instances: UnionSet,
     /// Pairs that must keep their order.
@@ -206,6 +227,17 @@ impl ScheduleConstraints {
 }
 
 /// For each sink access, the source accesses that reach it.
+///
+/// ```
+/// use tilewright_isl::{Flow, LoopShape, Schedule};
+///
+/// let leaf = Schedule::leaf(&"{ S[i] : 0 <= i < 4 }".parse()?)?;
+/// let order = leaf.inside_loop(&["{ S[i] -> [(i)] }".parse()?], LoopShape::Default)?;
+/// let (reads, writes) = ("{ S[i] -> A[i - 1] }".parse()?, "{ S[i] -> A[i] }".parse()?);
+/// let flow = Flow::compute(&reads, &writes, &"{ }".parse()?, &order)?;
+/// assert!(flow.without_source.is_equal(&"{ S[0] -> A[-1] }".parse()?)?);
+/// # Ok::<(), tilewright_isl::Error>(())
+/// ```
 pub struct Flow {
     /// `{ source -> [sink -> element] }`.
     pub dependences: UnionMap,

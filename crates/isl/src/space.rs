@@ -56,6 +56,15 @@ methods!(Id {
 
 object!(
     /// The parameters and tuples of a set or map.
+    ///
+    /// ```
+    /// use tilewright_isl::{Dim, Space};
+    ///
+    /// let space = Space::named("S", 2)?;
+    /// assert!(space.universe()?.is_equal(&"{ S[i, j] }".parse()?)?);
+    /// assert!(space.dim_name(Dim::Set, 2).is_err());
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub Space, isl_space_free, isl_space_copy, isl_space_to_str
 );
 

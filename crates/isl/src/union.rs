@@ -7,10 +7,26 @@ use crate::{Closure, Dim, Map, Result, Set, Space};
 
 object!(
     /// A union of sets of different spaces.
+    ///
+    /// ```
+    /// use tilewright_isl::UnionSet;
+    ///
+    /// let instances: UnionSet = "{ B[i] : 0 <= i < 4; A[] }".parse()?;
+    /// assert_eq!(instances.sets()?[1].count()?, 4);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub UnionSet, isl_union_set_free, isl_union_set_copy, isl_union_set_to_str
 );
 object!(
     /// A union of maps of different spaces.
+    ///
+    /// ```
+    /// use tilewright_isl::UnionMap;
+    ///
+    /// let closure = "{ A[i] -> B[i]; B[i] -> C[i] }".parse::<UnionMap>()?.closure()?;
+    /// assert!(closure.is_exact && "{ A[i] -> C[i] }".parse::<UnionMap>()?.is_subset(&closure.relation)?);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub UnionMap, isl_union_map_free, isl_union_map_copy, isl_union_map_to_str
 );
 

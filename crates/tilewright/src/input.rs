@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use tilewright_formats::{KernelFile, read_kernel};
+use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel};
 use tilewright_frontend::{self as frontend, Preprocessing};
 use tilewright_isl::with_budget;
 use tilewright_model::{self as model, Names, Scop, Source, Span, check_bounds};
 use tilewright_partition::{Distribution, Request};
 
-use crate::{Error, Options};
+use crate::{Error, Options, reorder};
 
 /// isl operations for reading one file.
 const BUDGET: u64 = 400_000_000;
@@ -17,6 +17,9 @@ const BUDGET: u64 = 400_000_000;
 pub struct Input {
     pub source: Source,
     pub contents: Contents,
+    pub format: Format,
+    /// What was dropped from the text or restored in it, each as a compiler would print it.
+    pub notes: Vec<String>,
     pub request: Request,
     /// The parameters that have a value.
     pub sizes: Vec<(String, i64)>,
@@ -24,25 +27,64 @@ pub struct Input {
 
 pub enum Contents {
     C(frontend::File),
+    /// A kernel file, or JSCoP as a kernel without bodies.
     Kernel(Box<KernelFile>),
+}
+
+pub fn source(file: &Path) -> Result<Source, Error> {
+    let bytes =
+        std::fs::read(file).map_err(|error| Error::system(&format!("cannot read {}", file.display()), &error))?;
+    Ok(Source { name: file.display().to_string(), bytes })
+}
+
+/// What was dropped from the file's text or restored in it, as a compiler would print it.
+pub fn notes(source: &Source, text: &Text) -> Vec<String> {
+    text.notes.iter().map(|note| format!("{}: note: {note}", source.name)).collect()
+}
+
+pub fn has_extension(source: &Source, wanted: &str) -> bool {
+    Path::new(&source.name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// Whether the file goes to the C front end. Its name only decides where its content does not.
+pub fn is_c(source: &Source, text: &model::Result<Text>) -> bool {
+    let is_marked = || source.bytes.windows(6).any(|word| word == b"pragma");
+    text.as_ref().map_or(true, |text| text.format() == Format::Other)
+        && !has_extension(source, "toml")
+        && (has_extension(source, "c") || has_extension(source, "h") || is_marked())
 }
 
 impl Input {
     pub fn read(file: &Path, options: &Options) -> Result<Input, Error> {
-        let bytes =
-            std::fs::read(file).map_err(|error| Error::system(&format!("cannot read {}", file.display()), &error))?;
-        let source = Source { name: file.display().to_string(), bytes };
-        let is_kernel = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        let preprocessing = Preprocessing {
-            include_folders: options.include_folders.clone(),
-            definitions: options.definitions.clone(),
-        };
-        let contents = with_budget(BUDGET, || match is_kernel {
-            true => read_kernel(&source, &options.sizes).map(|kernel| Contents::Kernel(Box::new(kernel))),
-            false => frontend::read(&source, &preprocessing).map(Contents::C),
-        });
-        let contents = contents.map_err(|error| Error::located(error, &source, None))?;
-        let mut input = Input { source, contents, request: Request::default(), sizes: Vec::new() };
+        Input::of(source(file)?, options)
+    }
+
+    /// Reads C, a kernel file or JSCoP.
+    pub fn of(source: Source, options: &Options) -> Result<Input, Error> {
+        if Text::read(&source).is_ok_and(|text| matches!(text.format(), Format::Tree | Format::Notation))
+            && !has_extension(&source, "toml")
+        {
+            let hint = "`codegen` prints its loops, `--schedule` applies it to a program, and `convert` makes a kernel file of it";
+            let error = model::Error::invalid(Span::from(0..1), "this is a set or a schedule, not a program", hint);
+            return Err(Error::located(error, &source, None));
+        }
+        Input::with_orders(source, options)
+    }
+
+    /// Like [`Input::of`], and takes a set or a schedule for statements without accesses.
+    pub fn with_orders(source: Source, options: &Options) -> Result<Input, Error> {
+        let read = with_budget(BUDGET, || contents(&source, options));
+        let (contents, format, notes) = read.map_err(|error| Error::located(error, &source, None))?;
+        let mut input = Input { format, notes, ..Input::with_contents(source, contents, options)? };
+        if let Some(file) = &options.schedule {
+            reorder::from_file(&mut input, file, options)?;
+        }
+        Ok(input)
+    }
+
+    pub fn with_contents(source: Source, contents: Contents, options: &Options) -> Result<Input, Error> {
+        let (format, notes) = (Format::Other, Vec::new());
+        let mut input = Input { source, contents, format, notes, request: Request::default(), sizes: Vec::new() };
         input.resolve(options).map_err(|error| input.error(error, None))?;
         Ok(input)
     }
@@ -62,6 +104,15 @@ impl Input {
                 file.regions.iter().filter_map(|region| Some(&region.model.as_ref().ok()?.0)).collect()
             }
             Contents::Kernel(kernel) => vec![&kernel.scop],
+        }
+    }
+
+    pub fn scops_mut(&mut self) -> Vec<&mut Scop> {
+        match &mut self.contents {
+            Contents::C(file) => {
+                file.regions.iter_mut().filter_map(|region| Some(&mut region.model.as_mut().ok()?.0)).collect()
+            }
+            Contents::Kernel(kernel) => vec![&mut kernel.scop],
         }
     }
 
@@ -130,6 +181,33 @@ impl Input {
             (wanted, fixed) => Ok(wanted.or(fixed).unwrap_or(default)),
         }
     }
+}
+
+fn contents(source: &Source, options: &Options) -> model::Result<(Contents, Format, Vec<String>)> {
+    let text = Text::read(source);
+    if is_c(source, &text) {
+        let preprocessing = Preprocessing {
+            include_folders: options.include_folders.clone(),
+            definitions: options.definitions.clone(),
+        };
+        return Ok((Contents::C(frontend::read(source, &preprocessing)?), Format::Other, Vec::new()));
+    }
+    let mut text = text?;
+    let format = match text.format() {
+        // A table's header starts like a list of parameters.
+        Format::Other | Format::Notation if has_extension(source, "toml") => Format::Kernel,
+        format => format,
+    };
+    let kernel = match format {
+        Format::Kernel => read_kernel(&text.in_place(source), &options.sizes)?,
+        Format::Jscop => Jscop::read(&text)?.to_kernel()?,
+        Format::Tree | Format::Notation => Scan::read(&mut text)?.to_kernel()?,
+        Format::Other => {
+            let hint = "give C with `#pragma scop`, a kernel file with `[[statements]]`, or a JSCoP file";
+            return Err(model::Error::invalid(Span::from(0..1), "this is in no format that Tilewright reads", hint));
+        }
+    };
+    Ok((Contents::Kernel(Box::new(kernel)), format, notes(source, &text)))
 }
 
 fn parse<T: std::str::FromStr<Err = String>>(text: &str, span: Option<Span>) -> model::Result<T> {

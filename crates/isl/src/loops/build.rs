@@ -145,6 +145,10 @@ impl<'a> Builder<'a> {
 
     /// Loops that run the domain of `{ instance -> time }` in the lexicographic order of the times.
     pub fn scan_map(self, schedule: &UnionMap) -> Result<Node> {
+        if let Some(options) = &self.options {
+            let context = self.context.clone().map_or_else(Set::always, Ok)?;
+            super::options::refuse_long_unrolling(&schedule.intersect_params(&context)?, options)?;
+        }
         match self.outer {
             Some(site) => self.scan(|build| build.scan_map(&site.schedule()?.range_product(schedule)?)),
             None => self.scan(|build| build.scan_map(schedule)),

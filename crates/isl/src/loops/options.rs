@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{LoopShape, PwAff, Result, Space, UnionMap};
+use crate::{Dim, Error, LoopShape, PwAff, Result, Space, UnionMap};
 
 /// The shapes of loops by their depth, which counts a schedule's dimensions from 0.
 ///
@@ -54,4 +54,22 @@ impl Shapes {
         }
         Ok(options)
     }
+}
+
+/// isl goes through every iteration of a map's unrolled loop, even after its budget is spent.
+pub(super) fn refuse_long_unrolling(schedule: &UnionMap, options: &UnionMap) -> Result<()> {
+    const LONGEST: i64 = 1 << 20;
+    let unrolled = options.intersect_range(&Space::named("unroll", 1)?.universe()?.to_union()?)?;
+    for option in unrolled.intersect_domain(&schedule.range()?)?.maps()? {
+        for depth in 0..option.dim(Dim::In)? {
+            let times = option.intersect_range(&option.range()?.fix(Dim::Set, 0, depth as i64)?)?.domain()?;
+            let times = times.project_out(Dim::Set, depth + 1, times.rank()? - depth - 1)?;
+            let pairs =
+                (0..depth).try_fold(times.to(&times)?, |pairs, outer| pairs.equate(Dim::In, outer, Dim::Out, outer))?;
+            if pairs.deltas()?.greatest(depth)?.is_some_and(|length| length > LONGEST) {
+                return Err(Error::Failed(format!("the loop at depth {depth} is too long to unroll")));
+            }
+        }
+    }
+    Ok(())
 }
