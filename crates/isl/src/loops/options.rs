@@ -66,7 +66,10 @@ pub(super) fn refuse_long_unrolling(schedule: &UnionMap, options: &UnionMap) -> 
             let times = times.project_out(Dim::Set, depth + 1, times.rank()? - depth - 1)?;
             let pairs =
                 (0..depth).try_fold(times.to(&times)?, |pairs, outer| pairs.equate(Dim::In, outer, Dim::Out, outer))?;
-            if pairs.deltas()?.greatest(depth)?.is_some_and(|length| length > LONGEST) {
+            let distances = pairs.deltas()?;
+            let Some(length) = distances.greatest(depth)?.filter(|length| *length > LONGEST) else { continue };
+            let forward = PwAff::coordinate(&distances.space()?, depth)?.plus(-1)?.non_negative_set()?;
+            if distances.intersect(&forward)?.least(depth)?.is_some_and(|stride| length / stride > LONGEST) {
                 return Err(Error::Failed(format!("the loop at depth {depth} is too long to unroll")));
             }
         }
