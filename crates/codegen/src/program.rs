@@ -9,7 +9,7 @@ use tilewright_model::{ArrayId, Contents, Error, Result, Scop, Source, Statement
 use crate::body::Instance;
 use crate::code::Code;
 use crate::descriptors::{self, Reaches};
-use crate::layout::{Layouts, slot, with_sizes};
+use crate::layout::{Layouts, described, slot, with_sizes};
 use crate::loops::Scan;
 use crate::mpi::whole::{self, Visit};
 use crate::runtime::{self, Part};
@@ -52,7 +52,7 @@ pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Re
 
 impl Builder<'_> {
     fn written(&self) -> Vec<ArrayId> {
-        self.scop.array_ids().filter(|array| self.scop.is_written(*array)).collect()
+        described(self.scop).filter(|array| self.scop.is_written(*array)).collect()
     }
 
     /// Defines a function that runs `line` for elements of the array, and returns the statement that calls it.
@@ -143,7 +143,7 @@ impl Builder<'_> {
             }
         }
         reaches.print(&mut body);
-        let (count, team) = (scop.arrays.len(), if self.distributed.is_some() { "&tw_all" } else { "0" });
+        let (count, team) = (described(scop).count(), if self.distributed.is_some() { "&tw_all" } else { "0" });
         if let Some(distributed) = self.distributed {
             mpi::start(distributed, "", &mut body);
         } else {
@@ -177,7 +177,10 @@ impl Builder<'_> {
         let file = |it: &tilewright_model::Array| {
             format!("{{.name = \"{}\", .number = '{}'}}, ", it.name, descriptors::number_kind(it.element))
         };
-        whole.line(format!("tw_file tw_files[] = {{{}{{0}}}};", scop.arrays.iter().map(file).join("")));
+        whole.line(format!(
+            "tw_file tw_files[] = {{{}{{0}}}};",
+            scop.arrays[..self.contents.len()].iter().map(file).join("")
+        ));
         whole.line("const int tw_printing = tw_begin(tw_count, tw_arguments, tw_names, tw_size, tw_files);");
         whole.append(&with_sizes(scop, &[], &body));
         self.code.function("int main(int tw_count, char **tw_arguments)", &whole);

@@ -6,6 +6,14 @@ use crate::{Dim, Map, Result, Set, Space};
 
 object!(
     /// A piecewise quasi-affine function of a tuple and the parameters.
+    ///
+    /// ```
+    /// use tilewright_isl::PwAff;
+    ///
+    /// let function: PwAff = "{ [i, j] -> [(2i - j)] }".parse()?;
+    /// assert_eq!(function.scale(3)?.linear()?.unwrap().coefficients, [6, -3]);
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub PwAff, isl_pw_aff_free, isl_pw_aff_copy, isl_pw_aff_to_str
 );
 object!(Aff, isl_aff_free, isl_aff_copy);
@@ -134,14 +142,7 @@ impl PwAff {
         unsafe extern "C" {
             fn isl_pw_aff_foreach_piece(raw: Raw, each: Each, user: Raw) -> c_int;
         }
-        unsafe extern "C" fn push(set: Raw, aff: Raw, pieces: Raw) -> c_int {
-            // SAFETY: isl hands over a set and an expression, and `pieces` is the vector below.
-            unsafe {
-                let (Ok(set), Ok(aff)) = (Set::adopt(set), Aff::adopt(aff)) else { return -1 };
-                (*pieces.cast::<Vec<(Set, Aff)>>()).push((set, aff));
-            }
-            0
-        }
+        let push = crate::binding::collect_pair::<Set, Aff>;
         let mut pieces: Vec<(Set, Aff)> = Vec::new();
         // SAFETY: `pieces` outlives the call.
         unsafe { <()>::adopt(isl_pw_aff_foreach_piece(self.raw, push, (&raw mut pieces).cast()))? };

@@ -56,6 +56,15 @@ methods!(Id {
 
 object!(
     /// The parameters and tuples of a set or map.
+    ///
+    /// ```
+    /// use tilewright_isl::{Dim, Space};
+    ///
+    /// let space = Space::named("S", 2)?;
+    /// assert!(space.universe()?.is_equal(&"{ S[i, j] }".parse()?)?);
+    /// assert!(space.dim_name(Dim::Set, 2).is_err());
+    /// # Ok::<(), tilewright_isl::Error>(())
+    /// ```
     pub Space, isl_space_free, isl_space_copy, isl_space_to_str
 );
 
@@ -80,6 +89,8 @@ methods!(Space {
     pub fn dim(keep self, keep kind: Dim) -> usize = isl_space_dim;
     pub fn dim_name(keep self, keep kind: Dim, keep position: usize) -> Option<String> = isl_space_get_dim_name;
     fn with_name(take self, keep kind: Dim, keep name: &str) -> Space = isl_space_set_tuple_name;
+    /// Whether it has parameters alone, and no tuple.
+    pub fn is_params(keep self) -> bool = isl_space_is_params;
     pub fn domain(take self) -> Space = isl_space_domain;
     pub fn range(take self) -> Space = isl_space_range;
     pub fn universe(take self) -> Set = isl_set_universe;

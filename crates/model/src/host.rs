@@ -8,7 +8,7 @@ use tilewright_isl::Set;
 use crate::{Expr, Operand, Span};
 
 /// What the generated text must know of the user's file.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Host {
     /// Macros that the user defined, in the file, its own headers or on the command line.
     pub macros: BTreeSet<String>,
@@ -47,7 +47,7 @@ pub struct Contents {
 }
 
 /// The place of one region, and C text that is valid there.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Site {
     /// The user's statements, which stay as the fallback.
     pub span: Span,

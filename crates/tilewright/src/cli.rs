@@ -12,12 +12,13 @@ use serde::Serialize;
 
 use crate::input::Input;
 use crate::options::Flags;
-use crate::{Emit, Error, Options, Target, explain, run, tiles, traffic, with_deep_stack};
+use crate::{Emit, Error, Options, Target, calc, convert, explain, loops, run, tiles, traffic, with_deep_stack};
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
 /// same bits.
 ///
-/// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, or a kernel file (.toml).
+/// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, a kernel file, or
+/// for analysis a JSCoP file.
 #[derive(Parser)]
 #[command(
     name = "tilewright",
@@ -92,6 +93,12 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Print the loops for a set, a schedule map, a schedule tree, a JSCoP file or a kernel file
+    Codegen(loops::Arguments),
+    /// Write a program as a kernel file, a JSCoP file or a schedule tree
+    Convert(convert::Arguments),
+    /// Calculate with sets and maps, in iscc's spelling
+    Calc(calc::Arguments),
 }
 
 fn count() -> RangedU64ValueParser<usize> {
@@ -137,6 +144,9 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             report(&explanation, json)?;
         }
         Command::Tiles(arguments) => tiles::command::execute(arguments)?,
+        Command::Codegen(arguments) => loops::execute(arguments)?,
+        Command::Convert(arguments) => convert::execute(arguments)?,
+        Command::Calc(arguments) => calc::execute(arguments)?,
         Command::Comm { file, ranks, json, messages, flags } => {
             let options = Options { ranks, ..flags.options(Target::Mpi) };
             let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, messages)?;

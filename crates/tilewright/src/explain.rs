@@ -70,7 +70,7 @@ pub fn explain(input: &Input, options: &Options) -> Result<Explanation, Error> {
                         .map_err(|error| input.error(error, None))?
                         .0,
                 ],
-                Vec::new(),
+                input.notes.clone(),
             ),
             None => pipeline::translate(input, options).map(|it| (it.regions, it.compiled.warnings))?,
         };

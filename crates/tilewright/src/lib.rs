@@ -12,14 +12,20 @@
 //! # Ok::<(), tilewright::Error>(())
 //! ```
 
+mod calc;
 mod cli;
+mod convert;
 mod error;
 mod explain;
 mod input;
+mod loops;
 mod options;
 mod pipeline;
+mod rank_loops;
 mod ranks;
+mod reorder;
 mod run;
+pub mod stages;
 mod stored;
 pub mod tiles;
 mod traffic;
@@ -30,6 +36,8 @@ use std::path::Path;
 pub use cli::main;
 pub use error::{Error, ErrorKind};
 pub use options::{Emit, Options, Parallelism, Shape, Target, Tiling};
+/// Sets, maps and loop generation.
+pub use tilewright_isl as isl;
 
 /// A generated program.
 #[derive(Debug, Clone)]
@@ -43,7 +51,7 @@ pub struct Compiled {
     pub warnings: Vec<String>,
 }
 
-/// Compiles a C file with `#pragma scop` regions, or a kernel file if its name ends in `.toml`.
+/// Compiles a C file with `#pragma scop` regions, or a kernel file. [`stages`] does so step by step.
 pub fn compile(file: impl AsRef<Path>, options: &Options) -> Result<Compiled, Error> {
     let file = file.as_ref();
     with_deep_stack(|| {

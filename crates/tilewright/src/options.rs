@@ -94,6 +94,8 @@ pub struct Options {
     pub vector_bits: Option<u32>,
     /// A file that `tilewright tune` wrote. It gives the tiling and tile sizes that are left open here.
     pub tuning: Option<PathBuf>,
+    /// A schedule map or tree that replaces the original order, once verified. It is tiled only if asked.
+    pub schedule: Option<PathBuf>,
     /// Allows floating-point reductions to be reordered, which changes their rounding.
     pub reassociate: bool,
     /// Each such as `A[block, *]` or `A[block, block] onto 4x3 col`.
@@ -153,6 +155,9 @@ pub(crate) struct Flags {
     /// Take the tiling and tile sizes from a file that `tune` wrote
     #[arg(long, value_name = "FILE")]
     tuning: Option<PathBuf>,
+    /// Run the statements in the order of your own schedule map or tree, once it is verified
+    #[arg(long, value_name = "FILE")]
+    schedule: Option<PathBuf>,
     /// Allow floating-point reductions to be reordered, which changes their rounding
     #[arg(long)]
     reassociate: bool,
@@ -289,6 +294,7 @@ impl Flags {
             caches: self.cache,
             vector_bits: self.vector_bits,
             tuning: self.tuning,
+            schedule: self.schedule,
             reassociate: self.reassociate,
             distributions: self.distribute,
             grid: self.grid,

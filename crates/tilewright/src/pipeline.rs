@@ -106,7 +106,8 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     };
     warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
     warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
-    let warnings = warnings.iter().map(|warning| warning.render(source, "warning")).collect();
+    let warnings = warnings.iter().map(|warning| warning.render(source, "warning"));
+    let warnings = input.notes.iter().cloned().chain(warnings).collect();
     Ok(Translation { compiled: Compiled { code, header, warnings }, regions })
 }
 
@@ -211,6 +212,7 @@ impl<'a> Planner<'a> {
     fn first_that_works<T>(mut self, print: &dyn Fn(&Work) -> model::Result<T>) -> model::Result<(Decision, T)> {
         let mut method = match self.options.tiling {
             _ if self.by_hand.is_some() => Method::ByHand,
+            Tiling::Auto if self.options.schedule.is_some() && self.options.tile_sizes.is_empty() => Method::Original,
             Tiling::None if self.options.tile_sizes.is_empty() => Method::Original,
             Tiling::None => Method::InPlace,
             Tiling::Affine => Method::Affine,

@@ -53,9 +53,10 @@ pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Com
             .map_err(|error| Error::system("cannot write a temporary file", &error))
     };
     // A kernel file's own program is its statements in their stated order, on one thread.
-    let plain = Options { target: Target::C, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
+    let plain =
+        Options { target: Target::C, tiling: Tiling::None, tile_sizes: Vec::new(), schedule: None, ..options.clone() };
     let reference = match input.kernel() {
-        Some(_) => store("original.c", &pipeline::translate(&input, &plain)?.compiled.code)?,
+        Some(_) => store("original.c", &pipeline::translate(&Input::read(&job.file, &plain)?, &plain)?.compiled.code)?,
         None => job.file.clone(),
     };
     let (original, generated) = (folder.path().join("original"), folder.path().join("generated"));

@@ -86,7 +86,7 @@ pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result
         memory: vec![0; ranks],
         rounds: lists_messages.then(Vec::new),
         regions: Vec::new(),
-        warnings: Vec::new(),
+        warnings: input.notes.clone(),
     };
     let missing = input
         .scops()

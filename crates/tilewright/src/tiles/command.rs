@@ -56,7 +56,10 @@ struct Printed {
 }
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
-    let nest = Nest::read(&arguments.file, &arguments.flags.options(Target::OpenMp), &arguments.selection)?;
+    let options = arguments.flags.options(Target::OpenMp);
+    let input = crate::input::Input::read(&arguments.file, &options)?;
+    cli::warn(&input.notes);
+    let nest = Nest::of(&input, &options, &arguments.selection)?;
     let printed = |name: String, answer: Option<Answer>| Printed {
         name,
         exact: answer.as_ref().is_some_and(|answer| answer.is_exact),
