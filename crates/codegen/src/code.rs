@@ -1,6 +1,6 @@
 //! Indented lines of C.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use tilewright_model::Result;
@@ -14,6 +14,11 @@ pub struct Code {
 impl Code {
     pub fn line(&mut self, text: impl Into<String>) {
         self.lines.push((self.depth, text.into()));
+    }
+
+    /// Adds `text` to the end of the last line.
+    pub fn extend_last(&mut self, text: &str) {
+        self.lines.last_mut().into_iter().for_each(|(_, last)| last.push_str(text));
     }
 
     pub fn blank(&mut self) {
@@ -92,6 +97,18 @@ impl Code {
             })
         };
         Code { lines: self.lines.iter().map(|(depth, text)| (*depth, replace(text))).collect(), depth: 0 }
+    }
+
+    /// The code with each identifier that `names` has replaced.
+    pub fn renamed(&self, names: &BTreeMap<String, String>) -> Code {
+        // With the point as a letter, no part of a number such as `1.e5` is taken for a name.
+        let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '.';
+        let rename = |piece: &str| {
+            let word = piece.trim_end_matches(|last| !is_letter(last));
+            names.get(word).map_or(word, String::as_str).to_owned() + &piece[word.len()..]
+        };
+        let line = |text: &str| text.split_inclusive(|letter| !is_letter(letter)).map(rename).collect();
+        Code { lines: self.lines.iter().map(|(depth, text)| (*depth, line(text))).collect(), depth: 0 }
     }
 
     /// The identifiers outside comments.

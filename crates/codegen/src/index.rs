@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tilewright_isl::ast::{Expr, Operator};
-use tilewright_isl::{PwAff, Set};
+use tilewright_isl::{Linear, PwAff, Set};
 use tilewright_model::Result;
 
 /// A constant plus multiples of expressions that are not sums.
@@ -158,14 +158,17 @@ pub fn substitute(expr: &Expr, names: &[String], values: &[Expr]) -> Expr {
     expr.substitute(&|name| names.iter().position(|known| known == name).map(|found| values[found].clone()))
 }
 
+/// The value of `function` at the point with these coordinates.
+pub fn linear(function: &Linear, coordinates: &[Expr]) -> Expr {
+    let parameters = function.parameters.iter().map(|(parameter, factor)| (name(parameter), factor));
+    let terms = coordinates.iter().cloned().zip(&function.coefficients).chain(parameters);
+    sum(terms.map(|(term, factor)| times(Expr::Integer(*factor), term)).chain([Expr::Integer(function.constant)]))
+}
+
 /// The value of `function` at the point of `domain` with these coordinates.
 pub fn evaluate(function: &PwAff, domain: &Set, coordinates: &[Expr]) -> Result<Expr> {
-    if let Some(linear) = function.linear()? {
-        let parameters = linear.parameters.into_iter().map(|(parameter, factor)| (name(parameter), factor));
-        let terms = coordinates.iter().cloned().zip(linear.coefficients).chain(parameters);
-        return Ok(sum(terms
-            .map(|(term, factor)| times(Expr::Integer(factor), term))
-            .chain([Expr::Integer(linear.constant)])));
+    if let Some(function) = function.linear()? {
+        return Ok(linear(&function, coordinates));
     }
     let names = placeholders(coordinates.len());
     let context = domain.bind_leading(&names)?.params()?;

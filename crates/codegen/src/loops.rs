@@ -6,11 +6,15 @@ use tilewright_isl::{LoopShape, Set};
 use tilewright_model::{Leaf, Loop, Result, Role, Scop, StatementId, Tree};
 
 use crate::code::Code;
+use crate::fold::Folded;
 use crate::printer::{Dialect, Printer};
 use crate::{fold, index, pragmas};
 
 /// Prints the instance of a leaf that has these coordinates.
 pub type PrintLeaf<'a> = dyn FnMut(&Leaf, &[Expr], &mut Code) -> Result<()> + 'a;
+
+/// Prints a tile or marked subtree, given the scan that goes on inside it and what is known there.
+pub type PrintUnit<'a> = dyn FnMut(&Folded, &Scan, &Set, &mut PrintLeaf) -> Result<Code> + 'a;
 
 /// Loops that scan a tree.
 #[derive(Clone, Copy)]
@@ -39,6 +43,25 @@ impl Scan<'_> {
 
     /// Prints loops that are right for the parameter values in `context`.
     pub fn print(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
+        let unit = &mut |inner: &Folded, scan: &Scan, context: &Set, print: &mut PrintLeaf| {
+            let body = Code::build(|body| scan.print(&inner.body, context, print, body))?;
+            match self.printer {
+                Some(printer) => printer.unit(inner, context, scan.first_counter, body),
+                None => Ok(body),
+            }
+        };
+        self.print_units(tree, context, print, unit, code)
+    }
+
+    /// The same, where `unit` prints each outermost tile or marked subtree.
+    pub fn print_units(
+        &self,
+        tree: &Tree,
+        context: &Set,
+        print: &mut PrintLeaf,
+        unit: &mut PrintUnit,
+        code: &mut Code,
+    ) -> Result<()> {
         let (outline, folded) = fold::fold(tree, &|depth| counter(self.first_counter + depth))?;
         let unfold = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
             let Some(inner) = fold::number(leaf).map(|number| &folded[number]) else {
@@ -49,11 +72,7 @@ impl Scan<'_> {
                 first_counter: self.first_counter + inner.names.len(),
                 ..*self
             };
-            let context = context.intersect(&inner.context)?;
-            let mut body = Code::build(|body| scan.print(&inner.body, &context, print, body))?;
-            if let Some(printer) = self.printer {
-                body = printer.unit(inner, &context, scan.first_counter, body)?;
-            }
+            let body = unit(inner, &scan, &context.intersect(&inner.context)?, print)?;
             bind(&inner.names, coordinates, &body, code);
             Ok(())
         };
@@ -75,7 +94,7 @@ impl Scan<'_> {
 }
 
 /// Prints `body` with each of `names` set to its value, where no loop counts with that name.
-fn bind(names: &[String], values: &[Expr], body: &Code, code: &mut Code) {
+pub fn bind(names: &[String], values: &[Expr], body: &Code, code: &mut Code) {
     let (used, mut block) = (body.identifiers(), Code::default());
     let unbound = names
         .iter()

@@ -24,6 +24,10 @@ pub enum Mark {
     Phase(usize),
     /// A perfect nest around one update, whose cells stay in vector registers while the steps pass.
     Registers(Block),
+    /// One launch on a device. The loops around it run on the host.
+    Kernel(usize),
+    /// A perfect nest around one update of one cell, which stays in a register meanwhile.
+    Accumulator,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

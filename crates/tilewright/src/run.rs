@@ -13,7 +13,7 @@ use crate::input::Input;
 use crate::{Error, Options, Target, Tiling, pipeline};
 
 const DEFAULT_RANKS: usize = 2;
-/// How far results may differ, relatively, once reductions are reassociated.
+/// How far results may differ, relatively, once reductions are reassociated or a GPU's library computes them.
 const TOLERANCE: f64 = 1e-4;
 
 pub struct Job {
@@ -59,8 +59,9 @@ pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Com
         None => job.file.clone(),
     };
     let (original, generated) = (folder.path().join("original"), folder.path().join("generated"));
-    build(job, &plain, &reference, &original)?;
-    build(job, options, &store("generated.c", &compiled.code)?, &generated)?;
+    build(job, &plain, &reference, None, &original)?;
+    let kernels = compiled.kernels.map(|text| store("generated_kernels.cu", text.as_bytes())).transpose()?;
+    build(job, options, &store("generated.c", &compiled.code)?, kernels.as_deref(), &generated)?;
 
     let (expected, original) = timed(Command::new(original).args(&job.arguments))?;
     let report = folder.path().join("traffic.json");
@@ -71,13 +72,31 @@ pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Com
     let threads = job.threads.or(ranks.map(|_| 1));
     command.envs(threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string()))).env("TILEWRIGHT_TRAFFIC", &report);
     let (got, generated) = timed(command.args(&job.arguments))?;
-    let counts = [(ranks, "rank"), (threads.filter(|_| options.target != Target::C), "thread")];
+    let counts = [(ranks, "rank"), (threads.filter(|_| has_threads(options.target)), "thread")];
     let setting = counts
         .iter()
         .filter_map(|(count, noun)| count.map(|count| format!(", {count} {noun}{}", if count == 1 { "" } else { "s" })))
         .join("");
     let traffic = std::fs::read(report).ok().and_then(|text| serde_json::from_slice(&text).ok());
-    Ok(Comparison { verdict: compare(&expected, &got, options.reassociate), original, generated, setting, traffic })
+    let may_round = options.reassociate || options.target.api().is_some();
+    Ok(Comparison { verdict: compare(&expected, &got, may_round), original, generated, setting, traffic })
+}
+
+fn has_threads(target: Target) -> bool {
+    target != Target::C && target.api().is_none()
+}
+
+/// The file for the CUDA kernels that belong to `output`, and how to build the two.
+pub fn cuda_pair(output: &Path) -> (PathBuf, String) {
+    let mut name = output.file_stem().unwrap_or_default().to_owned();
+    name.push("_kernels.cu");
+    let kernels = output.with_file_name(name);
+    let quoted = [output, &kernels].map(|path| {
+        let text = path.display().to_string();
+        shlex::try_quote(&text).map_or(text.clone(), String::from)
+    });
+    let advice = format!("Build the two files with: nvcc -O3 {} -lm", quoted.join(" "));
+    (kernels, advice)
 }
 
 /// The words of an environment variable, split as a shell would.
@@ -94,12 +113,13 @@ fn program(variable: &str, default: &str) -> Result<Command, Error> {
     Ok(command)
 }
 
-fn build(job: &Job, options: &Options, source: &Path, binary: &Path) -> Result<(), Error> {
+/// With CUDA `kernels`, the C compiler makes one object of the C files, and `nvcc` links that.
+fn build(job: &Job, options: &Options, source: &Path, kernels: Option<&Path>, binary: &Path) -> Result<(), Error> {
     let mut command = if options.target == Target::Mpi { program("MPICC", "mpicc") } else { program("CC", "cc") }?;
     // A fused multiply-add rounds once, and the compiler would fuse differently in the two programs.
     command.arg("-ffp-contract=off").args(words("CFLAGS", "-O3 -march=native")?);
     let has_own_pragmas = std::fs::read(&job.file).is_ok_and(|text| text.windows(5).any(|word| word == b"omp.h"));
-    command.args((options.target != Target::C || has_own_pragmas).then_some("-fopenmp"));
+    command.args((has_threads(options.target) || has_own_pragmas).then_some("-fopenmp"));
     let home = job.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     command.arg("-iquote").arg(home);
     options.include_folders.iter().for_each(|folder| _ = command.arg("-I").arg(folder));
@@ -108,8 +128,22 @@ fn build(job: &Job, options: &Options, source: &Path, binary: &Path) -> Result<(
     command.args(
         [source].into_iter().chain(job.others.iter().map(PathBuf::as_path)).map(|file| Path::new(".").join(file)),
     );
-    command.arg("-o").arg(binary).args(words("LDLIBS", "")?).arg("-lm");
-    let (output, _) = timed(&mut command)?;
+    if let Some(kernels) = kernels {
+        let object = binary.with_extension("o");
+        succeed(command.args(["-r", "-nostdlib", "-o"]).arg(&object), source)?;
+        command = program("NVCC", "nvcc")?;
+        command.arg("--fmad=false").args(words("NVCCFLAGS", "-O3")?).arg(object).arg(kernels);
+        command.args(has_own_pragmas.then_some("-Xcompiler=-fopenmp"));
+    }
+    command.arg("-o").arg(binary).args(words("LDLIBS", "")?);
+    succeed(
+        command.args((options.target == Target::OpenCl).then_some("-lOpenCL")).arg("-lm"),
+        kernels.unwrap_or(source),
+    )
+}
+
+fn succeed(command: &mut Command, source: &Path) -> Result<(), Error> {
+    let (output, _) = timed(command)?;
     let failure = || {
         Error::system(
             &format!("{} failed on {}", command.get_program().display(), source.display()),
@@ -142,7 +176,7 @@ fn timed(command: &mut Command) -> Result<(Output, Duration), Error> {
 }
 
 /// Compares the standard output, or the standard error of a program that prints only there.
-fn compare(expected: &Output, got: &Output, is_reassociated: bool) -> Result<String, String> {
+fn compare(expected: &Output, got: &Output, may_round: bool) -> Result<String, String> {
     if expected.status != got.status {
         return Err(format!(
             "the original ended with {}, and this with {}\n{}",
@@ -179,7 +213,7 @@ fn compare(expected: &Output, got: &Output, is_reassociated: bool) -> Result<Str
     {
         let (wanted, found) =
             pair.map_any(String::from_utf8_lossy, String::from_utf8_lossy).or("(nothing)".into(), "(nothing)".into());
-        if !is_reassociated || !wanted.split_whitespace().zip_longest(found.split_whitespace()).all(is_close) {
+        if !may_round || !wanted.split_whitespace().zip_longest(found.split_whitespace()).all(is_close) {
             return Err(format!("line {number} is `{found:.200}`, and the original's is `{wanted:.200}`"));
         }
     }

@@ -31,6 +31,11 @@ fn extend(basis: &mut Vec<PwAff>, function: &PwAff) -> Result<bool> {
 }
 
 impl Tiler<'_> {
+    /// The frame in which the path's statement is a product within one iteration of `outer`, if there is one.
+    pub fn product_framing(&self, outer: &[Loop], path: &Path) -> Result<Option<Framing>> {
+        Ok(self.framing(&Place::of(outer), path)?.filter(|framing| framing.lane_bytes.is_some()))
+    }
+
     /// `None` unless the path's statement updates each of its cells in several steps.
     pub(crate) fn framing(&self, place: &Place, path: &Path) -> Result<Option<Framing>> {
         let (id, mut basis) = (path.leaf.statement, Vec::new());

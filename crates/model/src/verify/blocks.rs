@@ -1,14 +1,21 @@
 //! Checks what register tiles rely on: inside one, each cell's updates touch nothing that another's write.
 
+use super::Violation;
 use super::order::{Conflict, refute};
-use crate::{Loop, Mark, Result, Scop, Tree};
+use crate::{Leaf, Loop, Mark, Result, Scop, Tree, Witness};
 
 pub(super) fn check<'a>(scop: &Scop, tree: &'a Tree, outer: &mut Vec<&'a Loop>) -> Result<()> {
-    if let Tree::Mark(Mark::Registers(block), body) = tree {
+    if let Tree::Mark(mark @ (Mark::Registers(_) | Mark::Accumulator), body) = tree {
         for path in body.paths() {
             let (leaf, statement) = (path.leaf, &scop[path.leaf.statement]);
             let when = leaf.iterations(outer.iter().copied())?;
-            let is_step = |depth: &usize| block.step_range().contains(&(depth + block.fixed));
+            let is_step = |depth: &usize| match mark {
+                Mark::Registers(block) => block.step_range().contains(&(depth + block.fixed)),
+                _ => true,
+            };
+            if *mark == Mark::Accumulator {
+                check_one_cell(scop, leaf, outer)?;
+            }
             let cell =
                 leaf.iterations(path.loops().enumerate().filter(|(depth, _)| !is_step(depth)).map(|(_, it)| it))?;
             for first in statement.accesses.iter().filter(|access| access.writes()) {
@@ -29,5 +36,20 @@ pub(super) fn check<'a>(scop: &Scop, tree: &'a Tree, outer: &mut Vec<&'a Loop>) 
     }
     tree.children().iter().try_for_each(|child| check(scop, child, outer))?;
     outer.truncate(depth);
+    Ok(())
+}
+
+/// Within one iteration of `outer`, all instances write the same element.
+fn check_one_cell(scop: &Scop, leaf: &Leaf, outer: &[&Loop]) -> Result<()> {
+    let when = leaf.iterations(outer.iter().copied())?;
+    for write in scop[leaf.statement].accesses.iter().filter(|access| access.writes()) {
+        let readers = when.meets(&when)?.subtract(&write.relation.meets(&write.relation)?)?.range()?;
+        if !readers.is_empty()?
+            && let Some(mut witness) = Witness::of(&readers)?
+        {
+            let (reader, array) = (witness.take(&readers)?, scop[write.array].name.clone());
+            return Err(Violation::WrongValue { reader, array, sizes: witness.to_string() }.into());
+        }
+    }
     Ok(())
 }
