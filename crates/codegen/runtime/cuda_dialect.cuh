@@ -6,8 +6,9 @@
 /* Weak, so that a program may have several files of kernels. */
 #define TW_DRIVER extern "C" __attribute__((weak))
 
-/* The words in which the kernels are written. */
-#define TW_ENTRY(x, y, z) static __global__ void __launch_bounds__(x * y * z)
+/* The words in which the kernels are written. Small blocks leave registers for a second one,
+ * which runs while the first waits at a barrier. */
+#define TW_ENTRY(x, y, z) static __global__ void __launch_bounds__(x * y * z, x * y * z <= 256 ? 2 : 1)
 #define TW_GLOBAL
 #define TW_RESTRICT __restrict__
 #define TW_SHARED __shared__ __align__(16)

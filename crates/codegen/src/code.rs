@@ -99,15 +99,19 @@ impl Code {
         Code { lines: self.lines.iter().map(|(depth, text)| (*depth, replace(text))).collect(), depth: 0 }
     }
 
-    /// The code with each identifier that `names` has replaced.
+    /// The code with each variable that `names` has replaced.
     pub fn renamed(&self, names: &BTreeMap<String, String>) -> Code {
         // With the point as a letter, no part of a number such as `1.e5` is taken for a name.
         let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '.';
         let rename = |piece: &str| {
             let word = piece.trim_end_matches(|last| !is_letter(last));
-            names.get(word).map_or(word, String::as_str).to_owned() + &piece[word.len()..]
+            names.get(word).filter(|_| !piece.ends_with('(')).map_or(word, String::as_str).to_owned()
+                + &piece[word.len()..]
         };
-        let line = |text: &str| text.split_inclusive(|letter| !is_letter(letter)).map(rename).collect();
+        let line = |text: &str| match text.starts_with('#') {
+            true => text.to_owned(),
+            false => text.split_inclusive(|letter| !is_letter(letter)).map(rename).collect(),
+        };
         Code { lines: self.lines.iter().map(|(depth, text)| (*depth, line(text))).collect(), depth: 0 }
     }
 

@@ -124,6 +124,9 @@ struct Mapper<'a> {
 pub fn map(program: &Program, options: &Options, account: &mut Account) -> Result<Mapping> {
     let (scop, reordering) = (program.scop(), options.tiling.reordering);
     let mut mapper = Mapper { scop, options, tiler: Tiler::new(scop, options.tiling), account, kernels: Vec::new() };
+    if let Some(strategy) = options.tiling.strategy.filter(|strategy| *strategy > Strategy::Affine) {
+        mapper.note(format!("{} tiling is for CPUs, so the tiles are those of the parallel loops", strategy.name()));
+    }
     let constraints = Constraints::of(scop, &[], &scop.order, reordering, &|_| false)?;
     let stages = mapper.stages(&[], &scop.order, &constraints, options.may_reorder)?;
     if !stages.iter().any(Stage::is_parallel) {

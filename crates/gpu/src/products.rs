@@ -20,7 +20,10 @@ const ROW_BYTES: i64 = 32;
 /// A block has this many 32-bit registers, and its cells may take half.
 const REGISTERS: i64 = 1 << 16;
 
-const STEPS: i64 = 16;
+/// How many steps are staged at a time, unless a tile size says otherwise, and at most.
+/// Their operands pass through registers.
+const STEPS: i64 = 8;
+const MOST_STEPS: i64 = 32;
 
 /// Keeps the rows of a staged operand aligned, and a column of it out of a single bank.
 const PADDING: i64 = 4;
@@ -182,13 +185,13 @@ impl Mapper<'_> {
         let side =
             |position, threads: i64| self.given_size(position).map_or(most, |size| (size / threads).clamp(1, most));
         let mut outputs = Sides { rows: side(0, threads[1]), columns: side(1, threads[0]) };
-        let mut steps = self.given_size(2).unwrap_or(STEPS).min(SHARED_BYTES);
+        let mut steps = self.given_size(2).unwrap_or(STEPS).min(MOST_STEPS);
         loop {
             let sides = Sides { rows: outputs.rows * threads[1], columns: outputs.columns * threads[0] };
             let has_registers = sides.rows * sides.columns * product.lane_bytes() / 4 <= REGISTERS / 2;
             match (has_registers, shared_bytes(product, sides, steps) <= SHARED_BYTES) {
                 (true, true) => return Some((outputs, steps)),
-                (true, false) if steps > STEPS / 2 => steps = (steps / 2).max(STEPS / 2),
+                (true, false) if steps > STEPS => steps = (steps / 2).max(STEPS),
                 _ if outputs.columns > 1 && outputs.columns >= outputs.rows => outputs.columns /= 2,
                 _ if outputs.rows > 1 => outputs.rows /= 2,
                 _ if steps > 1 => steps /= 2,

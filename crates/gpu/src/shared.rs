@@ -138,7 +138,8 @@ impl Tile<'_> {
     pub fn stage(&self, scop: &Scop) -> Result<Vec<Staged>> {
         let launches: Vec<_> = self.body.leaves().into_iter().map(|it| in_iteration(it, self.host, 0)).try_collect()?;
         let sizes = self.tiles.iter().map(|it| if let Role::Tiles(size) = it.role { size } else { 1 });
-        let reads = volume(sizes.chain((self.body.depth() > 0).then_some(INNER_READS)));
+        let has_more_loops = self.points.len() + self.body.depth() > self.tiles.len();
+        let reads = volume(sizes.chain(has_more_loops.then_some(INNER_READS)));
         let arrays = launches.iter().flat_map(|leaf| scop.shared_accesses(leaf.statement)).map(|access| access.array);
         let mut found = Vec::new();
         for array in arrays.unique().filter(|array| scop[*array].rank() > 0) {

@@ -1,7 +1,8 @@
 //! Which loops stay on the host, and which become the threads of a kernel.
 //!
 //! Each strongly connected group of statements is a kernel if it has a loop that no dependence
-//! crosses. Otherwise one loop goes to the host, and the groups inside it are tried again.
+//! crosses. Otherwise one loop goes to the host, and the groups inside it are tried again. Of the
+//! ways to do that, the one with the fewest sequential loops wins.
 
 use itertools::Itertools;
 use tilewright_model::{Leaf, Loop, Result, StatementId, Tree};
@@ -149,10 +150,12 @@ impl Mapper<'_> {
         }
         let own = self.threads(host, &common_loops(part), part, constraints)?;
         let Tree::Loop(outer, _) = part else { return Ok(vec![own]) };
-        if own.is_parallel() {
+        // One parallel loop around a deep nest is too few threads, if there is a way to more.
+        if matches!(&own, Stage::Threads { loops, body } if loops.len() > 1 || loops.len() == 1 && body.depth() < 2) {
             return Ok(vec![own]);
         }
         if self.options.may_reorder
+            && !own.is_parallel()
             && !host.is_empty()
             && let Some(pieces) = self.pieces(host, part, constraints)?
         {
@@ -176,7 +179,9 @@ impl Mapper<'_> {
         if is_open(&ways) && part.depth() > 2 {
             ways.push(self.on_host(host, outer, part, constraints, true)?);
         }
-        Ok(vec![ways.into_iter().filter(Stage::is_parallel).min_by_key(Stage::span).unwrap_or(own)])
+        let best =
+            [own].into_iter().chain(ways).min_by_key(|way| (!way.is_parallel(), way.is_parallel().then(|| way.span())));
+        Ok(best.into_iter().collect())
     }
 
     fn on_host(

@@ -1,8 +1,9 @@
 //! Compares generated programs with their original, by building and running both.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use tempfile::TempDir;
 use tilewright::{Options, Target};
 
 use crate::programs::{Failure, build, execute, mpirun};
@@ -27,40 +28,63 @@ pub struct Trial {
     pub flags: Vec<&'static str>,
 }
 
+/// A generated program that is ready to run.
+#[derive(Debug)]
+pub struct Built {
+    pub binary: PathBuf,
+    /// Tilewright's.
+    pub warnings: Vec<String>,
+    _folder: TempDir,
+}
+
+/// `NVCC`, or else the one that `scripts/install-nvcc` installed, or else the system's.
+pub fn nvcc() -> PathBuf {
+    let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/nvcc/bin/nvcc");
+    let named = std::env::var_os("NVCC").filter(|name| !name.is_empty()).map(PathBuf::from);
+    named.or(installed.exists().then_some(installed)).unwrap_or_else(|| "nvcc".into())
+}
+
+/// Fails at the first line that differs.
+pub fn compare(printed: &str, expected: &str) -> Result<(), Failure> {
+    if printed == expected {
+        return Ok(());
+    }
+    let line = printed.lines().zip(expected.lines()).take_while(|(got, wanted)| got == wanted).count();
+    let (got, wanted) = (printed.lines().nth(line), expected.lines().nth(line));
+    Err(Failure::Different(format!("line {} is {got:?}, and the original's is {wanted:?}", line + 1)))
+}
+
 impl Trial {
+    pub fn build(&self, source: &Path) -> Result<Built, Failure> {
+        let (folder, compiled) = (tempfile::tempdir()?, tilewright::compile(source, &self.options)?);
+        let (generated, kernels) = (folder.path().join("generated.c"), folder.path().join("generated_kernels.cu"));
+        std::fs::write(&generated, &compiled.code)?;
+        compiled.kernels.iter().try_for_each(|text| std::fs::write(&kernels, text))?;
+        let (flags, nvcc) = ([&EXACT[..], &self.flags].concat(), nvcc().display().to_string());
+        let (forwarded, kernels) = ([format!("-Xcompiler={}", flags.join(","))], kernels.display().to_string());
+        let (compiler, flags, libraries): (&[&str], _, &[&str]) = match self.options.target {
+            Target::C => (&["gcc"], flags, &[]),
+            Target::Mpi => (&["mpicc", "-fopenmp"], flags, &[]),
+            Target::OpenCl => (&["gcc"], flags, &["-lOpenCL"]),
+            Target::Cuda => (&[&nvcc, "--fmad=false", "-Werror=all-warnings"], vec![&forwarded[0]], &[&kernels]),
+            _ => (&["gcc", "-fopenmp"], flags, &[]),
+        };
+        let headers = source.parent().unwrap_or(source);
+        let binary = build(&[compiler, &flags].concat(), &generated, headers, libraries, folder.path())?;
+        Ok(Built { binary, warnings: compiled.warnings, _folder: folder })
+    }
+
     /// Fails unless the generated program prints `expected`. Returns the compiler's warnings.
     pub fn check(&self, source: &Path, expected: &str) -> Result<Vec<String>, Failure> {
-        let (folder, compiled) = (tempfile::tempdir()?, tilewright::compile(source, &self.options)?);
-        let generated = folder.path().join("generated.c");
-        std::fs::write(&generated, &compiled.code)?;
-        let compiler: &[&str] = match self.options.target {
-            Target::C => &["gcc"],
-            Target::Mpi => &["mpicc", "-fopenmp"],
-            _ => &["gcc", "-fopenmp"],
-        };
-        let binary = build(
-            &[compiler, &EXACT, &self.flags].concat(),
-            &generated,
-            source.parent().unwrap_or(source),
-            &[],
-            folder.path(),
-        )?;
+        let Built { binary, warnings, _folder } = self.build(source)?;
         let mut runs: Vec<_> = self.ranks.iter().map(|ranks| mpirun(*ranks, &binary)).collect();
         if self.options.target != Target::Mpi {
             runs = vec![Command::new(&binary)];
             runs[0].envs([("OMP_NUM_THREADS", "3"), ("OMP_WAIT_POLICY", "passive")]);
         }
         for mut run in runs {
-            let printed = String::from_utf8_lossy(&execute(&mut run)?.stdout).into_owned();
-            if printed != expected {
-                let line = printed.lines().zip(expected.lines()).take_while(|(got, wanted)| got == wanted).count();
-                let (got, wanted) = (printed.lines().nth(line), expected.lines().nth(line));
-                return Err(Failure::Different(format!(
-                    "line {} is {got:?}, and the original's is {wanted:?}",
-                    line + 1
-                )));
-            }
+            compare(&String::from_utf8_lossy(&execute(&mut run)?.stdout), expected)?;
         }
-        Ok(compiled.warnings)
+        Ok(warnings)
     }
 }

@@ -81,13 +81,6 @@ pub fn with_constants(ty: &str, constants: &[(String, String)], body: Code) -> C
     })
 }
 
-/// A loop in which the block's threads share `count` elements, which `tw_e` numbers.
-pub fn shared_out(count: i64, threads: [i64; 3], body: &Code) -> Code {
-    let (all, mut code) = (threads.iter().product::<i64>(), Code::default());
-    code.block(&format!("for (int tw_e = tw_thread; tw_e < {count}; tw_e += {all})"), body);
-    code
-}
-
 /// `body` with `tw_thread`, the thread's number in its block.
 pub fn with_thread_number([x, y, z]: [i64; 3], body: Code) -> Code {
     let mut number = "TW_THREAD_X".to_owned();

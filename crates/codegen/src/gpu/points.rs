@@ -16,9 +16,7 @@ use tilewright_isl::ast::Expr;
 use tilewright_isl::{Set, Space};
 use tilewright_model::{ArrayId, Leaf, Loop, Operand, Result, StatementId, Storage, Tree, Update};
 
-use super::device::{
-    AXES, Device, condition, ends, grid_loop, guarded, shared_out, with_constants, with_thread_number,
-};
+use super::device::{AXES, Device, condition, ends, grid_loop, guarded, with_constants, with_thread_number};
 use super::portable;
 use crate::body::Instance;
 use crate::code::Code;
@@ -131,7 +129,10 @@ impl PointKernel<'_> {
         let body =
             with_constants("long", &subscripts.into_iter().zip(at).collect_vec(), guarded(exists, Code::of(copy)));
         let body = with_constants("int", &staged.sizes.iter().enumerate().map(offset).collect_vec(), body);
-        Ok(shared_out(staged.sizes.iter().product(), self.threads, &body))
+        let ([count, threads], mut code) =
+            ([&staged.sizes[..], &self.threads].map(|it| it.iter().product::<i64>()), Code::default());
+        code.block(&format!("for (int tw_e = tw_thread; tw_e < {count}; tw_e += {threads})"), &body);
+        Ok(code)
     }
 
     /// The work of one point.

@@ -4,8 +4,9 @@
 //! for each tile of this block
 //!   load the thread's cells
 //!   for a few steps at a time
-//!     stage the operands of the tile's rows and columns; barrier
-//!     make the steps in order; barrier
+//!     fetch the next steps' operands to registers, which hides the latency of memory
+//!     make the staged steps in order; barrier
+//!     stage what was fetched; barrier
 //!   store the cells
 //! ```
 //!
@@ -20,9 +21,7 @@ use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{Expr, ExprKind, Lane, Operand, Result, Statement};
 
-use super::device::{
-    Device, all_of, condition, ends, grid_loop, guarded, shared_out, with_constants, with_thread_number,
-};
+use super::device::{Device, all_of, condition, ends, grid_loop, guarded, with_constants, with_thread_number};
 use super::portable::{self, device_type};
 use crate::body::Instance;
 use crate::code::Code;
@@ -138,25 +137,35 @@ impl ProductKernel<'_> {
         Ok(true)
     }
 
-    /// Stages one operand. Where there is no instance it is 0, and goes into no cell that is stored.
-    fn stage(&self, side: &Side, number: usize) -> Result<Code> {
+    /// Code that fetches the thread's share of an operand for the next steps, and code that stages
+    /// it. Where there is no instance the operand is 0, and goes into no cell that is stored.
+    fn stage(&self, side: &Side, number: usize) -> Result<[Code; 2]> {
         let (Side { noun, length, .. }, operand, steps) = (side, &side.operands[number], self.tile.steps);
+        let (count, threads) = (steps * length, self.threads.iter().product::<i64>());
+        let share = (count + threads - 1) / threads;
         let [step, place] = match self.runs_along_steps(side, operand)? {
             true => [format!("tw_e % {steps}"), format!("tw_e / {steps}")],
             false => [format!("tw_e / {length}"), format!("tw_e % {length}")],
         };
-        let inside = [format!("tw_{noun} < tw_{noun}s"), "tw_step < tw_steps".to_owned()];
-        let test = all_of(inside.into_iter().chain(condition(side.exists, self.context)?));
-        let line = format!("tw_{noun}_operands{number}[tw_s][tw_p] = {test} ? ({}) : 0;", self.expression(operand)?);
+        let places = [("tw_e", format!("tw_thread + {threads} * tw_i")), ("tw_s", step), ("tw_p", place)];
+        let places = places.map(|(name, value)| (name.to_owned(), value));
+        let each = |body| unrolled("tw_i", share, &with_constants("unsigned", &places, body));
+        let is_own = (count % threads != 0).then(|| format!("tw_e < {count}"));
+
         let mut constants = vec![
             (format!("tw_{noun}"), format!("tw_first_{noun} + tw_p")),
-            ("tw_step".to_owned(), "tw_first_step + tw_s".to_owned()),
+            ("tw_step".to_owned(), "tw_next_step + tw_s".to_owned()),
         ];
         constants.extend(self.coordinates(side.loops.clone(), &format!("tw_{noun}")));
         constants.extend(self.coordinates(self.tile.block.step_range(), "tw_step"));
-        let body = with_constants("long", &constants, Code::of(line));
-        let body = with_constants("int", &[("tw_s".to_owned(), step), ("tw_p".to_owned(), place)], body);
-        Ok(shared_out(steps * length, self.threads, &body))
+        let inside = is_own.iter().cloned().chain([format!("tw_{noun} < tw_{noun}s"), "tw_step < tw_steps".to_owned()]);
+        let (test, next) =
+            (all_of(inside.chain(condition(side.exists, self.context)?)), format!("tw_next_{noun}{number}"));
+        let mut fetch = Code::of(format!("{} {next}[{share}];", device_type(operand.ty, operand.span)?.spelling()));
+        let line = Code::of(format!("{next}[tw_i] = {test} ? ({}) : 0;", self.expression(operand)?));
+        fetch.append(&each(with_constants("long", &constants, line)));
+        let store = Code::of(format!("tw_{noun}_operands{number}[tw_s][tw_p] = {next}[tw_i];"));
+        Ok([fetch, each(guarded(is_own, store))])
     }
 
     /// One step of all the thread's cells.
@@ -186,19 +195,28 @@ impl ProductKernel<'_> {
     fn tile(&self) -> Result<Code> {
         let (RegisterTile { steps, outputs, product, .. }, mut run, mut code) =
             (self.tile, Code::default(), Code::default());
+        let mut stores = Code::default();
         for side in self.sides() {
             for number in 0..side.operands.len() {
-                run.append(&self.stage(&side, number)?);
+                let [fetch, store] = self.stage(&side, number)?;
+                run.append(&fetch);
+                stores.append(&store);
             }
         }
-        run.line("TW_BARRIER();");
-        run.line(format!("const int tw_staged = tw_min({steps}, tw_steps - tw_first_step);"));
+        run.line(format!(
+            "const int tw_staged = tw_next_step ? tw_min({steps}, tw_steps + {steps} - tw_next_step) : 0;"
+        ));
         run.block("for (int tw_s = 0; tw_s < tw_staged; tw_s++)", &self.step()?);
+        run.line("TW_BARRIER();");
+        run.append(&stores);
         run.line("TW_BARRIER();");
         let ty = device_type(product.value.ty, product.value.span)?.spelling();
         code.line(format!("{ty} tw_cells[{}][{}];", outputs.rows, outputs.columns));
         code.append(&self.each_cell(|cell, test| Code::of(format!("tw_cells[tw_r][tw_c] = {test} ? {cell} : 0;")))?);
-        code.block(&format!("for (long tw_first_step = 0; tw_first_step < tw_steps; tw_first_step += {steps})"), &run);
+        code.block(
+            &format!("for (long tw_next_step = 0; tw_next_step < tw_steps + {steps}; tw_next_step += {steps})"),
+            &run,
+        );
         let store =
             |cell: &str, test: &str| guarded([test.to_owned()], Code::of(format!("{cell} = tw_cells[tw_r][tw_c];")));
         code.append(&self.each_cell(store)?);
