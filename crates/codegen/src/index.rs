@@ -172,6 +172,10 @@ pub fn evaluate(function: &PwAff, domain: &Set, coordinates: &[Expr]) -> Result<
     }
     let names = placeholders(coordinates.len());
     let context = domain.bind_leading(&names)?.params()?;
+    // An operand under a condition that never holds has no value, and is never evaluated.
+    if context.is_empty()? {
+        return Ok(Expr::Integer(0));
+    }
     let value = function.after(&point(domain, &names)?)?.of_params()?;
     Ok(substitute(&Expr::of_function(&value.gist(&context)?, &context.hull()?)?, &names, coordinates))
 }

@@ -127,12 +127,21 @@ pub fn map(program: &Program, options: &Options, account: &mut Account) -> Resul
     if let Some(strategy) = options.tiling.strategy.filter(|strategy| *strategy > Strategy::Affine) {
         mapper.note(format!("{} tiling is for CPUs, so the tiles are those of the parallel loops", strategy.name()));
     }
-    let constraints = Constraints::of(scop, &[], &scop.order, reordering, &|_| false)?;
+    let refuse =
+        |message: &str, hint| Error::unsupported(Span::from(scop.span.start..scop.span.start + 1), message, hint);
+    // Every mapping needs the dependences, so there is no simpler one to try.
+    let budget = BUDGET * (2 + scop.statements.len() as u64 / 4);
+    let constraints = match with_budget(budget, || Constraints::of(scop, &[], &scop.order, reordering, &|_| false)) {
+        Err(Error::Isl(failure)) => {
+            let hint = "split it into several regions, or simplify its bounds and conditions";
+            return Err(refuse(&format!("the dependences of this region are not known ({failure})"), hint));
+        }
+        found => found?,
+    };
     let stages = mapper.stages(&[], &scop.order, &constraints, options.may_reorder)?;
     if !stages.iter().any(Stage::is_parallel) {
-        let start = Span::from(scop.span.start..scop.span.start + 1);
         let hint = "`tilewright explain` lists the dependences that order its loops";
-        return Err(Error::unsupported(start, "no loop of this region can run in parallel on a GPU", hint));
+        return Err(refuse("no loop of this region can run in parallel on a GPU", hint));
     }
     let plan = program.schedule(mapper.tree(&[], stages)?, reordering)?;
     let is_split = plan.tree().leaves().len() > plan.tree().statements().len();

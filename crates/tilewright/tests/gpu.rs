@@ -304,7 +304,8 @@ fn the_verifier_refuses_a_wrong_accumulator() {
         let text = format!(
             "void f(int n, double x[n]) {{\n#pragma scop\nfor (int i = 0; i < n; i++) {statement};\n#pragma endscop\n}}"
         );
-        let file = tilewright_frontend::read(&Source { name: "sum.c".to_owned(), bytes: text.into() }, &Default::default());
+        let file =
+            tilewright_frontend::read(&Source { name: "sum.c".to_owned(), bytes: text.into() }, &Default::default());
         let scop = file.unwrap().regions.remove(0).model.unwrap().0;
         let marked = Tree::Mark(Mark::Accumulator, Box::new(scop.order.clone()));
         Program::original(scop).schedule(marked, Reordering::Exact).map(drop)
