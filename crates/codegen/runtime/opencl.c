@@ -135,7 +135,8 @@ TW_FUNCTION cl_program tw_cl_build(const tw_gpu_module *module)
   TW_CL_ASK(tw_cl.device, CL_DEVICE_SINGLE_FP_CONFIG, single);
   const char *texts[] = {module->needs_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "\n",
                          tw_cl_dialect, module->code};
-  const char *options = single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+  const char *options =
+      single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
   const cl_program program = clCreateProgramWithSource(tw_cl.context, 3, texts, NULL, &status);
   tw_cl_check(status, "clCreateProgramWithSource");
   status = clBuildProgram(program, 1, &tw_cl.device, options, NULL, NULL);
@@ -165,7 +166,8 @@ TW_FUNCTION void tw_cl_check_fit(const tw_gpu_kernel *kernel, cl_kernel handle)
     TW_CL_FAIL("the OpenCL device %s cannot run blocks of %d x %d x %d threads; compile with a smaller --block-size",
                tw_cl.name, threads[0], threads[1], threads[2]);
   if (used > room)
-    TW_CL_FAIL("the OpenCL device %s has too little local memory, %lu bytes for %lu; compile with a smaller --tile-size",
+    TW_CL_FAIL("the OpenCL device %s has too little local memory, %lu bytes for %lu; "
+               "compile with a smaller --tile-size",
                tw_cl.name, (unsigned long)room, (unsigned long)used);
 }
 

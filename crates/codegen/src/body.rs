@@ -91,17 +91,29 @@ pub fn print(
     let element = |array, subscripts: &[ast::Expr]| layouts.element(array, subscripts);
     let body = Instance { domain: &leaf.instances, accesses: &statement.accesses, coordinates, element: &element }
         .block(body)?;
-    let is_private = |array: &ArrayId| {
-        scop[*array].storage == Storage::Private && body.identifiers().contains(layouts.variable(*array))
+    let declare = |array: ArrayId| {
+        let (ty, name) = (scop[array].element.spelling(), layouts.variable(array));
+        Ok(body.identifiers().contains(name).then(|| format!("TW_PRIVATE {ty} {name} = 0;")))
     };
-    let mut block = Code::default();
-    for array in statement.accesses.iter().map(|access| access.array).filter(is_private).unique() {
-        block.line(format!("TW_PRIVATE {} {} = 0;", scop[array].element.spelling(), layouts.variable(array)));
+    with_private_variables(scop, statement, declare, &body, code)
+}
+
+/// Prints `body` after what `declare` gives for each of the statement's private variables.
+pub fn with_private_variables(
+    scop: &Scop,
+    statement: &Statement,
+    declare: impl Fn(ArrayId) -> Result<Option<String>>,
+    body: &Code,
+    code: &mut Code,
+) -> Result<()> {
+    let (arrays, mut block) = (statement.accesses.iter().map(|access| access.array), Code::default());
+    for array in arrays.filter(|array| scop[*array].storage == Storage::Private).unique() {
+        declare(array)?.into_iter().for_each(|declaration| block.line(declaration));
     }
     if block.is_empty() {
-        code.append(&body);
+        code.append(body);
     } else {
-        block.append(&body);
+        block.append(body);
         code.block("", &block);
     }
     Ok(())

@@ -114,6 +114,18 @@ impl<'a> Path<'a> {
         self.steps.iter().filter_map(|step| if let Step::Loop(found) = step { Some(*found) } else { None })
     }
 
+    /// The instances, with every parameter that the loops have. isl asks that even of unused ones.
+    fn aligned(&self) -> Result<Set> {
+        let (mut instances, known) = (self.leaf.instances.clone(), self.leaf.instances.space()?.parameter_names()?);
+        for around in self.loops() {
+            let space = around.of(self.leaf.statement).domain_space()?;
+            if !space.parameter_names()?.iter().all(|name| known.contains(name)) {
+                instances = instances.intersect_params(&space.universe()?.params()?)?;
+            }
+        }
+        Ok(instances)
+    }
+
     /// The loops around both leaves, and whether this leaf's branch then comes first.
     pub fn meet(&self, other: &Path<'a>) -> (Vec<&'a Loop>, bool) {
         let mut loops = Vec::new();
@@ -294,14 +306,16 @@ impl Tree {
     ) -> Result<Schedule> {
         let leaves = self.leaves().into_iter().enumerate();
         let names = leaves.map(|(number, leaf)| name(number, leaf)).collect::<Result<Vec<_>>>()?;
-        self.convert(&names, shape)
+        let instances = self.paths().into_iter().zip(&names).map(|(path, name)| Ok(path.aligned()?.with_name(name)?));
+        let leaves = instances.collect::<Result<Vec<_>>>()?.into_iter().zip(names).collect_vec();
+        self.convert(&leaves, shape)
     }
 
-    fn convert(&self, names: &[String], shape: &dyn Fn(&Loop, &Tree) -> LoopShape) -> Result<Schedule> {
+    fn convert(&self, named: &[(Set, String)], shape: &dyn Fn(&Loop, &Tree) -> LoopShape) -> Result<Schedule> {
         match self {
-            Tree::Leaf(leaf) => Ok(Schedule::leaf(&leaf.instances.with_name(&names[0])?.to_union()?)?),
+            Tree::Leaf(_) => Ok(Schedule::leaf(&named[0].0.to_union()?)?),
             Tree::Sequence(children) => {
-                let (mut rest, mut schedules) = (names, Vec::new());
+                let (mut rest, mut schedules) = (named, Vec::new());
                 for child in children.iter().filter(|child| !child.is_empty()) {
                     let own;
                     (own, rest) = rest.split_at(child.leaves().len());
@@ -311,13 +325,13 @@ impl Tree {
                 joined.unwrap_or_else(|| Ok(Schedule::leaf(&UnionSet::from_sets([])?)?))
             }
             Tree::Loop(around, body) if !body.is_empty() => {
-                let leaves = body.leaves().into_iter().zip(names);
-                let iteration = leaves.map(|(leaf, name)| around.of(leaf.statement).with_domain_name(name));
+                let leaves = body.leaves().into_iter().zip(named);
+                let iteration = leaves.map(|(leaf, (_, name))| around.of(leaf.statement).with_domain_name(name));
                 Ok(body
-                    .convert(names, shape)?
+                    .convert(named, shape)?
                     .inside_loop(&iteration.try_collect::<_, Vec<_>, _>()?, shape(around, body))?)
             }
-            Tree::Loop(_, body) | Tree::Mark(_, body) => body.convert(names, shape),
+            Tree::Loop(_, body) | Tree::Mark(_, body) => body.convert(named, shape),
         }
     }
 }

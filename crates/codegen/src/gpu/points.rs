@@ -14,11 +14,11 @@ use itertools::Itertools;
 use tilewright_gpu::{Points, Staged, in_iteration};
 use tilewright_isl::ast::Expr;
 use tilewright_isl::{Set, Space};
-use tilewright_model::{ArrayId, Leaf, Loop, Operand, Result, StatementId, Storage, Tree, Update};
+use tilewright_model::{ArrayId, Leaf, Loop, Result, StatementId, Tree, Update};
 
 use super::device::{AXES, Device, condition, ends, grid_loop, guarded, with_constants, with_thread_number};
 use super::portable;
-use crate::body::Instance;
+use crate::body::{Instance, with_private_variables};
 use crate::code::Code;
 use crate::fold::Folded;
 use crate::index;
@@ -202,19 +202,8 @@ impl PointKernel<'_> {
             }
         };
         let instance = Instance { domain: &leaf.instances, accesses: &accesses, coordinates, element: &element };
-        let (body, mut block) = (instance.block(&portable::body(&statement.body)?)?, Code::default());
-        let leaves = portable::terms(statement).filter_map(|term| term.leaf());
-        let arrays = leaves
-            .filter_map(|it| if let Operand::Access(at) = it { Some(statement.accesses[*at].array) } else { None });
-        for array in arrays.unique().filter(|array| scop[*array].storage == Storage::Private) {
-            block.line(format!("{} {} = 0;", self.device.element_type(array)?, self.device.variable(array)));
-        }
-        if block.is_empty() {
-            code.append(&body);
-        } else {
-            block.append(&body);
-            code.block("", &block);
-        }
-        Ok(())
+        let declare =
+            |array| Ok(Some(format!("{} {} = 0;", self.device.element_type(array)?, self.device.variable(array))));
+        with_private_variables(scop, statement, declare, &instance.block(&portable::body(&statement.body)?)?, code)
     }
 }
