@@ -4,7 +4,9 @@
 demo: build
 	BENCH=1 target/release/tilewright run data/kernels/matmul.c --ranks 2
 
-test: prerequisites
+test:
+	@scripts/prerequisites --tests
+	@scripts/install-nvcc
 	cargo test --release --locked --workspace
 
 build: prerequisites

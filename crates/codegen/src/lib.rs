@@ -4,6 +4,7 @@ mod body;
 mod code;
 mod descriptors;
 mod fold;
+mod gpu;
 mod index;
 mod inspector;
 mod layout;
@@ -22,6 +23,7 @@ use tilewright_model::verify::Plan;
 use tilewright_model::{Result, Scop};
 
 pub use body::statement_text;
+pub use gpu::{Api, Offload, check_portable, cuda_kernels};
 pub use loops::{plan_loops, set_loops};
 pub use mpi::library::library;
 pub use mpi::phase_loops;
@@ -41,6 +43,8 @@ pub enum Work {
     Threads(Plan),
     /// On MPI's ranks, each with OpenMP's threads.
     Ranks(Box<Distributed>),
+    /// On a GPU, through OpenCL or CUDA.
+    Device(Box<Offload>),
 }
 
 impl Work {
@@ -48,6 +52,7 @@ impl Work {
         match self {
             Work::Serial(plan) | Work::Threads(plan) => plan,
             Work::Ranks(distributed) => distributed.plan(),
+            Work::Device(offload) => offload.mapping().plan(),
         }
     }
 
@@ -71,6 +76,7 @@ impl Work {
         let plan = match self {
             Work::Serial(plan) | Work::Threads(plan) => plan,
             Work::Ranks(distributed) => return mpi::functions(distributed, tag, code),
+            Work::Device(offload) => return offload.functions(tag, code),
         };
         let dialect = if matches!(self, Work::Threads(_)) { Dialect::OpenMp } else { Dialect::C };
         let printer = Printer::new(plan.scop(), tag, dialect);

@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use crate::gpu;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Arrays,
@@ -17,6 +19,8 @@ pub enum Part {
     Files,
     DropIn,
     Program,
+    OpenCl,
+    Cuda,
 }
 
 impl Part {
@@ -43,13 +47,17 @@ impl Part {
             Part::Mailboxes => files!("mailboxes"),
             Part::DropIn => files!("drop_in"),
             Part::Program => files!("program"),
+            Part::OpenCl => gpu::OPENCL,
+            Part::Cuda => gpu::CUDA,
         }
     }
 }
 
 /// The parts that any program with these generated functions needs.
 pub fn parts_for(functions: &str) -> Vec<Part> {
-    [Part::Arrays].into_iter().chain(functions.contains("TW_KERNEL").then_some(Part::Registers)).collect()
+    let signs = [("TW_KERNEL", Part::Registers), (gpu::OPENCL_SIGN, Part::OpenCl), (gpu::CUDA_SIGN, Part::Cuda)];
+    let needed = signs.into_iter().filter(|(sign, _)| functions.contains(sign)).map(|(_, part)| part);
+    [Part::Arrays].into_iter().chain(needed).collect()
 }
 
 fn without_includes(file: &str) -> String {

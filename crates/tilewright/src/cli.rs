@@ -46,7 +46,7 @@ enum Command {
     },
     /// Compile, build and run, and compare with the untouched program
     #[command(
-        after_help = "Honours CC, MPICC, MPIRUN, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
+        after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
     )]
     Run {
         file: PathBuf,
@@ -119,13 +119,25 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::Compile { file, output, emit, ranks, flags } => {
+            if output.is_none() && flags.target == Some(Target::Cuda) {
+                let message = "--target cuda writes two files, and needs -o OUT.c";
+                Command::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
+            }
             let target = if ranks.is_some() || emit == Emit::Library { Target::Mpi } else { Target::OpenMp };
             let compiled = crate::compile(&file, &Options { emit, ranks, ..flags.options(target) })?;
             warn(&compiled.warnings);
-            if let Some((header, output)) = compiled.header.zip(output.as_ref()) {
-                replace(&output.with_extension("h"), &file, header.as_bytes())?;
+            match (output, &compiled.kernels, &compiled.header) {
+                (None, ..) => print(&compiled.code)?,
+                (Some(output), None, None) => replace(&output, &file, &compiled.code)?,
+                (Some(output), None, Some(header)) => replace_then(&output, &file, &compiled.code, || {
+                    replace(&output.with_extension("h"), &file, header.as_bytes())
+                })?,
+                (Some(output), Some(kernels), _) => {
+                    let (second, advice) = run::cuda_pair(&output);
+                    replace_then(&output, &file, &compiled.code, || replace(&second, &file, kernels.as_bytes()))?;
+                    eprintln!("{advice}");
+                }
             }
-            output.map_or_else(|| print(&compiled.code), |output| replace(&output, &file, &compiled.code))?;
         }
         Command::Run { file, others, ranks, threads, flags, arguments } => {
             if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
@@ -181,12 +193,22 @@ pub(crate) fn print(text: &[u8]) -> Result<(), Error> {
 
 /// Writes the file whole or not at all, and never over the input.
 pub(crate) fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<(), Error> {
+    replace_then(output, input, contents, || Ok(()))
+}
+
+/// The same, only if `other` succeeds too. That runs once the contents are safely in a draft.
+fn replace_then(
+    output: &Path,
+    input: &Path,
+    contents: &[u8],
+    other: impl FnOnce() -> Result<(), Error>,
+) -> Result<(), Error> {
     let fail = |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
     let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
     if input.canonicalize().is_ok_and(|input| input == target) {
         return Err(fail(&"it is the input file"));
     } else if target.exists() && !target.is_file() {
-        return std::fs::write(output, contents).map_err(|error| fail(&error));
+        return std::fs::write(output, contents).map_err(|error| fail(&error)).and_then(|()| other());
     }
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let permissions =
@@ -194,5 +216,6 @@ pub(crate) fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<()
     let mut draft =
         tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(|error| fail(&error.kind()))?;
     draft.write_all(contents).map_err(|error| fail(&error))?;
+    other()?;
     draft.persist(&target).map(drop).map_err(|error| fail(&error))
 }

@@ -32,6 +32,7 @@ struct Region {
     /// `None` if there are too many to list within the budget.
     dependences: Option<Vec<Dependence>>,
     distributions: Vec<String>,
+    mapping: Option<tilewright_gpu::Summary>,
     method: &'static str,
     reasons: Vec<String>,
     candidates: Vec<Candidate>,
@@ -126,6 +127,7 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
         statements: scop.statements.iter().map(|it| statement(source, scop, it)).try_collect()?,
         dependences: listed.map(|listed| listed.iter().map(dependence).collect::<model::Result<_>>()).transpose()?,
         distributions,
+        mapping: if let Work::Device(offload) = &decision.work { Some(offload.mapping().summary()?) } else { None },
         method: decision.method_name(),
         reasons: decision.account.reasons.clone(),
         candidates: decision.account.candidates.clone(),
@@ -211,6 +213,7 @@ impl fmt::Display for Explanation {
             section(out, "Dependences", dependences)?;
             section(out, "Tested at run time", &region.assumptions)?;
             section(out, "Distribution", &region.distributions)?;
+            section(out, "Mapping to the GPU", region.mapping.iter().map(ToString::to_string))?;
             let summary = format!("method {}, {} loops tiled, verified", region.method, region.tiled_loops);
             section(out, "Schedule", [&summary].into_iter().chain(&region.reasons))?;
             let candidate = |it: &Candidate| {

@@ -47,6 +47,8 @@ pub struct Compiled {
     pub code: Vec<u8>,
     /// The header of a library.
     pub header: Option<String>,
+    /// For [`Target::Cuda`], a second file that `nvcc` builds together with the first. Its name must end in `.cu`.
+    pub kernels: Option<String>,
     /// Each as a compiler would print it.
     pub warnings: Vec<String>,
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use tilewright_codegen::Api;
 use tilewright_model::Reordering;
 use tilewright_partition::{Distribution, Grid};
 use tilewright_tiling::{self as tiling, Machine, Strategy, closure};
@@ -19,6 +20,17 @@ pub enum Target {
     OpenMp,
     /// MPI ranks, each with OpenMP threads
     Mpi,
+    /// A GPU or another device, through OpenCL
+    #[value(name = "opencl")]
+    OpenCl,
+    /// An NVIDIA GPU; the kernels are a second file
+    Cuda,
+}
+
+impl Target {
+    pub(crate) fn api(self) -> Option<Api> {
+        [(Target::OpenCl, Api::OpenCl), (Target::Cuda, Api::Cuda)].into_iter().find(|it| it.0 == self).map(|it| it.1)
+    }
 }
 
 /// How loops are tiled.
@@ -84,6 +96,8 @@ pub struct Options {
     pub tiling: Tiling,
     /// From the outermost tiled loop on; the last repeats. Empty to have them chosen.
     pub tile_sizes: Vec<u32>,
+    /// The threads of a GPU's block along x, y and z. Empty to have them chosen.
+    pub block_size: Vec<u32>,
     pub shape: Shape,
     /// `{ instance -> tile }` in isl notation, in place of a shape.
     pub tile_map: Option<String>,
@@ -137,6 +151,9 @@ pub(crate) struct Flags {
     /// Tile with these sizes, outermost first; the last one repeats
     #[arg(long, value_name = "32,32", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     tile_size: Vec<u32>,
+    /// The threads of a GPU's block along x, y and z
+    #[arg(long, value_name = "32,8", value_parser = block_size)]
+    block_size: Option<::std::vec::Vec<u32>>,
     /// The shape of tiles of the original loops
     #[arg(long, value_enum, ignore_case = true, default_value = "rectangle")]
     shape: Shape,
@@ -211,6 +228,13 @@ fn caches(text: &str) -> Result<[u64; 2], String> {
     levels.ok_or_else(|| "write two sizes from 1K to 1024M, as in 48K,2M".to_owned())
 }
 
+fn block_size(text: &str) -> Result<Vec<u32>, String> {
+    let counts = text.split([',', 'x']).map(|word| word.trim().parse().ok()).collect::<Option<Vec<_>>>();
+    counts.filter(|counts| tilewright_gpu::is_block(counts)).ok_or_else(|| BLOCK_HINT.to_owned())
+}
+
+const BLOCK_HINT: &str = "give up to three counts of threads, with at most 1024 in all and 64 along z";
+
 fn vector_bits(text: &str) -> Result<u32, String> {
     text.parse().ok().filter(|bits| VECTOR_BITS.contains(bits)).ok_or_else(|| "write 64, 128, 256 or 512".to_owned())
 }
@@ -229,6 +253,7 @@ impl Options {
                 "add --target mpi",
             ),
             (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
+            (!tilewright_gpu::is_block(&self.block_size), "no GPU has blocks of this size", BLOCK_HINT),
             (
                 self.caches.iter().flatten().any(|bytes| !CACHE_BYTES.contains(bytes)),
                 "a cache size is out of range",
@@ -288,6 +313,7 @@ impl Flags {
             target: self.target.unwrap_or(default_target),
             tiling: self.tiling,
             tile_sizes: self.tile_size,
+            block_size: self.block_size.unwrap_or_default(),
             shape: self.shape,
             tile_map: self.tile_map,
             parallelism: self.parallelism,

@@ -2,6 +2,7 @@
 
 use tilewright_codegen::{self as codegen, Work};
 use tilewright_comm::{Analysis, Candidate, Driver, HandSchedule, Setting};
+use tilewright_gpu as gpu;
 use tilewright_isl::with_budget;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Refusal, Scop, Span};
@@ -108,7 +109,8 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
     let warnings = warnings.iter().map(|warning| warning.render(source, "warning"));
     let warnings = input.notes.iter().cloned().chain(warnings).collect();
-    Ok(Translation { compiled: Compiled { code, header, warnings }, regions })
+    let kernels = (options.target == Target::Cuda).then(|| codegen::cuda_kernels(regions.iter().map(|it| &it.work)));
+    Ok(Translation { compiled: Compiled { code, header, kernels, warnings }, regions })
 }
 
 /// The file's one region as a function and its header.
@@ -141,29 +143,29 @@ pub fn require_models(input: &Input, options: &Options) -> Result<(), Error> {
     regions.try_for_each(|it| it.model.as_ref().map(drop).map_err(|error| input.error(error.clone(), Some(it.span))))
 }
 
-/// Plans a region and prints it. A region of a C file that cannot be distributed runs on rank 0.
+/// Plans a region and prints it. A region of a C file that cannot be distributed runs on rank 0,
+/// and one that cannot go to a GPU stays on the CPU.
 pub fn decide<T>(
     input: &Input,
     scop: &Scop,
     options: &Options,
     print: &dyn Fn(&Work) -> model::Result<T>,
 ) -> model::Result<(Decision, T)> {
-    match Planner::new(input, scop, options).and_then(|planner| planner.first_that_works(print)) {
-        Err(error)
-            if options.target == Target::Mpi
-                && input.kernel().is_none()
-                && !matches!(error, model::Error::Invalid(_)) =>
-        {
-            let (mut decision, text) =
-                decide(input, scop, &Options { target: Target::OpenMp, ..options.clone() }, print)?;
+    let fallback = match options.target {
+        Target::Mpi if input.kernel().is_none() => Some((Target::OpenMp, "runs on rank 0 alone")),
+        target => target.api().map(|_| (Target::C, "stays on the CPU")),
+    };
+    match (Planner::new(input, scop, options).and_then(|planner| planner.first_that_works(print)), fallback) {
+        (Err(error), Some((target, fate))) if !matches!(error, model::Error::Invalid(_)) => {
+            let (mut decision, text) = decide(input, scop, &Options { target, ..options.clone() }, print)?;
             decision.account.budget_exceeded |= error.is_out_of_budget();
             let refusal = error.into_refusal(Some(scop.span));
-            let message = format!("{}, so the region runs on rank 0 alone", refusal.message);
+            let message = format!("{}, so the region {fate}", refusal.message);
             decision.account.reasons.push(message.clone());
             decision.warnings.push(Refusal { message, ..refusal });
             Ok((decision, text))
         }
-        result => result,
+        (result, _) => result,
     }
 }
 
@@ -180,7 +182,11 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn new(input: &Input, original: &'a Scop, options: &'a Options) -> model::Result<Self> {
         let (mut scop, has_ranks) = (original.clone(), options.target == Target::Mpi);
-        if has_ranks {
+        if options.target.api().is_some() {
+            let defined = if let Contents::C(file) = &input.contents { Some(&file.host.names) } else { None };
+            codegen::check_portable(&scop, defined)?;
+        }
+        if has_ranks || options.target.api().is_some() {
             with_budget(budget(original), || scop.confine())?;
         }
         let (program, reasons) = match input.kernel() {
@@ -290,7 +296,14 @@ impl<'a> Planner<'a> {
             account.absorb(tiler.account);
             Ok(tree)
         };
+        let mut of_device = Account::default();
         let work = with_budget(budget(scop), || -> model::Result<Work> {
+            if let Some(api) = options.target.api() {
+                let (may_reorder, may_stage) = (strategy != Some(Strategy::InPlace), method != Method::Original);
+                let wishes = gpu::Options { tiling: &tiling, block: &options.block_size, may_reorder, may_stage };
+                let mapping = gpu::map(&self.program, &wishes, &mut of_device)?;
+                return Ok(Work::Device(Box::new(codegen::Offload::new(mapping, api)?)));
+            }
             Ok(match (&self.ranks, self.by_hand.clone()) {
                 (Some((analysis, ..)), Some(schedule)) => {
                     Work::Ranks(Box::new(schedule.verify(&self.program, analysis.clone(), reordering)?))
@@ -307,6 +320,7 @@ impl<'a> Planner<'a> {
                 }
             })
         })?;
+        account.absorb(of_device);
         Ok(Decision { original: self.original.clone(), work, method, account, distributions, warnings: Vec::new() })
     }
 }

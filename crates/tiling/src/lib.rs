@@ -23,6 +23,7 @@ use tilewright_model::{Error, Loop, Mode, Reordering, Result, Scop, Tree};
 
 pub use constraints::Constraints;
 pub use diamond::least_slope;
+pub use frames::Framing;
 pub use privatise::privatise;
 pub use sizes::Machine;
 

@@ -31,7 +31,7 @@ impl Tiler<'_> {
     }
 
     /// A perfect nest in which every loop is independent, if need be on either side of one iteration.
-    fn around_pivots(&self, place: &Place, nest: &Tree, constraints: &Constraints) -> Result<Option<Tree>> {
+    pub(crate) fn around_pivots(&self, place: &Place, nest: &Tree, constraints: &Constraints) -> Result<Option<Tree>> {
         let ([leaf], Tree::Loop(around, body)) = (&nest.leaves()[..], nest) else {
             return Ok(matches!(nest, Tree::Leaf(_)).then(|| nest.clone()));
         };
