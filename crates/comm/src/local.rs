@@ -185,6 +185,9 @@ impl Phase {
     ) -> Result<Local> {
         let (scop, mut views, executors) = self.program(whole)?;
         for Window { array, elements, .. } in self.halos(whole, partition)? {
+            let names = (0..self.loops.len()).map(when_name).collect_vec();
+            let elements =
+                elements.intersect_params(&simplified(&self.executions()?)?.bind_leading(&names)?.params()?)?;
             views.push(View {
                 array,
                 stand_in: array,

@@ -1,10 +1,13 @@
 //! Listing and counting the points of a set without parameters, by running the loops that scan it.
 //! That is a hundred times faster than isl's own enumeration.
 
+use std::collections::BTreeMap;
+
 use crate::ast::{Expr, Node, Operator};
 use crate::{Error, LoopShape, PwAff, Result, Schedule, Set};
 
 /// An expression whose names are positions in a list of counters.
+#[derive(Clone)]
 enum Term {
     Integer(i64),
     Counter(usize),
@@ -20,18 +23,25 @@ enum Scan {
         step: i64,
         body: Box<Scan>,
         is_uniform: bool,
+        /// The first coordinate that changes with the counter.
+        leads: usize,
+        /// Whether the body is a loop with straight ends, whose iterations all have as many points.
+        is_trapezoid: bool,
     },
     If(Term, Box<[Scan; 2]>),
     Point(Vec<Term>),
 }
 
+/// What each name stands for, the innermost last.
+type Scope<'a> = [(&'a str, Term)];
+
 impl Term {
-    fn new(expr: &Expr, scope: &[&str]) -> Result<Term> {
+    fn new(expr: &Expr, scope: &Scope) -> Result<Term> {
         Ok(match expr {
             Expr::Integer(value) => Term::Integer(*value),
             Expr::Name(name) => {
-                let position = scope.iter().rposition(|known| known == name);
-                Term::Counter(position.ok_or_else(|| Error::Failed(format!("{name} has no value")))?)
+                let found = scope.iter().rfind(|(known, _)| known == name);
+                found.ok_or_else(|| Error::Failed(format!("{name} has no value")))?.1.clone()
             }
             Expr::Apply(operator, operands) => {
                 Term::Apply(*operator, operands.iter().map(|it| Term::new(it, scope)).collect::<Result<_>>()?)
@@ -70,6 +80,20 @@ impl Term {
         }
     }
 
+    /// Whether the term is affine in the counter, or else `outermost` of such terms.
+    fn is_envelope(&self, counter: usize, outermost: Option<Operator>) -> bool {
+        use Operator::*;
+        match self {
+            Term::Apply(operator, operands) if self.uses(counter) => match operator {
+                _ if Some(*operator) == outermost => operands.iter().all(|it| it.is_envelope(counter, outermost)),
+                Add => operands.iter().all(|it| it.is_envelope(counter, outermost)),
+                Subtract | Negate | Multiply => operands.iter().all(|it| it.is_envelope(counter, None)),
+                _ => false,
+            },
+            _ => true,
+        }
+    }
+
     fn uses(&self, counter: usize) -> bool {
         match self {
             Term::Integer(_) => false,
@@ -91,27 +115,39 @@ impl Scan {
             schedule = schedule.inside_loop(&[PwAff::coordinate(&set.space()?, position)?], LoopShape::Default)?;
         }
         let names: Vec<_> = (0..set.rank()?).map(|depth| format!("c{depth}")).collect();
-        Scan::new(&Node::scan(&schedule, &Set::always()?, &names)?, &[])
+        Scan::new(&Node::scan(&schedule, &Set::always()?, &names)?, &[], 0)
     }
 
-    fn new(node: &Node, scope: &[&str]) -> Result<Scan> {
-        let around = |iterator: &str, first: &Expr, last: &Expr, step: i64, body: &Node| {
-            let body = Box::new(Scan::new(body, &[scope, &[iterator]].concat())?);
-            let (first, last) = (Term::new(first, scope)?, Term::new(last, scope)?);
-            Ok(Scan::For { first, last, step, is_uniform: !body.size_depends_on(scope.len()), body })
-        };
+    /// `depth` counters are in use.
+    fn new(node: &Node, scope: &Scope, depth: usize) -> Result<Scan> {
+        let inner = |node: &Node| Scan::new(node, scope, depth);
         Ok(match node {
-            Node::Block(nodes) => Scan::Block(nodes.iter().map(|it| Scan::new(it, scope)).collect::<Result<_>>()?),
-            Node::Let { iterator, value, body } => return around(iterator, value, value, 1, body),
+            Node::Block(nodes) => Scan::Block(nodes.iter().map(inner).collect::<Result<_>>()?),
+            Node::Let { iterator, value, body } => {
+                Scan::new(body, &[scope, &[(iterator, Term::new(value, scope)?)]].concat(), depth)?
+            }
             Node::For { iterator, first, condition, step, body } => {
                 let last = condition
                     .last_value(iterator)
                     .ok_or_else(|| Error::Failed("a loop has no plain bound".to_owned()))?;
-                return around(iterator, first, &last, *step, body);
+                let body =
+                    Box::new(Scan::new(body, &[scope, &[(iterator, Term::Counter(depth))]].concat(), depth + 1)?);
+                let (first, last) = (Term::new(first, scope)?, Term::new(&last, scope)?);
+                let is_trapezoid = matches!(&*body, Scan::For { first, last, step: 1, body: row, is_uniform: true, .. }
+    if first.is_envelope(depth, Some(Operator::Max)) && last.is_envelope(depth, Some(Operator::Min)) && !row.size_depends_on(depth));
+                Scan::For {
+                    first,
+                    last,
+                    step: *step,
+                    is_uniform: !body.size_depends_on(depth),
+                    leads: body.first_to_use(depth),
+                    is_trapezoid,
+                    body,
+                }
             }
             Node::If { condition, then, otherwise } => {
-                let otherwise = otherwise.as_ref().map_or(Ok(Scan::Block(Vec::new())), |it| Scan::new(it, scope))?;
-                Scan::If(Term::new(condition, scope)?, Box::new([Scan::new(then, scope)?, otherwise]))
+                let otherwise = otherwise.as_deref().map_or(Ok(Scan::Block(Vec::new())), inner)?;
+                Scan::If(Term::new(condition, scope)?, Box::new([inner(then)?, otherwise]))
             }
             Node::Instance { coordinates, .. } => {
                 Scan::Point(coordinates.iter().map(|it| Term::new(it, scope)).collect::<Result<_>>()?)
@@ -155,7 +191,7 @@ impl Scan {
             Scan::Block(parts) => parts.iter().map(|part| part.effort(counters)).sum(),
             Scan::If(_, branches) => branches.iter().map(|branch| branch.effort(counters)).sum(),
             Scan::Point(_) => 1.0,
-            Scan::For { first, last, step, body, is_uniform } => {
+            Scan::For { first, last, step, body, is_uniform, .. } => {
                 let (first, last) = (first.value(counters), last.value(counters));
                 counters.push(first.midpoint(last));
                 let inner = body.effort(counters).max(1.0);
@@ -165,13 +201,65 @@ impl Scan {
         }
     }
 
+    fn first_to_use(&self, counter: usize) -> usize {
+        match self {
+            Scan::Block(parts) => parts.iter().map(|part| part.first_to_use(counter)).min(),
+            Scan::If(_, branches) => branches.iter().map(|branch| branch.first_to_use(counter)).min(),
+            Scan::For { body, .. } => Some(body.first_to_use(counter)),
+            Scan::Point(coordinates) => coordinates.iter().position(|it| it.uses(counter)),
+        }
+        .unwrap_or(usize::MAX)
+    }
+
+    /// Adds `weight` for each point under its first `count` coordinates. Rectangles and trapezoids are not entered.
+    fn tally(&self, counters: &mut Vec<i64>, weight: i128, count: usize, sums: &mut Vec<(Vec<i64>, i128)>) {
+        let (first, last, step, body, is_uniform, is_hidden, is_trapezoid) = match self {
+            _ if weight == 0 => return,
+            Scan::Block(parts) => return parts.iter().for_each(|part| part.tally(counters, weight, count, sums)),
+            Scan::If(test, branches) => {
+                return branches[usize::from(test.value(counters) == 0)].tally(counters, weight, count, sums);
+            }
+            Scan::Point(coordinates) => {
+                let key = || coordinates[..count].iter().map(|it| it.value(counters));
+                return match sums.last_mut().filter(|(known, _)| key().eq(known.iter().copied())) {
+                    Some((_, sum)) => *sum = sum.saturating_add(weight),
+                    None => sums.push((key().collect(), weight)),
+                };
+            }
+            Scan::For { first, last, step, body, is_uniform, leads, is_trapezoid } => {
+                (first.value(counters), last.value(counters), *step, body, *is_uniform, *leads >= count, *is_trapezoid)
+            }
+        };
+        let (own, length) = (counters.len(), ((last - first).div_euclid(step) + 1).max(0));
+        counters.push(first);
+        match &**body {
+            _ if is_hidden && is_uniform => body.tally(counters, weight.saturating_mul(length.into()), count, sums),
+            Scan::For { first: left, last: right, body: row, leads, .. }
+                if is_hidden && is_trapezoid && *leads >= count =>
+            {
+                let width = &mut |number: i64| {
+                    counters[own] = first + step * number;
+                    i128::from(right.value(counters) - left.value(counters) + 1)
+                };
+                let area = sum_of_concave(width, 0, length - 1);
+                counters.push(0);
+                row.tally(counters, weight.saturating_mul(area), count, sums);
+            }
+            _ => (0..length).for_each(|number| {
+                counters[own] = first + step * number;
+                body.tally(counters, weight, count, sums);
+            }),
+        }
+        counters.truncate(own);
+    }
+
     /// Exact if no loop is longer than `samples`. Longer ones are judged by so many of their iterations.
     fn count(&self, counters: &mut Vec<i64>, samples: i64) -> i128 {
         match self {
             Scan::Block(parts) => parts.iter().fold(0, |sum, part| sum.saturating_add(part.count(counters, samples))),
             Scan::If(test, branches) => branches[usize::from(test.value(counters) == 0)].count(counters, samples),
             Scan::Point(_) => 1,
-            Scan::For { first, last, step, body, is_uniform } => {
+            Scan::For { first, last, step, body, is_uniform, .. } => {
                 let first = first.value(counters);
                 let length = ((last.value(counters) - first).div_euclid(*step) + 1).max(0);
                 let (tried, mut sum) = (length.min(if *is_uniform { 1 } else { samples }), 0i128);
@@ -185,6 +273,19 @@ impl Scan {
             }
         }
     }
+}
+
+/// The sum of the positive values of a concave function, which is affine between two points if it meets their chord.
+fn sum_of_concave(function: &mut dyn FnMut(i64) -> i128, first: i64, last: i64) -> i128 {
+    if last - first < 3 {
+        return (first..=last).map(|at| function(at).max(0)).sum();
+    }
+    let middle = first.midpoint(last);
+    let [low, centre, high] = [first, middle, last].map(&mut *function);
+    if low * high >= 0 && (centre - low) * i128::from(last - first) == (high - low) * i128::from(middle - first) {
+        return ((low + high) * i128::from(last - first + 1) / 2).max(0);
+    }
+    sum_of_concave(function, first, middle) + sum_of_concave(function, middle + 1, last)
 }
 
 impl Set {
@@ -209,9 +310,21 @@ impl Set {
 
     /// The number of points of a bounded set without parameters.
     pub fn count(&self) -> Result<i64> {
-        let counts =
-            self.scans()?.iter().fold(0i128, |sum, scan| sum.saturating_add(scan.count(&mut Vec::new(), i64::MAX)));
-        counts.try_into().map_err(|_| Error::Overflow)
+        Ok(self.count_by_leading(0)?.pop().map_or(0, |(_, count)| count))
+    }
+
+    /// The number of points for each value of the first `count` coordinates that has any, in lexicographic order.
+    pub fn count_by_leading(&self, count: usize) -> Result<Vec<(Vec<i64>, i64)>> {
+        if count > self.flatten()?.rank()? {
+            return Err(Error::Failed(format!("the set has fewer than {count} coordinates")));
+        }
+        let (mut parts, mut sums) = (Vec::new(), BTreeMap::<_, i128>::new());
+        self.scans()?.iter().for_each(|scan| scan.tally(&mut Vec::new(), 1, count, &mut parts));
+        for (key, part) in parts {
+            let sum = sums.entry(key).or_default();
+            *sum = sum.saturating_add(part);
+        }
+        sums.into_iter().map(|(key, sum)| Ok((key, sum.try_into().map_err(|_| Error::Overflow)?))).collect()
     }
 
     /// Like [`Set::count`], and fails with [`Error::Budget`] if that takes more than about so many steps.

@@ -56,14 +56,32 @@ pub fn check(seed: u64, targets: &[Target]) -> Result<Vec<String>, Failure> {
         options.target = *target;
         options.tile_sizes = (0..random.usize(0..3)).map(|_| random.u32(2..=7)).collect();
         options.grid = (*target == Target::Mpi && random.u8(0..4) == 0).then(|| "2x2".to_owned());
+        if *target == Target::Mpi && options.grid.is_none() && random.bool() {
+            const CUTS: [&str; 5] = ["block", "block", "*", "cyclic", "cyclic(3)"];
+            let layout = [(); 2].map(|()| CUTS[random.usize(..CUTS.len())]).join(",");
+            let arrays = ["A", "B"].into_iter().filter(|array| is_modelled(&source, array));
+            options.distributions = arrays.map(|array| format!("{array}[{layout}]")).collect();
+            options.stationary =
+                options.distributions.first().filter(|_| random.u8(0..4) == 0).map(|it| it[..1].to_owned());
+        }
         let ranks = vec![if options.grid.is_some() { 4 } else { random.usize(2..=5) }];
-        let described = format!("{target:?}, tiles {:?}, grid {:?}, ranks {ranks:?}", options.tile_sizes, options.grid);
+        let described = format!(
+            "{target:?}, tiles {:?}, grid {:?}, {:?}, stationary {:?}, ranks {ranks:?}",
+            options.tile_sizes, options.grid, options.distributions, options.stationary
+        );
         let trial = Trial { options, ranks, flags: vec!["-DTILEWRIGHT_STRICT"] };
         let found =
             trial.check(&source, &expected).map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
         warnings.extend(found.into_iter().map(|warning| format!("{described}: {warning}")));
     }
     Ok(warnings)
+}
+
+/// Whether the array is left once the front end has dropped dead code.
+fn is_modelled(source: &std::path::Path, array: &str) -> bool {
+    let mut options = Options::default();
+    options.distributions.push(format!("{array}[*,*]"));
+    tilewright::stages::Program::read(source, &options).is_ok()
 }
 
 impl Generator {

@@ -81,7 +81,8 @@ fn regions_that_are_refused_stay_with_keep_going() {
 
 #[test]
 fn grids_of_any_shape_and_order() {
-    let cases: [(&str, &[&str], Option<&str>, &[usize]); 4] = [
+    type Case<'a> = (&'a str, &'a [&'a str], Option<&'a str>, &'a [usize]);
+    let cases: [Case; 4] = [
         ("matmul", &["C[block,block]", "A[block,block] onto 2x3 col", "B[*,block]"], Some("3x2"), &[6]),
         ("jacobi_3d", &["U[block,block,block]", "V[block,block,block]"], None, &[1, 8]),
         ("gauss_seidel", &["U[block,block]"], None, &[4]),

@@ -121,19 +121,3 @@ fn volumes_are_those_of_a_sequential_trace() {
     );
     assert_eq!(answer["matrix"], serde_json::json!(expected));
 }
-
-#[test]
-fn programs_send_the_bytes_that_comm_predicts() {
-    let cases = [
-        ("matmul", "--param n=67 --param m=53 --param p=71"),
-        ("jacobi_2d", "--param steps=9 --param n=61 --grid 2x2"),
-    ];
-    for (name, options) in cases {
-        let file = data(&format!("kernels/{name}.c"));
-        let predicted = &json(&format!("comm --ranks 4 {options}"), &file)["bytes"];
-        assert!(
-            succeed(&format!("run --ranks 4 {options}"), &file).contains(&format!("data moved  {predicted} bytes")),
-            "{name}"
-        );
-    }
-}

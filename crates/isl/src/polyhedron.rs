@@ -1,18 +1,7 @@
+//! Loops over a convex set, straight from its constraints.
+
 use crate::ast::{Expr, Node, Operator};
 use crate::{Dim, Linear, Result, Set};
-
-impl Set {
-    /// The number of points for each value of the first `count` coordinates that has any.
-    pub fn count_by_leading(&self, count: usize) -> Result<Vec<(Vec<i64>, i64)>> {
-        let keys = self.project_out(Dim::Set, count, self.rank()? - count)?.points()?;
-        let of = |key: Vec<i64>| {
-            let part =
-                key.iter().enumerate().try_fold(self.clone(), |set, (at, value)| set.fix(Dim::Set, at, *value))?;
-            Ok((key, part.count()?))
-        };
-        keys.into_iter().map(of).collect()
-    }
-}
 
 object!(Convex, isl_basic_set_free, isl_basic_set_copy);
 object!(Constraint, isl_constraint_free, isl_constraint_copy);
