@@ -1,0 +1,159 @@
+//! A bare set or map in isl notation, as points and arrows.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use itertools::Itertools;
+use tilewright_isl::{self as isl, Dim, Map, PwAff, Set, UnionMap, UnionSet, with_budget};
+use tilewright_model::{self as model, Source, Span};
+use tilewright_viz::nest::{Instance, Nest, Statement};
+use tilewright_viz::{Heading, counted};
+
+use super::defaults::{Sizes, Subject};
+use super::listing::BUDGET;
+use super::{file_name, heading, within};
+use crate::Error;
+
+const MOST_POINTS: u64 = 1_000_000;
+/// How many values of an unbounded coordinate are drawn.
+const WINDOW: i64 = 8;
+/// What stands for the file's name when the notation is on the command line.
+const ARGUMENT: &str = "<argument>";
+/// The longest notation that serves as a title.
+const LONGEST_TITLE: usize = 64;
+
+fn is_argument(file: &Path) -> bool {
+    !file.exists() && file.to_string_lossy().contains('{')
+}
+
+pub fn is_notation(file: &Path) -> bool {
+    is_argument(file) || file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("isl"))
+}
+
+pub fn source(file: &Path) -> Result<Source, Error> {
+    match is_argument(file) {
+        true => Ok(Source { name: ARGUMENT.to_owned(), bytes: file.to_string_lossy().as_bytes().to_vec() }),
+        false => read(file),
+    }
+}
+
+/// A text file without its byte-order mark.
+pub fn read(file: &Path) -> Result<Source, Error> {
+    let bytes =
+        std::fs::read(file).map_err(|error| Error::system(&format!("cannot read {}", file.display()), &error))?;
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
+    Ok(Source { name: file.display().to_string(), bytes })
+}
+
+/// The points of a set. Of a map, the points of its domain and its range, and an arrow for each pair.
+pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading), Error> {
+    with_budget(BUDGET, || points(source, given)).map_err(|error| Error::located(error, source, None))
+}
+
+/// The sets that hold the points, one for each space, and the maps between them.
+fn parse(text: &str) -> model::Result<(Vec<Set>, Vec<Map>)> {
+    let offset = match (text.parse::<UnionMap>(), text.parse::<UnionSet>()) {
+        (Ok(pairs), _) => return Ok((pairs.domain()?.union(&pairs.range()?)?.sets()?, pairs.maps()?)),
+        (_, Ok(points)) => return Ok((points.sets()?, Vec::new())),
+        (Err(isl::Error::Syntax { offset, .. }), Err(isl::Error::Syntax { offset: other, .. })) => offset.max(other),
+        (Err(isl::Error::Syntax { .. }), Err(error)) | (Err(error), _) => return Err(error.into()),
+    };
+    let hint = "write one as in `{ [i, j] : 0 <= j <= i < 8 }` or `{ S[i] -> S[i + 1] : 0 <= i < 8 }`";
+    Err(model::Error::invalid(Span::from(offset..offset + 1), "this is not a set or map in isl notation", hint))
+}
+
+/// The points of the set's space within `WINDOW` of its bound, or of 0, along each unbounded coordinate.
+fn window(set: &Set) -> model::Result<Set> {
+    let mut window = set.space()?.universe()?;
+    for position in 0..set.rank()? {
+        let shown = set.intersect(&window)?;
+        let first = match (shown.least(position)?, shown.greatest(position)?) {
+            (Some(_), Some(_)) => continue,
+            (Some(least), None) => least,
+            (None, Some(greatest)) => greatest.saturating_sub(WINDOW - 1),
+            (None, None) => 0,
+        };
+        let offset = PwAff::coordinate(&set.space()?, position)?.sub(&PwAff::constant(&set.space()?, first)?)?;
+        window = window.intersect(&offset.floor_div(WINDOW)?.zero_set()?)?;
+    }
+    Ok(window)
+}
+
+/// The set's name and its coordinates', which isl keeps only in some of the sets of a map.
+fn describe(set: &Set, maps: &[Map], group: usize) -> model::Result<Statement> {
+    let mut named = vec![set.flatten()?];
+    for map in maps.iter().filter(|map| map.name(Dim::In) == set.name()) {
+        named.insert(0, map.domain()?.flatten()?);
+    }
+    let (rank, mut iterators) = (set.flatten()?.rank()?, Vec::new());
+    for position in 0..rank {
+        let like = named.iter().filter(|it| it.rank() == Ok(rank));
+        let name =
+            like.filter_map(|it| it.dim_name(Dim::Set, position).ok().flatten()).find(|it| !iterators.contains(it));
+        iterators.push(name.unwrap_or_else(|| format!("x{position}")));
+    }
+    Ok(Statement { name: set.name()?.unwrap_or_default(), iterators, group })
+}
+
+fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> model::Result<Sizes> {
+    let parameters: Vec<_> = sets.iter().map(|set| set.space()?.parameter_names()).flatten_ok().try_collect()?;
+    let parameters = parameters.into_iter().unique().collect_vec();
+    if let Some((name, _)) = given.iter().find(|(name, _)| !parameters.contains(name)) {
+        return Err(model::Error::invalid(
+            None,
+            format!("there is no size named `{name}`"),
+            "declare it, as in `[n] -> { .. }`",
+        ));
+    }
+    let bounded: Vec<_> = sets.iter().map(Set::is_bounded).try_collect()?;
+    let members =
+        statements.iter().zip(sets).zip(bounded).filter_map(|(member, is_bounded)| is_bounded.then_some(member));
+    let axes = tilewright_viz::tiles::Selection::default().axes_of(statements).unwrap_or_default();
+    let given = given.iter().rev().cloned().collect_vec();
+    Subject { statements: members.collect(), axes: &axes, tile_sizes: &[] }.sizes(&parameters, &given)
+}
+
+fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Heading)> {
+    let text = String::from_utf8_lossy(&source.bytes).replace('\r', " ");
+    let (sets, maps) = parse(&text)?;
+    let statements: Vec<_> = sets.iter().enumerate().map(|(group, set)| describe(set, &maps, group)).try_collect()?;
+    let flat: Vec<_> = sets.iter().map(Set::flatten).try_collect()?;
+    let sizes = sizes(&statements, &flat, given)?;
+    let (mut shown, mut is_clipped) = (Vec::new(), false);
+    for set in &sets {
+        let set = set.at(&sizes)?;
+        is_clipped |= !set.is_bounded()?;
+        shown.push(set.intersect(&window(&set)?)?);
+    }
+    let shown_union = UnionSet::from_sets(&shown)?;
+    let maps: Vec<_> = maps.iter().map(|map| map.at(&sizes)).try_collect()?;
+    let maps = UnionMap::from_maps(&maps)?.intersect_domain(&shown_union)?.intersect_range(&shown_union)?.maps()?;
+    within(shown.iter().map(Set::estimate_count).sum::<isl::Result<f64>>()?, MOST_POINTS, "points")?;
+    within(maps.iter().map(|map| map.wrap()?.estimate_count()).sum::<isl::Result<f64>>()?, MOST_POINTS, "pairs")?;
+    let (mut nest, mut numbers) = (Nest { statements, ..Nest::default() }, HashMap::new());
+    for (statement, set) in shown.iter().enumerate() {
+        for point in set.points()? {
+            numbers.insert((statement, point.clone()), nest.instances.len());
+            nest.instances.push(Instance { statement, coordinates: point.into() });
+        }
+    }
+    let home = |set: Set| shown.iter().position(|known| set.is_subset(known) == Ok(true)).unwrap_or_default();
+    for map in &maps {
+        let (from, to) = (home(map.domain()?), home(map.range()?));
+        for pair in map.wrap()?.points()? {
+            let (source, sink) = pair.split_at(nest.statements[from].iterators.len());
+            let ends = numbers.get(&(from, source.to_vec())).zip(numbers.get(&(to, sink.to_vec())));
+            nest.dependences.extend(ends.map(|(source, sink)| [*source, *sink]));
+        }
+    }
+    let (mut heading, notation) = (heading("", source, &sizes), text.split_whitespace().join(" "));
+    heading.title = match source.name.as_str() {
+        ARGUMENT if notation.len() <= LONGEST_TITLE => notation,
+        ARGUMENT => if maps.is_empty() { "A set" } else { "A map" }.to_owned(),
+        _ => file_name(source),
+    };
+    heading.notes.push(counted(nest.instances.len(), "point"));
+    heading.notes.extend((!maps.is_empty()).then(|| counted(nest.dependences.len(), "pair")));
+    heading.notes.extend(is_clipped.then(|| "a window on infinitely many".to_owned()));
+    Ok((nest, heading))
+}

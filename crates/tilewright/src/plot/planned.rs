@@ -1,0 +1,77 @@
+//! The tiles of a schedule that the compiler found, in place of tiles of the original loops.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use tilewright_isl::{Map, PwAff, with_budget};
+use tilewright_model::{DependenceKind, Path, Result, Role, Step, Tree, relaxed_dependences};
+use tilewright_tiling::closure::Tiles;
+
+use super::listing::BUDGET;
+use crate::input::Input;
+use crate::tiles::Nest;
+use crate::{Options, Target, Tiling, pipeline};
+
+/// Whether `--tiling` names a method that changes the loops before it cuts them.
+pub fn is_wanted(options: &Options) -> bool {
+    !matches!(options.tiling, Tiling::Auto | Tiling::None | Tiling::Closure)
+}
+
+/// Gives the nest the outermost tiles of the verified plan, and the dependences that the plan has to
+/// keep. Returns the method that the plan got.
+pub fn adopt(
+    nest: &mut Nest,
+    input: &Input,
+    options: &Options,
+    sides: &[i64],
+    warn: &dyn Fn(&[String]),
+) -> Result<&'static str> {
+    let tile_sizes = sides.iter().map(|side| u32::try_from(*side).unwrap_or(u32::MAX)).collect();
+    let options = Options { target: Target::OpenMp, tile_sizes, ..options.clone() };
+    let (decision, ()) = pipeline::decide(input, &nest.scop, &options, &|_| Ok(()))?;
+    warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
+    let (plan, kept) = (decision.work.plan(), nest.order.statements());
+    with_budget(BUDGET, || {
+        let (order, reordering) = (plan.scop().order.only(&kept)?, options.for_tiler(&input.sizes).reordering);
+        nest.dependences = relaxed_dependences(plan.scop(), &order, reordering, &|_| true)?;
+        nest.dependences.retain(|dependence| dependence.kind != DependenceKind::Reduction);
+        nest.tiles = outer_tiles(&plan.tree().only(&kept)?)?;
+        Ok(decision.method_name())
+    })
+}
+
+/// The steps down to the end of the first band of tile loops. Without one, those above the first loop.
+fn above_points<'a>(path: &'a Path<'a>) -> &'a [Step<'a>] {
+    let is_tile = |step: &Step| matches!(step, Step::Loop(it) if matches!(it.role, Role::Tiles(_) | Role::Wavefronts));
+    let end = match path.steps.iter().position(is_tile) {
+        Some(first) => first + path.steps[first..].iter().take_while(|step| is_tile(step)).count(),
+        None => path.steps.iter().take_while(|step| matches!(step, Step::Child(_))).count(),
+    };
+    &path.steps[..end]
+}
+
+/// `{ instance -> those steps' positions and iterations }`, padded with 0.
+fn outer_tiles(tree: &Tree) -> Result<Tiles> {
+    let paths = tree.paths();
+    let length = paths.iter().map(|path| above_points(path).len()).max().unwrap_or(0);
+    let (mut of, mut sides) = (BTreeMap::<_, Map>::new(), vec![None; length]);
+    for path in &paths {
+        let (statement, space) = (path.leaf.statement, path.leaf.instances.space()?);
+        let mut id = vec![PwAff::constant(&space, 0)?; length];
+        for (position, step) in above_points(path).iter().enumerate() {
+            id[position] = match step {
+                Step::Child(child) => PwAff::constant(&space, *child as i64)?,
+                Step::Loop(around) => around.of(statement).clone(),
+            };
+            if let Step::Loop(around) = step
+                && let Role::Tiles(side) = around.role
+            {
+                sides[position] = Some(side);
+            }
+        }
+        let own = Map::from_functions(&path.leaf.instances, &id)?;
+        let all = of.remove(&statement).map_or(Ok(own.clone()), |known| known.union(&own))?;
+        of.insert(statement, all);
+    }
+    Ok(Tiles { of, sides })
+}

@@ -1,0 +1,255 @@
+//! Who owns each element, who runs each instance, and what passes between the ranks.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use tilewright_codegen::Work;
+use tilewright_comm::Distributed;
+use tilewright_isl::{Dim, Map, Set, with_budget};
+use tilewright_model::{self as model, ArrayId, Scop};
+use tilewright_partition::{Grid, Location};
+use tilewright_viz::messages::Matrix;
+use tilewright_viz::nest::Placement;
+use tilewright_viz::owners::{Array, Elements, Share};
+use tilewright_viz::report::Exchange;
+use tilewright_viz::{self as viz, Heading, Picture, Rank, counted};
+
+use super::listing::{BUDGET, Listing};
+use super::{heading, refusal, reread, within};
+use crate::input::Input;
+use crate::traffic::{self, DEFAULT_RANKS, DEFAULT_SIZE};
+use crate::{Error, Options, Target, Tiling, pipeline};
+
+/// The most elements of all arrays together.
+const MOST_ELEMENTS: u64 = 1_000_000;
+
+/// The input with the sizes that `comm` counts at.
+pub fn with_sizes(mut input: Input) -> Input {
+    let names = input.scops().into_iter().flat_map(|scop| &scop.parameters).unique();
+    let open = names.filter(|name| input.sizes.iter().all(|(given, _)| given != *name));
+    let open = open.map(|name| (name.clone(), DEFAULT_SIZE)).collect_vec();
+    input.sizes.extend(open);
+    input
+}
+
+fn rank_count(input: &Input, wanted: Option<usize>) -> Result<usize, Error> {
+    let ranks = input.ranks(wanted, DEFAULT_RANKS)?;
+    viz::messages::check(ranks).map(|()| ranks).map_err(|error| refusal(&input.source, error))
+}
+
+/// One region as the MPI target spreads it.
+pub struct Spread<'a> {
+    input: &'a Input,
+    original: &'a Scop,
+    /// `None` if the region runs on rank 0 alone.
+    distributed: Option<Box<Distributed>>,
+    pub ranks: usize,
+}
+
+impl<'a> Spread<'a> {
+    pub fn new(
+        input: &'a Input,
+        options: &Options,
+        region: usize,
+        ranks: Option<usize>,
+        warn: &dyn Fn(&[String]),
+    ) -> Result<Spread<'a>, Error> {
+        pipeline::require_models(input, options)?;
+        let (ranks, scops) = (rank_count(input, ranks)?, input.scops());
+        let too_few =
+            || model::Error::invalid(None, format!("the file has {}", counted(scops.len(), "region")), "skip fewer");
+        let original = *scops.get(region).ok_or_else(|| input.error(too_few(), None))?;
+        // The order inside a phase does not change who computes what.
+        let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
+        let decided = pipeline::decide(input, original, &options, &|_| Ok(()));
+        let (decision, ()) = decided.map_err(|error| input.error(error, Some(original.span)))?;
+        warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
+        let distributed = if let Work::Ranks(distributed) = decision.work { Some(distributed) } else { None };
+        Ok(Spread { input, original, distributed, ranks })
+    }
+
+    fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
+        with_budget(2 * BUDGET, work).map_err(|error| self.input.error(error, Some(self.original.span)))
+    }
+
+    pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
+        let (all, mut ranks) = (&listing.instances.all, HashMap::new());
+        if let Some(distributed) = &self.distributed {
+            let at = Concrete { distributed, ranks: self.ranks, sizes: &listing.sizes };
+            for statement in all.iter().map(|instance| instance.statement).dedup() {
+                let location = distributed.partition().placement(statement);
+                ranks.insert(statement, self.step(|| holders(&at.rank_of(location)?))?);
+            }
+        }
+        let rank_of = all.iter().map(|it| ranks.get(&it.statement).and_then(|ranks| ranks.get(&it.coordinates[..])));
+        Ok(Placement { ranks: self.ranks, rank_of: rank_of.map(|it| it.copied().unwrap_or(Rank::One(0))).collect() })
+    }
+
+    /// The arrays with their owners and the share of `rank`, at the input's sizes.
+    pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
+        let own = |(name, _): &&(String, i64)| self.original.parameters.contains(name);
+        let sizes = self.input.sizes.iter().filter(own).cloned().collect_vec();
+        let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}"));
+        let mut heading = heading(&what, &self.input.source, &sizes);
+        heading.notes.push(counted(self.ranks, "rank"));
+        let arrays = self.step(|| {
+            if let Some(rank) = rank.filter(|rank| *rank >= self.ranks) {
+                let hint = format!("the ranks are 0 to {}; --ranks gives more", self.ranks - 1);
+                return Err(model::Error::invalid(None, format!("there is no rank {rank}"), hint));
+            }
+            let alone = "this region runs on rank 0 alone, which holds all of its arrays";
+            let alone = || model::Error::unsupported(None, alone, "`tilewright explain --target mpi` says why");
+            Concrete { distributed: self.distributed.as_ref().ok_or_else(alone)?, ranks: self.ranks, sizes: &sizes }
+                .arrays(rank)
+        })?;
+        Ok((arrays, heading))
+    }
+}
+
+/// `{ tuple -> [rank] }`, listed.
+fn holders(rank_of: &Map) -> model::Result<Elements> {
+    let mut elements = Elements::new();
+    rank_of.wrap()?.for_each_point(|point| {
+        if let [tuple @ .., rank] = point {
+            let rank = Rank::One(*rank as usize);
+            elements.entry(tuple.to_vec()).and_modify(|known| *known = known.and(rank)).or_insert(rank);
+        }
+    })?;
+    Ok(elements)
+}
+
+/// A distributed plan at given sizes, on a given number of ranks.
+struct Concrete<'a> {
+    distributed: &'a Distributed,
+    ranks: usize,
+    sizes: &'a [(String, i64)],
+}
+
+impl Concrete<'_> {
+    /// `{ tuple -> [rank] }`.
+    fn rank_of(&self, location: &Location) -> model::Result<Map> {
+        let owner = self.distributed.partition().template(location.template).owner(self.ranks, self.sizes)?;
+        Ok(location.cell.at(self.sizes)?.apply_range(&owner)?)
+    }
+
+    /// The declared elements, or where a size is not declared, those that are touched.
+    fn elements(&self, array: ArrayId) -> model::Result<Set> {
+        let scop = self.distributed.plan().scop();
+        let declared = scop[array].elements()?.at(self.sizes)?;
+        if declared.is_bounded()? {
+            return Ok(declared);
+        }
+        let mut touched = scop.accesses_to(array).map(|(_, access)| access.relation.range()?.at(self.sizes));
+        Ok(touched.try_fold(declared.space()?.empty()?, |all, part| all.union(&part?)?.coalesce())?)
+    }
+
+    fn arrays(&self, rank: Option<usize>) -> model::Result<Vec<Array>> {
+        let (scop, partition) = (self.distributed.plan().scop(), self.distributed.partition());
+        let ids = scop.array_ids().filter(|array| scop[*array].rank() > 0).collect_vec();
+        let elements: Vec<_> = ids.iter().map(|array| self.elements(*array)).try_collect()?;
+        within(elements.iter().map(Set::estimate_count).sum::<Result<f64, _>>()?, MOST_ELEMENTS, "elements")?;
+        // On a line of ranks, a rank's only coordinate is its number.
+        let line = Grid::fixed(vec![self.ranks]);
+        let volume = rank.map(|_| self.distributed.volume(&line, self.ranks, self.sizes)).transpose()?;
+        let mut arrays = Vec::new();
+        for (id, elements) in ids.into_iter().zip(elements) {
+            let owner = self.rank_of(&partition.owner(scop, id)?)?.intersect_domain(&elements)?;
+            let share = rank.zip(volume.as_ref()).map(|(rank, volume)| self.share(id, &owner, rank, volume));
+            let description = partition.describe(id, &scop[id]);
+            arrays.push(Array {
+                name: scop[id].name.clone(),
+                subscripts: subscripts(scop, id),
+                distribution: description.strip_prefix(&scop[id].name).unwrap_or(&description).trim().to_owned(),
+                owners: holders(&owner)?,
+                share: share.transpose()?.unwrap_or_default(),
+            });
+        }
+        Ok(arrays)
+    }
+
+    fn share(
+        &self,
+        array: ArrayId,
+        owner: &Map,
+        rank: usize,
+        volume: &tilewright_comm::Volume,
+    ) -> model::Result<Share> {
+        let (scop, partition) = (self.distributed.plan().scop(), self.distributed.partition());
+        let here = owner.range()?.space()?.universe()?.fix(Dim::Set, 0, rank as i64)?;
+        let mut needs = owner.intersect_range(&here.space()?.empty()?)?;
+        for (statement, access) in scop.accesses_to(array).filter(|(_, access)| access.reads()) {
+            let runs = self.rank_of(partition.placement(statement))?.intersect_range(&here)?;
+            needs = needs.union(&runs.apply_domain(&access.relation.at(self.sizes)?)?)?.coalesce()?;
+        }
+        let (mut sends, mut receives) = (Elements::new(), Elements::new());
+        for part in volume.traffic.iter().filter(|part| part.array == array) {
+            for (peers, set) in [(&mut sends, &part.send), (&mut receives, &part.receive)] {
+                let set = set.at(&[("r0".to_owned(), rank as i64)])?;
+                let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;
+                set.for_each_point(|point| {
+                    let peer = Rank::One(point[0] as usize);
+                    peers.entry(point[1..].to_vec()).and_modify(|known| *known = known.and(peer)).or_insert(peer);
+                })?;
+            }
+        }
+        let needs = holders(&needs.intersect_domain(&owner.domain()?)?)?;
+        Ok(Share { has: holders(&owner.intersect_range(&here)?)?, needs, sends, receives })
+    }
+}
+
+/// For each dimension, the iterator that alone gives its subscript in the first access that has one.
+fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for dimension in 0..scop[array].rank() {
+        let mut found = Vec::new();
+        for (statement, access) in scop.accesses_to(array) {
+            let Some(subscript) = access.subscripts[dimension].affine() else { continue };
+            let used = scop[statement].iterators.iter().enumerate();
+            let used = used.filter(|(position, _)| subscript.involves(Dim::In, *position, 1) == Ok(true));
+            found.extend(used.exactly_one().ok().map(|(_, name)| name.clone()));
+        }
+        names.push(
+            found.into_iter().find(|name| !names.contains(name)).unwrap_or_else(|| format!("i{}", dimension + 1)),
+        );
+    }
+    names
+}
+
+/// What `comm` finds.
+#[derive(Deserialize)]
+pub struct Traffic {
+    matrix: Vec<Vec<u64>>,
+    sent: Vec<Vec<u64>>,
+    pub regions: Vec<Region>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Region {
+    pub line: usize,
+    pub exchanges: Vec<Exchange>,
+}
+
+impl Traffic {
+    pub fn new(input: &Input, options: &Options, ranks: Option<usize>) -> Result<Traffic, Error> {
+        reread(&traffic::traffic(input, options, Some(rank_count(input, ranks)?))?)
+    }
+
+    pub fn heading(&self, input: &Input) -> Heading {
+        let mut heading = heading("Messages", &input.source, &input.sizes);
+        heading
+            .notes
+            .extend([counted(self.matrix.len(), "rank"), "without the first scatter and the last gather".into()]);
+        heading
+    }
+
+    /// What is needed, and beside it what is sent where that differs.
+    pub fn picture(&self, heading: &Heading) -> Picture {
+        let all = [("Needed", "value", &self.matrix), ("Sent", "element", &self.sent)];
+        let matrices = all.into_iter().dedup_by(|first, second| first.2 == second.2);
+        let matrices =
+            matrices.map(|(name, unit, counts)| Matrix { name: name.to_owned(), unit, counts: counts.clone() });
+        viz::messages::picture(heading, &matrices.collect_vec())
+    }
+}

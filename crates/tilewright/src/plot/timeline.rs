@@ -1,0 +1,72 @@
+//! The profile of a run: read from a file, or taken by running the program.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use tilewright_model::{self as model, Source, Span};
+use tilewright_viz::timeline::Profile;
+
+use super::{notation, wrong_call};
+use crate::cli::count;
+use crate::{Error, Options, Target, run};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Further C files of the program, which are built as they are
+    #[arg(value_name = "MORE.c")]
+    others: Vec<PathBuf>,
+    /// Run on N ranks [default: those of the grid, or 2]
+    #[arg(long, value_name = "N", value_parser = count())]
+    ranks: Option<usize>,
+    /// Run N threads in each rank [default: 1]
+    #[arg(long, value_name = "N", value_parser = count())]
+    threads: Option<usize>,
+    /// The program's own arguments
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Run {
+    /// The profile, under the name of `file`.
+    pub fn profile(
+        &self,
+        file: &Path,
+        options: &Options,
+        warn: &dyn Fn(&[String]),
+    ) -> Result<(Source, Profile), Error> {
+        let is_profile = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let source = if is_profile { notation::read(file) } else { self.run(file, options, warn) }?;
+        let profile = serde_json::from_slice(&source.bytes).map_err(|error| {
+            let lines = source.bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+            let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+            let reason = error.to_string();
+            let message = format!("this is not a profile: {}", reason.split(" at line ").next().unwrap_or(&reason));
+            let hint = "start a program of the mpi target with TILEWRIGHT_PROFILE=FILE.json, and give that file";
+            Error::located(model::Error::invalid(Span::from(offset..offset + 1), message, hint), &source, None)
+        })?;
+        Ok((source, profile))
+    }
+
+    fn run(&self, file: &Path, options: &Options, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
+        if options.target != Target::Mpi {
+            wrong_call("a timeline needs --target mpi");
+        }
+        let folder = tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))?;
+        let (profile, name) = (folder.path().join("profile.json"), file.display().to_string());
+        let job = run::Job {
+            file: file.to_owned(),
+            others: self.others.clone(),
+            ranks: self.ranks,
+            threads: self.threads,
+            arguments: self.arguments.clone(),
+            profile: Some(profile.clone()),
+        };
+        let difference = run::run(&job, options, warn)?.verdict.err();
+        let bytes = std::fs::read(profile).map_err(|_| {
+            let why = difference.as_deref().unwrap_or("no region was spread over the ranks");
+            Error::system(&format!("the run of {name} left no profile"), &why)
+        })?;
+        warn(difference.map(|difference| format!("{name}: warning: {difference}")).as_slice());
+        Ok(Source { name, bytes })
+    }
+}

@@ -1,0 +1,123 @@
+//! The `report` command: what `explain`, `plot`, `comm` and `compile` say of a file, on one page.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use tilewright_viz::report::{Explanation, Explorer, Part, Region, Report};
+use tilewright_viz::tiles::Scene;
+use tilewright_viz::{self as viz, Picture};
+
+use crate::input::Input;
+use crate::options::Flags;
+use crate::plot::listing::Listing;
+use crate::plot::ranks::{self, Spread, Traffic};
+use crate::plot::{Ranks, View, file_name, refusal, reread};
+use crate::tiles::Selection;
+use crate::{Error, ErrorKind, Options, Target, cli, explain};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tilewright report jacobi_1d.c -o jacobi_1d.html")]
+pub struct Arguments {
+    file: PathBuf,
+    /// The HTML file to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    view: View,
+    #[command(flatten)]
+    ranks: Ranks,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Deserialize)]
+struct Explained {
+    regions: Vec<Explanation>,
+    warnings: Vec<String>,
+}
+
+/// A part that cannot be made gives way to the reason, on the page and as a note.
+fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
+    made.map_err(|error| {
+        eprintln!("note: the report lacks {name}\n{error}");
+        error.to_string()
+    })
+}
+
+pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Result<(), Error> {
+    let options = flags.options(Target::OpenMp);
+    let input = Input::read(&file, &options)?;
+    let (explained, compiled) = std::thread::scope(|scope| {
+        let compiler = scope.spawn(|| crate::compile(&file, &options));
+        let explained = explain::explain(&input, &options).and_then(|explanation| reread::<Explained>(&explanation));
+        (explained, compiler.join().unwrap_or_else(|_| Err(Error::internal("the compiler's thread failed"))))
+    });
+    let Explained { regions: explanations, warnings } = explained?;
+    cli::warn(&warnings);
+    let counted = ranks::with_sizes(Input::read(&file, &options)?);
+    input.ranks(ranks.ranks, 1)?;
+    let traffic = part("the messages", Traffic::new(&counted, &options, ranks.ranks));
+    let reporter = Reporter { input: &input, counted: &counted, options: &options, view: &view, ranks: ranks.ranks };
+    let regions = explanations.into_iter().map(|explanation| reporter.region(explanation, &traffic)).try_collect()?;
+    let report = Report {
+        name: file_name(&input.source),
+        source: String::from_utf8_lossy(&input.source.bytes).into_owned(),
+        warnings,
+        regions,
+        messages: traffic.map(|traffic| traffic.picture(&traffic.heading(&counted))),
+        code: part("the code", compiled.map(|compiled| String::from_utf8_lossy(&compiled.code).into_owned())),
+    };
+    cli::replace(&output, &file, report.html().map_err(|error| refusal(&input.source, error))?.as_bytes())
+}
+
+struct Reporter<'a> {
+    input: &'a Input,
+    /// The same file at the sizes for owners and messages.
+    counted: &'a Input,
+    options: &'a Options,
+    view: &'a View,
+    ranks: Option<usize>,
+}
+
+impl Reporter<'_> {
+    fn region(&self, explanation: Explanation, traffic: &Part<Traffic>) -> Result<Region, Error> {
+        let Reporter { input, options, view, .. } = *self;
+        let line = |offset| input.source.position(offset).0;
+        let found = input.scops().into_iter().find_position(|scop| line(scop.span.start) == explanation.line);
+        let (number, scop) = found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
+        let (selection, style) = (Selection { region: number, ..Selection::default() }, view.style());
+        let listing = match Listing::new(input, options, &selection, &style.selection, &|_| {}) {
+            // An iterator that one region lacks may be another's.
+            Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => return Err(error),
+            listing => listing,
+        };
+        let (listing, drawn) = (listing.as_ref().map_err(Clone::clone), |error| refusal(&input.source, error));
+        let spread = Spread::new(self.counted, options, number, self.ranks, &|_| {});
+        let explorer = listing.clone().and_then(|listing| {
+            let mut nest = listing.nest(view.repair);
+            nest.placement = spread.as_ref().ok().map(|spread| spread.placement(listing)).transpose()?;
+            Ok(Explorer::new(&Scene::new(&nest, &style).map_err(drawn)?, &listing.heading("Tiles")))
+        });
+        let graph = listing.and_then(|listing| {
+            let (graph, heading) = listing.graph(view.repair);
+            graph.picture(&heading).map_err(drawn)
+        });
+        let owners = spread.and_then(|spread| -> Result<Picture, Error> {
+            let (arrays, heading) = spread.arrays(None)?;
+            viz::owners::picture(&heading, &arrays, spread.ranks, None).map_err(drawn)
+        });
+        let exchanges = traffic.as_ref().map_err(Clone::clone).map(|traffic| {
+            let own = traffic.regions.iter().filter(|region| region.line == explanation.line);
+            own.flat_map(|region| region.exchanges.clone()).collect()
+        });
+        Ok(Region {
+            lines: [explanation.line, line(scop.span.end.saturating_sub(1))],
+            explanation,
+            tiles: part("the tiles", explorer),
+            graph: part("the tile graph", graph),
+            owners: part("the owners", owners),
+            exchanges,
+        })
+    }
+}

@@ -1,0 +1,243 @@
+//! One HTML page about a file, with its style, script and pictures inside it.
+
+mod explorer;
+
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde::Deserialize;
+
+use crate::{Picture, Result};
+pub use explorer::Explorer;
+
+pub struct Report {
+    pub name: String,
+    pub source: String,
+    pub warnings: Vec<String>,
+    pub regions: Vec<Region>,
+    /// The volume matrix of all regions.
+    pub messages: Part<Picture>,
+    pub code: Part<String>,
+}
+
+/// A part of the report, or why it is missing.
+pub type Part<T> = std::result::Result<T, String>;
+
+pub struct Region {
+    /// Its first and last line in the source.
+    pub lines: [usize; 2],
+    pub explanation: Explanation,
+    pub tiles: Part<Explorer>,
+    pub graph: Part<Picture>,
+    pub owners: Part<Picture>,
+    pub exchanges: Part<Vec<Exchange>>,
+}
+
+/// A region as `explain --json` prints it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Explanation {
+    pub line: usize,
+    pub statements: Vec<Statement>,
+    /// `None` if they are too many to list.
+    pub dependences: Option<Vec<Dependence>>,
+    pub assumptions: Vec<String>,
+    pub method: String,
+    pub tiled_loops: usize,
+    pub reasons: Vec<String>,
+    pub candidates: Vec<Candidate>,
+    pub loops: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Statement {
+    pub name: String,
+    pub line: usize,
+    pub body: String,
+    pub domain: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Dependence {
+    pub kind: String,
+    pub array: Option<String>,
+    pub relation: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Candidate {
+    pub statements: String,
+    pub strategy: String,
+    pub cost: Option<f64>,
+    pub chosen: bool,
+}
+
+/// One array's Send and Receive sets in one exchange, as `comm --json` prints them.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Exchange {
+    pub when: String,
+    pub array: String,
+    pub send: String,
+    pub receive: String,
+    pub send_loops: String,
+    pub receive_loops: String,
+}
+
+/// The page may load nothing.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const SECTIONS: [(&str, &str); 5] = [
+    ("tiles", "Tiles"),
+    ("dependences", "Dependences"),
+    ("schedule", "Schedule"),
+    ("graph", "Tile graph"),
+    ("ranks", "Send and Receive"),
+];
+
+impl Report {
+    pub fn html(&self) -> Result<String> {
+        let regions: Vec<_> =
+            (1..).zip(&self.regions).map(|(number, it)| it.html(number, self.regions.len() > 1)).try_collect()?;
+        let lines = self.source.trim_start_matches('\u{feff}').lines();
+        let is_in_region = |line: usize| self.regions.iter().any(|it| (it.lines[0]..=it.lines[1]).contains(&line));
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    title { (self.name) " · Tilewright" }
+                    style { (PreEscaped(include_str!("report.css"))) }
+                }
+                body {
+                    nav {
+                        strong { (self.name) }
+                        a href="#source" { "Source" }
+                        @if let [_] = self.regions[..] {
+                            @for (id, name) in SECTIONS { a href={ "#" (id) "-1" } { (name) } }
+                        } @else {
+                            @for (number, region) in (1..).zip(&self.regions) {
+                                a href={ "#tiles-" (number) } { "Line " (region.lines[0]) }
+                            }
+                        }
+                        a href="#messages" { "Messages" }
+                        a href="#code" { "Code" }
+                    }
+                    main {
+                        h1 { (self.name) }
+                        @for warning in &self.warnings { pre.warning { (warning) } }
+                        section #source {
+                            h2 { "Source" }
+                            pre.listing tabindex="0" {
+                                @for (number, line) in (1..).zip(lines) {
+                                    span.region[is_in_region(number)] id={ "line-" (number) } { (line) "\n" }
+                                }
+                            }
+                        }
+                        @for region in regions { (region) }
+                        section #messages { h2 { "Messages" } (picture(&self.messages)?) }
+                        section #code {
+                            h2 { "Generated code" }
+                            (part(&self.code, |code| Ok(html! { pre.long tabindex="0" { (code.lines().join("\n")) } }))?)
+                        }
+                    }
+                    script { (PreEscaped(include_str!("report.js"))) }
+                }
+            }
+        };
+        Ok(page.into_string())
+    }
+}
+
+fn part<T>(part: &Part<T>, show: impl FnOnce(&T) -> Result<Markup>) -> Result<Markup> {
+    part.as_ref().map_or_else(|why| Ok(html! { pre.missing { (why) } }), show)
+}
+
+fn picture(picture: &Part<Picture>) -> Result<Markup> {
+    part(picture, |picture| Ok(html! { figure { (PreEscaped(picture.svg()?)) } }))
+}
+
+impl Region {
+    fn html(&self, number: usize, is_one_of_several: bool) -> Result<Markup> {
+        let ranks = html! { (picture(&self.owners)?) (part(&self.exchanges, |all| Ok(exchanges(all)))?) };
+        let bodies = [
+            part(&self.tiles, Explorer::html)?,
+            self.explanation.dependences(),
+            self.explanation.schedule(),
+            picture(&self.graph)?,
+            ranks,
+        ];
+        Ok(html! {
+            @for ((id, name), body) in SECTIONS.into_iter().zip(bodies) {
+                section id={ (id) "-" (number) } {
+                    h2 { (name) @if is_one_of_several { ", region at line " (self.lines[0]) } }
+                    (body)
+                }
+            }
+        })
+    }
+}
+
+fn table(headings: &[&str], rows: impl Iterator<Item = Markup>) -> Markup {
+    html! { table { thead { tr { @for heading in headings { th { (heading) } } } } tbody { @for row in rows { (row) } } } }
+}
+
+impl Explanation {
+    fn dependences(&self) -> Markup {
+        let statement = |it: &Statement| {
+            html! { tr {
+                td { a href={ "#line-" (it.line) } { (it.name) } }
+                td { code { (it.body) } }
+                td { code { (it.domain) } }
+            } }
+        };
+        let dependence = |it: &Dependence| {
+            html! { tr { td { (it.kind) } td { (it.array.as_deref().unwrap_or_default()) } td { code { (it.relation) } } } }
+        };
+        html! {
+            (table(&["Statement", "Body", "Instances"], self.statements.iter().map(statement)))
+            @match self.dependences.as_deref() {
+                None => p { "The dependences are too many to list." },
+                Some([]) => p { "No instance depends on another." },
+                Some(all) => (table(&["Dependence", "On", "Relation"], all.iter().map(dependence))),
+            }
+        }
+    }
+
+    fn schedule(&self) -> Markup {
+        let candidate = |it: &Candidate| {
+            let cost = it.cost.map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
+            html! { tr.chosen[it.chosen] {
+                td { (it.statements) }
+                td { (it.strategy) }
+                td { (cost) @if it.chosen { ", chosen" } }
+            } }
+        };
+        html! {
+            p { "The compiler's method is " strong { (self.method) } ", with " (crate::counted(self.tiled_loops, "tiled loop")) "." }
+            ul {
+                @for reason in &self.reasons { li { (reason) } }
+                @for assumption in &self.assumptions { li { "Tested at run time: " (assumption) } }
+            }
+            @if !self.candidates.is_empty() {
+                (table(&["Statements", "Candidate", "Estimated cycles"], self.candidates.iter().map(candidate)))
+            }
+            pre.long tabindex="0" { (self.loops) }
+        }
+    }
+}
+
+fn exchanges(all: &[Exchange]) -> Markup {
+    html! {
+        @if all.is_empty() {
+            p { "No value passes between the ranks." }
+        } @else {
+            p { "In these sets " code { "r" } " is this rank, " code { "p" } " its peer and " code { "i" } " the element." }
+        }
+        @for it in all {
+            h3 { (it.array) ", " (it.when) }
+            @for (verb, set, loops) in [("Send", &it.send, &it.send_loops), ("Receive", &it.receive, &it.receive_loops)] {
+                pre.set { (set) }
+                details { summary { "The loops of " (verb) } pre { (loops) } }
+            }
+        }
+    }
+}
