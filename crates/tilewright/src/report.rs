@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use tilewright_viz::report::{Explanation, Explorer, Part, Region, Report};
-use tilewright_viz::tiles::Scene;
+use tilewright_viz::tiles::{Colouring, Scene, Style};
 use tilewright_viz::{self as viz, Picture};
 
 use crate::input::Input;
 use crate::options::Flags;
 use crate::plot::listing::Listing;
 use crate::plot::ranks::{self, Spread, Traffic};
-use crate::plot::{Ranks, View, file_name, refusal, reread};
-use crate::tiles::Selection;
-use crate::{Error, ErrorKind, Options, Target, cli, explain};
+use crate::plot::{Ranks, View, file_name, planned, refusal, reread};
+use crate::tiles::{Repair, Selection};
+use crate::{Error, ErrorKind, Options, Target, Tiling, cli, explain};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tilewright report jacobi_1d.c -o jacobi_1d.html")]
@@ -81,13 +82,25 @@ struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
+    /// The tiles of the method that the cost model chose, where it is not the one drawn already.
+    fn scheduled(&self, method: &str, selection: &Selection) -> Option<Picture> {
+        let options = Options { tiling: Tiling::from_str(method, false).ok()?, ..self.options.clone() };
+        if planned::is_wanted(self.options) || !planned::is_wanted(&options) {
+            return None;
+        }
+        let style = Style { colouring: Colouring::Tile, ..self.view.style() };
+        let listing = Listing::new(self.input, &options, selection, style, &|_| {}).ok()?;
+        let nest = listing.nest(Repair::None);
+        Some(Scene::new(&nest, &listing.style).ok()?.picture(&listing.heading("Tiles")))
+    }
+
     fn region(&self, explanation: Explanation, traffic: &Part<Traffic>) -> Result<Region, Error> {
         let Reporter { input, options, view, .. } = *self;
         let line = |offset| input.source.position(offset).0;
         let found = input.scops().into_iter().find_position(|scop| line(scop.span.start) == explanation.line);
         let (number, scop) = found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
-        let (selection, style) = (Selection { region: number, ..Selection::default() }, view.style());
-        let listing = match Listing::new(input, options, &selection, &style.selection, &|_| {}) {
+        let selection = Selection { region: number, ..Selection::default() };
+        let listing = match Listing::new(input, options, &selection, view.style(), &|_| {}) {
             // An iterator that one region lacks may be another's.
             Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => return Err(error),
             listing => listing,
@@ -97,7 +110,7 @@ impl Reporter<'_> {
         let explorer = listing.clone().and_then(|listing| {
             let mut nest = listing.nest(view.repair);
             nest.placement = spread.as_ref().ok().map(|spread| spread.placement(listing)).transpose()?;
-            Ok(Explorer::new(&Scene::new(&nest, &style).map_err(drawn)?, &listing.heading("Tiles")))
+            Ok(Explorer::new(&Scene::new(&nest, &listing.style).map_err(drawn)?, &listing.heading("Tiles")))
         });
         let graph = listing.and_then(|listing| {
             let (graph, heading) = listing.graph(view.repair);
@@ -113,6 +126,7 @@ impl Reporter<'_> {
         });
         Ok(Region {
             lines: [explanation.line, line(scop.span.end.saturating_sub(1))],
+            scheduled: self.scheduled(&explanation.method, &selection),
             explanation,
             tiles: part("the tiles", explorer),
             graph: part("the tile graph", graph),

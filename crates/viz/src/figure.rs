@@ -92,7 +92,7 @@ pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
 
 /// Writes a name and a line of facts above a panel, from `left` on.
 pub fn caption(panel: &mut Drawing, left: f64, name: &str, facts: &[String]) {
-    let (mut words, top) = (Drawing::named("caption"), panel.corners()[0].y - 14.0 - 16.0 * facts.len() as f64);
+    let (mut words, top) = (Drawing::named("caption"), panel.corners()[0].y - 17.0 - 16.0 * facts.len() as f64);
     words.write(at(left, top), text(name, LABEL + 0.5).bold().starting());
     for (line, fact) in (1..).zip(facts) {
         words.write(at(left, top + 1.0 + 16.0 * f64::from(line)), text(fact, TICK + 0.5).starting().coloured(QUIET));
@@ -141,7 +141,7 @@ impl Axis<'_> {
         } else if !name.words.is_empty() {
             // Beside a slanted line, the labels above the name reach further out.
             let slant = if outward.x > 0.0 { 10.0 } else { 0.0 };
-            axis.write(middle + outward * (reach + 10.0 + slant), beside(name));
+            axis.write(middle + outward * (reach + 12.0 + slant), beside(name));
         }
         axis
     }

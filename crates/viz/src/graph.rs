@@ -98,9 +98,11 @@ impl Graph {
         let widest = self.tiles.iter().map(|tile| text(tile.name(), TICK).width()).fold(0.0, f64::max);
         let half = if has_names { at(widest / 2.0 + 9.0, 11.0) } else { at(4.5, 4.5) };
         let longest = rows.iter().map(Vec::len).max().unwrap_or(1) as f64;
+        // Many edges need more room between the tiles.
+        let crowding = (self.r_tile.len() as f64 / self.tiles.len() as f64 / 2.0).clamp(1.0, 2.0);
         let pitch = at(
-            (420.0 / longest).min(130.0).max(2.0 * half.x + if has_names { 22.0 } else { 7.0 }),
-            (720.0 / rows.len() as f64).clamp(2.0 * half.y + if has_names { 24.0 } else { 14.0 }, 76.0),
+            (crowding * (420.0 / longest).min(130.0)).max(2.0 * half.x + if has_names { 22.0 } else { 7.0 }),
+            (720.0 / rows.len() as f64).clamp(2.0 * half.y + if has_names { 24.0 } else { 14.0 }, 76.0 * crowding),
         );
         let mut centres = vec![Point::default(); self.tiles.len()];
         for (level, row) in rows.iter().enumerate() {
@@ -200,7 +202,7 @@ impl Graph {
 }
 
 fn fill(is_on_cycle: bool) -> RGBColor {
-    if is_on_cycle { mix(WARNING, PAPER, 0.86) } else { mix(AREAS[0], PAPER, 0.55) }
+    if is_on_cycle { mix(WARNING, PAPER, 0.86) } else { mix(AREAS[0], PAPER, 0.3) }
 }
 
 /// A box with round ends around the origin.

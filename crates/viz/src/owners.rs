@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use plotters::style::RGBColor;
+use plotters::style::{Color, RGBColor};
 
 use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
 use crate::figure::{Legend, TICK, caption, figure, table_axes};
@@ -120,13 +120,14 @@ pub fn picture(heading: &Heading, arrays: &[Array], ranks: usize, rank: Option<u
             let (title, group) =
                 (array.title(&axes, &planes), |class| Drawing::named(class).with("data-array", &array.name));
             if rank.is_none() {
-                let mut panel = table.draw(group("owners"), &planes.layers[0]);
+                let mut panel = table.draw(group("owners"), &planes.layers[0], true);
                 caption(&mut panel, 0.0, &title, std::slice::from_ref(&array.distribution));
                 panels.push(panel);
                 continue;
             }
             let part = |(verb, layer): (&'static str, &Plane)| {
-                let (count, mut panel) = (layer.len() * planes.others.len(), table.draw(group(verb), layer));
+                let (count, has_peers) = (layer.len() * planes.others.len(), matches!(verb, "sends" | "receives"));
+                let mut panel = table.draw(group(verb), layer, has_peers);
                 let fact = if count == 0 { "nothing".to_owned() } else { counted(count, "element") };
                 caption(&mut panel, 0.0, &format!("{verb} {title}"), &[fact]);
                 panel.with("data-count", count)
@@ -175,7 +176,7 @@ impl<'a> Table<'a> {
         at((column - self.ranges[1][0]) as f64 * self.pitch.x, (row - self.ranges[0][0]) as f64 * self.pitch.y)
     }
 
-    fn draw(&self, mut panel: Drawing, plane: &Plane) -> Drawing {
+    fn draw(&self, mut panel: Drawing, plane: &Plane, names_ranks: bool) -> Drawing {
         let [[top, bottom], [left, right]] = self.ranges;
         let (all, blocks) = (blocks(self.owners), blocks(plane));
         let outline = |(first, end, _): &Block| rectangle(self.corner(*first), self.corner(*end));
@@ -187,7 +188,7 @@ impl<'a> Table<'a> {
             panel.add(drawing.with("data-cells", extent));
         }
         let mut rule = |from, to, colour: RGBColor| {
-            panel.line(vec![self.corner(from), self.corner(to)], plotters::style::Color::mix(&colour, 0.6), 0.6);
+            panel.line(vec![self.corner(from), self.corner(to)], colour.mix(0.6), 0.6);
         };
         if self.pitch.x.min(self.pitch.y) >= 5.0 {
             (top + 1..=bottom).for_each(|row| rule([row, left], [row, right + 1], PAPER));
@@ -199,7 +200,7 @@ impl<'a> Table<'a> {
         };
         let rim = if std::ptr::eq(plane, self.owners) { QUIET } else { RULE };
         all.iter().filter(|block| !is_fine(block)).for_each(|block| panel.ring(outline(block), rim, 0.8));
-        for (first, end, rank) in &blocks {
+        for (first, end, rank) in blocks.iter().filter(|_| names_ranks) {
             let (low, high, label) = (self.corner(*first), self.corner(*end), text(rank, TICK));
             if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK - 0.5 {
                 panel.write((low + high) * 0.5, label.coloured(mix(self.scale.of_rank(*rank), INK, 0.9)));

@@ -1,4 +1,4 @@
-//! Colours that stay apart under the common kinds of colour blindness: Paul Tol's light scheme for
+//! Colours that stay apart under the common kinds of colour blindness: eight light ones for
 //! areas, viridis for what has an order, and a dark red for faults, which are also drawn heavier.
 
 use plotters::style::RGBColor;
@@ -15,15 +15,16 @@ pub const PAPER: RGBColor = RGBColor(0xFF, 0xFF, 0xFF);
 pub const ARROW: RGBColor = RGBColor(0x3B, 0x55, 0x7A);
 pub const WARNING: RGBColor = RGBColor(0xD1, 0x2B, 0x0A);
 
+/// The earlier ones are the better ground for a red arrow.
 pub const AREAS: [RGBColor; 8] = [
-    RGBColor(0x77, 0xAA, 0xDD),
-    RGBColor(0xEE, 0xDD, 0x88),
-    RGBColor(0x44, 0xBB, 0x99),
-    RGBColor(0xFF, 0xAA, 0xBB),
-    RGBColor(0x99, 0xDD, 0xFF),
-    RGBColor(0xBB, 0xCC, 0x33),
-    RGBColor(0xEE, 0x88, 0x66),
-    RGBColor(0xAA, 0xAA, 0x00),
+    RGBColor(0xBC, 0xDA, 0xF9),
+    RGBColor(0xF6, 0xD6, 0x9C),
+    RGBColor(0x5F, 0xD5, 0xBB),
+    RGBColor(0xAF, 0x8B, 0xF3),
+    RGBColor(0xC1, 0xD7, 0x54),
+    RGBColor(0x6F, 0xA4, 0xBE),
+    RGBColor(0xCF, 0x94, 0x59),
+    RGBColor(0xF2, 0x75, 0x86),
 ];
 
 /// `share` of the way from one colour to the other.
@@ -62,8 +63,8 @@ impl Scale {
 
     pub fn colour(self, number: usize) -> RGBColor {
         match self.is_ramp {
-            true => mix(ramp(0.1 + 0.9 * number as f64 / (self.count.max(2) - 1) as f64), PAPER, 0.42),
-            false => mix(AREAS[number % AREAS.len()], PAPER, 0.25),
+            true => mix(ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64), PAPER, 0.42),
+            false => mix(AREAS[number % AREAS.len()], PAPER, 0.3),
         }
     }
 
@@ -79,6 +80,45 @@ impl Scale {
             let steps = self.count.min(32);
             let colours = (0..steps).map(|step| self.colour(step * (self.count - 1) / (steps - 1)));
             legend.bar(colours.collect(), &format!("{noun} 0"), &(self.count - 1).to_string());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    type Matrix = [[f64; 3]; 3];
+
+    /// Normal sight, protanopia, deuteranopia and tritanopia on linear RGB, after Machado, Oliveira and Fernandes.
+    const SIGHTS: [Matrix; 4] = [
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+        [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+    ];
+    /// Linear RGB to XYZ, relative to white.
+    const XYZ: Matrix = [[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]];
+
+    fn lab(RGBColor(red, green, blue): RGBColor, sight: Matrix) -> [f64; 3] {
+        let apply = |matrix: Matrix, vector: [f64; 3]| {
+            matrix.map(|row| row.iter().zip(vector).map(|(weight, value)| weight * value).sum::<f64>().clamp(0.0, 1.0))
+        };
+        let linear = [red, green, blue].map(|channel| ((f64::from(channel) / 255.0 + 0.055) / 1.055).powf(2.4));
+        let [x, y, z] = apply(XYZ, apply(sight, linear)).map(f64::cbrt);
+        [116.0 * y - 16.0, 500.0 * (x - y), 200.0 * (y - z)]
+    }
+
+    #[test]
+    fn areas_and_arrows_differ_to_colour_blind_readers() {
+        let areas = (0..AREAS.len()).map(|number| Scale::unordered(AREAS.len()).colour(number));
+        for (first, second) in areas.chain([ARROW, WARNING]).collect_vec().into_iter().tuple_combinations() {
+            for sight in SIGHTS {
+                let squares = lab(first, sight).into_iter().zip(lab(second, sight)).map(|(a, b)| (a - b).powi(2));
+                assert!(squares.sum::<f64>().sqrt() > 12.0, "{first:?} and {second:?} under {sight:?}");
+            }
         }
     }
 }

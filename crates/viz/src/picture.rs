@@ -60,7 +60,7 @@ impl Picture {
         let canvas = ((width * UNITS) as u32, (height * UNITS) as u32);
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {} {}\" \
-             role=\"img\" stroke-linejoin=\"round\" stroke-linecap=\"round\">\n<title>{}</title>\n\
+             role=\"img\" aria-label=\"{}\" stroke-linejoin=\"round\" stroke-linecap=\"round\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"#FFFFFF\"/>\n",
             canvas.0,
             canvas.1,

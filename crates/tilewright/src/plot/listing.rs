@@ -1,9 +1,10 @@
 //! The instances, dependences and tiles of a region, one by one, at the sizes of a picture.
 
 use itertools::Itertools;
-use tilewright_isl::with_budget;
+use tilewright_isl::{Dim, with_budget};
 use tilewright_model::{self as model, StatementId, Step};
 use tilewright_tiling::closure::{self, Assignment, Instances, TileGraph, Tiles};
+use tilewright_viz::tiles::Style;
 use tilewright_viz::{self as viz, Heading, counted};
 
 use super::defaults::{self, Sizes, Subject};
@@ -20,6 +21,7 @@ pub(super) const BUDGET: u64 = 100_000_000;
 
 pub struct Listing<'a> {
     input: &'a Input,
+    pub style: Style,
     pub(super) sizes: Sizes,
     /// In the order of the text.
     statements: Vec<(StatementId, viz::nest::Statement)>,
@@ -36,19 +38,20 @@ impl<'a> Listing<'a> {
         input: &'a Input,
         options: &Options,
         selection: &Selection,
-        view: &viz::tiles::Selection,
+        mut style: Style,
         warn: &dyn Fn(&[String]),
     ) -> Result<Listing<'a>, Error> {
         let mut nest = Nest::of(input, options, selection)?;
         let (span, statements) = (nest.scop.span, statements(&nest));
         let located = |error| input.error(error, Some(span));
         let plain = statements.iter().map(|(_, statement)| statement.clone()).collect_vec();
-        let axes = view.axes_of(&plain).map_err(|error| refusal(&input.source, error))?;
+        style.selection.preferred = with_budget(BUDGET, || carriers(&nest)).map_err(located)?;
+        let axes = style.selection.axes_of(&plain).map_err(|error| refusal(&input.source, error))?;
         let tiler = options.for_tiler(&input.sizes);
         let subject = Subject {
             statements: statements.iter().map(|(id, statement)| (statement, &nest.scop[*id].domain)).collect(),
             axes: &axes,
-            tile_sizes: &tiler.tile_sizes,
+            tile_sizes: &tiler.tile_sizes, slice: &style.selection.slice,
         };
         let choose = || -> model::Result<(Sizes, Vec<i64>)> {
             let sizes = subject.sizes(&nest.scop.parameters, &nest.sizes)?;
@@ -79,7 +82,7 @@ impl<'a> Listing<'a> {
             (closure::Shape::Parallelogram, _) => format!("parallelograms of {lengths}"),
             (closure::Shape::Map(_), _) => "tiles from --tile-map".to_owned(),
         };
-        Ok(Listing { input, sizes, statements, instances, tiles, shape, method })
+        Ok(Listing { input, style, sizes, statements, instances, tiles, shape, method })
     }
 
     pub fn heading(&self, what: &str) -> Heading {
@@ -147,6 +150,20 @@ impl<'a> Listing<'a> {
 
 fn tiles_of(graph: &TileGraph) -> Vec<viz::nest::Tile> {
     graph.tiles.iter().map(|tile| viz::nest::Tile { id: tile.id.clone(), level: tile.level }).collect()
+}
+
+/// The iterators along which an instance depends on another of its statement.
+fn carriers(nest: &Nest) -> model::Result<Vec<String>> {
+    let mut found = Vec::new();
+    for dependence in nest.dependences.iter().filter(|it| it.source == it.sink) {
+        let distances = dependence.relation.deltas()?;
+        for (position, name) in nest.scop[dependence.source].iterators.iter().enumerate() {
+            if !distances.is_subset(&distances.fix(Dim::Set, position, 0)?)? {
+                found.push(name.clone());
+            }
+        }
+    }
+    Ok(found)
 }
 
 fn statements(nest: &Nest) -> Vec<(StatementId, viz::nest::Statement)> {

@@ -4,7 +4,7 @@ mod defaults;
 mod folder;
 pub mod listing;
 mod notation;
-mod planned;
+pub mod planned;
 pub mod ranks;
 mod timeline;
 
@@ -141,7 +141,7 @@ pub struct View {
     /// What is done about illegal tiles, which are drawn beside the repaired ones
     #[arg(long, value_enum, ignore_case = true, default_value = "correct")]
     pub repair: Repair,
-    /// Draw along these iterators; the last runs across [default: the outer three]
+    /// Draw along these iterators; the last runs across [default: up to three]
     #[arg(long, value_name = "i,j", value_delimiter = ',')]
     axes: Vec<String>,
     /// Fix an iterator that is no axis [default: where there are most instances]
@@ -189,7 +189,7 @@ impl View {
         use viz::tiles::{Arrows, Colouring, Selection};
         let axes = self.axes.iter().map(|name| name.trim().to_owned()).collect();
         Style {
-            selection: Selection { axes, slice: self.slice.clone() },
+            selection: Selection { axes, slice: self.slice.clone(), preferred: Vec::new() },
             colouring: [Colouring::Tile, Colouring::Statement, Colouring::Level, Colouring::Rank][self.colour as usize],
             arrows: [Arrows::Auto, Arrows::All, Arrows::Illegal, Arrows::None][self.arrows as usize],
             tiles_only: self.tiles_only,
@@ -249,19 +249,19 @@ impl Kind {
                 request.encode(&source, heading, |heading| Ok(scene.picture(heading)))
             }
             Kind::Tiles { view, selection, ranks, .. } => {
-                let (input, style) = (Input::read(file, options)?, view.style());
-                let listing = Listing::new(&input, options, selection, &style.selection, warn)?;
+                let input = Input::read(file, options)?;
+                let listing = Listing::new(&input, options, selection, view.style(), warn)?;
                 let mut nest = listing.nest(view.repair);
                 if view.colour == Colour::Rank {
                     let spread = ranks::Spread::new(&input, options, selection.region, ranks.ranks, warn)?;
                     nest.placement = Some(spread.placement(&listing)?);
                 }
-                let scene = Scene::new(&nest, &style).map_err(|error| refusal(&input.source, error))?;
+                let scene = Scene::new(&nest, &listing.style).map_err(|error| refusal(&input.source, error))?;
                 request.encode(&input.source, listing.heading("Tiles"), |heading| Ok(scene.picture(heading)))
             }
             Kind::Graph { repair, selection, .. } => {
                 let input = Input::read(file, options)?;
-                let listing = Listing::new(&input, options, selection, &Default::default(), warn)?;
+                let listing = Listing::new(&input, options, selection, Style::default(), warn)?;
                 let (graph, heading) = listing.graph(*repair);
                 if request.format == Format::Dot {
                     return Ok(graph.graphviz(&request.titled(heading)).into_bytes());

@@ -47,13 +47,23 @@ pub fn read(file: &Path) -> Result<Source, Error> {
 
 /// The points of a set. Of a map, the points of its domain and its range, and an arrow for each pair.
 pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading), Error> {
-    with_budget(BUDGET, || points(source, given)).map_err(|error| Error::located(error, source, None))
+    let blame = |error| match error {
+        model::Error::Isl(failure @ (isl::Error::Overflow | isl::Error::Budget)) => {
+            model::Error::unsupported(None, failure.to_string(), "give smaller numbers or fewer constraints")
+        }
+        other => other,
+    };
+    with_budget(BUDGET, || points(source, given)).map_err(|error| Error::located(blame(error), source, None))
 }
 
-/// The sets that hold the points, one for each space, and the maps between them.
+/// The sets that hold the points, one for each space with the domains first, and the maps between them.
 fn parse(text: &str) -> model::Result<(Vec<Set>, Vec<Map>)> {
     let offset = match (text.parse::<UnionMap>(), text.parse::<UnionSet>()) {
-        (Ok(pairs), _) => return Ok((pairs.domain()?.union(&pairs.range()?)?.sets()?, pairs.maps()?)),
+        (Ok(pairs), _) => {
+            let (domain, mut sets) = (pairs.domain()?, pairs.domain()?.union(&pairs.range()?)?.sets()?);
+            sets.sort_by_cached_key(|set| set.space().and_then(|space| domain.extract(&space)?.is_empty()).ok());
+            return Ok((sets, pairs.maps()?));
+        }
         (_, Ok(points)) => return Ok((points.sets()?, Vec::new())),
         (Err(isl::Error::Syntax { offset, .. }), Err(isl::Error::Syntax { offset: other, .. })) => offset.max(other),
         (Err(isl::Error::Syntax { .. }), Err(error)) | (Err(error), _) => return Err(error.into()),
@@ -92,7 +102,8 @@ fn describe(set: &Set, maps: &[Map], group: usize) -> model::Result<Statement> {
             like.filter_map(|it| it.dim_name(Dim::Set, position).ok().flatten()).find(|it| !iterators.contains(it));
         iterators.push(name.unwrap_or_else(|| format!("x{position}")));
     }
-    Ok(Statement { name: set.name()?.unwrap_or_default(), iterators, group })
+    // A condition on the parameters alone has no tuple, which isl calls `#none`.
+Ok(Statement { name: set.name()?.filter(|name| !name.starts_with('#')).unwrap_or_default(), iterators, group })
 }
 
 fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> model::Result<Sizes> {
@@ -110,7 +121,7 @@ fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> mod
         statements.iter().zip(sets).zip(bounded).filter_map(|(member, is_bounded)| is_bounded.then_some(member));
     let axes = tilewright_viz::tiles::Selection::default().axes_of(statements).unwrap_or_default();
     let given = given.iter().rev().cloned().collect_vec();
-    Subject { statements: members.collect(), axes: &axes, tile_sizes: &[] }.sizes(&parameters, &given)
+    Subject { statements: members.collect(), axes: &axes, tile_sizes: &[], slice: &[] }.sizes(&parameters, &given)
 }
 
 fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Heading)> {

@@ -90,7 +90,7 @@ impl<'a> Spread<'a> {
     pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
         let own = |(name, _): &&(String, i64)| self.original.parameters.contains(name);
         let sizes = self.input.sizes.iter().filter(own).cloned().collect_vec();
-        let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}"));
+        let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
         let mut heading = heading(&what, &self.input.source, &sizes);
         heading.notes.push(counted(self.ranks, "rank"));
         let arrays = self.step(|| {
@@ -198,7 +198,7 @@ impl Concrete<'_> {
     }
 }
 
-/// For each dimension, the iterator that alone gives its subscript in the first access that has one.
+/// For each dimension, the outermost iterator in its subscript, in the first access that has a new one.
 fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for dimension in 0..scop[array].rank() {
@@ -207,7 +207,7 @@ fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
             let Some(subscript) = access.subscripts[dimension].affine() else { continue };
             let used = scop[statement].iterators.iter().enumerate();
             let used = used.filter(|(position, _)| subscript.involves(Dim::In, *position, 1) == Ok(true));
-            found.extend(used.exactly_one().ok().map(|(_, name)| name.clone()));
+            found.extend(used.take(1).map(|(_, name)| name.clone()));
         }
         names.push(
             found.into_iter().find(|name| !names.contains(name)).unwrap_or_else(|| format!("i{}", dimension + 1)),

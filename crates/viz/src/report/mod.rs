@@ -27,6 +27,8 @@ pub struct Region {
     pub lines: [usize; 2],
     pub explanation: Explanation,
     pub tiles: Part<Explorer>,
+    /// The tiles that the compiler's method makes at the pictures' sizes, if they are others.
+    pub scheduled: Option<Picture>,
     pub graph: Part<Picture>,
     pub owners: Part<Picture>,
     pub exchanges: Part<Vec<Exchange>>,
@@ -161,7 +163,7 @@ impl Region {
         let bodies = [
             part(&self.tiles, Explorer::html)?,
             self.explanation.dependences(),
-            self.explanation.schedule(),
+            self.explanation.schedule(self.scheduled.as_ref().map(Picture::svg).transpose()?),
             picture(&self.graph)?,
             ranks,
         ];
@@ -202,7 +204,7 @@ impl Explanation {
         }
     }
 
-    fn schedule(&self) -> Markup {
+    fn schedule(&self, picture: Option<String>) -> Markup {
         let candidate = |it: &Candidate| {
             let cost = it.cost.map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
             html! { tr.chosen[it.chosen] {
@@ -219,6 +221,10 @@ impl Explanation {
             }
             @if !self.candidates.is_empty() {
                 (table(&["Statements", "Candidate", "Estimated cycles"], self.candidates.iter().map(candidate)))
+            }
+            @if let Some(svg) = picture {
+                p { "With small tiles, that method cuts the loops like this." }
+                figure { (PreEscaped(svg)) }
             }
             pre.long tabindex="0" { (self.loops) }
         }

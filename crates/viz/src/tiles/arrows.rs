@@ -14,7 +14,7 @@ use crate::palette::{ARROW, WARNING};
 pub const LEGAL_WIDTH: f64 = 1.0;
 pub const ILLEGAL_WIDTH: f64 = 1.7;
 /// The most arrows in a panel, whatever is asked for.
-const MOST: usize = 50_000;
+pub const MOST: usize = 50_000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Crossing {
@@ -44,7 +44,7 @@ impl Crossing {
 /// Those to draw. Left to itself it takes all if their ink does not hide the `points`, or else one
 /// for each pair of tiles, illegal and short ones first.
 pub fn choose(crossings: &[Crossing], wanted: Arrows, stage: &Stage, points: usize) -> Vec<Crossing> {
-    let share = if stage.view == View::Floors { 1.6 } else { 1.9 };
+    let share = if stage.view == View::Floors { 1.4 } else { 1.6 };
     let mut ink = share * points.max(40) as f64 * stage.pitch();
     let fits = |some: &[Crossing]| some.iter().map(|it| it.length(stage)).sum::<f64>() <= ink;
     let mut chosen = match wanted {

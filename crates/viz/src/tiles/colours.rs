@@ -95,8 +95,10 @@ fn tell_apart<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a 
     let (mut colours, mut uses) = (BTreeMap::new(), [0; AREAS.len()]);
     for (id, others) in &neighbours {
         let taken = others.iter().filter_map(|other| colours.get(other)).copied().counts();
-        // The last two colours are near the warning's and each other's under red-green blindness.
-        let badness = |colour: &usize| (taken.get(colour).copied(), *colour >= 6, uses[*colour]);
+        // While there are many tiles, the two colours nearest to the warning's are the last resort.
+        let badness = |colour: &usize| {
+            (taken.get(colour).copied(), *colour >= 6 && neighbours.len() > AREAS.len(), uses[*colour])
+        };
         let colour = (0..AREAS.len()).min_by_key(badness).unwrap_or(0);
         uses[colour] += 1;
         colours.insert(*id, colour);

@@ -22,10 +22,13 @@ pub struct Selection {
     pub axes: Vec<String>,
     /// Values for other iterators.
     pub slice: Vec<(String, i64)>,
+    /// The iterators that make the best axes, where a nest has more than three.
+    pub preferred: Vec<String>,
 }
 
 impl Selection {
-    /// The axes that were asked for, or else the outer loops of the deepest statement that are not sliced.
+    /// The axes that were asked for, or else up to three loops of the deepest statement that are not
+    /// sliced: preferred ones first, then outer ones.
     pub fn axes_of(&self, statements: &[Statement]) -> Result<Vec<String>> {
         let known = statements.iter().flat_map(|it| &it.iterators).unique().collect_vec();
         let named = self.axes.iter().chain(self.slice.iter().map(|(name, _)| name)).collect_vec();
@@ -41,14 +44,20 @@ impl Selection {
             return Ok(self.axes.clone());
         }
         let free = |it: &Statement| it.iterators.iter().filter(|name| !named.contains(name)).cloned().collect_vec();
-        Ok(statements.iter().rev().map(free).max_by_key(Vec::len).unwrap_or_default().into_iter().take(3).collect())
+        let deepest = statements.iter().rev().map(free).max_by_key(Vec::len).unwrap_or_default();
+        let best = deepest.into_iter().enumerate().sorted_by_key(|(_, name)| !self.preferred.contains(name)).take(3);
+        Ok(best.sorted().map(|(_, name)| name).collect())
     }
 
     /// For each axis, the statement's iterator along it: the one of that name, or else a spare one
     /// that is never in a nest with it.
     fn along(&self, statement: &Statement, axes: &[String], all: &[Statement]) -> Vec<Option<usize>> {
-        let mut found: Vec<Option<usize>> = Vec::new();
-        for axis in axes {
+        // A shallow nest with names of its own lies along the inner axes.
+        let own = all.iter().filter(|it| it.group == statement.group).collect_vec();
+        let is_apart = own.iter().all(|it| !it.iterators.iter().any(|name| axes.contains(name)));
+        let depth = own.iter().map(|it| it.iterators.len()).max().filter(|_| is_apart).unwrap_or(axes.len());
+        let mut found: Vec<Option<usize>> = vec![None; axes.len().saturating_sub(depth)];
+        for axis in &axes[found.len()..] {
             let is_spare = |name: &String| {
                 !axes.contains(name)
                     && !self.slice.iter().any(|(sliced, _)| sliced == name)
@@ -128,7 +137,12 @@ impl Ruler {
         self.spans.last().map_or(1, Span::end).max(1)
     }
 
-    /// The largest magnitude of a value, as text.
+    /// Whether statements take turns along it.
+    pub fn has_lanes(&self) -> bool {
+        self.spans.len() > 1 || self.spans.iter().any(|span| span.lanes > 1)
+    }
+
+    /// The longest of its values, as text.
     pub fn widest(&self) -> String {
         let ends = self.spans.iter().flat_map(|it| [it.first, it.first + (it.count - 1) * it.step]);
         ends.map(|value| value.to_string()).max_by_key(String::len).unwrap_or_default()
@@ -164,6 +178,9 @@ impl Lattice {
         let axes = selection.axes_of(&nest.statements)?;
         let along = nest.statements.iter().map(|it| selection.along(it, &axes, &nest.statements)).collect_vec();
         let (shown, slice) = sliced(nest, selection, &along)?;
+        if shown.iter().flat_map(|it| &nest.instances[*it].coordinates).any(|value| value.unsigned_abs() >= 1 << 48) {
+            return Err(Error::refused("a coordinate is too large to draw", "keep all below 2^48"));
+        }
         // A line of instances has its statements in rows, so the outermost axis is never the columns.
         let (outermost, first_axis) = (usize::from(axes.len() < 3), 3 - axes.len());
         let position = |instance: usize, ruler: usize| {

@@ -16,7 +16,7 @@ use plotters::style::RGBColor;
 use crate::drawing::{Drawing, Point, at, flow, text};
 use crate::figure::{Legend, TICK, caption, figure};
 use crate::nest::{Nest, Tiling};
-use crate::palette::{ARROW, INK, PAPER, QUIET, RULE, WARNING, mix};
+use crate::palette::{AREAS, ARROW, INK, PAPER, QUIET, RULE, WARNING, mix};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
 use arrows::Crossing;
 use colours::Colours;
@@ -101,8 +101,10 @@ impl<'a> Scene<'a> {
         let instance_in = lattice.cells.iter().map(|(instance, cell)| (*cell, *instance)).collect();
         let mut cell_of = vec![None; nest.instances.len()];
         lattice.cells.iter().for_each(|(instance, cell)| cell_of[*instance] = Some(*cell));
-        let (stage, colours) =
-            (Stage::new(&lattice, !style.tiles_only), Colours::new(nest, style.colouring, &instance_in)?);
+        let (stage, colours) = (
+            Stage::new(&lattice, !style.tiles_only, !nest.tilings.is_empty()),
+            Colours::new(nest, style.colouring, &instance_in)?,
+        );
         Ok(Scene { nest, wanted: style.arrows, lattice, stage, colours, instance_in, cell_of })
     }
 
@@ -127,7 +129,8 @@ impl<'a> Scene<'a> {
             panels.push(self.panel(None, &mut shown));
         }
         let slice = self.lattice.slice.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
-        let heading = heading.and((!slice.is_empty()).then(|| format!("slice at {slice}")));
+        let heading =
+            heading.and((!slice.is_empty()).then(|| format!("slice at {slice}; the counts are of all instances")));
         let is_wide = panels[0].size().x > 2.2 * panels[0].size().y;
         let body = flow(panels, if is_wide { 0.0 } else { f64::INFINITY }, at(36.0, 22.0));
         figure(&heading, body, self.legend(tilings, &shown))
@@ -138,12 +141,11 @@ impl<'a> Scene<'a> {
         panel.add(stage.ground(&|cell| self.instance_in.contains_key(cell)));
         panel.add(stage.axes(&self.lattice));
         panel.add(self.tiles(tiling));
-        let crossings = arrows::crossings(self.nest, tiling, &self.cell_of);
-        let wanted = if stage.has_points { self.wanted } else { Arrows::None };
-        let chosen = arrows::choose(&crossings, wanted, stage, self.lattice.cells.len());
+        let crossings = if stage.has_points { arrows::crossings(self.nest, tiling, &self.cell_of) } else { Vec::new() };
+        let chosen = arrows::choose(&crossings, self.wanted, stage, self.lattice.cells.len());
         shown.legal |= chosen.iter().any(|it| !it.is_illegal);
         shown.illegal |= chosen.iter().any(|it| it.is_illegal);
-        shown.sample |= wanted == Arrows::Auto && chosen.len() < crossings.len();
+        shown.sample |= self.wanted == Arrows::Auto && chosen.len() < crossings.len();
         panel.add(arrows::draw(self.nest, &chosen, stage));
         if stage.has_points {
             panel.add(self.points(tiling));
@@ -182,7 +184,7 @@ impl<'a> Scene<'a> {
 
     fn tiles(&self, tiling: Option<&Tiling>) -> Drawing {
         let look = |instance: usize| {
-            let Some(tiling) = tiling else { return (0, mix(crate::palette::AREAS[0], PAPER, 0.25)) };
+            let Some(tiling) = tiling else { return (0, AREAS[0]) };
             let is_shaded = !self.stage.has_points && self.nest.is_moved(tiling, instance);
             let shade = if is_shaded { MOVED_SHADE } else { 0.0 };
             (tiling.tile_of[instance], mix(self.colours.of(tiling, instance), INK, shade))
@@ -236,7 +238,7 @@ impl<'a> Scene<'a> {
         let cells: HashSet<Cell> = members.iter().map(|(cell, _)| *cell).collect();
         let sum = members.iter().fold(Point::default(), |sum, (cell, _)| sum + stage.centre(*cell));
         let middle = sum * (1.0 / members.len() as f64);
-        let extra = |length: f64, step: Point| ((length / step.length() - 1.4) / 2.0).ceil().max(0.0) as i64;
+        let extra = |length: f64, step: Point| ((length / step.length() - 0.9) / 2.0).ceil().max(0.0) as i64;
         let (rows, columns) = (extra(label.size + 4.0, stage.steps[1]), extra(label.width() + 4.0, stage.steps[2]));
         if stage.has_points && stage.pitch() < label.size + 2.0 * stage.radius() + 2.0 {
             return;
@@ -279,8 +281,9 @@ impl<'a> Scene<'a> {
         let lanes = lanes.dedup().sorted().dedup().chunk_by(|(lane, _)| *lane);
         let name = |(_, statement): (i64, usize)| &self.nest.statements[statement].name;
         let lanes = lanes.into_iter().map(|(lane, members)| (lane as f64, members.map(name).join(", "))).collect_vec();
-        let is_needed = axis == 0 || self.lattice.rulers[1].name.is_empty();
-        for (lane, statements) in lanes.iter().filter(|_| is_needed && !lanes.iter().map(|it| &it.1).all_equal()) {
+        let ruler = &self.lattice.rulers[axis];
+        let is_needed = ruler.has_lanes() && (axis == 0 || ruler.name.is_empty());
+        for (lane, statements) in lanes.iter().filter(|_| is_needed) {
             let label = text(statements, TICK).coloured(QUIET).starting();
             match axis {
                 0 => names.write(
@@ -326,8 +329,9 @@ impl<'a> Scene<'a> {
         if shown.illegal {
             legend.arrow(WARNING, arrows::ILLEGAL_WIDTH, "illegal: into an earlier tile");
         }
-        if shown.sample {
-            legend.remark("at most one arrow is drawn from one tile to another");
+        if shown.sample && tilings.is_empty() {
+legend.remark(&format!("only the first {} are drawn", counted(arrows::MOST, "pair")));
+} else if shown.sample { legend.remark("at most one arrow is drawn from one tile to another");
         }
         legend
     }

@@ -13,6 +13,8 @@ const LEAST_PITCH: f64 = 7.0;
 /// The most rows in a stack of floors, and the most columns.
 const MOST_STACKED: i64 = 110;
 const MOST_COLUMNS: i64 = 40;
+/// The most points that are drawn closer than that.
+const MOST_SCATTERED: usize = 2000;
 /// Empty cells are dotted if there are no more cells than this.
 const MOST_DOTTED: i64 = 2500;
 
@@ -35,24 +37,26 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(lattice: &Lattice, wants_points: bool) -> Stage {
+    /// Without tiles there is nothing else to show, so a few points are drawn however far apart they lie.
+    pub fn new(lattice: &Lattice, wants_points: bool, has_tiles: bool) -> Stage {
         let size = lattice.size();
         let [floors, rows, columns] = size.map(|length| length as f64);
         if !lattice.has_floors() {
             let longest = rows.max(columns);
-            let has_points = wants_points && longest * LEAST_PITCH <= LONGEST;
+            let has_room = wants_points && longest * LEAST_PITCH <= LONGEST;
+            let has_points = has_room || wants_points && !has_tiles && lattice.cells.len() <= MOST_SCATTERED;
             let even = (400.0 / longest).clamp(if longest < 32.0 { 26.0 } else { LEAST_PITCH }, 64.0);
             let even = if longest < 32.0 { even } else { even.max((LONGEST / longest).min(20.0)) };
             // A long thin space is stretched, so that its tiles can be told apart.
             let fitted = |length: f64| (520.0 / longest).max((160.0 / length).min(40.0));
-            let (across, up) = if has_points { (even, even) } else { (fitted(columns), fitted(rows)) };
+            let (across, up) = if has_room { (even, even) } else { (fitted(columns), fitted(rows)) };
             let steps = [Point::default(), at(0.0, -up), at(across, 0.0)];
             return Stage { view: View::Plane, has_points, steps, size };
         }
         let stacked = floors * (rows + 1.0);
         if wants_points && stacked <= MOST_STACKED as f64 && size[2] <= MOST_COLUMNS {
-            let depth = (640.0 / stacked).clamp(12.5, 22.0);
-            let across = (2.7 * depth).min(560.0 / columns);
+            let depth = (700.0 / stacked).clamp(14.0, 22.0);
+            let across = (2.8 * depth).min(560.0 / columns);
             let steps = [at(0.0, -depth * (rows + 1.0)), at(1.15 * depth, -depth), at(across, 0.0)];
             return Stage { view: View::Floors, has_points: true, steps, size };
         }
@@ -75,7 +79,7 @@ impl Stage {
     }
 
     pub fn radius(&self) -> f64 {
-        (0.125 * self.pitch()).clamp(1.5, 5.0)
+        if self.pitch() < LEAST_PITCH { 2.5 } else { (0.125 * self.pitch()).clamp(1.6, 5.0) }
     }
 
     /// What lies under the tiles: the floors, and a pale dot in each empty cell.
@@ -88,7 +92,7 @@ impl Stage {
             ground.area(corners.clone(), PALE);
             ground.ring(corners, RULE, 0.6);
         }
-        if self.has_points && floors * rows * columns <= MOST_DOTTED {
+        if self.has_points && self.pitch() >= LEAST_PITCH && floors * rows * columns <= MOST_DOTTED {
             let cells = itertools::iproduct!(0..floors, 0..rows, 0..columns).map(Cell::from);
             let radius = (0.42 * self.radius()).max(1.0);
             cells.filter(|cell| !is_taken(cell)).for_each(|cell| ground.dot(self.centre(cell), radius, RULE));
@@ -124,7 +128,7 @@ impl Stage {
             let along = |cell: f64| origin + self.steps[axis] * cell;
             let room = match outward == DOWN {
                 true => (text(ruler.widest(), TICK).width() + 10.0) / self.steps[axis].x,
-                false => (if self.view == View::Floors { 12.0 } else { 17.0 }) / self.steps[axis].y.abs(),
+                false => (if self.view == View::Floors { 12.0 } else { 20.0 }) / self.steps[axis].y.abs(),
             };
             let ticks = ruler.ticks(room).into_iter().map(|(cell, value)| (along(cell), value.to_string()));
             let ends = [along(-0.5), along([floors, rows, columns][axis] - 0.5)];
