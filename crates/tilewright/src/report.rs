@@ -110,7 +110,7 @@ impl Reporter<'_> {
         let explorer = listing.clone().and_then(|listing| {
             let mut nest = listing.nest(view.repair);
             nest.placement = spread.as_ref().ok().map(|spread| spread.placement(listing)).transpose()?;
-            Ok(Explorer::new(&Scene::new(&nest, &listing.style).map_err(drawn)?, &listing.heading("Tiles")))
+            Explorer::new(&nest, &listing.style, &listing.heading("Tiles")).map_err(drawn)
         });
         let graph = listing.and_then(|listing| {
             let (graph, heading) = listing.graph(view.repair);

@@ -39,7 +39,7 @@ enum Kind {
 impl Kind {
     /// Its class, colour and width.
     fn look(self) -> (&'static str, RGBColor, f64) {
-        [("edge", ARROW, 1.0), ("edge backward", WARNING, 1.4), ("edge cycle", WARNING, 2.2)][self as usize]
+        [("edge", ARROW, 1.0), ("edge backward", WARNING, 1.4), ("edge cycle", WARNING, 1.9)][self as usize]
     }
 }
 
@@ -84,6 +84,33 @@ impl Graph {
         rows
     }
 
+    fn layout(&self) -> Layout {
+        let (levels, count) = (self.levels(), self.tiles.len());
+        let (rows, widest) = (self.rows(&levels), self.tiles.iter().map(|tile| text(tile.name(), TICK).width()));
+        let (half, gap) = match count <= MOST_NAMED {
+            true => (at(widest.fold(0.0, f64::max) / 2.0 + 9.0, 11.0), at(22.0, 24.0)),
+            false => (at(4.5, 4.5), at(7.0, 14.0)),
+        };
+        // The one level of a graph without edges may take several lines.
+        let line = if self.r_tile.is_empty() { (3 * count).isqrt().max(8) } else { count };
+        let longest = rows.iter().map(Vec::len).max().unwrap_or(1).min(line) as f64;
+        // Many edges need more room between the tiles, and so do edges that run far across.
+        let crowding = (self.r_tile.len() as f64 / count as f64 / 2.0).clamp(1.0, 2.0);
+        let pitch = (crowding * (420.0 / longest).min(130.0)).max(2.0 * half.x + gap.x);
+        let mut centres = vec![Point::default(); count];
+        for (number, tiles) in rows.iter().flat_map(|row| row.chunks(line).enumerate()) {
+            for (place, tile) in tiles.iter().enumerate() {
+                centres[*tile] =
+                    at(pitch * (place as f64 - (tiles.len() - 1) as f64 / 2.0), 3.0 * half.y * number as f64);
+            }
+        }
+        let across: f64 = self.r_tile.iter().map(|(from, to)| (centres[*from].x - centres[*to].x).abs()).sum();
+        let most = (76.0 * crowding).max(1.2 * across / self.r_tile.len().max(1) as f64);
+        let rise = (720.0 / rows.len() as f64).clamp(2.0 * half.y + gap.y, most);
+        centres.iter_mut().zip(&levels).for_each(|(centre, level)| centre.y += rise * *level as f64);
+        Layout { centres, half, rise, rows, levels }
+    }
+
     pub fn picture(&self, heading: &Heading) -> Result<Picture> {
         let sizes = [counted(self.tiles.len(), "tile"), counted(self.r_tile.len(), "edge")];
         if self.tiles.len() > MOST_TILES || self.r_tile.len() > MOST_EDGES {
@@ -93,24 +120,8 @@ impl Graph {
         } else if self.tiles.is_empty() {
             return Err(Error::refused("there is no tile to draw", "give other sizes with --param"));
         }
-        let levels = self.levels();
-        let (rows, has_names) = (self.rows(&levels), self.tiles.len() <= MOST_NAMED);
-        let widest = self.tiles.iter().map(|tile| text(tile.name(), TICK).width()).fold(0.0, f64::max);
-        let half = if has_names { at(widest / 2.0 + 9.0, 11.0) } else { at(4.5, 4.5) };
-        let longest = rows.iter().map(Vec::len).max().unwrap_or(1) as f64;
-        // Many edges need more room between the tiles.
-        let crowding = (self.r_tile.len() as f64 / self.tiles.len() as f64 / 2.0).clamp(1.0, 2.0);
-        let pitch = at(
-            (crowding * (420.0 / longest).min(130.0)).max(2.0 * half.x + if has_names { 22.0 } else { 7.0 }),
-            (720.0 / rows.len() as f64).clamp(2.0 * half.y + if has_names { 24.0 } else { 14.0 }, 76.0 * crowding),
-        );
-        let mut centres = vec![Point::default(); self.tiles.len()];
-        for (level, row) in rows.iter().enumerate() {
-            for (place, tile) in row.iter().enumerate() {
-                centres[*tile] = at(pitch.x * (place as f64 - (row.len() - 1) as f64 / 2.0), pitch.y * level as f64);
-            }
-        }
-        let (layout, mut body) = (Layout { centres, half, rows, levels }, Drawing::default());
+        let (layout, mut body, has_names) = (self.layout(), Drawing::default(), self.tiles.len() <= MOST_NAMED);
+        let (half, rise) = (layout.half, layout.rise);
         for edge in self.r_tile.iter().copied().sorted_by_key(|edge| self.kind(*edge)) {
             body.add(self.edge(&layout, edge, has_names));
         }
@@ -126,10 +137,11 @@ impl Graph {
             );
         }
         let (left, last) = (body.corners()[0].x - 22.0, layout.rows.len() - 1);
-        let marked = round_values(0, last as i64, (layout.rows.len() as f64 * pitch.y / 30.0) as usize);
-        let ticks = marked.iter().map(|level| (at(left, pitch.y * *level as f64), level.to_string())).collect();
+        let marked = round_values(0, last as i64, (layout.rows.len() as f64 * rise / 30.0) as usize);
+        let ticks = marked.iter().map(|level| (at(left, rise * *level as f64), level.to_string())).collect();
         let name = if self.r_cycle.is_empty() { "level" } else { "level, apart from R_CYCLE" };
-        let ends = [at(left, -half.y), at(left, pitch.y * last as f64 + half.y)];
+        let ends =
+            [at(left, -half.y), at(left, layout.centres.iter().map(|centre| centre.y).fold(0.0, f64::max) + half.y)];
         body.add(Axis { name, ends, outward: LEFT, ticks }.draw());
         let cycles = (!self.r_cycle.is_empty()).then(|| format!("{} in R_CYCLE", counted(self.r_cycle.len(), "pair")));
         Ok(figure(&heading.and(sizes.into_iter().chain(cycles)), body, self.legend()))
@@ -222,6 +234,8 @@ struct Layout {
     centres: Vec<Point>,
     /// From the centre of a node to the corner of its box.
     half: Point,
+    /// From one level to the next.
+    rise: f64,
     rows: Vec<Vec<usize>>,
     levels: Vec<usize>,
 }

@@ -7,7 +7,7 @@ use plotters::style::{Color, RGBColor};
 
 use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
 use crate::figure::{Legend, TICK, caption, figure, table_axes};
-use crate::palette::{INK, PALE, PAPER, QUIET, RULE, Scale, mix};
+use crate::palette::{PALE, PAPER, QUIET, RULE, Scale, legible_on};
 use crate::{Error, Heading, Picture, Rank, Result, counted};
 
 /// The most planes of one array that are drawn.
@@ -107,7 +107,7 @@ impl Array {
 
 /// Every array by owner, or else the share of `rank`.
 pub fn picture(heading: &Heading, arrays: &[Array], ranks: usize, rank: Option<usize>) -> Result<Picture> {
-    let (scale, mut panels, mut seen) = (Scale::unordered(ranks), Vec::new(), BTreeSet::<Rank>::new());
+    let (scale, mut panels, mut seen) = (Scale::unordered(ranks).strong(), Vec::new(), BTreeSet::<Rank>::new());
     for array in arrays.iter().filter(|array| !array.owners.is_empty()) {
         let (axes, Share { has, needs, sends, receives }) = (array.axes(), &array.share);
         let mut layers = vec![&array.owners];
@@ -203,7 +203,7 @@ impl<'a> Table<'a> {
         for (first, end, rank) in blocks.iter().filter(|_| names_ranks) {
             let (low, high, label) = (self.corner(*first), self.corner(*end), text(rank, TICK));
             if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK - 0.5 {
-                panel.write((low + high) * 0.5, label.coloured(mix(self.scale.of_rank(*rank), INK, 0.9)));
+                panel.write((low + high) * 0.5, label.coloured(legible_on(self.scale.of_rank(*rank))));
             }
         }
         panel.add(table_axes(self.names, self.ranges, self.pitch));

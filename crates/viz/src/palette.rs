@@ -49,22 +49,29 @@ pub fn legible_on(ground: RGBColor) -> RGBColor {
 pub struct Scale {
     count: usize,
     is_ramp: bool,
+    /// The share of white in them.
+    tint: f64,
 }
 
 impl Scale {
     pub fn ordered(count: usize) -> Scale {
-        Scale { count, is_ramp: true }
+        Scale { count, is_ramp: true, tint: 0.3 }
     }
 
     /// Unlike colours while there are enough of them.
     pub fn unordered(count: usize) -> Scale {
-        Scale { count, is_ramp: count > AREAS.len() }
+        Scale { count, is_ramp: count > AREAS.len(), tint: 0.3 }
+    }
+
+    /// For areas that nothing is drawn on.
+    pub fn strong(self) -> Scale {
+        Scale { tint: 0.0, ..self }
     }
 
     pub fn colour(self, number: usize) -> RGBColor {
         match self.is_ramp {
-            true => mix(ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64), PAPER, 0.42),
-            false => mix(AREAS[number % AREAS.len()], PAPER, 0.3),
+            true => mix(ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64), PAPER, self.tint + 0.12),
+            false => mix(AREAS[number % AREAS.len()], PAPER, self.tint),
         }
     }
 

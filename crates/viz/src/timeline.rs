@@ -164,6 +164,7 @@ impl Profile {
         history.add(Axis { name: "rank", ends: [at(-4.0, 0.0), at(-4.0, bottom)], outward: LEFT, ticks }.draw());
         history.add(time_axis("time", last, HISTORY, bottom + 2.0));
         totals.add(time_axis("total", longest, TOTALS, bottom + 2.0));
+        totals.cover(at(0.0, 0.0), at(0.0, 0.45));
         caption(&mut history, 0.0, "Over time", &[]);
         caption(&mut totals, 0.0, "In all", &[]);
         let mut legend = Legend::default();

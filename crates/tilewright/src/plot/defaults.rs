@@ -33,18 +33,18 @@ pub struct Subject<'a> {
     pub axes: &'a [String],
     /// The tile sizes that the user gave, outermost first.
     pub tile_sizes: &'a [i64],
-/// Values that iterators have to reach.
-pub slice: &'a [(String, i64)],
+    /// Values that iterators have to reach.
+    pub slice: &'a [(String, i64)],
 }
 
 impl Subject<'_> {
     /// The iterations that the loop at this depth should have.
     fn wanted(&self, statement: &Statement, depth: usize) -> i64 {
-let fixed = self.slice.iter().find(|(name, _)| *name == statement.iterators[depth]);
-fixed.map_or(0, |(_, value)| value.clamp(&0, &(1 << 24)) + 1).max(self.legible(statement, depth))
-}
+        let fixed = self.slice.iter().find(|(name, _)| *name == statement.iterators[depth]);
+        fixed.map_or(0, |(_, value)| value.clamp(&0, &(1 << 24)) + 1).max(self.legible(statement, depth))
+    }
 
-fn legible(&self, statement: &Statement, depth: usize) -> i64 {
+    fn legible(&self, statement: &Statement, depth: usize) -> i64 {
         let axis = self.axes.iter().position(|axis| *axis == statement.iterators[depth]);
         let is_deep = self.axes.len() == 3 || axis.is_none();
         if let Some(side) = self.tile_sizes.get(depth).or(self.tile_sizes.last()) {
@@ -79,8 +79,12 @@ fn legible(&self, statement: &Statement, depth: usize) -> i64 {
         let longest = loops.into_iter().into_grouping_map().max().into_iter().sorted();
         let miss = |(name, (length, wanted)): (&String, (i64, i64))| {
             let weight = match self.axes.iter().position(|axis| axis == name) {
-                None if length < wanted && self.slice.iter().any(|(fixed, value)| fixed == name && *value >= length) => 100.0,
-None => 0.2,
+                None if length < wanted
+                    && self.slice.iter().any(|(fixed, value)| fixed == name && *value >= length) =>
+                {
+                    100.0
+                }
+                None => 0.2,
                 _ if length <= wanted => 1.0,
                 Some(0) => 2.5,
                 Some(_) => 1.5,
@@ -95,18 +99,20 @@ None => 0.2,
     }
 
     /// If a statement has no instance at `sizes`, values for the open ones at which as many as can have some.
-fn to_fill(&self, sizes: &Sizes, given: &[(String, i64)]) -> Result<Sizes> {
-let (mut possible, mut is_needed) = (Set::always()?, false);
-for (_, instances) in &self.statements {
-is_needed |= instances.at(sizes)?.is_empty()?;
-let both = possible.intersect(&instances.at(given)?.params()?)?.coalesce()?;
-if !both.is_empty()? { possible = both; }
-}
-let witness = if is_needed { Witness::of(&possible.with_empty_tuple()?)? } else { None };
-Ok(witness.map(|witness| witness.parameters).unwrap_or_default())
-}
+    fn to_fill(&self, sizes: &Sizes, given: &[(String, i64)]) -> Result<Sizes> {
+        let (mut possible, mut is_needed) = (Set::always()?, false);
+        for (_, instances) in &self.statements {
+            is_needed |= instances.at(sizes)?.is_empty()?;
+            let both = possible.intersect(&instances.at(given)?.params()?)?.coalesce()?;
+            if !both.is_empty()? {
+                possible = both;
+            }
+        }
+        let witness = if is_needed { Witness::of(&possible.with_empty_tuple()?)? } else { None };
+        Ok(witness.map(|witness| witness.parameters).unwrap_or_default())
+    }
 
-/// A value for each of `parameters`: the given one, or else one that a descent on the misfit finds.
+    /// A value for each of `parameters`: the given one, or else one that a descent on the misfit finds.
     pub fn sizes(&self, parameters: &[String], given: &[(String, i64)]) -> Result<Sizes> {
         let start =
             self.statements.iter().flat_map(|(it, _)| (0..it.iterators.len()).map(|depth| self.wanted(it, depth)));
@@ -115,16 +121,16 @@ Ok(witness.map(|witness| witness.parameters).unwrap_or_default())
             parameters.iter().map(|name| (name.clone(), value(name).map_or(start, |it| it.1))).collect_vec();
         let open = parameters.iter().positions(|name| value(name).is_none()).collect_vec();
         for (name, value) in self.to_fill(&sizes, given)? {
-sizes.iter_mut().filter(|size| size.0 == name).for_each(|size| size.1 = value);
-}
-let (mut least, mut rounds) = (self.misfit(&sizes)?, 0..MOST_ROUNDS);
+            sizes.iter_mut().filter(|size| size.0 == name).for_each(|size| size.1 = value);
+        }
+        let (mut least, mut rounds) = (self.misfit(&sizes)?, 0..MOST_ROUNDS);
         for step in [4 * start, start, start / 4 + 1, 1].repeat(2) {
             for (position, step) in open.iter().cartesian_product([-step, step]) {
                 loop {
                     let mut trial = sizes.clone();
                     trial[*position].1 += step;
                     let is_allowed = trial[*position].1 > 0 || sizes[*position].1 <= 0;
-let misfit = if is_allowed { self.misfit(&trial)? } else { f64::INFINITY };
+                    let misfit = if is_allowed { self.misfit(&trial)? } else { f64::INFINITY };
                     if misfit >= least - 1e-9 || rounds.next().is_none() {
                         break;
                     }

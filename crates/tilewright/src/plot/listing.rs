@@ -21,6 +21,8 @@ pub(super) const BUDGET: u64 = 100_000_000;
 
 pub struct Listing<'a> {
     input: &'a Input,
+    /// Where the region starts.
+    start: usize,
     pub style: Style,
     pub(super) sizes: Sizes,
     /// In the order of the text.
@@ -51,7 +53,8 @@ impl<'a> Listing<'a> {
         let subject = Subject {
             statements: statements.iter().map(|(id, statement)| (statement, &nest.scop[*id].domain)).collect(),
             axes: &axes,
-            tile_sizes: &tiler.tile_sizes, slice: &style.selection.slice,
+            tile_sizes: &tiler.tile_sizes,
+            slice: &style.selection.slice,
         };
         let choose = || -> model::Result<(Sizes, Vec<i64>)> {
             let sizes = subject.sizes(&nest.scop.parameters, &nest.sizes)?;
@@ -82,11 +85,13 @@ impl<'a> Listing<'a> {
             (closure::Shape::Parallelogram, _) => format!("parallelograms of {lengths}"),
             (closure::Shape::Map(_), _) => "tiles from --tile-map".to_owned(),
         };
-        Ok(Listing { input, style, sizes, statements, instances, tiles, shape, method })
+        Ok(Listing { input, start: span.start, style, sizes, statements, instances, tiles, shape, method })
     }
 
     pub fn heading(&self, what: &str) -> Heading {
         let mut heading = heading(what, &self.input.source, &self.sizes);
+        let line = self.input.source.position(self.start).0;
+        heading.notes.extend((self.input.scops().len() > 1).then(|| format!("region at line {line}")));
         heading.notes.extend([counted(self.instances.all.len(), "instance"), self.shape.clone()]);
         heading
     }

@@ -103,7 +103,7 @@ fn describe(set: &Set, maps: &[Map], group: usize) -> model::Result<Statement> {
         iterators.push(name.unwrap_or_else(|| format!("x{position}")));
     }
     // A condition on the parameters alone has no tuple, which isl calls `#none`.
-Ok(Statement { name: set.name()?.filter(|name| !name.starts_with('#')).unwrap_or_default(), iterators, group })
+    Ok(Statement { name: set.name()?.filter(|name| !name.starts_with('#')).unwrap_or_default(), iterators, group })
 }
 
 fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> model::Result<Sizes> {

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 use serde_json::{Value, json};
 
-use crate::nest::Tiling;
-use crate::tiles::Scene;
+use crate::nest::{Nest, Tiling};
+use crate::tiles::{Scene, Style};
 use crate::{Heading, Picture, Result};
 
 pub struct Explorer {
@@ -19,9 +19,22 @@ struct View {
     picture: Picture,
 }
 
+/// A solid has nothing to point at, so a plane through it stands in, unless the solid was asked for.
+fn scene<'a>(nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
+    let (whole, mut plane) = (Scene::new(nest, style)?, style.clone());
+    let axes = style.selection.axes_of(&nest.statements)?;
+    if whole.has_points() || style.tiles_only || !style.selection.axes.is_empty() || axes.len() < 3 {
+        return Ok(whole);
+    }
+    let dullest = axes.iter().rposition(|axis| !style.selection.preferred.contains(axis)).unwrap_or(2);
+    plane.selection.axes = axes;
+    plane.selection.axes.remove(dullest);
+    Ok(Scene::new(nest, &plane).ok().filter(Scene::has_points).unwrap_or(whole))
+}
+
 impl Explorer {
-    pub fn new(scene: &Scene, heading: &Heading) -> Explorer {
-        let nest = scene.nest();
+    pub fn new(nest: &Nest, style: &Style, heading: &Heading) -> Result<Explorer> {
+        let scene = scene(nest, style)?;
         let view = |tiling: &Tiling| View {
             name: tiling.name.clone(),
             levels: tiling.levels(),
@@ -45,7 +58,7 @@ impl Explorer {
             "links": links.iter().map(|ends| ends.map(|end| known.partition_point(|other| *other < end))).collect_vec(),
             "tilings": nest.tilings.iter().map(tiling).collect_vec(),
         });
-        Explorer { views: nest.tilings.iter().map(view).collect(), facts }
+        Ok(Explorer { views: nest.tilings.iter().map(view).collect(), facts })
     }
 
     pub(super) fn html(&self) -> Result<Markup> {

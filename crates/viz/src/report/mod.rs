@@ -6,7 +6,7 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Deserialize;
 
-use crate::{Picture, Result};
+use crate::{Picture, Result, counted};
 pub use explorer::Explorer;
 
 pub struct Report {
@@ -138,7 +138,7 @@ impl Report {
                         section #messages { h2 { "Messages" } (picture(&self.messages)?) }
                         section #code {
                             h2 { "Generated code" }
-                            (part(&self.code, |code| Ok(html! { pre.long tabindex="0" { (code.lines().join("\n")) } }))?)
+                            (part(&self.code, |code| Ok(long(code)))?)
                         }
                     }
                     script { (PreEscaped(include_str!("report.js"))) }
@@ -151,6 +151,10 @@ impl Report {
 
 fn part<T>(part: &Part<T>, show: impl FnOnce(&T) -> Result<Markup>) -> Result<Markup> {
     part.as_ref().map_or_else(|why| Ok(html! { pre.missing { (why) } }), show)
+}
+
+fn long(text: &str) -> Markup {
+    html! { pre.long tabindex="0" { (text.lines().join("\n")) } }
 }
 
 fn picture(picture: &Part<Picture>) -> Result<Markup> {
@@ -179,7 +183,12 @@ impl Region {
 }
 
 fn table(headings: &[&str], rows: impl Iterator<Item = Markup>) -> Markup {
-    html! { table { thead { tr { @for heading in headings { th { (heading) } } } } tbody { @for row in rows { (row) } } } }
+    html! {
+        table {
+            thead { tr { @for heading in headings { th { (heading) } } } }
+            tbody { @for row in rows { (row) } }
+        }
+    }
 }
 
 impl Explanation {
@@ -192,7 +201,11 @@ impl Explanation {
             } }
         };
         let dependence = |it: &Dependence| {
-            html! { tr { td { (it.kind) } td { (it.array.as_deref().unwrap_or_default()) } td { code { (it.relation) } } } }
+            html! { tr {
+                td { (it.kind) }
+                td { (it.array.as_deref().unwrap_or_default()) }
+                td { code { (it.relation) } }
+            } }
         };
         html! {
             (table(&["Statement", "Body", "Instances"], self.statements.iter().map(statement)))
@@ -214,7 +227,10 @@ impl Explanation {
             } }
         };
         html! {
-            p { "The compiler's method is " strong { (self.method) } ", with " (crate::counted(self.tiled_loops, "tiled loop")) "." }
+            p {
+                "The compiler's method is " strong { (self.method) }
+                ", with " (counted(self.tiled_loops, "tiled loop")) "."
+            }
             ul {
                 @for reason in &self.reasons { li { (reason) } }
                 @for assumption in &self.assumptions { li { "Tested at run time: " (assumption) } }
@@ -226,7 +242,7 @@ impl Explanation {
                 p { "With small tiles, that method cuts the loops like this." }
                 figure { (PreEscaped(svg)) }
             }
-            pre.long tabindex="0" { (self.loops) }
+            (long(&self.loops))
         }
     }
 }
@@ -236,11 +252,12 @@ fn exchanges(all: &[Exchange]) -> Markup {
         @if all.is_empty() {
             p { "No value passes between the ranks." }
         } @else {
-            p { "In these sets " code { "r" } " is this rank, " code { "p" } " its peer and " code { "i" } " the element." }
+            p { "Here " code { "r" } " is this rank, " code { "p" } " its peer and " code { "i" } " the element." }
         }
         @for it in all {
             h3 { (it.array) ", " (it.when) }
-            @for (verb, set, loops) in [("Send", &it.send, &it.send_loops), ("Receive", &it.receive, &it.receive_loops)] {
+            @let sides = [("Send", &it.send, &it.send_loops), ("Receive", &it.receive, &it.receive_loops)];
+            @for (verb, set, loops) in sides {
                 pre.set { (set) }
                 details { summary { "The loops of " (verb) } pre { (loops) } }
             }

@@ -78,7 +78,8 @@ class Explorer {
       if (own === level) running.add(part.dataset.tile);
     }
     this.figure.classList.toggle("playing", level >= 0);
-    let status = `level ${level} of 0 to ${this.levels - 1}: ${running.size} ${running.size === 1 ? "tile" : "tiles"} shown`;
+    const tiles = running.size === 1 ? "1 tile" : `${running.size} tiles`;
+    let status = `level ${level} of 0 to ${this.levels - 1}: ${tiles} in view`;
     if (level < 0) status = this.levels ? "all wavefronts" : "no wavefronts: the tiles form a cycle";
     this.controls.status.value = status;
   }
@@ -127,8 +128,10 @@ class Explorer {
     const { names, ranks, tilings } = this.facts;
     const [[tile, level], [original]] = [tilings[this.tiling].tiles[number], tilings[0].tiles[number]];
     const list = element("dl", "");
-    const rows = [["tile", tile], ["moved from", original === tile ? null : original], ["level", level], ["rank", ranks?.[number]]];
-    for (const [term, value] of rows.filter(([, value]) => value != null)) list.append(element("dt", term), element("dd", value));
+    const rows = { tile, "moved from": original === tile ? null : original, level, rank: ranks?.[number] };
+    for (const [term, value] of Object.entries(rows)) {
+      if (value != null) list.append(element("dt", term), element("dd", value));
+    }
     this.card.replaceChildren(element("h3", names[number]), list);
     this.neighbours(number, 1, "Waits for", "before");
     this.neighbours(number, 0, "Holds up", "after");

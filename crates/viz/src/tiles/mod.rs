@@ -13,7 +13,7 @@ use std::f64::consts::TAU;
 use itertools::Itertools;
 use plotters::style::RGBColor;
 
-use crate::drawing::{Drawing, Point, at, flow, text};
+use crate::drawing::{Drawing, Point, Text, at, flow, text};
 use crate::figure::{Legend, TICK, caption, figure};
 use crate::nest::{Nest, Tiling};
 use crate::palette::{AREAS, ARROW, INK, PAPER, QUIET, RULE, WARNING, mix};
@@ -108,12 +108,12 @@ impl<'a> Scene<'a> {
         Ok(Scene { nest, wanted: style.arrows, lattice, stage, colours, instance_in, cell_of })
     }
 
-    pub fn nest(&self) -> &'a Nest {
-        self.nest
+    pub(crate) fn has_points(&self) -> bool {
+        self.stage.has_points
     }
 
     /// Whether the instance is drawn as a point.
-    pub fn shows(&self, instance: usize) -> bool {
+    pub(crate) fn shows(&self, instance: usize) -> bool {
         self.stage.has_points && self.cell_of[instance].is_some()
     }
 
@@ -190,12 +190,20 @@ impl<'a> Scene<'a> {
             (tiling.tile_of[instance], mix(self.colours.of(tiling, instance), INK, shade))
         };
         if self.stage.view == View::Solid {
-            return solid::surface(&self.stage, &self.instance_in, &look);
+            return solid::surface(&self.stage, &self.instance_in, &look, &|tile| of_tile("faces", tiling, tile));
         }
         let (mut all, mut members) = (Drawing::named("tiles"), BTreeMap::<usize, Vec<_>>::new());
         for (instance, cell) in self.lattice.cells.iter().filter(|_| tiling.is_some() || !self.stage.has_points) {
             let (tile, colour) = look(*instance);
             members.entry(tile).or_default().push((*cell, colour));
+        }
+        let named = tiling.filter(|_| self.stage.view == View::Plane);
+        let label =
+            |(tile, members): (&usize, &Vec<_>)| Some((*tile, self.label(members, &named?.tiles[*tile].name())?));
+        let mut labels: BTreeMap<_, _> = members.iter().filter_map(label).collect();
+        // A few ids among many tiles without would seem to single them out.
+        if 3 * labels.len() < 2 * members.len() {
+            labels.clear();
         }
         for (tile, mut members) in members {
             let mut drawing = of_tile("tile", tiling, tile);
@@ -203,9 +211,7 @@ impl<'a> Scene<'a> {
             for floor in members.chunk_by(|first, second| first.0[0] == second.0[0]) {
                 self.patch(&mut drawing, floor);
             }
-            if let Some(tiling) = tiling.filter(|_| self.stage.view == View::Plane) {
-                self.label(&mut drawing, &members, &tiling.tiles[tile].name());
-            }
+            labels.remove(&tile).into_iter().for_each(|(spot, label)| drawing.write(spot, label));
             all.add(drawing);
         }
         all
@@ -232,16 +238,16 @@ impl<'a> Scene<'a> {
         whole.into_iter().for_each(|ring| drawing.ring(ring, edge, width));
     }
 
-    /// Writes the tile's id between four of its points, near its middle, if there is room.
-    fn label(&self, drawing: &mut Drawing, members: &[(Cell, RGBColor)], name: &str) {
+    /// The tile's id between four of its points, near its middle, if there is room.
+    fn label(&self, members: &[(Cell, RGBColor)], name: &str) -> Option<(Point, Text)> {
         let (stage, label) = (&self.stage, text(name, TICK - 1.0));
         let cells: HashSet<Cell> = members.iter().map(|(cell, _)| *cell).collect();
         let sum = members.iter().fold(Point::default(), |sum, (cell, _)| sum + stage.centre(*cell));
         let middle = sum * (1.0 / members.len() as f64);
-        let extra = |length: f64, step: Point| ((length / step.length() - 0.9) / 2.0).ceil().max(0.0) as i64;
+        let extra = |length: f64, step: Point| ((length / step.length() - 1.2) / 2.0).ceil().max(0.0) as i64;
         let (rows, columns) = (extra(label.size + 4.0, stage.steps[1]), extra(label.width() + 4.0, stage.steps[2]));
         if stage.has_points && stage.pitch() < label.size + 2.0 * stage.radius() + 2.0 {
-            return;
+            return None;
         }
         let spots =
             members.iter().map(|(cell, colour)| (cell, stage.centre(*cell) + stage.at([0.0, 0.5, 0.5]), colour));
@@ -251,9 +257,8 @@ impl<'a> Scene<'a> {
             let mut around = (row - rows..=row + rows + 1).cartesian_product(column - columns..=column + columns + 1);
             around.all(|(row, column)| cells.contains(&[*floor, row, column]))
         };
-        if let Some((_, spot, colour)) = spots.take(64).find(|(cell, ..)| has_room(cell)) {
-            drawing.write(spot, label.coloured(mix(*colour, INK, 0.8)));
-        }
+        let (_, spot, colour) = spots.take(64).find(|(cell, ..)| has_room(cell))?;
+        Some((spot, label.coloured(mix(*colour, INK, 0.8))))
     }
 
     fn points(&self, tiling: Option<&Tiling>) -> Drawing {
@@ -330,8 +335,9 @@ impl<'a> Scene<'a> {
             legend.arrow(WARNING, arrows::ILLEGAL_WIDTH, "illegal: into an earlier tile");
         }
         if shown.sample && tilings.is_empty() {
-legend.remark(&format!("only the first {} are drawn", counted(arrows::MOST, "pair")));
-} else if shown.sample { legend.remark("at most one arrow is drawn from one tile to another");
+            legend.remark(&format!("only the first {} are drawn", counted(arrows::MOST, "pair")));
+        } else if shown.sample {
+            legend.remark("at most one arrow is drawn from one tile to another");
         }
         legend
     }
