@@ -73,11 +73,11 @@ impl Subject<'_> {
                 continue;
             }
             for (depth, name) in statement.iterators.iter().enumerate() {
-                loops.push((name, (length(&instances, depth)?, self.wanted(statement, depth))));
+                loops.push(((statement.group, name), (length(&instances, depth)?, self.wanted(statement, depth))));
             }
         }
         let longest = loops.into_iter().into_grouping_map().max().into_iter().sorted();
-        let miss = |(name, (length, wanted)): (&String, (i64, i64))| {
+        let miss = |((_, name), (length, wanted)): ((usize, &String), (i64, i64))| {
             let weight = match self.axes.iter().position(|axis| axis == name) {
                 None if length < wanted
                     && self.slice.iter().any(|(fixed, value)| fixed == name && *value >= length) =>
