@@ -47,7 +47,7 @@ fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
 }
 
 pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Result<(), Error> {
-    let options = flags.options(Target::OpenMp);
+    let options = Options { ranks: ranks.ranks, ..flags.options(Target::OpenMp) };
     let input = Input::read(&file, &options)?;
     let (explained, compiled) = std::thread::scope(|scope| {
         let compiler = scope.spawn(|| crate::compile(&file, &options));
@@ -56,10 +56,10 @@ pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Res
     });
     let Explained { regions: explanations, warnings } = explained?;
     cli::warn(&warnings);
-    let counted = ranks::with_sizes(Input::read(&file, &options)?);
+    let counted = ranks::with_sizes(Input::read(&file, &options)?, &options);
     input.ranks(ranks.ranks, 1)?;
-    let traffic = part("the messages", Traffic::new(&counted, &options, ranks.ranks));
-    let reporter = Reporter { input: &input, counted: &counted, options: &options, view: &view, ranks: ranks.ranks };
+    let traffic = part("the messages", Traffic::new(&counted, &options));
+    let reporter = Reporter { input: &input, counted: &counted, options: &options, view: &view };
     let regions = explanations.into_iter().map(|explanation| reporter.region(explanation, &traffic)).try_collect()?;
     let report = Report {
         name: file_name(&input.source),
@@ -78,7 +78,6 @@ struct Reporter<'a> {
     counted: &'a Input,
     options: &'a Options,
     view: &'a View,
-    ranks: Option<usize>,
 }
 
 impl Reporter<'_> {
@@ -106,7 +105,7 @@ impl Reporter<'_> {
             listing => listing,
         };
         let (listing, drawn) = (listing.as_ref().map_err(Clone::clone), |error| refusal(&input.source, error));
-        let spread = Spread::new(self.counted, options, number, self.ranks, &|_| {});
+        let spread = Spread::new(self.counted, options, number, &|_| {});
         let explorer = listing.clone().and_then(|listing| {
             let mut nest = listing.nest(view.repair);
             nest.placement = spread.as_ref().ok().map(|spread| spread.placement(listing)).transpose()?;

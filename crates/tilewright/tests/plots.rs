@@ -302,6 +302,35 @@ fn a_timeline_has_each_event_at_its_time() {
 }
 
 #[test]
+fn a_program_is_run_for_its_timeline() {
+    let svg = svg("timeline --ranks 2", data("kernels/jacobi_1d.c"));
+    let picture = Document::parse(&svg).unwrap();
+    assert_eq!(fields(picture.root(), "events", "rank"), ["0", "1"]);
+    for rank in all(picture.root(), "events") {
+        assert!(["compute", "pack", "wait"].iter().all(|activity| !all(rank, activity).is_empty()));
+    }
+}
+
+#[test]
+fn a_cyclic_layout_deals_blocks_in_turn() {
+    let svg = svg("owners --ranks 2 --param n=10 --distribute 'A[cyclic(3)]'", data("kernels/vecadd.c"));
+    let expected = ["0..0 0..2: 0", "0..0 3..5: 1", "0..0 6..8: 0", "0..0 9..9: 1"];
+    assert_eq!(blocks(&Document::parse(&svg).unwrap(), "owners", "A"), expected);
+
+    // By default each of the four ranks gets two blocks.
+    let long = self::svg("owners --distribute 'A[cyclic(50)]'", data("kernels/vecadd.c"));
+    assert_eq!(blocks(&Document::parse(&long).unwrap(), "owners", "A").len(), 8);
+}
+
+#[test]
+fn every_rank_has_a_replicated_array() {
+    for (options, class, holder) in [("", "owners", "several"), ("--rank 2", "has", "2")] {
+        let svg = svg(&format!("owners --distribute 'B[*]' {options}"), data("kernels/vecadd.c"));
+        assert_eq!(blocks(&Document::parse(&svg).unwrap(), class, "B"), [format!("0..0 0..15: {holder}")]);
+    }
+}
+
+#[test]
 fn a_png_is_the_svg_at_twice_the_size_with_its_words() {
     let (file, command) = (data("tiles/backward.toml"), |title: &str| format!("tiles --title {title}"));
     let (svg, png) = (svg(&command("one"), &file), written(&command("one"), &file, "out.PNG"));

@@ -73,19 +73,19 @@ impl Record {
             < 0.98 * self.totals().iter().sum::<f64>() - 1e-5
     }
 
-    /// Its events in a row of this height, where the panel's width stands for `length` seconds.
-    fn history(&self, length: f64, height: f64) -> Drawing {
+    /// Its events in a row of this height, where the panel's width stands for `length` seconds from `first` on.
+    fn history(&self, first: f64, length: f64, height: f64) -> Drawing {
         let mut row = Drawing::named("events").with("data-rank", self.rank);
         row.area(rectangle(at(0.0, 0.0), at(HISTORY, height)), PALE);
         if self.events.len() <= MOST_EVENTS {
             for (activity, start, end) in &self.events {
-                row.add(activity.bar([start, end].map(|time| time / length * HISTORY), [0.0, height]));
+                row.add(activity.bar([start, end].map(|time| (time - first) / length * HISTORY), [0.0, height]));
             }
             return row;
         }
         let mut spans = vec![[0.0; 3]; MOST_EVENTS];
         for (activity, start, end) in &self.events {
-            let [start, end] = [start, end].map(|time| time / length * MOST_EVENTS as f64);
+            let [start, end] = [start, end].map(|time| (time - first) / length * MOST_EVENTS as f64);
             for (span, shares) in spans.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize) {
                 shares[*activity as usize] += end.min(span as f64 + 1.0) - start.max(span as f64);
             }
@@ -149,20 +149,22 @@ impl Profile {
         self.check()?;
         let records = self.ranks.iter().sorted_by_key(|record| record.rank).collect_vec();
         let pitch = (480.0 / records.len() as f64).clamp(4.0, 38.0);
-        let last = records.iter().flat_map(|it| &it.events).map(|(.., end)| *end).fold(1e-6, f64::max);
+        let times = records.iter().flat_map(|it| &it.events).flat_map(|(_, start, end)| [*start, *end]);
+        let (first, last) = times.minmax().into_option().unwrap_or_default();
+        let length = (last - first).max(1e-6);
         let longest = records.iter().map(|it| it.totals().iter().sum()).fold(1e-6, f64::max);
         let (mut history, mut totals) = (Drawing::named("panel"), Drawing::named("panel"));
         let (bottom, mut ticks) = (pitch * records.len() as f64, Vec::new());
         for (row, record) in records.iter().enumerate() {
             let top = at(0.0, pitch * (row as f64 + 0.12));
-            history.place(top, record.history(last, 0.76 * pitch));
+            history.place(top, record.history(first, length, 0.76 * pitch));
             totals.place(top, record.sums(longest, 0.76 * pitch));
             if row % (15.0 / pitch).ceil() as usize == 0 {
                 ticks.push((at(-4.0, pitch * (row as f64 + 0.5)), record.rank.to_string()));
             }
         }
         history.add(Axis { name: "rank", ends: [at(-4.0, 0.0), at(-4.0, bottom)], outward: LEFT, ticks }.draw());
-        history.add(time_axis("time", last, HISTORY, bottom + 2.0));
+        history.add(time_axis("time since the first event", length, HISTORY, bottom + 2.0));
         totals.add(time_axis("total", longest, TOTALS, bottom + 2.0));
         totals.cover(at(0.0, 0.0), at(0.0, 0.45));
         caption(&mut history, 0.0, "Over time", &[]);
@@ -174,7 +176,7 @@ impl Profile {
             legend
                 .swatch(activity.colour(), &format!("{}, {:.0} %", activity.name(), 100.0 * seconds / all.max(1e-12)));
         }
-        legend.swatch(PALE, "not recorded");
+        legend.swatch(PALE, "elsewhere, or not recorded");
         if records.iter().any(|it| it.events.len() > MOST_EVENTS) {
             legend.remark("short events are stacked by their share of the time");
         }

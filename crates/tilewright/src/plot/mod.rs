@@ -207,13 +207,15 @@ struct Request<'a> {
 }
 
 pub fn execute(Arguments { kind }: Arguments) -> Result<(), Error> {
-    let (files, flags, target) = match &kind {
-        Kind::Tiles { files, flags, .. } | Kind::Graph { files, flags, .. } => (files, flags, Target::OpenMp),
-        Kind::Owners { files, flags, .. }
-        | Kind::Messages { files, flags, .. }
-        | Kind::Timeline { files, flags, .. } => (files, flags, Target::Mpi),
+    let (files, flags, ranks, target) = match &kind {
+        Kind::Tiles { files, flags, ranks, .. } => (files, flags, ranks.ranks, Target::OpenMp),
+        Kind::Graph { files, flags, .. } => (files, flags, None, Target::OpenMp),
+        Kind::Owners { files, flags, ranks, .. } | Kind::Messages { files, flags, ranks } => {
+            (files, flags, ranks.ranks, Target::Mpi)
+        }
+        Kind::Timeline { files, flags, run } => (files, flags, run.ranks, Target::Mpi),
     };
-    let (options, is_folder) = (flags.clone().options(target), files.file.is_dir());
+    let (options, is_folder) = (Options { ranks, ..flags.clone().options(target) }, files.file.is_dir());
     let ending = files.output.extension().and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
     let format = match files.format.or(if is_folder { Some(Format::Svg) } else { ending }) {
         None => wrong_call("OUT must end in .svg or .png, or .dot for a graph; or give --format"),
@@ -243,24 +245,29 @@ impl Kind {
         let Request { file, options, warn, .. } = *request;
         match self {
             Kind::Tiles { view, .. } if notation::is_notation(file) => {
-                let (source, style) = (notation::source(file)?, view.style());
+                let (source, style) = (notation::source(file, warn)?, view.style());
                 let (nest, heading) = notation::list(&source, &options.sizes)?;
                 let scene = Scene::new(&nest, &style).map_err(|error| refusal(&source, error))?;
                 request.encode(&source, heading, |heading| Ok(scene.picture(heading)))
             }
-            Kind::Tiles { view, selection, ranks, .. } => {
-                let input = Input::read(file, options)?;
+            Kind::Tiles { view, selection, .. } => {
+                let input = request.input()?;
                 let listing = Listing::new(&input, options, selection, view.style(), warn)?;
                 let mut nest = listing.nest(view.repair);
                 if view.colour == Colour::Rank {
-                    let spread = ranks::Spread::new(&input, options, selection.region, ranks.ranks, warn)?;
-                    nest.placement = Some(spread.placement(&listing)?);
+                    let spread = ranks::Spread::new(&input, options, selection.region, warn)?;
+                    let placement = spread.placement(&listing)?;
+                    if placement.ranks > 1 && placement.rank_of.iter().all_equal() {
+                        warn(&["note: at these sizes one rank runs every instance; --distribute sets other blocks"
+                            .to_owned()]);
+                    }
+                    nest.placement = Some(placement);
                 }
                 let scene = Scene::new(&nest, &listing.style).map_err(|error| refusal(&input.source, error))?;
                 request.encode(&input.source, listing.heading("Tiles"), |heading| Ok(scene.picture(heading)))
             }
             Kind::Graph { repair, selection, .. } => {
-                let input = Input::read(file, options)?;
+                let input = request.input()?;
                 let listing = Listing::new(&input, options, selection, Style::default(), warn)?;
                 let (graph, heading) = listing.graph(*repair);
                 if request.format == Format::Dot {
@@ -268,17 +275,17 @@ impl Kind {
                 }
                 request.encode(&input.source, heading, |heading| graph.picture(heading))
             }
-            Kind::Owners { rank, skip_regions, ranks, .. } => {
-                let input = ranks::with_sizes(Input::read(file, options)?);
-                let spread = ranks::Spread::new(&input, options, *skip_regions, ranks.ranks, warn)?;
+            Kind::Owners { rank, skip_regions, .. } => {
+                let input = ranks::with_sizes(request.input()?, options);
+                let spread = ranks::Spread::new(&input, options, *skip_regions, warn)?;
                 let (arrays, heading) = spread.arrays(*rank)?;
                 request.encode(&input.source, heading, |heading| {
                     viz::owners::picture(heading, &arrays, spread.ranks, *rank)
                 })
             }
-            Kind::Messages { ranks, .. } => {
-                let input = ranks::with_sizes(Input::read(file, options)?);
-                let traffic = ranks::Traffic::new(&input, options, ranks.ranks)?;
+            Kind::Messages { .. } => {
+                let input = ranks::with_sizes(Input::read(file, options)?, options);
+                let traffic = ranks::Traffic::new(&input, options)?;
                 warn(&traffic.warnings);
                 request.encode(&input.source, traffic.heading(&input), |heading| Ok(traffic.picture(heading)))
             }
@@ -291,6 +298,10 @@ impl Kind {
 }
 
 impl Request<'_> {
+    fn input(&self) -> Result<Input, Error> {
+        Input::read(self.file, self.options).inspect(|input| (self.warn)(&input.notes))
+    }
+
     fn titled(&self, heading: Heading) -> Heading {
         Heading { title: self.title.map_or(heading.title, String::from), ..heading }
     }

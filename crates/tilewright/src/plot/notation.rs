@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use itertools::Itertools;
+use tilewright_formats::Text;
 use tilewright_isl::{self as isl, Dim, Map, PwAff, Set, UnionMap, UnionSet, with_budget};
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::nest::{Instance, Nest, Statement};
@@ -12,7 +13,7 @@ use tilewright_viz::{Heading, counted};
 use super::defaults::{Sizes, Subject};
 use super::listing::BUDGET;
 use super::{file_name, heading, within};
-use crate::Error;
+use crate::{Error, input};
 
 const MOST_POINTS: u64 = 1_000_000;
 /// How many values of an unbounded coordinate are drawn.
@@ -30,19 +31,15 @@ pub fn is_notation(file: &Path) -> bool {
     is_argument(file) || file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("isl"))
 }
 
-pub fn source(file: &Path) -> Result<Source, Error> {
-    match is_argument(file) {
-        true => Ok(Source { name: ARGUMENT.to_owned(), bytes: file.to_string_lossy().as_bytes().to_vec() }),
-        false => read(file),
+/// The notation, with blanks for whatever a web page or an editor put around it.
+pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
+    if is_argument(file) {
+        return Ok(Source { name: ARGUMENT.to_owned(), bytes: file.to_string_lossy().as_bytes().to_vec() });
     }
-}
-
-/// A text file without its byte-order mark.
-pub fn read(file: &Path) -> Result<Source, Error> {
-    let bytes =
-        std::fs::read(file).map_err(|error| Error::system(&format!("cannot read {}", file.display()), &error))?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
-    Ok(Source { name: file.display().to_string(), bytes })
+    let source = input::source(file)?;
+    let text = Text::read(&source).map_err(|error| Error::located(error, &source, None))?;
+    warn(&input::notes(&source, &text));
+    Ok(text.in_place(&source))
 }
 
 /// The points of a set. Of a map, the points of its domain and its range, and an arrow for each pair.

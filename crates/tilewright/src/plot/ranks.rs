@@ -8,7 +8,7 @@ use tilewright_codegen::Work;
 use tilewright_comm::Distributed;
 use tilewright_isl::{Dim, Map, Set, with_budget};
 use tilewright_model::{self as model, ArrayId, Scop};
-use tilewright_partition::{Grid, Location};
+use tilewright_partition::{Cut, Grid, Location};
 use tilewright_viz::messages::Matrix;
 use tilewright_viz::nest::Placement;
 use tilewright_viz::owners::{Array, Elements, Share};
@@ -24,17 +24,23 @@ use crate::{Error, Options, Target, Tiling, pipeline};
 /// The most elements of all arrays together.
 const MOST_ELEMENTS: u64 = 1_000_000;
 
-/// The input with the sizes that `comm` counts at.
-pub fn with_sizes(mut input: Input) -> Input {
+/// A default size grows to give each rank two blocks of a cyclic layout, if that takes no more than this.
+const LONGEST_FOR_TWO_TURNS: i64 = 768;
+
+/// The input with the sizes that `comm` counts at, or larger ones where cyclic blocks would not reach every rank.
+pub fn with_sizes(mut input: Input, options: &Options) -> Input {
+    let spreads = (0..input.scops().len()).filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
+    let turn = spreads.map(|spread| spread.longest_turn()).max().unwrap_or(0);
+    let size = DEFAULT_SIZE.max(if 2 * turn <= LONGEST_FOR_TWO_TURNS { 2 * turn } else { turn });
     let names = input.scops().into_iter().flat_map(|scop| &scop.parameters).unique();
     let open = names.filter(|name| input.sizes.iter().all(|(given, _)| given != *name));
-    let open = open.map(|name| (name.clone(), DEFAULT_SIZE)).collect_vec();
+    let open = open.map(|name| (name.clone(), size)).collect_vec();
     input.sizes.extend(open);
     input
 }
 
-fn rank_count(input: &Input, wanted: Option<usize>) -> Result<usize, Error> {
-    let ranks = input.ranks(wanted, DEFAULT_RANKS)?;
+fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
+    let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
     viz::messages::check(ranks).map(|()| ranks).map_err(|error| refusal(&input.source, error))
 }
 
@@ -52,11 +58,10 @@ impl<'a> Spread<'a> {
         input: &'a Input,
         options: &Options,
         region: usize,
-        ranks: Option<usize>,
         warn: &dyn Fn(&[String]),
     ) -> Result<Spread<'a>, Error> {
         pipeline::require_models(input, options)?;
-        let (ranks, scops) = (rank_count(input, ranks)?, input.scops());
+        let (ranks, scops) = (rank_count(input, options)?, input.scops());
         let too_few =
             || model::Error::invalid(None, format!("the file has {}", counted(scops.len(), "region")), "skip fewer");
         let original = *scops.get(region).ok_or_else(|| input.error(too_few(), None))?;
@@ -67,6 +72,15 @@ impl<'a> Spread<'a> {
         warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
         let distributed = if let Work::Ranks(distributed) = decision.work { Some(distributed) } else { None };
         Ok(Spread { input, original, distributed, ranks })
+    }
+
+    /// The most subscripts that a cyclic axis deals out before it comes back to its first rank.
+    fn longest_turn(&self) -> i64 {
+        let templates = self.distributed.iter().flat_map(|distributed| &distributed.partition().templates);
+        let axes = templates.flat_map(|template| template.axes.iter().zip(template.grid.shape_on(self.ranks)));
+        axes.map(|(axis, ranks)| if let Cut::Cyclic(block) = axis.cut { block * ranks as i64 } else { 0 })
+            .max()
+            .unwrap_or(0)
     }
 
     fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
@@ -154,7 +168,11 @@ impl Concrete<'_> {
         let volume = rank.map(|_| self.distributed.volume(&line, self.ranks, self.sizes)).transpose()?;
         let mut arrays = Vec::new();
         for (id, elements) in ids.into_iter().zip(elements) {
-            let owner = self.rank_of(&partition.owner(scop, id)?)?.intersect_domain(&elements)?;
+            let owner = match partition.home(id).is_replicated {
+                // Two ranks make it several, and one of them is the rank in question.
+                true => elements.to(&format!("{{ [0]; [{}]; [{}] }}", rank.unwrap_or(0), self.ranks - 1).parse()?)?,
+                false => self.rank_of(&partition.owner(scop, id)?)?.intersect_domain(&elements)?,
+            };
             let share = rank.zip(volume.as_ref()).map(|(rank, volume)| self.share(id, &owner, rank, volume));
             let description = partition.describe(id, &scop[id]);
             arrays.push(Array {
@@ -232,8 +250,9 @@ pub struct Region {
 }
 
 impl Traffic {
-    pub fn new(input: &Input, options: &Options, ranks: Option<usize>) -> Result<Traffic, Error> {
-        reread(&traffic::traffic(input, options, Some(rank_count(input, ranks)?))?)
+    pub fn new(input: &Input, options: &Options) -> Result<Traffic, Error> {
+        rank_count(input, options)?;
+        reread(&traffic::traffic(input, options, false)?)
     }
 
     pub fn heading(&self, input: &Input) -> Heading {

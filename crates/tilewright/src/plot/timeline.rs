@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::timeline::Profile;
 
-use super::{notation, wrong_call};
+use super::wrong_call;
 use crate::cli::count;
-use crate::{Error, Options, Target, run};
+use crate::{Error, Options, Target, input, run};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -17,7 +17,7 @@ pub struct Run {
     others: Vec<PathBuf>,
     /// Run on N ranks [default: those of the grid, or 2]
     #[arg(long, value_name = "N", value_parser = count())]
-    ranks: Option<usize>,
+    pub ranks: Option<usize>,
     /// Run N threads in each rank [default: 1]
     #[arg(long, value_name = "N", value_parser = count())]
     threads: Option<usize>,
@@ -35,7 +35,8 @@ impl Run {
         warn: &dyn Fn(&[String]),
     ) -> Result<(Source, Profile), Error> {
         let is_profile = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-        let source = if is_profile { notation::read(file) } else { self.run(file, options, warn) }?;
+        let mut source = if is_profile { input::source(file) } else { self.run(file, options, warn) }?;
+        source.bytes = source.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.bytes).to_vec();
         let profile = serde_json::from_slice(&source.bytes).map_err(|error| {
             let lines = source.bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
             let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
