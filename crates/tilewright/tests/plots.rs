@@ -256,7 +256,10 @@ fn owners_follow_each_arrays_grid() {
 
 #[test]
 fn a_rank_sends_its_edges_and_receives_its_halo() {
-    let svg = svg("owners --rank 1 --ranks 4 --distribute 'U[block]' --param n=16", data("kernels/jacobi_1d.c"));
+    // One sweep, since the depth of a halo over several is the cost model's choice.
+    let sweep = "void smooth(int n, double U[n], double V[n]) {\n#pragma scop\n  for (int i = 1; i < n - 1; i++)\n    \
+                 V[i] = U[i - 1] + U[i] + U[i + 1];\n#pragma endscop\n}\n";
+    let svg = svg("owners --rank 1 --distribute 'U[block]' --distribute 'V[block]'", &scratch("smooth.c", sweep).path);
     let picture = Document::parse(&svg).unwrap();
     assert_eq!(blocks(&picture, "has", "U"), ["0..0 4..7: 1"]);
     assert_eq!(blocks(&picture, "needs", "U"), ["0..0 3..8: 1"]);

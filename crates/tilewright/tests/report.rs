@@ -217,7 +217,7 @@ fn the_pointer_the_switch_and_the_slider_work() {
 
 #[test]
 fn the_page_says_what_the_other_commands_say() {
-    let file = data("kernels/jacobi_1d.c");
+    let file = data("kernels/gauss_seidel.c");
     let (mut page, explained) = (Page::report(&file, ""), common::json("explain", &file));
     let strings = |list: &Value, key: &str| -> Vec<String> {
         list.as_array().unwrap().iter().map(|it| it.get(key).unwrap_or(it).as_str().unwrap().to_owned()).collect()

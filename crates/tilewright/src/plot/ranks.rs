@@ -27,16 +27,23 @@ const MOST_ELEMENTS: u64 = 1_000_000;
 /// A default size grows to give each rank two blocks of a cyclic layout, if that takes no more than this.
 const LONGEST_FOR_TWO_TURNS: i64 = 768;
 
-/// The input with the sizes that `comm` counts at, or larger ones where cyclic blocks would not reach every rank.
+/// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every rank.
 pub fn with_sizes(mut input: Input, options: &Options) -> Input {
     let spreads = (0..input.scops().len()).filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
     let turn = spreads.map(|spread| spread.longest_turn()).max().unwrap_or(0);
-    let size = DEFAULT_SIZE.max(if 2 * turn <= LONGEST_FOR_TWO_TURNS { 2 * turn } else { turn });
+    let size = if 2 * turn <= LONGEST_FOR_TWO_TURNS { 2 * turn } else { turn };
+    // Sizes with a value steer the choice of a layout, so the usual default stays out of the input.
+    if size > DEFAULT_SIZE {
+        input.sizes = filled(&input, size);
+    }
+    input
+}
+
+/// The input's sizes, with `size` for each that has no value.
+fn filled(input: &Input, size: i64) -> Vec<(String, i64)> {
     let names = input.scops().into_iter().flat_map(|scop| &scop.parameters).unique();
     let open = names.filter(|name| input.sizes.iter().all(|(given, _)| given != *name));
-    let open = open.map(|name| (name.clone(), size)).collect_vec();
-    input.sizes.extend(open);
-    input
+    input.sizes.iter().cloned().chain(open.map(|name| (name.clone(), size))).collect()
 }
 
 fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
@@ -102,8 +109,8 @@ impl<'a> Spread<'a> {
 
     /// The arrays with their owners and the share of `rank`, at the input's sizes.
     pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
-        let own = |(name, _): &&(String, i64)| self.original.parameters.contains(name);
-        let sizes = self.input.sizes.iter().filter(own).cloned().collect_vec();
+        let own = |(name, _): &(String, i64)| self.original.parameters.contains(name);
+        let sizes = filled(self.input, DEFAULT_SIZE).into_iter().filter(own).collect_vec();
         let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
         let mut heading = heading(&what, &self.input.source, &sizes);
         heading.notes.push(counted(self.ranks, "rank"));
@@ -256,7 +263,7 @@ impl Traffic {
     }
 
     pub fn heading(&self, input: &Input) -> Heading {
-        let mut heading = heading("Messages", &input.source, &input.sizes);
+        let mut heading = heading("Messages", &input.source, &filled(input, DEFAULT_SIZE));
         heading
             .notes
             .extend([counted(self.matrix.len(), "rank"), "without the first scatter and the last gather".into()]);
