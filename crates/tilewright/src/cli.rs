@@ -12,7 +12,9 @@ use serde::Serialize;
 
 use crate::input::Input;
 use crate::options::Flags;
-use crate::{Emit, Error, Options, Target, calc, convert, explain, loops, run, tiles, traffic, with_deep_stack};
+use crate::{
+    Emit, Error, Options, Target, calc, convert, explain, loops, plot, report, run, tiles, traffic, with_deep_stack,
+};
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
 /// same bits.
@@ -99,9 +101,13 @@ enum Command {
     Convert(convert::Arguments),
     /// Calculate with sets and maps, in iscc's spelling
     Calc(calc::Arguments),
+    /// Draw tiles, the tile graph, owners, messages or a run, as SVG or PNG
+    Plot(plot::Arguments),
+    /// Write one interactive HTML page about a file
+    Report(report::Arguments),
 }
 
-fn count() -> RangedU64ValueParser<usize> {
+pub(crate) fn count() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=1 << 24)
 }
 
@@ -145,7 +151,8 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             }
             let options =
                 Options { ranks, ..flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp }) };
-            let comparison = run::run(&run::Job { file, others, ranks, threads, arguments }, &options, &warn)?;
+            let comparison =
+                run::run(&run::Job { file, others, ranks, threads, arguments, profile: None }, &options, &warn)?;
             print(comparison.to_string().as_bytes())?;
             return Ok(if comparison.verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
@@ -159,6 +166,8 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
         Command::Codegen(arguments) => loops::execute(arguments)?,
         Command::Convert(arguments) => convert::execute(arguments)?,
         Command::Calc(arguments) => calc::execute(arguments)?,
+        Command::Plot(arguments) => plot::execute(arguments)?,
+        Command::Report(arguments) => report::execute(arguments)?,
         Command::Comm { file, ranks, json, messages, flags } => {
             let options = Options { ranks, ..flags.options(Target::Mpi) };
             let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, messages)?;

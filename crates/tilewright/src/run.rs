@@ -23,6 +23,8 @@ pub struct Job {
     pub ranks: Option<usize>,
     pub threads: Option<usize>,
     pub arguments: Vec<OsString>,
+    /// Where the generated program writes its profile.
+    pub profile: Option<PathBuf>,
 }
 
 pub struct Comparison {
@@ -72,6 +74,7 @@ pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Com
     };
     let threads = job.threads.or(ranks.map(|_| 1));
     command.envs(threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string()))).env("TILEWRIGHT_TRAFFIC", &report);
+    command.envs(job.profile.iter().map(|profile| ("TILEWRIGHT_PROFILE", profile)));
     let (got, generated) = timed(command.args(&job.arguments))?;
     let counts = [(ranks, "rank"), (threads.filter(|_| has_threads(options.target)), "thread")];
     let setting = counts

@@ -15,8 +15,8 @@ use crate::input::Input;
 use crate::pipeline::Decision;
 use crate::{Error, Options, Target, Tiling, pipeline};
 
-const DEFAULT_RANKS: usize = 4;
-const DEFAULT_SIZE: i64 = 16;
+pub const DEFAULT_RANKS: usize = 4;
+pub const DEFAULT_SIZE: i64 = 16;
 /// The matrix has a number for each pair of ranks.
 const MOST_RANKS: usize = 4096;
 /// The most ranks whose matrices are printed as tables.
