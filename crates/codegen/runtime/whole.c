@@ -1,13 +1,23 @@
 /* Both are phases over all arrays. */
 #include "whole.h"
 
+/* A profile shows the kernel alone. */
+TW_FUNCTION void tw_execute_unrecorded(tw_team *team, const tw_phase *phase, const long *when)
+{
+  const int profiled = tilewright_job.profiled;
+  tw_switch_to(TW_ELSEWHERE);
+  tilewright_job.profiled = 0;
+  tw_execute(team, phase, when);
+  tw_conclude(team);
+  tilewright_job.profiled = profiled;
+}
+
 TW_FUNCTION void tw_for_own(tw_team *team, int array, tw_work *work)
 {
   int slots[team->count];
   for (int a = 0; a < team->count; a++)
     slots[a] = a;
-  tw_execute(team, &(tw_phase){.on = team->homes[array].on, .work = work, .slots = team->count, .slot = slots}, NULL);
-  tw_switch_to(TW_ELSEWHERE);
+  tw_execute_unrecorded(team, &(tw_phase){.on = team->homes[array].on, .work = work, .slots = team->count, .slot = slots}, NULL);
 }
 
 TW_FUNCTION void tw_widen_to_rows(const long *size, const long *when, const tw_range *block, tw_range *box)
@@ -28,7 +38,5 @@ TW_FUNCTION void tw_for_rows(tw_team *team, int array, tw_work *work)
   const tw_view view = {.array = array, .widen = tw_widen_to_rows};
   const tw_phase phase = {.work = work, .slots = team->count, .slot = slots, .views = 1, .view = &view};
   for (long first = all.first; rows && first <= all.last; first += rows)
-    tw_execute(team, &phase, (const long[]){first, tw_min(first + rows - 1, all.last)});
-  tw_conclude(team);
-  tw_switch_to(TW_ELSEWHERE);
+    tw_execute_unrecorded(team, &phase, (const long[]){first, tw_min(first + rows - 1, all.last)});
 }

@@ -37,6 +37,9 @@ pub(crate) struct Shipment {
     pub pairs: Pairs,
 }
 
+/// A sender, a receiver, some further coordinates, and how many tuples have them.
+pub(crate) type Count = (usize, usize, Vec<i64>, i64);
+
 pub(crate) struct Job<'a> {
     pub distributed: &'a Distributed,
     pub ranks: usize,
@@ -97,7 +100,7 @@ impl Pairs {
     }
 
     /// The number of tuples for each sender, other receiver, and value of the next `depth` coordinates.
-    pub fn count(&self, ranks: usize, depth: usize) -> Result<Vec<(usize, usize, Vec<i64>, i64)>> {
+    pub fn count(&self, ranks: usize, depth: usize) -> Result<Vec<Count>> {
         let [from, to] = self.grids.each_ref().map(|grid| grid.strides_on(ranks));
         let counts = self.set.count_by_leading(from.len() + to.len() + depth)?.into_iter().map(|(key, count)| {
             let (sender, rest) = key.split_at(from.len());

@@ -13,7 +13,8 @@ use serde::Serialize;
 use crate::input::Input;
 use crate::options::Flags;
 use crate::{
-    Emit, Error, Options, Target, calc, convert, explain, loops, plot, report, run, tiles, traffic, with_deep_stack,
+    Emit, Error, Options, Target, calc, convert, doctor, explain, loops, plot, report, run, tiles, traffic, tune,
+    with_deep_stack,
 };
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
@@ -101,6 +102,15 @@ enum Command {
     Convert(convert::Arguments),
     /// Calculate with sets and maps, in iscc's spelling
     Calc(calc::Arguments),
+    /// Measure strategies and tile sizes on the program itself, and save the fastest for --tuning
+    Tune(tune::Arguments),
+    /// Find libclang, the C compiler, MPI, OpenCL and nvcc, and say how to get what is missing
+    Doctor,
+    /// Print a shell's completions for this program
+    #[command(
+        after_help = "Example:\n  tilewright completions bash > ~/.local/share/bash-completion/completions/tilewright"
+    )]
+    Completions { shell: clap_complete::Shell },
     /// Draw tiles, the tile graph, owners, messages or a run, as SVG or PNG
     Plot(plot::Arguments),
     /// Write one interactive HTML page about a file
@@ -166,6 +176,13 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
         Command::Codegen(arguments) => loops::execute(arguments)?,
         Command::Convert(arguments) => convert::execute(arguments)?,
         Command::Calc(arguments) => calc::execute(arguments)?,
+        Command::Tune(arguments) => tune::execute(arguments)?,
+        Command::Doctor => return doctor::execute(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tilewright", &mut script);
+            print(&script)?;
+        }
         Command::Plot(arguments) => plot::execute(arguments)?,
         Command::Report(arguments) => report::execute(arguments)?,
         Command::Comm { file, ranks, json, messages, flags } => {

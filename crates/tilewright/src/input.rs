@@ -22,6 +22,7 @@ pub struct Input {
     pub notes: Vec<String>,
     pub request: Request,
     pub network: tilewright_comm::Network,
+    pub tuning: Option<crate::tune::Tuning>,
     /// The parameters that have a value.
     pub sizes: Vec<(String, i64)>,
 }
@@ -86,8 +87,9 @@ impl Input {
     pub fn with_contents(source: Source, contents: Contents, options: &Options) -> Result<Input, Error> {
         let (format, notes) = (Format::Other, Vec::new());
         let network = crate::ranks::network(options.calibration.as_deref())?;
+        let tuning = options.tuning.as_deref().map(crate::tune::Tuning::read).transpose()?;
         let mut input =
-            Input { source, contents, format, notes, network, request: Request::default(), sizes: Vec::new() };
+            Input { source, contents, format, notes, network, tuning, request: Request::default(), sizes: Vec::new() };
         input.resolve(options).map_err(|error| input.error(error, None))?;
         Ok(input)
     }

@@ -15,12 +15,14 @@
 mod calc;
 mod cli;
 mod convert;
+mod doctor;
 mod error;
 mod explain;
 mod input;
 mod loops;
 mod options;
 mod pipeline;
+mod planner;
 mod plot;
 mod rank_loops;
 mod ranks;
@@ -31,6 +33,7 @@ pub mod stages;
 mod stored;
 pub mod tiles;
 mod traffic;
+mod tune;
 
 use std::path::Path;
 

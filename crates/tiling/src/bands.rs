@@ -118,7 +118,10 @@ impl Tiler<'_> {
             }
         }
         if let [first, second, ..] = &mut tiles[..] {
-            let wavefront = Loop { role: Role::Wavefronts, ..second.map(|id, tile| tile.add(first.of(id)))? };
+            let wavefront = Loop {
+                role: Role::Wavefronts,
+                ..second.map(|id, tile| first.iteration.get(&id).map_or(Ok(tile.clone()), |other| tile.add(other)))?
+            };
             if let Some(reduced) = constraints.within(&wavefront)?.independent(self.scop, first)? {
                 *second = Loop { mode: Mode::Parallel, reduced, ..std::mem::replace(first, wavefront) };
             }

@@ -53,7 +53,9 @@ impl Tiler<'_> {
 /// The least `a` at which no dependence runs against some `a time + space + shift(statement)`, and that loop.
 pub fn least_slope(time: &Loop, space: &Loop, constraints: &Constraints) -> Result<Option<(i64, Loop)>> {
     'slopes: for slope in 1..=MOST_SLOPE {
-        let image = time.map(|id, time| time.scale(slope)?.add(space.of(id)))?;
+        let mut image = space.clone();
+        image.iteration.retain(|id, _| time.iteration.contains_key(id));
+        let image = image.map(|id, space| time.of(id).scale(slope)?.add(space))?;
         let mut lags = Vec::new();
         for it in constraints.ordering() {
             let moves =

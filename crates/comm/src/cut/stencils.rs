@@ -25,8 +25,8 @@ struct Edge {
 impl Edge {
     fn find(time: &Loop, space: &Loop, sign: i64, constraints: &Constraints) -> Result<Option<Edge>> {
         let space = space.map(|_, point| point.scale(sign))?;
-        let time = Loop::sequential(space.iteration.keys().map(|id| (*id, time.of(*id).clone())).collect());
-        let Some((slope, line)) = least_slope(&time, &space, constraints)? else { return Ok(None) };
+
+        let Some((slope, line)) = least_slope(time, &space, constraints)? else { return Ok(None) };
         let mut most_shift = 0;
         for (id, function) in &line.iteration {
             let shift = function.sub(&time.of(*id).scale(slope)?)?.sub(space.of(*id))?.coalesce()?;

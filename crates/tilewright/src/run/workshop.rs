@@ -1,0 +1,161 @@
+//! Building and starting programs in a temporary folder.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+use wait_timeout::ChildExt;
+
+use super::{DEFAULT_RANKS, Job, has_threads};
+use crate::input::Input;
+use crate::{Compiled, Emit, Error, Options, Target, Tiling, pipeline};
+
+pub struct Workshop<'a> {
+    job: &'a Job,
+    folder: TempDir,
+    /// For the `mpi` target.
+    pub ranks: Option<usize>,
+    pub threads: Option<usize>,
+}
+
+pub fn temporary_folder() -> Result<TempDir, Error> {
+    tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))
+}
+
+pub fn store(path: PathBuf, text: &[u8]) -> Result<PathBuf, Error> {
+    std::fs::write(&path, text).map(|()| path).map_err(|error| Error::system("cannot write a temporary file", &error))
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(job: &'a Job, input: &Input, options: &Options) -> Result<Self, Error> {
+        let ranks = (options.target == Target::Mpi).then(|| input.ranks(job.ranks, DEFAULT_RANKS)).transpose()?;
+        Ok(Workshop { job, folder: temporary_folder()?, ranks, threads: job.threads.or(ranks.map(|_| 1)) })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Builds the untouched program. A kernel file's is its statements in their stated order, on one thread.
+    pub fn original(&self, input: &Input, options: &Options) -> Result<Command, Error> {
+        let (target, tiling, emit) = (Target::C, Tiling::None, Emit::Program);
+        let plain = Options { target, tiling, emit, tile_sizes: Vec::new(), schedule: None, ..options.clone() };
+        let mut source = self.job.file.clone();
+        if input.kernel().is_some() {
+            let compiled = pipeline::translate(&Input::read(&source, &plain)?, &plain)?.compiled;
+            source = store(self.path("original.c"), &compiled.code)?;
+        }
+        build(self.job, &plain, &source, None, &self.path("original"))?;
+        let mut command = Command::new(self.path("original"));
+        command.args(&self.job.arguments);
+        Ok(command)
+    }
+
+    /// Builds a generated program in place of the last one.
+    pub fn generated(&self, compiled: &Compiled, options: &Options) -> Result<Command, Error> {
+        let kernels = compiled.kernels.as_ref().map(|text| store(self.path("generated_kernels.cu"), text.as_bytes()));
+        let (source, binary) = (store(self.path("generated.c"), &compiled.code)?, self.path("generated"));
+        build(self.job, options, &source, kernels.transpose()?.as_deref(), &binary)?;
+        let mut command = self.ranks.map_or_else(|| Ok(Command::new(&binary)), |ranks| launcher(ranks, &binary))?;
+        command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string()))).args(&self.job.arguments);
+        Ok(command)
+    }
+
+    /// Like [`timed`], and `None` for a program that had to be stopped at the limit.
+    pub fn timed_within(&self, command: &mut Command, limit: Duration) -> Result<Option<(Output, Duration)>, Error> {
+        let (paths, name) = ([self.path("stdout"), self.path("stderr")], command.get_program().display().to_string());
+        let mut attempt = || -> std::io::Result<_> {
+            command.stdin(Stdio::null()).stdout(File::create(&paths[0])?).stderr(File::create(&paths[1])?);
+            let (start, mut child) = (Instant::now(), command.spawn()?);
+            let Some(status) = child.wait_timeout(limit)? else {
+                // Unlike a kill, this lets mpirun take its ranks with it.
+                Command::new("sh").args(["-c", "kill \"$0\"", &child.id().to_string()]).status()?;
+                if child.wait_timeout(Duration::from_secs(5))?.is_none() {
+                    child.kill().and_then(|()| child.wait())?;
+                }
+                return Ok(None);
+            };
+            let elapsed = start.elapsed();
+            Ok(Some((Output { status, stdout: std::fs::read(&paths[0])?, stderr: std::fs::read(&paths[1])? }, elapsed)))
+        };
+        attempt().map_err(|error| Error::system(&format!("cannot run {name}"), &error))
+    }
+}
+
+/// The words of an environment variable, split as a shell would.
+fn words(variable: &str, default: &str) -> Result<Vec<String>, Error> {
+    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
+    shlex::split(text.as_deref().unwrap_or(default))
+        .ok_or_else(|| Error::system(&format!("cannot read {variable}"), &"a quote is not closed"))
+}
+
+pub fn program(variable: &str, default: &str) -> Result<Command, Error> {
+    let mut words = words(variable, default)?.into_iter();
+    let mut command = Command::new(words.next().unwrap_or_else(|| default.to_owned()));
+    command.args(words);
+    Ok(command)
+}
+
+/// With CUDA `kernels`, the C compiler makes one object of the C files, and `nvcc` links that.
+fn build(job: &Job, options: &Options, source: &Path, kernels: Option<&Path>, binary: &Path) -> Result<(), Error> {
+    let mut command = if options.target == Target::Mpi { program("MPICC", "mpicc") } else { program("CC", "cc") }?;
+    // A fused multiply-add rounds once, and the compiler would fuse differently in the two programs.
+    command.arg("-ffp-contract=off").args(words("CFLAGS", "-O3 -march=native")?);
+    let has_own_pragmas = std::fs::read(&job.file).is_ok_and(|text| text.windows(5).any(|word| word == b"omp.h"));
+    command.args((has_threads(options.target) || has_own_pragmas).then_some("-fopenmp"));
+    let home = job.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    command.arg("-iquote").arg(home);
+    options.include_folders.iter().for_each(|folder| _ = command.arg("-I").arg(folder));
+    command.args(options.definitions.iter().map(|definition| format!("-D{definition}")));
+    // A relative path must not be taken for an option.
+    command.args(
+        [source].into_iter().chain(job.others.iter().map(PathBuf::as_path)).map(|file| Path::new(".").join(file)),
+    );
+    if let Some(kernels) = kernels {
+        let object = binary.with_extension("o");
+        succeed(command.args(["-r", "-nostdlib", "-o"]).arg(&object), source)?;
+        command = program("NVCC", "nvcc")?;
+        command.arg("--fmad=false").args(words("NVCCFLAGS", "-O3")?).arg(object).arg(kernels);
+        command.args(has_own_pragmas.then_some("-Xcompiler=-fopenmp"));
+    }
+    command.arg("-o").arg(binary).args(words("LDLIBS", "")?);
+    succeed(
+        command.args((options.target == Target::OpenCl).then_some("-lOpenCL")).arg("-lm"),
+        kernels.unwrap_or(source),
+    )
+}
+
+fn succeed(command: &mut Command, source: &Path) -> Result<(), Error> {
+    let (output, _) = timed(command)?;
+    let failure = || {
+        Error::system(
+            &format!("{} failed on {}", command.get_program().display(), source.display()),
+            &format!("\n{}", String::from_utf8_lossy(&output.stderr).trim_end()),
+        )
+    };
+    output.status.success().then_some(()).ok_or_else(failure)
+}
+
+pub fn launcher(ranks: usize, binary: &Path) -> Result<Command, Error> {
+    let mut command = program("MPIRUN", "mpirun")?;
+    command.args(["-n", &ranks.to_string()]).arg(binary);
+    // A trial run should start in a container, as root, and with more ranks than cores.
+    let settings = [
+        ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+        ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+        ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ];
+    command.envs(settings.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    Ok(command)
+}
+
+pub fn timed(command: &mut Command) -> Result<(Output, Duration), Error> {
+    let start = Instant::now();
+    let output = command.stdin(Stdio::null()).output();
+    let output =
+        output.map_err(|error| Error::system(&format!("cannot start {}", command.get_program().display()), &error))?;
+    Ok((output, start.elapsed()))
+}
