@@ -97,7 +97,7 @@ TW_FUNCTION void tw_push(tw_team *team, const tw_exchange *exchange, const long 
     const tw_message message = peer == team->rank ? (tw_message){0} : tw_compose(team, exchange, when, team->rank, peer);
     if (!message.count)
       continue;
-    char *buffer = tw_memory(message.bytes);
+    char *buffer = tw_buffer(message.bytes);
     tw_pack(team, message, buffer, 0);
     tw_send_away(team, buffer, message.bytes, peer, TW_PUSH_TAG);
   }
@@ -119,7 +119,7 @@ TW_FUNCTION tw_arrival *tw_expect(tw_team *team, const tw_exchange *exchange, co
   if (!message.count)
     return NULL;
   tw_arrival *arrival = tw_memory(sizeof *arrival);
-  *arrival = (tw_arrival){.message = message, .buffer = tw_memory(message.bytes), .next = team->post->arrivals};
+  *arrival = (tw_arrival){.message = message, .buffer = tw_buffer(message.bytes), .next = team->post->arrivals};
   tw_post_bytes(team, arrival->buffer, message.bytes, peer, TW_PUSH_TAG, 0, &arrival->pending);
   return team->post->arrivals = arrival;
 }
@@ -138,7 +138,7 @@ TW_FUNCTION void tw_settle(tw_team *team, const void *phase, const long *when, i
     tw_wait(&arrival->pending);
     tw_pack(team, arrival->message, arrival->buffer, 1);
     *link = arrival->next;
-    free(arrival->buffer);
+    tw_free_buffer(arrival->buffer);
     free(arrival);
   }
 }

@@ -320,6 +320,10 @@ TW_FUNCTION void tw_dissolve(tw_team *team)
     team->post->groups = group->next;
     MPI_Comm_free(&group->ranks);
   }
+  for (int next = 0; next < TW_SPARES; next++) {
+    free(tw_spares[next].memory);
+    tw_spares[next].memory = NULL;
+  }
   free(team->post->outbox);
   free(team->post);
   free(team->homes);

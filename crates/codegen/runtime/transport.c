@@ -78,6 +78,38 @@ TW_FUNCTION void *tw_checked(void *memory)
 
 TW_FUNCTION void *tw_memory(long bytes) { return tw_checked(malloc(tw_max(1, bytes))); }
 
+/* Fresh pages cost more than filling them, so a few large buffers are kept for the next message. */
+static __thread struct tw_spare {
+  char *memory;
+  long bytes;
+} tw_spares[4];
+
+enum { TW_SPARES = sizeof tw_spares / sizeof *tw_spares, TW_BUFFER_HEAD = 64, TW_SMALLEST_SPARE = 1 << 16 };
+
+TW_FUNCTION char *tw_buffer(long bytes)
+{
+  for (struct tw_spare *spare = tw_spares; spare < tw_spares + TW_SPARES; spare++)
+    if (spare->memory && bytes <= spare->bytes && spare->bytes <= 2 * bytes) {
+      char *memory = spare->memory;
+      spare->memory = NULL;
+      return memory + TW_BUFFER_HEAD;
+    }
+  char *memory = tw_memory(bytes + TW_BUFFER_HEAD);
+  *(long *)memory = bytes;
+  return memory + TW_BUFFER_HEAD;
+}
+
+TW_FUNCTION void tw_free_buffer(char *buffer)
+{
+  struct tw_spare spare = {buffer ? buffer - TW_BUFFER_HEAD : NULL, buffer ? *(long *)(buffer - TW_BUFFER_HEAD) : 0};
+  for (int next = 0; next < TW_SPARES && spare.memory && spare.bytes >= TW_SMALLEST_SPARE; next++) {
+    const struct tw_spare older = tw_spares[next];
+    tw_spares[next] = spare;
+    spare = older;
+  }
+  free(spare.memory);
+}
+
 TW_FUNCTION int tw_rank(void)
 {
   int rank;
@@ -227,7 +259,7 @@ TW_FUNCTION void tw_clear_outbox(struct tw_post *post, long most)
     if (!has_left)
       return;
     tw_wait(&parcel->pending);
-    free(parcel->buffer);
+    tw_free_buffer(parcel->buffer);
     post->bytes -= parcel->bytes;
   }
 }

@@ -191,7 +191,7 @@ TW_FUNCTION void tw_place_boxes(const tw_team *team, tw_stage *stage, const long
     }
   }
   if (!is_in_use && !stage->parcel.pending.count) {
-    free(stage->parcel.buffer);
+    tw_free_buffer(stage->parcel.buffer);
     stage->parcel = (tw_parcel){0};
   }
 }
@@ -212,7 +212,7 @@ TW_FUNCTION tw_stage tw_open_view(tw_team *team, int on, const tw_view *view, co
   starts[0] = 0;
   for (int owner = 0; owner < team->ranks; owner++)
     starts[owner + 1] = starts[owner] + (view->kind == TW_HALO && owner == team->rank ? 0 : tw_stage_bytes(team, &stage, owner));
-  stage.parcel.buffer = tw_memory(stage.parcel.bytes = starts[team->ranks]);
+  stage.parcel.buffer = tw_buffer(stage.parcel.bytes = starts[team->ranks]);
 
   tw_pending incoming = {0};
   for (int peer = 0; peer < team->ranks; peer++) {
@@ -222,7 +222,7 @@ TW_FUNCTION tw_stage tw_open_view(tw_team *team, int on, const tw_view *view, co
     const tw_stage theirs = tw_find_boxes(team, on, view, when, peer);
     const long bytes = tw_stage_bytes(team, &theirs, team->rank);
     if (bytes)
-      tw_send_away(team, tw_copy_stage(team, &theirs, team->rank, tw_memory(bytes), 0, 0), bytes, peer, TW_VIEW_TAG);
+      tw_send_away(team, tw_copy_stage(team, &theirs, team->rank, tw_buffer(bytes), 0, 0), bytes, peer, TW_VIEW_TAG);
     free(theirs.boxes);
   }
   if (view->kind != TW_HALO)
@@ -250,7 +250,7 @@ TW_FUNCTION void tw_return_within_group(tw_team *team, int on, const tw_stage *s
     if (!tw_is_in_group(team, on, stage->view, owner))
       continue;
     const long bytes = tw_stage_bytes(team, stage, owner);
-    char *buffer = tw_copy_stage(team, stage, owner, tw_memory(bytes), 1, 0);
+    char *buffer = tw_copy_stage(team, stage, owner, tw_buffer(bytes), 1, 0);
     tw_switch_to(TW_WAIT);
     for (long done = 0; members > 1 && done < bytes; done += most) {
       const long part = tw_min(bytes - done, most);
@@ -261,7 +261,7 @@ TW_FUNCTION void tw_return_within_group(tw_team *team, int on, const tw_stage *s
     tw_switch_to(TW_PACK);
     if (owner == team->rank)
       tw_copy_stage(team, stage, owner, buffer, 0, 1);
-    free(buffer);
+    tw_free_buffer(buffer);
     member++;
   }
 }
@@ -273,7 +273,7 @@ TW_FUNCTION void tw_close_view(tw_team *team, int on, tw_stage *stage, const lon
   for (int owner = 0; view->kind >= TW_MOVED && owner < team->ranks; owner++) {
     const long bytes = tw_is_in_group(team, on, view, owner) ? 0 : tw_stage_bytes(team, stage, owner);
     if (bytes)
-      tw_send_away(team, tw_copy_stage(team, stage, owner, tw_memory(bytes), 1, 0), bytes, owner, TW_VIEW_TAG);
+      tw_send_away(team, tw_copy_stage(team, stage, owner, tw_buffer(bytes), 1, 0), bytes, owner, TW_VIEW_TAG);
   }
   if (view->kind >= TW_MOVED)
     tw_return_within_group(team, on, stage);
@@ -282,18 +282,18 @@ TW_FUNCTION void tw_close_view(tw_team *team, int on, tw_stage *stage, const lon
   if (stage->parcel.pending.count)
     tw_hand_over(team->post, stage->parcel);
   else
-    free(stage->parcel.buffer);
+    tw_free_buffer(stage->parcel.buffer);
 
   for (int peer = 0; view->kind >= TW_MOVED && peer < team->ranks; peer++) {
     if (tw_is_in_group(team, on, view, peer))
       continue;
     const tw_stage theirs = tw_find_boxes(team, on, view, when, peer);
     const long bytes = tw_stage_bytes(team, &theirs, team->rank);
-    char *buffer = tw_memory(bytes);
+    char *buffer = tw_buffer(bytes);
     tw_pending incoming = {0};
     tw_post_bytes(team, buffer, bytes, peer, TW_VIEW_TAG, 0, &incoming);
     tw_wait(&incoming);
-    free(tw_copy_stage(team, &theirs, team->rank, buffer, 0, 1));
+    tw_free_buffer(tw_copy_stage(team, &theirs, team->rank, buffer, 0, 1));
     free(theirs.boxes);
   }
 }

@@ -5,13 +5,19 @@
 //! parameters. A tile in the shadow may be empty, which does no harm.
 
 use itertools::Itertools;
+use tilewright_isl::ast::Node;
 use tilewright_isl::{Dim, PwAff, Set, Space};
 use tilewright_model::{Leaf, Loop, Mark, Range, Result, Role, StatementId, Tree};
 
+use crate::code::Code;
 use crate::index;
 
 /// The statement number of the first folded subtree, far beyond those of any program.
 const FIRST: usize = 1 << 30;
+
+/// The first and last column of a group of interleaved rows that has them all.
+pub const LEFT: &str = "tw_left";
+const RIGHT: &str = "tw_right";
 
 pub struct Folded {
     pub mark: Option<Mark>,
@@ -24,6 +30,8 @@ pub struct Folded {
     pub point_loops: usize,
     /// Those loops, as far as they are in the tree.
     pub outer: Vec<Loop>,
+    /// Statements that define further parameters of the body.
+    pub prelude: Code,
 }
 
 /// Which of the folded subtrees a leaf stands for.
@@ -79,38 +87,66 @@ impl<'a> Folder<'a> {
         let context = hull.bind_leading(&names)?.params()?;
         let instances = if hull.is_bounded()? { hull } else { shadow }.with_name("Folded")?;
         let point_loops = self.outer.iter().filter(|around| around.role == Role::Points).count();
-        let body = match (self.outer.last().map(|around| around.role), names.last()) {
-            (Some(Role::Interleaved(rows)), Some(group)) => separate_full(&body, rows, group)?.unwrap_or(body),
-            _ => body,
+        let (body, prelude) = match (self.outer.last().map(|around| around.role), names.last()) {
+            (Some(Role::Interleaved(rows)), Some(group)) => {
+                separate_full(&body, rows, group)?.unwrap_or((body, Code::default()))
+            }
+            _ => (body, Code::default()),
         };
         let outer = self.outer.iter().copied().cloned().collect();
-        self.found.push(Folded { mark, body, names, context, point_loops, outer });
+        self.found.push(Folded { mark, body, names, context, point_loops, outer, prelude });
         Ok(Tree::Leaf(Leaf { statement: StatementId(FIRST + self.found.len() - 1), instances }))
     }
 }
 
 /// Splits the columns of a group of interleaved rows into those before, among and after the ones
 /// that have all rows, and unrolls the rows of the latter. The order stays the same.
-fn separate_full(group: &Tree, count: i64, name: &str) -> Result<Option<Tree>> {
+fn separate_full(group: &Tree, count: i64, name: &str) -> Result<Option<(Tree, Code)>> {
     let Tree::Loop(columns, inner) = group else { return Ok(None) };
     let Tree::Loop(rows, body) = &**inner else { return Ok(None) };
-    let first = PwAff::parameter(&Space::unit()?, name)?.scale(count)?;
-    let all_rows = Range { last: first.plus(count - 1)?, first }.constrain(&Space::anonymous(1)?, 0)?;
-    let mut full = Space::anonymous(1)?.universe()?;
+    let (line, parameter) = (Space::anonymous(1)?, |name: &str| PwAff::parameter(&Space::unit()?, name));
+    let first = parameter(name)?.scale(count)?;
+    let all_rows = Range { last: first.plus(count - 1)?, first };
+    let mut full = line.universe()?;
     for leaf in body.leaves() {
-        let points = leaf.iterations([columns, rows])?.range()?;
-        let used = points.project_out(Dim::Set, 1, 1)?;
-        let missing = used.flat_product(&all_rows)?.subtract(&points)?.project_out(Dim::Set, 1, 1)?;
-        full = full.intersect(&used.subtract(&missing)?)?.coalesce()?;
+        let (points, hull) = (leaf.iterations([columns, rows])?, leaf.instances.affine_hull()?);
+        let (convex, plane) =
+            (points.range()?.remove_divs()?, Leaf { instances: hull, ..leaf.clone() }.iterations([columns, rows])?);
+        if convex.piece_count()? != 1 || !convex.is_subset(&points.range()?)? || !plane.is_injective()? {
+            return Ok(None);
+        }
+        // A column that has the first and the last row has all between.
+        for row in [&all_rows.first, &all_rows.last] {
+            let at = Range { first: row.clone(), last: row.clone() }.constrain(&convex.space()?, 1)?;
+            full = full.intersect(&convex.intersect(&at)?.project_out(Dim::Set, 1, 1)?)?;
+        }
     }
-    if full.piece_count()? != 1 || !full.remove_divs()?.is_subset(&full)? {
-        return Ok(None);
-    }
-    let onwards = full.apply(&Space::anonymous(1)?.lex_lt()?)?.union(&full)?.coalesce()?;
-    let unrolled = columns.clone().around(Loop { role: Role::Unrolled, ..rows.clone() }.around((**body).clone()));
-    let parts = [(group, onwards.complement()?), (&unrolled, full.clone()), (group, onwards.subtract(&full)?)];
-    let part = |(tree, wanted): &(&Tree, Set)| {
-        tree.filter(&mut |leaf| Ok(Some(leaf.iterations([columns])?.intersect_range(wanted)?.domain()?.coalesce()?)))
+    let Some(bounds) = Node::scan_polyhedron(&full, &[LEFT.to_owned()])? else { return Ok(None) };
+    let (test, bounds) = if let Node::If { condition, then, .. } = &bounds {
+        (index::to_c(condition), &**then)
+    } else {
+        ("1".to_owned(), &bounds)
     };
-    Ok(Some(Tree::sequence(parts.iter().map(part).collect::<Result<Vec<_>>>()?)))
+    let Node::For { first, condition, .. } = bounds else { return Ok(None) };
+    let Some(last) = condition.last_value(LEFT) else { return Ok(None) };
+    let mut prelude = Code::default();
+    prelude.comment("The columns that have all rows.");
+    prelude.line(format!("const long {LEFT} = {};", index::to_c(first)));
+    prelude.line(format!("const long {RIGHT} = {test} ? tw_max({LEFT} - 1, {}) : {LEFT} - 1;", index::to_c(&last)));
+
+    let (column, middle) = (PwAff::coordinate(&line, 0)?, Range { first: parameter(LEFT)?, last: parameter(RIGHT)? });
+    let side = |wanted: Set| {
+        group.filter(&mut |leaf| Ok(Some(leaf.iterations([columns])?.intersect_range(&wanted)?.domain()?)))
+    };
+    let block = middle.constrain(&line, 0)?.flat_product(&all_rows.constrain(&line, 0)?)?;
+    let unrolled = columns
+        .clone()
+        .around(Loop { role: Role::Unrolled, ..rows.clone() }.around((**body).clone()))
+        .filter(&mut |leaf| {
+            let plane = Leaf { instances: leaf.instances.affine_hull()?, ..leaf.clone() };
+            Ok(Some(plane.iterations([columns, rows])?.intersect_range(&block)?.domain()?))
+        })?;
+    let (before, after) =
+        (side(column.lt_set(&middle.first.on(&line)?)?)?, side(middle.last.on(&line)?.lt_set(&column)?)?);
+    Ok(Some((Tree::sequence([before, unrolled, after]), prelude)))
 }

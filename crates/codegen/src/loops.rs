@@ -44,11 +44,20 @@ impl Scan<'_> {
     /// Prints loops that are right for the parameter values in `context`.
     pub fn print(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
         let unit = &mut |inner: &Folded, scan: &Scan, context: &Set, print: &mut PrintLeaf| {
-            let body = Code::build(|body| scan.print(&inner.body, context, print, body))?;
-            match self.printer {
-                Some(printer) => printer.unit(inner, context, scan.first_counter, body),
-                None => Ok(body),
-            }
+            let mut body = inner.prelude.clone();
+            scan.print(&inner.body, context, print, &mut body)?;
+            let unit = self
+                .printer
+                .map_or(Ok(body.clone()), |printer| printer.unit(inner, context, scan.first_counter, body))?;
+            // The prelude's names end with the unit.
+            Code::build(|code| {
+                if unit.identifiers().contains(fold::LEFT) {
+                    code.block("", &unit)
+                } else {
+                    code.append(&unit)
+                }
+                Ok(())
+            })
         };
         self.print_units(tree, context, print, unit, code)
     }

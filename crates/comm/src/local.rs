@@ -13,9 +13,9 @@ use tilewright_model::{
 };
 use tilewright_partition::Partition;
 
-use crate::Window;
 use crate::phase::{Phase, coordinate, is_determined, simplified, when_name};
 use crate::policy::{Distance, ViewKind, distance};
+use crate::{Analysis, Window};
 
 /// Orders a part of a program within one iteration of some loops, given likely values of the parameters.
 pub type Arrange<'a> = dyn FnMut(&Scop, &[Loop], &Tree, &[(String, i64)]) -> Result<Tree> + 'a;
@@ -178,16 +178,17 @@ impl Phase {
     /// The phase's program, arranged and verified. `is_held` tells whether an array's owners have its current values.
     pub(crate) fn localise(
         &self,
-        (whole, partition): (&Scop, &Partition),
+        (whole, analysis): (&Scop, &Analysis),
         is_held: &dyn Fn(ArrayId) -> bool,
         (sizes, reordering): (&[(String, i64)], Reordering),
         arrange: &mut Arrange,
     ) -> Result<Local> {
-        let (scop, mut views, executors) = self.program(whole)?;
+        let ((scop, mut views, executors), partition) = (self.program(whole)?, &analysis.partition);
         for Window { array, elements, .. } in self.halos(whole, partition)? {
             let names = (0..self.loops.len()).map(when_name).collect_vec();
-            let elements =
-                elements.intersect_params(&simplified(&self.executions()?)?.bind_leading(&names)?.params()?)?;
+            let executions =
+                if self.inherits(analysis, array)? { self.executions()? } else { self.executions()?.lexmin()? };
+            let elements = elements.intersect_params(&simplified(&executions)?.bind_leading(&names)?.params()?)?;
             views.push(View {
                 array,
                 stand_in: array,
@@ -228,6 +229,20 @@ impl Phase {
             program.schedule(cells.around(program.scop().order.clone()), reordering)?;
         }
         Ok(Local { plan: program.schedule(tree, reordering)?, views, executors, margins })
+    }
+
+    /// Whether an execution reads a value of the array that was written outside it. If not, its halo is fetched once.
+    fn inherits(&self, analysis: &Analysis, array: ArrayId) -> Result<bool> {
+        for (_, flow) in analysis.flows().filter(|(own, _)| *own == array) {
+            let Some(sink) = self.leaf(flow.sink) else { continue };
+            let pairs = flow.instances()?.intersect_range(&sink.instances)?;
+            match self.leaf(flow.source) {
+                Some(source) if pairs.is_subset(&self.when(source)?.meets(&self.when(sink)?)?)? => {}
+                _ if pairs.is_empty()? => {}
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// The widths of the halo, if all that the phase waits for is a halo.

@@ -180,12 +180,8 @@ impl Scheme {
         let (scattered, mut phases) = (self.scattered_writes(scop)?, Vec::new());
         for phase in self.phases {
             let is_held = |array| !scattered.contains(&array);
-            let local = phase.localise(
-                (scop, &self.analysis.partition),
-                &is_held,
-                (&setting.sizes, setting.reordering),
-                arrange,
-            )?;
+            let local =
+                phase.localise((scop, &self.analysis), &is_held, (&setting.sizes, setting.reordering), arrange)?;
             phases.push((phase, local));
         }
         Ok(Distributed { plan, analysis: self.analysis, phases, transfers, windows, lags, by_hand: None })

@@ -103,7 +103,10 @@ impl Tiler<'_> {
         if self.options.strategy.is_none() && self.is_free() && part.depth() > 1 {
             strategies.extend(self.has_steps(part)?.then_some(Strategy::Cells));
             let carries = matches!(part, Tree::Loop(outer, _) if constraints.independent(self.scop, outer)?.is_none());
-            strategies.extend(if carries { &[Strategy::Split, Strategy::Diamond][..] } else { &[] });
+            // Within one iteration of an outer loop, a pivot may be all that holds the inner loop back.
+            let has_pivot = !place.outer.is_empty() && part.statements().len() == 1 && !constraints.0.is_empty();
+            strategies.extend((carries || has_pivot).then_some(Strategy::Split));
+            strategies.extend(carries.then_some(Strategy::Diamond));
         }
         let mut outcomes = self.attempt_all(&strategies, place, part, constraints);
         let depth = part.statements().into_iter().map(|id| self.scop[id].iterators.len()).max().unwrap_or(0);
