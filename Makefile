@@ -1,4 +1,4 @@
-.PHONY: demo test build prerequisites
+.PHONY: demo test build dist experiments prerequisites
 
 # A matrix product in plain C, compiled to MPI and run on 2 ranks beside the original.
 demo: build
@@ -11,6 +11,13 @@ test:
 
 build: prerequisites
 	cargo build --release --locked --package tilewright
+
+# An archive in target/dist with the program, its completions, the manual and the examples.
+dist: build
+	@scripts/dist
+
+experiments: prerequisites
+	cargo build --release --locked --workspace
 
 prerequisites:
 	@scripts/prerequisites

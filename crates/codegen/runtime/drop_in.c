@@ -25,7 +25,8 @@ TW_FUNCTION void tw_share(const tw_region *region, long *size, tw_array *arrays)
   MPI_Bcast(size, region->sizes, MPI_LONG, 0, MPI_COMM_WORLD);
   MPI_Bcast(arrays, region->arrays * sizeof *arrays, MPI_BYTE, 0, MPI_COMM_WORLD);
   for (tw_array *array = arrays; array < arrays + region->arrays; array++) {
-    if (tw_rank() != 0)
+    /* A resident array is known by its address on rank 0. */
+    if (tw_rank() != 0 && !(region->resident && array->rank))
       array->base = array->owned = NULL;
     if (array->rank || array->written)
       continue;

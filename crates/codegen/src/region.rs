@@ -178,8 +178,9 @@ fn registration(distributed: &Distributed, tag: &str, code: &mut Code) {
     serve.line("tw_dissolve(&tw_all);");
     code.function(&format!("static void tw_serve{tag}(const long *tw_size, tw_array *tw_arrays)"), &serve);
     let (sizes, arrays) = (scop.parameters.len(), described(scop).count());
+    let resident = if distributed.driver() == tilewright_comm::Driver::Resident { ", .resident = 1" } else { "" };
     code.line(format!(
-        "static tw_region tw_region{tag} = {{.serve = tw_serve{tag}, .sizes = {sizes}, .arrays = {arrays}}};"
+        "static tw_region tw_region{tag} = {{.serve = tw_serve{tag}, .sizes = {sizes}, .arrays = {arrays}{resident}}};"
     ));
     code.blank();
     code.function(

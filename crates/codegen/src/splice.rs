@@ -14,17 +14,21 @@ use crate::runtime::{self, Part};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// With `has_ranks` the program starts MPI and runs on rank 0, whether or not a region is distributed.
-pub fn splice(source: &Source, host: &Host, regions: &[Region], has_ranks: bool) -> Vec<u8> {
+/// With `ranks` the program starts MPI and runs on rank 0, whether or not a region is distributed.
+/// It lists the loops through which arrays stay on their ranks.
+pub fn splice(source: &Source, host: &Host, regions: &[Region], ranks: Option<&[Span]>) -> Vec<u8> {
+    let (has_ranks, kept) = (ranks.is_some(), ranks.unwrap_or_default());
     let hidden = host.library_names.iter().map(String::as_str).collect_vec();
     let functions = regions.iter().map(|region| region.functions.to_string()).join("");
     let mut parts = runtime::parts_for(&functions);
     parts.extend(Part::RANKS.into_iter().chain([Part::DropIn]).filter(|_| has_ranks));
+    parts.extend((!kept.is_empty()).then_some(Part::Resident));
     let ours = format!("{}{functions}{}", runtime::declarations(&parts), runtime::definitions(&parts, &hidden));
     let renamed = clashes(host, &ours, has_ranks);
 
     let mut head = "/* Tilewright compiled the marked regions of this file. Their code is at its end. */\n".to_owned();
     head.extend(regions.iter().map(|region| format!("{}\n", region.prototype)));
+    head.extend((!kept.is_empty()).then_some("static void tilewright_gather(void);\n"));
     head.extend(renamed.iter().map(|(name, new)| format!("#define {name} {new}\n")));
     let keeps_lines = source.bytes.windows(8).any(|word| word == b"__LINE__");
     let resume =
@@ -36,11 +40,16 @@ pub fn splice(source: &Source, host: &Host, regions: &[Region], has_ranks: bool)
     let mut edits = vec![(at(start), 0, head + resume(start).trim_start())];
     for Region { span, conditions, .. } in regions {
         let test = conditions.join("\n      && ");
-        let opening = format!("{{ /* The original loops are the fallback. */\n  if (!({test})) {{\n");
-        edits.push((at(span.start), 1, opening + &resume(span.start)));
+        let gather = if kept.iter().any(|it| it.contains(*span)) { "  tilewright_gather();\n" } else { "" };
+        let opening = format!("{{ /* The original loops are the fallback. */\n  if (!({test})) {{\n{gather}");
+        edits.push((at(span.start), 2, opening + &resume(span.start)));
         edits.push((at(span.end), 0, format!("\n  }}}}{}", resume(span.end))));
     }
-    edits.extend(host.markers.iter().map(|marker| (*marker, 2, String::new())));
+    for span in kept {
+        edits.push((at(span.start), 2, "{ /* The arrays stay on their ranks until this loop ends. */ ".to_owned()));
+        edits.push((at(span.end), 1, " tilewright_gather(); }".to_owned()));
+    }
+    edits.extend(host.markers.iter().map(|marker| (*marker, 3, String::new())));
     let (mut output, mut done) = (Vec::new(), 0);
     for (span, _, text) in edits.into_iter().sorted_by_key(|(span, order, _)| (span.start, *order)) {
         output.extend(&source.bytes[done..span.start]);

@@ -75,6 +75,8 @@ impl Analysis {
     /// Each partition, and whether it stages the values that the region produces.
     fn options(&self, scop: &Scop, request: &Request, setting: &Setting) -> Result<Vec<(Partition, bool)>> {
         let (mut cuttings, mut options) = (cuttings(scop, request)?, Vec::new());
+        // The regions of one loop must agree on a layout, and each is planned alone.
+        cuttings.truncate(if self.driver == Driver::Resident { 1 } else { usize::MAX });
         if let Some(plane) =
             cuttings.iter().find(|it| it.grid == Grid::open(2)).filter(|_| request.ranks == Some(setting.ranks))
         {

@@ -40,6 +40,8 @@ pub enum Driver {
     DropIn,
     /// Their owners.
     WholeProgram,
+    /// Their owners, between the regions of a loop in rank 0's program.
+    Resident,
 }
 
 /// When an exchange takes place.
@@ -138,6 +140,19 @@ impl Distributed {
 
     pub fn partition(&self) -> &Partition {
         &self.analysis.partition
+    }
+
+    /// Whether each rank's part of every array is one box, which may be copied whole from and to rank 0.
+    pub fn is_in_boxes(&self) -> bool {
+        let scop = self.plan.scop();
+        let is_dense = |array: ArrayId| {
+            let is_flat = scop[array].binding.as_ref().is_none_or(|binding| binding.pointers == 0);
+            is_flat
+                && scop[array].extents.iter().skip(1).all(Option::is_some)
+                && !self.partition().home(array).is_replicated
+        };
+        !self.partition().templates.iter().any(|it| it.is_cyclic())
+            && scop.array_ids().filter(|it| scop[*it].binding.is_some()).all(is_dense)
     }
 
     pub fn driver(&self) -> Driver {

@@ -4,6 +4,7 @@
 //! `extract` turns that into domains and accesses.
 
 mod clang;
+mod closed;
 mod extract;
 mod parse;
 mod read;
@@ -47,15 +48,18 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
     let unit = parse::parse(source, preprocessing)?;
     let text = text::Text::new(&unit, source);
     let markers = text.markers()?;
-    let mut regions = Vec::new();
+    let (mut regions, mut closed_loops) = (Vec::new(), Vec::new());
     for &(opening, closing) in &markers {
         match regions::find(&unit, &text, opening, closing) {
-            Ok(runs) => regions.extend(runs.iter().map(|run| Region { span: run.span, model: model(run, &text) })),
+            Ok(runs) => {
+                regions.extend(runs.iter().map(|run| Region { span: run.span, model: model(run, &text) }));
+                closed_loops.extend(closed::find(&runs, opening.to(closing), &text));
+            }
             Err(error) => regions.push(Region { span: opening.to(closing), model: Err(error) }),
         }
     }
     let markers = markers.into_iter().flat_map(|(opening, closing)| [opening, closing]).collect();
-    Ok(File { host: parse::host(&unit, preprocessing, markers), regions })
+    Ok(File { host: Host { closed_loops, ..parse::host(&unit, preprocessing, markers) }, regions })
 }
 
 fn model(run: &regions::Run, text: &text::Text) -> Result<(Scop, Site)> {

@@ -73,7 +73,8 @@ pub fn host(unit: &Unit, preprocessing: &Preprocessing, markers: Vec<Span>) -> H
             _ => {}
         }
     }
-    let headers = "#define _GNU_SOURCE\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
+    let headers =
+        "#define _GNU_SOURCE\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <sys/mman.h>\n";
     if let Ok(library) = Unit::parse(&Source { name: "library.c".to_owned(), bytes: headers.into() }, &[]) {
         let declared = library.root().children().into_iter().map(|declaration| declaration.name());
         host.library_names = declared.filter(|name| host.names.contains(name)).collect();

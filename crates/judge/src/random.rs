@@ -69,7 +69,11 @@ pub fn check(seed: u64, targets: &[Target]) -> Result<Vec<String>, Failure> {
             "{target:?}, tiles {:?}, grid {:?}, {:?}, stationary {:?}, ranks {ranks:?}",
             options.tile_sizes, options.grid, options.distributions, options.stationary
         );
-        let trial = Trial { options, ranks, flags: vec!["-DTILEWRIGHT_STRICT"] };
+        let trial = Trial {
+            options,
+            ranks,
+            flags: vec!["-DTILEWRIGHT_STRICT", if seed.is_multiple_of(4) { "-O2" } else { "-O0" }],
+        };
         let found =
             trial.check(&source, &expected).map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
         warnings.extend(found.into_iter().map(|warning| format!("{described}: {warning}")));

@@ -18,6 +18,8 @@ pub struct Host {
     pub library_names: BTreeSet<String>,
     /// The `#pragma scop` and `#pragma endscop` lines.
     pub markers: Vec<Span>,
+    /// Loops around regions whose other statements touch no array, and that are left only at their end.
+    pub closed_loops: Vec<Span>,
     /// Where the file uses MPI itself.
     pub mpi_use: Option<Span>,
 }

@@ -131,6 +131,8 @@ pub struct Options {
     pub definitions: Vec<String>,
     /// Leaves a region that cannot be compiled as it is, with a warning.
     pub keep_going: bool,
+    /// Whether the region is in a loop through which its arrays stay on their ranks.
+    pub(crate) is_resident: bool,
 }
 
 /// The options as the command line spells them.
@@ -332,6 +334,7 @@ impl Flags {
             include_folders: self.include,
             definitions: self.define,
             keep_going: self.keep_going,
+            is_resident: false,
         }
     }
 }

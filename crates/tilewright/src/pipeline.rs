@@ -1,6 +1,9 @@
 //! From a file's models to its text: each region is planned, verified and printed.
 
+use std::collections::BTreeMap;
+
 use tilewright_codegen::{self as codegen, Work};
+use tilewright_frontend as frontend;
 use tilewright_model::{self as model, Refusal, Scop};
 
 use crate::input::{Contents, Input};
@@ -35,11 +38,20 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
                 let hint = "the mpi target starts and ends MPI itself: use --emit library, or --target openmp";
                 return Err(input.error(model::Error::unsupported(span, "this program uses MPI already", hint), None));
             }
-            let mut replaced = Vec::new();
+            let (mut replaced, mut kept, mut ready) = (Vec::new(), Vec::new(), BTreeMap::new());
+            for closed in file.host.closed_loops.iter().filter(|_| options.target == Target::Mpi) {
+                if let Some(inside) = resident(input, file, *closed, options) {
+                    kept.push(*closed);
+                    ready.extend(inside);
+                }
+            }
             for (number, region) in (1..).zip(&file.regions) {
                 let model = region.model.as_ref().map_err(Clone::clone);
                 match model.and_then(|(scop, site)| {
-                    decide(input, scop, options, &|work| codegen::region(source, site, work, number))
+                    ready.remove(&number).map_or_else(
+                        || decide(input, scop, options, &|work| codegen::region(source, site, work, number)),
+                        Ok,
+                    )
                 }) {
                     Ok((decision, text)) => {
                         regions.push(decision);
@@ -55,7 +67,7 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
                     Err(error) => return Err(input.error(error, Some(region.span))),
                 }
             }
-            codegen::splice(source, &file.host, &replaced, options.target == Target::Mpi)
+            codegen::splice(source, &file.host, &replaced, (options.target == Target::Mpi).then_some(&kept))
         }
     };
     warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
@@ -64,6 +76,27 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     let warnings = input.notes.iter().cloned().chain(warnings).collect();
     let kernels = (options.target == Target::Cuda).then(|| codegen::cuda_kernels(regions.iter().map(|it| &it.work)));
     Ok(Translation { compiled: Compiled { code, header, kernels, warnings }, regions })
+}
+
+/// The regions of a closed loop by their numbers, if all of them can leave their arrays on the ranks.
+fn resident(
+    input: &Input,
+    file: &frontend::File,
+    closed: model::Span,
+    options: &Options,
+) -> Option<Vec<(usize, (Decision, codegen::Region))>> {
+    let options = Options { is_resident: true, ..options.clone() };
+    let plan = |(number, region): (usize, &frontend::Region)| {
+        let (scop, site) = region.model.as_ref().ok()?;
+        // What the call itself evaluates must not lie in an array either.
+        let reads_memory = site.parameters.iter().any(|value| value.contains(['[', '*', '.']) || value.contains("->"));
+        let print = |work: &Work| codegen::region(&input.source, site, work, number);
+        let (decision, text) =
+            Planner::new(input, scop, &options).and_then(|planner| planner.first_that_works(&print)).ok()?;
+        let fits = !reads_memory && matches!(&decision.work, Work::Ranks(distributed) if distributed.is_in_boxes());
+        fits.then_some((number, (decision, text)))
+    };
+    (1..).zip(&file.regions).filter(|(_, region)| closed.contains(region.span)).map(plan).collect()
 }
 
 /// The file's one region as a function and its header.

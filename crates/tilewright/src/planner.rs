@@ -82,7 +82,9 @@ impl<'a> Planner<'a> {
         };
         let (scop, driver) = (
             program.scop(),
-            if input.kernel().is_some() || options.emit == Emit::Library {
+            if options.is_resident {
+                Driver::Resident
+            } else if input.kernel().is_some() || options.emit == Emit::Library {
                 Driver::WholeProgram
             } else {
                 Driver::DropIn

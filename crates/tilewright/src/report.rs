@@ -98,7 +98,7 @@ impl Reporter<'_> {
         let line = |offset| input.source.position(offset).0;
         let found = input.scops().into_iter().find_position(|scop| line(scop.span.start) == explanation.line);
         let (number, scop) = found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
-        let selection = Selection { region: number, ..Selection::default() };
+        let selection = Selection { region: std::num::NonZeroUsize::new(number + 1), ..Selection::default() };
         let listing = match Listing::new(input, options, &selection, view.style(), &|_| {}) {
             // An iterator that one region lacks may be another's.
             Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => return Err(error),

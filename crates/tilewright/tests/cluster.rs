@@ -65,7 +65,7 @@ fn every_kind_of_phase_finishes_with_synchronous_sends_in_small_parts() {
         ("jacobi_2d", all("UV", "cyclic(2),*"), 3, "fetched from its owners"),
         ("acoustic_2d", String::new(), 6, "deep halos"),
         ("gauss_seidel", String::new(), 3, "pipeline"),
-        ("line_sweeps", all("U", "block,block"), 4, "redistributed"),
+        ("line_sweeps", all("U", "cyclic(4),*"), 4, "redistributed"),
         ("normal_matvec", "--stationary A".to_owned(), 3, "pipeline"),
     ];
     for (name, options, ranks, words) in cases {
@@ -150,7 +150,8 @@ fn whole_programs_use_npy_files_write_a_profile_and_stop_cleanly() {
     command.args(["N=7", "--read", "A=a.npy", "--read", "B=b.npy", "--write", "C=c.npy"]);
     execute(command.current_dir(path("")).env("TILEWRIGHT_PROFILE", "profile.json")).unwrap();
     let (written, doubled) = (std::fs::read(path("c.npy")).unwrap(), npy(7, (0..49).map(|at| f64::from(2 * at))));
-    assert_eq!((written.len(), &written[..10], &written[128..]), (doubled.len(), &doubled[..10], &doubled[128..]));
+    let (header, values) = written.split_at(10 + usize::from(written[8]));
+    assert!(header.len() % 64 == 0 && header.starts_with(&doubled[..8]) && values == &doubled[128..]);
     assert!(start(&built, 3, &["N=7", "--read", "A=c.npy"]).status.success());
 
     let profile: serde_json::Value = serde_json::from_slice(&std::fs::read(path("profile.json")).unwrap()).unwrap();
@@ -212,4 +213,19 @@ fn a_calibration_changes_the_plan_and_a_wrong_one_is_refused() {
     assert!(text(&steps("version = 1\nlatency = 0.1\nbandwidth = 5000000000").stdout).contains("once in 256 steps"));
     assert!(text(&steps("version = 1\nlatency = -1.0\nbandwidth = 5e9").stderr).contains("network.toml:2:11"));
     assert!(text(&steps("version = 9\nlatency = 1.0\nbandwidth = 5e9").stderr).contains("not 9"));
+}
+
+#[test]
+fn arrays_stay_on_their_ranks_through_a_convergence_loop() {
+    let relaxation = |tolerance: &str, peek: &str| {
+        let text =
+            std::fs::read_to_string(data("accept/convergence.c")).unwrap().replace("#define N 41", "#define N 200");
+        let file = scratch("relax.c", text.replace("change < 1e-2", tolerance).replace("++steps, change", peek));
+        let report = succeed("run --ranks 3", &file.path);
+        report.split_once("data moved").unwrap().1.split_whitespace().next().unwrap().parse::<i64>().unwrap()
+    };
+    let (row, peeking) = (200 * 8, "++steps, old[100][7]");
+    let per_step = |printed| (relaxation("steps == 14", printed) - relaxation("steps == 4", printed)) / 10;
+    assert!(per_step("++steps, change") < 5 * row);
+    assert!(per_step(peeking) > 200 * row);
 }

@@ -93,7 +93,7 @@ fn kernel_files_that_are_wrong() {
         ("A[i] += i;\"", "A[i] += (i;\"", "expected `)`"),
         ("A[i] += i;\"", "A[i] += i;\"\nreads = \"{ S[i] -> A[0] }\"", "but not in its body"),
         ("\"[block]\"", "\"[block, *]\"", "its distribution names 2"),
-        ("\"[block]\"", "\"[blok]\"", "`blok` is not supported"),
+        ("\"[block]\"", "\"[blok]\"", "`blok` is not `block`"),
         ("\"[block]\"", "\"[block] onto 2x2\"", "its grid has 2 axes"),
         ("params = { N = 8 }", "grid = \"2x3\"\nranks = 4", "does not have 4 ranks"),
         ("params = { N = 8 }", "schedule = \"{ S[i] -> [i] }\"", "fixed number of ranks"),

@@ -33,7 +33,10 @@ fn main() -> ExitCode {
     }
     let progress = ProgressBar::new(count);
     let holds = |seed: &u64| {
-        let result = random::check(*seed, &targets);
+        let (start, result) = (std::time::Instant::now(), random::check(*seed, &targets));
+        if start.elapsed().as_secs() >= 20 {
+            progress.suspend(|| eprintln!("seed {seed} took {} s", start.elapsed().as_secs()));
+        }
         progress.suspend(|| match &result {
             Ok(warnings) => warnings
                 .iter()

@@ -1,7 +1,7 @@
 //! The tables from which the run-time deals cells to ranks and sizes their storage.
 
 use itertools::Itertools;
-use tilewright_comm::{Distributed, coordinate};
+use tilewright_comm::{Distributed, Driver, coordinate};
 use tilewright_isl::{Dim, Map, Set, Space};
 use tilewright_model::Result;
 use tilewright_partition::{Cut, Numbering, Template, TemplateId};
@@ -86,6 +86,9 @@ pub fn define(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<(
         );
         windows.push(format!("{{{}, {name}}}", template.0));
     }
+    if distributed.driver() == Driver::Resident {
+        body.line("tw_follow_residents(&tw_all);");
+    }
     if !windows.is_empty() {
         body.line(format!(
             "tw_find_windows(&tw_all, (const tw_window[]){{{}}}, {});",
@@ -104,7 +107,11 @@ pub fn define(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<(
 pub fn start(distributed: &Distributed, tag: &str, code: &mut Code) {
     code.line(format!("tw_team tw_all = tw_divide{tag}(0, tw_size, tw_arrays);"));
     distributed.partition().ranks.iter().for_each(|ranks| code.line(format!("tw_need_ranks(&tw_all, {ranks});")));
-    code.line("tw_need_storage(&tw_all);");
+    code.line(if distributed.driver() == Driver::Resident {
+        "tw_move_in(&tw_all);"
+    } else {
+        "tw_need_storage(&tw_all);"
+    });
 }
 
 fn fields(template: &Template) -> String {

@@ -255,7 +255,7 @@ impl Kind {
                 let listing = Listing::new(&input, options, selection, view.style(), warn)?;
                 let mut nest = listing.nest(view.repair);
                 if view.colour == Colour::Rank {
-                    let spread = ranks::Spread::new(&input, options, selection.region, warn)?;
+                    let spread = ranks::Spread::new(&input, options, selection.position(), warn)?;
                     let placement = spread.placement(&listing)?;
                     if placement.ranks > 1 && placement.rank_of.iter().all_equal() {
                         warn(&["note: at these sizes one rank runs every instance; --distribute sets other blocks"

@@ -40,9 +40,9 @@ const BUDGET: u64 = 10_000_000;
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Selection {
-    /// Take the region that has this many before it in the file
-    #[arg(long = "skip-regions", value_name = "N", default_value_t = 0)]
-    pub region: usize,
+    /// Take this one of a C file's regions, counted from 1 [default: the first]
+    #[arg(long, value_name = "N")]
+    pub region: Option<std::num::NonZeroUsize>,
     /// Keep only the statements of these names
     #[arg(long = "statement", value_name = "NAME", value_delimiter = ',')]
     pub statements: Vec<String>,
@@ -85,9 +85,9 @@ impl Nest {
     pub(crate) fn of(input: &Input, options: &Options, selection: &Selection) -> Result<Nest, Error> {
         crate::pipeline::require_models(input, options)?;
         let scops = input.scops();
-        let Some(scop) = scops.get(selection.region) else {
+        let Some(scop) = scops.get(selection.position()) else {
             let message = format!("the file has {} regions", scops.len());
-            return Err(input.error(model::Error::invalid(None, message, "skip fewer"), None));
+            return Err(input.error(model::Error::invalid(None, message, "count them from 1"), None));
         };
         let cut = || -> model::Result<Nest> {
             let (order, tiler) = (selection.order(scop)?, options.for_tiler(&input.sizes));
@@ -120,6 +120,11 @@ impl Nest {
 }
 
 impl Selection {
+    /// How many regions come before the chosen one.
+    pub(crate) fn position(&self) -> usize {
+        self.region.map_or(0, |number| number.get() - 1)
+    }
+
     fn order(&self, scop: &Scop) -> model::Result<Tree> {
         let find = |name: &String| {
             scop.statement_named(name).ok_or_else(|| {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tilewright_isl::{self as isl, Dim, PwAff, Space, UnionMap};
+use tilewright_isl::{self as isl, Dim, PwAff, Set, Space, UnionMap};
 use tilewright_model::{Dependence, Loop, Mode, Result, Role, StatementId, Tree};
 
 use super::reach::united;
-use super::{Instances, TileGraph, Tiles, common_space};
+use super::{Instances, Tile, TileGraph, Tiles, common_space};
 use crate::constraints::Constraints;
 use crate::{Place, Tiler};
 
@@ -65,15 +65,24 @@ impl Tiler<'_> {
             && tiles.of.values().map(|tile| tile.domain()?.count()).fold_ok(0, i64::saturating_add)? <= MOST_LISTED
         {
             let (instances, assignment) = Instances::list(tiles, dependences, &[])?;
-            for tile in TileGraph::new(&instances, &assignment).tiles {
-                let here = tile
-                    .id
-                    .iter()
-                    .enumerate()
-                    .try_fold(space.universe()?, |set, (at, value)| set.fix(Dim::Set, at, *value))?;
-                level = level
-                    .union_max(&PwAff::constant(&space, tile.level.unwrap_or(0) as i64)?.intersect_domain(&here)?)?;
+            let mut graph = Space::anonymous(tiles.sides.len() + 1)?.empty()?;
+            for Tile { id, level, .. } in TileGraph::new(&instances, &assignment).tiles {
+                let mut values = id.into_iter().chain([level.unwrap_or(0) as i64]).enumerate();
+                graph = graph.union(
+                    &values.try_fold(graph.space()?.universe()?, |set, (at, value)| set.fix(Dim::Set, at, value))?,
+                )?;
             }
+            // The levels often lie in a plane, which makes far simpler loops than a piece for each tile.
+            let as_map = |graph: &Set| {
+                let all = graph.identity()?;
+                all.project_out(Dim::Out, 0, tiles.sides.len())?.apply_domain(&all.project_out(
+                    Dim::Out,
+                    tiles.sides.len(),
+                    1,
+                )?)
+            };
+            let plane = as_map(&graph.affine_hull()?)?;
+            level = if plane.is_single_valued()? { plane } else { as_map(&graph.coalesce()?)? }.functions()?.remove(0);
         } else {
             for power in tiles.r_tile(&united(dependences)?)?.to_union()?.power()?.relation.maps()? {
                 level = level.union_max(&power.range_factor_range()?.reverse()?.lexmax()?.functions()?.remove(0))?;
