@@ -69,17 +69,25 @@ impl Partition {
     /// A statement that has neither at an affine position of a cut array runs on rank 0.
     pub fn place(&mut self, scop: &Scop, stationary: Option<ArrayId>) -> Result<()> {
         let place = |id: StatementId| {
-            let (domain, accesses) = (&scop[id].domain, || scop.shared_accesses(id));
-            let anchors = accesses().filter(|it| Some(it.array) == stationary).sorted_by_key(|it| !it.writes());
-            for access in anchors.chain(accesses().filter(|it| it.writes())) {
-                let home = self.home(access.array);
-                let Some(subscripts) = home.cut_subscripts(access) else { continue };
-                let cell = self.template(home.template).cells(domain, subscripts)?;
-                if domain.is_subset(&cell.domain()?)? {
-                    return Ok(Location { template: home.template, cell });
+            let locate = |wanted: &dyn Fn(&Access) -> bool| -> Result<Vec<Location>> {
+                let (domain, mut found) = (&scop[id].domain, Vec::new());
+                for access in scop.shared_accesses(id).filter(|it| wanted(it)).sorted_by_key(|it| !it.writes()) {
+                    let home = self.home(access.array);
+                    let Some(subscripts) = home.cut_subscripts(access) else { continue };
+                    let cell = self.template(home.template).cells(domain, subscripts)?;
+                    found.extend(
+                        domain.is_subset(&cell.domain()?)?.then_some(Location { template: home.template, cell }),
+                    );
                 }
-            }
-            Location::root(domain)
+                Ok(found)
+            };
+            let (anchors, written) = (locate(&|it| Some(it.array) == stationary)?, locate(&Access::writes)?);
+            // Of several accesses to the stationary array, one that lines up with the written element moves least.
+            let is_written = |it: &&Location| {
+                written.iter().any(|own| own.template == it.template && own.cell.is_equal(&it.cell) == Ok(true))
+            };
+            let anchor = anchors.iter().find(is_written).or(anchors.first());
+            anchor.or(written.first()).cloned().map_or_else(|| Location::root(&scop[id].domain), Ok)
         };
         self.placements = scop.statement_ids().map(place).collect::<Result<_>>()?;
         self.stationary = stationary;

@@ -298,7 +298,7 @@ impl Cutter<'_> {
 
     /// The best way to cut a strongly connected part.
     fn cheapest(&mut self, part: &Part) -> Result<Tree> {
-        let mut ways = Vec::new();
+        let (mut ways, mut has_steps) = (Vec::new(), false);
         if let Some(constraints) = part.constraints.as_ref().filter(|_| self.is_ambitious && part.tree.depth() > 0) {
             if self.is_uniform(part)? && !self.template(part).is_cyclic() {
                 ways.extend(self.with_deep_halos(part, constraints)?);
@@ -306,16 +306,17 @@ impl Cutter<'_> {
                     ways.extend(self.in_pipelines(part, constraints)?);
                 }
             }
-            if let Some(tree) = self.around_pivots(part, constraints)? {
-                return Ok(tree);
-            }
+            let steps = self.around_pivots(part, constraints)?;
+            has_steps = steps.is_some();
+            ways.extend(steps);
             ways.extend(self.redistributed(part, constraints)?);
         }
-        ways.push(match &part.tree {
+        ways.extend(match &part.tree {
+            _ if has_steps => None,
             Tree::Loop(around, body) => {
-                around.clone().around(self.cut(Part { tree: (**body).clone(), ..part.inside(around)? })?)
+                Some(around.clone().around(self.cut(Part { tree: (**body).clone(), ..part.inside(around)? })?))
             }
-            _ => self.mark(self.phase(part)?),
+            _ => Some(self.mark(self.phase(part)?)),
         });
         let mut best = (f64::INFINITY, 0);
         for (position, tree) in ways.iter().enumerate().filter(|_| ways.len() > 1) {

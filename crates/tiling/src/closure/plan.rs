@@ -98,12 +98,18 @@ impl Tiler<'_> {
             let closure = reach(self.scop, part, dependences, &[*via])?;
             let corrected = tiles.corrected(&closure.relation)?;
             let pieces = corrected.of.values().map(Map::piece_count).fold_ok(0, usize::max)?;
+            // Few pieces may still hide floors that make every later step too slow, which this finds out in time.
+            let mut left = Constraints(dependences.to_vec());
+            for position in (0..tiles.sides.len()).filter(|_| pieces <= 4 * MOST_PIECES) {
+                let coordinate = |(id, tile): (&StatementId, &Map)| Ok((*id, tile.functions()?.swap_remove(position)));
+                left = left.within(&Loop::sequential(corrected.of.iter().map(coordinate).collect::<Result<_>>()?))?;
+            }
             let how =
                 format!("the closure {} ({})", via.describe(), if closure.is_exact { "exact" } else { "a superset" });
             Ok((pieces <= MOST_PIECES * if is_wanted { 4 } else { 1 } && corrected.is_legal(&united(dependences)?)?)
                 .then_some((how, corrected)))
         };
-        let ways = if is_wanted { &[Via::Instances, Via::Axes, Via::Cells][..] } else { &[Via::Axes, Via::Cells] };
+        let ways = if is_wanted { &[Via::Axes, Via::Instances, Via::Cells][..] } else { &[Via::Axes, Via::Cells] };
         ways.iter().find_map(|via| with_budget(BUDGET / 6, || attempt(via)).ok().flatten())
     }
 
