@@ -186,7 +186,7 @@ TW_FUNCTION void tw_lay_out(tw_array *array, const tw_range *box, void *memory)
   long elements = 1, origin = 0;
   for (int d = array->rank - 1; d >= 0; elements *= tw_length(box[d--])) {
     array->stride[d] = elements;
-    origin += box[d].first * elements;
+    origin += tw_length(box[d]) ? box[d].first * elements : 0;
   }
   array->base = (char *)memory - origin * array->bytes;
 }

@@ -139,8 +139,7 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
                 let message = "--target cuda writes two files, and needs -o OUT.c";
                 Command::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
             }
-            let target = if ranks.is_some() || emit == Emit::Library { Target::Mpi } else { Target::OpenMp };
-            let compiled = crate::compile(&file, &Options { emit, ranks, ..flags.options(target) })?;
+            let compiled = crate::compile(&file, &Options { emit, ..on_ranks(flags, ranks, emit == Emit::Library) })?;
             warn(&compiled.warnings);
             match (output, &compiled.kernels, &compiled.header) {
                 (None, ..) => print(&compiled.code)?,
@@ -156,11 +155,7 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             }
         }
         Command::Run { file, others, ranks, threads, flags, arguments } => {
-            if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
-                Command::command().error(clap::error::ErrorKind::ArgumentConflict, "--ranks needs --target mpi").exit();
-            }
-            let options =
-                Options { ranks, ..flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp }) };
+            let options = on_ranks(flags, ranks, false);
             let comparison =
                 run::run(&run::Job { file, others, ranks, threads, arguments, profile: None }, &options, &warn)?;
             print(comparison.to_string().as_bytes())?;
@@ -193,6 +188,14 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The options of a command whose `--ranks` implies the `mpi` target.
+pub(crate) fn on_ranks(flags: Flags, ranks: Option<usize>, is_implied: bool) -> Options {
+    if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
+        Command::command().error(clap::error::ErrorKind::ArgumentConflict, "--ranks needs --target mpi").exit();
+    }
+    Options { ranks, ..flags.options(if ranks.is_some() || is_implied { Target::Mpi } else { Target::OpenMp }) }
 }
 
 pub(crate) fn warn(warnings: &[String]) {

@@ -19,6 +19,7 @@ pub struct Translation {
 pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error> {
     let (source, mut regions, mut warnings) = (&input.source, Vec::new(), Vec::new());
     let mut header = None;
+    input.ranks(options.ranks, 1)?;
     let code = match &input.contents {
         _ if options.emit == Emit::Library => {
             let (decision, (code, interface)) = library(input, options)?;

@@ -15,7 +15,7 @@ use toml::Spanned;
 use crate::input::Input;
 use crate::options::Flags;
 use crate::run::workshop::Workshop;
-use crate::{Error, Options, Target, Tiling, cli, pipeline, run, stored};
+use crate::{Error, Options, Tiling, cli, pipeline, run, stored};
 
 const VERSION: u32 = 1;
 /// A challenger must be this much faster, so that noise does not replace the default.
@@ -185,8 +185,7 @@ impl Search<'_> {
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let Arguments { file, others, output, seconds, ranks, threads, flags, arguments } = arguments;
-    let options =
-        Options { ranks, tuning: None, ..flags.options(if ranks.is_some() { Target::Mpi } else { Target::OpenMp }) };
+    let options = Options { tuning: None, ..cli::on_ranks(flags, ranks, false) };
     let output =
         output.unwrap_or_else(|| Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml"));
     let (input, limit) = (Input::read(&file, &options)?, Duration::from_secs(seconds as u64));
