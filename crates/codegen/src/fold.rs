@@ -59,8 +59,9 @@ impl<'a> Folder<'a> {
             Tree::Mark(mark, body) => self.leaf(Some(mark.clone()), body)?,
             Tree::Loop(around, body) if !is_in_tile || matches!(around.role, Role::Tiles(_) | Role::Wavefronts) => {
                 self.outer.push(around);
-                let (body, mut around) = (self.fold(body)?, around.clone());
+                let (inside, body, mut around) = (body.statements(), self.fold(body)?, around.clone());
                 self.outer.pop();
+                around.iteration.retain(|id, _| inside.contains(id));
                 for leaf in body.leaves().into_iter().filter(|leaf| number(leaf).is_some()) {
                     around
                         .iteration

@@ -150,7 +150,7 @@ pub fn mentions(expr: &Expr, wanted: &str) -> bool {
 }
 
 /// Parameters that stand for the coordinates of a tuple.
-pub fn placeholders(count: usize) -> Vec<String> {
+fn placeholders(count: usize) -> Vec<String> {
     (0..count).map(|position| format!("tw_at{position}")).collect()
 }
 
@@ -182,12 +182,7 @@ pub fn evaluate(function: &PwAff, domain: &Set, coordinates: &[Expr]) -> Result<
 
 /// `{ [] -> the tuple of `like`'s space whose coordinates are these parameters }`.
 pub fn point(like: &Set, names: &[String]) -> Result<tilewright_isl::Map> {
-    let space = like.space()?;
-    let mut tuple = space.universe()?;
-    for (position, name) in names.iter().enumerate() {
-        tuple = tuple.intersect(&PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?)?;
-    }
-    Ok(tuple.to_nothing()?.reverse()?)
+    Ok(like.space()?.universe()?.equate_leading(names)?.to_nothing()?.reverse()?)
 }
 
 /// Whether the point of `domain` with these coordinates is in `set`.

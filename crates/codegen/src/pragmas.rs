@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr, Node};
-use tilewright_model::{ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop};
+use tilewright_model::{ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop, StatementId};
 
 use crate::body::Instance;
 use crate::code::Code;
@@ -32,8 +32,11 @@ impl Annotated<'_> {
             code.append(&self.through_scalar(plain)?.unwrap_or_else(|| plain.clone()));
             return Ok(());
         }
-        let reductions =
-            around.reduced.iter().map(|array| self.clause(*array, self.printer.layouts.variable(*array))).join("");
+        let clauses = around.reduced.iter().map(|array| self.clause(*array, self.printer.layouts.variable(*array)));
+        let Some(reductions) = clauses.collect::<Option<String>>() else {
+            code.append(plain);
+            return Ok(());
+        };
         let is_innermost = !self.node.children().into_iter().any(Node::has_loop);
         let mut serial = Code::default();
         match around.mode {
@@ -69,11 +72,15 @@ impl Annotated<'_> {
         Ok(())
     }
 
-    fn clause(&self, array: ArrayId, variable: &str) -> String {
+    /// `None` unless all that the loop does with the array is one kind of reduction. Statements that
+    /// never run together have no dependence, and yet would share the clause.
+    fn clause(&self, array: ArrayId, variable: &str) -> Option<String> {
         let scop = self.printer.scop;
         let inside = scop.accesses_to(array).filter(|(id, _)| self.around.iteration.contains_key(id));
-        let symbol = inside.into_iter().find_map(|(id, _)| scop[id].reduction).map_or("+", |it| symbol(it.operator));
-        format!(" reduction({symbol} : {variable})")
+        let reduction =
+            |id: StatementId| scop[id].reduction.filter(|it| scop[id].accesses[it.accumulator].array == array);
+        let operator = inside.map(|(id, _)| reduction(id).map(|it| it.operator)).all_equal_value().ok()??;
+        Some(format!(" reduction({} : {variable})", symbol(operator)))
     }
 
     /// A reduction into one element of an array, which OpenMP can vectorise only as a scalar.
@@ -90,8 +97,9 @@ impl Annotated<'_> {
         if Code::of(&cell).identifiers().contains(iterator.as_str()) {
             return Ok(None);
         }
+        let Some(clause) = self.clause(array, "tw_partial") else { return Ok(None) };
         let mut inner = Code::of(format!("{} tw_partial = {cell};", scop[array].element.spelling()));
-        inner.line(format!("#pragma omp simd{}", self.clause(array, "tw_partial")));
+        inner.line(format!("#pragma omp simd{clause}"));
         inner.append(&plain.with_operand(&cell, "tw_partial"));
         inner.line(format!("{cell} = tw_partial;"));
         let runs = index::substitute(condition, std::slice::from_ref(iterator), std::slice::from_ref(first));

@@ -27,8 +27,6 @@ pub struct Printer<'a> {
     pub scop: &'a Scop,
     pub layouts: Layouts<'a>,
     pub dialect: Dialect,
-    /// How many of each statement's own loops are around what is printed.
-    pub outer_depth: usize,
     /// Integers beside the sizes that are in scope there.
     pub constants: Vec<String>,
     /// Functions that the printed loops call.
@@ -40,23 +38,14 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(scop: &'a Scop, tag: &str, dialect: Dialect) -> Self {
         let (layouts, tag) = (Layouts::new(scop), tag.to_owned());
-        Printer {
-            scop,
-            layouts,
-            dialect,
-            outer_depth: 0,
-            constants: Vec::new(),
-            helpers: RefCell::default(),
-            tag,
-            units: Cell::new(0),
-        }
+        Printer { scop, layouts, dialect, constants: Vec::new(), helpers: RefCell::default(), tag, units: Cell::new(0) }
     }
 
     pub fn tree(&self, tree: &Tree, context: &Set, code: &mut Code) -> Result<()> {
         let print = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
             body::print(self.scop, &self.layouts, leaf, &self.scop[leaf.statement].body, coordinates, code)
         };
-        Scan { printer: Some(self), outer_depth: self.outer_depth, first_counter: 0 }.print(tree, context, print, code)
+        Scan { printer: Some(self), ..Scan::PLAIN }.print(tree, context, print, code)
     }
 
     /// What stands for a tile or marked subtree whose plain `loops` have `counters` loops around them.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tilewright_comm::Distributed;
 use tilewright_isl::ast::Expr;
 use tilewright_isl::{Dim, Set};
-use tilewright_model::{ArrayId, Contents, Error, Result, Scop, Source, StatementId, Tree, WholeProgram};
+use tilewright_model::{ArrayId, Contents, Result, Scop, Source, StatementId, Tree, WholeProgram};
 
 use crate::body::Instance;
 use crate::code::Code;
@@ -25,10 +25,7 @@ struct Builder<'a> {
 
 pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Result<String> {
     let scop = work.scop();
-    if let Some(statement) = scop.statements.iter().find(|statement| statement.body.is_empty()) {
-        let hint = "give it a `body`; without one a kernel can only be analysed";
-        return Err(Error::invalid(statement.span, format!("{} has no body to compile", statement.name), hint));
-    }
+    scop.require_bodies()?;
     let distributed = if let Work::Ranks(distributed) = work { Some(&**distributed) } else { None };
     let mut builder =
         Builder { scop, contents: &program.contents, distributed, layouts: Layouts::new(scop), code: Code::default() };

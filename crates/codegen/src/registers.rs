@@ -94,12 +94,8 @@ pub fn print(
 
 impl Kernel<'_> {
     fn expression(&self, term: &Expr<Operand>) -> Result<String> {
-        let coordinates = self.frame.iterators.iter().map(|linear| {
-            let parameters = linear.parameters.iter().map(|(name, factor)| (name, factor));
-            let terms = self.names.iter().zip(&linear.coefficients).chain(parameters);
-            let terms = terms.map(|(name, factor)| index::times(Index::Integer(*factor), index::name(name)));
-            index::sum(terms.chain([Index::Integer(linear.constant)]))
-        });
+        let variables = self.names.iter().map(index::name).collect_vec();
+        let coordinates = self.frame.iterators.iter().map(|linear| index::linear(linear, &variables));
         let statement = &self.printer.scop[self.leaf.statement];
         let element = |array, subscripts: &[Index]| self.printer.layouts.element(array, subscripts);
         Instance {

@@ -8,6 +8,7 @@ use crate::gpu;
 pub enum Part {
     Arrays,
     Registers,
+    Record,
     Transport,
     Team,
     Messages,
@@ -26,7 +27,7 @@ pub enum Part {
 
 impl Part {
     /// What every program on ranks needs, each after what it builds on.
-    pub const RANKS: [Part; 5] = [Part::Transport, Part::Team, Part::Messages, Part::Views, Part::Phases];
+    pub const RANKS: [Part; 6] = [Part::Record, Part::Transport, Part::Team, Part::Messages, Part::Views, Part::Phases];
 
     fn files(self) -> (&'static str, &'static str) {
         macro_rules! files {
@@ -37,6 +38,7 @@ impl Part {
         match self {
             Part::Arrays => files!("arrays"),
             Part::Registers => files!("registers"),
+            Part::Record => ("", include_str!("../runtime/record.c")),
             Part::Transport => ("", include_str!("../runtime/transport.c")),
             Part::Team => files!("team"),
             Part::Messages => files!("messages"),

@@ -136,11 +136,7 @@ impl HandSchedule {
     fn on_rank(&self, time: &Map, rank: &Map) -> Result<Map> {
         let names = rank_names(self.axes);
         let place = rank.apply_range(&coordinates(&self.grid, self.ranks, self.axes)?)?;
-        let here = place.space()?.range()?;
-        let mut me = here.universe()?;
-        for (axis, name) in names.iter().enumerate() {
-            me = me.intersect(&PwAff::coordinate(&here, axis)?.eq_set(&PwAff::parameter(&here, name)?)?)?;
-        }
+        let me = place.space()?.range()?.universe()?.equate_leading(&names)?;
         let time = time.intersect_domain(&place.intersect_range(&me)?.domain()?)?;
         Ok(names.iter().try_fold(time, |time, name| time.project_out_param(name))?)
     }

@@ -5,7 +5,8 @@ use tilewright_isl::with_budget;
 use tilewright_model::{ArrayId, Dataflow, Error, Result, Scop, Storage};
 use tilewright_partition::{Cut, Cutting, Grid, Partition, Request, align, open_dimensions};
 
-use crate::policy::{Policy, bounding_box};
+use crate::boxes::bounding_box;
+use crate::policy::Policy;
 use crate::{Analysis, Driver, Scheme, Setting, cut, is_broadcast};
 
 /// isl operations for one candidate: a few seconds.

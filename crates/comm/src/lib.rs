@@ -4,6 +4,7 @@
 //! *phases*. Before one, ranks fill their views of remote elements. After it they hand back what they
 //! changed there, and push each new value once to every other rank that reads it in place.
 
+mod boxes;
 mod by_hand;
 mod choose;
 mod cost;

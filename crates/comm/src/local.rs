@@ -96,12 +96,7 @@ impl Phase {
             given_dependences: None,
             names: whole.names.clone(),
         };
-        let space = Space::anonymous(names.len())?;
-        let mut now = space.universe()?;
-        for (position, name) in names.iter().enumerate() {
-            let value = tilewright_isl::PwAff::coordinate(&space, position)?;
-            now = now.intersect(&value.eq_set(&tilewright_isl::PwAff::parameter(&space, name)?)?)?;
-        }
+        let now = Space::anonymous(names.len())?.universe()?.equate_leading(&names)?;
         let (mut views, mut executors, mut makers) =
             (Vec::<View>::new(), Vec::new(), Vec::<(StatementId, &Access)>::new());
         for leaf in ids.iter().filter_map(|id| self.leaf(*id)) {

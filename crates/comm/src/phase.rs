@@ -81,7 +81,7 @@ impl Phase {
     }
 
     /// Whether one execution has only one cell along the axis.
-    pub fn is_narrow(&self, axis: usize) -> Result<bool> {
+    pub(crate) fn is_narrow(&self, axis: usize) -> Result<bool> {
         let mut cells: Option<Map> = None;
         for leaf in self.body.leaves() {
             let own =
@@ -92,7 +92,7 @@ impl Phase {
     }
 
     /// The executions that have an instance.
-    pub fn executions(&self) -> Result<Set> {
+    pub(crate) fn executions(&self) -> Result<Set> {
         let none = tilewright_isl::Space::anonymous(self.loops.len())?.empty()?;
         self.body
             .leaves()

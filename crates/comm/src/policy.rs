@@ -4,10 +4,11 @@
 //! Through a *view*, it has them in a buffer for one phase, and deals with their owner alone. That
 //! takes an array whose owners have its current values between phases.
 
-use tilewright_isl::{Dim, Map, Set};
+use tilewright_isl::Dim;
 use tilewright_model::{Access, ArrayId, ReductionOp, Reordering, Result, Scop, StatementId, Type};
 use tilewright_partition::{Cut, Location, Partition};
 
+use crate::boxes::has_whole_rows;
 use crate::is_broadcast;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,46 +69,6 @@ pub fn distance(scop: &Scop, partition: &Partition, executors: &Location, access
 
 /// Constant sizes bound every distance, and beyond this one it is not a stencil's.
 const WIDEST_HALO: i64 = 8;
-
-/// Whether a box around some of the array's accesses lies in the user's memory, even on ragged rows.
-pub fn has_whole_rows(scop: &Scop, array: ArrayId) -> Result<bool> {
-    let Some(binding) = &scop[array].binding else { return Ok(true) };
-    if binding.pointers == 0 && scop[array].extents.iter().skip(1).all(Option::is_some) {
-        return Ok(true);
-    }
-    let used = used(scop, array)?;
-    Ok(bounding_box(&used)?.is_subset(&used)?)
-}
-
-fn used(scop: &Scop, array: ArrayId) -> Result<Set> {
-    let mut accesses = scop.accesses_to(array);
-    accesses.try_fold(scop[array].space()?.empty()?, |all, (_, access)| {
-        Ok(all.union(&access.relation.range()?)?.coalesce()?)
-    })
-}
-
-/// The least box around all accesses to the array.
-pub fn used_box(scop: &Scop, array: ArrayId) -> Result<Set> {
-    bounding_box(&used(scop, array)?)
-}
-
-pub fn bounding_box(set: &Set) -> Result<Set> {
-    Ok(bounding_boxes(&set.to_nothing()?.reverse()?)?.range()?)
-}
-
-/// `{ k -> e : e lies in the least box around relation(k) }`.
-pub fn bounding_boxes(relation: &Map) -> Result<Map> {
-    let (rank, mut boxes) = (relation.dim(Dim::Out)?, relation.domain()?.to_nothing()?);
-    let upwards: Map = "{ [a] -> [b] : a <= b }".parse()?;
-    for dimension in 0..rank {
-        let values = relation.project_out(Dim::Out, dimension + 1, rank - dimension - 1)?;
-        let values = values.project_out(Dim::Out, 0, dimension)?.without_name(Dim::Out)?.coalesce()?;
-        let above = values.apply_range(&upwards)?.coalesce()?;
-        let between = above.intersect(&values.apply_range(&upwards.reverse()?)?.coalesce()?)?;
-        boxes = boxes.flat_range_product(&between.coalesce()?)?.coalesce()?;
-    }
-    Ok(relation.name(Dim::Out)?.map_or(Ok(boxes.clone()), |name| boxes.with_name(Dim::Out, &name))?)
-}
 
 impl Policy {
     /// Without `stages_written`, the values that the region produces travel in place.

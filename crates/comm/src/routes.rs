@@ -7,8 +7,8 @@ use tilewright_model::verify::Delivery;
 use tilewright_model::{ArrayId, Dataflow, Flow, Result, Scop, StatementId, Storage};
 use tilewright_partition::Location;
 
+use crate::boxes::used_box;
 use crate::phase::{Phase, simplified};
-use crate::policy::used_box;
 use crate::{Analysis, Channel, Driver, Stage};
 
 pub struct Route {

@@ -7,9 +7,10 @@ use tilewright_isl::{Dim, Map, PwAff, Set, Space};
 use tilewright_model::{ArrayId, Result};
 use tilewright_partition::{Cut, Grid, TemplateId};
 
+use crate::boxes::bounding_boxes;
 use crate::local::View;
 use crate::phase::{Phase, when_name};
-use crate::policy::{ViewKind, bounding_boxes};
+use crate::policy::ViewKind;
 use crate::{Distributed, Driver, Stage};
 
 /// One array's part in one exchange, seen from the rank whose coordinates are `r0`, `r1`, ..
@@ -135,12 +136,7 @@ impl Job<'_> {
     pub fn boxes(&self, phase: &Phase, view: &View) -> Result<Map> {
         let (axes, depth) = (&self.distributed.partition().template(phase.template).axes, phase.loops.len());
         let (elements, when) = (view.elements.at(self.sizes)?, Space::anonymous(depth)?);
-        let mut now = when.universe()?;
-        for position in 0..depth {
-            now = now.intersect(
-                &PwAff::coordinate(&when, position)?.eq_set(&PwAff::parameter(&when, &when_name(position))?)?,
-            )?;
-        }
+        let now = when.universe()?.equate_leading(&(0..depth).map(when_name).collect::<Vec<_>>())?;
         let all = now.flat_product(&elements.wrap()?.flatten()?)?.without_params()?;
         let ([when, cell], element) = split(&all, [depth, axes.len()])?;
         let has_blocks = |axis: &usize| axes[*axis].cut != Cut::Block && !view.shared[*axis];

@@ -8,7 +8,8 @@ use tilewright_isl::{Dim, Map, Space};
 use tilewright_model::{ArrayId, Mark, Result, Scop, Step, Storage, Update};
 use tilewright_partition::Grid;
 
-use crate::policy::{ViewKind, bounding_box, bounding_boxes};
+use crate::boxes::{bounding_box, bounding_boxes};
+use crate::policy::ViewKind;
 use crate::routes;
 use crate::shipments::{Job, Pairs, Traffic, number, tuples, unite};
 use crate::{Distributed, Driver, Stage};

@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
     /// Parses what runs only where `condition` has the given outcome.
     fn when<T>(&mut self, condition: &Term, outcome: bool, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outer = (self.domain.clone(), self.is_conditional);
-        match Converter::new(&mut Leaves).condition(condition, &self.domain)? {
+        match Converter::new(&mut Leaves).condition(condition, &self.domain)?.filter(|_| !may_wrap(condition)) {
             Some(holds) if outcome => self.domain = self.domain.intersect(&holds)?,
             Some(holds) => self.domain = self.domain.subtract(&holds)?,
             None => self.is_conditional = true,
@@ -349,7 +349,8 @@ impl<'a> Parser<'a> {
         let (array, mut subscripts) = (&self.arrays[id.0], Vec::new());
         while self.accept("[") {
             for index in self.list("]")? {
-                subscripts.push(match Converter::new(&mut Leaves).value(&index, &self.domain)? {
+                let function = Converter::new(&mut Leaves).value(&index, &self.domain)?;
+                subscripts.push(match function.filter(|_| !may_wrap(&index)) {
                     Some(function) => Subscript::Affine(function),
                     None if index.ty.is_integer() => Subscript::Dynamic(index),
                     None => return fail(index.span, "a subscript must be an integer"),
@@ -368,6 +369,11 @@ impl<'a> Parser<'a> {
         };
         Ok(Term::new(ExprKind::Leaf(Operand::Access(access.enter(&mut self.accesses)?)), array.element, span))
     }
+}
+
+/// Whether a cast may make the term's value differ from that over the integers.
+fn may_wrap(term: &Term) -> bool {
+    term.walk().any(|part| part.ty != Type::Bool && (part.ty.is_unsigned() || part.ty < Type::Int))
 }
 
 fn number(token: &str, span: Span) -> Result<Term> {
@@ -408,6 +414,10 @@ fn call(name: &str, arguments: Vec<Term>, span: Span) -> Result<Term> {
     };
     match (name, &arguments[..]) {
         _ if arguments.len() != wanted => fail(span, format!("`{name}` takes {wanted} arguments")),
+        // These repeat their operands, which doubles the term at each level.
+        ("min" | "max" | "floord", _) if arguments.iter().flat_map(Term::walk).count() > MOST_TOKENS => {
+            fail(span, format!("`{name}` is nested too deeply"))
+        }
         ("min" | "max", [left, right]) => {
             let comparison = if name == "min" { BinaryOp::Less } else { BinaryOp::Greater };
             Ok(choice(binary(comparison, left.clone(), right.clone())?, left.clone(), right.clone()))

@@ -262,6 +262,10 @@ impl<'a> Cursor<'a> {
         self.other(unsafe { clang_getCursorDefinition(self.raw) })
     }
 
+    pub fn is_address(self) -> bool {
+        self.ty().is_pointer() || self.ty().is_array()
+    }
+
     pub fn parent(self) -> Option<Self> {
         self.other(unsafe { clang_getCursorSemanticParent(self.raw) })
     }

@@ -30,7 +30,6 @@ pub fn find(runs: &[Run], marked: Span, text: &Text) -> Vec<Span> {
 
 /// Whether, outside the runs, the code touches no memory but variables, and neither jumps nor is jumped to.
 fn is_blind(cursor: Cursor, runs: &[Run]) -> bool {
-    let is_address = |it: &Cursor| it.ty().is_pointer() || it.ty().is_array();
     let is_plain = match cursor.kind() {
         _ if runs.iter().any(|run| run.statements.contains(&cursor)) => return true,
         CXCursor_ArraySubscriptExpr | CXCursor_MemberRefExpr | CXCursor_AsmStmt | CXCursor_UnexposedAttr => false,
@@ -39,10 +38,10 @@ fn is_blind(cursor: Cursor, runs: &[Run]) -> bool {
         // An array that is declared inside would be gone before its values come back.
         CXCursor_VarDecl => !cursor.ty().is_array() && cursor.ty().kind() != CXType_Record,
         CXCursor_DeclRefExpr => cursor.ty().kind() != CXType_Record,
-        CXCursor_UnaryOperator => !cursor.children().iter().any(is_address),
+        CXCursor_UnaryOperator => !cursor.children().iter().any(|operand| operand.is_address()),
         CXCursor_CallExpr => {
             let is_harmless = |argument: &Cursor| {
-                !is_address(argument)
+                !argument.is_address()
                     || argument.bare().kind() == CXCursor_StringLiteral
                     || ["stdout", "stderr"].contains(&&*argument.bare().name())
             };

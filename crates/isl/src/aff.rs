@@ -48,7 +48,9 @@ methods!(PwAff {
     pub fn modulo(take self, take modulus: i64) -> PwAff = isl_pw_aff_mod_val;
     /// The sum where both are defined, and either where only one is.
     pub fn union_add(take self, take other: &PwAff) -> PwAff = isl_pw_aff_union_add;
+    /// The smaller where both are defined, and either where only one is.
     pub fn union_min(take self, take other: &PwAff) -> PwAff = isl_pw_aff_union_min;
+    /// The larger where both are defined, and either where only one is.
     pub fn union_max(take self, take other: &PwAff) -> PwAff = isl_pw_aff_union_max;
     fn scale_down(take self, take divisor: i64) -> PwAff = isl_pw_aff_scale_down_val;
     fn floor(take self) -> PwAff = isl_pw_aff_floor;

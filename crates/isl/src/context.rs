@@ -10,6 +10,7 @@ use crate::binding::Raw;
 
 /// Why isl gave no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error("isl ran out of its budget of operations")]
     Budget,

@@ -31,7 +31,7 @@ mod variables;
 pub use aff::{Linear, PwAff};
 pub use context::{Error, Result, with_budget};
 pub use map::{Closure, Map};
-pub use notation::Object;
+pub use notation::{Object, is_keyword};
 pub use polynomial::Polynomial;
 pub use schedule::{Band, Flow, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
 pub use set::{Point, Set};

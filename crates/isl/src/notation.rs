@@ -55,7 +55,7 @@ impl fmt::Display for Object {
 }
 
 /// isl reads its keywords in any case.
-pub(crate) fn is_keyword(word: &str) -> bool {
+pub fn is_keyword(word: &str) -> bool {
     let keywords = "exists and or implies not infty infinity nan min max rat true false ceild floord mod ceil floor";
     keywords.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word))
 }

@@ -166,6 +166,7 @@ impl Node {
 
 /// Which statements the scheduler may put in one loop nest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fusion {
     /// Only those on a common cycle of dependences.
     Minimal,
@@ -238,6 +239,7 @@ impl ScheduleConstraints {
 /// assert!(flow.without_source.is_equal(&"{ S[0] -> A[-1] }".parse()?)?);
 /// # Ok::<(), tilewright_isl::Error>(())
 /// ```
+#[non_exhaustive]
 pub struct Flow {
     /// `{ source -> [sink -> element] }`.
     pub dependences: UnionMap,

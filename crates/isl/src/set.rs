@@ -179,13 +179,18 @@ impl Set {
 
     /// The set with its first coordinates turned into parameters of these names.
     pub fn bind_leading(&self, names: &[String]) -> Result<Set> {
+        self.equate_leading(names)?.project_out(Dim::Set, 0, names.len())
+    }
+
+    /// `{ x in self : x's first coordinates equal the parameters of these names }`.
+    pub fn equate_leading(&self, names: &[String]) -> Result<Set> {
         let space = self.space()?;
         let mut set = self.clone();
         for (position, name) in names.iter().enumerate() {
             let equal = PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
             set = set.intersect(&equal)?;
         }
-        set.project_out(Dim::Set, 0, names.len())
+        Ok(set)
     }
 }
 

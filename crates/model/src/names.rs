@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// isl reads these in any case.
-const ISL_WORDS: &str =
-    "exists and or implies not infty infinity nan min max rat true false ceild floord mod ceil floor";
 const C_WORDS: &str = "auto bool break case char const continue default do double else enum extern float for goto if \
     inline int long register restrict return short signed sizeof static struct switch typedef typeof union unsigned \
     void volatile while asm linux unix";
@@ -53,7 +50,7 @@ impl Names {
     pub fn is_reserved(name: &str) -> bool {
         Self::is_counter(name)
             || name.to_ascii_lowercase().starts_with("tw_")
-            || ISL_WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(name))
+            || tilewright_isl::is_keyword(name)
             || C_WORDS.split_whitespace().any(|word| word == name)
     }
 }

@@ -209,6 +209,13 @@ impl Array {
 }
 
 impl Scop {
+    pub fn require_bodies(&self) -> Result<()> {
+        self.statements.iter().find(|statement| statement.body.is_empty()).map_or(Ok(()), |it| {
+            let hint = "give it a `body`; without one a kernel can only be analysed";
+            Err(crate::Error::invalid(it.span, format!("{} has no body to compile", it.name), hint))
+        })
+    }
+
     pub fn statement_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
         (0..self.statements.len()).map(StatementId)
     }

@@ -42,7 +42,7 @@ impl Source {
     }
 
     /// The line that holds a byte, without its final newline.
-    pub fn line_at(&self, offset: usize) -> Span {
+    fn line_at(&self, offset: usize) -> Span {
         let (before, after) = self.bytes.split_at(offset.min(self.bytes.len()));
         let start = before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
         let length = after.iter().position(|byte| *byte == b'\n').unwrap_or(after.len());

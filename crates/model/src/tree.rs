@@ -87,6 +87,10 @@ impl Loop {
         Loop { iteration, role: Role::Points, mode: Mode::Sequential, reduced: Vec::new() }
     }
 
+    pub fn tiles(&self, size: i64) -> Result<Loop> {
+        Ok(Loop { role: Role::Tiles(size), ..self.map(|_, point| point.floor_div(size))? })
+    }
+
     pub fn around(self, body: Tree) -> Tree {
         Tree::Loop(self, Box::new(body))
     }
@@ -127,7 +131,7 @@ impl<'a> Path<'a> {
     }
 
     /// The loops around both leaves, and whether this leaf's branch then comes first.
-    pub fn meet(&self, other: &Path<'a>) -> (Vec<&'a Loop>, bool) {
+    pub(crate) fn meet(&self, other: &Path<'a>) -> (Vec<&'a Loop>, bool) {
         let mut loops = Vec::new();
         for pair in self.steps.iter().zip(&other.steps) {
             match pair {

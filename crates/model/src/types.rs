@@ -84,7 +84,7 @@ impl Type {
     }
 
     /// Whether converting an integer of type `other` to this integer type keeps its value.
-    pub fn holds(self, other: Type) -> bool {
+    pub(crate) fn holds(self, other: Type) -> bool {
         match (self.is_unsigned(), other.is_unsigned()) {
             _ if self == other || other == Type::Bool => true,
             _ if self == Type::Bool || self == Type::Char => false,

@@ -164,7 +164,7 @@ impl Update {
         .then_some(Update { accumulator, value })
     }
 
-    /// `None` if an operand varies with both rows and columns, or the cell with the steps.
+    /// `None` if an operand varies with both rows and columns, or the cell with the steps, or not linearly with the columns.
     pub fn product(&self, statement: &Statement, frame: &Frame, block: &Block) -> Result<Option<Product>> {
         let varies = |operand: &Operand, range: Range<usize>| -> Result<bool> {
             let functions: Vec<_> = match operand {
@@ -180,6 +180,12 @@ impl Update {
         }
         if varies(&cell, block.step_range())? || kinds.iter().any(|(_, rows, columns)| *rows && *columns) {
             return Ok(None);
+        }
+        // A cell's place must be its row's plus its column's.
+        for subscript in statement.accesses[self.accumulator].subscripts.iter().filter_map(|it| it.affine()) {
+            if subscript.linear()?.is_none() && frame.varies(subscript, block.column_range())? {
+                return Ok(None);
+            }
         }
         let mut splitter = Splitter { cell, kinds, of_rows: Vec::new(), of_columns: Vec::new() };
         let value = splitter.split(&self.value);

@@ -80,7 +80,7 @@ impl Template {
     }
 
     /// `{ x -> cell : x in domain }`, given the subscript along each axis.
-    pub fn cells<'a>(&self, domain: &Set, subscripts: impl IntoIterator<Item = &'a PwAff>) -> Result<Map> {
+    pub(crate) fn cells<'a>(&self, domain: &Set, subscripts: impl IntoIterator<Item = &'a PwAff>) -> Result<Map> {
         let cells = self.axes.iter().zip(subscripts).map(|(axis, subscript)| axis.cell(subscript));
         Ok(Map::from_functions(domain, &cells.collect::<Result<Vec<_>>>()?)?)
     }

@@ -9,7 +9,7 @@ use tilewright_calc::{Calculator, is_complete};
 use tilewright_formats::Text;
 use tilewright_model::{self as model, Source, Span};
 
-use crate::{Error, cli, input};
+use crate::{Error, input, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Without a script it reads standard input, at a prompt if that is a terminal.\n\n\
@@ -47,7 +47,7 @@ fn run(calculator: &mut Calculator, source: &Source) -> Result<(), Error> {
     let text = Text::plain(source).map_err(|error| Error::located(error, source, None))?.in_place(source);
     let mut printed = Ok(());
     let result = calculator.run(&String::from_utf8_lossy(&text.bytes), &mut |line| {
-        printed = printed.clone().and_then(|()| cli::print(format!("{line}\n").as_bytes()));
+        printed = printed.clone().and_then(|()| output::print(format!("{line}\n").as_bytes()));
     });
     printed.and(result.map_err(|error| {
         let error = model::Error::invalid(Span::from(error.range), error.message, "docs/calc.md lists the operators");

@@ -1,17 +1,15 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{CommandFactory, Parser};
-use serde::Serialize;
 
 use crate::input::Input;
 use crate::options::Flags;
+use crate::output::{print, replace, replace_then, report, warn, wrong_call};
 use crate::{
     Emit, Error, Options, Target, calc, convert, doctor, explain, loops, plot, report, run, tiles, traffic, tune,
     with_deep_stack,
@@ -72,6 +70,9 @@ enum Command {
     #[command(after_help = "Example:\n  tilewright explain jacobi_2d.c --tile-size 32")]
     Explain {
         file: PathBuf,
+        /// Fix the number of ranks, as `compile` does; implies --target mpi
+        #[arg(long, value_name = "N", value_parser = count())]
+        ranks: Option<usize>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -136,20 +137,22 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::Compile { file, output, emit, ranks, flags } => {
             if output.is_none() && flags.target == Some(Target::Cuda) {
-                let message = "--target cuda writes two files, and needs -o OUT.c";
-                Command::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
+                wrong_call("--target cuda writes two files, and needs -o OUT.c");
+            } else if emit == Emit::Library && output.as_ref().is_some_and(|it| *it == it.with_extension("h")) {
+                wrong_call("OUT is the library's C file, and its header is written beside it; give -o OUT.c");
             }
-            let compiled = crate::compile(&file, &Options { emit, ..on_ranks(flags, ranks, emit == Emit::Library) })?;
+            let options = Options { emit, ..on_ranks(flags, ranks, emit == Emit::Library) };
+            let (compiled, inputs) = (crate::compile(&file, &options)?, options.files_with(&file));
             warn(&compiled.warnings);
             match (output, &compiled.kernels, &compiled.header) {
                 (None, ..) => print(&compiled.code)?,
-                (Some(output), None, None) => replace(&output, &file, &compiled.code)?,
-                (Some(output), None, Some(header)) => replace_then(&output, &file, &compiled.code, || {
-                    replace(&output.with_extension("h"), &file, header.as_bytes())
+                (Some(output), None, None) => replace(&output, &inputs, &compiled.code)?,
+                (Some(output), None, Some(header)) => replace_then(&output, &inputs, &compiled.code, || {
+                    replace(&output.with_extension("h"), &inputs, header.as_bytes())
                 })?,
                 (Some(output), Some(kernels), _) => {
                     let (second, advice) = run::cuda_pair(&output);
-                    replace_then(&output, &file, &compiled.code, || replace(&second, &file, kernels.as_bytes()))?;
+                    replace_then(&output, &inputs, &compiled.code, || replace(&second, &inputs, kernels.as_bytes()))?;
                     eprintln!("{advice}");
                 }
             }
@@ -161,8 +164,8 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             print(comparison.to_string().as_bytes())?;
             return Ok(if comparison.verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
-        Command::Explain { file, json, flags } => {
-            let options = flags.options(Target::OpenMp);
+        Command::Explain { file, ranks, json, flags } => {
+            let options = on_ranks(flags, ranks, false);
             let explanation = explain::explain(&Input::read(&file, &options)?, &options)?;
             warn(&explanation.warnings);
             report(&explanation, json)?;
@@ -193,58 +196,17 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
 /// The options of a command whose `--ranks` implies the `mpi` target.
 pub(crate) fn on_ranks(flags: Flags, ranks: Option<usize>, is_implied: bool) -> Options {
     if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
-        Command::command().error(clap::error::ErrorKind::ArgumentConflict, "--ranks needs --target mpi").exit();
+        wrong_call("--ranks needs --target mpi");
     }
-    Options { ranks, ..flags.options(if ranks.is_some() || is_implied { Target::Mpi } else { Target::OpenMp }) }
-}
-
-pub(crate) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| eprintln!("{warning}"));
-}
-
-pub(crate) fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> {
-    let text = if json {
-        serde_json::to_string(result).map_err(|error| Error::internal(&error.to_string()))? + "\n"
-    } else {
-        result.to_string()
-    };
-    print(text.as_bytes())
-}
-
-pub(crate) fn print(text: &[u8]) -> Result<(), Error> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::system("cannot write the result", &error))
-        }
-        _ => Ok(()),
+    let options = flags.options(if ranks.is_some() || is_implied { Target::Mpi } else { Target::OpenMp });
+    let for_ranks = [
+        ("--distribute", !options.distributions.is_empty()),
+        ("--grid", options.grid.is_some()),
+        ("--stationary", options.stationary.is_some()),
+        ("--calibration", options.calibration.is_some()),
+    ];
+    for (flag, _) in for_ranks.iter().filter(|(_, is_given)| *is_given && options.target != Target::Mpi) {
+        eprintln!("warning: {flag} has no effect without --target mpi");
     }
-}
-
-/// Writes the file whole or not at all, and never over the input.
-pub(crate) fn replace(output: &Path, input: &Path, contents: &[u8]) -> Result<(), Error> {
-    replace_then(output, input, contents, || Ok(()))
-}
-
-/// The same, only if `other` succeeds too. That runs once the contents are safely in a draft.
-fn replace_then(
-    output: &Path,
-    input: &Path,
-    contents: &[u8],
-    other: impl FnOnce() -> Result<(), Error>,
-) -> Result<(), Error> {
-    let fail = |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
-    let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
-    if input.canonicalize().is_ok_and(|input| input == target) {
-        return Err(fail(&"it is the input file"));
-    } else if target.exists() && !target.is_file() {
-        return std::fs::write(output, contents).map_err(|error| fail(&error)).and_then(|()| other());
-    }
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let permissions =
-        target.metadata().map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
-    let mut draft =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(|error| fail(&error.kind()))?;
-    draft.write_all(contents).map_err(|error| fail(&error))?;
-    other()?;
-    draft.persist(&target).map(drop).map_err(|error| fail(&error))
+    Options { ranks, ..options }
 }

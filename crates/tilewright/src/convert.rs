@@ -14,7 +14,7 @@ use tilewright_tiling::{Strategy, Tiler};
 
 use crate::input::{self, Input};
 use crate::options::Flags;
-use crate::{Error, Options, Target, Tiling, cli, pipeline};
+use crate::{Error, Options, Target, Tiling, output, pipeline};
 
 /// isl operations for ordering a region, and again for writing it.
 const BUDGET: u64 = 100_000_000;
@@ -27,7 +27,7 @@ enum To {
     Jscop,
     /// An isl schedule tree in YAML
     Tree,
-    /// A C program, as `compile --target c` writes it
+    /// A C program, as `compile --target c --tiling none` writes it
     C,
 }
 
@@ -35,7 +35,12 @@ enum To {
 #[command(
     after_help = "What the new format cannot hold is listed on standard error.\n\n\
                   Example:\n  tilewright convert gemm.jscop --to jscop --tiling affine -o gemm.jscop.tiled",
-    mut_arg("tiling", |it| it.default_value("none").default_value_if("tile_size", ArgPredicate::IsPresent, "auto"))
+    mut_arg("tiling", |it| it.default_value("none").default_value_ifs([
+        ("tile_size", ArgPredicate::IsPresent, "auto"),
+        ("tile_map", ArgPredicate::IsPresent, "auto"),
+        ("tuning", ArgPredicate::IsPresent, "auto"),
+        ("shape", ArgPredicate::Equals("parallelogram".into()), "auto"),
+    ]))
 )]
 pub(crate) struct Arguments {
     /// C, a kernel file, a JSCoP file, a schedule tree or a schedule map
@@ -55,27 +60,28 @@ pub(crate) struct Arguments {
 
 pub(crate) fn execute(Arguments { file, to, output, region, flags }: Arguments) -> Result<(), Error> {
     let options = flags.options(if to == To::C { Target::C } else { Target::OpenMp });
+    if to == To::C && (region.is_some() || options.target == Target::Cuda) {
+        output::wrong_call(
+            "--to c writes the whole program as one file, so it takes neither --region nor --target cuda",
+        );
+    }
     let input = Input::with_orders(input::source(&file)?, &options)?;
+    let options = input.tuned(&options);
     let (bytes, notes) = if to == To::C {
         pipeline::translate(&input, &options).map(|it| (it.compiled.code, it.compiled.warnings))?
     } else {
         pipeline::require_models(&input, &options)?;
-        let scop = choose(&input, region.map(usize::from)).map_err(|error| input.error(error, None))?;
+        if region.is_none() && input.region_count() > 1 {
+            let message = format!("the file has {} regions, and one can be converted", input.region_count());
+            return Err(input.error(model::Error::invalid(None, message, "choose with --region, from 1"), None));
+        }
+        let scop = input.region(region.map_or(0, |number| number.get() - 1))?;
         let (text, lost) = convert(&input, scop, to, &options).map_err(|error| input.error(error, Some(scop.span)))?;
         let lost = lost.iter().map(|what| format!("{}: note: lost in the conversion: {what}", input.source.name));
         (text.into_bytes(), input.notes.iter().cloned().chain(lost).collect())
     };
-    cli::warn(&notes);
-    output.map_or_else(|| cli::print(&bytes), |output| cli::replace(&output, &file, &bytes))
-}
-
-fn choose(input: &Input, region: Option<usize>) -> model::Result<&Scop> {
-    let scops = input.scops();
-    let chosen = region.or((scops.len() == 1).then_some(1)).and_then(|number| scops.get(number - 1));
-    chosen.copied().ok_or_else(|| {
-        let hint = if scops.is_empty() { "mark one with `#pragma scop`" } else { "choose with --region, from 1" };
-        model::Error::invalid(None, format!("the file has {} regions, and one can be converted", scops.len()), hint)
-    })
+    output::warn(&notes);
+    output.map_or_else(|| output::print(&bytes), |output| output::replace(&output, &options.files_with(&file), &bytes))
 }
 
 /// Our verified order for the region, if the options ask for one. Storage stays as it is.

@@ -7,7 +7,7 @@ use tilewright_frontend::{self as frontend, Preprocessing};
 use tilewright_model::Source;
 
 use crate::run::workshop::{launcher, program, store, temporary_folder, timed};
-use crate::{Error, cli};
+use crate::{Error, output};
 
 const THREADS: &str = "#include <omp.h>\n#include <stdio.h>\nint main(void) { printf(\"OpenMP with %d threads\", omp_get_max_threads()); }";
 const RANKS: &str = "#include <mpi.h>\n#include <stdio.h>\nint main(void) { char text[MPI_MAX_LIBRARY_VERSION_STRING]; int length, rank;\n\
@@ -58,7 +58,7 @@ pub fn execute() -> Result<ExitCode, Error> {
             Ok(found) => format!("found    {tool:<11} {found}\n"),
             Err(why) => format!("missing  {tool:<11} {why}\n{:21}It is needed for {purpose}: {remedy}\n", ""),
         };
-        cli::print(line.as_bytes())?;
+        output::print(line.as_bytes())?;
     }
     Ok(if findings[..2].iter().all(|it| it.2.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

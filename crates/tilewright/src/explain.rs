@@ -63,18 +63,8 @@ struct Dependence {
 }
 
 pub fn explain(input: &Input, options: &Options) -> Result<Explanation, Error> {
-    let (decisions, warnings) =
-        match input.kernel().filter(|kernel| kernel.scop.statements.iter().any(|it| it.body.is_empty())) {
-            Some(kernel) => (
-                vec![
-                    pipeline::decide(input, &kernel.scop, options, &|_| Ok(()))
-                        .map_err(|error| input.error(error, None))?
-                        .0,
-                ],
-                input.notes.clone(),
-            ),
-            None => pipeline::translate(input, options).map(|it| (it.regions, it.compiled.warnings))?,
-        };
+    let (decisions, compiled) = pipeline::analyse(input, options)?;
+    let warnings = compiled.map_or_else(|_| input.notes.clone(), |compiled| compiled.warnings);
     let regions = decisions
         .iter()
         .map(|it| region(&input.source, it).map_err(|error| input.error(error, Some(it.original.span))));

@@ -98,6 +98,28 @@ impl Input {
         Error::located(error, &self.source, region)
     }
 
+    /// The options, with the tuning in place of what they leave open.
+    pub fn tuned(&self, options: &Options) -> Options {
+        self.tuning.as_ref().map_or_else(|| options.clone(), |tuning| tuning.apply(options))
+    }
+
+    /// The region that has `before` others before it, whether or not those have a model.
+    pub fn region(&self, before: usize) -> Result<&Scop, Error> {
+        let models = match &self.contents {
+            Contents::C(file) => file.regions.iter().map(|it| (it.model.as_ref().map(|it| &it.0), it.span)).collect(),
+            Contents::Kernel(kernel) => vec![(Ok(&kernel.scop), kernel.scop.span)],
+        };
+        let (model, span) = models.get(before).ok_or_else(|| {
+            let message = format!("the file has {}", tilewright_viz::counted(models.len(), "region"));
+            self.error(model::Error::invalid(None, message, "--region counts them from 1"), None)
+        })?;
+        model.map_err(|error| self.error(error.clone(), Some(*span)))
+    }
+
+    pub fn region_count(&self) -> usize {
+        if let Contents::C(file) = &self.contents { file.regions.len() } else { 1 }
+    }
+
     pub fn kernel(&self) -> Option<&KernelFile> {
         if let Contents::Kernel(kernel) = &self.contents { Some(kernel) } else { None }
     }

@@ -21,6 +21,7 @@ mod explain;
 mod input;
 mod loops;
 mod options;
+mod output;
 mod pipeline;
 mod planner;
 mod plot;

@@ -9,7 +9,7 @@ use tilewright_isl::{LoopShape, Set, with_budget};
 use tilewright_model::{self as model, Source};
 
 use crate::input::{self, Input};
-use crate::{Error, Options, cli, pipeline, rank_loops};
+use crate::{Error, Options, output, pipeline, rank_loops};
 
 /// isl operations for one file's loops.
 const BUDGET: u64 = 50_000_000;
@@ -112,14 +112,14 @@ impl Arguments {
                 _ => Scan::read(&mut text).map(Some),
             });
             if let Some(scan) = scan.map_err(located)? {
-                cli::warn(&input::notes(source, &text));
+                output::warn(&input::notes(source, &text));
                 return Ok(vec![scan]);
             }
         }
         let options =
             Options { include_folders: self.include.clone(), definitions: self.define.clone(), ..Options::default() };
         let input = Input::of(source.clone(), &options)?;
-        cli::warn(&input.notes);
+        output::warn(&input.notes);
         pipeline::require_models(&input, &options)?;
         if let Some(scan) = rank_loops::scan(&input)? {
             return Ok(vec![scan]);
@@ -143,7 +143,7 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
     });
     let text = loops.collect::<Result<Vec<_>, _>>()?.join("\n");
     match &arguments.output {
-        Some(output) => cli::replace(output, &arguments.file, text.as_bytes()),
-        None => cli::print(text.as_bytes()),
+        Some(output) => output::replace(output, &[&arguments.file], text.as_bytes()),
+        None => output::print(text.as_bytes()),
     }
 }

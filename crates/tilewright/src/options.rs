@@ -1,6 +1,6 @@
 //! What a user can ask of a compilation. An option means the same on every command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use tilewright_codegen::Api;
@@ -245,6 +245,12 @@ const CACHE_BYTES: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 30;
 const VECTOR_BITS: [u32; 4] = [64, 128, 256, 512];
 
 impl Options {
+    /// `file`, and the other files that these options have a command read.
+    pub(crate) fn files_with<'a>(&'a self, file: &'a Path) -> Vec<&'a Path> {
+        let others = [&self.schedule, &self.tuning, &self.calibration].into_iter().filter_map(Option::as_deref);
+        others.chain([file]).collect()
+    }
+
     /// What is wrong with options that did not come through the command line.
     pub(crate) fn fault(&self) -> Option<(&'static str, &'static str)> {
         let faults = [
@@ -253,6 +259,12 @@ impl Options {
                 self.emit == Emit::Library && self.target != Target::Mpi,
                 "only the mpi target writes a library",
                 "add --target mpi",
+            ),
+            (
+                !matches!(self.tiling, Tiling::Auto | Tiling::Closure)
+                    && (self.tile_map.is_some() || self.shape != Shape::Rectangle),
+                "only tiling by closure takes a shape or a map of tiles",
+                "leave --tiling out",
             ),
             (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
             (!tilewright_gpu::is_block(&self.block_size), "no GPU has blocks of this size", BLOCK_HINT),
@@ -268,6 +280,10 @@ impl Options {
             ),
         ];
         faults.into_iter().find(|fault| fault.0).map(|(_, message, hint)| (message, hint))
+    }
+
+    pub(crate) fn reordering(&self) -> Reordering {
+        if self.reassociate { Reordering::All } else { Reordering::Exact }
     }
 
     /// The options as the tiler takes them. A shape of tiles asks for tiling by closure.
@@ -301,7 +317,7 @@ impl Options {
             strategy,
             tile_sizes: self.tile_sizes.iter().map(|size| i64::from(*size)).collect(),
             closure: closure::Options { shape, parallelism },
-            reordering: if self.reassociate { Reordering::All } else { Reordering::Exact },
+            reordering: self.reordering(),
             threads: self.target != Target::C,
             machine,
             sizes: sizes.to_vec(),

@@ -79,6 +79,15 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     Ok(Translation { compiled: Compiled { code, header, kernels, warnings }, regions })
 }
 
+/// Like [`translate`], and a kernel without bodies still gets its plan, beside the refusal to print it.
+pub fn analyse(input: &Input, options: &Options) -> Result<(Vec<Decision>, Result<Compiled, Error>), Error> {
+    let Some((scop, Err(refusal))) = input.kernel().map(|kernel| (&kernel.scop, kernel.scop.require_bodies())) else {
+        return translate(input, options).map(|it| (it.regions, Ok(it.compiled)));
+    };
+    let (decision, ()) = decide(input, scop, options, &|_| Ok(())).map_err(|error| input.error(error, None))?;
+    Ok((vec![decision], Err(input.error(refusal, Some(scop.span)))))
+}
+
 /// The regions of a closed loop by their numbers, if all of them can leave their arrays on the ranks.
 fn resident(
     input: &Input,

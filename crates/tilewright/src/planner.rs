@@ -67,7 +67,7 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(input: &Input, original: &'a Scop, options: &Options) -> model::Result<Self> {
-        let options = &input.tuning.as_ref().map_or_else(|| options.clone(), |tuning| tuning.apply(options));
+        let options = &input.tuned(options);
         let (mut scop, has_ranks) = (original.clone(), options.target == Target::Mpi);
         if options.target.api().is_some() {
             let defined = if let Contents::C(file) = &input.contents { Some(&file.host.names) } else { None };
@@ -107,7 +107,12 @@ impl<'a> Planner<'a> {
     pub fn first_that_works<T>(mut self, print: &dyn Fn(&Work) -> model::Result<T>) -> model::Result<(Decision, T)> {
         let mut method = match self.options.tiling {
             _ if self.by_hand.is_some() => Method::ByHand,
-            Tiling::Auto if self.options.schedule.is_some() && self.options.tile_sizes.is_empty() => Method::Original,
+            _ if self.options.schedule.is_some()
+                && self.options.tile_sizes.is_empty()
+                && self.tiling.strategy.is_none() =>
+            {
+                Method::Original
+            }
             Tiling::None if self.options.tile_sizes.is_empty() => Method::Original,
             Tiling::None => Method::InPlace,
             Tiling::Affine => Method::Affine,

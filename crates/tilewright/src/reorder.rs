@@ -25,8 +25,7 @@ pub fn from_file(input: &mut Input, file: &Path, options: &Options) -> Result<()
     let scan = with_budget(BUDGET, || Scan::read(&mut text)).map_err(located(None))?;
     input.notes.extend(input::notes(&source, &text));
     let schedule = with_budget(BUDGET, || scan.schedule()).map_err(located(Some(scan.span)))?;
-    let reordering = if options.reassociate { Reordering::All } else { Reordering::Exact };
-    apply(input.scops_mut(), &schedule, scan.span, reordering).map_err(located(Some(scan.span)))?;
+    apply(input.scops_mut(), &schedule, scan.span, options.reordering()).map_err(located(Some(scan.span)))?;
     share_out(input, options)
 }
 

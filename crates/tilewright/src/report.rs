@@ -15,7 +15,7 @@ use crate::plot::listing::Listing;
 use crate::plot::ranks::{self, Spread, Traffic};
 use crate::plot::{Ranks, View, file_name, planned, refusal, reread};
 use crate::tiles::{Repair, Selection};
-use crate::{Error, ErrorKind, Options, Target, Tiling, cli, explain};
+use crate::{Error, ErrorKind, Options, Target, Tiling, explain, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tilewright report jacobi_1d.c -o jacobi_1d.html")]
@@ -55,7 +55,7 @@ pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Res
         (explained, compiler.join().unwrap_or_else(|_| Err(Error::internal("the compiler's thread failed"))))
     });
     let Explained { regions: explanations, warnings } = explained?;
-    cli::warn(&warnings);
+    output::warn(&warnings);
     let counted = ranks::with_sizes(Input::read(&file, &options)?, &options);
     input.ranks(ranks.ranks, 1)?;
     let traffic = part("the messages", Traffic::new(&counted, &options));
@@ -69,7 +69,11 @@ pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Res
         messages: traffic.map(|traffic| traffic.picture(&traffic.heading(&counted))),
         code: part("the code", compiled.map(|compiled| String::from_utf8_lossy(&compiled.code).into_owned())),
     };
-    cli::replace(&output, &file, report.html().map_err(|error| refusal(&input.source, error))?.as_bytes())
+    output::replace(
+        &output,
+        &options.files_with(&file),
+        report.html().map_err(|error| refusal(&input.source, error))?.as_bytes(),
+    )
 }
 
 struct Reporter<'a> {
@@ -96,7 +100,9 @@ impl Reporter<'_> {
     fn region(&self, explanation: Explanation, traffic: &Part<Traffic>) -> Result<Region, Error> {
         let Reporter { input, options, view, .. } = *self;
         let line = |offset| input.source.position(offset).0;
-        let found = input.scops().into_iter().find_position(|scop| line(scop.span.start) == explanation.line);
+        let found = (0..input.region_count())
+            .filter_map(|number| Some((number, input.region(number).ok()?)))
+            .find(|(_, scop)| line(scop.span.start) == explanation.line);
         let (number, scop) = found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
         let selection = Selection { region: std::num::NonZeroUsize::new(number + 1), ..Selection::default() };
         let listing = match Listing::new(input, options, &selection, view.style(), &|_| {}) {

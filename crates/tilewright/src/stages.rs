@@ -90,7 +90,10 @@ impl Program {
         pipeline::require_models(&input, options)?;
         let models = match input.contents {
             Contents::Kernel(kernel) => Models::Kernel(kernel),
-            Contents::C(file) => {
+            Contents::C(mut file) => {
+                // A region that stays as it is needs its arrays on rank 0.
+                let refused = || file.regions.iter().filter(|region| region.model.is_err());
+                file.host.closed_loops.retain(|closed| !refused().any(|region| closed.contains(region.span)));
                 let model = |region: frontend::Region| region.model.ok().map(|(scop, site)| (region.span, scop, site));
                 Models::C(file.host, file.regions.into_iter().filter_map(model).collect())
             }
@@ -162,17 +165,7 @@ impl Program {
         };
         let mut input = Input::with_contents(self.source(), contents, options)?;
         reorder::share_out(&mut input, options)?;
-        let unfinished =
-            |kernel: &&tilewright_formats::KernelFile| kernel.scop.statements.iter().any(|it| it.body.is_empty());
-        let (regions, compiled) = match input.kernel().filter(unfinished) {
-            Some(kernel) => {
-                let decided = pipeline::decide(&input, &kernel.scop, options, &|_| Ok(()));
-                let hint = "without bodies a program can only be analysed";
-                let refusal = model::Error::invalid(kernel.scop.span, "a statement has no body to compile", hint);
-                (vec![decided.map_err(|error| input.error(error, None))?.0], Err(input.error(refusal, None)))
-            }
-            None => pipeline::translate(&input, options).map(|it| (it.regions, Ok(it.compiled)))?,
-        };
+        let (regions, compiled) = pipeline::analyse(&input, options)?;
         Ok(Plan { source: input.source, regions, compiled })
     }
 }
@@ -284,7 +277,7 @@ impl Plan {
         self.each(plan_loops)
     }
 
-    /// The C file, as [`compile`](crate::compile) gives it.
+    /// The C file, as [`compile`](crate::compile) gives it. Its warnings are those of planning.
     pub fn emit(&self) -> Result<Compiled, Error> {
         self.compiled.clone()
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use tilewright_model::{self as model, Source, Span};
+use tilewright_model::{self as model, Span};
 use toml::Spanned;
 
 use crate::Error;
@@ -18,13 +18,12 @@ pub fn read<F: DeserializeOwned, T>(
     writer: &str,
     convert: impl FnOnce(F) -> Result<T, Fault>,
 ) -> Result<T, Error> {
-    let bytes =
-        std::fs::read(path).map_err(|error| Error::system(&format!("cannot read {}", path.display()), &error))?;
-    let fields =
-        toml::from_slice(&bytes).map_err(|error| (error.span().unwrap_or_default(), error.message().trim().to_owned()));
+    let source = crate::input::source(path)?;
+    let fields = toml::from_slice(&source.bytes)
+        .map_err(|error| (error.span().unwrap_or_default(), error.message().trim().to_owned()));
     fields.and_then(convert).map_err(|(span, message)| {
         let error = model::Error::invalid(Span::from(span), message, format!("`{writer}` writes such a file"));
-        Error::located(error, &Source { name: path.display().to_string(), bytes }, None)
+        Error::located(error, &source, None)
     })
 }
 

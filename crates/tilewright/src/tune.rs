@@ -15,7 +15,7 @@ use toml::Spanned;
 use crate::input::Input;
 use crate::options::Flags;
 use crate::run::workshop::Workshop;
-use crate::{Error, Options, Tiling, cli, pipeline, run, stored};
+use crate::{Error, Options, Tiling, cli, output, pipeline, run, stored};
 
 const VERSION: u32 = 1;
 /// A challenger must be this much faster, so that noise does not replace the default.
@@ -185,7 +185,10 @@ impl Search<'_> {
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let Arguments { file, others, output, seconds, ranks, threads, flags, arguments } = arguments;
-    let options = Options { tuning: None, ..cli::on_ranks(flags, ranks, false) };
+    let options = cli::on_ranks(flags, ranks, false);
+    if options.tuning.is_some() {
+        output::wrong_call("--tuning reads a tuning; `tune` writes one to the file that -o names");
+    }
     let output =
         output.unwrap_or_else(|| Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml"));
     let (input, limit) = (Input::read(&file, &options)?, Duration::from_secs(seconds as u64));
@@ -215,7 +218,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     progress.finish_and_clear();
     outcome?;
 
-    cli::print((search.lines.join("\n") + "\n").as_bytes())?;
+    output::print((search.lines.join("\n") + "\n").as_bytes())?;
     let (best, time) = search.best.ok_or_else(|| too_short("no candidate gave the original's output"))?;
     let text = format!(
         "# It took {:.3} s, and the original {:.3} s.\nversion = {VERSION}\ntiling = \"{}\"\ntile_sizes = {:?}\n",
@@ -224,6 +227,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         best.name(),
         best.tile_sizes
     );
-    cli::replace(&output, &job.file, text.as_bytes())?;
-    cli::print(format!("\n{} wins, and is saved in {}\n", best.describe(), output.display()).as_bytes())
+    let mut inputs = options.files_with(&job.file);
+    inputs.extend(job.others.iter().map(PathBuf::as_path));
+    output::replace(&output, &inputs, text.as_bytes())?;
+    output::print(format!("\n{} wins, and is saved in {}\n", best.describe(), output.display()).as_bytes())
 }

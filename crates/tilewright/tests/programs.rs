@@ -51,8 +51,22 @@ fn ordinary_c_on_ranks() {
 }
 
 #[test]
+fn look_alikes_get_no_reduction_clause_or_register_tile() {
+    let source = data("accept/mixed_reductions.c");
+    trial(Target::OpenMp, &[], &[]).check(&source, &original_output(&source).unwrap()).unwrap();
+}
+
+#[test]
+fn a_cast_in_a_kernel_files_subscript_wraps() {
+    let kernel = "params = { N = 300 }\n[arrays.A]\nextent = '[N] -> { A[i] : 0 <= i < N }'\n\
+        [[statements]]\ndomain = '[N] -> { S[i] : 0 <= i < N }'\nbody = 'A[(unsigned char)i] = i;'\n";
+    let explained = succeed("explain", &scratch("wrap.toml", kernel).path);
+    assert!(!explained.contains("parallel"), "{explained}");
+}
+
+#[test]
 fn awkward_c_keeps_its_result() {
-    for name in ["broken_assumptions", "indirect_write", "overlapping_args", "while_loop"] {
+    for name in ["broken_assumptions", "hidden_overlaps", "indirect_write", "overlapping_args", "while_loop"] {
         let source = data(&format!("guard/{name}.c"));
         for target in [Target::OpenMp, Target::Mpi] {
             let lenient = Trial { flags: Vec::new(), ..trial(target, &[4], &[3]) };

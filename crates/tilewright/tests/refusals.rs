@@ -23,6 +23,11 @@ fn c_that_cannot_be_modelled() {
         "for (i = 0; i < n; i++) {\n x[i] = 0;\n i += 2; // !! changes the counter\n }",
         "for (i = 0; i < n; i++) {\n x[i] = 0;\n n--; // !! changes a bound\n }",
         "for (i = 0; i < n; i += m) // !! step is not a constant\n x[i] = 0;",
+        "m = 1;\n for (i = 0; i < n; i += m) { // !! step is not a constant\n x[i] = 0;\n m += 2;\n }",
+        "for (i = 1; i < n; i += i) // !! step is not a constant\n x[i] = 0;",
+        "for (i = 0; i < n; i++)\n x[i] = both.low; // !! unions",
+        "{\n double (*rows)[8] = raw; // !! pointer\n rows[0][1] = 1;\n }",
+        "{\n double cube[256][256][256] = {0}; // !! elements\n x[0] = cube[1][2][3];\n }",
         "for (i = 1; i < n; i *= 2) // !! does not add a constant\n x[i] = 0;",
         "for (i = 0; i < n;) // !! lacks its start, its test or its step\n x[i++] = 0;",
         "for (unsigned u = n; u >= 0; u--) // !! wrapping around\n x[0] += u;",
@@ -40,9 +45,9 @@ fn c_that_cannot_be_modelled() {
         "for (i = 0; i < n; i++)\n x[i] = y[i]; // !! undeclared identifier",
         "for (i = 0; i < n; i++)\n#pragma scop // !! starts inside another\n x[i] = 0;",
     ];
-    let head = "#include <stdlib.h>\nvolatile int port;\nunion { double real; long bits; } both;\n\
+    let head = "#include <stdlib.h>\nvolatile int port;\nunion { double real; long bits; struct { int low, high; }; } both;\n\
         static int counted(void) { static int calls; return calls++; }\n\
-        void f(int n, int m, double x[n], double *p) {\nint i, j;\n#pragma scop\n";
+        void f(int n, int m, double x[n], double *p, void *raw) {\nint i, j;\n#pragma scop\n";
     for region in regions {
         expect("bad.c", &format!("{head}{region}\n#pragma endscop\n}}\n"), "compile");
     }
@@ -90,6 +95,7 @@ fn kernel_files_that_are_wrong() {
         ("A[i] += i;\"", "A[i + 1] += i;\"", "S[7] writes A[8], which is outside the array when N = 8"),
         ("A[i] += i;\"", "A[i] += B[i];\"", "`B` is no iterator"),
         ("A[i] += i;\"", "A[i][i] += 1;\"", "has 1 dimensions"),
+        ("A[i] += i;\"", &format!("A[i] = {}i{};\"", "max(1, ".repeat(40), ")".repeat(40)), "nested too deeply"),
         ("A[i] += i;\"", "A[i] += (i;\"", "expected `)`"),
         ("A[i] += i;\"", "A[i] += i;\"\nreads = \"{ S[i] -> A[0] }\"", "but not in its body"),
         ("\"[block]\"", "\"[block, *]\"", "its distribution names 2"),
@@ -124,9 +130,18 @@ fn options_that_do_not_fit() {
     assert!(refusal("compile --distribute Z[block]", &matmul).contains("it has C, A, B"));
     assert!(refusal("compile --param q=3", &matmul).contains("it has n, m, p"));
     assert!(refusal("compile", &data("absent.c")).contains("absent.c"));
-    for wrong_call in
-        ["compile --tile-size 0", "compile --grid 2y2", "compile --target gpu", "run --ranks 2 --target c"]
-    {
+    assert!(refusal("compile --tiling affine --shape parallelogram", &matmul).contains("only tiling by closure"));
+    assert!(text(&tilewright("compile --grid 2x2", &matmul).stderr).contains("--grid has no effect"));
+    for wrong_call in [
+        "compile --emit library -o out.h",
+        "tiles --tiling diamond",
+        "tune --tuning old.toml",
+        "convert --to c --region 1",
+        "compile --tile-size 0",
+        "compile --grid 2y2",
+        "compile --target gpu",
+        "run --ranks 2 --target c",
+    ] {
         assert_eq!(tilewright(wrong_call, &matmul).status.code(), Some(2), "{wrong_call}");
     }
 }
@@ -140,4 +155,7 @@ fn a_failure_leaves_the_output_alone() {
     let input = scratch("in.c", &original);
     refusal(&format!("compile -o {}", input.path.display()), &input.path);
     assert_eq!(std::fs::read(&input.path).unwrap(), original);
+    let tuning = scratch("tuning.toml", "version = 1\ntiling = 'affine'\n");
+    let twice = format!("compile --tuning {0} -o {0}", tuning.path.display());
+    assert!(refusal(&twice, &input.path).contains("it is an input file"));
 }

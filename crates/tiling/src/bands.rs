@@ -103,10 +103,8 @@ impl Tiler<'_> {
         sizes: &[i64],
         constraints: &Constraints,
     ) -> Result<Vec<Loop>> {
-        let tile = |(member, size): (&Loop, &i64)| {
-            Ok(Loop { role: Role::Tiles(*size), ..member.map(|_, point| point.floor_div(*size))? })
-        };
-        let mut tiles = members.iter().zip(sizes).map(tile).collect::<Result<Vec<_>>>()?;
+        let mut tiles =
+            members.iter().zip(sizes).map(|(member, size)| member.tiles(*size)).collect::<Result<Vec<_>>>()?;
         if place.is_threaded {
             return Ok(tiles);
         }

@@ -37,7 +37,7 @@ impl Constraints {
     }
 
     /// Replaces each relation, and drops those that come out empty.
-    pub fn refine(&self, change: impl Fn(&Dependence) -> Result<Map>) -> Result<Self> {
+    pub(crate) fn refine(&self, change: impl Fn(&Dependence) -> Result<Map>) -> Result<Self> {
         let mut left = Vec::new();
         for dependence in &self.0 {
             let relation = change(dependence)?;
@@ -53,7 +53,7 @@ impl Constraints {
         self.refine(|it| Ok(it.relation.intersect(&around.of(it.source).eq_map(around.of(it.sink))?)?))
     }
 
-    pub fn within_all(&self, loops: &[Loop]) -> Result<Self> {
+    pub(crate) fn within_all(&self, loops: &[Loop]) -> Result<Self> {
         loops.iter().try_fold(self.clone(), |left, around| left.within(around))
     }
 

@@ -11,6 +11,7 @@ mod diamond;
 mod frames;
 mod points;
 mod privatise;
+mod queries;
 mod rows;
 mod search;
 mod sizes;

@@ -94,10 +94,7 @@ fn refuse_foreign_calls(scop: &Scop) -> Result<()> {
             ));
         }
     }
-    match scop.statements.iter().find(|statement| statement.body.is_empty()) {
-        Some(it) => Err(Error::invalid(it.span, format!("{} has no body to compile", it.name), "give it a `body`")),
-        None => Ok(()),
-    }
+    scop.require_bodies()
 }
 
 fn interface(distributed: &Distributed, name: &str, given: &[ArrayId], [query, call]: [&str; 2]) -> Code {

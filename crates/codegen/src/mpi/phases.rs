@@ -11,6 +11,9 @@ use crate::descriptors::Reaches;
 use crate::layout::{described, slot, with_sizes};
 use crate::printer::{Dialect, Printer};
 
+/// The run-time's `TW_MOST_DIMENSIONS`.
+const MOST_LAGS: usize = 12;
+
 /// Defines `tw_phase<number><tag>`. `context` is what is known of the loops around it.
 pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str, code: &mut Code) -> Result<()> {
     let (whole, (phase, local)) = (distributed.plan().scop(), &distributed.phases()[number]);
@@ -73,7 +76,7 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
         fields.line("},");
     }
     after.iter().for_each(|after| fields.line(format!(".after = {after},")));
-    let lag = &distributed.lag(number)[..distributed.lag(number).len().min(12)];
+    let lag = &distributed.lag(number)[..distributed.lag(number).len().min(MOST_LAGS)];
     for (head, values) in [
         (".turn".to_owned(), &phase.turns[..]),
         (format!(".lags = {}, .lag", lag.len()), lag),

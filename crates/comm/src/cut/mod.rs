@@ -348,7 +348,3 @@ impl Cutter<'_> {
         }
     }
 }
-
-fn tiles(around: &Loop, size: i64) -> Result<Loop> {
-    Ok(Loop { role: tilewright_model::Role::Tiles(size), ..around.map(|_, point| point.floor_div(size))? })
-}

@@ -7,7 +7,7 @@
 use tilewright_isl::Dim;
 use tilewright_model::{Access, Leaf, Loop, Result, Tree};
 
-use super::{Cutter, Part, tiles};
+use super::{Cutter, Part};
 use crate::phase::{coordinate, is_determined};
 
 /// As many steps as a register tile makes at a time.
@@ -55,7 +55,7 @@ impl Cutter<'_> {
             }
         }
         let Some((_, around)) = best else { return Ok(self.mark(self.phase(part)?)) };
-        let panels = tiles(around, WIDTH)?;
+        let panels = around.tiles(WIDTH)?;
         let inner = part.inside(&panels)?.noting(format!("remote operands come in panels of {WIDTH}"));
         Ok(panels.around(self.mark(self.phase(&inner)?)))
     }

@@ -5,8 +5,8 @@ use tilewright_isl::{Map, PwAff};
 use tilewright_model::{Loop, Result, StatementId, Tree};
 use tilewright_tiling::{Constraints, least_slope};
 
-use super::{Cutter, Part, tiles};
-use crate::policy::has_whole_rows;
+use super::{Cutter, Part};
+use crate::boxes::has_whole_rows;
 
 /// The time steps of a phase, and the columns of a pipeline's stage, that the cost model is offered.
 const STEPS: [i64; 3] = [8, 32, 256];
@@ -64,7 +64,7 @@ impl Cutter<'_> {
         }
         let mut ways = Vec::new();
         for steps in STEPS {
-            let tile = tiles(time, steps)?;
+            let tile = time.tiles(steps)?;
             let note = format!("ranks exchange deep halos once in {steps} steps, and compute their overlap twice");
             let mut phase = self.phase(&part.inside(&tile)?.noting(note))?;
             for leaf in part.tree.leaves() {
@@ -98,7 +98,7 @@ impl Cutter<'_> {
         }
         let mut choices = vec![Vec::new()];
         if let Some(across) = self.crosswise(part)?.into_iter().find(|it| constraints.allow(it).unwrap_or(false)) {
-            choices = STAGE_WIDTHS.iter().map(|width| Ok(vec![tiles(&across, *width)?])).collect::<Result<_>>()?;
+            choices = STAGE_WIDTHS.iter().map(|width| Ok(vec![across.tiles(*width)?])).collect::<Result<_>>()?;
         }
         let mut ways = Vec::new();
         for loops in choices {
@@ -132,8 +132,8 @@ impl Cutter<'_> {
         };
         let mut ways = Vec::new();
         for (steps, width) in PIPELINE_STEPS.into_iter().zip(STAGE_WIDTHS) {
-            let tile = tiles(time, steps)?;
-            let stages = tiles(&across.line.map(|id, _| across.in_tile(id, &tile, steps))?, width)?;
+            let tile = time.tiles(steps)?;
+            let stages = across.line.map(|id, _| across.in_tile(id, &tile, steps))?.tiles(width)?;
             let note = format!("ranks form a pipeline of tiles that are {steps} steps by {width}");
             let mut phase = self.phase(&part.inside(&tile)?.inside(&stages)?.noting(note))?;
             for leaf in part.tree.leaves() {

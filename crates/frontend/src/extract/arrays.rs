@@ -95,14 +95,13 @@ impl Extractor {
 
     /// A declared size, unless the model would have to assume something for it.
     fn size(&mut self, size: &Expr, everywhere: &Set) -> Result<Option<PwAff>> {
-        let assumptions = self.assumptions.clone();
+        let before = std::mem::take(&mut self.assumptions);
         let size = self.value(size, everywhere)?;
-        let is_free = assumptions.len() == self.assumptions.len();
-        Ok(size.filter(|_| is_free)).inspect(|size| {
-            if size.is_none() {
-                self.assumptions = assumptions;
-            }
-        })
+        let needed = std::mem::replace(&mut self.assumptions, before);
+        let known = self.assumptions.iter().try_fold(Space::unit()?.empty()?, |all, it| all.union(&it.broken))?;
+        let is_free =
+            needed.iter().try_fold(true, |is_free, it| it.broken.is_subset(&known).map(|it| it && is_free))?;
+        Ok(size.filter(|_| is_free))
     }
 
     /// What a parameter is read from must not be overwritten either, so it joins the overlap test.
@@ -148,7 +147,8 @@ impl Extractor {
         match place.steps.iter().rposition(follows_pointer) {
             None if variable.escapes => Sharing::Variable,
             None => Sharing::Never,
-            Some(0) if variable.is_restricted => Sharing::Restricted,
+            // `p->x` and `p[i].x` are two objects to the model, so the first has to be tested.
+            Some(0) if variable.is_restricted && place.steps[0] != Step::Follow => Sharing::Restricted,
             Some(_) => Sharing::Pointer,
         }
     }

@@ -5,9 +5,11 @@
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Linear, PwAff, Set};
+use tilewright_model::affine::outside_type;
 use tilewright_model::{BinaryOp, ExprKind, Result, Type};
 
 use super::Extractor;
+use super::parameters::NO_WRAPPING;
 use crate::syntax::{Expr, Place, Variable};
 
 /// A smaller constant factor is taken for a step or an interleaving, not for a row.
@@ -200,7 +202,16 @@ impl Extractor {
                 }
             }
         }
-        Ok(self.value(index, domain)?.map(|value| vec![Term { factors: Vec::new(), value }]))
+        Ok(self.flat_operand(index, domain)?.map(|value| vec![Term { factors: Vec::new(), value }]))
+    }
+
+    /// The value of a term or factor. Subscripts are summed without wrapping around, so an unsigned
+    /// one must not stand for a negative number.
+    fn flat_operand(&mut self, expr: &Expr, domain: &Set) -> Result<Option<PwAff>> {
+        let Some(value) = self.value(expr, domain)? else { return Ok(None) };
+        let is_exact = expr.ty != Type::UnsignedInt
+            || self.assume_none(&[outside_type(&value, Type::Int)?.intersect(domain)?], domain, NO_WRAPPING)?;
+        Ok(is_exact.then_some(value))
     }
 
     /// `factor` as a stride, if it is a constant, or an invariant that multiplies a row number.
@@ -216,7 +227,8 @@ impl Extractor {
                 })
             }));
         }
-        let Some(value) = self.is_invariant(factor).then(|| self.value(factor, domain)).transpose()?.flatten() else {
+        let Some(value) = self.is_invariant(factor).then(|| self.flat_operand(factor, domain)).transpose()?.flatten()
+        else {
             return Ok(None);
         };
         if let Some(scale) = value.as_constant()? {

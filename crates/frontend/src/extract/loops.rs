@@ -48,11 +48,11 @@ impl Extractor {
 
     pub(super) fn for_loop(&mut self, header: &For, outer: &Set) -> Result<Tree> {
         let (depth, counter) = (self.counters.len(), header.variable().ok_or_else(|| not_affine(&header.counter))?);
-        let step = self.step(header, outer)?;
         let around = outer.add_dims(Dim::Set, 1)?;
         let first = self.value(&header.first, &around)?.ok_or_else(|| not_affine(&header.first))?;
         let whole = Stmt::For(Box::new(header.clone()));
         self.forget(&whole);
+        let step = self.step(header, outer)?;
         self.counters.push(counter);
         let (domain, exits) = self.iterations(header, &around, &first, step)?;
         let body = if domain.is_empty()? { Tree::sequence([]) } else { self.block(&header.body, &domain)? };

@@ -10,6 +10,7 @@ use crate::syntax::{Expr, Place, Stmt, subexpressions};
 
 /// Generated bounds add and scale parameters, so these stay well short of overflowing.
 const LARGEST_SIZE: i64 = 1 << 48;
+pub const NO_WRAPPING: &str = "no integer wraps around";
 
 impl Scope<Place> for Extractor {
     fn opaque(&mut self, expr: &Expr, domain: &Set) -> Result<Option<PwAff>> {
@@ -123,7 +124,7 @@ impl Extractor {
         let (expr, parameters, names) = (self.substitute(expr)?, self.parameters.len(), self.names.clone());
         let mut converter = Converter::new(self);
         let (converted, wrapped) = (how(&mut converter, &expr)?, converter.wrapped);
-        if converted.is_some() && self.assume_none(&wrapped, domain, "no integer wraps around")? {
+        if converted.is_some() && self.assume_none(&wrapped, domain, NO_WRAPPING)? {
             return Ok(converted);
         }
         self.parameters.truncate(parameters);

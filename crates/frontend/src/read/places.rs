@@ -49,14 +49,15 @@ impl<'a> Reader<'a> {
         Ok(match (cursor.kind(), &cursor.operands()[..], cursor.referenced()) {
             (CXCursor_DeclRefExpr, _, Some(declaration)) => Place::variable(self.variable(declaration)),
             (CXCursor_ArraySubscriptExpr, &[left, right], _) => {
-                let (base, index) = if is_address(left) { (left, right) } else { (right, left) };
+                let (base, index) = if left.is_address() { (left, right) } else { (right, left) };
                 self.pointer(base)?.moved(BinaryOp::Add, self.expression(index)?).target(cursor, false)
             }
             (CXCursor_UnaryOperator, &[base], _) if cursor.unary_operator() == CXUnaryOperator_Deref => {
                 self.pointer(base)?.target(cursor, cursor.ty().is_array() || cursor.ty().kind() == CXType_Record)
             }
             (CXCursor_MemberRefExpr, &[base], Some(member)) => {
-                let whole = if is_address(base) { self.pointer(base)?.target(cursor, true) } else { self.place(base)? };
+                let whole =
+                    if base.is_address() { self.pointer(base)?.target(cursor, true) } else { self.place(base)? };
                 member_of(whole, member, cursor)?
             }
             _ => {
@@ -77,7 +78,7 @@ impl<'a> Reader<'a> {
         }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_BinaryOperator, &[left, right]) if ["+", "-"].contains(&cursor.binary_operator().as_str()) => {
-                let (base, distance) = if is_address(left) { (left, right) } else { (right, left) };
+                let (base, distance) = if left.is_address() { (left, right) } else { (right, left) };
                 let operator = if cursor.binary_operator() == "+" { BinaryOp::Add } else { BinaryOp::Subtract };
                 Ok(self.pointer(base)?.moved(operator, self.expression(distance)?))
             }
@@ -103,12 +104,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn is_address(cursor: Cursor) -> bool {
-    cursor.ty().is_pointer() || cursor.ty().is_array()
-}
-
 pub fn member_of(whole: Place, member: Cursor, at: Cursor) -> Result<Place> {
-    if member.is_bit_field() || member.parent().is_some_and(|parent| parent.kind() == CXCursor_UnionDecl) {
+    let mut owners = std::iter::successors(member.parent(), |owner| owner.parent());
+    if member.is_bit_field() || owners.any(|owner| owner.kind() == CXCursor_UnionDecl) {
         return refuse(
             at,
             "bit-fields and members of unions share their bytes with others",

@@ -125,6 +125,9 @@ impl<'a> Reader<'a> {
         }
         match declaration.initialiser() {
             Some(value) if declaration.ty().is_pointer() => {
+                if value.bare().ty().element().kind() != declaration.ty().element().kind() {
+                    return refuse(value, "this pointer changes its type", "declare it before the region");
+                }
                 let pointer = self.pointer(value)?;
                 if places::indices(&pointer).flat_map(subexpressions).any(|part| part.target().is_some()) {
                     return refuse(
@@ -257,7 +260,9 @@ fn step_of(advance: Expr) -> Option<(Expr, Expr)> {
 
 /// The members of a struct, or the elements of a small array.
 fn parts<'a>(whole: &Place, ty: CType<'a>, at: Cursor) -> Result<Vec<(Place, CType<'a>)>> {
-    if let Some(length) = ty.length().filter(|length| *length <= LARGEST_AGGREGATE) {
+    let lengths = std::iter::successors(Some(ty), |ty| ty.is_array().then(|| ty.element())).filter_map(CType::length);
+    let is_small = lengths.fold(1, i64::saturating_mul) <= LARGEST_AGGREGATE;
+    if let Some(length) = ty.length().filter(|_| is_small) {
         let step = |index: i64| Step::Index {
             index: integer(index.into(), at.span()),
             through_pointer: false,

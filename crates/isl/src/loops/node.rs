@@ -36,6 +36,7 @@ object!(ExprList, isl_ast_expr_list_free, isl_ast_expr_list_copy);
 
 /// What a [`Node`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// A loop, perhaps of one iteration.
     For,

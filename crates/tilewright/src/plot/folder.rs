@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use tilewright_viz::counted;
 
-use crate::{Error, cli, with_deep_stack};
+use crate::{Error, output, with_deep_stack};
 
 /// Draws the first file into the second, and passes its warnings on.
 type Draw<'a> = &'a (dyn Fn(&Path, &Path, &dyn Fn(&[String])) -> Result<(), Error> + Sync);
@@ -41,7 +41,7 @@ pub fn draw_all(folder: &Path, output: &Path, ending: &str, threads: Option<usiz
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {wide_msg}");
     progress.set_style(style.map_err(|error| Error::internal(&error.to_string()))?);
     progress.tick();
-    let tell = |messages: &[String]| progress.suspend(|| cli::warn(messages));
+    let tell = |messages: &[String]| progress.suspend(|| output::warn(messages));
     let draw_one = |file: &PathBuf| {
         let name = if stems[&file.file_stem()] > 1 { file.file_name() } else { file.file_stem() };
         let mut name = name.unwrap_or_default().to_owned();
@@ -56,7 +56,7 @@ pub fn draw_all(folder: &Path, output: &Path, ending: &str, threads: Option<usiz
     let pool = pool.map_err(|error| Error::system("cannot start a thread", &error))?;
     let pictures: Vec<_> = pool.install(|| files.par_iter().with_max_len(1).filter_map(draw_one).collect());
     progress.finish_and_clear();
-    cli::print(pictures.iter().map(|picture| format!("{}\n", picture.display())).join("").as_bytes())?;
+    output::print(pictures.iter().map(|picture| format!("{}\n", picture.display())).join("").as_bytes())?;
     match files.len() - pictures.len() {
         0 => Ok(()),
         failed => Err(Error::system(

@@ -21,8 +21,9 @@ use tilewright_viz::{self as viz, Heading, Picture};
 
 use crate::input::Input;
 use crate::options::Flags;
+use crate::output::wrong_call;
 use crate::tiles::{Repair, Selection};
-use crate::{Error, Options, Target, cli};
+use crate::{Error, Options, Target, cli, output};
 use listing::Listing;
 
 #[derive(Args)]
@@ -73,9 +74,9 @@ enum Kind {
         /// Show what this rank has, needs, sends and receives
         #[arg(long, value_name = "R")]
         rank: Option<usize>,
-        /// Take the region that has this many before it in the file
-        #[arg(long, value_name = "N", default_value_t = 0)]
-        skip_regions: usize,
+        /// Take this one of a C file's regions, counted from 1
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = cli::count())]
+        region: usize,
         #[command(flatten)]
         ranks: Ranks,
         #[command(flatten)]
@@ -226,18 +227,14 @@ pub fn execute(Arguments { kind }: Arguments) -> Result<(), Error> {
     };
     let draw = |file: &Path, output: &Path, warn: &dyn Fn(&[String])| {
         let request = Request { file, format, title: files.title.as_deref(), options: &options, warn };
-        cli::replace(output, file, &kind.draw(&request)?)
+        output::replace(output, &options.files_with(file), &kind.draw(&request)?)
     };
     if !is_folder {
-        return draw(&files.file, &files.output, &cli::warn);
+        return draw(&files.file, &files.output, &output::warn);
     }
     // Runs that share the cores would time each other.
     let threads = matches!(kind, Kind::Timeline { .. }).then_some(1);
     folder::draw_all(&files.file, &files.output, ["svg", "png", "dot"][format as usize], threads, &draw)
-}
-
-fn wrong_call(message: &str) -> ! {
-    clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{message}\n")).exit()
 }
 
 impl Kind {
@@ -275,9 +272,9 @@ impl Kind {
                 }
                 request.encode(&input.source, heading, |heading| graph.picture(heading))
             }
-            Kind::Owners { rank, skip_regions, .. } => {
+            Kind::Owners { rank, region, .. } => {
                 let input = ranks::with_sizes(request.input()?, options);
-                let spread = ranks::Spread::new(&input, options, *skip_regions, warn)?;
+                let spread = ranks::Spread::new(&input, options, region - 1, warn)?;
                 let (arrays, heading) = spread.arrays(*rank)?;
                 request.encode(&input.source, heading, |heading| {
                     viz::owners::picture(heading, &arrays, spread.ranks, *rank)

@@ -29,7 +29,7 @@ const LONGEST_FOR_TWO_TURNS: i64 = 768;
 
 /// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every rank.
 pub fn with_sizes(mut input: Input, options: &Options) -> Input {
-    let spreads = (0..input.scops().len()).filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
+    let spreads = (0..input.region_count()).filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
     let turn = spreads.map(|spread| spread.longest_turn()).max().unwrap_or(0);
     let size = if 2 * turn <= LONGEST_FOR_TWO_TURNS { 2 * turn } else { turn };
     // Sizes with a value steer the choice of a layout, so the usual default stays out of the input.
@@ -68,10 +68,7 @@ impl<'a> Spread<'a> {
         warn: &dyn Fn(&[String]),
     ) -> Result<Spread<'a>, Error> {
         pipeline::require_models(input, options)?;
-        let (ranks, scops) = (rank_count(input, options)?, input.scops());
-        let too_few =
-            || model::Error::invalid(None, format!("the file has {}", counted(scops.len(), "region")), "skip fewer");
-        let original = *scops.get(region).ok_or_else(|| input.error(too_few(), None))?;
+        let (ranks, original) = (rank_count(input, options)?, input.region(region)?);
         // The order inside a phase does not change who computes what.
         let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
         let decided = pipeline::decide(input, original, &options, &|_| Ok(()));

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::timeline::Profile;
 
-use super::wrong_call;
 use crate::cli::count;
+use crate::output::wrong_call;
 use crate::{Error, Options, Target, input, run};
 
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ impl Run {
         if options.target != Target::Mpi {
             wrong_call("a timeline needs --target mpi");
         }
-        let folder = tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))?;
+        let folder = run::workshop::temporary_folder()?;
         let (profile, name) = (folder.path().join("profile.json"), file.display().to_string());
         let job = run::Job {
             file: file.to_owned(),
@@ -62,12 +62,9 @@ impl Run {
             arguments: self.arguments.clone(),
             profile: Some(profile.clone()),
         };
-        let difference = run::run(&job, options, warn)?.verdict.err();
-        let bytes = std::fs::read(profile).map_err(|_| {
-            let why = difference.as_deref().unwrap_or("no region was spread over the ranks");
-            Error::system(&format!("the run of {name} left no profile"), &why)
-        })?;
-        warn(difference.map(|difference| format!("{name}: warning: {difference}")).as_slice());
+        let no_profile = |why: &str| Error::system(&format!("the run of {name} gives no profile"), &why);
+        run::run(&job, options, warn)?.verdict.map_err(|difference| no_profile(&difference))?;
+        let bytes = std::fs::read(profile).map_err(|_| no_profile("no region was spread over the ranks"))?;
         Ok(Source { name, bytes })
     }
 }

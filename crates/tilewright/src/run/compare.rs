@@ -35,7 +35,7 @@ pub fn compare(expected: &Output, got: &Output, may_round: bool) -> Result<Strin
     }
     let is_close = |pair: EitherOrBoth<&str>| {
         let number = |word: &str| word.trim_end_matches([',', ';']).parse::<f64>().ok();
-        let near = |(a, b): (f64, f64)| (a - b).abs() <= TOLERANCE * a.abs().max(b.abs());
+        let near = |(a, b): (f64, f64)| (a - b).is_finite() && (a - b).abs() <= TOLERANCE * a.abs().max(b.abs());
         pair.both().is_some_and(|(a, b)| a == b || number(a).zip(number(b)).is_some_and(near))
     };
     let lines = |text| <[u8]>::split(text, |byte| *byte == b'\n');
@@ -50,4 +50,17 @@ pub fn compare(expected: &Output, got: &Output, may_round: bool) -> Result<Strin
         }
     }
     Ok(format!("the original's output, to a relative {TOLERANCE:e}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_excuses_only_finite_differences() {
+        let printed = |text: &str| Output { status: Default::default(), stdout: text.into(), stderr: Vec::new() };
+        assert!(compare(&printed("1.00001"), &printed("1.00002"), true).is_ok());
+        assert!(compare(&printed("1.00001"), &printed("1.00002"), false).is_err());
+        assert!(compare(&printed("1"), &printed("inf"), true).is_err());
+    }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Answer, Graph, Nest, Relation, Repair, Selection};
 use crate::explain::section;
 use crate::options::Flags;
-use crate::{Error, Target, cli};
+use crate::{Error, Target, Tiling, output};
 
 /// The most lines of a list that are shown. `--json` has them all.
 const MOST_LINES: usize = 40;
@@ -57,8 +57,13 @@ struct Printed {
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let options = arguments.flags.options(Target::OpenMp);
+    if !matches!(options.tiling, Tiling::Auto | Tiling::Closure) {
+        output::wrong_call(
+            "`tiles` cuts the original loops; `explain` and `plot tiles` show the other kinds of --tiling",
+        );
+    }
     let input = crate::input::Input::read(&arguments.file, &options)?;
-    cli::warn(&input.notes);
+    output::warn(&input.notes);
     let nest = Nest::of(&input, &options, &arguments.selection)?;
     let printed = |name: String, answer: Option<Answer>| Printed {
         name,
@@ -73,7 +78,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         findings.relations.push(printed(format!("R^{k}"), Some(nest.power(k)?)));
     }
     if !findings.relations.is_empty() {
-        return cli::report(&findings, arguments.json);
+        return output::report(&findings, arguments.json);
     }
 
     let is_listed = nest.step(|| nest.listed_sizes())?.is_some();
@@ -89,7 +94,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         let is_wanted = arguments.repair == Repair::Correct && nest.open_sizes().is_empty();
         findings.estimated_staying = is_wanted.then(|| nest.estimate_share()).transpose()?;
     }
-    cli::report(&findings, arguments.json)
+    output::report(&findings, arguments.json)
 }
 
 fn shortened(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {

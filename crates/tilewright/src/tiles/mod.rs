@@ -84,11 +84,7 @@ impl Nest {
 
     pub(crate) fn of(input: &Input, options: &Options, selection: &Selection) -> Result<Nest, Error> {
         crate::pipeline::require_models(input, options)?;
-        let scops = input.scops();
-        let Some(scop) = scops.get(selection.position()) else {
-            let message = format!("the file has {} regions", scops.len());
-            return Err(input.error(model::Error::invalid(None, message, "count them from 1"), None));
-        };
+        let scop = input.region(selection.position())?;
         let cut = || -> model::Result<Nest> {
             let (order, tiler) = (selection.order(scop)?, options.for_tiler(&input.sizes));
             let mut found = match selection.relax {
@@ -98,7 +94,7 @@ impl Nest {
             found.retain(|dependence| dependence.kind != DependenceKind::Reduction);
             let tiles = Tiles::cut(&order, &tiler.closure.shape, &tiler.tile_sizes)?;
             let sizes = input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect();
-            Ok(Nest { source: input.source.clone(), scop: (*scop).clone(), order, dependences: found, tiles, sizes })
+            Ok(Nest { source: input.source.clone(), scop: scop.clone(), order, dependences: found, tiles, sizes })
         };
         with_budget(3 * BUDGET, cut).map_err(|error| input.error(error, Some(scop.span)))
     }

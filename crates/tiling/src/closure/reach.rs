@@ -28,7 +28,6 @@ pub struct Reach {
     /// `{ y -> x }` for all `y -> x` in `R+`, and perhaps more.
     pub relation: UnionMap,
     pub is_exact: bool,
-    pub via: Via,
 }
 
 impl Via {
@@ -49,7 +48,7 @@ pub fn reach(scop: &Scop, order: &Tree, dependences: &[Dependence], ways: &[Via]
             Via::Cells => over_cells(scop, order, dependences).map(|it| it.map(|relation| (relation, false))),
         });
         match found {
-            Ok(Some((relation, is_exact))) => return Ok(Reach { relation, is_exact, via: *via }),
+            Ok(Some((relation, is_exact))) => return Ok(Reach { relation, is_exact }),
             Ok(None) => {}
             Err(error) => failure = error,
         }

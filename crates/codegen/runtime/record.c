@@ -1,0 +1,133 @@
+/* The record of a run: where each rank's time went, and what it sent. */
+#include "team.h"
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TW_PUSH_TAG, TW_VIEW_TAG, TW_RECORD_TAG };
+enum { TW_COMPUTE, TW_PACK, TW_WAIT, TW_ELSEWHERE, TW_MOST_EVENTS = 4096 };
+
+typedef struct {
+  double seconds[TW_ELSEWHERE + 1];
+  long bytes, messages, events;
+  struct {
+    long kind;
+    double start, end;
+  } event[TW_MOST_EVENTS];
+} tw_record;
+
+/* One for all translated files of a program. */
+__attribute__((weak)) struct tilewright_job {
+  int finished, profiled, activity;
+  double started, since;
+  tw_record record;
+} tilewright_job;
+
+TW_FUNCTION int tw_rank(void)
+{
+  int rank;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+/* All ranks call it. Rank 0's environment decides whether times are taken. */
+TW_FUNCTION void tw_start_record(MPI_Comm all)
+{
+  tilewright_job.profiled = getenv("TILEWRIGHT_PROFILE") != NULL;
+  MPI_Bcast(&tilewright_job.profiled, 1, MPI_INT, 0, all);
+  if (tilewright_job.profiled)
+    MPI_Barrier(all);
+  memset(&tilewright_job.record, 0, offsetof(tw_record, event));
+  tilewright_job.activity = TW_ELSEWHERE;
+  tilewright_job.started = tilewright_job.since = MPI_Wtime();
+}
+
+/* Books the time since the last call, and returns what the rank was doing. */
+TW_FUNCTION int tw_switch_to(int activity)
+{
+  const int before = tilewright_job.activity;
+  if (!tilewright_job.profiled || activity == before)
+    return before;
+  tw_record *record = &tilewright_job.record;
+  const double now = MPI_Wtime();
+  record->seconds[before] += now - tilewright_job.since;
+  if (before != TW_ELSEWHERE && record->events < TW_MOST_EVENTS) {
+    record->event[record->events].kind = before;
+    record->event[record->events].start = tilewright_job.since - tilewright_job.started;
+    record->event[record->events++].end = now - tilewright_job.started;
+  }
+  tilewright_job.activity = activity;
+  tilewright_job.since = now;
+  return before;
+}
+
+TW_FUNCTION void tw_count_sent(long bytes, long receivers)
+{
+  tilewright_job.record.bytes += bytes * receivers;
+  tilewright_job.record.messages += receivers;
+}
+
+TW_FUNCTION FILE *tw_open_report(const char *variable, int rank)
+{
+  const char *path = rank == 0 ? getenv(variable) : NULL;
+  FILE *file = path ? fopen(path, "w") : NULL;
+  if (path && !file)
+    fprintf(stderr, "tilewright: cannot write %s, which %s names\n", path, variable);
+  return file;
+}
+
+TW_FUNCTION void tw_print_record(FILE *file, int rank, const tw_record *record)
+{
+  const char *const kinds[] = {"compute", "pack", "wait"};
+  fprintf(file, "%s\n{\"rank\": %d", rank ? "," : "{\"ranks\": [", rank);
+  /* Whole nanoseconds, so that the user's locale has no say. */
+  for (int kind = 0; kind < TW_ELSEWHERE; kind++)
+    fprintf(file, ", \"%s\": %.0fe-9", kinds[kind], 1e9 * record->seconds[kind]);
+  fprintf(file, ", \"bytes\": %ld, \"messages\": %ld, \"events\": [", record->bytes, record->messages);
+  for (long next = 0; next < record->events; next++)
+    fprintf(file, "%s[\"%s\", %.0fe-9, %.0fe-9]", next ? ", " : "", kinds[record->event[next].kind],
+            1e9 * record->event[next].start, 1e9 * record->event[next].end);
+  fprintf(file, "]}");
+}
+
+/* All ranks call it. Writes the files that TILEWRIGHT_TRAFFIC and TILEWRIGHT_PROFILE name, if any. */
+TW_FUNCTION void tw_report(MPI_Comm all)
+{
+  tw_record *record = &tilewright_job.record;
+  long own[] = {record->bytes, record->messages}, sums[2];
+  int rank, ranks;
+  MPI_Comm_rank(all, &rank);
+  MPI_Comm_size(all, &ranks);
+  MPI_Reduce(own, sums, 2, MPI_LONG, MPI_SUM, 0, all);
+  FILE *file = tw_open_report("TILEWRIGHT_TRAFFIC", rank);
+  if (file) {
+    fprintf(file, "{\"bytes\": %ld, \"messages\": %ld}\n", sums[0], sums[1]);
+    fclose(file);
+  }
+  if (!tilewright_job.profiled)
+    return;
+  if (rank != 0)
+    MPI_Send(record, sizeof *record, MPI_BYTE, 0, TW_RECORD_TAG, all);
+  file = tw_open_report("TILEWRIGHT_PROFILE", rank);
+  for (int peer = 0; rank == 0 && peer < ranks; peer++) {
+    if (peer != 0)
+      MPI_Recv(record, sizeof *record, MPI_BYTE, peer, TW_RECORD_TAG, all, MPI_STATUS_IGNORE);
+    if (file)
+      tw_print_record(file, peer, record);
+  }
+  if (file) {
+    fprintf(file, "\n]}\n");
+    fclose(file);
+  }
+}
+
+/* All ranks call it. */
+TW_FUNCTION void tw_finish(void)
+{
+  tw_report(MPI_COMM_WORLD);
+  tilewright_job.finished = 1;
+  MPI_Finalize();
+}
