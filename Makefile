@@ -7,7 +7,7 @@ demo: build
 test:
 	@scripts/prerequisites --tests
 	@scripts/install-nvcc
-	cargo test --release --locked --workspace
+	cargo test --locked --workspace
 
 build: prerequisites
 	cargo build --release --locked --package tilewright

@@ -41,7 +41,7 @@ impl Chart<'_> {
         let label = |row: &i32| self.label(rows - 1 - row);
         let mut mesh = chart.configure_mesh();
         mesh.y_labels(rows as usize + 2).y_label_formatter(&label).x_label_formatter(&short).x_desc(self.axes[1]);
-        mesh.y_max_light_lines(0)
+        mesh.y_max_light_lines(1)
             .light_line_style(BLACK.mix(0.04))
             .bold_line_style(BLACK.mix(0.12))
             .label_style((FONT, 14))
@@ -71,7 +71,7 @@ impl Chart<'_> {
             .y_label_formatter(&short)
             .x_desc(self.axes[0])
             .y_desc(self.axes[1]);
-        mesh.x_max_light_lines(0)
+        mesh.x_max_light_lines(1)
             .light_line_style(BLACK.mix(0.04))
             .bold_line_style(BLACK.mix(0.12))
             .label_style((FONT, 14))

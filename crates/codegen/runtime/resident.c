@@ -169,8 +169,8 @@ __attribute__((constructor(101))) static void tw_register_eviction(void) { tw_re
 
 static void tilewright_gather(void)
 {
-  long size[1];
-  tw_array arrays[1];
+  long size[1] = {0};
+  tw_array arrays[1] = {0};
   if (tw_residents)
     tw_launch(&tw_eviction, size, arrays);
 }

@@ -27,7 +27,7 @@ fn c_that_cannot_be_modelled() {
         "for (i = 1; i < n; i += i) // !! step is not a constant\n x[i] = 0;",
         "for (i = 0; i < n; i++)\n x[i] = both.low; // !! unions",
         "{\n double (*rows)[8] = raw; // !! pointer\n rows[0][1] = 1;\n }",
-        "{\n double cube[256][256][256] = {0}; // !! elements\n x[0] = cube[1][2][3];\n }",
+        "{\n double cube[256][256][256] = {0}; // !! not a small struct or array\n x[0] = cube[1][2][3];\n }",
         "for (i = 1; i < n; i *= 2) // !! does not add a constant\n x[i] = 0;",
         "for (i = 0; i < n;) // !! lacks its start, its test or its step\n x[i++] = 0;",
         "for (unsigned u = n; u >= 0; u--) // !! wrapping around\n x[0] += u;",

@@ -10,7 +10,7 @@ use wait_timeout::ChildExt;
 
 use super::{DEFAULT_RANKS, Job, has_threads};
 use crate::input::Input;
-use crate::{Compiled, Emit, Error, Options, Target, Tiling, pipeline};
+use crate::{Compiled, Error, Options, Target, Tiling, pipeline};
 
 pub struct Workshop<'a> {
     job: &'a Job,
@@ -40,8 +40,14 @@ impl<'a> Workshop<'a> {
 
     /// Builds the untouched program. A kernel file's is its statements in their stated order, on one thread.
     pub fn original(&self, input: &Input, options: &Options) -> Result<Command, Error> {
-        let (target, tiling, emit) = (Target::C, Tiling::None, Emit::Program);
-        let plain = Options { target, tiling, emit, tile_sizes: Vec::new(), schedule: None, ..options.clone() };
+        let plain = Options {
+            target: Target::C,
+            tiling: Tiling::None,
+            sizes: options.sizes.clone(),
+            include_folders: options.include_folders.clone(),
+            definitions: options.definitions.clone(),
+            ..Options::default()
+        };
         let mut source = self.job.file.clone();
         if input.kernel().is_some() {
             let compiled = pipeline::translate(&Input::read(&source, &plain)?, &plain)?.compiled;
