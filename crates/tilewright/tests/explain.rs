@@ -88,3 +88,11 @@ fn nests_in_a_convergence_loop_are_regions_of_their_own() {
         [2, 1]
     );
 }
+
+#[test]
+fn scalars_get_no_more_storage_than_the_users_arrays() {
+    let explained = succeed("explain", &data("accept/windows.c"));
+    for words in ["sum is private", "alive is private", "best becomes best_2[p] ", "distance becomes distance_2[p] "] {
+        assert!(explained.contains(words), "{words}: {explained}");
+    }
+}

@@ -4,6 +4,8 @@
 //! statement gets a variable per instance; any other gets an array with a dimension for each loop
 //! that no value crosses.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use tilewright_isl::{Dim, PwAff, Set, with_budget};
@@ -30,6 +32,27 @@ pub fn privatise(original: &Scop) -> Result<(Program, Vec<String>)> {
         }
     }
     Ok((Program::rewritten(original, scop)?, reasons))
+}
+
+fn outermost_loop(tree: &Tree, id: StatementId) -> Option<&Tree> {
+    match tree {
+        Tree::Loop(..) => tree.statements().contains(&id).then_some(tree),
+        _ => tree.children().iter().find_map(|child| outermost_loop(child, id)),
+    }
+}
+
+/// Those of the `loops` along which the access keeps reaching new elements, as it does not along `t` in `A[t % 2]`.
+fn swept_by(access: &Access, loops: &[usize]) -> Result<Vec<usize>> {
+    let mut swept = Vec::new();
+    for subscript in access.subscripts.iter().filter_map(Subscript::affine) {
+        let is_linear = subscript.linear()?.is_some();
+        for depth in loops.iter().copied().filter(|_| is_linear) {
+            if depth < access.relation.dim(Dim::In)? && subscript.involves(Dim::In, depth, 1)? {
+                swept.push(depth);
+            }
+        }
+    }
+    Ok(swept.into_iter().sorted().dedup().collect())
 }
 
 struct Rewriter<'a> {
@@ -116,34 +139,54 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    /// The innermost loops around the web that no value crosses, that reuse its storage and that
-    /// also sweep an array. So the new array has no more dimensions than the user's own.
+    /// Loops around the web that no value crosses and that reuse its storage: the most that together
+    /// sweep another array. So the new array grows no faster than the user's own.
     fn loops_to_expand(&self, web: &[StatementId], dataflow: &Dataflow, spare: usize) -> Result<Vec<usize>> {
         let original = self.original;
-        let flows = dataflow
-            .flows
-            .iter()
-            .filter(|flow| web.contains(&flow.sink))
-            .map(|flow| flow.instances())
-            .collect::<Result<Vec<_>>>()?;
-        let (mut loops, mut tree, mut depth) = (Vec::new(), &original.order.only(web)?, 0);
-        while let Tree::Loop(_, body) = tree {
+        let flows = dataflow.flows.iter().filter(|flow| web.contains(&flow.sink));
+        let flows = flows.map(|flow| flow.instances()).collect::<Result<Vec<_>>>()?;
+        let accesses = |statements: &[StatementId], is_own: bool| {
+            let all = statements.iter().flat_map(|id| &original[*id].accesses);
+            all.filter(|access| (access.array == self.array) == is_own).collect_vec()
+        };
+        let (mut free, mut tree, mut depth) = (Vec::new(), &original.order.only(web)?, 0);
+        'loops: while let Tree::Loop(_, body) = tree {
             for flow in &flows {
                 if !flow.is_subset(&flow.equate(Dim::In, depth, Dim::Out, depth)?)? {
-                    return Ok(loops.split_off(loops.len().saturating_sub(spare)));
+                    break 'loops;
                 }
             }
-            let (mut indexes_own, mut indexes_other) = (false, false);
-            for access in web.iter().flat_map(|id| &original[*id].accesses) {
-                for subscript in access.subscripts.iter().filter_map(Subscript::affine) {
-                    *(if access.array == self.array { &mut indexes_own } else { &mut indexes_other }) |=
-                        subscript.involves(Dim::In, depth, 1)?;
-                }
-            }
-            loops.extend((indexes_other && !indexes_own).then_some(depth));
+            let own = accesses(web, true).into_iter().flat_map(|it| &it.subscripts).filter_map(Subscript::affine);
+            let indexes_own =
+                own.map(|it| it.involves(Dim::In, depth, 1)).process_results(|mut it| it.contains(&true))?;
+            free.extend((!indexes_own).then_some(depth));
             (tree, depth) = (body, depth + 1);
         }
+        let others = accesses(&self.linked_by_scalars(web), false);
+        let choices = others.into_iter().map(|access| swept_by(access, &free)).collect::<Result<Vec<_>>>()?;
+        let mut loops =
+            choices.into_iter().min_by_key(|loops| (Reverse(loops.len()), loops.clone())).unwrap_or_default();
         Ok(loops.split_off(loops.len().saturating_sub(spare)))
+    }
+
+    /// The web, and the statements of its outermost loop that share written scalars with it, at any remove.
+    fn linked_by_scalars(&self, web: &[StatementId]) -> Vec<StatementId> {
+        let original = self.original;
+        let nest = outermost_loop(&original.order, web[0]).map(Tree::statements).unwrap_or_default();
+        let (mut linked, mut next) = (web.to_vec(), 0);
+        while let Some(id) = linked.get(next).copied() {
+            let arrays = original[id].accesses.iter().map(|access| access.array);
+            for scalar in arrays.filter(|it| *it != self.array && original[*it].rank() == 0 && original.is_written(*it))
+            {
+                for (user, _) in original.accesses_to(scalar) {
+                    if nest.contains(&user) && !linked.contains(&user) {
+                        linked.push(user);
+                    }
+                }
+            }
+            next += 1;
+        }
+        linked
     }
 
     fn expand(&mut self, web: &[StatementId], loops: &[usize], last: &[&Touch]) -> Result<()> {

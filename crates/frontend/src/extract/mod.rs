@@ -6,6 +6,7 @@ mod flat;
 mod loops;
 mod parameters;
 mod prune;
+mod windows;
 
 use std::collections::BTreeMap;
 
@@ -49,7 +50,10 @@ struct Extractor {
     guards: Vec<String>,
 }
 
-pub fn extract(region: Region) -> Result<(Scop, Site)> {
+pub fn extract(mut region: Region) -> Result<(Scop, Site)> {
+    let read = region.statements.iter().flat_map(loops::read_freely).collect_vec();
+    let is_needed = |id: VariableId| region.variables[id.0].is_read_later || read.contains(&id);
+    region.statements = windows::unroll(&region.statements, false, &is_needed);
     let mut flat = flat::Shapes::default();
     // The rows of a flat array are known only once all its subscripts have been seen.
     loop {
