@@ -17,11 +17,11 @@
 #endif
 
 #if defined(__AVX512F__) && defined(__clang__)
-#define TW_KERNEL static __attribute__((noinline, min_vector_width(512)))
+#define TW_KERNEL TW_LOOPS __attribute__((min_vector_width(512)))
 #elif defined(__AVX512F__)
-#define TW_KERNEL static __attribute__((noinline, optimize("tree-vectorize"), target("prefer-vector-width=512")))
+#define TW_KERNEL TW_LOOPS __attribute__((optimize("tree-vectorize"), target("prefer-vector-width=512")))
 #else
-#define TW_KERNEL static __attribute__((noinline))
+#define TW_KERNEL TW_LOOPS
 #endif
 
 #define TW_VECTOR(type, lanes) __attribute__((vector_size((lanes) * sizeof(type)), aligned(1), may_alias))

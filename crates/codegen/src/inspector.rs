@@ -75,7 +75,7 @@ impl Inspector {
         let (mut whole, _) = layouts.declarations(&[], &body);
         whole.append(&body);
         code.comment("Finds the subscripts that are computed from data.");
-        code.function(&format!("static void tw_inspect{tag}(const long *tw_size, tw_array *tw_arrays)"), &whole);
+        code.function(&format!("TW_LOOPS void tw_inspect{tag}(const long *tw_size, tw_array *tw_arrays)"), &whole);
         Ok(())
     }
 }

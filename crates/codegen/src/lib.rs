@@ -84,7 +84,7 @@ impl Work {
         printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
 
         code.append(&printer.helpers.borrow());
-        let signature = format!("static void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
+        let signature = format!("TW_LOOPS void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
         printer.layouts.function(&signature, &[], &body, code);
         Ok(())
     }

@@ -72,7 +72,7 @@ impl Builder<'_> {
             return whole::visit((distributed, layouts), (array, elements, visit), &name, &each, &mut self.code);
         }
         layouts.function(
-            &format!("static void {name}(const long *tw_size, const tw_array *tw_arrays)"),
+            &format!("TW_LOOPS void {name}(const long *tw_size, const tw_array *tw_arrays)"),
             &[],
             &each(elements)?,
             &mut self.code,

@@ -3,7 +3,7 @@
 use crate::binding::Current;
 use crate::schedule::set_option;
 use crate::space::Id;
-use crate::{Error, PwAff, Result, Schedule, Set};
+use crate::{Error, PwAff, Result, Schedule, Set, audit};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Node {
@@ -98,6 +98,7 @@ methods!(RawNode {
     fn has_otherwise(keep self) -> bool = isl_ast_node_if_has_else_node;
     fn otherwise(keep self) -> RawNode = isl_ast_node_if_get_else_node;
     fn children(keep self) -> NodeList = isl_ast_node_block_get_children;
+    fn marked(keep self) -> RawNode = isl_ast_node_mark_get_node;
     fn call(keep self) -> RawExpr = isl_ast_node_user_get_expr;
 });
 
@@ -126,8 +127,14 @@ impl Node {
         let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
         let names = (0..iterators.len()).try_fold(empty, |list, depth| list.with(&Id::new(&format!("#{depth}"))?))?;
         let mut node = Build::new(context)?.with_iterators(&names)?.scan(schedule)?.to_node()?;
+        audit::loops(&node, &schedule.instances()?, context)?;
         node.rename(iterators, &[]);
         Ok(node)
+    }
+
+    /// The same loops as values, without their marks.
+    pub(crate) fn of(node: &crate::loops::Node) -> Result<Node> {
+        call!(isl_ast_node_copy(keep node: &crate::loops::Node) -> RawNode)?.to_node()
     }
 
     /// isl sometimes adds a loop, and names it without regard to ours. `scope` has the new names.
@@ -204,12 +211,14 @@ impl Expr {
 
     /// An expression for a function of the parameters, right where it is defined in `context`.
     pub fn of_function(function: &PwAff, context: &Set) -> Result<Expr> {
-        Build::new(context)?.function(function)?.to_expr()
+        let expr = Build::new(context)?.function(function)?.to_expr()?;
+        audit::function(&expr, function, context).map(|()| expr)
     }
 
     /// A test for a set of parameter values, right inside `context`.
     pub fn of_condition(set: &Set, context: &Set) -> Result<Expr> {
-        Build::new(context)?.condition(set)?.to_expr()
+        let test = Build::new(context)?.condition(set)?.to_expr()?;
+        audit::condition(&test, set, context).map(|()| test)
     }
 }
 
@@ -218,6 +227,7 @@ impl RawNode {
         const FOR: usize = 1;
         const IF: usize = 2;
         const BLOCK: usize = 3;
+        const MARK: usize = 4;
         const USER: usize = 5;
         Ok(match self.kind()? {
             FOR => {
@@ -241,6 +251,7 @@ impl RawNode {
                 otherwise: if self.has_otherwise()? { Some(Box::new(self.otherwise()?.to_node()?)) } else { None },
             },
             BLOCK => Node::Block(self.children()?.nodes()?.iter().map(RawNode::to_node).collect::<Result<_>>()?),
+            MARK => self.marked()?.to_node()?,
             USER => {
                 let call = self.call()?;
                 Node::Instance { name: call.operand(0)?.name()?, coordinates: call.operands(1)? }

@@ -11,6 +11,7 @@ mod binding;
 
 mod aff;
 pub mod ast;
+mod audit;
 mod callback;
 mod context;
 pub mod loops;

@@ -117,3 +117,10 @@ fn substitution_is_simultaneous_and_keeps_nested_tuples() {
     assert!(polynomial.substitute(&values).unwrap().is_obviously_equal(&expected).unwrap());
     assert!(!polynomial.is_obviously_equal(&expected).unwrap());
 }
+
+#[test]
+fn loops_that_lose_an_instance_are_refused() {
+    let schedule = "[m] -> { S[i] -> [i] : 0 <= i <= 1 and (m + 2i) mod 4 >= 2 }".parse().unwrap();
+    let error = Builder::new().scan_map(&schedule).err().unwrap();
+    assert!(error.to_string().contains("other instances"), "{error}");
+}

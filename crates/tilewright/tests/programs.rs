@@ -116,7 +116,8 @@ fn grids_of_any_shape_and_order() {
 
 #[test]
 fn random_programs() {
-    for seed in 0..12 {
+    // On 996 GCC 12 would drop a tile's function, and on 1041 isl leaves a value out of a message.
+    for seed in (0..12).chain([996, 1041]) {
         let warnings = random::check(seed, &[Target::OpenMp, Target::Mpi])
             .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");

@@ -139,8 +139,12 @@ impl Arguments {
                         .args(arguments.clone())
                         .env("TILEWRIGHT_PROFILE", &profile)
                         .current_dir(&simulated.folder);
-                    run(&mut command)?.like(&run(Command::new(&plain.binary).args(arguments))?)?;
-                    let seconds = span(&profile)?;
+                    // Computation is timed on the host, and so has its noise.
+                    let (expected, mut seconds) = (run(Command::new(&plain.binary).args(arguments))?, f64::INFINITY);
+                    for _ in 0..3 {
+                        run(&mut command)?.like(&expected)?;
+                        seconds = seconds.min(span(&profile)?);
+                    }
                     rates.push((n as f64).powi(power) / seconds);
                     let gain = rates[rates.len() - 1] / rates[0];
                     rows.push(vec![

@@ -83,7 +83,7 @@ fn compute(body: &Code, tag: &str, code: &mut Code) {
     ];
     loads.into_iter().filter(|(name, _)| used.contains(name)).for_each(|(_, line)| whole.line(line));
     whole.append(body);
-    code.function(&format!("static void tw_compute{tag}(tw_team *tw_all)"), &whole);
+    code.function(&format!("TW_LOOPS void tw_compute{tag}(tw_team *tw_all)"), &whole);
 }
 
 /// The loops around the phases, and then those of each, for people to read.

@@ -34,7 +34,7 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
     code.append(&printer.helpers.borrow());
     let statements = phase.body.statements().into_iter().map(|id| &whole[id].name).join(", ");
     code.comment(&format!("One block's share of phase {number}: {statements}."));
-    printer.layouts.function(&format!("static void tw_work{number}{tag}({WORK})"), &constants, &body, code);
+    printer.layouts.function(&format!("TW_LOOPS void tw_work{number}{tag}({WORK})"), &constants, &body, code);
 
     let mut rows = Vec::new();
     for (position, view) in views.iter().enumerate() {

@@ -39,6 +39,6 @@ pub fn visit(
         own = own.intersect(&Range { first: first?, last: last? }.constrain(&own.space()?, 0)?)?;
     }
     let constants = [when_constants(2), block_constants(template, "my", "tw_mine")].concat();
-    layouts.function(&format!("static void {name}({WORK})"), &constants, &each(&own)?, code);
+    layouts.function(&format!("TW_LOOPS void {name}({WORK})"), &constants, &each(&own)?, code);
     Ok(format!("tw_for_{}(&tw_all, {}, {name});", if visit == Visit::All { "rows" } else { "own" }, slot(scop, array)))
 }

@@ -9,7 +9,7 @@ use crate::binding::{Argument, Current, Raw, Returned};
 use crate::callback::Barrier;
 use crate::schedule::set_option;
 use crate::space::Id;
-use crate::{Error, Map, PwAff, Result, Schedule, Set, UnionMap};
+use crate::{Error, Map, PwAff, Result, Schedule, Set, UnionMap, UnionSet, ast, audit};
 
 object!(Build, isl_ast_build_free, isl_ast_build_copy);
 object!(IdList, isl_id_list_free, isl_id_list_copy);
@@ -151,7 +151,7 @@ impl<'a> Builder<'a> {
         }
         match self.outer {
             Some(site) => self.scan(|build| build.scan_map(&site.schedule()?.range_product(schedule)?)),
-            None => self.scan(|build| build.scan_map(schedule)),
+            None => self.audited(self.scan(|build| build.scan_map(schedule))?, &schedule.domain()?),
         }
     }
 
@@ -159,8 +159,22 @@ impl<'a> Builder<'a> {
     pub fn scan_tree(self, schedule: &Schedule) -> Result<Node> {
         match self.outer {
             Some(_) => Err(Error::Failed("only a schedule map can be scanned inside other loops".to_owned())),
-            None => self.scan(|build| build.scan_tree(schedule)),
+            None => {
+                let (node, text) = (self.scan(|build| build.scan_tree(schedule))?, schedule.to_string());
+                // With these, a tree's root does not tell what runs.
+                let is_plain = ["context:", "guard:", "extension:", "expansion:"].iter().all(|key| !text.contains(key));
+                if is_plain { self.audited(node, &schedule.instances()?) } else { Ok(node) }
+            }
         }
+    }
+
+    /// Fails if the loops run other `instances`. What closures made is their own affair.
+    fn audited(&self, node: Node, instances: &UnionSet) -> Result<Node> {
+        if self.at_statement.is_none() && self.create_leaf.is_none() {
+            let context = self.context.clone().map_or_else(Set::always, Ok)?;
+            audit::loops(&ast::Node::of(&node)?, instances, &context)?;
+        }
+        Ok(node)
     }
 
     fn scan(&self, scan: impl FnOnce(&Build) -> Result<Node>) -> Result<Node> {
