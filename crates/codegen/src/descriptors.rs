@@ -39,9 +39,8 @@ impl Reaches {
                 continue;
             }
             let context = exists.remove_divs()?.hull()?;
-            let bound = |end: &tilewright_isl::PwAff| {
-                Expr::of_function(&end.gist(&exists)?, &context).map(|it| index::to_c(&it))
-            };
+            let bound =
+                |end: &tilewright_isl::PwAff| Expr::of_function_on(end, &exists, &context).map(|it| index::to_c(&it));
             let line = format!("tw_reach(&{range}, {}, {});", bound(&first)?, bound(&last)?);
             let condition = index::to_c(&Expr::of_condition(&exists, &Set::always()?)?);
             match self.0.iter_mut().find(|(known, _)| *known == condition) {

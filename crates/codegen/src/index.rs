@@ -177,7 +177,7 @@ pub fn evaluate(function: &PwAff, domain: &Set, coordinates: &[Expr]) -> Result<
         return Ok(Expr::Integer(0));
     }
     let value = function.after(&point(domain, &names)?)?.of_params()?;
-    Ok(substitute(&Expr::of_function(&value.gist(&context)?, &context.hull()?)?, &names, coordinates))
+    Ok(substitute(&Expr::of_function_on(&value, &context, &context.hull()?)?, &names, coordinates))
 }
 
 /// `{ [] -> the tuple of `like`'s space whose coordinates are these parameters }`.

@@ -215,6 +215,12 @@ impl Expr {
         audit::function(&expr, function, context).map(|()| expr)
     }
 
+    /// The same, simplified by all that `domain` says and right only there. `context` is a plainer superset of it.
+    pub fn of_function_on(function: &PwAff, domain: &Set, context: &Set) -> Result<Expr> {
+        let expr = Build::new(context)?.function(&function.gist(domain)?)?.to_expr()?;
+        audit::function(&expr, function, domain).map(|()| expr)
+    }
+
     /// A test for a set of parameter values, right inside `context`.
     pub fn of_condition(set: &Set, context: &Set) -> Result<Expr> {
         let test = Build::new(context)?.condition(set)?.to_expr()?;

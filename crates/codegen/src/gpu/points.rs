@@ -168,8 +168,8 @@ impl PointKernel<'_> {
         let access = &self.device.scop[leaf.statement].accesses[position];
         let (element, mut subscripts) = (leaf.instances.apply(&access.relation)?, Vec::new());
         for dimension in 0..element.rank()? {
-            let subscript = element.dim_min(dimension)?.gist(&element.params()?)?.coalesce()?;
-            subscripts.push(Expr::of_function(&subscript, context)?);
+            let domain = element.params()?.intersect(context)?;
+            subscripts.push(Expr::of_function_on(&element.dim_min(dimension)?.coalesce()?, &domain, context)?);
         }
         let (cell, mut inner, mut code) =
             (self.device.element(access.array, &subscripts), Code::default(), Code::default());
