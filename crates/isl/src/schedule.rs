@@ -1,4 +1,4 @@
-//! Schedule trees, isl's scheduler and its dataflow analysis.
+//! Schedule trees and isl's scheduler.
 
 use crate::binding::Current;
 use crate::loops::Shapes;
@@ -25,8 +25,6 @@ object!(
     pub Band, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_to_str
 );
 object!(Constraints, isl_schedule_constraints_free, isl_schedule_constraints_copy);
-object!(AccessInfo, isl_union_access_info_free, isl_union_access_info_copy);
-object!(UnionFlow, isl_union_flow_free, isl_union_flow_copy);
 
 /// How the AST generator treats statements whose ranges along a loop differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -224,50 +222,5 @@ impl ScheduleConstraints {
             .coincidence(&self.validity)?
             .proximity(&self.proximity)?
             .solve()
-    }
-}
-
-/// For each sink access, the source accesses that reach it.
-///
-/// ```
-/// use tilewright_isl::{Flow, LoopShape, Schedule};
-///
-/// let leaf = Schedule::leaf(&"{ S[i] : 0 <= i < 4 }".parse()?)?;
-/// let order = leaf.inside_loop(&["{ S[i] -> [(i)] }".parse()?], LoopShape::Default)?;
-/// let (reads, writes) = ("{ S[i] -> A[i - 1] }".parse()?, "{ S[i] -> A[i] }".parse()?);
-/// let flow = Flow::compute(&reads, &writes, &"{ }".parse()?, &order)?;
-/// assert!(flow.without_source.is_equal(&"{ S[0] -> A[-1] }".parse()?)?);
-/// # Ok::<(), tilewright_isl::Error>(())
-/// ```
-#[non_exhaustive]
-pub struct Flow {
-    /// `{ source -> [sink -> element] }`.
-    pub dependences: UnionMap,
-    /// `{ sink -> element }` where no exact source comes before.
-    pub without_source: UnionMap,
-}
-
-methods!(AccessInfo {
-    fn must_source(take self, take accesses: &UnionMap) -> AccessInfo = isl_union_access_info_set_must_source;
-    fn may_source(take self, take accesses: &UnionMap) -> AccessInfo = isl_union_access_info_set_may_source;
-    fn schedule(take self, take schedule: &Schedule) -> AccessInfo = isl_union_access_info_set_schedule;
-    fn solve(take self) -> UnionFlow = isl_union_access_info_compute_flow;
-});
-
-methods!(UnionFlow {
-    fn dependences(keep self) -> UnionMap = isl_union_flow_get_full_may_dependence;
-    fn without_source(keep self) -> UnionMap = isl_union_flow_get_may_no_source;
-});
-
-impl Flow {
-    /// Relates each of `sinks` to the last of `exact` before it that touches the same element,
-    /// and to all of `between` that touch it since.
-    pub fn compute(sinks: &UnionMap, exact: &UnionMap, between: &UnionMap, order: &Schedule) -> Result<Flow> {
-        let flow = call!(isl_union_access_info_from_sink(take sinks: &UnionMap) -> AccessInfo)?
-            .must_source(exact)?
-            .may_source(between)?
-            .schedule(order)?
-            .solve()?;
-        Ok(Flow { dependences: flow.dependences()?, without_source: flow.without_source()? })
     }
 }

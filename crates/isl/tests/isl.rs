@@ -61,3 +61,21 @@ fn coefficients_are_read_only_from_affine_functions() {
     assert_eq!((linear.coefficients, linear.constant), (vec![0, 3], -2));
     assert_eq!(function.floor_div(2).unwrap().linear().unwrap(), None);
 }
+
+#[test]
+fn dataflow_over_a_stride_names_the_last_write() {
+    use tilewright_isl::{Flow, LoopShape, Schedule, UnionMap, UnionSet};
+
+    let instances: UnionSet =
+        "[m, n] -> { S[i, j, k] : j mod 2 = 0 and m - 1 <= 2i < 2m and 0 <= j <= 4 and j < k < n }".parse().unwrap();
+    let mut order = Schedule::leaf(&instances).unwrap();
+    for iteration in ["-k", "j", "i"] {
+        let iteration = format!("[m, n] -> {{ S[i, j, k] -> [({iteration})] }}").parse().unwrap();
+        order = order.inside_loop(&[iteration], LoopShape::Default).unwrap();
+    }
+    let writes = "{ S[i, j, k] -> t[] }".parse::<UnionMap>().unwrap().intersect_domain(&instances).unwrap();
+    let flow = Flow::compute(&writes, &writes, &"{ }".parse().unwrap(), &order).unwrap();
+    let sink: UnionSet = "[m, n] -> { [S[0, 4, 5] -> t[]] : m = 1 and n = 6 }".parse().unwrap();
+    let source = flow.dependences.intersect_range(&sink).unwrap().domain().unwrap();
+    assert!(source.is_equal(&"[m, n] -> { S[0, 2, 3] : m = 1 and n = 6 }".parse().unwrap()).unwrap(), "{source}");
+}
