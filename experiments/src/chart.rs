@@ -36,11 +36,16 @@ impl Chart<'_> {
     /// A row of marks for each label.
     pub fn dots(&self, path: &Path) -> Result<()> {
         let rows = self.labels.len() as i32;
-        let area = self.area(path, (760, 130 + 22 * rows as u32))?;
-        let mut chart = self.builder(&area, 150).build_cartesian_2d(self.range().log_scale(), -1..rows)?;
+        // The legend gets rows of its own, where it hides no mark.
+        let spare = self.series.len() as i32 + 2;
+        let area = self.area(path, (760, 108 + 22 * (rows + spare) as u32))?;
+        let mut chart = self.builder(&area, 150).build_cartesian_2d(self.range().log_scale(), -spare..rows)?;
         let label = |row: &i32| self.label(rows - 1 - row);
         let mut mesh = chart.configure_mesh();
-        mesh.y_labels(rows as usize + 2).y_label_formatter(&label).x_label_formatter(&short).x_desc(self.axes[1]);
+        mesh.y_labels((rows + spare) as usize + 1)
+            .y_label_formatter(&label)
+            .x_label_formatter(&short)
+            .x_desc(self.axes[1]);
         mesh.y_max_light_lines(1)
             .light_line_style(BLACK.mix(0.04))
             .bold_line_style(BLACK.mix(0.12))

@@ -11,6 +11,7 @@ use tilewright_judge::programs::execute;
 /// Times every C file with a `#pragma scop` under FOLDER, beside gcc and whichever peers are installed.
 ///
 /// A program's time is what it prints after `kernel_seconds`, or as its only output, or else that of the whole run.
+/// One that does not build and run with gcc is left out, with a message.
 #[derive(Parser)]
 struct Arguments {
     /// [default: data/kernels]
@@ -83,7 +84,15 @@ impl Arguments {
                 let program = self.build(compiler, source)?;
                 best(&mut program.command(self.threads, u8::from(!self.common.quick)))
             };
-            let original = time("gcc")?;
+            let original = match time("gcc") {
+                Ok(run) => run,
+                Err(error) => {
+                    results
+                        .progress
+                        .suspend(|| eprintln!("{} is left out: {:.200}", source.display(), error.to_string()));
+                    continue;
+                }
+            };
             let mut row = vec![stem(source), figure(original.seconds, 3)];
             for (name, gains) in &mut series {
                 let gain = time(name).and_then(|run| run.like(&original)).map(|run| original.seconds / run.seconds);
@@ -100,6 +109,10 @@ impl Arguments {
             }
             rows.push(row);
         }
+        if rows.is_empty() {
+            return Err("none of the programs builds and runs with gcc".into());
+        }
+        let labels = rows.iter().map(|row| row[0].clone()).collect();
         let means = series.iter().map(|(_, gains)| figure(geometric_mean(gains.iter().flatten().copied()), 2));
         rows.push(["geometric mean".to_owned(), String::new()].into_iter().chain(means).collect());
         results.table(
@@ -107,10 +120,7 @@ impl Arguments {
             &["Kernel", "gcc, s"].into_iter().chain(series.iter().map(|it| &*it.0)).collect_vec(),
             &rows,
         )?;
-        let (title, labels) = (
-            format!("Speed-up over gcc -O3, on {} threads", self.threads),
-            sources.iter().map(|it| stem(it)).collect(),
-        );
+        let title = format!("Speed-up over gcc -O3, on {} threads", self.threads);
         Chart { title: &title, axes: ["kernel", "speed-up"], labels, series }.dots(&results.path("speed.svg"))
     }
 
