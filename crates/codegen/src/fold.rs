@@ -108,19 +108,19 @@ fn separate_full(group: &Tree, count: i64, name: &str) -> Result<Option<(Tree, C
     let (line, parameter) = (Space::anonymous(1)?, |name: &str| PwAff::parameter(&Space::unit()?, name));
     let first = parameter(name)?.scale(count)?;
     let all_rows = Range { last: first.plus(count - 1)?, first };
-    let mut full = line.universe()?;
-    for leaf in body.leaves() {
-        let (points, hull) = (leaf.iterations([columns, rows])?, leaf.instances.affine_hull()?);
-        let (convex, plane) =
-            (points.range()?.remove_divs()?, Leaf { instances: hull, ..leaf.clone() }.iterations([columns, rows])?);
-        if convex.piece_count()? != 1 || !convex.is_subset(&points.range()?)? || !plane.is_injective()? {
+    let (mut full, mut others) = (line.universe()?, line.empty()?);
+    let wide = body.filter(&mut |leaf| {
+        let own = full_columns(leaf, [columns, rows], &all_rows)?;
+        if own.is_empty()? {
+            others = others.union(&leaf.iterations([columns])?.range()?)?;
             return Ok(None);
         }
-        // A column that has the first and the last row has all between.
-        for row in [&all_rows.first, &all_rows.last] {
-            let at = Range { first: row.clone(), last: row.clone() }.constrain(&convex.space()?, 1)?;
-            full = full.intersect(&convex.intersect(&at)?.project_out(Dim::Set, 1, 1)?)?;
-        }
+        full = full.intersect(&own)?;
+        Ok(Some(leaf.instances.clone()))
+    })?;
+    // A statement that never has all rows, such as one on the diagonal, has to lie at the sides.
+    if wide.is_empty() || !others.intersect(&full)?.is_empty()? {
+        return Ok(None);
     }
     let Some(bounds) = Node::scan_polyhedron(&full, &[LEFT.to_owned()])? else { return Ok(None) };
     let (test, bounds) = if let Node::If { condition, then, .. } = &bounds {
@@ -140,14 +140,28 @@ fn separate_full(group: &Tree, count: i64, name: &str) -> Result<Option<(Tree, C
         group.filter(&mut |leaf| Ok(Some(leaf.iterations([columns])?.intersect_range(&wanted)?.domain()?)))
     };
     let block = middle.constrain(&line, 0)?.flat_product(&all_rows.constrain(&line, 0)?)?;
-    let unrolled = columns
-        .clone()
-        .around(Loop { role: Role::Unrolled, ..rows.clone() }.around((**body).clone()))
-        .filter(&mut |leaf| {
+    let unrolled =
+        columns.clone().around(Loop { role: Role::Unrolled, ..rows.clone() }.around(wide)).filter(&mut |leaf| {
             let plane = Leaf { instances: leaf.instances.affine_hull()?, ..leaf.clone() };
             Ok(Some(plane.iterations([columns, rows])?.intersect_range(&block)?.domain()?))
         })?;
     let (before, after) =
         (side(column.lt_set(&middle.first.on(&line)?)?)?, side(middle.last.on(&line)?.lt_set(&column)?)?);
     Ok(Some((Tree::sequence([before, unrolled, after]), prelude)))
+}
+
+/// `{ column : the leaf has an instance in each of the rows }`; empty unless its iterations are convex and one to one.
+fn full_columns(leaf: &Leaf, loops: [&Loop; 2], rows: &Range) -> Result<Set> {
+    let points = leaf.iterations(loops)?.range()?;
+    let plane = Leaf { instances: leaf.instances.affine_hull()?, ..leaf.clone() }.iterations(loops)?;
+    let convex = points.remove_divs()?;
+    if convex.piece_count()? != 1 || !convex.is_subset(&points)? || !plane.is_injective()? {
+        return Ok(Space::anonymous(1)?.empty()?);
+    }
+    // A column that has the first and the last row has all between.
+    let [first, last] = [&rows.first, &rows.last].map(|row| {
+        let at = Range { first: row.clone(), last: row.clone() }.constrain(&convex.space()?, 1)?;
+        Result::Ok(convex.intersect(&at)?.project_out(Dim::Set, 1, 1)?)
+    });
+    Ok(first?.intersect(&last?)?)
 }
