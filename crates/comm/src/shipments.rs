@@ -103,7 +103,13 @@ impl Pairs {
     /// The number of tuples for each sender, other receiver, and value of the next `depth` coordinates.
     pub fn count(&self, ranks: usize, depth: usize) -> Result<Vec<Count>> {
         let [from, to] = self.grids.each_ref().map(|grid| grid.strides_on(ranks));
-        let counts = self.set.count_by_leading(from.len() + to.len() + depth)?.into_iter().map(|(key, count)| {
+        let mut set = self.set.clone();
+        // Without a rank's own share, bounds that involve the receiver often fall away.
+        if self.grids[0] == self.grids[1] {
+            let ([sender, receiver], _) = split(&set, [from.len(), to.len()])?;
+            set = set.subtract(&sender.intersect(&receiver)?.domain()?)?;
+        }
+        let counts = set.count_by_leading(from.len() + to.len() + depth)?.into_iter().map(|(key, count)| {
             let (sender, rest) = key.split_at(from.len());
             (number(sender, &from), number(rest, &to), rest[to.len()..].to_vec(), count)
         });

@@ -32,6 +32,9 @@ enum Scan {
     Point(Vec<Term>),
 }
 
+/// Takes the leading coordinates of some points, the counters that give them values, and the number of those points.
+type Sink<'a, 'f> = dyn FnMut(&'a [Term], &[i64], i128) + 'f;
+
 /// What each name stands for, the innermost last.
 type Scope<'a> = [(&'a str, Term)];
 
@@ -211,21 +214,25 @@ impl Scan {
         .unwrap_or(usize::MAX)
     }
 
+    /// Whether one of the first `count` coordinates changes with one of these loops.
+    fn moves(&self, count: usize) -> bool {
+        match self {
+            Scan::Block(parts) => parts.iter().any(|part| part.moves(count)),
+            Scan::If(_, branches) => branches.iter().any(|branch| branch.moves(count)),
+            Scan::For { leads, body, .. } => *leads < count || body.moves(count),
+            Scan::Point(_) => false,
+        }
+    }
+
     /// Adds `weight` for each point under its first `count` coordinates. Rectangles and trapezoids are not entered.
-    fn tally(&self, counters: &mut Vec<i64>, weight: i128, count: usize, sums: &mut Vec<(Vec<i64>, i128)>) {
+    fn tally<'a>(&'a self, counters: &mut Vec<i64>, weight: i128, count: usize, add: &mut Sink<'a, '_>) {
         let (first, last, step, body, is_uniform, is_hidden, is_trapezoid) = match self {
             _ if weight == 0 => return,
-            Scan::Block(parts) => return parts.iter().for_each(|part| part.tally(counters, weight, count, sums)),
+            Scan::Block(parts) => return parts.iter().for_each(|part| part.tally(counters, weight, count, add)),
             Scan::If(test, branches) => {
-                return branches[usize::from(test.value(counters) == 0)].tally(counters, weight, count, sums);
+                return branches[usize::from(test.value(counters) == 0)].tally(counters, weight, count, add);
             }
-            Scan::Point(coordinates) => {
-                let key = || coordinates[..count].iter().map(|it| it.value(counters));
-                return match sums.last_mut().filter(|(known, _)| key().eq(known.iter().copied())) {
-                    Some((_, sum)) => *sum = sum.saturating_add(weight),
-                    None => sums.push((key().collect(), weight)),
-                };
-            }
+            Scan::Point(coordinates) => return add(&coordinates[..count], counters, weight),
             Scan::For { first, last, step, body, is_uniform, leads, is_trapezoid } => {
                 (first.value(counters), last.value(counters), *step, body, *is_uniform, *leads >= count, *is_trapezoid)
             }
@@ -233,7 +240,7 @@ impl Scan {
         let (own, length) = (counters.len(), ((last - first).div_euclid(step) + 1).max(0));
         counters.push(first);
         match &**body {
-            _ if is_hidden && is_uniform => body.tally(counters, weight.saturating_mul(length.into()), count, sums),
+            _ if is_hidden && is_uniform => body.tally(counters, weight.saturating_mul(length.into()), count, add),
             Scan::For { first: left, last: right, body: row, leads, .. }
                 if is_hidden && is_trapezoid && *leads >= count =>
             {
@@ -243,11 +250,26 @@ impl Scan {
                 };
                 let area = sum_of_concave(width, 0, length - 1);
                 counters.push(0);
-                row.tally(counters, weight.saturating_mul(area), count, sums);
+                row.tally(counters, weight.saturating_mul(area), count, add);
+            }
+            // All iterations have as many points, as the receivers of a broadcast do, so one is counted for all.
+            _ if is_uniform && length > 1 && !body.moves(count) => {
+                let mut shares: Vec<(&[Term], i128)> = Vec::new();
+                body.tally(counters, weight, count, &mut |key, _, share| match shares
+                    .iter_mut()
+                    .find(|(known, _)| std::ptr::eq(*known, key))
+                {
+                    Some((_, sum)) => *sum = sum.saturating_add(share),
+                    None => shares.push((key, share)),
+                });
+                for number in 0..length {
+                    counters[own] = first + step * number;
+                    shares.iter().for_each(|(key, share)| add(key, counters, *share));
+                }
             }
             _ => (0..length).for_each(|number| {
                 counters[own] = first + step * number;
-                body.tally(counters, weight, count, sums);
+                body.tally(counters, weight, count, add);
             }),
         }
         counters.truncate(own);
@@ -318,8 +340,16 @@ impl Set {
         if count > self.flatten()?.rank()? {
             return Err(Error::Failed(format!("the set has fewer than {count} coordinates")));
         }
-        let (mut parts, mut sums) = (Vec::new(), BTreeMap::<_, i128>::new());
-        self.scans()?.iter().for_each(|scan| scan.tally(&mut Vec::new(), 1, count, &mut parts));
+        let (mut parts, mut sums) = (Vec::<(Vec<i64>, i128)>::new(), BTreeMap::<_, i128>::new());
+        for scan in self.scans()? {
+            scan.tally(&mut Vec::new(), 1, count, &mut |coordinates, counters, weight| {
+                let key = || coordinates.iter().map(|it| it.value(counters));
+                match parts.last_mut().filter(|(known, _)| key().eq(known.iter().copied())) {
+                    Some((_, sum)) => *sum = sum.saturating_add(weight),
+                    None => parts.push((key().collect(), weight)),
+                }
+            });
+        }
         for (key, part) in parts {
             let sum = sums.entry(key).or_default();
             *sum = sum.saturating_add(part);

@@ -79,3 +79,18 @@ fn dataflow_over_a_stride_names_the_last_write() {
     let source = flow.dependences.intersect_range(&sink).unwrap().domain().unwrap();
     assert!(source.is_equal(&"[m, n] -> { S[0, 2, 3] : m = 1 and n = 6 }".parse().unwrap()).unwrap(), "{source}");
 }
+
+#[test]
+fn counts_by_leading_coordinates_agree_with_the_listed_points() {
+    for text in [
+        "{ [s, r, t, i, j] : 0 <= s < r < 6 and 4t <= i <= 4t + 3 and i < 30 and 5s <= j < 5s + 5 and j < i }",
+        "{ [s, r, i, j] : 0 <= s, r < 7 and r mod 2 = 1 and 0 <= j <= i < 20 and (i mod 3 = 0 or j < s) }",
+        "{ [s, r, i] : 0 <= s <= r < 5 and 3s <= i < 3s + 3 and i < 3r + 2 }",
+    ] {
+        for leading in 0..=3 {
+            let mut listed = std::collections::BTreeMap::<_, i64>::new();
+            set(text).for_each_point(|point| *listed.entry(point[..leading].to_vec()).or_default() += 1).unwrap();
+            assert_eq!(set(text).count_by_leading(leading).unwrap(), Vec::from_iter(listed), "{text} by {leading}");
+        }
+    }
+}
