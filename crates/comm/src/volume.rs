@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tilewright_isl::{Dim, Map, Space};
+use tilewright_isl::{Dim, Map, PwAff, Set, Space};
 use tilewright_model::{ArrayId, Mark, Result, Scop, Step, Storage, Update};
 use tilewright_partition::Grid;
 
@@ -109,10 +109,11 @@ impl Distributed {
         }
         for (phase, local) in &self.phases {
             let (strides, mut bytes) = (job.grid(phase.template).strides_on(ranks), BTreeMap::<_, i64>::new());
-            for view in local.views.iter().filter(|view| view.kind != ViewKind::Halo) {
-                for (key, count) in
-                    job.boxes(phase, view)?.wrap()?.flatten()?.count_by_leading(strides.len() + phase.loops.len())?
-                {
+            let views = local.views.iter().filter(|view| view.kind != ViewKind::Halo).collect_vec();
+            let boxes = views.iter().map(|view| Ok(job.boxes(phase, view)?.wrap()?.flatten()?));
+            let boxes = some_steps(boxes.collect::<Result<_>>()?, strides.len(), phase.loops.len())?;
+            for (view, boxes) in views.iter().zip(boxes) {
+                for (key, count) in boxes.count_by_leading(strides.len() + phase.loops.len())? {
                     *bytes.entry(key).or_default() += count * scop[view.array].element.bytes() as i64;
                 }
             }
@@ -122,6 +123,30 @@ impl Distributed {
         }
         Ok(held.into_iter().zip(staged).map(|(held, staged)| held + staged).collect())
     }
+}
+
+/// The sets `{ [rank, step, element] }`, whole if they have few pairs of rank and step, or else at the
+/// first, the last and evenly spaced values of the outermost loop.
+fn some_steps(sets: Vec<Set>, axes: usize, loops: usize) -> Result<Vec<Set>> {
+    const MOST_PAIRS: f64 = 5e5;
+    let mut pairs = Space::anonymous(axes + loops)?.empty()?;
+    for set in &sets {
+        pairs = pairs.union(&set.project_out(Dim::Set, axes + loops, set.rank()? - axes - loops)?)?;
+    }
+    let pairs = pairs.remove_divs()?.coalesce()?;
+    let stride = if loops == 0 { 1 } else { (pairs.estimate_count()? / MOST_PAIRS).ceil() as i64 };
+    if stride <= 1 {
+        return Ok(sets);
+    }
+    let ends = [pairs.least(axes)?, pairs.greatest(axes)?];
+    let sample = |set: &Set| {
+        let mut kept = PwAff::coordinate(&set.space()?, axes)?.modulo(stride)?.zero_set()?;
+        for end in ends.into_iter().flatten() {
+            kept = kept.union(&set.space()?.universe()?.fix(Dim::Set, axes, end)?)?;
+        }
+        Ok(set.intersect(&kept)?)
+    };
+    sets.iter().map(sample).collect()
 }
 
 impl Job<'_> {

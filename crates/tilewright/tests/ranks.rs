@@ -121,3 +121,11 @@ fn volumes_are_those_of_a_sequential_trace() {
     );
     assert_eq!(answer["matrix"], serde_json::json!(expected));
 }
+
+#[test]
+fn the_largest_panel_is_found_among_very_many_steps() {
+    let arguments = "comm --ranks 100 --param n=20000 --distribute A[block,*]";
+    let memory = json(arguments, &data("kernels/cholesky.c"))["memory"].clone();
+    let (rows, longest_row) = (200 * 20000, 20000 - 1);
+    assert_eq!(memory[99], 8 * (rows + longest_row));
+}
