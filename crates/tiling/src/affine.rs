@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tilewright_isl::{Dim, Fusion, PwAff, ScheduleConstraints, ScheduleNode, ScheduleTree, Set, UnionMap, UnionSet};
+use tilewright_isl::{
+    Dim, Fusion, Map, PwAff, ScheduleConstraints, ScheduleNode, ScheduleTree, Set, UnionMap, UnionSet,
+};
 use tilewright_model::{Leaf, Loop, Result, Tree};
 
 use crate::constraints::Constraints;
+
+/// The volume of the largest box of distances that is looked through.
+const MOST_DISTANCES: f64 = 20_000.0;
 
 /// A statement's instances within one iteration of the outer loops, which parameters name.
 struct Slice<'a> {
@@ -33,8 +38,60 @@ pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Resul
     let instances = UnionSet::from_sets(slices.values().map(|slice| &slice.instances))?;
     let pairs = UnionMap::from_maps(constraints.ordering().map(|dependence| &dependence.relation))?;
     let pairs = pairs.intersect_domain(&instances)?.coalesce()?;
-    let problem = ScheduleConstraints { instances, validity: pairs.clone(), proximity: pairs, fusion: Fusion::Greedy };
-    convert(&problem.solve()?.tree()?, &slices, outer.len(), part)
+    let solve = |pairs: UnionMap| {
+        let (instances, validity) = (instances.clone(), pairs.clone());
+        ScheduleConstraints { instances, validity, proximity: pairs, fusion: Fusion::Greedy }.solve()?.tree()
+    };
+    // The superset leaves fewer schedules to choose from, so its best is taken only if every loop can be tiled.
+    let is_full =
+        |tree: &ScheduleTree| matches!(&tree.node, ScheduleNode::Band(loops, _) if loops.len() >= part.depth());
+    let tree = match simplified(&pairs)?.map(solve) {
+        Some(Ok(tree)) if is_full(&tree) => tree,
+        _ => solve(pairs)?,
+    };
+    convert(&tree, &slices, outer.len(), part)
+}
+
+/// The relations with each [`widened`] that can be, or `None` if none can.
+fn simplified(pairs: &UnionMap) -> Result<Option<UnionMap>> {
+    let (mut relations, mut has_changed) = (pairs.maps()?, false);
+    for relation in &mut relations {
+        if let Some(superset) = widened(relation)? {
+            (*relation, has_changed) = (superset, true);
+        }
+    }
+    Ok(has_changed.then(|| UnionMap::from_maps(&relations)).transpose()?)
+}
+
+/// For a relation `R` with a few constant distances `D`, the union over `d in D` of the affine hull of
+/// `{ a -> b in R : b - a = d }`.
+///
+/// A schedule that keeps this superset keeps `R`. isl applies Farkas' lemma to each piece by eliminating a
+/// multiplier for each inequality, which takes seconds for a three-dimensional stencil, and these pieces have none.
+fn widened(relation: &Map) -> Result<Option<Map>> {
+    let rank = relation.dim(Dim::In)?;
+    if rank != relation.dim(Dim::Out)? {
+        return Ok(None);
+    }
+    let unnamed = relation.without_name(Dim::In)?.without_name(Dim::Out)?;
+    let (distances, mut volume) = (unnamed.deltas()?.without_params()?, 1.0);
+    for position in 0..rank {
+        let ends = distances.least(position)?.zip(distances.greatest(position)?);
+        volume *= ends.map_or(f64::INFINITY, |(least, greatest)| greatest as f64 - least as f64 + 1.0);
+    }
+    if !(2.0..=MOST_DISTANCES).contains(&volume) {
+        return Ok(None);
+    }
+    let mut hulls = unnamed.subtract(&unnamed)?;
+    for distance in distances.points()? {
+        let only = distance
+            .iter()
+            .enumerate()
+            .try_fold(distances.space()?.universe()?, |set, (position, value)| set.fix(Dim::Set, position, *value))?;
+        hulls = hulls.union(&unnamed.intersect(&only.translation()?)?.wrap()?.affine_hull()?.unwrap()?)?;
+    }
+    let name = |side| relation.name(side).map(Option::unwrap_or_default);
+    Ok(Some(hulls.with_name(Dim::In, &name(Dim::In)?)?.with_name(Dim::Out, &name(Dim::Out)?)?))
 }
 
 /// Whether the part is a perfect nest of permutable loops already, which no schedule improves on.
