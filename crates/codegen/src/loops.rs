@@ -90,7 +90,11 @@ impl Scan<'_> {
 
     /// The same for a tree without tiles or marks.
     pub fn print_flat(&self, tree: &Tree, context: &Set, print: &mut PrintLeaf, code: &mut Code) -> Result<()> {
-        let shape = |around: &Loop, _: &Tree| match around.role {
+        let has_blocks = self.printer.is_some_and(|printer| !printer.constants.is_empty());
+        let has_nests = |body: &Tree| matches!(body, Tree::Sequence(nests) if nests.iter().all(|it| it.depth() > 0));
+        let shape = |around: &Loop, body: &Tree| match around.role {
+            // isl would peel off a copy of a nest for each way that a block's faces cut the tile. A guard costs less.
+            Role::Points if has_blocks && has_nests(body) => LoopShape::Atomic,
             Role::Points => LoopShape::Default,
             Role::Unrolled => LoopShape::Unrolled,
             _ => LoopShape::Atomic,
