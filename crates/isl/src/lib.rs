@@ -12,6 +12,7 @@ mod binding;
 mod aff;
 pub mod ast;
 mod audit;
+mod budget;
 mod callback;
 mod context;
 mod flow;
@@ -29,9 +30,13 @@ mod substitute;
 mod uninterpreted;
 mod union;
 mod variables;
+mod watchdog;
 
 pub use aff::{Linear, PwAff};
-pub use context::{Error, Result, with_budget};
+#[doc(hidden)]
+pub use budget::Job;
+pub use budget::with_budget;
+pub use context::{Error, Result};
 pub use flow::Flow;
 pub use map::{Closure, Map};
 pub use notation::{Object, is_keyword};

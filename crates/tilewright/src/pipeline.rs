@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tilewright_codegen::{self as codegen, Work};
 use tilewright_frontend as frontend;
+use tilewright_isl::Job;
 use tilewright_model::{self as model, Refusal, Scop};
 
 use crate::input::{Contents, Input};
@@ -18,7 +19,7 @@ pub struct Translation {
 
 pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error> {
     let (source, mut regions, mut warnings) = (&input.source, Vec::new(), Vec::new());
-    let mut header = None;
+    let (mut header, timeouts) = (None, Job::current().timeouts());
     input.ranks(options.ranks, 1)?;
     let code = match &input.contents {
         _ if options.emit == Emit::Library => {
@@ -72,6 +73,10 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
         }
     };
     warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
+    if Job::current().timeouts() > timeouts {
+        let message = "a time limit stopped isl, so another run may choose another schedule";
+        warnings.push(Refusal::new(None, message, "the result is still right; `--tiling` names one to take"));
+    }
     warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
     let warnings = warnings.iter().map(|warning| warning.render(source, "warning"));
     let warnings = input.notes.iter().cloned().chain(warnings).collect();

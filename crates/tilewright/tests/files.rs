@@ -28,13 +28,6 @@ fn text_outside_regions_is_kept_byte_for_byte() {
     );
 }
 
-#[test]
-fn the_same_input_gives_the_same_bytes() {
-    let source = data("kernels/cholesky.c");
-    assert_eq!(succeed("compile --target mpi", &source), succeed("compile --target mpi", &source));
-    assert_eq!(succeed("compile", &source), succeed("compile", &source));
-}
-
 const CONFIGURABLE: &str = "#include <stdio.h>\n#include \"shape.h\"\nint main(void) {\n  static REAL x[64];\n#pragma scop\n\
     for (int i = 0; i < N; i++) {\n#ifdef TWICE\n x[i] += i;\n#endif\n x[i] += i / 3.0;\n}\n#pragma endscop\n\
     for (int i = 0; i < 64; i++) printf(\"%a\\n\", x[i]);\n}\n";

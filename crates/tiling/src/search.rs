@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tilewright_isl::{self as isl, with_budget};
+use tilewright_isl::{self as isl, Job, with_budget};
 use tilewright_model::{ArrayId, Error, Mark, Result, Scop, Tree};
 
 use crate::constraints::Constraints;
@@ -186,7 +186,9 @@ impl Tiler<'_> {
                 outcome => outcome.and_then(|outcome| to_text(&outcome)).ok().map(Ok),
             }
         };
-        let results: Vec<_> = threads.install(|| strategies.par_iter().with_max_len(1).map(work).collect());
+        let job = Job::current();
+        let results: Vec<_> =
+            threads.install(|| strategies.par_iter().with_max_len(1).map(|it| job.apart(|| work(it))).collect());
         let receive = |(result, strategy): (Option<isl::Result<Value>>, &Strategy)| match result {
             Some(outcome) => from_text(&outcome?),
             None => here(strategy),
