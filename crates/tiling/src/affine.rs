@@ -9,6 +9,8 @@ use tilewright_model::{Leaf, Loop, Result, Tree};
 
 use crate::constraints::Constraints;
 
+/// The longest distance along one loop that is taken for a stencil's.
+const REACH: i64 = 8;
 /// The volume of the largest box of distances that is looked through.
 const MOST_DISTANCES: f64 = 20_000.0;
 
@@ -43,13 +45,19 @@ pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Resul
         ScheduleConstraints { instances, validity, proximity: pairs, fusion: Fusion::Greedy }.solve()?.tree()
     };
     // The superset leaves fewer schedules to choose from, so its best is taken only if every loop can be tiled.
-    let is_full =
-        |tree: &ScheduleTree| matches!(&tree.node, ScheduleNode::Band(loops, _) if loops.len() >= part.depth());
     let tree = match simplified(&pairs)?.map(solve) {
-        Some(Ok(tree)) if is_full(&tree) => tree,
+        Some(Ok(tree)) if nested_bands(&tree) <= 1 => tree,
         _ => solve(pairs)?,
     };
     convert(&tree, &slices, outer.len(), part)
+}
+
+fn nested_bands(tree: &ScheduleTree) -> usize {
+    match &tree.node {
+        ScheduleNode::Leaf => 0,
+        ScheduleNode::Band(_, body) => 1 + nested_bands(body),
+        ScheduleNode::Sequence(children) => children.iter().map(nested_bands).max().unwrap_or(0),
+    }
 }
 
 /// The relations with each [`widened`] that can be, or `None` if none can.
@@ -63,7 +71,7 @@ fn simplified(pairs: &UnionMap) -> Result<Option<UnionMap>> {
     Ok(has_changed.then(|| UnionMap::from_maps(&relations)).transpose()?)
 }
 
-/// For a relation `R` with a few constant distances `D`, the union over `d in D` of the affine hull of
+/// For a relation `R` with a few short distances `D`, the union over `d in D` of the affine hull of
 /// `{ a -> b in R : b - a = d }`.
 ///
 /// A schedule that keeps this superset keeps `R`. isl applies Farkas' lemma to each piece by eliminating a
@@ -77,6 +85,7 @@ fn widened(relation: &Map) -> Result<Option<Map>> {
     let (distances, mut volume) = (unnamed.deltas()?.without_params()?, 1.0);
     for position in 0..rank {
         let ends = distances.least(position)?.zip(distances.greatest(position)?);
+        let ends = ends.filter(|(least, greatest)| -REACH <= *least && *greatest <= REACH);
         volume *= ends.map_or(f64::INFINITY, |(least, greatest)| greatest as f64 - least as f64 + 1.0);
     }
     if !(2.0..=MOST_DISTANCES).contains(&volume) {
