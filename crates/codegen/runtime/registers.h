@@ -9,11 +9,13 @@
 #define TW_VECTOR_BYTES 16
 #endif
 
-/* A tile takes three quarters of the 32 or 16 vector registers. */
+/* A tile takes three quarters of the 32 or 16 vector registers. The rest hold a step's operands. */
 #if defined(__AVX512F__) || defined(__aarch64__)
 #define TW_TILE_ROWS 8
+#define TW_TILE_VECTORS(most) (most)
 #else
-#define TW_TILE_ROWS 4
+#define TW_TILE_ROWS 6
+#define TW_TILE_VECTORS(most) ((most) - 1)
 #endif
 
 #if defined(__AVX512F__) && defined(__clang__)

@@ -157,7 +157,7 @@ impl Kernel<'_> {
     /// Defines the tile's shape, and the function that makes some steps on one tile.
     fn define_tile(&self) -> Result<()> {
         let (Kernel { number, product, block, .. }, ty) = (self, self.cell_type().spelling());
-        let is_arithmetic = self.is_arithmetic();
+        let (is_arithmetic, vectors) = (self.is_arithmetic(), format!("tw_vectors{number}"));
         let lane = if is_arithmetic { "" } else { "[tw_lane]" };
         let value = product.value.to_c(&|leaf, _| {
             Ok(match leaf {
@@ -176,8 +176,7 @@ impl Kernel<'_> {
             parameters.push(format!("const {ty} *tw_column{operand}"));
             update.line(format!("typedef {ty} tw_vector{operand} TW_VECTOR({ty}, tw_lanes{number});"));
             update.line(format!(
-                "const tw_vector{operand} tw_columns{operand} = ((const tw_vector{operand} *)tw_column{operand})[tw_step * {} + tw_v];",
-                block.vectors
+                "const tw_vector{operand} tw_columns{operand} = ((const tw_vector{operand} *)tw_column{operand})[tw_step * {vectors} + tw_v];"
             ));
         }
         update.line("const tw_vector tw_old = tw_tile[tw_r][tw_v];");
@@ -188,11 +187,11 @@ impl Kernel<'_> {
             update.line(format!("TW_EACH_LANE(tw_lane, tw_lanes{number}) tw_new[tw_lane] = {value};"));
             update.line("tw_tile[tw_r][tw_v] = tw_new;");
         }
-        let each = format!("TW_UNROLLED(tw_r, TW_TILE_ROWS) TW_UNROLLED(tw_v, {})", block.vectors);
+        let each = format!("TW_UNROLLED(tw_r, TW_TILE_ROWS) TW_UNROLLED(tw_v, {vectors})");
         let (mut step, mut body) = (Code::default(), Code::default());
         step.block(&each, &update);
         body.line(format!("typedef {ty} tw_vector TW_VECTOR({ty}, tw_lanes{number});"));
-        body.line(format!("tw_vector tw_tile[TW_TILE_ROWS][{}];", block.vectors));
+        body.line(format!("tw_vector tw_tile[TW_TILE_ROWS][{vectors}];"));
         body.governed(&each, &Code::of("tw_tile[tw_r][tw_v] = ((tw_vector *)tw_cells[tw_r])[tw_v];"));
         body.block("for (long tw_step = 0; tw_step < tw_steps; tw_step++)", &step);
         body.governed(&each, &Code::of("((tw_vector *)tw_cells[tw_r])[tw_v] = tw_tile[tw_r][tw_v];"));
@@ -201,9 +200,12 @@ impl Kernel<'_> {
         let bytes = block.vector_bytes.map_or("TW_VECTOR_BYTES".to_owned(), |bytes| bytes.to_string());
         helpers.comment(&format!("A register tile of {}.", self.printer.scop[self.leaf.statement].name));
         helpers.line(format!(
-            "enum {{ tw_lanes{number} = {bytes} / {}, tw_width{number} = {} * tw_lanes{number}, tw_pitch{number} = {} }};",
+            "enum {{ tw_lanes{number} = {bytes} / {}, {vectors} = TW_TILE_VECTORS({}) }};",
             product.lane_bytes(),
-            block.vectors,
+            block.vectors
+        ));
+        helpers.line(format!(
+            "enum {{ tw_width{number} = {vectors} * tw_lanes{number}, tw_pitch{number} = {} }};",
             // Rows a power of two apart would compete for the same cache sets.
             block.packed_steps + 16
         ));

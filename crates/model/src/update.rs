@@ -23,7 +23,7 @@ pub struct Block {
     /// The steps and columns whose operands are packed at a time.
     pub packed_steps: i64,
     pub packed_columns: i64,
-    /// The vectors in a row of a register tile.
+    /// The vectors in a row of a register tile, on a processor with 32 registers.
     pub vectors: i64,
     /// The width of a vector, or `None` to leave it to the C compiler's target.
     pub vector_bytes: Option<i64>,

@@ -8,7 +8,7 @@ use crate::constraints::Constraints;
 use crate::frames::Framing;
 use crate::{Place, Tiler};
 
-/// The rows of a register tile and the bytes of a vector, at most. Narrower ones divide them.
+/// The rows of a register tile and the bytes of a vector, at most.
 const TILE_ROWS: i64 = 8;
 const WIDEST_VECTOR: i64 = 64;
 
