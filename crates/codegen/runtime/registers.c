@@ -40,9 +40,10 @@ TW_FUNCTION int tw_threads(void)
 }
 
 /* A task packs its columns' operands for itself, so rows are cut only as far as threads need work. */
-TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long most_columns, int threads)
+TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long fitting, int threads)
 {
-  tw_tasks tasks = {1, rows, columns, rows, tw_even_share(columns, tw_max(width, most_columns / width * width), width)};
+  const long most = tw_max(width, TW_PACKED_COLUMNS(fitting) / width * width);
+  tw_tasks tasks = {1, rows, columns, rows, tw_even_share(columns, most, width)};
   const long across = (columns + tasks.columns - 1) / tasks.columns;
   if (threads > 1) {
     const long down = (6 * threads + across - 1) / across;

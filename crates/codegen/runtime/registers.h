@@ -9,13 +9,16 @@
 #define TW_VECTOR_BYTES 16
 #endif
 
-/* A tile takes three quarters of the 32 or 16 vector registers. The rest hold a step's operands. */
+/* A tile takes three quarters of the 32 or 16 vector registers. The rest hold a step's operands.
+ * The smaller tile reads packed columns slowly enough for the third-level cache, so it packs more. */
 #if defined(__AVX512F__) || defined(__aarch64__)
 #define TW_TILE_ROWS 8
 #define TW_TILE_VECTORS(most) (most)
+#define TW_PACKED_COLUMNS(fitting) (fitting)
 #else
 #define TW_TILE_ROWS 6
 #define TW_TILE_VECTORS(most) ((most) - 1)
+#define TW_PACKED_COLUMNS(fitting) (2 * (fitting))
 #endif
 
 #if defined(__AVX512F__) && defined(__clang__)
@@ -64,7 +67,7 @@ typedef struct {
 
 TW_FUNCTION void *tw_scratch(int slot, long bytes);
 TW_FUNCTION int tw_threads(void);
-TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long most_columns, int threads);
+TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long fitting, int threads);
 
 TW_FUNCTION inline long tw_round_up(long count, long unit) { return (count + unit - 1) / unit * unit; }
 
