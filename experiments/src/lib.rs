@@ -129,12 +129,23 @@ pub fn number_after(text: &str, words: &str) -> Option<f64> {
 pub fn best(command: &mut Command) -> Result<Run> {
     let (start, mut best) = (Instant::now(), run(command)?);
     for _ in (0..2).take_while(|_| start.elapsed().as_secs() < 6) {
-        best = std::cmp::min_by(best, run(command)?, |a, b| a.seconds.total_cmp(&b.seconds));
+        best = best.or_faster(run(command)?);
     }
     Ok(best)
 }
 
+/// The fastest run of each of two commands. They take turns, so both meet the same noise.
+pub fn best_in_turns(first: &mut Command, second: &mut Command, turns: usize) -> Result<[Run; 2]> {
+    (1..turns).try_fold([run(first)?, run(second)?], |[one, other], _| {
+        Ok([one.or_faster(run(first)?), other.or_faster(run(second)?)])
+    })
+}
+
 impl Run {
+    fn or_faster(self, other: Run) -> Run {
+        std::cmp::min_by(self, other, |a, b| a.seconds.total_cmp(&b.seconds))
+    }
+
     /// Fails unless the numbers agree to three digits. Benchmarks are built with fused multiply-adds.
     pub fn like(self, original: &Run) -> Result<Run> {
         let is_close = |(a, b): (&str, &str)| {

@@ -133,13 +133,16 @@ impl Arguments {
             return Ok(());
         };
         let own = Program::translate(&["gcc", "-fopenmp"], &source, &self.options, &[])?;
-        let (own, mut rows) = (best(&mut own.command(1, bench))?, Vec::new());
+        let expected = run(&mut own.command(1, bench))?;
+        let (turns, mut rows) = (if self.common.quick { 1 } else { 10 }, Vec::new());
         for kernel in ["its own choice", "SkylakeX", "Haswell"] {
             let mut command = library.command(1, bench);
             command
                 .env("OPENBLAS_NUM_THREADS", "1")
                 .envs((!kernel.contains(' ')).then_some(("OPENBLAS_CORETYPE", kernel)));
-            if let Ok(run) = best(&mut command).and_then(|run| run.like(&own)) {
+            // A kernel that the processor cannot run gets no row.
+            let Ok([run, own]) = best_in_turns(&mut command, &mut own.command(1, bench), turns) else { continue };
+            if let Ok(run) = run.like(&expected) {
                 rows.push(vec![
                     kernel.to_owned(),
                     figure(run.seconds, 4),
