@@ -141,15 +141,16 @@ impl Arguments {
                 .env("OPENBLAS_NUM_THREADS", "1")
                 .envs((!kernel.contains(' ')).then_some(("OPENBLAS_CORETYPE", kernel)));
             // A kernel that the processor cannot run gets no row.
-            let Ok([run, own]) = best_in_turns(&mut command, &mut own.command(1, bench), turns) else { continue };
-            if let Ok(run) = run.like(&expected) {
-                rows.push(vec![
-                    kernel.to_owned(),
-                    figure(run.seconds, 4),
-                    figure(own.seconds, 4),
-                    figure(run.seconds / own.seconds, 2),
-                ]);
+            if run(&mut command).and_then(|run| run.like(&expected)).is_err() {
+                continue;
             }
+            let [dgemm, own] = best_in_turns(&mut command, &mut own.command(1, bench), turns)?;
+            rows.push(vec![
+                kernel.to_owned(),
+                figure(dgemm.seconds, 4),
+                figure(own.seconds, 4),
+                figure(dgemm.seconds / own.seconds, 2),
+            ]);
         }
         results.table("dgemm", &["OpenBLAS kernel", "dgemm, s", "Tilewright, s", "Share of its speed"], &rows)
     }
