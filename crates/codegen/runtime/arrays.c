@@ -1,20 +1,7 @@
 /* Run-time tests on arrays, and storage for temporaries. */
 #include "arrays.h"
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Returns 0, which has the caller run the original loops. */
-TW_FUNCTION int tw_fall_back(const char *reason)
-{
-#ifdef TILEWRIGHT_STRICT
-  fprintf(stderr, "tilewright: %s\n", reason);
-  exit(1);
-#else
-  (void)reason;
-  return 0;
-#endif
-}
 
 TW_FUNCTION void tw_start_ranges(tw_array *arrays, int count)
 {

@@ -18,16 +18,13 @@
 #define TW_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* Starting threads costs about as much as this many statement instances. */
-#ifdef TILEWRIGHT_STRICT
-#define TW_WORTH_THREADS(instances) ((instances) >= 0 || 1)
-#else
-#define TW_WORTH_THREADS(instances) ((instances) >= 1e5)
-#endif
-
 TW_FUNCTION inline long tw_min(long a, long b) { return a < b ? a : b; }
 TW_FUNCTION inline long tw_max(long a, long b) { return a > b ? a : b; }
 TW_FUNCTION inline long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1 : a) / b; }
+
+/* Hands a scalar back only if the region changed it: another of the user's threads may have done so meanwhile. */
+#define TW_STORE(type, address, value, loaded) \
+  (__builtin_memcmp(&(type){value}, &(type){loaded}, sizeof(type)) ? (void)(*(type *)(address) = value) : (void)0)
 
 /* The least and greatest of the subscripts seen so far. */
 typedef struct {
@@ -38,6 +35,8 @@ typedef struct {
 
 TW_FUNCTION inline void tw_reach(tw_range *range, long first, long last)
 {
+  if (first > last)
+    return;
   range->first = tw_min(range->first, first);
   range->last = tw_max(range->last, last);
 }
@@ -56,7 +55,6 @@ typedef struct {
   void *owned; /* what tw_allocate got */
 } tw_array;
 
-TW_FUNCTION int tw_fall_back(const char *reason);
 TW_FUNCTION void tw_start_ranges(tw_array *arrays, int count);
 TW_FUNCTION int tw_rows_apart(const tw_array *array);
 TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count);

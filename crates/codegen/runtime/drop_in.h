@@ -3,7 +3,7 @@
 
 typedef struct tw_region {
   void (*serve)(const long *size, tw_array *arrays);
-  int sizes, arrays;
+  int line, sizes, arrays;
   int number;
   int resident; /* whether its arrays may be on the ranks already */
   struct tw_region *earlier;

@@ -2,6 +2,18 @@
 #include "library.h"
 
 #include <mpi.h>
+#include <stdlib.h>
+
+TW_FUNCTION int tw_count_ranks(const void *communicator)
+{
+  const MPI_Comm all = *(const MPI_Comm *)communicator;
+  int is_started = 0, has_ended = 1, joins_two_groups = 1, ranks = 0;
+  if (MPI_Initialized(&is_started) != MPI_SUCCESS || !is_started || MPI_Finalized(&has_ended) != MPI_SUCCESS || has_ended)
+    return 0;
+  if (all == MPI_COMM_NULL || MPI_Comm_test_inter(all, &joins_two_groups) != MPI_SUCCESS || joins_two_groups)
+    return 0;
+  return MPI_Comm_size(all, &ranks) == MPI_SUCCESS ? ranks : 0;
+}
 
 TW_FUNCTION long tw_list_owned(tw_team team, int array, int d, long *subscripts)
 {
@@ -27,7 +39,12 @@ TW_FUNCTION int tw_call(tw_team team, void *const *blocks, const int *is_given, 
 {
   /* The caller's own messages cannot meet ours. */
   MPI_Comm all;
-  MPI_Comm_dup(team.post->all, &all);
+  if (MPI_Comm_dup(team.post->all, &all) != MPI_SUCCESS) {
+    tw_dissolve(&team);
+    return 4;
+  }
+  struct tilewright_run *const outer_job = tw_job;
+  tw_job = tw_checked(calloc(1, sizeof *tw_job));
   tw_start_record(team.post->all = all);
   int holds = 1;
   for (int a = 0; a < team.count && holds; a++) {
@@ -48,11 +65,13 @@ TW_FUNCTION int tw_call(tw_team team, void *const *blocks, const int *is_given, 
       tw_copy_block(&team, a, blocks[a], 0);
     const long bytes = tw_holder(&team, a) < 0 ? array->bytes * tw_count_owned(&team, a, -1, array->used) : 0;
     for (long done = 0; done < bytes; done += TILEWRIGHT_MESSAGE_LIMIT)
-      MPI_Bcast((char *)blocks[a] + done, tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT), MPI_BYTE, 0, all);
+      TW_MPI(MPI_Bcast((char *)blocks[a] + done, tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT), MPI_BYTE, 0, all));
   }
   tw_release(team.arrays, team.count);
   tw_dissolve(&team);
   tw_report(all);
-  MPI_Comm_free(&all);
+  TW_MPI(MPI_Comm_free(&all));
+  free(tw_job);
+  tw_job = outer_job;
   return holds ? 0 : 3;
 }

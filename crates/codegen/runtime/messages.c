@@ -153,7 +153,7 @@ typedef struct {
 TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
 {
   MPI_Aint address;
-  MPI_Get_address(start, &address);
+  TW_MPI(MPI_Get_address(start, &address));
   const int last = pieces->count - 1;
   if (pieces->count && pieces->starts[last] + pieces->lengths[last] == address) {
     pieces->lengths[last] += length;
@@ -171,13 +171,13 @@ TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
 TW_FUNCTION void tw_post_pieces(const tw_team *team, tw_pieces *pieces, int peer, int sending, tw_pending *pending)
 {
   MPI_Datatype type;
-  MPI_Type_create_hindexed(pieces->count, pieces->lengths, pieces->starts, MPI_BYTE, &type);
-  MPI_Type_commit(&type);
+  TW_MPI(MPI_Type_create_hindexed(pieces->count, pieces->lengths, pieces->starts, MPI_BYTE, &type));
+  TW_MPI(MPI_Type_commit(&type));
   if (sending)
-    TW_SEND(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending));
+    TW_MPI(TW_SEND(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending)));
   else
-    MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending));
-  MPI_Type_free(&type);
+    TW_MPI(MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending)));
+  TW_MPI(MPI_Type_free(&type));
   long bytes = 0;
   while (pieces->count)
     bytes += pieces->lengths[--pieces->count];

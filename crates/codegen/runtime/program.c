@@ -47,7 +47,7 @@ TW_FUNCTION int tw_begin(int count, char **arguments, const char *const *names, 
   int print = 0;
 #ifdef MPI_VERSION
   int provided;
-  MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &provided);
+  TW_MPI(MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &provided));
   tw_start_record(MPI_COMM_WORLD);
 #endif
   for (int next = 1; next < count; next++)
@@ -88,7 +88,7 @@ TW_FUNCTION unsigned long tw_hash(const tw_array *arrays, int array, const long 
 TW_FUNCTION void tw_end(int printed, unsigned long checksum)
 {
 #ifdef MPI_VERSION
-  MPI_Allreduce(MPI_IN_PLACE, &checksum, 1, MPI_UNSIGNED_LONG, MPI_SUM, MPI_COMM_WORLD);
+  TW_MPI(MPI_Allreduce(MPI_IN_PLACE, &checksum, 1, MPI_UNSIGNED_LONG, MPI_SUM, MPI_COMM_WORLD));
 #endif
   if (!printed && tw_rank() == 0)
     printf("checksum %016lx\n", checksum);

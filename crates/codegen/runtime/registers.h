@@ -1,5 +1,5 @@
 /* Register tiles. Their shape suits the processor that this file is built for. */
-#include "arrays.h"
+#include "paths.h"
 
 #if defined(__AVX512F__)
 #define TW_VECTOR_BYTES 64
@@ -33,12 +33,9 @@
 #define TW_UNROLLED(counter, count) _Pragma("GCC unroll 8") for (int counter = 0; counter < (count); counter++)
 #define TW_EACH_LANE(counter, count) for (int counter = 0; counter < (count); counter++)
 
-#ifdef TILEWRIGHT_STRICT
-#define TW_WORTH_PACKING(rows, steps, columns) ((rows) && (steps) && (columns))
-#else
-#define TW_WORTH_PACKING(rows, steps, columns) \
-  ((rows) >= 3 && (steps) >= 4 && (columns) >= 4 && 1.0 * (rows) * (steps) * (columns) >= 4000)
-#endif
+#define TW_WORTH_PACKING(rows, steps, columns)                                                          \
+  ((rows) && (steps) && (columns)                                                                       \
+   && TW_PAYS((rows) >= 3 && (steps) >= 4 && (columns) >= 4 && 1.0 * (rows) * (steps) * (columns) >= 4000, "register tiles"))
 
 /* Each thread keeps one buffer for each of these. */
 enum { TW_ROWS, TW_STEPS, TW_COLUMNS, TW_PACKED, TW_OFFSETS, TW_BUFFERS };

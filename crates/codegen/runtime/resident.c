@@ -27,7 +27,7 @@ TW_FUNCTION void tw_commute(tw_resident *it, int homewards)
 {
   struct tw_post post = {.all = MPI_COMM_WORLD};
   tw_team here = {.arrays = &it->local, .homes = &it->home, .templates = it->templates, .count = 1, .rank = tw_rank(), .post = &post};
-  MPI_Comm_size(post.all, &here.ranks);
+  TW_MPI(MPI_Comm_size(post.all, &here.ranks));
   tw_team root = here;
   root.arrays = &it->user;
   tw_pending pending = {0};
@@ -171,6 +171,43 @@ static void tilewright_gather(void)
 {
   long size[1] = {0};
   tw_array arrays[1] = {0};
-  if (tw_residents)
+  if (!tw_why_alone(&tw_eviction) && tw_residents)
     tw_launch(&tw_eviction, size, arrays);
+}
+
+/* The start and the end of each variable that the loop around the regions uses and that a pointer may reach. */
+static __thread const void *const *tw_watched;
+static __thread int tw_watched_count;
+
+static void tilewright_watch(int count, const void *const *bounds)
+{
+  tw_watched = bounds;
+  tw_watched_count = count;
+}
+
+/* Whether any of the bytes on rank 0 may belong to an array that is on the ranks. */
+TW_FUNCTION int tw_is_away(const void *start, const void *end)
+{
+  for (const tw_resident *it = tw_residents; it; it = it->next) {
+    tw_span span;
+    tw_list_spans(&it->user, it->user.base, 0, &span);
+    if ((unsigned long)start < span.end && span.start < (unsigned long)end)
+      return 1;
+  }
+  return 0;
+}
+
+/* Scalars are read and written on rank 0, so an array that holds one has to be there at the time. */
+TW_FUNCTION int tw_launch_resident(const tw_region *region, const long *size, tw_array *arrays)
+{
+  if (tw_why_alone(region))
+    return tw_launch(region, size, arrays);
+  for (const tw_array *scalar = arrays; scalar < arrays + region->arrays; scalar++)
+    if (!scalar->rank && scalar->base && tw_is_away(scalar->base, (char *)scalar->base + scalar->bytes))
+      tilewright_gather();
+  tw_launch(region, size, arrays);
+  for (int variable = 0; variable < tw_watched_count; variable++)
+    if (tw_is_away(tw_watched[2 * variable], tw_watched[2 * variable + 1]))
+      tilewright_gather();
+  return 1;
 }

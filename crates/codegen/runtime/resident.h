@@ -3,3 +3,4 @@
 
 TW_FUNCTION void tw_follow_residents(tw_team *team);
 TW_FUNCTION void tw_move_in(tw_team *team);
+TW_FUNCTION int tw_launch_resident(const tw_region *region, const long *size, tw_array *arrays);

@@ -196,8 +196,8 @@ TW_FUNCTION tw_team tw_form_team(const void *communicator, const long *size, tw_
 {
   tw_team team = {.size = size, .arrays = arrays, .count = count, .post = tw_checked(calloc(1, sizeof *team.post))};
   team.post->all = communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD;
-  MPI_Comm_rank(team.post->all, &team.rank);
-  MPI_Comm_size(team.post->all, &team.ranks);
+  TW_MPI(MPI_Comm_rank(team.post->all, &team.rank));
+  TW_MPI(MPI_Comm_size(team.post->all, &team.ranks));
   team.homes = memcpy(tw_memory(count * sizeof *homes), homes, count * sizeof *homes);
   team.templates = memcpy(tw_memory(template_count * sizeof *templates), templates, template_count * sizeof *templates);
   for (tw_template *on = team.templates; on < team.templates + template_count; on++) {
@@ -281,7 +281,7 @@ TW_FUNCTION int tw_hold(tw_team *team, int a)
 TW_FUNCTION int tw_first_failure(const tw_team *team, int holds)
 {
   int rank = holds ? team->ranks : team->rank;
-  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, team->post->all);
+  TW_MPI(MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, team->post->all));
   return rank < team->ranks ? rank : -1;
 }
 
@@ -318,7 +318,7 @@ TW_FUNCTION void tw_dissolve(tw_team *team)
   tw_clear_outbox(team->post, 0);
   for (tw_group *group; (group = team->post->groups); free(group)) {
     team->post->groups = group->next;
-    MPI_Comm_free(&group->ranks);
+    TW_MPI(MPI_Comm_free(&group->ranks));
   }
   for (int next = 0; next < TW_SPARES; next++) {
     free(tw_spares[next].memory);

@@ -103,18 +103,18 @@ TW_FUNCTION void tw_post_bytes(const tw_team *team, char *buffer, long bytes, in
   for (long done = 0, part; done < bytes; done += part) {
     part = tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
     if (sending)
-      TW_SEND(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending));
+      TW_MPI(TW_SEND(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending)));
     else
-      MPI_Irecv(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending));
+      TW_MPI(MPI_Irecv(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending)));
     tw_count_sent(part, sending);
   }
 }
 
 TW_FUNCTION void tw_wait(tw_pending *pending)
 {
-  const int before = tw_switch_to(pending->count ? TW_WAIT : tilewright_job.activity);
+  const int before = tw_switch_to(pending->count ? TW_WAIT : tw_job->activity);
   for (int next = 0; next < pending->count; next++)
-    MPI_Wait(&pending->requests[next], MPI_STATUS_IGNORE);
+    TW_MPI(MPI_Wait(&pending->requests[next], MPI_STATUS_IGNORE));
   free(pending->requests);
   *pending = (tw_pending){0};
   tw_switch_to(before);
@@ -129,7 +129,7 @@ TW_FUNCTION void tw_clear_outbox(struct tw_post *post, long most)
     int has_left = 1;
     if (count <= most && (count == 1 || post->bytes <= TW_MOST_PARCEL_BYTES))
       for (int next = 0; next < parcel->pending.count && has_left; next++)
-        MPI_Test(&parcel->pending.requests[next], &has_left, MPI_STATUS_IGNORE);
+        TW_MPI(MPI_Test(&parcel->pending.requests[next], &has_left, MPI_STATUS_IGNORE));
     if (!has_left)
       return;
     tw_wait(&parcel->pending);

@@ -48,17 +48,15 @@ TW_FUNCTION long tw_stage_bytes(const tw_team *team, const tw_stage *stage, int 
   return bytes;
 }
 
-TW_FUNCTION MPI_Datatype tw_number_type(char number, long bytes)
+/* Combines the group's buffers in that of one member. MPI's own operators are wrong in some versions: for the
+ * extremes of unsigned numbers in MPICH 4.0, and for sums of bytes in Open MPI 4.1. So the type only gives the size. */
+TW_FUNCTION void tw_reduce(const tw_view *view, char *buffer, int count, long size, int is_root, int root, MPI_Comm group)
 {
-  const MPI_Datatype integers[][4] = {{MPI_INT8_T, MPI_INT16_T, MPI_INT32_T, MPI_INT64_T},
-                                      {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T}};
-  return number != 'f' ? integers[number == 'u'][__builtin_ctzl(bytes)] : bytes == 4 ? MPI_FLOAT : MPI_DOUBLE;
-}
-
-TW_FUNCTION MPI_Op tw_operator(const tw_view *view)
-{
-  const MPI_Op operators[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_BAND, MPI_BOR, MPI_BXOR};
-  return operators[view->kind - TW_SUM];
+  const MPI_Datatype types[] = {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
+  MPI_Op combine;
+  TW_MPI(MPI_Op_create((MPI_User_function *)(void (*)(void))view->combine, 1, &combine));
+  TW_MPI(MPI_Reduce(is_root ? MPI_IN_PLACE : buffer, is_root ? buffer : NULL, count, types[__builtin_ctzl(size)], combine, root, group));
+  TW_MPI(MPI_Op_free(&combine));
 }
 
 /* A copy between a buffer and a box, or without a box the rank's own elements. */
@@ -78,12 +76,11 @@ TW_FUNCTION void tw_copy_run(void *state, const long *subscripts, long length)
   const long bytes = array->bytes, step = tw_step(array), piece = step == bytes ? 1 << 20 : 1;
   if (!it->unpacking)
     tw_copy(it->cursor, bytes, elements, step, length, bytes);
-  else if (it->box || it->view->kind < TW_SUM)
+  else if (it->box || it->view->kind != TW_REDUCED)
     tw_copy(elements, step, it->cursor, bytes, length, bytes);
   else
     for (long done = 0; done < length; done += piece)
-      MPI_Reduce_local(it->cursor + done * bytes, elements + done * step, tw_min(piece, length - done),
-                       tw_number_type(it->view->number, bytes), tw_operator(it->view));
+      it->view->combine(it->cursor + done * bytes, elements + done * step, &(int){tw_min(piece, length - done)}, NULL);
   it->cursor += length * bytes;
 }
 
@@ -124,7 +121,7 @@ TW_FUNCTION int tw_join_group(tw_team *team, int on, int axes, MPI_Comm *ranks)
   if (!group && 1 < members && members < team->ranks) {
     group = tw_memory(sizeof *group);
     *group = (tw_group){.on = on, .axes = axes, .next = team->post->groups};
-    MPI_Comm_split(team->post->all, tw_leader(&team->templates[on], axes, team->rank), team->rank, &group->ranks);
+    TW_MPI(MPI_Comm_split(team->post->all, tw_leader(&team->templates[on], axes, team->rank), team->rank, &group->ranks));
     team->post->groups = group;
   }
   *ranks = group ? group->ranks : team->post->all;
@@ -148,7 +145,7 @@ TW_FUNCTION void tw_spread(tw_team *team, int on, tw_stage *stage, const long *s
     }
   if (givers > 1) {
     tw_switch_to(TW_WAIT);
-    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, stage->parcel.buffer, counts, offsets, MPI_BYTE, group);
+    TW_MPI(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, stage->parcel.buffer, counts, offsets, MPI_BYTE, group));
     tw_switch_to(TW_PACK);
     if (starts[team->rank + 1] > starts[team->rank])
       tw_count_sent(starts[team->rank + 1] - starts[team->rank], members - 1);
@@ -159,8 +156,8 @@ TW_FUNCTION void tw_spread(tw_team *team, int on, tw_stage *stage, const long *s
     for (long done = starts[peer], part; done < starts[peer + 1]; done += part) {
       part = tw_min(starts[peer + 1] - done, TILEWRIGHT_MESSAGE_LIMIT);
       /* The root goes on to compute while its part is on the way. */
-      MPI_Ibcast(stage->parcel.buffer + done, part, MPI_BYTE, member, group,
-                 tw_new_request(peer == team->rank ? &stage->parcel.pending : incoming));
+      TW_MPI(MPI_Ibcast(stage->parcel.buffer + done, part, MPI_BYTE, member, group,
+                        tw_new_request(peer == team->rank ? &stage->parcel.pending : incoming)));
       tw_count_sent(part, peer == team->rank ? members - 1 : 0);
     }
     member++;
@@ -200,7 +197,7 @@ TW_FUNCTION void tw_place_boxes(const tw_team *team, tw_stage *stage, const long
 TW_FUNCTION tw_stage tw_open_view(tw_team *team, int on, const tw_view *view, const long *when)
 {
   tw_stage stage = tw_find_boxes(team, on, view, when, team->rank);
-  if (view->kind >= TW_SUM) {
+  if (view->kind == TW_REDUCED) {
     for (tw_array *box = stage.boxes; box < stage.boxes + stage.count; box++) {
       const long bytes = tw_box_bytes(team, &stage, box, -1);
       tw_own_memory(box, bytes);
@@ -254,8 +251,7 @@ TW_FUNCTION void tw_return_within_group(tw_team *team, int on, const tw_stage *s
     tw_switch_to(TW_WAIT);
     for (long done = 0; members > 1 && done < bytes; done += most) {
       const long part = tw_min(bytes - done, most);
-      MPI_Reduce(owner == team->rank ? MPI_IN_PLACE : buffer + done, owner == team->rank ? buffer + done : NULL, part / size,
-                 tw_number_type(stage->view->number, size), tw_operator(stage->view), member, group);
+      tw_reduce(stage->view, buffer + done, part / size, size, owner == team->rank, member, group);
       tw_count_sent(part, owner != team->rank);
     }
     tw_switch_to(TW_PACK);

@@ -4,12 +4,12 @@
 /* A profile shows the kernel alone. */
 TW_FUNCTION void tw_execute_unrecorded(tw_team *team, const tw_phase *phase, const long *when)
 {
-  const int profiled = tilewright_job.profiled;
+  const int profiled = tw_job->profiled;
   tw_switch_to(TW_ELSEWHERE);
-  tilewright_job.profiled = 0;
+  tw_job->profiled = 0;
   tw_execute(team, phase, when);
   tw_conclude(team);
-  tilewright_job.profiled = profiled;
+  tw_job->profiled = profiled;
 }
 
 TW_FUNCTION void tw_for_own(tw_team *team, int array, tw_work *work)

@@ -89,8 +89,9 @@ pub fn print(
 ) -> Result<()> {
     let statement = &scop[leaf.statement];
     let element = |array, subscripts: &[ast::Expr]| layouts.element(array, subscripts);
+    let body = statement.reduction.map_or_else(|| body.to_vec(), |reduction| reduction.without_overflow(body));
     let body = Instance { domain: &leaf.instances, accesses: &statement.accesses, coordinates, element: &element }
-        .block(body)?;
+        .block(&body)?;
     let declare = |array: ArrayId| {
         let (ty, name) = (scop[array].element.spelling(), layouts.variable(array));
         Ok(body.identifiers().contains(name).then(|| format!("TW_PRIVATE {ty} {name} = 0;")))

@@ -121,6 +121,11 @@ impl Code {
     }
 }
 
+/// Users' text as a C string. A question mark is escaped where it could start a trigraph.
+pub fn string_literal(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace("??", "?\\?"))
+}
+
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }

@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 use tilewright_isl::Set;
-use tilewright_isl::ast::Expr;
+use tilewright_isl::ast::{Expr, Node};
 use tilewright_model::{ArrayId, Range, Result, Scop, Type};
 
 use crate::code::Code;
 use crate::index;
 use crate::layout::described;
+use crate::loops::counter;
 
 /// Declares the table. `fields` gives an array's further initialisers.
 pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<String>, code: &mut Code) {
@@ -29,20 +30,38 @@ pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<String>, code
 #[derive(Default)]
 pub struct Reaches(Vec<(String, Code)>);
 
+/// A condition on the sizes, and under it the least and the greatest integer of a convex set. The two may cross
+/// where it has none. `None` if it never has any.
+fn ends(values: &Set) -> Result<Option<(Expr, [Expr; 2])>> {
+    if values.is_empty()? {
+        return Ok(None);
+    }
+    // Its constraints are its bounds. isl would first work out at which sizes each of them is the tightest.
+    if let Some(scan) = Node::scan_polyhedron(values, &[counter(0)])? {
+        let (condition, only_loop) = match scan {
+            Node::If { condition, then, .. } => (condition, *then),
+            only_loop => (Expr::Integer(1), only_loop),
+        };
+        if let Node::For { iterator, first, condition: test, .. } = only_loop
+            && let Some(last) = test.last_value(&iterator)
+        {
+            return Ok(Some((condition, [first, last])));
+        }
+    }
+    let exists = values.params()?.compute_divs()?.coalesce()?;
+    let Range { first, last } = Range::of_coordinate(values, 0)?;
+    let context = exists.remove_divs()?.hull()?;
+    let ends = [Expr::of_function_on(&first, &exists, &context)?, Expr::of_function_on(&last, &exists, &context)?];
+    Ok(Some((Expr::of_condition(&exists, &Set::always()?)?, ends)))
+}
+
 impl Reaches {
     /// Widens `range` to hold a set of integers.
     pub fn add(&mut self, range: &str, values: &Set) -> Result<()> {
         for piece in values.pieces()? {
-            let (exists, Range { first, last }) =
-                (piece.params()?.compute_divs()?.coalesce()?, Range::of_coordinate(&piece, 0)?);
-            if exists.is_empty()? {
-                continue;
-            }
-            let context = exists.remove_divs()?.hull()?;
-            let bound =
-                |end: &tilewright_isl::PwAff| Expr::of_function_on(end, &exists, &context).map(|it| index::to_c(&it));
-            let line = format!("tw_reach(&{range}, {}, {});", bound(&first)?, bound(&last)?);
-            let condition = index::to_c(&Expr::of_condition(&exists, &Set::always()?)?);
+            let Some((condition, [first, last])) = ends(&piece)? else { continue };
+            let line = format!("tw_reach(&{range}, {}, {});", index::to_c(&first), index::to_c(&last));
+            let condition = index::to_c(&condition);
             match self.0.iter_mut().find(|(known, _)| *known == condition) {
                 Some((_, lines)) => lines.line(line),
                 None => self.0.push((condition, Code::of(line))),

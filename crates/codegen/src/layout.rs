@@ -128,7 +128,10 @@ impl<'a> Layouts<'a> {
             );
             if strides.is_empty() && self.is_exclusive {
                 loads.line(format!("{constness}{ty} {variable} = *({ty} *){base};"));
-                if constness.is_empty() {
+                if constness.is_empty() && self.scop[id].binding.is_some() {
+                    loads.line(format!("const {ty} tw_loaded{slot} = {variable};"));
+                    stores.line(format!("TW_STORE({ty}, {base}, {variable}, tw_loaded{slot});"));
+                } else if constness.is_empty() {
                     stores.line(format!("*({ty} *){base} = {variable};"));
                 }
                 continue;

@@ -16,6 +16,7 @@ mod program;
 mod region;
 mod registers;
 mod runtime;
+mod site;
 mod splice;
 
 use tilewright_comm::Distributed;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr, Node};
-use tilewright_model::{ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop, StatementId};
+use tilewright_model::{ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop, StatementId, Type};
 
 use crate::body::Instance;
 use crate::code::Code;
@@ -47,40 +47,73 @@ impl Annotated<'_> {
             _ => {}
         }
         serial.append(plain);
-        if around.mode != Mode::Parallel || *dialect != Dialect::OpenMp {
-            code.append(&serial);
-            return Ok(());
+        let mut whole = match around.mode {
+            Mode::Parallel if *dialect == Dialect::OpenMp => self.threaded(plain, serial, &reductions, is_innermost)?,
+            _ => serial,
+        };
+        if *dialect == Dialect::OpenMp {
+            for array in around.reduced.iter().filter(|array| self.partial_type(**array) != scop[**array].element) {
+                whole = self.with_unsigned_copy(*array, &whole);
+            }
         }
-        let worth = format!("TW_WORTH_THREADS({})", work(scop, around, self.outer)?);
-        let sharing = match around.role {
+        code.append(&whole);
+        Ok(())
+    }
+
+    /// The loop on threads where that pays, and otherwise `serial`.
+    fn threaded(&self, plain: &Code, serial: Code, reductions: &str, is_innermost: bool) -> Result<Code> {
+        let worth = format!("TW_WORTH_THREADS({})", work(self.printer.scop, self.around, self.outer)?);
+        let sharing = match self.around.role {
             Role::Points if is_innermost => "simd schedule(static)",
             // A thread gets the same rows each time round the outer loop, and finds them in its cache.
             Role::Points if self.outer > 0 => "schedule(static)",
             Role::Points => "schedule(guided)",
             _ => "schedule(dynamic)",
         };
+        let clauses = format!("{sharing}{reductions}");
+        let mut code = Code::default();
         // Even a parallel region of one thread costs too much to enter over and over.
-        let has_twin = self.outer > 0 || is_innermost;
-        let condition = if has_twin { String::new() } else { format!(" if ({worth})") };
-        let mut threaded = Code::of(format!("#pragma omp parallel for {sharing}{reductions}{condition}"));
-        threaded.append(plain);
-        if has_twin {
-            code.if_else(&worth, &threaded, &serial)
+        if self.outer > 0 || is_innermost {
+            code.if_else(&worth, &on_threads(plain, &clauses, None), &serial);
         } else {
-            code.append(&threaded)
+            code.block("", &on_threads(plain, &clauses, Some(&worth)));
         }
-        Ok(())
+        Ok(code)
     }
 
-    /// `None` unless all that the loop does with the array is one kind of reduction. Statements that
-    /// never run together have no dependence, and yet would share the clause.
-    fn clause(&self, array: ArrayId, variable: &str) -> Option<String> {
+    /// The one operator with which the loop's statements reduce into the array, if they do nothing else with it.
+    /// Statements that never run together have no dependence, and yet would share the clause.
+    fn operator(&self, array: ArrayId) -> Option<ReductionOp> {
         let scop = self.printer.scop;
         let inside = scop.accesses_to(array).filter(|(id, _)| self.around.iteration.contains_key(id));
         let reduction =
             |id: StatementId| scop[id].reduction.filter(|it| scop[id].accesses[it.accumulator].array == array);
-        let operator = inside.map(|(id, _)| reduction(id).map(|it| it.operator)).all_equal_value().ok()??;
-        Some(format!(" reduction({} : {variable})", symbol(operator)))
+        inside.map(|(id, _)| reduction(id).map(|it| it.operator)).all_equal_value().ok()?
+    }
+
+    fn clause(&self, array: ArrayId, variable: &str) -> Option<String> {
+        Some(format!(" reduction({} : {variable})", symbol(self.operator(array)?)))
+    }
+
+    fn partial_type(&self, array: ArrayId) -> Type {
+        let ty = self.printer.scop[array].element;
+        self.operator(array).map_or(ty, |operator| operator.partial_type(ty))
+    }
+
+    /// The loop with a variable of the scalar's name in which OpenMP can join the partial results without overflow.
+    fn with_unsigned_copy(&self, scalar: ArrayId, whole_loop: &Code) -> Code {
+        let (name, ty) = (self.printer.layouts.variable(scalar), self.partial_type(scalar).spelling());
+        let mut inner = Code::of(format!("{ty} {name} = tw_total;"));
+        inner.append(whole_loop);
+        inner.line(format!("tw_total = {name};"));
+        let mut outer = Code::default();
+        outer.comment("Partial results may overflow where the original's did not, so they wrap around.");
+        outer.line(format!("{ty} tw_total = {name};"));
+        outer.block("", &inner);
+        outer.line(format!("{name} = tw_total;"));
+        let mut code = Code::default();
+        code.block("", &outer);
+        code
     }
 
     /// A reduction into one element of an array, which OpenMP can vectorise only as a scalar.
@@ -98,7 +131,7 @@ impl Annotated<'_> {
             return Ok(None);
         }
         let Some(clause) = self.clause(array, "tw_partial") else { return Ok(None) };
-        let mut inner = Code::of(format!("{} tw_partial = {cell};", scop[array].element.spelling()));
+        let mut inner = Code::of(format!("{} tw_partial = {cell};", self.partial_type(array).spelling()));
         inner.line(format!("#pragma omp simd{clause}"));
         inner.append(&plain.with_operand(&cell, "tw_partial"));
         inner.line(format!("{cell} = tw_partial;"));
@@ -109,7 +142,19 @@ impl Annotated<'_> {
     }
 }
 
-fn symbol(operator: ReductionOp) -> &'static str {
+/// Statements that share the loop among threads, which round as their caller does.
+pub fn on_threads(plain: &Code, clauses: &str, condition: Option<&str>) -> Code {
+    let mut thread = Code::of("const long tw_own_rounding = tw_round_as(tw_callers_rounding);");
+    thread.line(format!("#pragma omp for {clauses} nowait"));
+    thread.append(plain);
+    thread.line("tw_round_as(tw_own_rounding);");
+    let mut code = Code::of("const long tw_callers_rounding = tw_rounding();");
+    code.line(condition.map_or("#pragma omp parallel".to_owned(), |it| format!("#pragma omp parallel if ({it})")));
+    code.block("", &thread);
+    code
+}
+
+pub fn symbol(operator: ReductionOp) -> &'static str {
     ["+", "*", "min", "max", "&", "|", "^"][operator as usize]
 }
 

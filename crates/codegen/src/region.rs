@@ -2,23 +2,23 @@
 //! computes the region or returns 0 for the original loops to run.
 
 use itertools::Itertools;
-use tilewright_comm::Distributed;
+use tilewright_comm::{Distributed, Driver};
 use tilewright_isl::Space;
 use tilewright_model::{ArrayId, Error, Result, Scop, Site, Source, Span, Storage};
 
-use crate::code::Code;
+use crate::code::{Code, string_literal};
 use crate::descriptors::{self, Reaches};
 use crate::inspector::Inspector;
 use crate::layout::{described, slot, with_sizes};
-use crate::{Work, index, mpi};
+use crate::{Work, index, mpi, site};
 
 /// The text that replaces one region.
 #[derive(Debug, Clone)]
 pub struct Region {
     pub(crate) span: Span,
     pub(crate) prototype: String,
-    /// All must hold, and the last runs the region.
-    pub(crate) conditions: Vec<String>,
+    /// What stands before the original loops.
+    pub(crate) opening: String,
     pub(crate) functions: Code,
 }
 
@@ -42,15 +42,16 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     let (scop, tag, line) = (work.scop(), format!("_{number}"), source.position(site.span.start).0);
     let mut functions = Code::default();
     functions.comment(&format!("The region at line {line}."));
+    functions.line(format!("#ifdef {}", site::same_branches_macro(number)));
     functions.blank();
     work.functions(&tag, &mut functions)?;
     let has_ranks = matches!(work, Work::Ranks(_));
     if let Work::Ranks(distributed) = work {
-        registration(distributed, &tag, &mut functions);
+        registration(distributed, &tag, line, &mut functions);
     }
 
     let count = described(scop).count();
-    let fall_back = |reason: &str| format!("tw_fall_back(\"the region at line {line} runs as written: {reason}\")");
+    let fall_back = |reason: &str| format!("tilewright_fall_back({line}, {})", string_literal(reason));
     let mut body = Code::default();
     descriptors::test_assumptions(scop, |reason| format!("return {};", fall_back(reason)), &mut body)?;
     let (addresses, strides) = describe(scop, &mut body);
@@ -80,12 +81,18 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     if scop.array_ids().any(|array| needs_overlap_test(scop, array)) {
         require(format!("tw_arrays_apart(tw_arrays, {count})"), "its arrays overlap", &mut body);
     }
-    let run = if has_ranks {
-        format!("tw_done = tw_launch(&tw_region{tag}, tw_size, tw_arrays);")
-    } else {
-        format!("tw_compute{tag}(tw_size, tw_arrays);")
+    if matches!(work, Work::Device(_)) {
+        require("(tw_rounding() == 0)".to_owned(), "the device cannot round as the caller does", &mut body);
+    }
+    let run = match work {
+        Work::Ranks(distributed) => {
+            let launch = if distributed.driver() == Driver::Resident { "tw_launch_resident" } else { "tw_launch" };
+            format!("tw_done = {launch}(&tw_region{tag}, tw_size, tw_arrays);")
+        }
+        _ => format!("tw_compute{tag}(tw_size, tw_arrays);"),
     };
     body.governed("if (tw_done)", &Code::of(run));
+    body.governed("if (tw_done)", &Code::of(format!("tw_trace(\"generated\", {line}, \"\");")));
     body.line(format!("tw_release(tw_arrays, {count});"));
     body.line("return tw_done;");
     let name = format!("tilewright_region{tag}");
@@ -95,18 +102,16 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
         &format!("static int {name}(const long *tw_size, void *const *tw_data, const long *tw_stride)"),
         &whole,
     );
+    functions.line("#endif");
+    functions.blank();
 
     let sizes = index::list(site.parameters.iter().map(|value| format!("(long){value}")));
     let data =
         if addresses.is_empty() { "0".to_owned() } else { format!("(void *const[]){{{}}}", addresses.join(", ")) };
     let call = format!("{name}(\n        {sizes},\n        {data},\n        {})", index::list(strides));
-    let prototype = format!("static int {name}(const long *, void *const *, const long *);");
-    Ok(Region {
-        span: site.span,
-        prototype,
-        conditions: site.guards.iter().cloned().chain([call]).collect(),
-        functions,
-    })
+    let prototype =
+        format!("static int {name}(const long *, void *const *, const long *) __attribute__((__unused__));");
+    Ok(Region { span: site.span, prototype, opening: site::opening(site, number, line, &call), functions })
 }
 
 /// Declares the descriptors. Returns the addresses and strides that the call must pass for them.
@@ -171,16 +176,16 @@ fn find_ranges(scop: &Scop, has_ranks: bool, code: &mut Code) -> Result<Option<I
 }
 
 /// Makes the region known to the ranks that wait to serve it.
-fn registration(distributed: &Distributed, tag: &str, code: &mut Code) {
+fn registration(distributed: &Distributed, tag: &str, line: usize, code: &mut Code) {
     let (scop, mut serve) = (distributed.plan().scop(), Code::default());
     mpi::start(distributed, tag, &mut serve);
     serve.line(format!("tw_compute{tag}(&tw_all);"));
     serve.line("tw_dissolve(&tw_all);");
     code.function(&format!("static void tw_serve{tag}(const long *tw_size, tw_array *tw_arrays)"), &serve);
     let (sizes, arrays) = (scop.parameters.len(), described(scop).count());
-    let resident = if distributed.driver() == tilewright_comm::Driver::Resident { ", .resident = 1" } else { "" };
+    let resident = if distributed.driver() == Driver::Resident { ", .resident = 1" } else { "" };
     code.line(format!(
-        "static tw_region tw_region{tag} = {{.serve = tw_serve{tag}, .sizes = {sizes}, .arrays = {arrays}{resident}}};"
+        "static tw_region tw_region{tag} = {{.serve = tw_serve{tag}, .line = {line}, .sizes = {sizes}, .arrays = {arrays}{resident}}};"
     ));
     code.blank();
     code.function(

@@ -24,6 +24,7 @@ use crate::code::Code;
 use crate::fold::Folded;
 use crate::index;
 use crate::loops::{Scan, counter};
+use crate::pragmas::on_threads;
 use crate::printer::{Dialect, Printer};
 
 struct Kernel<'a> {
@@ -138,13 +139,19 @@ impl Kernel<'_> {
         self.product.value.ty
     }
 
+    /// Steps may be reordered, and lanes without a cell compute too, so whole vectors of integers wrap around.
+    fn lane_type(&self, ty: Type) -> Type {
+        if ty.is_integer() { ty.wrapping() } else { ty }
+    }
+
     /// Whether C's operators on whole vectors compute the update. Otherwise it is written lane by lane.
     fn is_arithmetic(&self) -> bool {
         use BinaryOp::*;
         self.product.value.walk().all(|part| {
             let is_plain = match part.kind {
+                ExprKind::Binary(Divide, _) => self.lane_type(part.ty) == part.ty,
                 ExprKind::Binary(operator, _) => {
-                    matches!(operator, Add | Subtract | Multiply | Divide | BitAnd | BitOr | BitXor)
+                    matches!(operator, Add | Subtract | Multiply | BitAnd | BitOr | BitXor)
                 }
                 ExprKind::Unary(operator, _) => operator == UnaryOp::Negate,
                 ExprKind::Leaf(_) | ExprKind::Integer(_) | ExprKind::Real(_) => true,
@@ -156,12 +163,21 @@ impl Kernel<'_> {
 
     /// Defines the tile's shape, and the function that makes some steps on one tile.
     fn define_tile(&self) -> Result<()> {
-        let (Kernel { number, product, block, .. }, ty) = (self, self.cell_type().spelling());
+        let Kernel { number, product, block, .. } = self;
         let (is_arithmetic, vectors) = (self.is_arithmetic(), format!("tw_vectors{number}"));
+        let spelled = |ty: Type| if is_arithmetic { self.lane_type(ty) } else { ty }.spelling();
+        let ty = spelled(self.cell_type());
         let lane = if is_arithmetic { "" } else { "[tw_lane]" };
-        let value = product.value.to_c(&|leaf, _| {
+        let is_sum = self.printer.scop[self.leaf.statement].reduction.is_some_and(|it| it.operator.may_overflow());
+        let value = if is_sum && !is_arithmetic {
+            product.value.wrapping_at(&Lane::Accumulator)
+        } else {
+            product.value.clone()
+        };
+        let value = value.to_c(&|leaf, own| {
             Ok(match leaf {
                 Lane::Accumulator => format!("tw_old{lane}"),
+                Lane::Row(operand) if spelled(own) != own.spelling() => format!("({ty})tw_row{operand}[tw_r][tw_step]"),
                 Lane::Row(operand) => format!("tw_row{operand}[tw_r][tw_step]"),
                 Lane::Column(operand) => format!("tw_columns{operand}{lane}"),
             })
@@ -172,8 +188,8 @@ impl Kernel<'_> {
             parameters.push(format!("{} (*tw_row{operand})[tw_pitch{number}]", term.ty.spelling()));
         }
         for (operand, term) in product.of_columns.iter().enumerate() {
-            let ty = term.ty.spelling();
-            parameters.push(format!("const {ty} *tw_column{operand}"));
+            let ty = spelled(term.ty);
+            parameters.push(format!("const {} *tw_column{operand}", term.ty.spelling()));
             update.line(format!("typedef {ty} tw_vector{operand} TW_VECTOR({ty}, tw_lanes{number});"));
             update.line(format!(
                 "const tw_vector{operand} tw_columns{operand} = ((const tw_vector{operand} *)tw_column{operand})[tw_step * {vectors} + tw_v];"
@@ -383,10 +399,13 @@ impl Kernel<'_> {
             self.number, block.packed_columns
         ));
         code.line(format!("const long tw_chunk = tw_even_share(tw_steps.count, {}, 1);", block.packed_steps));
-        if is_threaded {
-            code.line("#pragma omp parallel for schedule(dynamic) if (tw_team_size > 1)");
-        }
-        code.block("for (long tw_task = 0; tw_task < tw_cut.count; tw_task++)", &self.task()?);
+        let mut tasks = Code::default();
+        tasks.block("for (long tw_task = 0; tw_task < tw_cut.count; tw_task++)", &self.task()?);
+        code.append(&if is_threaded {
+            on_threads(&tasks, "schedule(dynamic)", Some("tw_team_size > 1"))
+        } else {
+            tasks
+        });
         Ok(code)
     }
 }

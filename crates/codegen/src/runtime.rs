@@ -1,12 +1,19 @@
 //! The C run-time, which every output carries with it.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use crate::gpu;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Each comes after those that it builds on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Arrays,
+    Paths,
+    Site,
+    Rounding,
+    Threads,
     Registers,
     Record,
     Transport,
@@ -14,19 +21,19 @@ pub enum Part {
     Messages,
     Views,
     Phases,
-    Mailboxes,
     Whole,
+    Mailboxes,
     Library,
-    Files,
     DropIn,
     Resident,
-    Program,
     OpenCl,
     Cuda,
+    Program,
+    Files,
 }
 
 impl Part {
-    /// What every program on ranks needs, each after what it builds on.
+    /// What every program on ranks needs.
     pub const RANKS: [Part; 6] = [Part::Record, Part::Transport, Part::Team, Part::Messages, Part::Views, Part::Phases];
 
     fn files(self) -> (&'static str, &'static str) {
@@ -37,6 +44,10 @@ impl Part {
         }
         match self {
             Part::Arrays => files!("arrays"),
+            Part::Paths => files!("paths"),
+            Part::Site => ("", include_str!("../runtime/site.c")),
+            Part::Rounding => files!("rounding"),
+            Part::Threads => files!("threads"),
             Part::Registers => files!("registers"),
             Part::Record => ("", include_str!("../runtime/record.c")),
             Part::Transport => ("", include_str!("../runtime/transport.c")),
@@ -57,11 +68,20 @@ impl Part {
     }
 }
 
+/// What the tests in front of a region need. It goes before the user's text.
+pub const SITE_HEADER: &str = include_str!("../runtime/site.h");
+
 /// The parts that any program with these generated functions needs.
-pub fn parts_for(functions: &str) -> Vec<Part> {
-    let signs = [("TW_KERNEL", Part::Registers), (gpu::OPENCL_SIGN, Part::OpenCl), (gpu::CUDA_SIGN, Part::Cuda)];
+pub fn parts_for(functions: &str) -> BTreeSet<Part> {
+    let signs = [
+        ("tw_rounding", Part::Rounding),
+        ("TW_WORTH_THREADS", Part::Threads),
+        ("TW_KERNEL", Part::Registers),
+        (gpu::OPENCL_SIGN, Part::OpenCl),
+        (gpu::CUDA_SIGN, Part::Cuda),
+    ];
     let needed = signs.into_iter().filter(|(sign, _)| functions.contains(sign)).map(|(_, part)| part);
-    [Part::Arrays].into_iter().chain(needed).collect()
+    [Part::Arrays, Part::Paths].into_iter().chain(needed).collect()
 }
 
 fn without_includes(file: &str) -> String {
@@ -69,12 +89,12 @@ fn without_includes(file: &str) -> String {
 }
 
 /// What the generated functions need. It includes no header, whose names could clash with theirs.
-pub fn declarations(parts: &[Part]) -> String {
+pub fn declarations(parts: &BTreeSet<Part>) -> String {
     parts.iter().map(|part| without_includes(part.files().0)).join("")
 }
 
 /// The rest. The headers' own declarations of `hidden` names are moved out of the user's way.
-pub fn definitions(parts: &[Part], hidden: &[&str]) -> String {
+pub fn definitions(parts: &BTreeSet<Part>, hidden: &[&str]) -> String {
     let files = parts.iter().map(|part| part.files().1);
     let includes = files.clone().flat_map(str::lines).filter(|line| line.starts_with("#include <")).unique();
     let hide = hidden.iter().map(|name| format!("#define {name} tw_hidden_{name}"));

@@ -6,47 +6,57 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use tilewright_model::{Host, Source, Span};
+use tilewright_model::{ClosedLoop, Host, Source, Span};
 
 use crate::Region;
 use crate::code::identifiers;
 use crate::runtime::{self, Part};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+const RESIDENT_PROTOTYPES: &str = "static void tilewright_gather(void) __attribute__((__unused__));\n\
+    static void tilewright_watch(int, const void *const *) __attribute__((__unused__));\n";
 
 /// With `ranks` the program starts MPI and runs on rank 0, whether or not a region is distributed.
 /// It lists the loops through which arrays stay on their ranks.
-pub fn splice(source: &Source, host: &Host, regions: &[Region], ranks: Option<&[Span]>) -> Vec<u8> {
+pub fn splice(source: &Source, host: &Host, regions: &[Region], ranks: Option<&[ClosedLoop]>) -> Vec<u8> {
     let (has_ranks, kept) = (ranks.is_some(), ranks.unwrap_or_default());
     let hidden = host.library_names.iter().map(String::as_str).collect_vec();
     let functions = regions.iter().map(|region| region.functions.to_string()).join("");
     let mut parts = runtime::parts_for(&functions);
-    parts.extend(Part::RANKS.into_iter().chain([Part::DropIn]).filter(|_| has_ranks));
+    parts.insert(Part::Site);
+    if has_ranks {
+        parts.extend(Part::RANKS.into_iter().chain([Part::Rounding, Part::Threads, Part::DropIn]));
+    }
     parts.extend((!kept.is_empty()).then_some(Part::Resident));
     let ours = format!("{}{functions}{}", runtime::declarations(&parts), runtime::definitions(&parts, &hidden));
     let renamed = clashes(host, &ours, has_ranks);
 
     let mut head = "/* Tilewright compiled the marked regions of this file. Their code is at its end. */\n".to_owned();
     head.extend(regions.iter().map(|region| format!("{}\n", region.prototype)));
-    head.extend((!kept.is_empty()).then_some("static void tilewright_gather(void);\n"));
+    head.extend((!kept.is_empty()).then_some(RESIDENT_PROTOTYPES));
+    head += runtime::SITE_HEADER;
     head.extend(renamed.iter().map(|(name, new)| format!("#define {name} {new}\n")));
-    let keeps_lines = source.bytes.windows(8).any(|word| word == b"__LINE__");
-    let resume =
-        |offset: usize| if keeps_lines { format!("\n#line {}\n", source.position(offset).0) } else { String::new() };
+    let resume = |offset: usize| {
+        if host.counts_lines { format!("\n#line {}\n", source.position(offset).0) } else { String::new() }
+    };
     let start = if source.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
 
     // At one offset, what closes a region comes before what opens the next.
     let at = |offset: usize| Span::from(offset..offset);
     let mut edits = vec![(at(start), 0, head + resume(start).trim_start())];
-    for Region { span, conditions, .. } in regions {
-        let test = conditions.join("\n      && ");
-        let gather = if kept.iter().any(|it| it.contains(*span)) { "  tilewright_gather();\n" } else { "" };
-        let opening = format!("{{ /* The original loops are the fallback. */\n  if (!({test})) {{\n{gather}");
-        edits.push((at(span.start), 2, opening + &resume(span.start)));
+    for Region { span, opening, .. } in regions {
+        let gather = if kept.iter().any(|it| it.span.contains(*span)) { "  tilewright_gather();\n" } else { "" };
+        edits.push((at(span.start), 2, format!("{opening}{gather}{}", resume(span.start))));
         edits.push((at(span.end), 0, format!("\n  }}}}{}", resume(span.end))));
     }
-    for span in kept {
-        edits.push((at(span.start), 2, "{ /* The arrays stay on their ranks until this loop ends. */ ".to_owned()));
+    for ClosedLoop { span, reachable_variables } in kept {
+        let bounds = reachable_variables.iter().map(|name| format!("&{name}, &{name} + 1, ")).join("");
+        let watch = format!("tilewright_watch({}, (const void *const[]){{{bounds}0}});", reachable_variables.len());
+        edits.push((
+            at(span.start),
+            2,
+            format!("{{ /* The arrays stay on their ranks until this loop ends. */ {watch} "),
+        ));
         edits.push((at(span.end), 1, " tilewright_gather(); }".to_owned()));
     }
     edits.extend(host.markers.iter().map(|marker| (*marker, 3, String::new())));

@@ -33,7 +33,11 @@ pub struct Ends {
 impl Route {
     /// For a route without phases.
     pub fn ends(&self, sizes: &[(String, i64)]) -> Result<Ends> {
-        let values = self.delivery.values.at(sizes)?;
+        self.ends_of(&self.delivery.values.at(sizes)?, sizes)
+    }
+
+    /// The same for some of its values.
+    pub fn ends_of(&self, values: &Map, sizes: &[(String, i64)]) -> Result<Ends> {
         let (source, reads) = (values.domain_map()?, values.range_map()?);
         let (sender, reader) = (source.apply_range(&self.delivery.departure.at(sizes)?)?, reads.range_factor_domain()?);
         let receiver = reader.apply_range(&self.delivery.arrival.at(sizes)?)?;

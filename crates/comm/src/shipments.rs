@@ -65,13 +65,19 @@ pub fn all_ranks(grid: &Grid, ranks: usize) -> Result<Set> {
 
 /// `{ [a(v), b(v), ..] }` for maps `a`, `b`, .. from the same values.
 pub(crate) fn tuples(parts: &[&Map]) -> Result<Set> {
-    let joined = parts.iter().try_fold(parts[0].domain()?.to_nothing()?, |all, part| all.flat_range_product(part))?;
+    tuples_of(&parts[0].domain()?, parts)
+}
+
+/// `{ [a(v), b(v), ..] : v in values }`, for the maps of [`split`].
+fn tuples_of(values: &Set, parts: &[&Map]) -> Result<Set> {
+    let joined = parts.iter().try_fold(values.to_nothing()?, |all, part| all.flat_range_product(part))?;
     Ok(joined.range()?.without_name()?)
 }
 
-/// The maps from the set's tuples to their consecutive parts of these lengths, and to the rest.
-pub(crate) fn split<const N: usize>(set: &Set, lengths: [usize; N]) -> Result<([Map; N], Map)> {
-    let (mut rest, mut parts) = (set.identity()?.without_name(Dim::Out)?, Vec::new());
+/// The maps from tuples like the set's to their consecutive parts of these lengths, and to the rest.
+/// They hold for all tuples: a product of `k` maps that each had the set's `p` pieces would have `p^k`.
+fn split<const N: usize>(set: &Set, lengths: [usize; N]) -> Result<([Map; N], Map)> {
+    let (mut rest, mut parts) = (set.space()?.universe()?.identity()?.without_name(Dim::Out)?, Vec::new());
     for length in lengths {
         parts.push(rest.project_out(Dim::Out, length, rest.dim(Dim::Out)? - length)?);
         rest = rest.project_out(Dim::Out, 0, length)?;
@@ -89,7 +95,10 @@ impl Pairs {
             }
             own => ends[side].apply_range(&own.numbers(ranks)?)?.apply_range(&grid.numbers(ranks)?.reverse()?),
         };
-        Ok(Pairs { grids: [grid.clone(), grid.clone()], set: tuples(&[&convert(0)?, &convert(1)?, &rest])? })
+        Ok(Pairs {
+            grids: [grid.clone(), grid.clone()],
+            set: tuples_of(&self.set, &[&convert(0)?, &convert(1)?, &rest])?,
+        })
     }
 
     pub fn union(&self, other: &Pairs, ranks: usize) -> Result<Pairs> {
@@ -152,7 +161,7 @@ impl Job<'_> {
             .apply_range(&self.positions(phase.template)?)?
             .flat_range_product(&when)?
             .flat_range_product(&blocks)?;
-        bounding_boxes(&element.apply_domain(&key)?.detect_equalities()?.coalesce()?)
+        bounding_boxes(&element.intersect_domain(&all)?.apply_domain(&key)?.detect_equalities()?.coalesce()?)
     }
 
     pub fn shipments(&self) -> Result<Vec<Shipment>> {
@@ -164,7 +173,7 @@ impl Job<'_> {
             let ([when, from, to], element) = split(&values, [depth, grids[0].axes, grids[1].axes])?;
             let [from, to] =
                 [from.apply_range(&self.positions(channel.from)?)?, to.apply_range(&self.positions(channel.to)?)?];
-            let pairs = Pairs { grids, set: tuples(&[&from, &to, &when, &element])?.coalesce()? };
+            let pairs = Pairs { grids, set: tuples_of(&values, &[&from, &to, &when, &element])?.coalesce()? };
             unite(&mut pushed, (channel.stage, channel.array, depth), pairs, self.ranks)?;
         }
         shipments.extend(pushed.into_iter().map(|((stage, array, depth), pairs)| Shipment {
@@ -177,12 +186,12 @@ impl Job<'_> {
             for view in &local.views {
                 let (owner, user) = (partition.owner(scop, view.array)?, self.grid(phase.template));
                 let boxes = self.boxes(phase, view)?;
-                let ([holder, key], element) =
-                    split(&boxes.wrap()?.flatten()?, [user.axes, boxes.dim(Dim::In)? - user.axes])?;
+                let all = boxes.wrap()?.flatten()?;
+                let ([holder, key], element) = split(&all, [user.axes, boxes.dim(Dim::In)? - user.axes])?;
                 let cell = owner.cell.without_name(Dim::In)?.apply_range(&self.positions(owner.template)?)?;
                 let (source, home) = (element.apply_range(&cell)?, self.grid(owner.template));
                 let mut add = |stage, grids, [from, to]: [&Map; 2]| -> Result<()> {
-                    let pairs = Pairs { grids, set: tuples(&[from, to, &key, &element])?.coalesce()? };
+                    let pairs = Pairs { grids, set: tuples_of(&all, &[from, to, &key, &element])?.coalesce()? };
                     shipments.push(Shipment { stage, array: view.array, depth: phase.loops.len(), pairs });
                     Ok(())
                 };
@@ -212,16 +221,16 @@ impl Job<'_> {
         let (set, rank) = (pairs.on(grid, self.ranks)?.set, scop[*array].rank());
         let ([from, to, when, _], element) =
             split(&set, [grid.axes, grid.axes, *depth, set.rank()? - 2 * grid.axes - depth - rank])?;
-        let from = from.subtract_domain(&from.intersect(&to)?.domain()?)?;
+        let travelling = set.subtract(&from.intersect(&to)?.domain()?)?.coalesce()?;
         let named = |me: &Map, peer: &Map, verb: &str| {
             let label =
                 |prefix: &'static str, range: std::ops::Range<usize>| range.map(move |it| format!("{prefix}{it}"));
             let labels = label("t", 0..*depth).chain(label("p", 0..grid.axes)).chain(label("i", 1..rank + 1));
-            let set = tuples(&[me, &when, peer, &element])?.bind_leading(&rank_names(grid.axes))?;
+            let set = tuples_of(&travelling, &[me, &when, peer, &element])?.bind_leading(&rank_names(grid.axes))?;
             let set = set.with_name(&format!("{verb}_{}", scop[*array].name))?.detect_equalities()?.coalesce()?;
             Ok::<_, tilewright_model::Error>(set.to_nothing()?.with_dim_names(&labels.collect_vec())?.domain()?)
         };
-        if from.is_empty()? {
+        if travelling.is_empty()? {
             return Ok(None);
         }
         Ok(Some(Traffic {

@@ -28,7 +28,6 @@ pub struct Volume {
     pub gathered: i64,
     /// All that the program sends, scatter and gather included.
     pub bytes: i64,
-    pub traffic: Vec<Traffic>,
 }
 
 /// The messages of one exchange, each as sender, receiver and bytes.
@@ -36,12 +35,11 @@ pub struct Volume {
 pub struct Round(pub Vec<(usize, usize, i64)>);
 
 impl Distributed {
-    /// `sizes` must give every parameter a value. Coordinates are those on `grid`.
-    pub fn volume(&self, grid: &Grid, ranks: usize, sizes: &[(String, i64)]) -> Result<Volume> {
+    /// `sizes` must give every parameter a value.
+    pub fn volume(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Volume> {
         let (job, scop) = (Job { distributed: self, ranks, sizes }, self.plan.scop());
         let sent = vec![vec![0; ranks]; ranks];
-        let mut volume =
-            Volume { needed: job.needed()?, sent, scattered: 0, gathered: 0, bytes: 0, traffic: Vec::new() };
+        let mut volume = Volume { needed: job.needed()?, sent, scattered: 0, gathered: 0, bytes: 0 };
         for shipment in job.shipments()? {
             let counts = shipment.pairs.count(ranks, 0)?.into_iter();
             for (sender, receiver, _, count) in counts.filter(|it| !job.is_spared(shipment.stage, it.1)) {
@@ -53,11 +51,16 @@ impl Distributed {
                     _ => &mut volume.sent[sender][receiver],
                 } += count;
             }
-            if !matches!(shipment.stage, Stage::Scatter | Stage::Gather) {
-                volume.traffic.extend(job.traffic(&shipment, grid)?);
-            }
         }
         Ok(volume)
+    }
+
+    /// The Send and Receive sets of each exchange, scatter and gather aside. Coordinates are those on `grid`.
+    pub fn traffic(&self, grid: &Grid, ranks: usize, sizes: &[(String, i64)]) -> Result<Vec<Traffic>> {
+        let job = Job { distributed: self, ranks, sizes };
+        let between_phases =
+            job.shipments()?.into_iter().filter(|it| !matches!(it.stage, Stage::Scatter | Stage::Gather));
+        between_phases.map(|shipment| job.traffic(&shipment, grid)).flatten_ok().collect()
     }
 
     /// Every exchange in the program's order. A collective counts as a message to each of its ranks.
@@ -153,8 +156,12 @@ impl Job<'_> {
     fn needed(&self) -> Result<Matrix> {
         let (mut values, mut matrix) = (BTreeMap::new(), vec![vec![0; self.ranks]; self.ranks]);
         let routes = routes::plain(self.distributed.plan.scop(), &self.distributed.analysis)?;
-        for route in routes.into_iter().filter(|route| route.channel.stage == Stage::Inputs) {
-            let ends = route.ends(self.sizes)?;
+        let mut pieces = Vec::new();
+        for route in routes.iter().filter(|route| route.channel.stage == Stage::Inputs) {
+            pieces.extend(route.delivery.values.at(self.sizes)?.pieces()?.into_iter().map(|piece| (route, piece)));
+        }
+        for (route, piece) in pieces {
+            let ends = route.ends_of(&piece, self.sizes)?;
             let [from, to] = [route.channel.from, route.channel.to];
             let (sender, receiver) =
                 (ends.sender.apply_range(&self.positions(from)?)?, ends.receiver.apply_range(&self.positions(to)?)?);

@@ -13,7 +13,13 @@ pub struct Unit {
     index: CXIndex,
     unit: CXTranslationUnit,
     file: CXFile,
-    size: c_uint,
+}
+
+/// The parsed file, or one that it includes.
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    raw: CXFile,
+    unit: &'a Unit,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +34,7 @@ pub struct CType<'a> {
     unit: &'a Unit,
 }
 
+#[derive(Clone)]
 pub struct Token {
     pub text: String,
     pub span: Span,
@@ -98,7 +105,7 @@ impl Unit {
                 clang_disposeIndex(index);
                 return Err("it could not parse the file".to_owned());
             }
-            Ok(Unit { index, unit, file: clang_getFile(unit, name.as_ptr()), size: source.bytes.len() as _ })
+            Ok(Unit { index, unit, file: clang_getFile(unit, name.as_ptr()) })
         }
     }
 
@@ -130,10 +137,8 @@ impl Unit {
         (0..unsafe { clang_getNumDiagnostics(self.unit) }).filter_map(read).collect()
     }
 
-    /// All tokens of the file, before preprocessing.
-    pub fn tokens(&self) -> Vec<Token> {
-        let at = |offset| unsafe { clang_getLocationForOffset(self.unit, self.file, offset) };
-        self.tokens_in(unsafe { clang_getRange(at(0), at(self.size)) })
+    pub fn main_file(&self) -> File<'_> {
+        File { raw: self.file, unit: self }
     }
 
     fn tokens_in(&self, range: CXSourceRange) -> Vec<Token> {
@@ -150,11 +155,47 @@ impl Unit {
             owned
         }
     }
+}
+
+impl PartialEq for File<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        unsafe { clang_File_isEqual(self.raw, other.raw) != 0 }
+    }
+}
+
+impl<'a> File<'a> {
+    pub fn name(self) -> String {
+        string(unsafe { clang_getFileName(self.raw) })
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        let mut size = 0;
+        let start = unsafe { clang_getFileContents(self.unit.unit, self.raw, &mut size) };
+        if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), size) } }
+    }
+
+    fn location(self, offset: usize) -> CXSourceLocation {
+        unsafe { clang_getLocationForOffset(self.unit.unit, self.raw, offset as c_uint) }
+    }
+
+    pub fn is_system_header(self) -> bool {
+        unsafe { clang_Location_isInSystemHeader(self.location(0)) != 0 }
+    }
+
+    /// Whether `#ifndef` or `#pragma once` keeps it from being included twice.
+    pub fn is_guarded(self) -> bool {
+        unsafe { clang_isFileMultipleIncludeGuarded(self.unit.unit, self.raw) != 0 }
+    }
+
+    /// All tokens of the file, before preprocessing.
+    pub fn tokens(self) -> Vec<Token> {
+        self.unit.tokens_in(unsafe { clang_getRange(self.location(0), self.location(self.bytes().len())) })
+    }
 
     /// What `#if` left out, with the directives around it.
-    pub fn skipped(&self) -> Vec<Span> {
+    pub fn skipped(self) -> Vec<Span> {
         unsafe {
-            let list = clang_getSkippedRanges(self.unit, self.file);
+            let list = clang_getSkippedRanges(self.unit.unit, self.raw);
             let spans = (0..(*list).count as usize).map(|position| span_of(*(*list).ranges.add(position))).collect();
             clang_disposeSourceRangeList(list);
             spans
@@ -173,6 +214,10 @@ impl Drop for Unit {
 
 impl PartialEq for Cursor<'_> {
     fn eq(&self, other: &Self) -> bool {
+        // The first field of a statement is the declaration that the visit came from, which libclang compares too.
+        if self.is_expression() || unsafe { clang_isStatement(self.kind()) != 0 } {
+            return self.kind() == other.kind() && self.raw.data[1] == other.raw.data[1];
+        }
         unsafe { clang_equalCursors(self.raw, other.raw) != 0 }
     }
 }
@@ -200,6 +245,18 @@ impl<'a> Cursor<'a> {
 
     pub fn is_in_main_file(self) -> bool {
         self.unit.is_main(expansion(unsafe { clang_getCursorLocation(self.raw) }).0)
+    }
+
+    /// `None` for what the compiler or its command line defines.
+    pub fn file(self) -> Option<File<'a>> {
+        let raw = expansion(unsafe { clang_getCursorLocation(self.raw) }).0;
+        (!raw.is_null()).then_some(File { raw, unit: self.unit })
+    }
+
+    /// The file that an `#include` names.
+    pub fn included_file(self) -> Option<File<'a>> {
+        let raw = unsafe { clang_getIncludedFile(self.raw) };
+        (!raw.is_null()).then_some(File { raw, unit: self.unit })
     }
 
     /// Whether it stands in the file or in one of the user's own headers.
@@ -279,8 +336,45 @@ impl<'a> Cursor<'a> {
         unsafe { clang_Cursor_hasVarDeclGlobalStorage(self.raw) == 1 }
     }
 
+    pub fn is_thread_local(self) -> bool {
+        unsafe { clang_getCursorTLSKind(self.raw) != CXTLS_None }
+    }
+
     pub fn is_register(self) -> bool {
         unsafe { clang_Cursor_getStorageClass(self.raw) == CX_SC_Register }
+    }
+
+    /// Whether it declares a struct or union whose members count as those of the one around it.
+    pub fn is_anonymous_member(self) -> bool {
+        unsafe { clang_Cursor_isAnonymousRecordDecl(self.raw) != 0 }
+    }
+
+    /// What a function returns.
+    pub fn result_type(self) -> CType<'a> {
+        CType { raw: unsafe { clang_getCursorResultType(self.raw) }, unit: self.unit }
+    }
+
+    /// The variable that a member or an element lies in, or that the pointer to it is read from.
+    pub fn root_variable(self) -> Option<Self> {
+        let place = self.bare();
+        match place.kind() {
+            CXCursor_DeclRefExpr => place.referenced(),
+            CXCursor_MemberRefExpr | CXCursor_ArraySubscriptExpr => place.operands().first()?.root_variable(),
+            _ => None,
+        }
+    }
+
+    /// The variable that a place is, or lies in without a pointer between them.
+    pub fn own_variable(self) -> Option<Self> {
+        let place = self.bare();
+        if place.kind() == CXCursor_DeclRefExpr {
+            return place.referenced();
+        }
+        let whole = place.operands().first()?.bare();
+        // A parameter that is declared as an array is a pointer.
+        let is_parameter = whole.referenced().is_some_and(|it| it.kind() == CXCursor_ParmDecl);
+        let is_pointer = whole.ty().is_pointer() || whole.ty().is_array() && is_parameter;
+        if is_pointer { None } else { whole.own_variable() }
     }
 
     pub fn is_bit_field(self) -> bool {
@@ -391,6 +485,11 @@ impl<'a> CType<'a> {
 
     pub fn declaration(self) -> Cursor<'a> {
         Cursor { raw: unsafe { clang_getTypeDeclaration(self.canonical()) }, unit: self.unit }
+    }
+
+    /// The type's `sizeof`, if that is a constant.
+    pub fn size(self) -> Option<i64> {
+        Some(unsafe { clang_Type_getSizeOf(self.canonical()) }).filter(|size| *size >= 0)
     }
 
     /// The integer type behind an enumeration.

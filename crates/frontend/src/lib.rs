@@ -1,39 +1,36 @@
 //! C to the model, through libclang.
 //!
 //! `regions` finds the marked statements, `read` turns them into a small typed syntax, and
-//! `extract` turns that into domains and accesses.
+//! `extract` turns that into domains and accesses. `agreement` adds the tests that hold the C compiler to
+//! what libclang saw.
 
+mod agreement;
 mod clang;
 mod closed;
 mod extract;
+mod hidden;
+mod openmp;
 mod parse;
+mod preprocessing;
 mod read;
 mod regions;
 mod syntax;
 mod text;
 mod usage;
 
-use std::path::PathBuf;
-
 use tilewright_model::{Error, Host, Result, Scop, Site, Source, Span};
+
+pub use preprocessing::Preprocessing;
 
 /// The largest C file that is read.
 const MOST_BYTES: usize = 16 << 20;
-
-/// The preprocessor's options.
-#[derive(Debug, Clone, Default)]
-pub struct Preprocessing {
-    pub include_folders: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub definitions: Vec<String>,
-}
 
 pub struct File {
     pub host: Host,
     pub regions: Vec<Region>,
 }
 
-/// A run of marked statements, and its model or why it has none.
+/// A run of marked statements, and its model or why it has none. One that the host leaves alone is for analysis only.
 pub struct Region {
     pub span: Span,
     pub model: Result<(Scop, Site)>,
@@ -45,25 +42,33 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
         let message = format!("the file is larger than {} MiB", MOST_BYTES >> 20);
         return Err(Error::unsupported(Span::default(), message, "move the marked functions to a file of their own"));
     }
-    let unit = parse::parse(source, preprocessing)?;
-    let text = text::Text::new(&unit, source);
-    let markers = text.markers()?;
-    let (mut regions, mut closed_loops) = (Vec::new(), Vec::new());
+    let (parser, unit) = parse::Parser::for_file(source, preprocessing)?;
+    let texts = text::Texts::new(&unit, &preprocessing.definitions);
+    let markers = texts.main().markers()?;
+    let mut host = parse::host(&unit, &texts);
+    let mut regions = Vec::new();
+    let mut runs = Vec::new();
     for &(opening, closing) in &markers {
-        match regions::find(&unit, &text, opening, closing) {
-            Ok(runs) => {
-                regions.extend(runs.iter().map(|run| Region { span: run.span, model: model(run, &text) }));
-                closed_loops.extend(closed::find(&runs, opening.to(closing), &text));
+        host.markers.extend([opening, closing]);
+        match regions::find(&unit, &texts, opening, closing) {
+            Ok(found) => {
+                host.closed_loops.extend(closed::find(&found, opening.to(closing), &texts));
+                runs.extend(found);
             }
             Err(error) => regions.push(Region { span: opening.to(closing), model: Err(error) }),
         }
     }
-    let markers = markers.into_iter().flat_map(|(opening, closing)| [opening, closing]).collect();
-    Ok(File { host: Host { closed_loops, ..parse::host(&unit, preprocessing, markers) }, regions })
+    for (run, agreement) in runs.iter().zip(agreement::find(&runs, &texts, source, &parser)) {
+        host.left_alone.extend(run.obstacle.clone().map(|obstacle| (run.span, obstacle)));
+        let model = read::region(run, &texts, preprocessing.has_openmp).and_then(|region| model(region, agreement?));
+        regions.push(Region { span: run.span, model });
+    }
+    regions.sort_by_key(|region| region.span.start);
+    Ok(File { host, regions })
 }
 
-fn model(run: &regions::Run, text: &text::Text) -> Result<(Scop, Site)> {
-    let mut region = read::region(run)?;
-    region.guards.extend(text.configuration(run.span));
-    extract::extract(region)
+fn model(mut region: syntax::Region, agreement: agreement::Agreement) -> Result<(Scop, Site)> {
+    region.guards.splice(0..0, agreement.guards);
+    let (scop, site) = extract::extract(region)?;
+    Ok((scop, Site { text_checks: agreement.text_checks, ..site }))
 }

@@ -6,8 +6,9 @@ use std::process::Command;
 use clang_sys::*;
 use tilewright_model::{Error, Host, Result, Source, Span};
 
-use crate::Preprocessing;
 use crate::clang::Unit;
+use crate::preprocessing::{Predefined, Preprocessing};
+use crate::text::Texts;
 
 /// What gcc accepts with a warning, clang must accept too.
 const LENIENT: [&str; 8] = [
@@ -21,27 +22,56 @@ const LENIENT: [&str; 8] = [
     "-Wno-return-type",
 ];
 
-pub fn parse(source: &Source, preprocessing: &Preprocessing) -> Result<Unit> {
-    let mut arguments = LENIENT.map(String::from).to_vec();
-    arguments.extend(preprocessing.include_folders.iter().map(|folder| format!("-I{}", folder.display())));
-    arguments.extend(preprocessing.definitions.iter().map(|definition| format!("-D{definition}")));
-    let attempt = |arguments: &[String]| {
-        Unit::parse(source, arguments).map_err(|reason| {
+/// Keywords of C23, which is the default of newer compilers, as libclang quotes them when it misses them.
+const C23_WORDS: [&str; 3] = ["'bool'", "'true'", "'false'"];
+
+/// The headers whose names our run-time brings into the user's file.
+const RUNTIME_HEADERS: [&str; 7] =
+    ["stdio.h", "stdlib.h", "string.h", "sys/mman.h", "unistd.h", "pthread.h", "dlfcn.h"];
+
+/// libclang with the options under which it reads one file.
+pub struct Parser {
+    arguments: Vec<String>,
+}
+
+impl Parser {
+    /// Finds the options under which libclang reads the file as the C compiler will, and parses it.
+    pub fn for_file(source: &Source, preprocessing: &Preprocessing) -> Result<(Parser, Unit)> {
+        let mut parser = Parser { arguments: LENIENT.map(String::from).to_vec() };
+        parser.arguments.extend(preprocessing.arguments_for_libclang());
+        let mut predefined = Predefined::new(preprocessing);
+        let mut has_more_folders = false;
+        let mut has_standard = preprocessing.standard.is_some();
+        loop {
+            let unit = parser.parse(source)?;
+            let errors = unit.errors();
+            let complains_of = |words: &str| errors.iter().any(|error| error.message.contains(words));
+            let known = parser.arguments.len();
+            if complains_of("file not found") && !std::mem::replace(&mut has_more_folders, true) {
+                parser.arguments.extend(compilers_folders().into_iter().flat_map(|it| ["-idirafter".to_owned(), it]));
+            } else if C23_WORDS.iter().any(|word| complains_of(word)) && !std::mem::replace(&mut has_standard, true) {
+                parser.arguments.push("-std=gnu2x".to_owned());
+            }
+            // Other macros may bring in other headers, which may test further macros.
+            parser.arguments.extend(predefined.options_for(&Texts::new(&unit, &preprocessing.definitions)));
+            if parser.arguments.len() > known {
+                continue;
+            }
+            let Some(error) = errors.into_iter().next() else { return Ok((parser, unit)) };
+            let hint = "the file must be valid C: pass the -I, -D and -std options that its build uses";
+            return Err(match error.place {
+                Ok(offset) => Error::invalid(Span::from(offset..offset + 1), error.message, hint),
+                Err(place) => Error::invalid(None, format!("{} (in {place})", error.message), hint),
+            });
+        }
+    }
+
+    pub fn parse(&self, source: &Source) -> Result<Unit> {
+        Unit::parse(source, &self.arguments).map_err(|reason| {
             let hint = "install libclang 17 or later (Debian: libclang-19-dev), or name its folder in LIBCLANG_PATH";
             Error::unsupported(None, format!("reading C needs libclang, and {reason}"), hint)
         })
-    };
-    let mut unit = attempt(&arguments)?;
-    if unit.errors().iter().any(|error| error.message.contains("file not found")) {
-        arguments.extend(compilers_folders().into_iter().flat_map(|folder| ["-idirafter".to_owned(), folder]));
-        unit = attempt(&arguments)?;
     }
-    let Some(error) = unit.errors().into_iter().next() else { return Ok(unit) };
-    let hint = "the file must be valid C: pass the -I and -D options that its build uses";
-    Err(match error.place {
-        Ok(offset) => Error::invalid(Span::from(offset..offset + 1), error.message, hint),
-        Err(place) => Error::invalid(None, format!("{} (in {place})", error.message), hint),
-    })
 }
 
 /// Where the installed compilers keep `omp.h` and `mpi.h`.
@@ -55,13 +85,16 @@ fn compilers_folders() -> Vec<String> {
     ask("cc", "-print-file-name=include").lines().chain(mpi).map(String::from).collect()
 }
 
-pub fn host(unit: &Unit, preprocessing: &Preprocessing, markers: Vec<Span>) -> Host {
-    let mut host = Host { markers, ..Host::default() };
-    let defined = preprocessing.definitions.iter().filter_map(|definition| definition.split(['=', '(']).next());
-    host.macros.extend(defined.map(String::from));
+pub fn host(unit: &Unit, texts: &Texts) -> Host {
+    let macros = texts.macros.names().chain(texts.tested_macros());
+    let mut host = Host {
+        macros: macros.filter(|name| !texts.macros.is_systems(name)).map(String::from).collect(),
+        headers: texts.headers(),
+        counts_lines: texts.identifiers().contains("__LINE__"),
+        ..Host::default()
+    };
     for cursor in unit.root().children().into_iter().filter(|cursor| cursor.is_users()) {
         match cursor.kind() {
-            CXCursor_MacroDefinition => drop(host.macros.insert(cursor.name())),
             CXCursor_InclusionDirective if cursor.name() == "mpi.h" => {
                 host.mpi_use.get_or_insert(if cursor.is_in_main_file() { cursor.span() } else { Span::default() });
             }
@@ -73,8 +106,8 @@ pub fn host(unit: &Unit, preprocessing: &Preprocessing, markers: Vec<Span>) -> H
             _ => {}
         }
     }
-    let headers =
-        "#define _GNU_SOURCE\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <sys/mman.h>\n";
+    let includes: String = RUNTIME_HEADERS.iter().map(|header| format!("#include <{header}>\n")).collect();
+    let headers = format!("#define _GNU_SOURCE\n{includes}");
     if let Ok(library) = Unit::parse(&Source { name: "library.c".to_owned(), bytes: headers.into() }, &[]) {
         let declared = library.root().children().into_iter().map(|declaration| declaration.name());
         host.library_names = declared.filter(|name| host.names.contains(name)).collect();

@@ -1,6 +1,6 @@
 //! The C of a region, with macros, typedefs and pointer arithmetic resolved.
 
-use tilewright_model::{self as model, ExprKind, Result, Span, Type};
+use tilewright_model::{self as model, ExprKind, Guard, Result, Span, Type};
 
 pub type Expr = model::Expr<Place>;
 
@@ -9,7 +9,7 @@ pub struct Region {
     pub variables: Vec<Variable>,
     pub statements: Vec<Stmt>,
     /// Conditions under which the syntax means what the compiler will see.
-    pub guards: Vec<String>,
+    pub guards: Vec<Guard>,
     /// Whether the region can run again within one call of its function.
     pub repeats: bool,
 }
@@ -63,6 +63,8 @@ pub struct For {
     pub first: Expr,
     pub condition: Expr,
     pub step: Expr,
+    /// Whether the test looks at the value before the last step, so that this step may wrap around.
+    pub may_end_outside_type: bool,
     pub body: Vec<Stmt>,
     pub span: Span,
 }

@@ -89,3 +89,29 @@ fn exhausted() -> bool {
     context.reset_error();
     spent
 }
+
+/// How many operations the context has counted.
+///
+/// isl does not tell, but refuses the next operation if the count has reached a limit. So this bisects over limits.
+pub(crate) fn operations() -> u64 {
+    let context = current();
+    let (limit, was_aborted) = (context.get_max_operations(), context.aborted() != 0);
+    context.resume();
+    // The count is at least `low` and less than `high`. Each trial that isl allows adds 1 to it.
+    let (mut low, mut high) = (0u64, 1 << 48);
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        context.set_max_operations(middle);
+        if exhausted() { low = middle } else { (low, high) = (low + 1, middle + 1) }
+    }
+    context.set_max_operations(limit);
+    if was_aborted {
+        context.abort();
+    }
+    low
+}
+
+/// Whether the time of the budget in force is up. Long work outside isl asks this now and then.
+pub(crate) fn is_out_of_time() -> bool {
+    CONTEXT.with_borrow(|context| context.aborted() != 0)
+}

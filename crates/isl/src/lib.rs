@@ -33,9 +33,9 @@ mod variables;
 mod watchdog;
 
 pub use aff::{Linear, PwAff};
-#[doc(hidden)]
-pub use budget::Job;
 pub use budget::with_budget;
+#[doc(hidden)]
+pub use budget::{Budget, Job, fair_share, off_the_clock, with_share};
 pub use context::{Error, Result};
 pub use flow::Flow;
 pub use map::{Closure, Map};

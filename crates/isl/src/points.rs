@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::ast::{Expr, Node, Operator};
-use crate::{Error, LoopShape, PwAff, Result, Schedule, Set};
+use crate::{Error, LoopShape, PwAff, Result, Schedule, Set, context};
 
 /// An expression whose names are positions in a list of counters.
 #[derive(Clone)]
@@ -267,10 +267,12 @@ impl Scan {
                     shares.iter().for_each(|(key, share)| add(key, counters, *share));
                 }
             }
-            _ => (0..length).for_each(|number| {
-                counters[own] = first + step * number;
-                body.tally(counters, weight, count, add);
-            }),
+            _ => {
+                for number in (0..length).take_while(|number| number % 16 != 15 || !context::is_out_of_time()) {
+                    counters[own] = first + step * number;
+                    body.tally(counters, weight, count, add);
+                }
+            }
         }
         counters.truncate(own);
     }
@@ -349,6 +351,9 @@ impl Set {
                     None => parts.push((key().collect(), weight)),
                 }
             });
+        }
+        if context::is_out_of_time() {
+            return Err(Error::Budget);
         }
         for (key, part) in parts {
             let sum = sums.entry(key).or_default();

@@ -1,7 +1,11 @@
 //! A limit on the processor time of one thread, which a busy machine or a pause does not use up.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+/// How often the clock is read.
+const TICK: Duration = Duration::from_millis(10);
 
 /// A thread's processor time, which other threads may read while it lives.
 #[derive(Clone, Copy)]
@@ -28,19 +32,34 @@ impl Clock {
     }
 }
 
-/// Runs `work`, and `alarm` on another thread if `clock` passes `deadline` meanwhile.
-pub(crate) fn watch<T>(clock: Clock, deadline: Duration, alarm: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
-    let (finished, wait) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while let Some(left) = deadline.checked_sub(clock.now()) {
-                if wait.recv_timeout(left.max(Duration::from_millis(10))) != Err(RecvTimeoutError::Timeout) {
-                    return;
+/// A time on a thread's clock, which that thread may move while another watches it.
+pub(crate) struct Deadline(Mutex<Duration>);
+
+impl Deadline {
+    pub fn never() -> Deadline {
+        Deadline(Mutex::new(Duration::MAX))
+    }
+
+    /// No alarm goes off while the result lives.
+    pub fn hold(&self) -> MutexGuard<'_, Duration> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work`, and meanwhile `alarm` on another thread whenever this thread's clock is past the deadline.
+    pub fn watch<T>(&self, alarm: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
+        let clock = Clock::of_this_thread();
+        let (finished, wait) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while wait.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                    let deadline = self.hold();
+                    if *deadline <= clock.now() {
+                        alarm();
+                    }
                 }
-            }
-            alarm();
-        });
-        let _finished = finished;
-        work()
-    })
+            });
+            let _finished = finished;
+            work()
+        })
+    }
 }

@@ -12,10 +12,15 @@ const EXACT: [&str; 3] = ["-O1", "-march=native", "-ffp-contract=off"];
 
 /// What the untouched program prints.
 pub fn original_output(source: &Path) -> Result<String, Failure> {
+    original_output_with(source, &[])
+}
+
+/// The same, when it is built with these further options.
+pub fn original_output_with(source: &Path, flags: &[&str]) -> Result<String, Failure> {
     let folder = tempfile::tempdir()?;
     let binary =
-        build(&[&["gcc"], &EXACT[..]].concat(), source, source.parent().unwrap_or(source), &[], folder.path())?;
-    Ok(String::from_utf8_lossy(&execute(&mut Command::new(binary))?.stdout).into_owned())
+        build(&[&["gcc"], &EXACT[..], flags].concat(), source, source.parent().unwrap_or(source), &[], folder.path())?;
+    Ok(String::from_utf8_lossy(&execute(Command::new(binary).env("OMP_WAIT_POLICY", "passive"))?.stdout).into_owned())
 }
 
 /// One way to compile, build and run a program.

@@ -1,5 +1,6 @@
 //! The original program is the judge: what tests and experiments need to build and run C programs.
 
 pub mod differential;
+mod generator;
 pub mod programs;
 pub mod random;

@@ -4,20 +4,20 @@
 #define SIDE SIDE_VALUE
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+DEFINITIONS
 
 static double A[SIDE][SIDE], B[SIDE][SIDE], F[SIDE][SIDE], x[SIDE], y[SIDE];
-static unsigned K[SIDE][SIDE];
+static COUNT_TYPE K[SIDE][SIDE];
 int row_length = SIDE;
 
-static void kernel(int n, int m, double A[SIDE][SIDE], double B[SIDE][SIDE], double *F,
-                   unsigned K[SIDE][SIDE], double x[SIDE], double y[SIDE])
+static void kernel(SIZE_TYPE n, SIZE_TYPE m, double A[SIDE][SIDE], double B[SIDE][SIDE], double *F,
+                   COUNT_TYPE K[SIDE][SIDE], double x[SIDE], double y[SIDE])
 {
   const int side = row_length;
   int i = -7, j = -8, k = -9;
   double s = 0.25, t = 0.75;
-  unsigned total = 1, best = 2;
+  TOTAL_TYPE total = 1, best = 2;
 #pragma scop
-  x[0] += 1;
   REGION
 #pragma endscop
   SHOWN

@@ -3,6 +3,7 @@
 //! The functions are exact over the integers. Where C would wrap around, the instances are
 //! recorded, so that the caller can rule them out at run time.
 
+use itertools::Itertools;
 use tilewright_isl::{PwAff, Set};
 
 use crate::{BinaryOp, Expr, ExprKind, Result, Type, UnaryOp};
@@ -17,6 +18,18 @@ pub struct Converter<'a, S> {
     scope: &'a mut S,
     /// The instances at which a value leaves its type.
     pub wrapped: Vec<Set>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extremum {
+    Min,
+    Max,
+}
+
+impl Extremum {
+    fn opposite(self) -> Extremum {
+        if self == Extremum::Min { Extremum::Max } else { Extremum::Min }
+    }
 }
 
 /// Like `?`, for a conversion that may find nothing.
@@ -48,7 +61,7 @@ impl<'a, S> Converter<'a, S> {
     }
 
     /// The value of `expr` for the instances in `domain`.
-    pub fn value<L>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<PwAff>>
+    pub fn value<L: PartialEq>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<PwAff>>
     where
         S: Scope<L>,
     {
@@ -64,7 +77,7 @@ impl<'a, S> Converter<'a, S> {
     }
 
     /// A set that agrees inside `domain` with the instances for which `expr` is true.
-    pub fn condition<L>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<Set>>
+    pub fn condition<L: PartialEq>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<Set>>
     where
         S: Scope<L>,
     {
@@ -77,7 +90,7 @@ impl<'a, S> Converter<'a, S> {
         Ok(Some(some!(value).non_zero_set()?))
     }
 
-    fn test<L>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<Set>>
+    fn test<L: PartialEq>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<Set>>
     where
         S: Scope<L>,
     {
@@ -94,19 +107,81 @@ impl<'a, S> Converter<'a, S> {
             };
             return Ok(Some(both.coalesce()?));
         }
-        let (left, right) = (some!(self.value(&operands[0], domain)), some!(self.value(&operands[1], domain)));
-        let set = match operator {
-            BinaryOp::Less => left.lt_set(&right),
-            BinaryOp::LessOrEqual => left.le_set(&right),
-            BinaryOp::Greater => right.lt_set(&left),
-            BinaryOp::GreaterOrEqual => right.le_set(&left),
-            BinaryOp::Equal => left.eq_set(&right),
-            _ => left.ne_set(&right),
+        let (low, gap, high) = match operator {
+            BinaryOp::Less => (&operands[0], 1, &operands[1]),
+            BinaryOp::LessOrEqual => (&operands[0], 0, &operands[1]),
+            BinaryOp::Greater => (&operands[1], 1, &operands[0]),
+            BinaryOp::GreaterOrEqual => (&operands[1], 0, &operands[0]),
+            _ => {
+                let left = some!(self.value(&operands[0], domain));
+                let right = some!(self.value(&operands[1], domain));
+                let set = if operator == BinaryOp::Equal { left.eq_set(&right) } else { left.ne_set(&right) };
+                return Ok(Some(set?.coalesce()?));
+            }
         };
-        Ok(Some(set?.coalesce()?))
+        // `max(a, b) < min(c, d)` is four plain comparisons, and so one convex set.
+        let lows = some!(self.candidates(low, Extremum::Max, domain));
+        let highs = some!(self.candidates(high, Extremum::Min, domain));
+        let mut set = domain.space()?.universe()?;
+        for (low, high) in lows.iter().cartesian_product(&highs) {
+            set = set.intersect(&low.plus(gap)?.le_set(high)?)?;
+        }
+        Ok(Some(set.coalesce()?))
     }
 
-    fn combine<L>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<PwAff>>
+    /// Functions of which `expr` is the least, or the greatest: `n` and `i + 4` for `MIN(n - 1, i + 3) + 1`.
+    pub fn candidates<L: PartialEq>(
+        &mut self,
+        expr: &Expr<L>,
+        wanted: Extremum,
+        domain: &Set,
+    ) -> Result<Option<Vec<PwAff>>>
+    where
+        S: Scope<L>,
+    {
+        let known = self.wrapped.len();
+        if has_extremum(expr)
+            && let Some(several) = self.several_candidates(expr, wanted, domain)?
+        {
+            return Ok(Some(several));
+        }
+        self.wrapped.truncate(known);
+        Ok(self.value(expr, domain)?.map(|value| vec![value]))
+    }
+
+    fn several_candidates<L: PartialEq>(
+        &mut self,
+        expr: &Expr<L>,
+        wanted: Extremum,
+        domain: &Set,
+    ) -> Result<Option<Vec<PwAff>>>
+    where
+        S: Scope<L>,
+    {
+        if let Some((_, [one, other])) = extremum(expr).filter(|(found, _)| *found == wanted) {
+            let one = some!(self.candidates(one, wanted, domain));
+            let other = some!(self.candidates(other, wanted, domain));
+            return Ok(Some([one, other].concat()));
+        }
+        match &expr.kind {
+            ExprKind::Cast { operand, .. }
+                if operand.ty.is_integer() && expr.ty.is_integer() && expr.ty.holds(operand.ty) =>
+            {
+                self.candidates(operand, wanted, domain)
+            }
+            // An unsigned sum may wrap around, which only its value shows.
+            ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair) if !expr.ty.is_unsigned() => {
+                let (sign, of_right) = if *operator == BinaryOp::Add { (1, wanted) } else { (-1, wanted.opposite()) };
+                let lefts = some!(self.candidates(&pair[0], wanted, domain));
+                let rights = some!(self.candidates(&pair[1], of_right, domain));
+                let sums = lefts.iter().cartesian_product(&rights).map(|(left, right)| left.add(&right.scale(sign)?));
+                Ok(Some(sums.try_collect()?))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn combine<L: PartialEq>(&mut self, expr: &Expr<L>, domain: &Set) -> Result<Option<PwAff>>
     where
         S: Scope<L>,
     {
@@ -153,6 +228,28 @@ impl<'a, S> Converter<'a, S> {
         }
         Ok(Some(value))
     }
+}
+
+/// Which of `a < b ? a : b` and its variants the expression is, and the two operands.
+fn extremum<L: PartialEq>(expr: &Expr<L>) -> Option<(Extremum, [&Expr<L>; 2])> {
+    let ExprKind::Conditional(parts) = &expr.kind else { return None };
+    let [condition, then, otherwise] = &**parts;
+    let ExprKind::Binary(comparison, pair) = &condition.kind else { return None };
+    let (smaller, larger) = match comparison {
+        BinaryOp::Less | BinaryOp::LessOrEqual => (&pair[0], &pair[1]),
+        BinaryOp::Greater | BinaryOp::GreaterOrEqual => (&pair[1], &pair[0]),
+        _ => return None,
+    };
+    match (then, otherwise) {
+        _ if !expr.ty.is_integer() => None,
+        chosen if chosen == (smaller, larger) => Some((Extremum::Min, [then, otherwise])),
+        chosen if chosen == (larger, smaller) => Some((Extremum::Max, [then, otherwise])),
+        _ => None,
+    }
+}
+
+fn has_extremum<L: PartialEq>(expr: &Expr<L>) -> bool {
+    expr.walk().any(|part| extremum(part).is_some())
 }
 
 fn is_test<L>(expr: &Expr<L>) -> bool {

@@ -57,7 +57,6 @@ pub fn relaxed_dependences(
     if scop.given_dependences.is_some() {
         return given(scop, order);
     }
-    let paths = order.paths();
     let mut found = Vec::new();
     for array in written_arrays(scop, order) {
         let accumulates = |id: StatementId| {
@@ -66,20 +65,37 @@ pub fn relaxed_dependences(
         };
         if !wanted(array) || !order.statements().into_iter().any(accumulates) {
             found.extend(direct(scop, order, array)?);
-            continue;
+        } else {
+            found.extend(conflicting(scop, order, reordering, array)?);
         }
-        for (from, to) in paths.iter().cartesian_product(&paths) {
-            let (source, sink) = (from.leaf.statement, to.leaf.statement);
-            for conflict in verify::conflicts(scop, source, sink, reordering).filter(|c| c.first.array == array) {
-                let kind = match (conflict.first.writes(), conflict.second.reads()) {
-                    _ if conflict.commutes => DependenceKind::Reduction,
-                    (true, true) => DependenceKind::Flow,
-                    (true, false) => DependenceKind::Output,
-                    (false, _) => DependenceKind::Anti,
-                };
-                for relation in from.before(to, &conflict.pairs()?)? {
-                    found.push(Dependence { kind, source, sink, array: Some(array), relation });
-                }
+    }
+    Ok(found)
+}
+
+/// All pairs of instances that touch one element, one of them writing, whatever lies between them.
+/// That needs no dataflow, so it is cheap where bounds are intricate, and tells as well which loops are parallel.
+pub fn conflict_dependences(scop: &Scop, order: &Tree, reordering: Reordering) -> Result<Vec<Dependence>> {
+    if scop.given_dependences.is_some() {
+        return given(scop, order);
+    }
+    let found = written_arrays(scop, order).into_iter().map(|array| conflicting(scop, order, reordering, array));
+    found.flatten_ok().collect()
+}
+
+fn conflicting(scop: &Scop, order: &Tree, reordering: Reordering, array: ArrayId) -> Result<Vec<Dependence>> {
+    let paths = order.paths();
+    let mut found = Vec::new();
+    for (from, to) in paths.iter().cartesian_product(&paths) {
+        let (source, sink) = (from.leaf.statement, to.leaf.statement);
+        for conflict in verify::conflicts(scop, source, sink, reordering).filter(|c| c.first.array == array) {
+            let kind = match (conflict.first.writes(), conflict.second.reads()) {
+                _ if conflict.commutes => DependenceKind::Reduction,
+                (true, true) => DependenceKind::Flow,
+                (true, false) => DependenceKind::Output,
+                (false, _) => DependenceKind::Anti,
+            };
+            for relation in from.before(to, &conflict.pairs()?)? {
+                found.push(Dependence { kind, source, sink, array: Some(array), relation });
             }
         }
     }

@@ -1,10 +1,12 @@
 //! Why a stage gave no result, and whose fault that is.
 
+use serde::{Deserialize, Serialize};
+
 use crate::verify::Violation;
 use crate::{Source, Span};
 
 /// A complaint about the input, with a way out.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
     pub message: String,
@@ -65,7 +67,7 @@ impl Error {
             _ if self.is_out_of_budget() => Refusal::new(
                 span,
                 "this region is too intricate to analyse within isl's budget",
-                "split it into several regions, or simplify its bounds and conditions",
+                "split it into several regions, simplify its bounds and conditions, or allow more with --time-limit",
             ),
             _ => Refusal::new(span, self.to_string(), "this is a fault in Tilewright: please report it with this file"),
         }

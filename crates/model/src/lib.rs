@@ -24,11 +24,11 @@ mod witness;
 
 pub use bounds::{Range, check_bounds};
 pub use dataflow::{Dataflow, Flow, Touch};
-pub use dependences::{Dependence, DependenceKind, dependences, relaxed_dependences};
+pub use dependences::{Dependence, DependenceKind, conflict_dependences, dependences, relaxed_dependences};
 pub use error::{Error, Refusal, Result};
 pub use expr::{BinaryOp, Expr, ExprKind, Stmt, UnaryOp};
 pub use functions::is_mathematical;
-pub use host::{Binding, Contents, Host, Sharing, Site, WholeProgram};
+pub use host::{Binding, ClosedLoop, Contents, Guard, Host, Sharing, Site, TextCheck, WholeProgram};
 pub use names::Names;
 pub use reduction::{Reduction, ReductionOp, Reordering};
 pub use scop::{

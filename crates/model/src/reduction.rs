@@ -22,6 +22,9 @@ pub struct Reduction {
     pub accumulator: usize,
     /// Whether every order of the updates gives the same bits.
     pub exact: bool,
+    /// Whether it picks among floating-point numbers that may be zeros of both signs. These compare equal, so the
+    /// order decides which is left, and that is no matter of rounding.
+    pub picks_a_zero: bool,
 }
 
 /// Which reductions a plan may run in another order.
@@ -36,6 +39,16 @@ pub enum Reordering {
 impl ReductionOp {
     pub fn noun(self) -> &'static str {
         ["sum", "product", "minimum", "maximum", "bitwise and", "bitwise or", "exclusive or"][self as usize]
+    }
+
+    /// Whether a partial result of integers may overflow though no result of the original order does.
+    pub fn may_overflow(self) -> bool {
+        matches!(self, ReductionOp::Sum | ReductionOp::Product)
+    }
+
+    /// The type in which partial results of an accumulator of type `ty` are joined.
+    pub fn partial_type(self, ty: Type) -> Type {
+        if self.may_overflow() && ty.is_integer() { ty.wrapping() } else { ty }
     }
 
     fn of(operator: BinaryOp) -> Option<Self> {
@@ -54,7 +67,7 @@ type Term = Expr<Operand>;
 
 impl Reduction {
     pub fn is_reorderable(&self, reordering: Reordering) -> bool {
-        self.exact || reordering == Reordering::All
+        self.exact || reordering == Reordering::All && !self.picks_a_zero
     }
 
     /// Finds an update, perhaps a conditional one, of an element that the body uses for nothing else.
@@ -69,10 +82,97 @@ impl Reduction {
             let (operator, target, terms) = update(std::slice::from_ref(only), &mentions)?;
             // An integer accumulator would truncate each floating-point term.
             let truncates = target.ty.is_integer() && terms.iter().any(|term| !term.ty.is_integer());
-            let plain = mentions(target) && target.ty != Type::Bool && !truncates && !terms.into_iter().any(mentions);
+            let plain =
+                mentions(target) && target.ty != Type::Bool && !truncates && !terms.iter().any(|it| mentions(it));
+            let exact = target.ty.is_integer();
+            let is_extremum = matches!(operator, ReductionOp::Min | ReductionOp::Max);
+            let before = &body[..body.iter().position(|statement| std::ptr::eq(statement, only))?];
+            let picks_a_zero = is_extremum && !exact && !terms.iter().all(|term| has_no_sign(term, before));
             let indexes = accesses.iter().flat_map(|access| &access.subscripts).any(in_subscript);
-            (plain && !indexes).then_some(Reduction { operator, accumulator, exact: target.ty.is_integer() })
+            (plain && !indexes).then_some(Reduction { operator, accumulator, exact, picks_a_zero })
         })
+    }
+
+    /// The body with the update made in unsigned arithmetic, which gives the same bits in every order.
+    pub fn without_overflow(&self, body: &[Stmt<Operand>]) -> Vec<Stmt<Operand>> {
+        let accumulator = Operand::Access(self.accumulator);
+        let rewrite = |statement: &Stmt<Operand>| match statement {
+            Stmt::Expr(update) if update.target() == Some(&accumulator) => {
+                Stmt::Expr(wrapping_update(update, &accumulator))
+            }
+            Stmt::If { condition, then, otherwise } => Stmt::If {
+                condition: condition.clone(),
+                then: self.without_overflow(then),
+                otherwise: otherwise.clone(),
+            },
+            _ => statement.clone(),
+        };
+        if self.exact && self.operator.may_overflow() { body.iter().map(rewrite).collect() } else { body.to_vec() }
+    }
+}
+
+/// `X += e` as `X += (unsigned)e`, and likewise for the other forms of an update.
+fn wrapping_update(update: &Term, accumulator: &Operand) -> Term {
+    let target = update.operands()[0].clone();
+    let one = Expr::new(ExprKind::Integer(1), Type::Int, update.span);
+    let (operator, operand) = match &update.kind {
+        ExprKind::Assign(Some(operator), pair) => (*operator, pair[1].without_implicit_casts().clone()),
+        ExprKind::Assign(None, pair) => return Expr::assign(target, pair[1].wrapping_at(accumulator)),
+        ExprKind::Unary(UnaryOp::PostIncrement, _) => (BinaryOp::Add, one),
+        _ => (BinaryOp::Subtract, one),
+    };
+    let ty = target.ty.common(operand.ty);
+    if ty.is_unsigned() {
+        return update.clone();
+    }
+    let pair = Box::new([target, operand.cast(ty.wrapping())]);
+    Expr::new(ExprKind::Assign(Some(operator), pair), update.ty, update.span)
+}
+
+impl<L: Clone + PartialEq> Expr<L> {
+    /// The expression with `leaf` made unsigned where signed integers are added to it or multiplied with it.
+    /// C then makes the rest of that sum or product unsigned too.
+    pub fn wrapping_at(&self, leaf: &L) -> Self {
+        let is_signed = self.ty.is_integer() && !self.ty.is_unsigned();
+        let may_overflow =
+            matches!(self.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, _));
+        let rewrite = |operand: &Self| -> Result<Self, std::convert::Infallible> {
+            Ok(match operand.without_implicit_casts() {
+                bare if is_signed && may_overflow && bare.leaf() == Some(leaf) => bare.clone().cast(self.ty.wrapping()),
+                _ if operand.leaf().is_some() => operand.clone(),
+                _ => operand.wrapping_at(leaf),
+            })
+        };
+        let Ok(rewritten) = self.with_operands(rewrite);
+        rewritten
+    }
+}
+
+/// Whether the term is never negative, and never -0, after the statements `before` it in its body.
+fn has_no_sign(term: &Term, before: &[Stmt<Operand>]) -> bool {
+    let all_without = || term.operands().iter().all(|operand| has_no_sign(operand, before));
+    match &term.kind {
+        ExprKind::Integer(value) => *value >= 0,
+        ExprKind::Real(text) => !text.starts_with('-'),
+        _ if term.ty.is_integer() => term.ty.is_unsigned(),
+        ExprKind::Binary(BinaryOp::Multiply, pair) if pair[0] == pair[1] => true,
+        ExprKind::Cast { .. } | ExprKind::Binary(BinaryOp::Add | BinaryOp::Multiply | BinaryOp::Divide, _) => {
+            all_without()
+        }
+        ExprKind::Call(name, _) => {
+            let is = |names: &[&str]| {
+                names.iter().any(|known| name.strip_prefix(known).is_some_and(|it| ["", "f", "l"].contains(&it)))
+            };
+            is(&["fabs", "cabs", "hypot", "exp"]) || is(&["sqrt", "fmin", "fmax"]) && all_without()
+        }
+        // A variable that the statement before has just assigned. An earlier one may have been overwritten under another name.
+        ExprKind::Leaf(variable) => match before {
+            [earlier @ .., Stmt::Expr(last @ Expr { kind: ExprKind::Assign(None, pair), .. })] => {
+                last.target() == Some(variable) && has_no_sign(&pair[1], earlier)
+            }
+            _ => false,
+        },
+        _ => false,
     }
 }
 

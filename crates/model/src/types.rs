@@ -71,6 +71,16 @@ impl Type {
         self == Type::Bool || self.spelling().starts_with("unsigned")
     }
 
+    /// The unsigned type in which arithmetic on this integer type wraps around. C would promote a narrower one to `int`.
+    pub fn wrapping(self) -> Type {
+        match self {
+            Type::Long | Type::UnsignedLong => Type::UnsignedLong,
+            Type::LongLong | Type::UnsignedLongLong => Type::UnsignedLongLong,
+            Type::Int128 | Type::UnsignedInt128 => Type::UnsignedInt128,
+            _ => Type::UnsignedInt,
+        }
+    }
+
     /// The values that an integer type holds on every machine, as far as they fit in 64 bits.
     pub fn range(self) -> (i64, i64) {
         let spare = 64 - 8 * self.bytes().min(8);

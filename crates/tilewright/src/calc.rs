@@ -9,7 +9,8 @@ use tilewright_calc::{Calculator, is_complete};
 use tilewright_formats::Text;
 use tilewright_model::{self as model, Source, Span};
 
-use crate::{Error, input, output};
+use crate::options::TimeLimit;
+use crate::{Error, input, interrupt, output, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Without a script it reads standard input, at a prompt if that is a terminal.\n\n\
@@ -20,6 +21,8 @@ pub(crate) struct Arguments {
     /// Run these statements
     #[arg(short, long, conflicts_with = "file", allow_hyphen_values = true)]
     expression: Option<String>,
+    #[command(flatten)]
+    limit: TimeLimit,
 }
 
 /// In the user's home folder.
@@ -40,7 +43,10 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
             Source { name: "<stdin>".to_owned(), bytes }
         }
     };
-    run(&mut Calculator::default(), &source)
+    if let Some(limit) = arguments.limit.time_limit {
+        interrupt::stop_after(limit);
+    }
+    progress::shown(|| run(&mut Calculator::default(), &source))
 }
 
 fn run(calculator: &mut Calculator, source: &Source) -> Result<(), Error> {

@@ -1,8 +1,9 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{CommandFactory, Parser};
@@ -11,8 +12,8 @@ use crate::input::Input;
 use crate::options::Flags;
 use crate::output::{print, replace, replace_then, report, warn, wrong_call};
 use crate::{
-    Emit, Error, Options, Target, calc, convert, doctor, explain, loops, plot, report, run, tiles, traffic, tune,
-    with_deep_stack,
+    Emit, Error, Options, Target, budget, c_flags, calc, convert, doctor, explain, interrupt, loops, pipeline, plot,
+    progress, report, run, tiles, traffic, tune, with_deep_stack,
 };
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
@@ -124,13 +125,60 @@ pub(crate) fn count() -> RangedU64ValueParser<usize> {
 
 /// The `tilewright` program.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = Command::parse_from(c_flags::with_long_options(std::env::args_os()));
     // A fault of ours is reported as an error, once.
     std::panic::set_hook(Box::new(|_| {}));
-    with_deep_stack(|| execute(command)).unwrap_or_else(|error| {
+    with_deep_stack(|| execute_within_limits(command)).unwrap_or_else(|error| {
         eprintln!("{error}");
         ExitCode::FAILURE
     })
+}
+
+/// How a command's work is bounded.
+enum Limits {
+    /// One budget for all of it, with this time limit.
+    Whole(Option<Duration>),
+    /// It has many inputs or runs, gives each a budget, and shows its own progress.
+    ItsOwn,
+}
+
+impl Command {
+    fn limits(&self) -> Limits {
+        let limit = match self {
+            Command::Compile { flags, .. }
+            | Command::Run { flags, .. }
+            | Command::Explain { flags, .. }
+            | Command::Comm { flags, .. } => flags.limit,
+            Command::Tiles(arguments) => arguments.flags.limit,
+            Command::Codegen(arguments) => arguments.limit,
+            Command::Convert(arguments) => arguments.flags.limit,
+            Command::Report(arguments) => arguments.flags.limit,
+            Command::Plot(arguments) if !arguments.is_for_folder() => arguments.flags().limit,
+            Command::Plot(_) | Command::Calc(_) | Command::Tune(_) | Command::Doctor | Command::Completions { .. } => {
+                return Limits::ItsOwn;
+            }
+        };
+        Limits::Whole(limit.time_limit)
+    }
+}
+
+fn execute_within_limits(command: Command) -> Result<ExitCode, Error> {
+    let Limits::Whole(time_limit) = command.limits() else { return execute(command) };
+    if let Some(limit) = time_limit {
+        interrupt::stop_after(limit);
+    }
+    progress::shown(|| budget::for_command(time_limit, || execute(command)))
+}
+
+/// Refuses to replace a header that someone wrote by hand. The user named only the C file beside it.
+fn require_our_header(header: &Path) -> Result<(), Error> {
+    match std::fs::read(header) {
+        Ok(text) if !text.trim_ascii().is_empty() && !String::from_utf8_lossy(&text).contains("Made by Tilewright") => {
+            let why = "it exists, and is no header that Tilewright made; give -o another name";
+            Err(Error::system(&format!("cannot write {}", header.display()), &why))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn execute(command: Command) -> Result<ExitCode, Error> {
@@ -142,27 +190,29 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
                 wrong_call("OUT is the library's C file, and its header is written beside it; give -o OUT.c");
             }
             let options = Options { emit, ..on_ranks(flags, ranks, emit == Emit::Library) };
-            let (compiled, inputs) = (crate::compile(&file, &options)?, options.files_with(&file));
+            let input = Input::read(&file, &options)?;
+            let compiled = pipeline::translate(&input, &options)?.compiled;
+            let inputs = input.files(&options);
             warn(&compiled.warnings);
             match (output, &compiled.kernels, &compiled.header) {
                 (None, ..) => print(&compiled.code)?,
                 (Some(output), None, None) => replace(&output, &inputs, &compiled.code)?,
                 (Some(output), None, Some(header)) => replace_then(&output, &inputs, &compiled.code, || {
+                    require_our_header(&output.with_extension("h"))?;
                     replace(&output.with_extension("h"), &inputs, header.as_bytes())
                 })?,
                 (Some(output), Some(kernels), _) => {
                     let (second, advice) = run::cuda_pair(&output);
                     replace_then(&output, &inputs, &compiled.code, || replace(&second, &inputs, kernels.as_bytes()))?;
-                    eprintln!("{advice}");
+                    warn(&[advice]);
                 }
             }
         }
         Command::Run { file, others, ranks, threads, flags, arguments } => {
-            let options = on_ranks(flags, ranks, false);
-            let comparison =
-                run::run(&run::Job { file, others, ranks, threads, arguments, profile: None }, &options, &warn)?;
+            let job = run::Job { file, others, ranks, threads, arguments, profile: None };
+            let comparison = run::run(&job, &on_ranks(flags, ranks, false), &warn)?;
             print(comparison.to_string().as_bytes())?;
-            return Ok(if comparison.verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            return Ok(if comparison.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
         Command::Explain { file, ranks, json, flags } => {
             let options = on_ranks(flags, ranks, false);
@@ -206,7 +256,7 @@ pub(crate) fn on_ranks(flags: Flags, ranks: Option<usize>, is_implied: bool) -> 
         ("--calibration", options.calibration.is_some()),
     ];
     for (flag, _) in for_ranks.iter().filter(|(_, is_given)| *is_given && options.target != Target::Mpi) {
-        eprintln!("warning: {flag} has no effect without --target mpi");
+        warn(&[format!("warning: {flag} has no effect without --target mpi")]);
     }
     Options { ranks, ..options }
 }

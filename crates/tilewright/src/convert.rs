@@ -7,17 +7,14 @@ use clap::builder::ArgPredicate;
 use itertools::Itertools;
 use tilewright_codegen::statement_text;
 use tilewright_formats::{self as formats, Draft, Format, Jscop, Text};
-use tilewright_isl::{Set, with_budget};
+use tilewright_isl::Set;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Scop, Tree};
 use tilewright_tiling::{Strategy, Tiler};
 
 use crate::input::{self, Input};
 use crate::options::Flags;
-use crate::{Error, Options, Target, Tiling, output, pipeline};
-
-/// isl operations for ordering a region, and again for writing it.
-const BUDGET: u64 = 100_000_000;
+use crate::{Error, Options, Target, Tiling, budget, output, pipeline};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum To {
@@ -55,7 +52,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N")]
     region: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
 }
 
 pub(crate) fn execute(Arguments { file, to, output, region, flags }: Arguments) -> Result<(), Error> {
@@ -81,7 +78,7 @@ pub(crate) fn execute(Arguments { file, to, output, region, flags }: Arguments) 
         (text.into_bytes(), input.notes.iter().cloned().chain(lost).collect())
     };
     output::warn(&notes);
-    output.map_or_else(|| output::print(&bytes), |output| output::replace(&output, &options.files_with(&file), &bytes))
+    output.map_or_else(|| output::print(&bytes), |output| output::replace(&output, &input.files(&options), &bytes))
 }
 
 /// Our verified order for the region, if the options ask for one. Storage stays as it is.
@@ -99,54 +96,52 @@ fn tiled(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<
     } else if options.tiling == Tiling::Auto && !options.tile_sizes.is_empty() {
         tiling.strategy = tiling.strategy.or(Some(Strategy::Affine));
     }
-    let tree = Tiler::new(scop, &tiling).tile(&[], &scop.order)?;
+    let mut tiler = Tiler::new(scop, &tiling);
+    let tree = if options.keeps_schedule() { tiler.in_order(&[], &scop.order) } else { tiler.tile(&[], &scop.order) }?;
     Ok(Some(Program::original(scop.clone()).schedule(tree, tiling.reordering)?.tree().clone()))
 }
 
 /// The new file, and what it lacks.
 fn convert(input: &Input, scop: &Scop, to: To, options: &Options) -> model::Result<(String, Vec<String>)> {
-    let tiled = with_budget(BUDGET, || tiled(input, scop, options))?;
+    let tiled = budget::for_planning(options.time_limit, &[scop], || tiled(input, scop, options))?;
     let (order, is_reordered) = (tiled.as_ref().unwrap_or(&scop.order), tiled.is_some() || options.schedule.is_some());
     let mut context = input.kernel().map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
     for rank in context.space()?.parameter_names()?.iter().filter(|name| !scop.parameters.contains(name)) {
         context = context.project_out_param(rank)?;
     }
     let mut lost = losses(input, scop, to);
-    let text = with_budget(BUDGET, || -> model::Result<String> {
-        Ok(match (input.format, to) {
-            (Format::Jscop, To::Jscop) => {
-                let times = if is_reordered { formats::times(scop, order)? } else { Vec::new() };
-                Jscop::read(&Text::read(&input.source)?)?.to_json(&times)
+    let text = match (input.format, to) {
+        (Format::Jscop, To::Jscop) => {
+            let times = if is_reordered { formats::times(scop, order)? } else { Vec::new() };
+            Jscop::read(&Text::read(&input.source)?)?.to_json(&times)
+        }
+        (Format::Kernel, To::Toml) => {
+            let text = Text::read(&input.source)?;
+            if is_reordered { formats::with_order(&text, scop, order)? } else { text.to_string() }
+        }
+        (Format::Tree, To::Tree) if !is_reordered => {
+            match formats::Scan::read(&mut Text::read(&input.source)?)?.order {
+                formats::Order::Tree(tree) => tree.to_yaml()?,
+                _ => formats::schedule_tree(order)?.to_yaml()?,
             }
-            (Format::Kernel, To::Toml) => {
-                let text = Text::read(&input.source)?;
-                if is_reordered { formats::with_order(&text, scop, order)? } else { text.to_string() }
-            }
-            (Format::Tree, To::Tree) if !is_reordered => {
-                match formats::Scan::read(&mut Text::read(&input.source)?)?.order {
-                    formats::Order::Tree(tree) => tree.to_yaml()?,
-                    _ => formats::schedule_tree(order)?.to_yaml()?,
-                }
-            }
-            (_, To::Jscop) => {
-                let name = std::path::Path::new(&input.source.name).file_stem().unwrap_or_default();
-                formats::write_jscop(&name.to_string_lossy(), scop, order, &context)?
-            }
-            (_, To::Toml) => {
-                let sizes =
-                    input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect_vec();
-                let (text, more) =
-                    Draft { scop, order, context: &context, sizes: &sizes, bodies: bodies(scop)? }.write()?;
-                lost.extend(more);
-                text
-            }
-            (_, To::Tree | To::C) => {
-                let tree = formats::schedule_tree(order)?;
-                if context.is_obviously_universe()? { tree } else { tree.with_context(&context.with_empty_tuple()?)? }
-                    .to_yaml()?
-            }
-        })
-    })?;
+        }
+        (_, To::Jscop) => {
+            let name = std::path::Path::new(&input.source.name).file_stem().unwrap_or_default();
+            formats::write_jscop(&name.to_string_lossy(), scop, order, &context)?
+        }
+        (_, To::Toml) => {
+            let sizes = input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect_vec();
+            let (text, more) =
+                Draft { scop, order, context: &context, sizes: &sizes, bodies: bodies(scop)? }.write()?;
+            lost.extend(more);
+            text
+        }
+        (_, To::Tree | To::C) => {
+            let tree = formats::schedule_tree(order)?;
+            if context.is_obviously_universe()? { tree } else { tree.with_context(&context.with_empty_tuple()?)? }
+                .to_yaml()?
+        }
+    };
     if matches!(input.format, Format::Tree | Format::Notation)
         && (input.format, to, is_reordered) != (Format::Tree, To::Tree, false)
     {

@@ -5,17 +5,14 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, phase_loops, plan_loops, statement_text};
-use tilewright_isl::with_budget;
+use tilewright_isl::{fair_share, with_share};
 use tilewright_model::{self as model, Access, Scop, Source, dependences};
 
 use tilewright_tiling::Candidate;
 
 use crate::input::Input;
 use crate::pipeline::{self, Decision};
-use crate::{Error, Options};
-
-/// isl operations for listing one region's dependences.
-const BUDGET: u64 = 30_000_000;
+use crate::{Error, Options, progress};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -65,18 +62,21 @@ struct Dependence {
 pub fn explain(input: &Input, options: &Options) -> Result<Explanation, Error> {
     let (decisions, compiled) = pipeline::analyse(input, options)?;
     let warnings = compiled.map_or_else(|_| input.notes.clone(), |compiled| compiled.warnings);
-    let regions = decisions
-        .iter()
-        .map(|it| region(&input.source, it).map_err(|error| input.error(error, Some(it.original.span))));
-    Ok(Explanation { regions: regions.try_collect()?, warnings })
+    of_decisions(input, &decisions, warnings)
+}
+
+pub fn of_decisions(input: &Input, decisions: &[Decision], warnings: Vec<String>) -> Result<Explanation, Error> {
+    progress::stage("listing the dependences and the loops");
+    let mut regions = Vec::new();
+    for (position, decision) in decisions.iter().enumerate() {
+        let explained = with_share(fair_share(decisions.len() - position), || region(&input.source, decision));
+        regions.push(explained.map_err(|error| input.error(error, Some(decision.original.span)))?);
+    }
+    Ok(Explanation { regions, warnings })
 }
 
 fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
     let (scop, plan) = (&decision.original, decision.work.plan());
-    let listed = match with_budget(BUDGET, || dependences(scop, &scop.order)) {
-        Err(error) if error.is_out_of_budget() => None,
-        found => Some(found?),
-    };
     let dependence = |it: &model::Dependence| {
         let relation =
             it.relation.gist_domain(&scop[it.source].domain)?.gist_range(&scop[it.sink].domain)?.coalesce()?;
@@ -110,12 +110,18 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
             distributions.push(format!("phase {number}: {names}{notes}"));
         }
     }
+    let statements = scop.statements.iter().map(|it| statement(source, scop, it)).try_collect()?;
+    let list = || dependences(scop, &scop.order)?.iter().map(dependence).collect::<model::Result<Vec<_>>>();
+    let dependences = match with_share(0.5, list) {
+        Err(error) if error.is_out_of_budget() => None,
+        listed => Some(listed?),
+    };
     Ok(Region {
         line: source.position(scop.span.start).0,
         parameters: scop.parameters.clone(),
         assumptions: scop.assumptions.iter().map(|assumption| assumption.claim.clone()).collect(),
-        statements: scop.statements.iter().map(|it| statement(source, scop, it)).try_collect()?,
-        dependences: listed.map(|listed| listed.iter().map(dependence).collect::<model::Result<_>>()).transpose()?,
+        statements,
+        dependences,
         distributions,
         mapping: if let Work::Device(offload) = &decision.work { Some(offload.mapping().summary()?) } else { None },
         method: decision.method_name(),

@@ -1,18 +1,14 @@
 //! A file of any format, read into models, and the options resolved against it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel};
-use tilewright_frontend::{self as frontend, Preprocessing};
-use tilewright_isl::with_budget;
+use tilewright_frontend as frontend;
 use tilewright_model::{self as model, Names, Scop, Source, Span, check_bounds};
 use tilewright_partition::{Distribution, Request};
 
-use crate::{Error, Options, reorder};
-
-/// isl operations for reading one file.
-const BUDGET: u64 = 400_000_000;
+use crate::{Error, Options, budget, progress, reorder};
 
 pub struct Input {
     pub source: Source,
@@ -28,7 +24,7 @@ pub struct Input {
 }
 
 pub enum Contents {
-    C(frontend::File),
+    C(Box<frontend::File>),
     /// A kernel file, or JSCoP as a kernel without bodies.
     Kernel(Box<KernelFile>),
 }
@@ -75,8 +71,9 @@ impl Input {
 
     /// Like [`Input::of`], and takes a set or a schedule for statements without accesses.
     pub fn with_orders(source: Source, options: &Options) -> Result<Input, Error> {
-        let read = with_budget(BUDGET, || contents(&source, options));
-        let (contents, format, notes) = read.map_err(|error| Error::located(error, &source, None))?;
+        progress::stage(format!("reading {}", source.name));
+        let (contents, format, notes) =
+            contents(&source, options).map_err(|error| Error::located(error, &source, None))?;
         let mut input = Input { format, notes, ..Input::with_contents(source, contents, options)? };
         if let Some(file) = &options.schedule {
             reorder::from_file(&mut input, file, options)?;
@@ -90,12 +87,28 @@ impl Input {
         let tuning = options.tuning.as_deref().map(crate::tune::Tuning::read).transpose()?;
         let mut input =
             Input { source, contents, format, notes, network, tuning, request: Request::default(), sizes: Vec::new() };
+        budget::allowance(options.time_limit, &input.scops()).grant();
         input.resolve(options).map_err(|error| input.error(error, None))?;
         Ok(input)
     }
 
     pub fn error(&self, error: model::Error, region: Option<Span>) -> Error {
         Error::located(error, &self.source, region)
+    }
+
+    /// The file, its headers and the files that the options name. No output may replace one of them.
+    pub fn files(&self, options: &Options) -> Vec<PathBuf> {
+        let mut files = options.files();
+        files.push(PathBuf::from(&self.source.name));
+        if let Contents::C(file) = &self.contents {
+            files.extend(file.host.headers.iter().cloned());
+        }
+        files
+    }
+
+    /// Whether the user's OpenMP keeps this region from being compiled.
+    pub fn is_left_alone(&self, region: Span) -> bool {
+        matches!(&self.contents, Contents::C(file) if file.host.is_left_alone(region))
     }
 
     /// The options, with the tuning in place of what they leave open.
@@ -214,11 +227,8 @@ impl Input {
 fn contents(source: &Source, options: &Options) -> model::Result<(Contents, Format, Vec<String>)> {
     let text = Text::read(source);
     if is_c(source, &text) {
-        let preprocessing = Preprocessing {
-            include_folders: options.include_folders.clone(),
-            definitions: options.definitions.clone(),
-        };
-        return Ok((Contents::C(frontend::read(source, &preprocessing)?), Format::Other, Vec::new()));
+        let file = frontend::read(source, &options.preprocessing())?;
+        return Ok((Contents::C(Box::new(file)), Format::Other, Vec::new()));
     }
     let mut text = text?;
     let format = match text.format() {

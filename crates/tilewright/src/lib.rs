@@ -12,6 +12,8 @@
 //! # Ok::<(), tilewright::Error>(())
 //! ```
 
+mod budget;
+mod c_flags;
 mod calc;
 mod cli;
 mod convert;
@@ -19,12 +21,14 @@ mod doctor;
 mod error;
 mod explain;
 mod input;
+mod interrupt;
 mod loops;
 mod options;
 mod output;
 mod pipeline;
 mod planner;
 mod plot;
+mod progress;
 mod rank_loops;
 mod ranks;
 mod reorder;
@@ -63,8 +67,10 @@ pub struct Compiled {
 pub fn compile(file: impl AsRef<Path>, options: &Options) -> Result<Compiled, Error> {
     let file = file.as_ref();
     with_deep_stack(|| {
-        let input = input::Input::read(file, options)?;
-        pipeline::translate(&input, options).map(|translation| translation.compiled)
+        budget::for_command(options.time_limit, || {
+            let input = input::Input::read(file, options)?;
+            pipeline::translate(&input, options).map(|translation| translation.compiled)
+        })
     })
 }
 

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use tilewright_formats::{Format, Order, Scan, Text, scan_sparse_kernel, schedule_tree};
 use tilewright_isl::loops::Shapes;
-use tilewright_isl::{LoopShape, Set, with_budget};
+use tilewright_isl::{LoopShape, Set};
 use tilewright_model::{self as model, Source};
 
+use crate::c_flags::CFlags;
 use crate::input::{self, Input};
-use crate::{Error, Options, output, pipeline, rank_loops};
-
-/// isl operations for one file's loops.
-const BUDGET: u64 = 50_000_000;
+use crate::options::TimeLimit;
+use crate::{Error, Options, output, pipeline, progress, rank_loops};
 
 #[derive(clap::Args)]
 #[command(after_help = "FILE's format is told from its content. A depth counts the schedule's dimensions from 0.\n\n\
@@ -38,12 +37,10 @@ pub(crate) struct Arguments {
     /// Unroll loops: all, or those at these depths
     #[arg(long, value_name = "DEPTHS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     unroll: Option<Vec<usize>>,
-    /// Look for a C file's headers in DIR
-    #[arg(short = 'I', value_name = "DIR")]
-    include: Vec<PathBuf>,
-    /// Define a macro for a C file
-    #[arg(short = 'D', value_name = "NAME=VALUE")]
-    define: Vec<String>,
+    #[command(flatten)]
+    c: CFlags,
+    #[command(flatten)]
+    pub limit: TimeLimit,
 }
 
 fn context(text: &str) -> Result<String, String> {
@@ -100,35 +97,35 @@ impl Arguments {
         scan.to_c(&self.iterators, shapes)
     }
 
-    /// One for each region.
-    fn scans(&self, source: &Source) -> Result<Vec<Scan>, Error> {
+    /// One for each region, and the files that were read for them.
+    fn scans(&self, source: &Source) -> Result<(Vec<Scan>, Vec<PathBuf>), Error> {
         let located = |error| Error::located(error, source, None);
         let text = Text::read(source);
         if !input::is_c(source, &text) {
             let mut text = text.map_err(located)?;
-            let scan = with_budget(BUDGET, || match text.format() {
+            let scan = match text.format() {
                 Format::Kernel => scan_sparse_kernel(&text.in_place(source)),
                 Format::Other | Format::Notation if input::has_extension(source, "toml") => Ok(None),
                 _ => Scan::read(&mut text).map(Some),
-            });
+            };
             if let Some(scan) = scan.map_err(located)? {
                 output::warn(&input::notes(source, &text));
-                return Ok(vec![scan]);
+                return Ok((vec![scan], vec![self.file.clone()]));
             }
         }
-        let options =
-            Options { include_folders: self.include.clone(), definitions: self.define.clone(), ..Options::default() };
+        let options = Options { time_limit: self.limit.time_limit, ..self.c.clone().options() };
         let input = Input::of(source.clone(), &options)?;
         output::warn(&input.notes);
         pipeline::require_models(&input, &options)?;
         if let Some(scan) = rank_loops::scan(&input)? {
-            return Ok(vec![scan]);
+            return Ok((vec![scan], input.files(&options)));
         }
         let scan = |scop: &model::Scop| {
             let context = input.kernel().map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
             Ok(Scan { order: Order::Tree(schedule_tree(&scop.order)?), context, span: scop.span })
         };
-        input.scops().into_iter().map(scan).collect::<model::Result<_>>().map_err(located)
+        let scans = input.scops().into_iter().map(scan).collect::<model::Result<_>>().map_err(located)?;
+        Ok((scans, input.files(&options)))
     }
 }
 
@@ -136,14 +133,15 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
     let shapes =
         arguments.shapes().unwrap_or_else(|why| clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, why).exit());
     let source = input::source(&arguments.file)?;
-    let loops = arguments.scans(&source)?.into_iter().map(|scan| {
+    let (scans, inputs) = arguments.scans(&source)?;
+    progress::stage("generating loops");
+    let loops = scans.into_iter().map(|scan| {
         let span = scan.span;
-        with_budget(BUDGET, || arguments.loops(scan, &shapes))
-            .map_err(|error| Error::located(error, &source, Some(span)))
+        arguments.loops(scan, &shapes).map_err(|error| Error::located(error, &source, Some(span)))
     });
     let text = loops.collect::<Result<Vec<_>, _>>()?.join("\n");
     match &arguments.output {
-        Some(output) => output::replace(output, &[&arguments.file], text.as_bytes()),
+        Some(output) => output::replace(output, &inputs, text.as_bytes()),
         None => output::print(text.as_bytes()),
     }
 }

@@ -1,12 +1,15 @@
 //! What a user can ask of a compilation. An option means the same on every command.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use tilewright_codegen::Api;
 use tilewright_model::Reordering;
 use tilewright_partition::{Distribution, Grid};
 use tilewright_tiling::{self as tiling, Machine, Strategy, closure};
+
+use crate::c_flags::CFlags;
 
 /// What the generated C runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
@@ -28,6 +31,10 @@ pub enum Target {
 }
 
 impl Target {
+    pub(crate) fn has_threads(self) -> bool {
+        matches!(self, Target::OpenMp | Target::Mpi)
+    }
+
     pub(crate) fn api(self) -> Option<Api> {
         [(Target::OpenCl, Api::OpenCl), (Target::Cuda, Api::Cuda)].into_iter().find(|it| it.0 == self).map(|it| it.1)
     }
@@ -108,7 +115,7 @@ pub struct Options {
     pub vector_bits: Option<u32>,
     /// A file that `tilewright tune` wrote. It gives the tiling and tile sizes that are left open here.
     pub tuning: Option<PathBuf>,
-    /// A schedule map or tree that replaces the original order, once verified. It is tiled only if asked.
+    /// A schedule map or tree that replaces the original order, once verified. `tile_sizes` tile it as it stands.
     pub schedule: Option<PathBuf>,
     /// Allows floating-point reductions to be reordered, which changes their rounding.
     pub reassociate: bool,
@@ -127,12 +134,26 @@ pub struct Options {
     /// Values of size parameters: a kernel file's defaults, and where bounds are checked.
     pub sizes: Vec<(String, i64)>,
     pub include_folders: Vec<PathBuf>,
+    /// As `-isystem` gives them.
+    pub system_folders: Vec<PathBuf>,
+    /// Headers that are read before the file, as `-include` gives them.
+    pub forced_includes: Vec<PathBuf>,
     /// Macros, each `NAME` or `NAME=VALUE`.
     pub definitions: Vec<String>,
+    /// Macros of the compiler's own that are undefined. `definitions` may define them again.
+    pub undefinitions: Vec<String>,
+    /// The standard of C, such as `c11`.
+    pub standard: Option<String>,
+    /// Whether the output will be built with `-fopenmp` even if its target has no threads.
+    pub openmp: bool,
+    /// The processor time for one call, after which a simpler plan is taken. By default it grows with the input.
+    pub time_limit: Option<Duration>,
     /// Leaves a region that cannot be compiled as it is, with a warning.
     pub keep_going: bool,
     /// Whether the region is in a loop through which its arrays stay on their ranks.
     pub(crate) is_resident: bool,
+    /// What the C compiler will be given unless `CFLAGS` is set.
+    pub(crate) default_c_flags: &'static str,
 }
 
 /// The options as the command line spells them.
@@ -141,12 +162,8 @@ pub(crate) struct Flags {
     /// What the generated C runs on [default: openmp]
     #[arg(long, value_enum, ignore_case = true)]
     pub target: Option<Target>,
-    /// Look for headers in DIR
-    #[arg(short = 'I', value_name = "DIR")]
-    include: Vec<PathBuf>,
-    /// Define a macro
-    #[arg(short = 'D', value_name = "NAME=VALUE")]
-    define: Vec<String>,
+    #[command(flatten)]
+    c: CFlags,
     /// How loops are tiled
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     tiling: Tiling,
@@ -198,6 +215,20 @@ pub(crate) struct Flags {
     /// Leave a region that cannot be compiled as it is, with a warning
     #[arg(long)]
     keep_going: bool,
+    #[command(flatten)]
+    pub limit: TimeLimit,
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+pub(crate) struct TimeLimit {
+    /// Use at most so much processor time, and take a simpler plan if need be [default: 17, more for large inputs]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub time_limit: Option<Duration>,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let number = text.trim().parse::<f64>().ok().filter(|number| (0.01..=1e6).contains(number));
+    number.map(Duration::from_secs_f64).ok_or_else(|| "write a number of seconds, from 0.01 to 1000000".to_owned())
 }
 
 fn checked<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, String> {
@@ -245,10 +276,15 @@ const CACHE_BYTES: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 30;
 const VECTOR_BITS: [u32; 4] = [64, 128, 256, 512];
 
 impl Options {
-    /// `file`, and the other files that these options have a command read.
-    pub(crate) fn files_with<'a>(&'a self, file: &'a Path) -> Vec<&'a Path> {
-        let others = [&self.schedule, &self.tuning, &self.calibration].into_iter().filter_map(Option::as_deref);
-        others.chain([file]).collect()
+    /// The files that these options have a command read.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let named = [&self.schedule, &self.tuning, &self.calibration].into_iter().flatten();
+        named.chain(&self.forced_includes).cloned().collect()
+    }
+
+    /// Whether the user's own schedule is to be kept. A method of tiling may take it as no more than its start.
+    pub(crate) fn keeps_schedule(&self) -> bool {
+        self.schedule.is_some() && matches!(self.for_tiler(&[]).strategy, None | Some(Strategy::InPlace))
     }
 
     /// What is wrong with options that did not come through the command line.
@@ -265,6 +301,11 @@ impl Options {
                     && (self.tile_map.is_some() || self.shape != Shape::Rectangle),
                 "only tiling by closure takes a shape or a map of tiles",
                 "leave --tiling out",
+            ),
+            (
+                self.time_limit.is_some_and(|limit| limit.as_secs() > 1_000_000),
+                "the time limit is over a million seconds",
+                "give a shorter one",
             ),
             (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
             (!tilewright_gpu::is_block(&self.block_size), "no GPU has blocks of this size", BLOCK_HINT),
@@ -342,15 +383,12 @@ impl Flags {
             reassociate: self.reassociate,
             distributions: self.distribute,
             grid: self.grid,
-            ranks: None,
             stationary: self.stationary,
             calibration: self.calibration,
-            emit: Emit::Program,
             sizes: self.param,
-            include_folders: self.include,
-            definitions: self.define,
             keep_going: self.keep_going,
-            is_resident: false,
+            time_limit: self.limit.time_limit,
+            ..self.c.options()
         }
     }
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use tilewright_codegen::{self as codegen, Work};
 use tilewright_frontend as frontend;
-use tilewright_isl::Job;
+use tilewright_isl::{Job, fair_share, with_share};
 use tilewright_model::{self as model, Refusal, Scop};
 
 use crate::input::{Contents, Input};
 pub use crate::planner::Decision;
-use crate::planner::Planner;
-use crate::{Compiled, Emit, Error, Options, Target};
+use crate::planner::{Planner, Print};
+use crate::{Compiled, Emit, Error, Options, Target, budget};
 
 pub struct Translation {
     pub compiled: Compiled,
@@ -18,7 +18,12 @@ pub struct Translation {
 }
 
 pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error> {
-    let (source, mut regions, mut warnings) = (&input.source, Vec::new(), Vec::new());
+    budget::for_planning(options.time_limit, &input.scops(), || translate_within_budget(input, options))
+}
+
+fn translate_within_budget(input: &Input, options: &Options) -> Result<Translation, Error> {
+    let (source, mut regions) = (&input.source, Vec::new());
+    let mut warnings: Vec<_> = left_alone(input).cloned().collect();
     let (mut header, timeouts) = (None, Job::current().timeouts());
     input.ranks(options.ranks, 1)?;
     let code = match &input.contents {
@@ -42,16 +47,23 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
             }
             let (mut replaced, mut kept, mut ready) = (Vec::new(), Vec::new(), BTreeMap::new());
             for closed in file.host.closed_loops.iter().filter(|_| options.target == Target::Mpi) {
-                if let Some(inside) = resident(input, file, *closed, options) {
-                    kept.push(*closed);
+                let inside = file.regions.iter().filter(|region| closed.span.contains(region.span)).count();
+                let share = 0.6 * fair_share(file.regions.len().div_ceil(inside.max(1)));
+                if let Some(inside) = with_share(share, || resident(input, file, closed.span, options)) {
+                    kept.push(closed.clone());
                     ready.extend(inside);
                 }
             }
-            for (number, region) in (1..).zip(&file.regions) {
+            for (number, region) in (1..).zip(&file.regions).filter(|(_, it)| !file.host.is_left_alone(it.span)) {
+                let share = fair_share(file.regions.len() + 1 - number);
                 let model = region.model.as_ref().map_err(Clone::clone);
                 match model.and_then(|(scop, site)| {
                     ready.remove(&number).map_or_else(
-                        || decide(input, scop, options, &|work| codegen::region(source, site, work, number)),
+                        || {
+                            with_share(share, || {
+                                decide(input, scop, options, &|work| codegen::region(source, site, work, number))
+                            })
+                        },
                         Ok,
                     )
                 }) {
@@ -59,7 +71,7 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
                         regions.push(decision);
                         replaced.push(text);
                     }
-                    Err(error) if options.keep_going => {
+                    Err(error) if options.keep_going || error.is_out_of_budget() => {
                         let refusal = error.into_refusal(Some(region.span));
                         warnings.push(Refusal {
                             message: format!("{}, so the region stays as it is", refusal.message),
@@ -75,7 +87,11 @@ pub fn translate(input: &Input, options: &Options) -> Result<Translation, Error>
     warnings.extend(regions.iter().flat_map(|decision| decision.warnings.clone()));
     if Job::current().timeouts() > timeouts {
         let message = "a time limit stopped isl, so another run may choose another schedule";
-        warnings.push(Refusal::new(None, message, "the result is still right; `--tiling` names one to take"));
+        warnings.push(Refusal::new(
+            None,
+            message,
+            "the result is still right; `--tiling` names one to take, and --time-limit allows more",
+        ));
     }
     warnings.sort_by_key(|warning| warning.span.map(|span| span.start));
     let warnings = warnings.iter().map(|warning| warning.render(source, "warning"));
@@ -89,7 +105,7 @@ pub fn analyse(input: &Input, options: &Options) -> Result<(Vec<Decision>, Resul
     let Some((scop, Err(refusal))) = input.kernel().map(|kernel| (&kernel.scop, kernel.scop.require_bodies())) else {
         return translate(input, options).map(|it| (it.regions, Ok(it.compiled)));
     };
-    let (decision, ()) = decide(input, scop, options, &|_| Ok(())).map_err(|error| input.error(error, None))?;
+    let decision = plan_only(input, scop, options).map_err(|error| input.error(error, None))?;
     Ok((vec![decision], Err(input.error(refusal, Some(scop.span)))))
 }
 
@@ -102,12 +118,12 @@ fn resident(
 ) -> Option<Vec<(usize, (Decision, codegen::Region))>> {
     let options = Options { is_resident: true, ..options.clone() };
     let plan = |(number, region): (usize, &frontend::Region)| {
-        let (scop, site) = region.model.as_ref().ok()?;
+        let (scop, site) = region.model.as_ref().ok().filter(|_| !file.host.is_left_alone(region.span))?;
         // What the call itself evaluates must not lie in an array either.
         let reads_memory = site.parameters.iter().any(|value| value.contains(['[', '*', '.']) || value.contains("->"));
         let print = |work: &Work| codegen::region(&input.source, site, work, number);
         let (decision, text) =
-            Planner::new(input, scop, &options).and_then(|planner| planner.first_that_works(&print)).ok()?;
+            Planner::new(input, scop, &options).and_then(|planner| planner.search(None, &print)).ok()?;
         let fits = !reads_memory && matches!(&decision.work, Work::Ranks(distributed) if distributed.is_in_boxes());
         fits.then_some((number, (decision, text)))
     };
@@ -117,6 +133,9 @@ fn resident(
 /// The file's one region as a function and its header.
 fn library(input: &Input, options: &Options) -> Result<(Decision, (String, String)), Error> {
     require_models(input, options)?;
+    if let Some(obstacle) = left_alone(input).next() {
+        return Err(input.error(model::Error::Unsupported(obstacle.clone()), None));
+    }
     let [scop] = input.scops()[..] else {
         let message = format!("a library is made from one region, and this file has {}", input.scops().len());
         return Err(input.error(model::Error::unsupported(None, message, "give each region a file of its own"), None));
@@ -133,39 +152,52 @@ fn library(input: &Input, options: &Options) -> Result<(Decision, (String, Strin
         Work::Ranks(distributed) => codegen::library(&input.source, distributed, &name),
         _ => Err(model::Error::invalid(None, "only the mpi target writes a library", "add --target mpi")),
     };
-    let planned = Planner::new(input, &scop, options).and_then(|planner| planner.first_that_works(&print));
+    let planned = Planner::new(input, &scop, options).and_then(|planner| planner.search(None, &print));
     planned.map_err(|error| input.error(error, Some(scop.span)))
 }
 
 /// Refuses a file of which a region has no model, unless such regions are to be left alone.
 pub fn require_models(input: &Input, options: &Options) -> Result<(), Error> {
     let (Contents::C(file), false) = (&input.contents, options.keep_going) else { return Ok(()) };
-    let mut regions = file.regions.iter();
+    let mut regions = file.regions.iter().filter(|region| !file.host.is_left_alone(region.span));
     regions.try_for_each(|it| it.model.as_ref().map(drop).map_err(|error| input.error(error.clone(), Some(it.span))))
+}
+
+/// The directives of the user's own for which code stays as it is.
+pub fn left_alone(input: &Input) -> impl Iterator<Item = &Refusal> {
+    let host = if let Contents::C(file) = &input.contents { Some(&file.host) } else { None };
+    host.into_iter().flat_map(|host| &host.left_alone).map(|(_, reason)| reason)
+}
+
+/// The plan of one region, for a command that prints no code.
+pub fn plan_only(input: &Input, scop: &Scop, options: &Options) -> model::Result<Decision> {
+    let planned = budget::for_planning(options.time_limit, &[scop], || decide(input, scop, options, &|_| Ok(())));
+    planned.map(|(decision, ())| decision)
 }
 
 /// Plans a region and prints it. A region of a C file that cannot be distributed runs on rank 0,
 /// and one that cannot go to a GPU stays on the CPU.
-pub fn decide<T>(
-    input: &Input,
-    scop: &Scop,
-    options: &Options,
-    print: &dyn Fn(&Work) -> model::Result<T>,
-) -> model::Result<(Decision, T)> {
-    let fallback = match options.target {
-        Target::Mpi if input.kernel().is_none() => Some((Target::OpenMp, "runs on rank 0 alone")),
-        target => target.api().map(|_| (Target::C, "stays on the CPU")),
-    };
-    match (Planner::new(input, scop, options).and_then(|planner| planner.first_that_works(print)), fallback) {
-        (Err(error), Some((target, fate))) if !matches!(error, model::Error::Invalid(_)) => {
-            let (mut decision, text) = decide(input, scop, &Options { target, ..options.clone() }, print)?;
-            decision.account.budget_exceeded |= error.is_out_of_budget();
-            let refusal = error.into_refusal(Some(scop.span));
-            let message = format!("{}, so the region {fate}", refusal.message);
-            decision.account.reasons.push(message.clone());
-            decision.warnings.push(Refusal { message, ..refusal });
-            Ok((decision, text))
+fn decide<T>(input: &Input, scop: &Scop, options: &Options, print: Print<T>) -> model::Result<(Decision, T)> {
+    let (target, fate) = match options.target {
+        Target::C | Target::OpenMp => {
+            let planner = Planner::new(input, scop, options)?;
+            return planner.search(planner.cheap_plan(print), print);
         }
-        (result, _) => result,
-    }
+        Target::Mpi if input.kernel().is_some() => return Planner::new(input, scop, options)?.search(None, print),
+        Target::Mpi => (Target::OpenMp, "runs on rank 0 alone"),
+        Target::OpenCl | Target::Cuda => (Target::C, "stays on the CPU"),
+    };
+    let on_one_process = Planner::new(input, scop, &Options { target, ..options.clone() })?;
+    let cheap = on_one_process.cheap_plan(print);
+    let error = match with_share(0.9, || Planner::new(input, scop, options)?.search(None, print)) {
+        Err(error) if !matches!(error, model::Error::Invalid(_)) => error,
+        result => return result,
+    };
+    let (mut decision, text) = on_one_process.search(cheap, print)?;
+    decision.account.budget_exceeded |= error.is_out_of_budget();
+    let refusal = error.into_refusal(Some(scop.span));
+    let message = format!("{}, so the region {fate}", refusal.message);
+    decision.account.reasons.push(message.clone());
+    decision.warnings.push(Refusal { message, ..refusal });
+    Ok((decision, text))
 }

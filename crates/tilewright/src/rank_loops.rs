@@ -3,14 +3,11 @@
 use tilewright_codegen::Work;
 use tilewright_comm::{Distributed, HandSchedule, all_ranks};
 use tilewright_formats::{KernelFile, Order, Scan};
-use tilewright_isl::{Affine, Dim, Set, UnionMap, UnionSet, with_budget};
+use tilewright_isl::{Affine, Dim, Set, UnionMap, UnionSet};
 use tilewright_model::{self as model, Span};
 
 use crate::input::Input;
 use crate::{Error, Options, Target, pipeline};
-
-/// isl operations for the Send and Receive sets.
-const BUDGET: u64 = 200_000_000;
 
 /// `None` for a file without a `schedule`. The sizes are the file's, and `r0`, `r1` stay parameters.
 pub fn scan(input: &Input) -> Result<Option<Scan>, Error> {
@@ -19,11 +16,11 @@ pub fn scan(input: &Input) -> Result<Option<Scan>, Error> {
     };
     let scan = || {
         let options = Options { target: Target::Mpi, ..Options::default() };
-        let Work::Ranks(distributed) = pipeline::decide(input, &kernel.scop, &options, &|_| Ok(()))?.0.work else {
+        let Work::Ranks(distributed) = pipeline::plan_only(input, &kernel.scop, &options)?.work else {
             return Ok(None);
         };
         let Some(hand) = distributed.by_hand() else { return Ok(None) };
-        with_budget(BUDGET, || on_rank(kernel, &distributed, hand, schedule, *span)).map(Some)
+        on_rank(kernel, &distributed, hand, schedule, *span).map(Some)
     };
     scan().map_err(|error| input.error(error, Some(*span)))
 }
@@ -53,7 +50,7 @@ fn on_rank(
         let ranks = place.cell.at(sizes)?.apply_range(&partition.template(place.template).owner(hand.ranks, sizes)?)?;
         instances.push(ranks.intersect_range(&rank.equals(&me).set()?)?.domain()?);
     }
-    for part in distributed.volume(grid, hand.ranks, sizes)?.traffic {
+    for part in distributed.traffic(grid, hand.ranks, sizes)? {
         for endpoint in hand.endpoints.iter().filter(|endpoint| endpoint.array == part.array) {
             let set = if endpoint.is_send { &part.send } else { &part.receive };
             // `[peer, element]`, with a 0 for each axis that the schedule has and the grid lacks.

@@ -4,15 +4,12 @@ use std::path::Path;
 
 use itertools::Itertools;
 use tilewright_formats::{Scan, Text, ordered_by};
-use tilewright_isl::{Dim, UnionMap, with_budget};
+use tilewright_isl::{Dim, UnionMap};
 use tilewright_model::verify::Program;
-use tilewright_model::{self as model, Dependence, Loop, Mode, Reordering, Scop, Span, Tree, dependences};
+use tilewright_model::{self as model, Reordering, Scop, Span};
 
 use crate::input::{self, Input};
-use crate::{Error, Options, Target};
-
-/// isl operations for reading and verifying one schedule.
-const BUDGET: u64 = 100_000_000;
+use crate::{Error, Options};
 
 /// Applies the schedule in `file`. Its faults are shown in that file.
 pub fn from_file(input: &mut Input, file: &Path, options: &Options) -> Result<(), Error> {
@@ -22,11 +19,16 @@ pub fn from_file(input: &mut Input, file: &Path, options: &Options) -> Result<()
         move |error| Error::located(error, source, span)
     };
     let mut text = Text::read(&source).map_err(located(None))?;
-    let scan = with_budget(BUDGET, || Scan::read(&mut text)).map_err(located(None))?;
+    let scan = Scan::read(&mut text).map_err(located(None))?;
     input.notes.extend(input::notes(&source, &text));
-    let schedule = with_budget(BUDGET, || scan.schedule()).map_err(located(Some(scan.span)))?;
+    let schedule = scan.schedule().map_err(located(Some(scan.span)))?;
     apply(input.scops_mut(), &schedule, scan.span, options.reordering()).map_err(located(Some(scan.span)))?;
-    share_out(input, options)
+    if !input.tuned(options).keeps_schedule() {
+        let note =
+            "this method of tiling may reorder the schedule again; leave it out to tile the schedule as it stands";
+        input.notes.push(format!("{}: warning: {note}", source.name));
+    }
+    Ok(())
 }
 
 /// Reorders each region that has just the schedule's statements, once the verifier agrees.
@@ -49,7 +51,7 @@ pub fn apply(scops: Vec<&mut Scop>, schedule: &UnionMap, span: Span, reordering:
             hint,
         ));
     }
-    fitting.into_iter().try_for_each(|scop| with_budget(BUDGET, || reorder(scop, schedule, span, reordering)))
+    fitting.into_iter().try_for_each(|scop| reorder(scop, schedule, span, reordering))
 }
 
 fn reorder(scop: &mut Scop, schedule: &UnionMap, span: Span, reordering: Reordering) -> model::Result<()> {
@@ -67,41 +69,4 @@ fn reorder(scop: &mut Scop, schedule: &UnionMap, span: Span, reordering: Reorder
         }
         verified => verified.map(|_| scop.order = order),
     }
-}
-
-/// Under a user's schedule, gives OpenMP's threads to the outermost loops that carry no dependence.
-pub fn share_out(input: &mut Input, options: &Options) -> Result<(), Error> {
-    if options.target != Target::OpenMp || options.schedule.is_none() {
-        return Ok(());
-    }
-    let shared = input.scops_mut().into_iter().try_for_each(|scop| {
-        let order = with_budget(BUDGET, || with_threads(&scop.order, dependences(scop, &scop.order)?, true));
-        scop.order = order.map_err(|error| (error, scop.span))?;
-        Ok(())
-    });
-    shared.map_err(|(error, span)| input.error(error, Some(span)))
-}
-
-/// `tied` are the dependences that no loop around `tree` carries.
-fn with_threads(tree: &Tree, mut tied: Vec<Dependence>, is_outermost: bool) -> model::Result<Tree> {
-    let Tree::Loop(around, body) = tree else {
-        let children = tree.children().iter().map(|child| with_threads(child, tied.clone(), is_outermost));
-        return if tree.children().is_empty() {
-            Ok(tree.clone())
-        } else {
-            Ok(Tree::sequence(children.collect::<model::Result<Vec<_>>>()?))
-        };
-    };
-    let (inside, mut carries) = (tree.statements(), false);
-    tied.retain(|it| inside.contains(&it.source) && inside.contains(&it.sink));
-    for dependence in &mut tied {
-        let same = around.of(dependence.source).eq_map(around.of(dependence.sink))?;
-        carries |= !dependence.relation.is_subset(&same)?;
-        dependence.relation = dependence.relation.intersect(&same)?;
-    }
-    // An innermost loop is too short to start threads for, again and again.
-    Ok(match !carries && (is_outermost || body.depth() > 0) {
-        true => Loop { mode: Mode::Parallel, ..around.clone() }.around((**body).clone()),
-        false => around.clone().around(with_threads(body, tied, false)?),
-    })
 }

@@ -15,7 +15,7 @@ use crate::plot::listing::Listing;
 use crate::plot::ranks::{self, Spread, Traffic};
 use crate::plot::{Ranks, View, file_name, planned, refusal, reread};
 use crate::tiles::{Repair, Selection};
-use crate::{Error, ErrorKind, Options, Target, Tiling, explain, output};
+use crate::{Error, ErrorKind, Options, Target, Tiling, explain, output, pipeline, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tilewright report jacobi_1d.c -o jacobi_1d.html")]
@@ -29,7 +29,7 @@ pub struct Arguments {
     #[command(flatten)]
     ranks: Ranks,
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
 }
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ struct Explained {
 /// A part that cannot be made gives way to the reason, on the page and as a note.
 fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
     made.map_err(|error| {
-        eprintln!("note: the report lacks {name}\n{error}");
+        output::warn(&[format!("note: the report lacks {name}\n{error}")]);
         error.to_string()
     })
 }
@@ -49,12 +49,10 @@ fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
 pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Result<(), Error> {
     let options = Options { ranks: ranks.ranks, ..flags.options(Target::OpenMp) };
     let input = Input::read(&file, &options)?;
-    let (explained, compiled) = std::thread::scope(|scope| {
-        let compiler = scope.spawn(|| crate::compile(&file, &options));
-        let explained = explain::explain(&input, &options).and_then(|explanation| reread::<Explained>(&explanation));
-        (explained, compiler.join().unwrap_or_else(|_| Err(Error::internal("the compiler's thread failed"))))
-    });
-    let Explained { regions: explanations, warnings } = explained?;
+    let (decisions, compiled) = pipeline::analyse(&input, &options)?;
+    let warnings = compiled.as_ref().map_or(&input.notes, |compiled| &compiled.warnings).clone();
+    let Explained { regions: explanations, warnings } = reread(&explain::of_decisions(&input, &decisions, warnings)?)?;
+    progress::stage("drawing");
     output::warn(&warnings);
     let counted = ranks::with_sizes(Input::read(&file, &options)?, &options);
     input.ranks(ranks.ranks, 1)?;
@@ -71,7 +69,7 @@ pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Res
     };
     output::replace(
         &output,
-        &options.files_with(&file),
+        &input.files(&options),
         report.html().map_err(|error| refusal(&input.source, error))?.as_bytes(),
     )
 }

@@ -24,15 +24,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tilewright_codegen::plan_loops;
 use tilewright_frontend as frontend;
-use tilewright_isl::{UnionMap, UnionSet, with_budget};
+use tilewright_isl::{UnionMap, UnionSet};
 use tilewright_model::{self as model, Access, Host, Reordering, Scop, Site, Source, Span, Tree};
 
 use crate::input::{self, Contents, Input};
 use crate::pipeline::{self, Decision};
-use crate::{Compiled, Error, Options, reorder};
-
-/// isl operations for one answer about one region.
-const BUDGET: u64 = 100_000_000;
+use crate::{Compiled, Error, Options, budget, reorder};
 
 /// The model of a C file, a kernel file or a JSCoP file.
 ///
@@ -57,7 +54,7 @@ pub struct Program {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Models {
-    C(Host, Vec<(Span, Scop, Site)>),
+    C(Box<Host>, Vec<(Span, Scop, Site)>),
     Kernel(Box<tilewright_formats::KernelFile>),
 }
 
@@ -85,17 +82,16 @@ impl Program {
     }
 
     fn of(source: Source, options: &Options) -> Result<Program, Error> {
-        // Threads depend on the target, which `plan` is told.
-        let input = Input::of(source, &Options { target: crate::Target::C, ..options.clone() })?;
+        let input = budget::for_command(options.time_limit, || Input::of(source, options))?;
         pipeline::require_models(&input, options)?;
         let models = match input.contents {
             Contents::Kernel(kernel) => Models::Kernel(kernel),
             Contents::C(mut file) => {
                 // A region that stays as it is needs its arrays on rank 0.
                 let refused = || file.regions.iter().filter(|region| region.model.is_err());
-                file.host.closed_loops.retain(|closed| !refused().any(|region| closed.contains(region.span)));
+                file.host.closed_loops.retain(|closed| !refused().any(|region| closed.span.contains(region.span)));
                 let model = |region: frontend::Region| region.model.ok().map(|(scop, site)| (region.span, scop, site));
-                Models::C(file.host, file.regions.into_iter().filter_map(model).collect())
+                Models::C(Box::new(file.host), file.regions.into_iter().filter_map(model).collect())
             }
         };
         Ok(Program { name: input.source.name, bytes: input.source.bytes, models })
@@ -139,7 +135,7 @@ impl Program {
         let result = match scop {
             Some(scop) => {
                 let span = scop.span;
-                reorder::apply(vec![scop], schedule, span, Reordering::Exact)
+                budget::for_command(None, || reorder::apply(vec![scop], schedule, span, Reordering::Exact))
             }
             None => Err(model::Error::invalid(None, format!("there is no region {region}"), "regions count from 0")),
         };
@@ -160,13 +156,15 @@ impl Program {
             Models::Kernel(kernel) => Contents::Kernel(kernel),
             Models::C(host, regions) => {
                 let region = |(span, scop, site)| frontend::Region { span, model: Ok((scop, site)) };
-                Contents::C(frontend::File { host, regions: regions.into_iter().map(region).collect() })
+                let regions = regions.into_iter().map(region).collect();
+                Contents::C(Box::new(frontend::File { host: *host, regions }))
             }
         };
-        let mut input = Input::with_contents(self.source(), contents, options)?;
-        reorder::share_out(&mut input, options)?;
-        let (regions, compiled) = pipeline::analyse(&input, options)?;
-        Ok(Plan { source: input.source, regions, compiled })
+        budget::for_command(options.time_limit, || {
+            let input = Input::with_contents(self.source(), contents, options)?;
+            let (regions, compiled) = pipeline::analyse(&input, options)?;
+            Ok(Plan { source: input.source, regions, compiled })
+        })
     }
 }
 
@@ -195,7 +193,7 @@ pub struct Region<'a> {
 
 impl Region<'_> {
     fn answer<T>(&self, find: impl FnOnce(&Scop) -> model::Result<T>) -> Result<T, Error> {
-        let answer = with_budget(BUDGET, || find(self.scop));
+        let answer = budget::for_command(None, || find(self.scop));
         answer.map_err(|error| Error::located(error, &self.program.source(), Some(self.scop.span)))
     }
 
@@ -261,7 +259,7 @@ impl Plan {
     fn each<T>(&self, find: fn(&Scop, &Tree) -> model::Result<T>) -> Result<Vec<T>, Error> {
         let answer = |decision: &Decision| {
             let plan = decision.work.plan();
-            let answer = with_budget(BUDGET, || find(plan.scop(), plan.tree()));
+            let answer = budget::for_command(None, || find(plan.scop(), plan.tree()));
             answer.map_err(|error| Error::located(error, &self.source, Some(decision.original.span)))
         };
         self.regions.iter().map(answer).collect()

@@ -6,14 +6,14 @@ use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, set_loops};
 use tilewright_comm::{Candidate, Distributed, Round, Stage, lower_bound};
-use tilewright_isl::{Set, with_budget};
+use tilewright_isl::{Set, fair_share, with_share};
 use tilewright_model as model;
 use tilewright_partition::Grid;
 
 use crate::explain::section;
 use crate::input::Input;
 use crate::pipeline::Decision;
-use crate::{Error, Options, Target, Tiling, pipeline};
+use crate::{Error, Options, Target, Tiling, budget, pipeline, progress};
 
 pub const DEFAULT_RANKS: usize = 4;
 pub const DEFAULT_SIZE: i64 = 16;
@@ -21,8 +21,6 @@ pub const DEFAULT_SIZE: i64 = 16;
 const MOST_RANKS: usize = 4096;
 /// The most ranks whose matrices are printed as tables.
 const MOST_IN_TABLE: usize = 32;
-/// isl operations for counting one region's values.
-const BUDGET: u64 = 200_000_000;
 
 #[derive(Serialize)]
 pub struct Traffic {
@@ -74,6 +72,7 @@ pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result
         ));
     }
     pipeline::require_models(input, options)?;
+    budget::allowance_for_ranks(options.time_limit, ranks).grant();
     let (zeros, sizes) = (vec![vec![0; ranks]; ranks], input.sizes.iter().cloned().collect());
     let mut traffic = Traffic {
         ranks,
@@ -104,16 +103,19 @@ pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result
     }
     // The order inside a phase does not change what travels.
     let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
-    for scop in input.scops() {
-        let mut add = || -> model::Result<()> {
-            let (decision, ()) = pipeline::decide(input, scop, &options, &|_| Ok(()))?;
+    traffic.warnings.extend(pipeline::left_alone(input).map(|reason| reason.render(&input.source, "warning")));
+    let scops = input.scops().into_iter().filter(|scop| !input.is_left_alone(scop.span)).collect_vec();
+    for (position, scop) in scops.iter().enumerate() {
+        let add = || -> model::Result<()> {
+            let decision = pipeline::plan_only(input, scop, &options)?;
+            progress::stage("counting the values that travel");
             traffic.warnings.extend(decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")));
             match &decision.work {
-                Work::Ranks(distributed) => with_budget(BUDGET, || traffic.add(input, &decision, distributed)),
+                Work::Ranks(distributed) => traffic.add(input, &decision, distributed),
                 _ => Ok(()),
             }
         };
-        add().map_err(|error| input.error(error, Some(scop.span)))?;
+        with_share(fair_share(scops.len() - position), add).map_err(|error| input.error(error, Some(scop.span)))?;
     }
     Ok(traffic)
 }
@@ -124,10 +126,11 @@ impl Traffic {
         let widest = distributed.partition().templates.iter().map(|it| &it.grid).max_by_key(|grid| grid.axes);
         let chosen = widest.map(|grid| Grid { shape: Some(grid.shape_on(self.ranks)), ..grid.clone() });
         let grid = input.request.grid.clone().or(chosen).unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
-        let volume = distributed.volume(&grid, self.ranks, &sizes)?;
+        let volume = distributed.volume(self.ranks, &sizes)?;
         for (total, part) in [(&mut self.matrix, &volume.needed), (&mut self.sent, &volume.sent)] {
             total.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, part)| *total += part);
         }
+        let lower_bound = lower_bound(scop, self.ranks, &sizes)?;
         self.scattered += volume.scattered;
         self.gathered += volume.gathered;
         self.bytes += volume.bytes;
@@ -146,7 +149,21 @@ impl Traffic {
         let context = context.intersect(&tilewright_comm::all_ranks(&grid, self.ranks)?)?;
         let phases = distributed.plan().tree().marks();
         let mut exchanges = Vec::new();
-        for part in &volume.traffic {
+        progress::stage("finding the Send and Receive sets");
+        // The counts stand without the sets, and the sets without their loops.
+        let parts = match with_share(0.6, || distributed.traffic(&grid, self.ranks, &sizes)) {
+            Err(model::Error::Isl(failure)) => {
+                self.warnings.push(format!("note: the Send and Receive sets are left out, since {failure}"));
+                Vec::new()
+            }
+            parts => parts?,
+        };
+        for (position, part) in parts.iter().enumerate() {
+            let loops =
+                |set: &Set| match with_share(0.5 * fair_share(parts.len() - position), || set_loops(set, &context)) {
+                    Err(model::Error::Isl(failure)) => Ok(format!("/* No loops, since {failure}. */")),
+                    loops => loops,
+                };
             let when = match part.stage {
                 Stage::Before(phase) | Stage::After(phase) => {
                     let side = if part.stage == Stage::Before(phase) { "before" } else { "after" };
@@ -160,8 +177,8 @@ impl Traffic {
             exchanges.push(Exchange {
                 when,
                 array: scop[part.array].name.clone(),
-                send_loops: set_loops(&send, &context)?,
-                receive_loops: set_loops(&receive, &context)?,
+                send_loops: loops(&send)?,
+                receive_loops: loops(&receive)?,
                 send: send.gist_params(&context)?.to_string(),
                 receive: receive.gist_params(&context)?.to_string(),
             });
@@ -172,7 +189,7 @@ impl Traffic {
             line: input.source.position(decision.original.span.start).0,
             grid: grid.to_string(),
             candidates: decision.distributions.clone(),
-            lower_bound: lower_bound(scop, self.ranks, &sizes)?,
+            lower_bound,
             distributions,
             exchanges,
         });

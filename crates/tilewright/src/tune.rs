@@ -14,8 +14,8 @@ use toml::Spanned;
 
 use crate::input::Input;
 use crate::options::Flags;
-use crate::run::workshop::Workshop;
-use crate::{Error, Options, Tiling, cli, output, pipeline, run, stored};
+use crate::run::workshop::{Shortcuts, Workshop};
+use crate::{Error, Options, Tiling, budget, cli, output, pipeline, run, stored};
 
 const VERSION: u32 = 1;
 /// A challenger must be this much faster, so that noise does not replace the default.
@@ -130,11 +130,12 @@ impl Search<'_> {
     fn measure(&mut self, candidate: &Tuning) -> Result<Option<Duration>, Error> {
         let options =
             Options { tiling: candidate.tiling, tile_sizes: candidate.tile_sizes.clone(), ..self.options.clone() };
-        let compiled = pipeline::translate(self.input, &options)?.compiled;
+        let translation = pipeline::translate(self.input, &options)?;
+        let compiled = &translation.compiled;
         if let Some(time) = self.seen.get(&compiled.code) {
             return Ok(*time);
         }
-        let (mut command, mut times) = (self.workshop.generated(&compiled, &options)?, Vec::new());
+        let (mut command, mut times) = (self.workshop.generated(compiled, &options, Shortcuts::Taken)?, Vec::new());
         let mut outcome = "stopped".to_owned();
         while times.len() < 3 && times.iter().sum::<Duration>() < ENOUGH {
             let left = self.deadline.saturating_duration_since(Instant::now());
@@ -145,9 +146,13 @@ impl Search<'_> {
                     (format!("discarded: {}", difference.lines().next().unwrap_or_default()), Vec::new());
                 break;
             }
+            let trace = self.workshop.trace(self.input, &translation);
+            if !trace.ran_generated_code() {
+                return Err(Error::system("cannot tune", &trace.sentences().join("; ")));
+            }
             times.push(time);
         }
-        let time = *self.seen.entry(compiled.code).or_insert(times.into_iter().min());
+        let time = *self.seen.entry(translation.compiled.code).or_insert(times.into_iter().min());
         let outcome = time.map_or(outcome, |time| format!("{:.3} s", time.as_secs_f64()));
         self.lines.push(format!("{:<44} {outcome}", candidate.describe()));
         if let Some(time) = time.filter(|time| self.best.as_ref().is_none_or(|(_, best)| *time < best.mul_f64(MARGIN)))
@@ -191,8 +196,11 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     }
     let output =
         output.unwrap_or_else(|| Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml"));
-    let (input, limit) = (Input::read(&file, &options)?, Duration::from_secs(seconds as u64));
-    let (job, deadline) = (run::Job { file, others, ranks, threads, arguments, profile: None }, Instant::now() + limit);
+    let job = run::Job { file, others, ranks, threads, arguments, profile: None };
+    let options = job.as_built(&options);
+    let input = budget::for_command(options.time_limit, || Input::read(&job.file, &options))?;
+    let limit = Duration::from_secs(seconds as u64);
+    let deadline = Instant::now() + limit;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} s  {msg}").unwrap_or(ProgressStyle::default_bar());
     let progress = ProgressBar::new(seconds as u64).with_style(style).with_message("the original");
     progress.enable_steady_tick(Duration::from_millis(500));
@@ -227,8 +235,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         best.name(),
         best.tile_sizes
     );
-    let mut inputs = options.files_with(&job.file);
-    inputs.extend(job.others.iter().map(PathBuf::as_path));
+    let mut inputs = input.files(&options);
+    inputs.extend(job.others.iter().cloned());
     output::replace(&output, &inputs, text.as_bytes())?;
     output::print(format!("\n{} wins, and is saved in {}\n", best.describe(), output.display()).as_bytes())
 }

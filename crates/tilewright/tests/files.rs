@@ -80,9 +80,65 @@ fn translated_files_share_one_job_and_keep_the_exit_status() {
 }
 
 #[test]
+fn run_says_which_path_it_tested() {
+    let program = |calls: &str| {
+        let text = format!(
+            "#include <stdio.h>\nstatic double x[40], y[40];\nvoid shift(int n, double *to, double *from) {{\n#pragma scop\n\
+             for (int i = 0; i < n; i++) to[i] = from[i] + 1;\n#pragma endscop\n}}\n\
+             int main(void) {{ {calls} printf(\"%g\\n\", x[9]); }}\n"
+        );
+        let file = scratch("main.c", text);
+        let output =
+            Command::new(env!("CARGO_BIN_EXE_tilewright")).arg("run").arg(&file.path).env("CFLAGS", "-O1").output();
+        output.map(|output| (output.status.code(), common::text(&output.stdout))).unwrap()
+    };
+    let cases = [
+        ("shift(9, x + 1, x);", 1, ["UNTESTED", "line 4 ran the original loops: its arrays overlap"]),
+        ("", 1, ["UNTESTED", "line 4 was never reached"]),
+        ("shift(9, x + 1, x); shift(9, y, x);", 0, ["PASS", "and at some calls the original loops"]),
+        (
+            "shift(20, x, y);",
+            0,
+            ["line 4 ran the generated code\n", "skipped threads in the timed run, and a second run"],
+        ),
+    ];
+    for (calls, status, phrases) in cases {
+        let (code, report) = program(calls);
+        assert!(code == Some(status) && phrases.iter().all(|phrase| report.contains(phrase)), "{calls}\n{report}");
+    }
+}
+
+#[test]
+fn no_output_replaces_a_header() {
+    let text = "#include \"first.h\"\n#ifdef OTHER\n#include \"skipped.h\"\n#endif\n\
+        void f(int n, double x[n]) {\n#pragma scop\nfor (int i = 0; i < n; i++) x[i] = ONE;\n#pragma endscop\n}\n";
+    let file = scratch("main.c", text);
+    let path = |name: &str| file.folder.path().join(name);
+    let headers = [
+        ("first.h", "#include \"inner.h\"\n"),
+        ("inner.h", "#define ONE 1\n"),
+        ("skipped.h", "\n"),
+        ("mine.h", "int m;\n"),
+    ];
+    headers.iter().for_each(|(name, text)| std::fs::write(path(name), text).unwrap());
+    let library = |stem: &str| format!("compile --emit library -o '{}'", path(&format!("{stem}.c")).display());
+    for stem in ["first", "inner", "skipped", "mine"] {
+        assert!(refusal(&library(stem), &file.path).contains(&format!("{stem}.h")));
+        assert!(!path(&format!("{stem}.c")).exists());
+    }
+    for command in ["compile", "codegen", "report", "convert --to toml"] {
+        assert!(refusal(&format!("{command} -o '{}'", path("inner.h").display()), &file.path).contains("header"));
+    }
+    headers.iter().for_each(|(name, text)| assert_eq!(std::fs::read_to_string(path(name)).unwrap(), *text));
+    for _again in 0..2 {
+        succeed(&library("fresh"), &file.path);
+    }
+}
+
+#[test]
 fn run_fails_when_the_results_differ() {
-    let text = "#include <stdio.h>\nint main(void) { static double x[4];\n#pragma scop\nfor (int i = 0; i < 4; i++) x[i] = i;\n\
-        #pragma endscop\n#ifdef _OPENMP\nx[1] = 9;\n#endif\nprintf(\"%g\\n\", x[1]); }\n";
+    let text = "#include <stdio.h>\n#include <string.h>\nint main(int count, char **words) { static double x[4];\n#pragma scop\nfor (int i = 0; i < 4; i++) x[i] = i;\n\
+        #pragma endscop\nif (strstr(words[0], \"generated\")) x[1] = 9;\nprintf(\"%g\\n\", x[1]); }\n";
     let output = tilewright("run", &scratch("differs.c", text).path);
     assert_eq!(output.status.code(), Some(1));
     assert!(common::text(&output.stdout).contains("FAIL: line 1 is `9`, and the original's is `1`"));

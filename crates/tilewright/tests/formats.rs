@@ -226,7 +226,7 @@ fn jscop_is_analysed_and_comes_back_as_it_was() {
 
     let region = &json("explain", &file)["regions"][0];
     assert_eq!([0, 1].map(|at| region["statements"][at]["name"].as_str()), [Some("Stmt_sum"), Some("Stmt_keep")]);
-    let partial: tilewright::isl::Map = region["statements"][1]["writes"][0].as_str().unwrap().parse().unwrap();
+    let partial: tilewright::isl::Map = region["statements"][1]["may_writes"][0].as_str().unwrap().parse().unwrap();
     assert_eq!(partial.at(&[("n".to_owned(), 5)]).unwrap().domain().unwrap().least(0).unwrap(), Some(4));
     // The dependence (1, -1) runs against rectangles.
     let tiles = json("tiles --tile-size 2 --param n=5", &file);
@@ -269,6 +269,39 @@ fn c_becomes_a_kernel_that_computes_the_same() {
         let printed = build_and_run(&succeed("convert --to c", &scratch("f.toml", kernel).path), &["--print"]);
         assert_eq!(printed.split_whitespace().collect_vec(), expected.split_whitespace().collect_vec());
     }
+}
+
+#[test]
+fn a_write_of_polly_may_not_happen() {
+    let statement = |name: &str, time: u8, kind: &str, array: &str| {
+        serde_json::json!({
+            "name": name, "domain": format!("{{ {name}[i] : 0 <= i < 8 }}"), "schedule": format!("{{ {name}[i] -> [{time}, i] }}"),
+            "accesses": [{ "kind": kind, "relation": format!("{{ {name}[i] -> {array} }}") }],
+        })
+    };
+    let statements = [statement("Fill", 0, "write", "A[i]"), statement("Patch", 1, "write", "A[i]")];
+    let file = serde_json::json!({ "context": "{ : }", "name": "f", "statements": statements });
+    let explained = json("explain", &scratch("maybe.jscop", file.to_string()).path);
+    // What `Fill` wrote may still be there after `Patch`.
+    let dependences = explained["regions"][0]["dependences"].as_array().unwrap();
+    assert!(dependences.iter().any(|it| it["kind"] == "flow" && it["source"] == "Fill" && it["sink"] == "Patch"));
+}
+
+#[test]
+fn tile_sizes_tile_a_users_schedule_as_it_stands() {
+    let program = "#include <stdio.h>\nint main(void) { static double a[20][20], b[20][20];\n#pragma scop\n\
+        for (int i = 0; i < 20; i++) for (int j = 0; j < 20; j++) { a[i][j] = i - j; b[i][j] = 2 * i; }\n\
+        #pragma endscop\nprintf(\"%g %g\\n\", a[3][7], b[9][2]); }\n";
+    let program = scratch("main.c", program);
+    let by_columns = scratch("mine", "{ S0[i, j] -> [-j, i, 1]; S1[i, j] -> [-j, i, 0] }");
+    let tiled = succeed(&with_schedule("convert --to tree --tile-size 4", &by_columns.path), &program.path);
+    assert!(tiled.contains("floor((-j)/4)") || tiled.contains("floor((-i1)/4)"), "{tiled}");
+    let explained = json(&with_schedule("explain --tile-size 4", &by_columns.path), &program.path);
+    let loops = explained["regions"][0]["loops"].as_str().unwrap().split_whitespace().join(" ");
+    assert!(loops.contains("S1(c3, -c2); S0(c3, -c2);") && explained["regions"][0]["tiled_loops"] == 2, "{loops}");
+    assert!(succeed(&with_schedule("run --tile-size 4", &by_columns.path), &program.path).contains("PASS"));
+    let again = tilewright(&with_schedule("compile --tiling affine", &by_columns.path), &program.path);
+    assert!(text(&again.stderr).contains("may reorder the schedule again"));
 }
 
 fn with_schedule(command: &str, schedule: &Path) -> String {

@@ -253,7 +253,9 @@ fn odd_tiles_on_odd_blocks_in_a_small_grid() {
 #[test]
 fn random_programs() {
     for seed in 0..4 {
-        let warnings = random::check(seed, &[Target::OpenCl]).unwrap_or_else(|it| panic!("seed {seed}: {it}"));
+        let warnings = random::check(seed, random::Variety::Plain, &[Target::OpenCl])
+            .unwrap_or_else(|it| panic!("seed {seed}: {it}"))
+            .warnings;
         assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
     }
 }

@@ -5,7 +5,7 @@ mod common;
 use common::*;
 use tilewright::{Options, Target};
 use tilewright_judge::differential::{Trial, original_output};
-use tilewright_judge::random;
+use tilewright_judge::random::{self, Variety};
 
 const STRICT: [&str; 4] = ["-DTILEWRIGHT_STRICT", "-Wall", "-Werror", "-Wno-builtin-declaration-mismatch"];
 
@@ -48,6 +48,33 @@ fn ordinary_c_on_one_process() {
 #[test]
 fn ordinary_c_on_ranks() {
     check_folder("accept", &[trial(Target::Mpi, &[], &[4])]);
+}
+
+#[test]
+fn programs_that_once_went_wrong() {
+    for source in programs("faults") {
+        let expected = original_output(&source).unwrap();
+        for target in [Target::C, Target::OpenMp, Target::Mpi] {
+            let mut trial = trial(target, &[], &[3]);
+            trial.flags.extend(["-Wno-unknown-pragmas", "-Wno-unused-but-set-variable"]);
+            trial
+                .check(&source, &expected)
+                .unwrap_or_else(|failure| panic!("{} for {target:?}: {failure}", source.display()));
+        }
+    }
+}
+
+#[test]
+fn loops_that_once_stalled_the_compiler() {
+    for source in programs("hard") {
+        let expected = original_output(&source).unwrap();
+        for target in [Target::OpenMp, Target::Mpi] {
+            let context = format!("{} for {target:?}", source.display());
+            let warnings =
+                trial(target, &[], &[3]).check(&source, &expected).unwrap_or_else(|why| panic!("{context}: {why}"));
+            assert!(warnings.iter().all(|warning| !warning.contains("stays as it is")), "{context}: {warnings:?}");
+        }
+    }
 }
 
 #[test]
@@ -117,9 +144,10 @@ fn grids_of_any_shape_and_order() {
 #[test]
 fn random_programs() {
     // On 996 GCC 12 would drop a tile's function, and on 1041 isl leaves a value out of a message.
-    for seed in (0..12).chain([996, 1041]) {
-        let warnings = random::check(seed, &[Target::OpenMp, Target::Mpi])
-            .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+    let plain = (0..4).chain([996, 1041]).map(|seed| (seed, Variety::Plain));
+    for (seed, variety) in plain.chain((4..16).map(|seed| (seed, Variety::Varied))) {
+        let outcome = random::check(seed, variety, &[Target::OpenMp, Target::Mpi]);
+        let warnings = outcome.unwrap_or_else(|failure| panic!("seed {seed}: {failure}")).warnings;
         assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
     }
 }

@@ -9,6 +9,7 @@ mod constraints;
 mod cost;
 mod diamond;
 mod frames;
+mod in_order;
 mod points;
 mod privatise;
 mod queries;
@@ -19,7 +20,7 @@ mod splitting;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tilewright_isl::with_budget;
+use tilewright_isl::{fair_share, with_share};
 use tilewright_model::{Error, Loop, Mode, Reordering, Result, Scop, Tree};
 
 pub use constraints::Constraints;
@@ -135,9 +136,12 @@ impl<'a> Tiler<'a> {
 
     /// A tiled order for `part` of the original order, within one iteration of the `outer` loops.
     pub fn tile(&mut self, outer: &[Loop], part: &Tree) -> Result<Tree> {
-        let tree =
-            self.part(&Place { outer: outer.to_vec(), is_threaded: !self.options.threads, is_in_tile: false }, part)?;
+        let tree = self.part(&self.place(outer), part)?;
         self.split_pieces(&tree)
+    }
+
+    fn place(&self, outer: &[Loop]) -> Place {
+        Place { outer: outer.to_vec(), is_threaded: !self.options.threads, is_in_tile: false }
     }
 
     /// Schedules the part as a whole if it can, and otherwise what is inside it.
@@ -147,7 +151,7 @@ impl<'a> Tiler<'a> {
         }
         if part.statements().len() <= MOST_AT_ONCE {
             let mut trial = Tiler::new(self.scop, self.options);
-            match with_budget(3 * BUDGET, || trial.whole(place, part)) {
+            match with_share(0.8, || trial.whole(place, part)) {
                 Err(Error::Isl(failure)) => {
                     self.account.budget_exceeded = true;
                     self.note(part, format!("{failure}, so the outer structure stays"));
@@ -160,12 +164,29 @@ impl<'a> Tiler<'a> {
         } else if matches!(part, Tree::Loop(..)) {
             self.note(part, "too many statements to schedule at once, so their outer loop stays".to_owned());
         }
-        Ok(match part {
-            Tree::Loop(around, body) => around.clone().around(self.part(&place.inside(around), body)?),
-            _ => {
-                Tree::sequence(part.children().iter().map(|child| self.part(place, child)).collect::<Result<Vec<_>>>()?)
-            }
-        })
+        let Tree::Loop(around, body) = part else {
+            return self.each_child(part, |tiler, child| tiler.part(place, child));
+        };
+        // The loop that stays still goes to the threads if it can.
+        let shared_out =
+            with_share(0.5, || self.run_apart(place, around.clone(), body.depth() == 0, &self.conflicts(place, part)?));
+        let around = match shared_out {
+            Err(Error::Isl(_)) => around.clone(),
+            shared_out => shared_out?,
+        };
+        let body = self.part(&place.inside(&around), body)?;
+        Ok(around.around(body))
+    }
+
+    /// The sequence of what `arrange` makes of each child. One child cannot spend what the later ones need.
+    fn each_child(&mut self, part: &Tree, mut arrange: impl FnMut(&mut Self, &Tree) -> Result<Tree>) -> Result<Tree> {
+        let mut children = Vec::new();
+        let mut nests_left = part.children().iter().filter(|child| child.depth() > 0).count();
+        for child in part.children() {
+            children.push(with_share(fair_share(nests_left), || arrange(self, child))?);
+            nests_left -= usize::from(child.depth() > 0);
+        }
+        Ok(if children.is_empty() { part.clone() } else { Tree::sequence(children) })
     }
 
     fn names(&self, part: &Tree) -> String {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tilewright_isl::{self as isl, Job, with_budget};
+use tilewright_isl::{self as isl, Budget, Job, fair_share, with_budget, with_share};
 use tilewright_model::{ArrayId, Error, Mark, Result, Scop, Tree};
 
 use crate::constraints::Constraints;
@@ -168,12 +168,13 @@ impl Tiler<'_> {
         constraints: &Constraints,
     ) -> Vec<Result<Option<Outcome>>> {
         let here = |strategy: &Strategy| self.attempt(*strategy, place, part, constraints);
+        let share = fair_share(strategies.len());
         let is_worth_threads =
             strategies.len() > 1 && self.scop.statements.len() <= MOST_TO_COPY && place.outer.is_empty();
         let (Some(threads), Some(Ok(task))) =
             (&*THREADS, is_worth_threads.then(|| to_text(&(self.scop, self.options, place, part))))
         else {
-            return strategies.iter().map(here).collect();
+            return strategies.iter().map(|strategy| with_share(share, || here(strategy))).collect();
         };
         let work = |strategy: &Strategy| {
             let (scop, options, place, part): (Scop, Options, Place, Tree) = from_text(&task).ok()?;
@@ -187,8 +188,11 @@ impl Tiler<'_> {
             }
         };
         let job = Job::current();
-        let results: Vec<_> =
-            threads.install(|| strategies.par_iter().with_max_len(1).map(|it| job.apart(|| work(it))).collect());
+        // They cannot see what the others spend, so each gets an even part.
+        let each = Budget::left().unwrap_or(Budget::of_operations(4 * BUDGET)).times(1.0 / strategies.len() as f64);
+        let (results, spent): (Vec<_>, Vec<_>) =
+            threads.install(|| strategies.par_iter().with_max_len(1).map(|it| job.apart(each, || work(it))).unzip());
+        spent.into_iter().for_each(Budget::charge);
         let receive = |(result, strategy): (Option<isl::Result<Value>>, &Strategy)| match result {
             Some(outcome) => from_text(&outcome?),
             None => here(strategy),

@@ -9,6 +9,7 @@ use super::{WORK, block_constants, messages, team, when_constants};
 use crate::code::Code;
 use crate::descriptors::Reaches;
 use crate::layout::{described, slot, with_sizes};
+use crate::pragmas::symbol;
 use crate::printer::{Dialect, Printer};
 
 /// The run-time's `TW_MOST_DIMENSIONS`.
@@ -50,10 +51,14 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
             "static void {name}(const long *tw_size, const long *tw_when, const tw_range *tw_mine, tw_range *tw_box)"
         );
         code.function(&signature, &with_sizes(whole, &constants, &body));
+        let (ty, combine) = (whole[view.array].element, format!("tw_combine{number}_{position}{tag}"));
+        if let ViewKind::Reduced(operator) = view.kind {
+            define_combination(&combine, operator, ty, code);
+        }
         rows.push(format!(
             "{{.array = {}, .widen = {name}{}}},",
             slot(whole, view.array),
-            view_fields(view, whole[view.array].element)
+            view_fields(view, ty, &combine)
         ));
     }
     let after = messages::exchange(distributed, Stage::After(number), &format!("tw_after{number}{tag}"), code)?;
@@ -93,20 +98,29 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
     Ok(())
 }
 
-fn view_fields(view: &View, ty: Type) -> String {
+/// Defines the function that joins partial results, with the arguments of an `MPI_Op`.
+fn define_combination(name: &str, operator: ReductionOp, ty: Type, code: &mut Code) {
+    let joined = match operator {
+        ReductionOp::Min => "tw_part[tw_i] < tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned(),
+        ReductionOp::Max => "tw_part[tw_i] > tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned(),
+        _ => format!("({})tw_all[tw_i] {} tw_part[tw_i]", operator.partial_type(ty).spelling(), symbol(operator)),
+    };
+    let mut body = Code::of(format!("const {} *tw_part = tw_from;", ty.spelling()));
+    body.line(format!("{} *tw_all = tw_into;", ty.spelling()));
+    body.governed("for (int tw_i = 0; tw_i < *tw_count; tw_i++)", &Code::of(format!("tw_all[tw_i] = {joined};")));
+    code.comment(&format!("Joins one partial {} to another.", operator.noun()));
+    code.function(&format!("static void {name}(void *tw_from, void *tw_into, int *tw_count, void *tw_type)"), &body);
+}
+
+fn view_fields(view: &View, ty: Type, combine: &str) -> String {
     let shared: usize = view.shared.iter().positions(|it| *it).map(|axis| 1 << axis).sum();
     let kind = match view.kind {
         ViewKind::Staged => String::new(),
         ViewKind::Halo => ", .kind = TW_HALO".to_owned(),
         ViewKind::Moved => ", .kind = TW_MOVED".to_owned(),
         ViewKind::Reduced(operator) => {
-            let name = ["SUM", "PRODUCT", "MIN", "MAX", "AND", "OR", "XOR"][operator as usize];
-            format!(
-                ", .kind = TW_{name}, .number = '{}', .identity = &(const {}){{{}}}",
-                crate::descriptors::number_kind(ty),
-                ty.spelling(),
-                identity(operator, ty)
-            )
+            let identity = format!("&(const {}){{{}}}", ty.spelling(), identity(operator, ty));
+            format!(", .kind = TW_REDUCED, .combine = {combine}, .identity = {identity}")
         }
     };
     format!(", .shared = {shared}{kind}")

@@ -90,12 +90,8 @@ impl Jscop {
             for (relation, writes, span) in accesses {
                 outline::add_parameters(&mut scop, relation.space()?.parameter_names()?);
                 let relation = relation.intersect_domain(domain)?;
-                // Polly spells a write at an unknown subscript as a write of all that it may touch.
-                let write = match (writes, relation.is_single_valued()?) {
-                    (false, _) => Write::No,
-                    (true, true) => Write::Must,
-                    (true, false) => Write::May,
-                };
+                // Polly exports a write under a condition on data just as one that always happens.
+                let write = if *writes { Write::May } else { Write::No };
                 statement.accesses.extend(statements::stated_accesses(&mut scop, *span, &relation, write)?);
             }
             scop.statements.push(statement);

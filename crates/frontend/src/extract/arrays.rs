@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 use tilewright_isl::{PwAff, Set, Space};
-use tilewright_model::{Array, ArrayId, Binding, Error, Range, Result, Scop, Sharing, Storage};
+use tilewright_model::{Array, ArrayId, Binding, Error, Guard, Range, Result, Scop, Sharing, Storage};
 
 use super::Extractor;
 use crate::syntax::{Expr, Place, Step, subexpressions};
@@ -137,7 +137,7 @@ impl Extractor {
     /// The original may never follow a null pointer that our call would.
     fn guard_pointers(&mut self, place: &Place) -> Result<()> {
         for position in place.steps.iter().positions(|step| *step == Step::Follow) {
-            self.guards.push(place.prefix(position).to_c(&self.variables)?);
+            self.guards.push(Guard::Holds(format!("{} != 0", place.prefix(position).to_c(&self.variables)?)));
         }
         Ok(())
     }
@@ -171,7 +171,6 @@ impl Extractor {
             let (span, ty, sharing) = (access.span, scop[id].element.spelling(), self.sharing(&origin));
             let element = origin.to_c(&self.variables)?;
             self.guard_pointers(&origin)?;
-            self.guards.push(format!("__builtin_types_compatible_p(__typeof__({element}), {ty})"));
             let (pointers, is_register) =
                 (pointer_levels(&origin).unwrap_or(0), self.variables[origin.root.0].is_register);
             let address = if pointers > 0 {
@@ -199,7 +198,7 @@ impl Extractor {
             let part = origin.prefix(position + 1).to_c(&self.variables)?;
             if origin.steps[position..].iter().any(|step| matches!(step, Step::Member(_))) {
                 // A packed struct is not a whole number of its members long.
-                self.guards.push(format!("sizeof {part} % sizeof {element} == 0"));
+                self.guards.push(Guard::Holds(format!("sizeof {part} % sizeof {element} == 0")));
             }
             strides.push(if part == element { "1".to_owned() } else { format!("sizeof {part} / (sizeof {element})") });
         }

@@ -1,7 +1,7 @@
 //! The iterations of a `for` loop.
 
 use tilewright_isl::{Dim, Map, PwAff, Set};
-use tilewright_model::affine::{Converter, outside_type};
+use tilewright_model::affine::{Converter, Extremum, outside_type};
 use tilewright_model::{Error, Loop, Result, StatementId, Tree, Type};
 
 use super::Extractor;
@@ -50,11 +50,19 @@ impl Extractor {
         let (depth, counter) = (self.counters.len(), header.variable().ok_or_else(|| not_affine(&header.counter))?);
         let around = outer.add_dims(Dim::Set, 1)?;
         let first = self.value(&header.first, &around)?.ok_or_else(|| not_affine(&header.first))?;
+        let first_expr = self.substitute(&header.first)?;
         let whole = Stmt::For(Box::new(header.clone()));
         self.forget(&whole);
         let step = self.step(header, outer)?;
+        // Counting by ones from `max(a, b)` is counting from both, which needs no case for each.
+        let wanted = if step > 0 { Extremum::Max } else { Extremum::Min };
+        let starts = match step.abs() {
+            1 => Converter::new(self).candidates(&first_expr, wanted, &around)?,
+            _ => None,
+        };
+        let starts = starts.unwrap_or(vec![first]);
         self.counters.push(counter);
-        let (domain, exits) = self.iterations(header, &around, &first, step)?;
+        let (domain, exits) = self.iterations(header, &around, &starts, step)?;
         let body = if domain.is_empty()? { Tree::sequence([]) } else { self.block(&header.body, &domain)? };
         self.counters.pop();
         self.forget(&whole);
@@ -71,15 +79,18 @@ impl Extractor {
         Ok(Tree::sequence(children))
     }
 
-    /// With `P` the progression from `first` and `F` those of its points that fail the test, the
+    /// With `P` the progression from all `starts` and `F` those of its points that fail the test, the
     /// iterations are `{ i in P : no f in F comes at or before i }`. Also the first point of `F`.
-    fn iterations(&mut self, header: &For, around: &Set, first: &PwAff, step: i64) -> Result<(Set, Set)> {
+    fn iterations(&mut self, header: &For, around: &Set, starts: &[PwAff], step: i64) -> Result<(Set, Set)> {
         let (space, depth) = (around.space()?, self.counters.len() - 1);
         let counter = PwAff::coordinate(&space, depth)?;
-        let progress = counter.sub(first)?.scale(step.signum())?;
-        let mut progression = around.intersect(&progress.non_negative_set()?)?;
-        if step.abs() > 1 {
-            progression = progression.intersect(&progress.modulo(step.abs())?.zero_set()?)?;
+        let mut progression = around.clone();
+        for start in starts {
+            let progress = counter.sub(start)?.scale(step.signum())?;
+            progression = progression.intersect(&progress.non_negative_set()?)?;
+            if step.abs() > 1 {
+                progression = progression.intersect(&progress.modulo(step.abs())?.zero_set()?)?;
+            }
         }
         let condition = self.substitute(&header.condition)?;
         let mut converter = Converter::new(self);
@@ -102,7 +113,8 @@ impl Extractor {
         }
 
         if header.counter.ty.is_unsigned() || header.counter.ty < Type::Int {
-            wrapped.push(outside_type(&counter, header.counter.ty)?);
+            let outside = outside_type(&counter, header.counter.ty)?;
+            wrapped.push(if header.may_end_outside_type { outside.intersect(&domain)? } else { outside });
         }
         let visited = domain.union(&exits)?;
         let mut wrong = wrapped.iter().map(|set| Ok(set.intersect(&visited)?)).collect::<Result<Vec<_>>>()?;

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tilewright_isl::{Set, Space};
 use tilewright_model::{
-    Array, ArrayId, Assumption, BinaryOp, Error, ExprKind, Leaf, Names, Result, Scop, Site, Span, Statement,
+    Array, ArrayId, Assumption, BinaryOp, Error, ExprKind, Guard, Leaf, Names, Result, Scop, Site, Span, Statement,
     StatementId, Tree, Type, UnaryOp, check_bounds,
 };
 
@@ -47,7 +47,7 @@ struct Extractor {
     statements: Vec<Statement>,
     /// The statements that leave a counter's final value in its variable.
     exits: Vec<StatementId>,
-    guards: Vec<String>,
+    guards: Vec<Guard>,
 }
 
 pub fn extract(mut region: Region) -> Result<(Scop, Site)> {
@@ -216,6 +216,7 @@ impl Extractor {
         self.bind(&mut scop)?;
         let text = |expr: &Expr| expr.to_c_operand(&|place, _| place.to_c(&self.variables));
         let parameters = self.parameters.iter().map(|(expr, _)| text(expr)).try_collect()?;
-        Ok((scop, Site { span: region.span, guards: self.guards.into_iter().unique().collect(), parameters }))
+        let guards = self.guards.into_iter().unique().collect();
+        Ok((scop, Site { span: region.span, text_checks: Vec::new(), guards, parameters }))
     }
 }

@@ -6,6 +6,24 @@ use tilewright_model::{Names, Result, is_mathematical};
 use super::{arithmetic, refuse};
 use crate::clang::Cursor;
 
+/// The prefix of the overloaded functions through which clang's `<tgmath.h>` chooses by type.
+const TYPE_GENERIC: &str = "__tg_";
+
+/// The function to call in generated code: `sqrtf` for the `sqrt` of a `float` under `<tgmath.h>`.
+/// `None` for one that returns its argument, as `creal` of a real number does.
+pub fn function_name(callee: Cursor) -> Option<String> {
+    let name = callee.bare().name();
+    if !name.starts_with(TYPE_GENERIC) {
+        return Some(name);
+    }
+    let body = callee.bare().referenced().map(Cursor::descendants).unwrap_or_default();
+    match body.iter().find(|part| part.kind() == CXCursor_CallExpr) {
+        Some(call) => Some(call.name()),
+        // What remains is the imaginary part or the argument of a real number.
+        None => (name != "__tg_creal").then(|| name[TYPE_GENERIC.len()..].to_owned()),
+    }
+}
+
 pub fn check(call: Cursor) -> Result<()> {
     if Names::is_counter(&call.name()) {
         return refuse(
@@ -28,7 +46,10 @@ fn impurity<'a>(call: Cursor<'a>, visited: &mut Vec<Cursor<'a>>) -> Option<Strin
     };
     let name = function.name();
     let Some(function) = function.definition().filter(|definition| definition.is_users()) else {
-        return (!is_mathematical(&name)).then(|| format!("the body of `{name}` is not in this file"));
+        let name = name.strip_prefix(TYPE_GENERIC).unwrap_or(&name);
+        // `promote` only stands inside `__typeof__`.
+        let is_pure = is_mathematical(name) || function.name() == "__tg_promote";
+        return (!is_pure).then(|| format!("the body of `{name}` is not in this file"));
     };
     if visited.contains(&function) {
         return None;

@@ -1,7 +1,7 @@
 //! Arithmetic expressions.
 
 use clang_sys::*;
-use tilewright_model::{BinaryOp, ExprKind, Host, Result, Type, UnaryOp};
+use tilewright_model::{BinaryOp, ExprKind, Guard, Host, Result, Type, UnaryOp};
 
 use super::{Reader, arithmetic, calls, refuse};
 use crate::clang::{Constant, Cursor};
@@ -67,8 +67,11 @@ impl<'a> Reader<'a> {
             (CXCursor_CStyleCastExpr, &[.., operand]) => self.expression(operand)?.cast(ty).kind,
             (CXCursor_CallExpr, [callee, arguments @ ..]) => {
                 let arguments = arguments.iter().map(|argument| self.expression(*argument));
-                let name = callee.bare().name();
-                ExprKind::Call(Host::substitute(&name).unwrap_or(name), arguments.collect::<Result<_>>()?)
+                let mut arguments: Vec<_> = arguments.collect::<Result<_>>()?;
+                match calls::function_name(*callee) {
+                    Some(name) => ExprKind::Call(Host::substitute(&name).unwrap_or(name), arguments),
+                    None => arguments.swap_remove(0).cast(ty).kind,
+                }
             }
             _ => {
                 return refuse(
@@ -107,7 +110,7 @@ impl<'a> Reader<'a> {
     fn constant(&mut self, cursor: Cursor<'a>, ty: Type) -> Option<ExprKind<Place>> {
         let mut variable = None;
         match cursor.kind() {
-            CXCursor_IntegerLiteral | CXCursor_CharacterLiteral | CXCursor_UnaryExpr => {}
+            CXCursor_IntegerLiteral | CXCursor_CharacterLiteral | CXCursor_CXXBoolLiteralExpr | CXCursor_UnaryExpr => {}
             // Evaluation would round these, and their tokens are exact.
             CXCursor_FloatingLiteral if ty == Type::LongDouble => return cursor.token().map(ExprKind::Real),
             CXCursor_ImaginaryLiteral => {
@@ -125,10 +128,9 @@ impl<'a> Reader<'a> {
         }
         match cursor.evaluate()? {
             Constant::Integer(value) => {
-                if let Some(named) = variable.filter(|named| {
-                    self.usage.is_fixed(*named) || named.kind() != CXCursor_VarDecl && !self.usage.is_inside(*named)
-                }) {
-                    self.guards.push(format!("{} == {value}", named.name()));
+                // A declared size may hold a constant that the region itself does not name.
+                if let Some(named) = variable.filter(|named| self.usage.is_fixed(*named)) {
+                    self.guards.push(Guard::equal(&named.name(), value));
                 }
                 Some(ExprKind::Integer(value))
             }

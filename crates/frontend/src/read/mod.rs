@@ -3,33 +3,43 @@
 
 mod calls;
 mod expressions;
+mod loops;
 mod places;
 mod statements;
 
 use clang_sys::*;
-use tilewright_model::{Error, Result, Type};
+use tilewright_model::{Error, Guard, Result, Type};
 
 pub use statements::runs_once;
 
 use crate::clang::{CType, Cursor};
+use crate::openmp::Private;
 use crate::regions::Run;
 use crate::syntax::{Expr, Region, Variable, VariableId};
+use crate::text::Texts;
 use crate::usage::Usage;
 
 struct Reader<'a> {
     usage: Usage<'a>,
-    declarations: Vec<Cursor<'a>>,
+    /// The statements that work on private copies of variables, and those of them that are being read.
+    privates: &'a [Private<'a>],
+    open_privates: Vec<&'a Private<'a>>,
+    /// For each variable its declaration, and for a private copy the statement that has it.
+    declarations: Vec<(Cursor<'a>, Option<Cursor<'a>>)>,
     variables: Vec<Variable>,
     /// Pointers that the region declares, each with what it points at.
     aliases: Vec<(Cursor<'a>, places::Pointer)>,
-    guards: Vec<String>,
+    guards: Vec<Guard>,
     loop_depth: usize,
     expression_depth: usize,
 }
 
-pub fn region(run: &Run) -> Result<Region> {
+/// Without `has_openmp` the directives make nothing private.
+pub fn region<'a>(run: &'a Run<'a>, texts: &'a Texts<'a>, has_openmp: bool) -> Result<Region> {
     let mut reader = Reader {
-        usage: Usage::of(run),
+        usage: Usage::of(run, texts),
+        privates: if has_openmp { &run.privates } else { &[] },
+        open_privates: Vec::new(),
         declarations: Vec::new(),
         variables: Vec::new(),
         aliases: Vec::new(),
@@ -46,7 +56,7 @@ fn refuse<T>(cursor: Cursor, message: impl Into<String>, hint: &str) -> Result<T
     Err(Error::unsupported(cursor.span(), message, hint))
 }
 
-fn arithmetic(ty: CType) -> Option<Type> {
+pub fn arithmetic(ty: CType) -> Option<Type> {
     Some(match ty.kind() {
         CXType_Bool => Type::Bool,
         CXType_Char_S | CXType_Char_U => Type::Char,
@@ -73,19 +83,28 @@ fn arithmetic(ty: CType) -> Option<Type> {
 
 impl<'a> Reader<'a> {
     fn variable(&mut self, declaration: Cursor<'a>) -> VariableId {
-        if let Some(known) = self.declarations.iter().position(|known| *known == declaration) {
+        let name = declaration.name();
+        let has_copy = |private: &&&Private| {
+            let is_own = declaration.is_in_main_file() && private.statement.span().contains(declaration.span());
+            private.names.contains(&name) && !is_own
+        };
+        let owner = self.open_privates.iter().rfind(has_copy).map(|private| private.statement);
+        if let Some(known) = self.declarations.iter().position(|known| *known == (declaration, owner)) {
             return VariableId(known);
         }
         let id = VariableId(self.variables.len());
-        self.declarations.push(declaration);
-        self.variables.push(Variable {
-            name: declaration.name(),
-            is_inside: self.usage.is_inside(declaration),
-            is_read_later: self.usage.is_read_later(declaration),
-            escapes: self.usage.escapes(declaration),
-            is_register: declaration.is_register(),
-            is_restricted: declaration.kind() == CXCursor_ParmDecl && declaration.ty().is_restrict(),
-            sizes: Vec::new(),
+        self.declarations.push((declaration, owner));
+        self.variables.push(match owner {
+            Some(_) => Variable { name, is_inside: true, ..Variable::default() },
+            None => Variable {
+                name,
+                is_inside: self.usage.is_inside(declaration),
+                is_read_later: self.usage.is_read_later(declaration),
+                escapes: self.usage.escapes(declaration),
+                is_register: declaration.is_register(),
+                is_restricted: declaration.kind() == CXCursor_ParmDecl && declaration.ty().is_restrict(),
+                sizes: Vec::new(),
+            },
         });
         self.variables[id.0].sizes = self.sizes(declaration);
         id

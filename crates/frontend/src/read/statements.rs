@@ -1,13 +1,12 @@
 //! Statements and declarations.
 
 use clang_sys::*;
-use tilewright_model::{BinaryOp, Error, ExprKind, Result, Type, UnaryOp};
+use tilewright_model::{Error, Result};
 
 use super::{Reader, arithmetic, places, refuse};
 use crate::clang::{CType, Constant, Cursor};
-use crate::syntax::{Expr, For, Place, Step, Stmt, first_change, integer, subexpressions};
+use crate::syntax::{Expr, Place, Step, Stmt, first_change, integer, subexpressions};
 
-const DEEPEST_NEST: usize = 12;
 /// The most numbers in a struct or array that is copied or initialised as a whole.
 const LARGEST_AGGREGATE: i64 = 256;
 
@@ -18,7 +17,7 @@ pub fn runs_once(statement: Cursor) -> bool {
         .is_some_and(|it| it.kind() == CXCursor_IntegerLiteral && matches!(it.evaluate(), Some(Constant::Integer(0))))
 }
 
-fn inside(statement: Cursor) -> Vec<Cursor> {
+pub fn inside(statement: Cursor) -> Vec<Cursor> {
     if statement.kind() == CXCursor_CompoundStmt { statement.children() } else { vec![statement] }
 }
 
@@ -52,7 +51,15 @@ impl<'a> Reader<'a> {
         Ok(statements)
     }
 
-    fn statement(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    pub fn statement(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+        let outer_privates = self.open_privates.len();
+        self.open_privates.extend(self.privates.iter().filter(|private| private.statement == cursor));
+        let read = self.statement_by_kind(cursor, out);
+        self.open_privates.truncate(outer_privates);
+        read
+    }
+
+    fn statement_by_kind(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
         let children = cursor.children();
         match cursor.kind() {
             CXCursor_NullStmt => {}
@@ -65,7 +72,7 @@ impl<'a> Reader<'a> {
                 otherwise: self.block(&children[2..], false)?,
                 span: cursor.span(),
             }),
-            CXCursor_ForStmt => self.for_loop(cursor, &children, out)?,
+            CXCursor_ForStmt => self.for_loop(cursor, out)?,
             CXCursor_WhileStmt | CXCursor_DoStmt => {
                 let hint = "write it as `for` with a counter; a `while` around whole nests may stay";
                 return refuse(cursor, "the trip count of this loop is not known when it starts", hint);
@@ -181,81 +188,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-
-    fn for_loop(&mut self, cursor: Cursor<'a>, children: &[Cursor<'a>], out: &mut Vec<Stmt>) -> Result<()> {
-        let form = "write it as `for (i = first; i < bound; i += constant)`";
-        let &[start, condition, advance, body] = children else {
-            return refuse(cursor, "this loop lacks its start, its test or its step", form);
-        };
-        if self.loop_depth == DEEPEST_NEST {
-            return refuse(
-                cursor,
-                format!("loops are nested more than {DEEPEST_NEST} deep"),
-                "mark only the inner loops",
-            );
-        }
-        let Some((counter, step)) = step_of(self.expression(advance)?) else {
-            return refuse(advance, "this step does not add a constant to one integer variable", form);
-        };
-        self.statement(start, out)?;
-        let first = match out.pop() {
-            Some(Stmt::Expr(Expr { kind: ExprKind::Assign(None, pair), span, .. }))
-                if pair[0] == counter && start.span().start <= span.start =>
-            {
-                pair[1].clone()
-            }
-            _ => return refuse(start, "the loop's start does not end by setting its counter", form),
-        };
-        let condition = self.expression(condition)?;
-        self.loop_depth += 1;
-        let body = self.block(&inside(body), true)?;
-        self.loop_depth -= 1;
-        if let Some(change) =
-            [&first, &condition, &step].into_iter().flat_map(subexpressions).find(|part| part.target().is_some())
-        {
-            return Err(Error::unsupported(change.span, "this assignment is inside a loop's bounds", form));
-        }
-        for (read, what) in [(&counter, "the counter"), (&condition, "a bound")] {
-            if let Some(change) = first_change(read, &body) {
-                let message = format!("this changes {what} of a loop around it");
-                return Err(Error::unsupported(
-                    change.span,
-                    message,
-                    "change a copy, and skip iterations with an `if`",
-                ));
-            }
-        }
-        out.push(Stmt::For(Box::new(For { counter, first, condition, step, body, span: cursor.span() })));
-        Ok(())
-    }
-}
-
-/// The counter of `i++`, `i -= s`, `i = i + s` and the like, and what is added to it.
-fn step_of(advance: Expr) -> Option<(Expr, Expr)> {
-    let counter = advance.operands().first()?.clone();
-    advance.target()?.as_variable().filter(|_| counter.ty.is_integer())?;
-    let (operator, amount) = match &advance.kind {
-        ExprKind::Unary(UnaryOp::PostIncrement, _) => (BinaryOp::Add, integer(1, advance.span)),
-        ExprKind::Unary(..) => (BinaryOp::Subtract, integer(1, advance.span)),
-        ExprKind::Assign(Some(operator), pair) => (*operator, pair[1].clone()),
-        _ => match &advance.operands()[1].without_implicit_casts().kind {
-            ExprKind::Binary(operator, pair) if *pair[0].without_implicit_casts() == counter => {
-                (*operator, pair[1].clone())
-            }
-            ExprKind::Binary(BinaryOp::Add, pair) if *pair[1].without_implicit_casts() == counter => {
-                (BinaryOp::Add, pair[0].clone())
-            }
-            _ => return None,
-        },
-    };
-    let amount =
-        Some(amount.without_implicit_casts().clone()).filter(|amount| amount.ty.is_integer())?.cast(Type::Long);
-    let step = match operator {
-        BinaryOp::Add => amount,
-        BinaryOp::Subtract => Expr::new(ExprKind::Unary(UnaryOp::Negate, Box::new(amount)), Type::Long, advance.span),
-        _ => return None,
-    };
-    Some((counter, step))
 }
 
 /// The members of a struct, or the elements of a small array.

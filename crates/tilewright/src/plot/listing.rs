@@ -1,7 +1,7 @@
 //! The instances, dependences and tiles of a region, one by one, at the sizes of a picture.
 
 use itertools::Itertools;
-use tilewright_isl::{Dim, with_budget};
+use tilewright_isl::Dim;
 use tilewright_model::{self as model, StatementId, Step};
 use tilewright_tiling::closure::{self, Assignment, Instances, TileGraph, Tiles};
 use tilewright_viz::tiles::Style;
@@ -16,8 +16,6 @@ use crate::{Error, Options};
 /// The most instances and dependences behind a picture.
 const MOST_INSTANCES: u64 = 1_000_000;
 const MOST_DEPENDENCES: u64 = 20_000_000;
-/// isl operations for choosing the sizes, and for listing.
-pub(super) const BUDGET: u64 = 100_000_000;
 
 pub struct Listing<'a> {
     input: &'a Input,
@@ -47,7 +45,7 @@ impl<'a> Listing<'a> {
         let (span, statements) = (nest.scop.span, statements(&nest));
         let located = |error| input.error(error, Some(span));
         let plain = statements.iter().map(|(_, statement)| statement.clone()).collect_vec();
-        style.selection.preferred = with_budget(BUDGET, || carriers(&nest)).map_err(located)?;
+        style.selection.preferred = carriers(&nest).map_err(located)?;
         let axes = style.selection.axes_of(&plain).map_err(|error| refusal(&input.source, error))?;
         let tiler = options.for_tiler(&input.sizes);
         let subject = Subject {
@@ -63,12 +61,12 @@ impl<'a> Listing<'a> {
             let sides = given.map_or_else(|| defaults::tile_sizes(&nest.order, &sizes), Ok)?;
             Ok((sizes, sides))
         };
-        let (sizes, sides) = with_budget(BUDGET, choose).map_err(located)?;
+        let (sizes, sides) = choose().map_err(located)?;
         let method = match planned::is_wanted(options) {
             true => Some(planned::adopt(&mut nest, input, options, &sides, warn).map_err(located)?),
             false => None,
         };
-        let list = || -> model::Result<(Instances, Assignment)> {
+        let mut list = || -> model::Result<(Instances, Assignment)> {
             if method.is_none() {
                 nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides)?;
             }
@@ -76,7 +74,7 @@ impl<'a> Listing<'a> {
             within(pairs.sum::<Result<f64, _>>()?, MOST_DEPENDENCES, "dependences")?;
             Instances::list(&nest.tiles, &nest.dependences, &sizes)
         };
-        let (instances, tiles) = with_budget(BUDGET, list).map_err(located)?;
+        let (instances, tiles) = list().map_err(located)?;
         let lengths = nest.tiles.sides.iter().flatten().join(" × ");
         let shape = match (&tiler.closure.shape, method) {
             _ if lengths.is_empty() => "no loop is tiled".to_owned(),

@@ -8,6 +8,7 @@ pub mod planned;
 pub mod ranks;
 mod timeline;
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,7 @@ use crate::input::Input;
 use crate::options::Flags;
 use crate::output::wrong_call;
 use crate::tiles::{Repair, Selection};
-use crate::{Error, Options, Target, cli, output};
+use crate::{Error, Options, Target, budget, cli, output, progress};
 use listing::Listing;
 
 #[derive(Args)]
@@ -205,18 +206,36 @@ struct Request<'a> {
     title: Option<&'a str>,
     options: &'a Options,
     warn: &'a dyn Fn(&[String]),
+    /// The files that have been read for it.
+    inputs: RefCell<Vec<PathBuf>>,
 }
 
-pub fn execute(Arguments { kind }: Arguments) -> Result<(), Error> {
-    let (files, flags, ranks, target) = match &kind {
-        Kind::Tiles { files, flags, ranks, .. } => (files, flags, ranks.ranks, Target::OpenMp),
-        Kind::Graph { files, flags, .. } => (files, flags, None, Target::OpenMp),
-        Kind::Owners { files, flags, ranks, .. } | Kind::Messages { files, flags, ranks } => {
-            (files, flags, ranks.ranks, Target::Mpi)
+impl Arguments {
+    /// The files, the options, the ranks and the default target.
+    fn common(&self) -> (&Files, &Flags, Option<usize>, Target) {
+        match &self.kind {
+            Kind::Tiles { files, flags, ranks, .. } => (files, flags, ranks.ranks, Target::OpenMp),
+            Kind::Graph { files, flags, .. } => (files, flags, None, Target::OpenMp),
+            Kind::Owners { files, flags, ranks, .. } | Kind::Messages { files, flags, ranks } => {
+                (files, flags, ranks.ranks, Target::Mpi)
+            }
+            Kind::Timeline { files, flags, run } => (files, flags, run.ranks, Target::Mpi),
         }
-        Kind::Timeline { files, flags, run } => (files, flags, run.ranks, Target::Mpi),
-    };
-    let (options, is_folder) = (Options { ranks, ..flags.clone().options(target) }, files.file.is_dir());
+    }
+
+    pub(crate) fn flags(&self) -> &Flags {
+        self.common().1
+    }
+
+    pub(crate) fn is_for_folder(&self) -> bool {
+        self.common().0.file.is_dir()
+    }
+}
+
+pub fn execute(arguments: Arguments) -> Result<(), Error> {
+    let (files, flags, ranks, target) = arguments.common();
+    let (kind, is_folder) = (&arguments.kind, arguments.is_for_folder());
+    let options = Options { ranks, ..flags.clone().options(target) };
     let ending = files.output.extension().and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
     let format = match files.format.or(if is_folder { Some(Format::Svg) } else { ending }) {
         None => wrong_call("OUT must end in .svg or .png, or .dot for a graph; or give --format"),
@@ -226,8 +245,10 @@ pub fn execute(Arguments { kind }: Arguments) -> Result<(), Error> {
         Some(format) => format,
     };
     let draw = |file: &Path, output: &Path, warn: &dyn Fn(&[String])| {
-        let request = Request { file, format, title: files.title.as_deref(), options: &options, warn };
-        output::replace(output, &options.files_with(file), &kind.draw(&request)?)
+        let inputs = RefCell::new([options.files(), vec![file.to_owned()]].concat());
+        let request = Request { file, format, title: files.title.as_deref(), options: &options, warn, inputs };
+        let picture = budget::for_command(options.time_limit, || kind.draw(&request))?;
+        output::replace(output, &request.inputs.into_inner(), &picture)
     };
     if !is_folder {
         return draw(&files.file, &files.output, &output::warn);
@@ -281,13 +302,13 @@ impl Kind {
                 })
             }
             Kind::Messages { .. } => {
-                let input = ranks::with_sizes(Input::read(file, options)?, options);
+                let input = ranks::with_sizes(request.read()?, options);
                 let traffic = ranks::Traffic::new(&input, options)?;
                 warn(&traffic.warnings);
                 request.encode(&input.source, traffic.heading(&input), |heading| Ok(traffic.picture(heading)))
             }
             Kind::Timeline { run, .. } => {
-                let (source, profile) = run.profile(file, options, warn)?;
+                let (source, profile) = run.profile(request)?;
                 request.encode(&source, heading("Timeline", &source, &[]), |heading| profile.picture(heading))
             }
         }
@@ -296,7 +317,14 @@ impl Kind {
 
 impl Request<'_> {
     fn input(&self) -> Result<Input, Error> {
-        Input::read(self.file, self.options).inspect(|input| (self.warn)(&input.notes))
+        self.read().inspect(|input| (self.warn)(&input.notes))
+    }
+
+    fn read(&self) -> Result<Input, Error> {
+        let input = Input::read(self.file, self.options)?;
+        self.inputs.borrow_mut().extend(input.files(self.options));
+        progress::stage("drawing");
+        Ok(input)
     }
 
     fn titled(&self, heading: Heading) -> Heading {

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use itertools::Itertools;
 use tilewright_formats::Text;
-use tilewright_isl::{self as isl, Dim, Map, PwAff, Set, UnionMap, UnionSet, with_budget};
+use tilewright_isl::{self as isl, Dim, Map, PwAff, Set, UnionMap, UnionSet};
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::nest::{Instance, Nest, Statement};
 use tilewright_viz::{Heading, counted};
 
 use super::defaults::{Sizes, Subject};
-use super::listing::BUDGET;
 use super::{file_name, heading, within};
 use crate::{Error, input};
 
@@ -50,7 +49,7 @@ pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading),
         }
         other => other,
     };
-    with_budget(BUDGET, || points(source, given)).map_err(|error| Error::located(blame(error), source, None))
+    points(source, given).map_err(|error| Error::located(blame(error), source, None))
 }
 
 /// The sets that hold the points, one for each space with the domains first, and the maps between them.

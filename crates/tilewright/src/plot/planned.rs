@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tilewright_isl::{Map, PwAff, with_budget};
+use tilewright_isl::{Map, PwAff};
 use tilewright_model::{DependenceKind, Path, Result, Role, Step, Tree, relaxed_dependences};
 use tilewright_tiling::closure::Tiles;
 
-use super::listing::BUDGET;
 use crate::input::Input;
 use crate::tiles::Nest;
 use crate::{Options, Target, Tiling, pipeline};
@@ -28,16 +27,14 @@ pub fn adopt(
 ) -> Result<&'static str> {
     let tile_sizes = sides.iter().map(|side| u32::try_from(*side).unwrap_or(u32::MAX)).collect();
     let options = Options { target: Target::OpenMp, tile_sizes, ..options.clone() };
-    let (decision, ()) = pipeline::decide(input, &nest.scop, &options, &|_| Ok(()))?;
+    let decision = pipeline::plan_only(input, &nest.scop, &options)?;
     warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
     let (plan, kept) = (decision.work.plan(), nest.order.statements());
-    with_budget(BUDGET, || {
-        let (order, reordering) = (plan.scop().order.only(&kept)?, options.for_tiler(&input.sizes).reordering);
-        nest.dependences = relaxed_dependences(plan.scop(), &order, reordering, &|_| true)?;
-        nest.dependences.retain(|dependence| dependence.kind != DependenceKind::Reduction);
-        nest.tiles = outer_tiles(&plan.tree().only(&kept)?)?;
-        Ok(decision.method_name())
-    })
+    let (order, reordering) = (plan.scop().order.only(&kept)?, options.for_tiler(&input.sizes).reordering);
+    nest.dependences = relaxed_dependences(plan.scop(), &order, reordering, &|_| true)?;
+    nest.dependences.retain(|dependence| dependence.kind != DependenceKind::Reduction);
+    nest.tiles = outer_tiles(&plan.tree().only(&kept)?)?;
+    Ok(decision.method_name())
 }
 
 /// The steps down to the end of the first band of tile loops. Without one, those above the first loop.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use tilewright_codegen::Work;
 use tilewright_comm::Distributed;
-use tilewright_isl::{Dim, Map, Set, with_budget};
+use tilewright_isl::{Dim, Map, Set};
 use tilewright_model::{self as model, ArrayId, Scop};
 use tilewright_partition::{Cut, Grid, Location};
 use tilewright_viz::messages::Matrix;
@@ -15,7 +15,7 @@ use tilewright_viz::owners::{Array, Elements, Share};
 use tilewright_viz::report::Exchange;
 use tilewright_viz::{self as viz, Heading, Picture, Rank, counted};
 
-use super::listing::{BUDGET, Listing};
+use super::listing::Listing;
 use super::{heading, refusal, reread, within};
 use crate::input::Input;
 use crate::traffic::{self, DEFAULT_RANKS, DEFAULT_SIZE};
@@ -71,8 +71,8 @@ impl<'a> Spread<'a> {
         let (ranks, original) = (rank_count(input, options)?, input.region(region)?);
         // The order inside a phase does not change who computes what.
         let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
-        let decided = pipeline::decide(input, original, &options, &|_| Ok(()));
-        let (decision, ()) = decided.map_err(|error| input.error(error, Some(original.span)))?;
+        let decided = pipeline::plan_only(input, original, &options);
+        let decision = decided.map_err(|error| input.error(error, Some(original.span)))?;
         warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
         let distributed = if let Work::Ranks(distributed) = decision.work { Some(distributed) } else { None };
         Ok(Spread { input, original, distributed, ranks })
@@ -88,7 +88,7 @@ impl<'a> Spread<'a> {
     }
 
     fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
-        with_budget(2 * BUDGET, work).map_err(|error| self.input.error(error, Some(self.original.span)))
+        work().map_err(|error| self.input.error(error, Some(self.original.span)))
     }
 
     pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
@@ -169,7 +169,7 @@ impl Concrete<'_> {
         within(elements.iter().map(Set::estimate_count).sum::<Result<f64, _>>()?, MOST_ELEMENTS, "elements")?;
         // On a line of ranks, a rank's only coordinate is its number.
         let line = Grid::fixed(vec![self.ranks]);
-        let volume = rank.map(|_| self.distributed.volume(&line, self.ranks, self.sizes)).transpose()?;
+        let traffic = rank.map(|_| self.distributed.traffic(&line, self.ranks, self.sizes)).transpose()?;
         let mut arrays = Vec::new();
         for (id, elements) in ids.into_iter().zip(elements) {
             let owner = match partition.home(id).is_replicated {
@@ -177,7 +177,7 @@ impl Concrete<'_> {
                 true => elements.to(&format!("{{ [0]; [{}]; [{}] }}", rank.unwrap_or(0), self.ranks - 1).parse()?)?,
                 false => self.rank_of(&partition.owner(scop, id)?)?.intersect_domain(&elements)?,
             };
-            let share = rank.zip(volume.as_ref()).map(|(rank, volume)| self.share(id, &owner, rank, volume));
+            let share = rank.zip(traffic.as_ref()).map(|(rank, traffic)| self.share(id, &owner, rank, traffic));
             let description = partition.describe(id, &scop[id]);
             arrays.push(Array {
                 name: scop[id].name.clone(),
@@ -195,7 +195,7 @@ impl Concrete<'_> {
         array: ArrayId,
         owner: &Map,
         rank: usize,
-        volume: &tilewright_comm::Volume,
+        traffic: &[tilewright_comm::Traffic],
     ) -> model::Result<Share> {
         let (scop, partition) = (self.distributed.plan().scop(), self.distributed.partition());
         let here = owner.range()?.space()?.universe()?.fix(Dim::Set, 0, rank as i64)?;
@@ -205,7 +205,7 @@ impl Concrete<'_> {
             needs = needs.union(&runs.apply_domain(&access.relation.at(self.sizes)?)?)?.coalesce()?;
         }
         let (mut sends, mut receives) = (Elements::new(), Elements::new());
-        for part in volume.traffic.iter().filter(|part| part.array == array) {
+        for part in traffic.iter().filter(|part| part.array == array) {
             for (peers, set) in [(&mut sends, &part.send), (&mut receives, &part.receive)] {
                 let set = set.at(&[("r0".to_owned(), rank as i64)])?;
                 let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;

@@ -1,14 +1,15 @@
 //! The profile of a run: read from a file, or taken by running the program.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::timeline::Profile;
 
+use super::Request;
 use crate::cli::count;
 use crate::output::wrong_call;
-use crate::{Error, Options, Target, input, run};
+use crate::{Error, Target, input, run};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -28,14 +29,10 @@ pub struct Run {
 
 impl Run {
     /// The profile, under the name of `file`.
-    pub fn profile(
-        &self,
-        file: &Path,
-        options: &Options,
-        warn: &dyn Fn(&[String]),
-    ) -> Result<(Source, Profile), Error> {
+    pub(super) fn profile(&self, request: &Request) -> Result<(Source, Profile), Error> {
+        let file = request.file;
         let is_profile = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-        let mut source = if is_profile { input::source(file) } else { self.run(file, options, warn) }?;
+        let mut source = if is_profile { input::source(file) } else { self.run(request) }?;
         source.bytes = source.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.bytes).to_vec();
         let profile = serde_json::from_slice(&source.bytes).map_err(|error| {
             let lines = source.bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
@@ -48,7 +45,8 @@ impl Run {
         Ok((source, profile))
     }
 
-    fn run(&self, file: &Path, options: &Options, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
+    fn run(&self, request: &Request) -> Result<Source, Error> {
+        let Request { file, options, warn, .. } = *request;
         if options.target != Target::Mpi {
             wrong_call("a timeline needs --target mpi");
         }
@@ -63,7 +61,9 @@ impl Run {
             profile: Some(profile.clone()),
         };
         let no_profile = |why: &str| Error::system(&format!("the run of {name} gives no profile"), &why);
-        run::run(&job, options, warn)?.verdict.map_err(|difference| no_profile(&difference))?;
+        let comparison = run::run(&job, options, warn)?;
+        request.inputs.borrow_mut().extend(comparison.inputs);
+        comparison.verdict.map_err(|difference| no_profile(&difference))?;
         let bytes = std::fs::read(profile).map_err(|_| no_profile("no region was spread over the ranks"))?;
         Ok(Source { name, bytes })
     }

@@ -1,6 +1,10 @@
 //! `run`: builds the original and the generated program, runs both and compares what they print.
+//!
+//! The same output proves nothing if the original loops ran in both, or if small sizes skipped the threads and the
+//! register tiles. So the generated program says which way it took, and runs again without shortcuts if it took any.
 
 mod compare;
+pub mod trace;
 pub mod workshop;
 
 use std::ffi::OsString;
@@ -13,8 +17,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::input::Input;
-use crate::{Error, Options, Target, pipeline};
-use workshop::{Workshop, timed};
+use crate::{Error, Options, pipeline, progress};
+use trace::Trace;
+use workshop::{Shortcuts, Workshop, timed};
 
 const DEFAULT_RANKS: usize = 2;
 pub struct Job {
@@ -31,6 +36,9 @@ pub struct Job {
 pub struct Comparison {
     /// What was found to be the same, or the first difference.
     pub verdict: Result<String, String>,
+    /// The files that were read or built.
+    pub inputs: Vec<PathBuf>,
+    trace: Trace,
     original: Duration,
     generated: Duration,
     setting: String,
@@ -43,34 +51,56 @@ struct Moved {
     messages: u64,
 }
 
+impl Job {
+    /// The options under which the file is read as [`Workshop`] will build it.
+    pub fn as_built(&self, options: &Options) -> Options {
+        let text = std::fs::read(&self.file).unwrap_or_default();
+        let mentions = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
+        // Both programs must see the same `_OPENMP`.
+        let openmp = options.openmp || mentions("omp.h") || mentions("_OPENMP") && options.target.has_threads();
+        Options { openmp, default_c_flags: "-O3 -march=native", ..options.clone() }
+    }
+}
+
 pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Comparison, Error> {
+    let options = &job.as_built(options);
     let input = Input::read(&job.file, options)?;
     let workshop = Workshop::new(job, &input, options)?;
-    let compiled = pipeline::translate(&input, options)?.compiled;
+    let translation = pipeline::translate(&input, options)?;
+    let compiled = &translation.compiled;
     warn(&compiled.warnings);
-    let (mut reference, mut command) = (workshop.original(&input, options)?, workshop.generated(&compiled, options)?);
+    progress::stage("building the two programs");
+    let mut reference = workshop.original(&input, options)?;
+    let mut command = workshop.generated(compiled, options, Shortcuts::Taken)?;
 
+    progress::stage("running the original");
     let (expected, original) = timed(&mut reference)?;
+    progress::stage("running the generated program");
     let (report, Workshop { ranks, threads, .. }) = (workshop.path("traffic.json"), &workshop);
     command.env("TILEWRIGHT_TRAFFIC", &report).envs(job.profile.iter().map(|profile| ("TILEWRIGHT_PROFILE", profile)));
     let (got, generated) = timed(&mut command)?;
-    let counts = [(*ranks, "rank"), (threads.filter(|_| has_threads(options.target)), "thread")];
+    let trace = workshop.trace(&input, &translation);
+    let mut outcome = verdict(&expected, &got, options);
+    if outcome.is_ok() && !trace.shortcuts.is_empty() {
+        progress::stage("running it again, without the shortcuts for small sizes");
+        let (got, _) = timed(&mut workshop.generated(compiled, options, Shortcuts::Off)?)?;
+        outcome =
+            verdict(&expected, &got, options).map_err(|why| format!("without the shortcuts for small sizes, {why}"));
+    }
+    let counts = [(*ranks, "rank"), (threads.filter(|_| options.target.has_threads()), "thread")];
     let setting = counts
         .iter()
         .filter_map(|(count, noun)| count.map(|count| format!(", {count} {noun}{}", if count == 1 { "" } else { "s" })))
         .join("");
     let traffic = std::fs::read(report).ok().and_then(|text| serde_json::from_slice(&text).ok());
 
-    Ok(Comparison { verdict: verdict(&expected, &got, options), original, generated, setting, traffic })
+    let inputs = [input.files(options), job.others.clone()].concat();
+    Ok(Comparison { verdict: outcome, inputs, trace, original, generated, setting, traffic })
 }
 
 /// What is the same in the two outputs, or else their first difference.
 pub fn verdict(expected: &Output, got: &Output, options: &Options) -> Result<String, String> {
     compare::compare(expected, got, options.reassociate || options.target.api().is_some())
-}
-
-fn has_threads(target: Target) -> bool {
-    target != Target::C && target.api().is_none()
 }
 
 /// The file for the CUDA kernels that belong to `output`, and how to build the two.
@@ -86,11 +116,25 @@ pub fn cuda_pair(output: &Path) -> (PathBuf, String) {
     (kernels, advice)
 }
 
+impl Comparison {
+    pub fn passes(&self) -> bool {
+        self.verdict.is_ok() && self.trace.ran_generated_code()
+    }
+}
+
 impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.verdict {
-            Ok(same) => writeln!(out, "verdict     PASS: {same}")?,
+            Ok(same) if self.passes() => writeln!(out, "verdict     PASS: {same}")?,
+            Ok(_) => writeln!(out, "verdict     UNTESTED: no generated code ran")?,
             Err(difference) => writeln!(out, "verdict     FAIL: {difference}")?,
+        }
+        for sentence in self.trace.sentences() {
+            writeln!(out, "path        {sentence}")?;
+        }
+        if self.passes() && !self.trace.shortcuts.is_empty() {
+            let skipped = self.trace.shortcuts.iter().join(" and ");
+            writeln!(out, "path        small sizes skipped {skipped} in the timed run, and a second run tested those")?;
         }
         let (original, generated) = (self.original.as_secs_f64(), self.generated.as_secs_f64());
         writeln!(out, "original    {original:.3} s")?;

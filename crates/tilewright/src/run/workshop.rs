@@ -8,20 +8,44 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
-use super::{DEFAULT_RANKS, Job, has_threads};
+use super::trace::Trace;
+use super::{DEFAULT_RANKS, Job};
+use crate::c_flags::words_of_variable;
 use crate::input::Input;
+use crate::interrupt::{self, Listed};
+use crate::pipeline::Translation;
 use crate::{Compiled, Error, Options, Target, Tiling, pipeline};
 
 pub struct Workshop<'a> {
     job: &'a Job,
-    folder: TempDir,
+    folder: Folder,
     /// For the `mpi` target.
     pub ranks: Option<usize>,
     pub threads: Option<usize>,
 }
 
-pub fn temporary_folder() -> Result<TempDir, Error> {
-    tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))
+/// Whether small sizes may do without threads and register tiles, as they do in the user's own build.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shortcuts {
+    Taken,
+    Off,
+}
+
+/// A temporary folder, which Ctrl-C removes too.
+pub struct Folder {
+    folder: TempDir,
+    _listed: Listed,
+}
+
+impl Folder {
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+pub fn temporary_folder() -> Result<Folder, Error> {
+    let folder = tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))?;
+    Ok(Folder { _listed: Listed::path(folder.path()), folder })
 }
 
 pub fn store(path: PathBuf, text: &[u8]) -> Result<PathBuf, Error> {
@@ -40,33 +64,45 @@ impl<'a> Workshop<'a> {
 
     /// Builds the untouched program. A kernel file's is its statements in their stated order, on one thread.
     pub fn original(&self, input: &Input, options: &Options) -> Result<Command, Error> {
-        let plain = Options {
-            target: Target::C,
-            tiling: Tiling::None,
-            sizes: options.sizes.clone(),
-            include_folders: options.include_folders.clone(),
-            definitions: options.definitions.clone(),
-            ..Options::default()
-        };
+        let plain =
+            Options { target: Target::C, tiling: Tiling::None, sizes: options.sizes.clone(), ..Options::default() };
         let mut source = self.job.file.clone();
         if input.kernel().is_some() {
             let compiled = pipeline::translate(&Input::read(&source, &plain)?, &plain)?.compiled;
             source = store(self.path("original.c"), &compiled.code)?;
         }
-        build(self.job, &plain, &source, None, &self.path("original"))?;
+        let as_written = Options { target: Target::C, ..options.clone() };
+        build(self.job, &as_written, &source, None, &self.path("original"))?;
         let mut command = Command::new(self.path("original"));
         command.args(&self.job.arguments);
         Ok(command)
     }
 
     /// Builds a generated program in place of the last one.
-    pub fn generated(&self, compiled: &Compiled, options: &Options) -> Result<Command, Error> {
+    pub fn generated(&self, compiled: &Compiled, options: &Options, shortcuts: Shortcuts) -> Result<Command, Error> {
+        let mut options = options.clone();
+        options
+            .definitions
+            .push(if shortcuts == Shortcuts::Off { "TILEWRIGHT_NO_SHORTCUTS" } else { "TILEWRIGHT_TRACE" }.to_owned());
+        // The generated code is C99.
+        if options.standard.as_ref().is_some_and(|it| it.ends_with("89") || it.ends_with("90")) {
+            options.standard = Some("gnu99".to_owned());
+        }
         let kernels = compiled.kernels.as_ref().map(|text| store(self.path("generated_kernels.cu"), text.as_bytes()));
         let (source, binary) = (store(self.path("generated.c"), &compiled.code)?, self.path("generated"));
-        build(self.job, options, &source, kernels.transpose()?.as_deref(), &binary)?;
+        build(self.job, &options, &source, kernels.transpose()?.as_deref(), &binary)?;
         let mut command = self.ranks.map_or_else(|| Ok(Command::new(&binary)), |ranks| launcher(ranks, &binary))?;
         command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string()))).args(&self.job.arguments);
+        command.env("TILEWRIGHT_TRACE", store(self.path("trace"), b"")?);
         Ok(command)
+    }
+
+    /// The way that the last generated program took.
+    pub fn trace(&self, input: &Input, translation: &Translation) -> Trace {
+        let starts = translation.regions.iter().map(|decision| decision.original.span.start);
+        let lines: Vec<_> = starts.map(|start| input.source.position(start).0).collect();
+        let text = std::fs::read(self.path("trace")).unwrap_or_default();
+        Trace::parse(&String::from_utf8_lossy(&text), input.kernel().is_none().then_some(&lines))
     }
 
     /// Like [`timed`], and `None` for a program that had to be stopped at the limit.
@@ -75,9 +111,9 @@ impl<'a> Workshop<'a> {
         let mut attempt = || -> std::io::Result<_> {
             command.stdin(Stdio::null()).stdout(File::create(&paths[0])?).stderr(File::create(&paths[1])?);
             let (start, mut child) = (Instant::now(), command.spawn()?);
+            let _listed = Listed::child(&child);
             let Some(status) = child.wait_timeout(limit)? else {
-                // Unlike a kill, this lets mpirun take its ranks with it.
-                Command::new("sh").args(["-c", "kill \"$0\"", &child.id().to_string()]).status()?;
+                interrupt::terminate(rustix::process::Pid::from_child(&child));
                 if child.wait_timeout(Duration::from_secs(5))?.is_none() {
                     child.kill().and_then(|()| child.wait())?;
                 }
@@ -90,10 +126,8 @@ impl<'a> Workshop<'a> {
     }
 }
 
-/// The words of an environment variable, split as a shell would.
 fn words(variable: &str, default: &str) -> Result<Vec<String>, Error> {
-    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
-    shlex::split(text.as_deref().unwrap_or(default))
+    words_of_variable(variable, default)
         .ok_or_else(|| Error::system(&format!("cannot read {variable}"), &"a quote is not closed"))
 }
 
@@ -106,15 +140,14 @@ pub fn program(variable: &str, default: &str) -> Result<Command, Error> {
 
 /// With CUDA `kernels`, the C compiler makes one object of the C files, and `nvcc` links that.
 fn build(job: &Job, options: &Options, source: &Path, kernels: Option<&Path>, binary: &Path) -> Result<(), Error> {
-    let mut command = if options.target == Target::Mpi { program("MPICC", "mpicc") } else { program("CC", "cc") }?;
+    let ([variable, default], preprocessing) = (options.compiler(), options.preprocessing());
+    let mut command = program(variable, default)?;
     // A fused multiply-add rounds once, and the compiler would fuse differently in the two programs.
-    command.arg("-ffp-contract=off").args(words("CFLAGS", "-O3 -march=native")?);
-    let has_own_pragmas = std::fs::read(&job.file).is_ok_and(|text| text.windows(5).any(|word| word == b"omp.h"));
-    command.args((has_threads(options.target) || has_own_pragmas).then_some("-fopenmp"));
+    command.arg("-ffp-contract=off").args(words("CFLAGS", options.default_c_flags)?);
+    command.args(preprocessing.has_openmp.then_some("-fopenmp")).args(preprocessing.standard_option());
     let home = job.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     command.arg("-iquote").arg(home);
-    options.include_folders.iter().for_each(|folder| _ = command.arg("-I").arg(folder));
-    command.args(options.definitions.iter().map(|definition| format!("-D{definition}")));
+    command.args(preprocessing.arguments());
     // A relative path must not be taken for an option.
     command.args(
         [source].into_iter().chain(job.others.iter().map(PathBuf::as_path)).map(|file| Path::new(".").join(file)),
@@ -124,7 +157,7 @@ fn build(job: &Job, options: &Options, source: &Path, kernels: Option<&Path>, bi
         succeed(command.args(["-r", "-nostdlib", "-o"]).arg(&object), source)?;
         command = program("NVCC", "nvcc")?;
         command.arg("--fmad=false").args(words("NVCCFLAGS", "-O3")?).arg(object).arg(kernels);
-        command.args(has_own_pragmas.then_some("-Xcompiler=-fopenmp"));
+        command.args(options.openmp.then_some("-Xcompiler=-fopenmp"));
     }
     command.arg("-o").arg(binary).args(words("LDLIBS", "")?);
     succeed(
@@ -160,7 +193,11 @@ pub fn launcher(ranks: usize, binary: &Path) -> Result<Command, Error> {
 
 pub fn timed(command: &mut Command) -> Result<(Output, Duration), Error> {
     let start = Instant::now();
-    let output = command.stdin(Stdio::null()).output();
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = child.and_then(|child| {
+        let _listed = Listed::child(&child);
+        child.wait_with_output()
+    });
     let output =
         output.map_err(|error| Error::system(&format!("cannot start {}", command.get_program().display()), &error))?;
     Ok((output, start.elapsed()))

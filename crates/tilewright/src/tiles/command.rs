@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::Serialize;
+use tilewright_isl::Budget;
 
 use super::{Answer, Graph, Nest, Relation, Repair, Selection};
 use crate::explain::section;
 use crate::options::Flags;
-use crate::{Error, Target, Tiling, output};
+use crate::{Error, Target, Tiling, output, progress};
 
 /// The most lines of a list that are shown. `--json` has them all.
 const MOST_LINES: usize = 40;
@@ -33,7 +34,7 @@ pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
 }
 
 #[derive(Default, Serialize)]
@@ -64,6 +65,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     }
     let input = crate::input::Input::read(&arguments.file, &options)?;
     output::warn(&input.notes);
+    progress::stage("finding the tile graph");
     let nest = Nest::of(&input, &options, &arguments.selection)?;
     let printed = |name: String, answer: Option<Answer>| Printed {
         name,
@@ -82,19 +84,30 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     }
 
     let is_listed = nest.step(|| nest.listed_sizes())?.is_some();
-    if !is_listed || !nest.open_sizes().is_empty() {
-        findings.legal_at_all_sizes = nest.is_always_legal().ok();
-        let symbolic = [Relation::RTile, Relation::RCycle];
-        findings.relations.extend(symbolic.map(|relation| printed(relation.name(), nest.relation(relation).ok())));
-    }
     if is_listed || arguments.repair == Repair::Merge {
         findings.graph = Some(nest.graph(arguments.repair)?);
     } else {
-        eprintln!("note: there are too many instances to list the tile graph; --param sets smaller sizes");
+        let note = "note: there are too many instances to list the tile graph; --param sets smaller sizes";
+        output::warn(&[note.to_owned()]);
         let is_wanted = arguments.repair == Repair::Correct && nest.open_sizes().is_empty();
         findings.estimated_staying = is_wanted.then(|| nest.estimate_share()).transpose()?;
     }
+    if !is_listed || !nest.open_sizes().is_empty() {
+        progress::stage("looking for closed forms that hold at all sizes");
+        findings.legal_at_all_sizes = briefly(|| nest.is_always_legal()).ok();
+        for relation in [Relation::RTile, Relation::RCycle] {
+            findings.relations.push(printed(relation.name(), briefly(|| nest.relation(relation)).ok()));
+        }
+    }
     output::report(&findings, arguments.json)
+}
+
+/// Runs work that nobody asked for by name. A closure can take very long for each operation, so time is cut as well.
+fn briefly<T>(work: impl FnOnce() -> T) -> T {
+    match Budget::left() {
+        Some(left) => left.times(0.25).limit(work),
+        None => work(),
+    }
 }
 
 fn shortened(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::Serialize;
+use tilewright_isl::off_the_clock;
 use tilewright_model as model;
 use tilewright_tiling::closure::{DEFAULT_SIZE, Instances, TileGraph};
 
@@ -59,6 +60,10 @@ impl Nest {
                 model::Error::unsupported(None, message, "give smaller sizes with --param")
             })
         })?;
+        off_the_clock(|| self.graph_at(sizes, repair))
+    }
+
+    fn graph_at(&self, sizes: Vec<(String, i64)>, repair: Repair) -> Result<Graph, Error> {
         let listed = Instances::list(&self.tiles, &self.dependences, &sizes);
         let (instances, original) = self.step(|| listed)?;
         let repaired = match repair {

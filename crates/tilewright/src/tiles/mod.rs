@@ -31,7 +31,7 @@ pub use graph::{Graph, Tile};
 pub use relations::{Answer, Relation};
 
 use crate::input::Input;
-use crate::{Error, Options};
+use crate::{Error, Options, budget};
 
 /// isl operations for one step: a few seconds.
 const BUDGET: u64 = 10_000_000;
@@ -79,7 +79,7 @@ pub struct Nest {
 impl Nest {
     /// Cuts the loops of a file as the options' `tile_sizes`, `shape` or `tile_map` say.
     pub fn read(file: impl AsRef<Path>, options: &Options, selection: &Selection) -> Result<Nest, Error> {
-        Nest::of(&Input::read(file.as_ref(), options)?, options, selection)
+        budget::for_command(options.time_limit, || Nest::of(&Input::read(file.as_ref(), options)?, options, selection))
     }
 
     pub(crate) fn of(input: &Input, options: &Options, selection: &Selection) -> Result<Nest, Error> {
@@ -96,7 +96,7 @@ impl Nest {
             let sizes = input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect();
             Ok(Nest { source: input.source.clone(), scop: scop.clone(), order, dependences: found, tiles, sizes })
         };
-        with_budget(3 * BUDGET, cut).map_err(|error| input.error(error, Some(scop.span)))
+        cut().map_err(|error| input.error(error, Some(scop.span)))
     }
 
     /// Runs one step under its budget.

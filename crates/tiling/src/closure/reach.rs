@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tilewright_isl::{self as isl, Dim, Map, UnionMap, with_budget};
+use tilewright_isl::{self as isl, Dim, Map, UnionMap, fair_share, with_budget, with_share};
 use tilewright_model::{Dependence, Error, Result, Scop, StatementId, Tree};
 
 use super::common_space;
@@ -39,15 +39,15 @@ impl Via {
 /// The closure by the first of `ways` that applies and stays within its budget.
 pub fn reach(scop: &Scop, order: &Tree, dependences: &[Dependence], ways: &[Via]) -> Result<Reach> {
     let mut failure = Error::Isl(isl::Error::Failed("no way to close the dependences applies".to_owned()));
-    for via in ways {
-        let found = with_budget(BUDGET, || match via {
+    for (position, via) in ways.iter().enumerate() {
+        let close = || match via {
             Via::Instances => {
                 Ok(Some(united(dependences)?.coalesce()?.closure()?).map(|it| (it.relation, it.is_exact)))
             }
             Via::Axes => along_axes(order, dependences).map(|it| it.map(|relation| (relation, false))),
             Via::Cells => over_cells(scop, order, dependences).map(|it| it.map(|relation| (relation, false))),
-        });
-        match found {
+        };
+        match with_share(fair_share(ways.len() - position), || with_budget(BUDGET, close)) {
             Ok(Some((relation, is_exact))) => return Ok(Reach { relation, is_exact }),
             Ok(None) => {}
             Err(error) => failure = error,
