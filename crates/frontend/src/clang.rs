@@ -277,6 +277,10 @@ impl<'a> Cursor<'a> {
     fn visit(self, how: CXChildVisitResult) -> Vec<Self> {
         extern "C" fn push(child: CXCursor, _parent: CXCursor, state: CXClientData) -> CXChildVisitResult {
             let (found, how) = unsafe { &mut *state.cast::<(Vec<CXCursor>, CXChildVisitResult)>() };
+            // A hint such as `#pragma unroll` wraps its loop in a statement of no other meaning.
+            if child.kind == CXCursor_UnexposedStmt {
+                return CXChildVisit_Recurse;
+            }
             found.push(child);
             *how
         }

@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
         let children = cursor.children();
         match cursor.kind() {
             CXCursor_NullStmt => {}
-            CXCursor_CompoundStmt | CXCursor_UnexposedStmt => out.extend(self.block(&children, false)?),
+            CXCursor_CompoundStmt => out.extend(self.block(&children, false)?),
             CXCursor_DoStmt if runs_once(cursor) => out.extend(self.block(&children[..1], false)?),
             CXCursor_DeclStmt => children.into_iter().try_for_each(|declaration| self.declaration(declaration, out))?,
             CXCursor_IfStmt => out.push(Stmt::If {
