@@ -1,7 +1,7 @@
 //! Candidate distributions and grids, and the choice among them.
 
 use itertools::Itertools;
-use tilewright_isl::with_budget;
+use tilewright_isl::{Budget, with_budget};
 use tilewright_model::{ArrayId, Dataflow, Error, Result, Scop, Storage};
 use tilewright_partition::{Cut, Cutting, Grid, Partition, Request, align, open_dimensions};
 
@@ -11,6 +11,8 @@ use crate::{Analysis, Driver, Scheme, Setting, cut, is_broadcast};
 
 /// isl operations for one candidate: a few seconds.
 const BUDGET: u64 = 8_000_000;
+/// The part of the budget that must be left, once there is a scheme, for verifying and printing it.
+const RESERVE: f64 = 0.55;
 /// The most statements for which there is more than one candidate.
 const MOST_STATEMENTS: usize = 12;
 /// A whole number of register tiles, with enough steps to pay for packing.
@@ -53,8 +55,13 @@ impl Analysis {
         }
         let (mut best, mut candidates): (Result<(Scheme, f64, usize)>, _) =
             (Err(tilewright_isl::Error::Budget.into()), Vec::new());
+        let reserve = Budget::left().map(|left| left.times(RESERVE));
         for (number, (partition, stages_written)) in options.iter().enumerate() {
-            let outcome = with_budget(BUDGET, || attempt(partition, *stages_written, true));
+            let operations = match (Budget::left(), reserve) {
+                (Some(left), Some(reserve)) if best.is_ok() => left.minus(reserve).operations.min(BUDGET),
+                _ => BUDGET,
+            };
+            let outcome = with_budget(operations, || attempt(partition, *stages_written, true));
             let arrays = scop.array_ids().filter(|array| scop[*array].rank() > 0);
             let distributions = arrays.map(|array| partition.describe(array, &scop[array])).join("; ");
             let distributions = distributions + if *stages_written { "" } else { "; produced values kept in place" };

@@ -106,7 +106,7 @@ impl Nest {
                 _ if error.is_out_of_budget() => model::Error::unsupported(
                     None,
                     "isl found no closed form for this within its budget",
-                    "fix every size with --param: the tile graph is then listed exactly",
+                    "fix every size with --param, so that the tile graph is listed exactly, or allow more with --time-limit",
                 ),
                 other => other,
             };
