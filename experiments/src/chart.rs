@@ -29,7 +29,11 @@ pub struct Chart<'a> {
 }
 
 fn short(value: &f64) -> String {
-    if (0.01..1e5).contains(value) { ((value * 1e3).round() / 1e3).to_string() } else { format!("{value:.0e}") }
+    if (0.01..1e5).contains(value) {
+        ((value * 1e3).round() / 1e3).to_string()
+    } else {
+        format!("{value:.0e}")
+    }
 }
 
 impl Chart<'_> {
@@ -39,7 +43,9 @@ impl Chart<'_> {
         // The legend gets rows of its own, where it hides no mark.
         let spare = self.series.len() as i32 + 2;
         let area = self.area(path, (760, 108 + 22 * (rows + spare) as u32))?;
-        let mut chart = self.builder(&area, 150).build_cartesian_2d(self.range().log_scale(), -spare..rows)?;
+        let mut chart = self
+            .builder(&area, 150)
+            .build_cartesian_2d(self.range().log_scale(), -spare..rows)?;
         let label = |row: &i32| self.label(rows - 1 - row);
         let mut mesh = chart.configure_mesh();
         mesh.y_labels((rows + spare) as usize + 1)
@@ -52,8 +58,12 @@ impl Chart<'_> {
             .label_style((FONT, 14))
             .draw()?;
         for ((name, values), colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
-            let marks = Self::points(values).map(|(at, value)| Circle::new((value, rows - 1 - at), 5, colour.filled()));
-            chart.draw_series(marks)?.label(name).legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
+            let marks = Self::points(values)
+                .map(|(at, value)| Circle::new((value, rows - 1 - at), 5, colour.filled()));
+            chart
+                .draw_series(marks)?
+                .label(name)
+                .legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
         }
         let mut legend = chart.configure_series_labels();
         legend
@@ -67,8 +77,11 @@ impl Chart<'_> {
 
     /// A line through the labels for each series.
     pub fn lines(&self, path: &Path) -> Result<()> {
-        let (area, count) = (self.area(path, (760, 440))?, self.labels.len() as i32);
-        let mut chart = self.builder(&area, 70).build_cartesian_2d(0..count + 1, self.range().log_scale())?;
+        let area = self.area(path, (760, 440))?;
+        let count = self.labels.len() as i32;
+        let mut chart = self
+            .builder(&area, 70)
+            .build_cartesian_2d(0..count + 1, self.range().log_scale())?;
         let label = |at: &i32| self.label(*at);
         let mut mesh = chart.configure_mesh();
         mesh.x_labels(count as usize + 2)
@@ -82,9 +95,15 @@ impl Chart<'_> {
             .label_style((FONT, 14))
             .draw()?;
         for ((name, values), colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
-            chart.draw_series([PathElement::new(Self::points(values).collect_vec(), colour.stroke_width(2))])?;
+            chart.draw_series([PathElement::new(
+                Self::points(values).collect_vec(),
+                colour.stroke_width(2),
+            )])?;
             let marks = Self::points(values).map(|point| Circle::new(point, 4, colour.filled()));
-            chart.draw_series(marks)?.label(name).legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
+            chart
+                .draw_series(marks)?
+                .label(name)
+                .legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
         }
         let mut legend = chart.configure_series_labels();
         legend
@@ -114,20 +133,34 @@ impl Chart<'_> {
         left: u32,
     ) -> ChartBuilder<'a, 'b, B> {
         let mut builder = ChartBuilder::on(area);
-        builder.caption(self.title, (FONT, 18)).margin(14).x_label_area_size(44).y_label_area_size(left);
+        builder
+            .caption(self.title, (FONT, 18))
+            .margin(14)
+            .x_label_area_size(44)
+            .y_label_area_size(left);
         builder
     }
 
     fn label(&self, at: i32) -> String {
-        usize::try_from(at).ok().and_then(|at| self.labels.get(at)).cloned().unwrap_or_default()
+        usize::try_from(at)
+            .ok()
+            .and_then(|at| self.labels.get(at))
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn points(values: &[Option<f64>]) -> impl Iterator<Item = (i32, f64)> {
-        (0..).zip(values).filter_map(|(at, value)| Some((at, value.filter(|value| *value > 0.0 && value.is_finite())?)))
+        (0..).zip(values).filter_map(|(at, value)| {
+            Some((at, value.filter(|value| *value > 0.0 && value.is_finite())?))
+        })
     }
 
     fn range(&self) -> std::ops::Range<f64> {
-        let values = self.series.iter().flat_map(|(_, values)| Self::points(values)).map(|(_, value)| value);
+        let values = self
+            .series
+            .iter()
+            .flat_map(|(_, values)| Self::points(values))
+            .map(|(_, value)| value);
         let (least, most) = values.minmax().into_option().unwrap_or((1.0, 1.0));
         least / 1.5..most * 1.5
     }

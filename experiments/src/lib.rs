@@ -41,22 +41,34 @@ pub fn finish(outcome: Result<()>) -> ExitCode {
 
 /// A file of the repository.
 pub fn file(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(relative)
 }
 
 pub fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// What the `tilewright` program beside this one prints. `command` and `options` are split as a shell would.
 pub fn tilewright(command: &str, file: &Path, options: &str) -> Result<String> {
     let mut program = Command::new(std::env::current_exe()?.with_file_name("tilewright"));
-    program.args(command.split(' ')).arg(file).args(words(options)?);
+    program
+        .args(command.split(' '))
+        .arg(file)
+        .args(words(options)?);
     Ok(String::from_utf8_lossy(&execute(&mut program)?.stdout).into_owned())
 }
 
 pub fn json(command: &str, file: &Path, options: &str) -> Result<Value> {
-    Ok(serde_json::from_str(&tilewright(command, file, &format!("{options} --json"))?)?)
+    Ok(serde_json::from_str(&tilewright(
+        command,
+        file,
+        &format!("{options} --json"),
+    )?)?)
 }
 
 pub fn words(text: &str) -> Result<Vec<String>> {
@@ -84,14 +96,29 @@ pub struct Run {
 
 impl Program {
     /// `headers` is where the original lies.
-    pub fn build(compiler: &[&str], source: &Path, headers: &Path, libraries: &[&str]) -> Result<Program> {
+    pub fn build(
+        compiler: &[&str],
+        source: &Path,
+        headers: &Path,
+        libraries: &[&str],
+    ) -> Result<Program> {
         let folder = tempfile::tempdir()?;
-        let binary =
-            build(&[compiler, &FAST].concat(), source, headers.parent().unwrap_or(headers), libraries, folder.path())?;
+        let binary = build(
+            &[compiler, &FAST].concat(),
+            source,
+            headers.parent().unwrap_or(headers),
+            libraries,
+            folder.path(),
+        )?;
         Ok(Program { binary, folder })
     }
 
-    pub fn translate(compiler: &[&str], source: &Path, options: &str, libraries: &[&str]) -> Result<Program> {
+    pub fn translate(
+        compiler: &[&str],
+        source: &Path,
+        options: &str,
+        libraries: &[&str],
+    ) -> Result<Program> {
         let generated = tempfile::Builder::new().suffix(".c").tempfile()?;
         std::fs::write(&generated, tilewright("compile", source, options)?)?;
         Program::build(compiler, generated.path(), source, libraries)
@@ -100,34 +127,52 @@ impl Program {
     /// On so many threads. `bench` is 0 for the small sizes, 1 for the large and 2 for the huge ones.
     pub fn command(&self, threads: usize, bench: u8) -> Command {
         let mut command = Command::new(&self.binary);
-        command.env("OMP_NUM_THREADS", threads.to_string()).env("OMP_PROC_BIND", "true");
+        command
+            .env("OMP_NUM_THREADS", threads.to_string())
+            .env("OMP_PROC_BIND", "true");
         at_size(command, bench)
     }
 }
 
 pub fn at_size(mut command: Command, bench: u8) -> Command {
-    command.env_remove("BENCH").envs((bench > 0).then(|| ("BENCH", bench.to_string())));
+    command
+        .env_remove("BENCH")
+        .envs((bench > 0).then(|| ("BENCH", bench.to_string())));
     command
 }
 
 pub fn run(command: &mut Command) -> Result<Run> {
     let start = Instant::now();
     let Output { stdout, stderr, .. } = execute(command)?;
-    let (wall, [printed, messages]) =
-        (start.elapsed().as_secs_f64(), [stdout, stderr].map(|it| String::from_utf8_lossy(&it).into_owned()));
+    let wall = start.elapsed().as_secs_f64();
+    let [printed, messages] = [stdout, stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
     match printed.trim().parse() {
-        Ok(seconds) => Ok(Run { seconds, printed: String::new(), messages }),
-        Err(_) => Ok(Run { seconds: number_after(&messages, "kernel_seconds ").unwrap_or(wall), printed, messages }),
+        Ok(seconds) => Ok(Run {
+            seconds,
+            printed: String::new(),
+            messages,
+        }),
+        Err(_) => Ok(Run {
+            seconds: number_after(&messages, "kernel_seconds ").unwrap_or(wall),
+            printed,
+            messages,
+        }),
     }
 }
 
 pub fn number_after(text: &str, words: &str) -> Option<f64> {
-    text.split_once(words)?.1.split_whitespace().next()?.parse().ok()
+    text.split_once(words)?
+        .1
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The fastest of up to three runs, within some seconds.
 pub fn best(command: &mut Command) -> Result<Run> {
-    let (start, mut best) = (Instant::now(), run(command)?);
+    let start = Instant::now();
+    let mut best = run(command)?;
     for _ in (0..2).take_while(|_| start.elapsed().as_secs() < 6) {
         best = best.or_faster(run(command)?);
     }
@@ -165,10 +210,13 @@ impl Run {
 
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let logarithms: Vec<_> = values.into_iter().map(f64::ln).collect();
-    (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+    (!logarithms.is_empty())
+        .then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }
 
 /// A figure for a table, or a dash.
 pub fn figure(value: impl Into<Option<f64>>, digits: usize) -> String {
-    value.into().map_or("-".to_owned(), |value| format!("{value:.digits$}"))
+    value
+        .into()
+        .map_or("-".to_owned(), |value| format!("{value:.digits$}"))
 }

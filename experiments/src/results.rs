@@ -15,7 +15,10 @@ pub struct Results {
 
 fn first_line(program: &str, argument: &str) -> Option<String> {
     let output = Command::new(program).arg(argument).output().ok()?;
-    Some(format!("{program}: {}", String::from_utf8_lossy(&output.stdout).lines().next()?))
+    Some(format!(
+        "{program}: {}",
+        String::from_utf8_lossy(&output.stdout).lines().next()?
+    ))
 }
 
 impl Results {
@@ -30,8 +33,14 @@ impl Results {
             .map_or("unknown", |it| it.1);
         let arguments = std::env::args().skip(1).collect_vec();
         let own = [
-            format!("command: {name} {}", shlex::try_join(arguments.iter().map(String::as_str))?),
-            format!("machine: {processor}, {} cores", std::thread::available_parallelism()?),
+            format!(
+                "command: {name} {}",
+                shlex::try_join(arguments.iter().map(String::as_str))?
+            ),
+            format!(
+                "machine: {processor}, {} cores",
+                std::thread::available_parallelism()?
+            ),
             format!("tilewright: {}", env!("CARGO_PKG_VERSION")),
         ];
         let tools = [
@@ -41,11 +50,17 @@ impl Results {
             ("mpirun", "--version"),
             ("smpirun", "-version"),
         ];
-        let record =
-            own.into_iter().chain(tools.into_iter().filter_map(|(program, argument)| first_line(program, argument)));
-        std::fs::write(folder.join("provenance.txt"), record.map(|line| line + "\n").join(""))?;
-        let progress =
-            ProgressBar::new(steps as u64).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}")?);
+        let record = own.into_iter().chain(
+            tools
+                .into_iter()
+                .filter_map(|(program, argument)| first_line(program, argument)),
+        );
+        std::fs::write(
+            folder.join("provenance.txt"),
+            record.map(|line| line + "\n").join(""),
+        )?;
+        let progress = ProgressBar::new(steps as u64)
+            .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}")?);
         Ok(Results { folder, progress })
     }
 
@@ -68,13 +83,27 @@ impl Results {
         all.iter().try_for_each(|row| csv.write_record(row))?;
         csv.flush()?;
         let widths = (0..heading.len())
-            .map(|column| all.iter().map(|row| row[column].chars().count()).fold(3, usize::max))
+            .map(|column| {
+                all.iter()
+                    .map(|row| row[column].chars().count())
+                    .fold(3, usize::max)
+            })
             .collect_vec();
         let line = |row: &Vec<String>| {
-            format!("| {} |\n", row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}")).join(" | "))
+            format!(
+                "| {} |\n",
+                row.iter()
+                    .zip(&widths)
+                    .map(|(cell, width)| format!("{cell:<width$}"))
+                    .join(" | ")
+            )
         };
         let rule = widths.iter().map(|width| "-".repeat(*width)).collect_vec();
-        let text = [&all[0], &rule].into_iter().chain(&all[1..]).map(line).join("");
+        let text = [&all[0], &rule]
+            .into_iter()
+            .chain(&all[1..])
+            .map(line)
+            .join("");
         self.progress.suspend(|| println!("{text}"));
         Ok(std::fs::write(self.path(&format!("{name}.md")), text)?)
     }

@@ -6,14 +6,17 @@ use crate::unary::on_tuples;
 use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters};
 
 pub const COMPARISONS: [&str; 7] = ["=", "==", "!=", "<=", "<", ">=", ">"];
-pub const NAMES: [&str; 14] =
-    ["+", "-", "*", "%", ".", "before", "after", "cross", "->", "@", "<<", "<<=", ">>", ">>="];
+pub const NAMES: [&str; 14] = [
+    "+", "-", "*", "%", ".", "before", "after", "cross", "->", "@", "<<", "<<=", ">>", ">>=",
+];
 
 /// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one too.
 fn alike(value: &Value, other: &Value) -> Outcome {
     Ok(match (value, other) {
         (Value::Set(set), Value::Map(_)) if set.is_empty()? => Value::Map(UnionMap::from_maps([])?),
-        (Value::Integer(number), Value::Polynomial(_)) => Value::Polynomial(format!("{{ {number} }}").parse()?),
+        (Value::Integer(number), Value::Polynomial(_)) => {
+            Value::Polynomial(format!("{{ {number} }}").parse()?)
+        }
         _ => value.clone(),
     })
 }
@@ -27,7 +30,9 @@ pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
         (Map(left), Map(right)) => (left.is_subset(right)?, right.is_subset(left)?),
         (Truth(left), Truth(right)) if is_equality => (left == right, true),
         (Text(left), Text(right)) if is_equality => (left == right, true),
-        (Polynomial(left), Polynomial(right)) if is_equality => (left.is_obviously_equal(right)?, true),
+        (Polynomial(left), Polynomial(right)) if is_equality => {
+            (left.is_obviously_equal(right)?, true)
+        }
         _ => return Err(Fault::Kinds),
     };
     Ok(Truth(match name {
@@ -58,7 +63,9 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         ("+", Truth(left), Truth(right)) => Truth(left | right),
         ("*", Truth(left), Truth(right)) => Truth(left & right),
 
-        ("*", Set(params), Set(_) | Map(_)) if as_params(params)?.is_some() => apply(name, right, left)?,
+        ("*", Set(params), Set(_) | Map(_)) if as_params(params)?.is_some() => {
+            apply(name, right, left)?
+        }
         ("+", Set(left), Set(right)) => Set(left.union(right)?),
         ("-", Set(left), Set(right)) => Set(left.subtract(right)?),
         ("*", Set(left), Set(right)) => Set(left.intersect(right)?),
@@ -70,7 +77,9 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         }
 
         ("+", Map(left), Map(right)) => Map(left.union(right)?),
-        ("+", Map(map), Set(empty)) | ("+", Set(empty), Map(map)) if empty.is_empty()? => Map(map.clone()),
+        ("+", Map(map), Set(empty)) | ("+", Set(empty), Map(map)) if empty.is_empty()? => {
+            Map(map.clone())
+        }
         ("-", Map(left), Map(right)) => Map(left.subtract(right)?),
         ("-", Map(map), Set(set)) => Map(map.subtract(&map.intersect_domain(set)?)?),
         ("*", Map(left), Map(right)) => Map(left.intersect(right)?),
@@ -81,11 +90,14 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         ("." | "before", Map(first), Map(second)) | ("after" | "(", Map(second), Map(first)) => {
             Map(first.apply_range(second)?)
         }
-        ("." | "before", Set(set), Map(map)) | ("after" | "(", Map(map), Set(set)) => Set(set.apply(map)?),
-        ("<<", Map(left), Map(right)) => Map(left.lex_lt(right)?),
-        ("<<=", Map(left), Map(right)) => {
-            Map(left.lex_lt(right)?.union(&left.apply_range(&right.reverse()?)?)?.coalesce()?)
+        ("." | "before", Set(set), Map(map)) | ("after" | "(", Map(map), Set(set)) => {
+            Set(set.apply(map)?)
         }
+        ("<<", Map(left), Map(right)) => Map(left.lex_lt(right)?),
+        ("<<=", Map(left), Map(right)) => Map(left
+            .lex_lt(right)?
+            .union(&left.apply_range(&right.reverse()?)?)?
+            .coalesce()?),
         (">>" | ">>=", Map(_), Map(_)) => power(&apply(&name.replace('>', "<"), right, left)?, -1)?,
 
         ("+", Polynomial(left), Polynomial(right)) => Polynomial(left.add(right)?),
@@ -102,16 +114,29 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
 
 /// The pairs of the map's spaces that start in `set`, or satisfy it if it is one of parameter values.
 fn gist_context(map: &UnionMap, set: &UnionSet) -> isl::Result<UnionSet> {
-    map.wrap()?.universe()?.unwrap()?.intersect_domain(set)?.wrap()
+    map.wrap()?
+        .universe()?
+        .unwrap()?
+        .intersect_domain(set)?
+        .wrap()
 }
 
 /// `R^k`, where a negative `k` is a power of the inverse.
 pub fn power(base: &Value, exponent: i64) -> Outcome {
-    let Value::Map(map) = base else { return Err(Fault::Kinds) };
+    let Value::Map(map) = base else {
+        return Err(Fault::Kinds);
+    };
     if exponent == 0 {
-        return Err(Fault::Other("the exponent must not be 0: `identity` gives the identity on a set".to_owned()));
+        return Err(Fault::Other(
+            "the exponent must not be 0: `identity` gives the identity on a set".to_owned(),
+        ));
     }
-    let (map, count) = (if exponent < 0 { map.reverse()? } else { map.clone() }, exponent.unsigned_abs());
+    let map = if exponent < 0 {
+        map.reverse()?
+    } else {
+        map.clone()
+    };
+    let count = exponent.unsigned_abs();
     let mut result = map.clone();
     for bit in (0..count.ilog2()).rev() {
         result = result.apply_range(&result)?.coalesce()?;
@@ -140,10 +165,19 @@ pub fn substitute(value: &Value, values: &Substitution) -> Outcome {
 /// The polynomial at one point, or at given values of some parameters.
 fn evaluate(polynomial: &Polynomial, at: &UnionSet) -> Outcome {
     let not_one = || Fault::Other("a polynomial is evaluated at one point".to_owned());
-    let [set] = &at.sets()?[..] else { return Err(not_one()) };
+    let [set] = &at.sets()?[..] else {
+        return Err(not_one());
+    };
     let sizes = fixed_parameters(set)?;
-    let constant = |(name, value): &(String, i64)| Ok((name.clone(), PwAff::constant(&Space::unit()?, *value)?));
-    let polynomial = polynomial.substitute(&sizes.iter().map(constant).collect::<isl::Result<Vec<_>>>()?)?;
+    let constant = |(name, value): &(String, i64)| {
+        Ok((name.clone(), PwAff::constant(&Space::unit()?, *value)?))
+    };
+    let polynomial = polynomial.substitute(
+        &sizes
+            .iter()
+            .map(constant)
+            .collect::<isl::Result<Vec<_>>>()?,
+    )?;
     if as_params(at)?.is_some() {
         return Ok(Value::Polynomial(polynomial));
     }

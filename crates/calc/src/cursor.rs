@@ -27,19 +27,27 @@ impl<'a> Cursor<'a> {
     pub fn next(&mut self) -> (&'a str, Range<usize>) {
         let mut rest = &self.text[self.at..];
         loop {
-            rest = rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+            rest = rest
+                .trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
             if !rest.starts_with('#') {
                 break;
             }
             rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
         }
-        let run = |continues: fn(char) -> bool| rest.find(|letter| !continues(letter)).unwrap_or(rest.len());
+        let run = |continues: fn(char) -> bool| {
+            rest.find(|letter| !continues(letter)).unwrap_or(rest.len())
+        };
         let length = match rest.chars().next() {
             None => 0,
             Some('"') => rest[1..].find('"').map_or(1, |inner| inner + 2),
             Some('0'..='9') => run(|letter| letter.is_ascii_digit()),
-            Some('a'..='z' | 'A'..='Z' | '_') => run(|letter| letter.is_ascii_alphanumeric() || "_'".contains(letter)),
-            Some(other) => SYMBOLS.iter().find(|it| rest.starts_with(*it)).map_or(other.len_utf8(), |it| it.len()),
+            Some('a'..='z' | 'A'..='Z' | '_') => {
+                run(|letter| letter.is_ascii_alphanumeric() || "_'".contains(letter))
+            }
+            Some(other) => SYMBOLS
+                .iter()
+                .find(|it| rest.starts_with(*it))
+                .map_or(other.len_utf8(), |it| it.len()),
         };
         let start = self.text.len() - rest.len();
         self.at = start + length;
@@ -56,7 +64,9 @@ impl<'a> Cursor<'a> {
 
     /// Takes tokens until `is_over` says so of the last one taken and the next, outside all brackets.
     pub fn until(&mut self, is_over: impl Fn(&str, &str) -> bool) -> Range<usize> {
-        let (start, mut depth, mut last) = (self.peek().1.start, 0, "");
+        let start = self.peek().1.start;
+        let mut depth = 0;
+        let mut last = "";
         while !self.peek().0.is_empty() && (depth > 0 || !is_over(last, self.peek().0)) {
             last = self.next().0;
             depth += nesting(last);

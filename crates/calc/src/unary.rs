@@ -7,8 +7,8 @@ use tilewright_isl::{self as isl, Dim, Point, Set, UnionSet};
 use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters};
 
 pub const NAMES: [&str; 21] = [
-    "dom", "domain", "ran", "range", "deltas", "params", "identity", "wrap", "unwrap", "lexmin", "lexmax", "coalesce",
-    "sample", "scan", "aff", "poly", "card", "codegen", "typeof", "not", "-",
+    "dom", "domain", "ran", "range", "deltas", "params", "identity", "wrap", "unwrap", "lexmin",
+    "lexmax", "coalesce", "sample", "scan", "aff", "poly", "card", "codegen", "typeof", "not", "-",
 ];
 
 /// The most points that `scan` lists.
@@ -31,8 +31,13 @@ pub fn apply(name: &str, operand: &Value) -> Outcome {
         ("params", Map(map)) => Set(map.wrap()?.params()?.to_union()?),
         ("coalesce", Polynomial(polynomial)) => Polynomial(polynomial.coalesce()?),
         ("codegen", _) => Text(loops(operand)?.trim_end().to_owned()),
-        (_, Set(set)) if as_params(set)?.is_some() && !["coalesce", "sample", "aff", "poly"].contains(&name) => {
-            return Err(Fault::Other(format!("`{name}` needs a set of tuples, not of parameter values")));
+        (_, Set(set))
+            if as_params(set)?.is_some()
+                && !["coalesce", "sample", "aff", "poly"].contains(&name) =>
+        {
+            return Err(Fault::Other(format!(
+                "`{name}` needs a set of tuples, not of parameter values"
+            )));
         }
         ("identity", Set(set)) => Map(set.identity()?),
         ("wrap", Map(map)) => Set(map.wrap()?),
@@ -47,16 +52,20 @@ pub fn apply(name: &str, operand: &Value) -> Outcome {
         ("sample", _) => on_tuples(operand, sample)?,
         ("scan", Set(set)) => scan(set, operand, 0)?,
         ("scan", Map(map)) => scan(&map.wrap()?, operand, 1)?,
-        ("card", Set(set)) => {
-            count(set).map(|count| Value::Spelled(Box::new(Integer(count)), format!("{{ {count} }}")))?
-        }
+        ("card", Set(set)) => count(set)
+            .map(|count| Value::Spelled(Box::new(Integer(count)), format!("{{ {count} }}")))?,
         ("card", Map(map)) => Polynomial(images(map)?),
         _ => return Err(Fault::Kinds),
     })
 }
 
 fn in_each_space(set: &UnionSet, change: fn(&Set) -> isl::Result<Set>) -> isl::Result<UnionSet> {
-    UnionSet::from_sets(&set.sets()?.iter().map(change).collect::<isl::Result<Vec<_>>>()?)
+    UnionSet::from_sets(
+        &set.sets()?
+            .iter()
+            .map(change)
+            .collect::<isl::Result<Vec<_>>>()?,
+    )
 }
 
 /// Changes a set, or the set of a map's pairs.
@@ -80,31 +89,43 @@ fn sample(set: &UnionSet) -> isl::Result<UnionSet> {
 /// The set at the one value that each of its parameters has.
 fn fixed(set: &Set) -> Result<Set, Fault> {
     let set = set.at(&fixed_parameters(set)?)?.without_params()?;
-    if set.is_bounded()? { Ok(set) } else { Err(Fault::Other("this has infinitely many points".to_owned())) }
+    if set.is_bounded()? {
+        Ok(set)
+    } else {
+        Err(Fault::Other("this has infinitely many points".to_owned()))
+    }
 }
 
 fn count(set: &UnionSet) -> Result<i64, Fault> {
     fixed_parameters(&set.params()?)?;
     set.sets()?.iter().try_fold(0i64, |sum, part| {
-        let count = fixed(part)?.count_within(MOST_STEPS).map_err(|error| match error {
-            isl::Error::Budget => Fault::Other("this would take too long to count".to_owned()),
-            other => other.into(),
-        });
+        let count = fixed(part)?
+            .count_within(MOST_STEPS)
+            .map_err(|error| match error {
+                isl::Error::Budget => Fault::Other("this would take too long to count".to_owned()),
+                other => other.into(),
+            });
         Ok(sum.checked_add(count?).ok_or(isl::Error::Overflow)?)
     })
 }
 
 /// The points, in lexicographic order within each space.
 fn points(set: &UnionSet) -> Result<Vec<Point>, Fault> {
-    let (count, mut points) = (count(set)?, Vec::new());
+    let count = count(set)?;
+    let mut points = Vec::new();
     if count > MOST_POINTS {
-        return Err(Fault::Other(format!("there are {count} points, and at most {MOST_POINTS} are listed")));
+        return Err(Fault::Other(format!(
+            "there are {count} points, and at most {MOST_POINTS} are listed"
+        )));
     }
     for part in set.sets()? {
         let part = fixed(&part)?;
         for coordinates in part.points()? {
             let fix = |point: Set, (position, value)| point.fix(Dim::Set, position, value);
-            let point = coordinates.into_iter().enumerate().try_fold(part.space()?.universe()?, fix)?;
+            let point = coordinates
+                .into_iter()
+                .enumerate()
+                .try_fold(part.space()?.universe()?, fix)?;
             points.extend(point.sample()?);
         }
     }
@@ -116,22 +137,30 @@ fn scan(tuples: &UnionSet, operand: &Value, wrapping: usize) -> Outcome {
     let spell = |point: &Point| {
         let text = point.to_string();
         let tuple = text.trim_matches(['{', '}', ' ']);
-        tuple.get(wrapping..tuple.len().saturating_sub(wrapping)).unwrap_or(tuple).to_owned()
+        tuple
+            .get(wrapping..tuple.len().saturating_sub(wrapping))
+            .unwrap_or(tuple)
+            .to_owned()
     };
     let text = points(tuples)?.iter().map(spell).join("; ");
-    Ok(Value::Spelled(Box::new(operand.clone()), format!("{{ {text} }}")))
+    Ok(Value::Spelled(
+        Box::new(operand.clone()),
+        format!("{{ {text} }}"),
+    ))
 }
 
 /// `x -> |map(x)|`.
 fn images(map: &isl::UnionMap) -> Result<isl::Polynomial, Fault> {
-    let (sizes, mut sum) = (fixed_parameters(&map.wrap()?.params()?)?, "{ 0 }".parse::<isl::Polynomial>()?);
+    let sizes = fixed_parameters(&map.wrap()?.params()?)?;
+    let mut sum = "{ 0 }".parse::<isl::Polynomial>()?;
     for part in map.maps()? {
         let part = part.at(&sizes)?;
         for point in points(&part.domain()?.to_union()?)? {
             let point = point.to_set()?;
             let count = count(&point.apply(&part)?.to_union()?)?;
-            sum = sum
-                .add(&isl::Polynomial::of(&isl::PwAff::constant(&point.space()?, count)?.intersect_domain(&point)?)?)?;
+            sum = sum.add(&isl::Polynomial::of(
+                &isl::PwAff::constant(&point.space()?, count)?.intersect_domain(&point)?,
+            )?)?;
         }
     }
     Ok(sum.coalesce()?)

@@ -71,13 +71,19 @@ pub fn as_params(set: &UnionSet) -> isl::Result<Option<Set>> {
 /// The value of each parameter that a set involves, where it is not empty.
 pub fn fixed_parameters(set: &Set) -> Result<Vec<(String, i64)>, Fault> {
     let allowed = set.drop_unused_params()?.params()?;
-    let Some(point) = allowed.sample()? else { return Ok(Vec::new()) };
+    let Some(point) = allowed.sample()? else {
+        return Ok(Vec::new());
+    };
     let values = point.parameters()?;
     for (name, value) in &values {
         let parameter = isl::PwAff::parameter(&allowed.space()?, name)?;
         if !allowed.is_subset(&parameter.plus(value.wrapping_neg())?.zero_set()?)? {
-            let advice = format!("intersect with `[{name}] -> {{ : {name} = 10 }}` or use `subst(.., {name} = 10)`");
-            return Err(Fault::Other(format!("this needs one value of {name}: {advice}")));
+            let advice = format!(
+                "intersect with `[{name}] -> {{ : {name} = 10 }}` or use `subst(.., {name} = 10)`"
+            );
+            return Err(Fault::Other(format!(
+                "this needs one value of {name}: {advice}"
+            )));
         }
     }
     Ok(values)
@@ -92,7 +98,9 @@ impl fmt::Display for Value {
             Value::Set(set) => set.fmt(out),
             Value::Map(map) => map.fmt(out),
             Value::Polynomial(polynomial) => polynomial.fmt(out),
-            Value::Closure(Closure { relation, is_exact }) => write!(out, "({relation}, {})", Value::Truth(*is_exact)),
+            Value::Closure(Closure { relation, is_exact }) => {
+                write!(out, "({relation}, {})", Value::Truth(*is_exact))
+            }
             Value::Tree(tree) => tree.fmt(out),
             Value::Sparse(_) => self.kind().fmt(out),
         }

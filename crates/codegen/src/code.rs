@@ -18,7 +18,10 @@ impl Code {
 
     /// Adds `text` to the end of the last line.
     pub fn extend_last(&mut self, text: &str) {
-        self.lines.last_mut().into_iter().for_each(|(_, last)| last.push_str(text));
+        self.lines
+            .last_mut()
+            .into_iter()
+            .for_each(|(_, last)| last.push_str(text));
     }
 
     pub fn blank(&mut self) {
@@ -27,11 +30,21 @@ impl Code {
 
     /// Users' text cannot end the comment or start another.
     pub fn comment(&mut self, text: &str) {
-        self.line(format!("/* {} */", text.replace("*/", "* /").replace("/*", "/ *").replace(char::is_control, " ")));
+        self.line(format!(
+            "/* {} */",
+            text.replace("*/", "* /")
+                .replace("/*", "/ *")
+                .replace(char::is_control, " ")
+        ));
     }
 
     pub fn append(&mut self, other: &Code) {
-        self.lines.extend(other.lines.iter().map(|(depth, text)| (self.depth + depth, text.clone())));
+        self.lines.extend(
+            other
+                .lines
+                .iter()
+                .map(|(depth, text)| (self.depth + depth, text.clone())),
+        );
     }
 
     pub fn indented(&mut self, other: &Code) {
@@ -42,7 +55,11 @@ impl Code {
 
     /// `head { body }`.
     pub fn block(&mut self, head: &str, body: &Code) {
-        self.line(if head.is_empty() { "{".to_owned() } else { format!("{head} {{") });
+        self.line(if head.is_empty() {
+            "{".to_owned()
+        } else {
+            format!("{head} {{")
+        });
         self.indented(body);
         self.line("}");
     }
@@ -78,7 +95,10 @@ impl Code {
     }
 
     pub fn of(text: impl Into<String>) -> Code {
-        Code { lines: vec![(0, text.into())], depth: 0 }
+        Code {
+            lines: vec![(0, text.into())],
+            depth: 0,
+        }
     }
 
     pub fn build(fill: impl FnOnce(&mut Code) -> Result<()>) -> Result<Code> {
@@ -92,11 +112,19 @@ impl Code {
             let mut parts = text.split(old);
             let first = parts.next().unwrap_or_default().to_owned();
             parts.fold(first, |done, rest| {
-                let is_inside_name = done.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+                let is_inside_name =
+                    done.ends_with(|last: char| last.is_alphanumeric() || last == '_');
                 done + if is_inside_name { old } else { new } + rest
             })
         };
-        Code { lines: self.lines.iter().map(|(depth, text)| (*depth, replace(text))).collect(), depth: 0 }
+        Code {
+            lines: self
+                .lines
+                .iter()
+                .map(|(depth, text)| (*depth, replace(text)))
+                .collect(),
+            depth: 0,
+        }
     }
 
     /// The code with each variable that `names` has replaced.
@@ -105,29 +133,53 @@ impl Code {
         let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '.';
         let rename = |piece: &str| {
             let word = piece.trim_end_matches(|last| !is_letter(last));
-            names.get(word).filter(|_| !piece.ends_with('(')).map_or(word, String::as_str).to_owned()
+            names
+                .get(word)
+                .filter(|_| !piece.ends_with('('))
+                .map_or(word, String::as_str)
+                .to_owned()
                 + &piece[word.len()..]
         };
         let line = |text: &str| match text.starts_with('#') {
             true => text.to_owned(),
-            false => text.split_inclusive(|letter| !is_letter(letter)).map(rename).collect(),
+            false => text
+                .split_inclusive(|letter| !is_letter(letter))
+                .map(rename)
+                .collect(),
         };
-        Code { lines: self.lines.iter().map(|(depth, text)| (*depth, line(text))).collect(), depth: 0 }
+        Code {
+            lines: self
+                .lines
+                .iter()
+                .map(|(depth, text)| (*depth, line(text)))
+                .collect(),
+            depth: 0,
+        }
     }
 
     /// The identifiers outside comments.
     pub fn identifiers(&self) -> BTreeSet<&str> {
-        self.lines.iter().filter(|(_, text)| !text.starts_with("/*")).flat_map(|(_, text)| identifiers(text)).collect()
+        self.lines
+            .iter()
+            .filter(|(_, text)| !text.starts_with("/*"))
+            .flat_map(|(_, text)| identifiers(text))
+            .collect()
     }
 }
 
 /// Users' text as a C string. A question mark is escaped where it could start a trigraph.
 pub fn string_literal(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace("??", "?\\?"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace("??", "?\\?")
+    )
 }
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }
 
 impl fmt::Display for Code {

@@ -60,9 +60,11 @@ impl Work {
     /// The plans whose loops are printed: the one, or with ranks that of each phase.
     pub fn inner_plans(&self) -> Vec<&Plan> {
         match self {
-            Work::Ranks(distributed) if distributed.by_hand().is_none() => {
-                distributed.phases().iter().map(|(_, local)| &local.plan).collect()
-            }
+            Work::Ranks(distributed) if distributed.by_hand().is_none() => distributed
+                .phases()
+                .iter()
+                .map(|(_, local)| &local.plan)
+                .collect(),
             _ => vec![self.plan()],
         }
     }
@@ -79,13 +81,19 @@ impl Work {
             Work::Ranks(distributed) => return mpi::functions(distributed, tag, code),
             Work::Device(offload) => return offload.functions(tag, code),
         };
-        let dialect = if matches!(self, Work::Threads(_)) { Dialect::OpenMp } else { Dialect::C };
+        let dialect = if matches!(self, Work::Threads(_)) {
+            Dialect::OpenMp
+        } else {
+            Dialect::C
+        };
         let printer = Printer::new(plan.scop(), tag, dialect);
         let mut body = Code::default();
         printer.tree(plan.tree(), &tilewright_isl::Set::always()?, &mut body)?;
 
         code.append(&printer.helpers.borrow());
-        let signature = format!("TW_LOOPS void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)");
+        let signature = format!(
+            "TW_LOOPS void tw_compute{tag}(const long *tw_size, const tw_array *tw_arrays)"
+        );
         printer.layouts.function(&signature, &[], &body, code);
         Ok(())
     }

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr, Node};
-use tilewright_model::{ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop, StatementId, Type};
+use tilewright_model::{
+    ArrayId, Leaf, Loop, Mode, Operand, Range, ReductionOp, Result, Role, Scop, StatementId, Type,
+};
 
 use crate::body::Instance;
 use crate::code::Code;
@@ -23,7 +25,8 @@ pub struct Annotated<'a> {
 
 impl Annotated<'_> {
     pub fn print(&self, plain: &Code, code: &mut Code) -> Result<()> {
-        let (Printer { scop, dialect, .. }, around) = (self.printer, self.around);
+        let Printer { scop, dialect, .. } = self.printer;
+        let around = self.around;
         if *dialect == Dialect::Sketch {
             describe(around).iter().for_each(|text| code.comment(text));
             code.append(plain);
@@ -32,7 +35,10 @@ impl Annotated<'_> {
             code.append(&self.through_scalar(plain)?.unwrap_or_else(|| plain.clone()));
             return Ok(());
         }
-        let clauses = around.reduced.iter().map(|array| self.clause(*array, self.printer.layouts.variable(*array)));
+        let clauses = around
+            .reduced
+            .iter()
+            .map(|array| self.clause(*array, self.printer.layouts.variable(*array)));
         let Some(reductions) = clauses.collect::<Option<String>>() else {
             code.append(plain);
             return Ok(());
@@ -43,16 +49,24 @@ impl Annotated<'_> {
             Mode::Sequential => {}
             _ if !is_innermost => {}
             _ if reductions.is_empty() => serial.line("TW_INDEPENDENT"),
-            _ if *dialect == Dialect::OpenMp => serial.line(format!("#pragma omp simd{reductions}")),
+            _ if *dialect == Dialect::OpenMp => {
+                serial.line(format!("#pragma omp simd{reductions}"))
+            }
             _ => {}
         }
         serial.append(plain);
         let mut whole = match around.mode {
-            Mode::Parallel if *dialect == Dialect::OpenMp => self.threaded(plain, serial, &reductions, is_innermost)?,
+            Mode::Parallel if *dialect == Dialect::OpenMp => {
+                self.threaded(plain, serial, &reductions, is_innermost)?
+            }
             _ => serial,
         };
         if *dialect == Dialect::OpenMp {
-            for array in around.reduced.iter().filter(|array| self.partial_type(**array) != scop[**array].element) {
+            for array in around
+                .reduced
+                .iter()
+                .filter(|array| self.partial_type(**array) != scop[**array].element)
+            {
                 whole = self.with_unsigned_copy(*array, &whole);
             }
         }
@@ -61,8 +75,17 @@ impl Annotated<'_> {
     }
 
     /// The loop on threads where that pays, and otherwise `serial`.
-    fn threaded(&self, plain: &Code, serial: Code, reductions: &str, is_innermost: bool) -> Result<Code> {
-        let worth = format!("TW_WORTH_THREADS({})", work(self.printer.scop, self.around, self.outer)?);
+    fn threaded(
+        &self,
+        plain: &Code,
+        serial: Code,
+        reductions: &str,
+        is_innermost: bool,
+    ) -> Result<Code> {
+        let worth = format!(
+            "TW_WORTH_THREADS({})",
+            work(self.printer.scop, self.around, self.outer)?
+        );
         let sharing = match self.around.role {
             Role::Points if is_innermost => "simd schedule(static)",
             // A thread gets the same rows each time round the outer loop, and finds them in its cache.
@@ -85,29 +108,44 @@ impl Annotated<'_> {
     /// Statements that never run together have no dependence, and yet would share the clause.
     fn operator(&self, array: ArrayId) -> Option<ReductionOp> {
         let scop = self.printer.scop;
-        let inside = scop.accesses_to(array).filter(|(id, _)| self.around.iteration.contains_key(id));
-        let reduction =
-            |id: StatementId| scop[id].reduction.filter(|it| scop[id].accesses[it.accumulator].array == array);
-        inside.map(|(id, _)| reduction(id).map(|it| it.operator)).all_equal_value().ok()?
+        let inside = scop
+            .accesses_to(array)
+            .filter(|(id, _)| self.around.iteration.contains_key(id));
+        let reduction = |id: StatementId| {
+            scop[id]
+                .reduction
+                .filter(|it| scop[id].accesses[it.accumulator].array == array)
+        };
+        inside
+            .map(|(id, _)| reduction(id).map(|it| it.operator))
+            .all_equal_value()
+            .ok()?
     }
 
     fn clause(&self, array: ArrayId, variable: &str) -> Option<String> {
-        Some(format!(" reduction({} : {variable})", symbol(self.operator(array)?)))
+        Some(format!(
+            " reduction({} : {variable})",
+            symbol(self.operator(array)?)
+        ))
     }
 
     fn partial_type(&self, array: ArrayId) -> Type {
         let ty = self.printer.scop[array].element;
-        self.operator(array).map_or(ty, |operator| operator.partial_type(ty))
+        self.operator(array)
+            .map_or(ty, |operator| operator.partial_type(ty))
     }
 
     /// The loop with a variable of the scalar's name in which OpenMP can join the partial results without overflow.
     fn with_unsigned_copy(&self, scalar: ArrayId, whole_loop: &Code) -> Code {
-        let (name, ty) = (self.printer.layouts.variable(scalar), self.partial_type(scalar).spelling());
+        let name = self.printer.layouts.variable(scalar);
+        let ty = self.partial_type(scalar).spelling();
         let mut inner = Code::of(format!("{ty} {name} = tw_total;"));
         inner.append(whole_loop);
         inner.line(format!("tw_total = {name};"));
         let mut outer = Code::default();
-        outer.comment("Partial results may overflow where the original's did not, so they wrap around.");
+        outer.comment(
+            "Partial results may overflow where the original's did not, so they wrap around.",
+        );
         outer.line(format!("{ty} tw_total = {name};"));
         outer.block("", &inner);
         outer.line(format!("{name} = tw_total;"));
@@ -118,24 +156,56 @@ impl Annotated<'_> {
 
     /// A reduction into one element of an array, which OpenMP can vectorise only as a scalar.
     fn through_scalar(&self, plain: &Code) -> Result<Option<Code>> {
-        let (Printer { scop, layouts, dialect, .. }, id) = (self.printer, self.leaf.statement);
-        let Node::For { iterator, first, condition, body, .. } = self.node else { return Ok(None) };
-        let (Node::Instance { coordinates, .. }, Dialect::OpenMp) = (&**body, dialect) else { return Ok(None) };
-        let Some(accumulator) = scop[id].reduction.map(|it| it.accumulator) else { return Ok(None) };
+        let Printer {
+            scop,
+            layouts,
+            dialect,
+            ..
+        } = self.printer;
+        let id = self.leaf.statement;
+        let Node::For {
+            iterator,
+            first,
+            condition,
+            body,
+            ..
+        } = self.node
+        else {
+            return Ok(None);
+        };
+        let (Node::Instance { coordinates, .. }, Dialect::OpenMp) = (&**body, dialect) else {
+            return Ok(None);
+        };
+        let Some(accumulator) = scop[id].reduction.map(|it| it.accumulator) else {
+            return Ok(None);
+        };
         let array = scop[id].accesses[accumulator].array;
         let element = |array, subscripts: &[Expr]| layouts.element(array, subscripts);
-        let instance =
-            Instance { domain: &self.leaf.instances, accesses: &scop[id].accesses, coordinates, element: &element };
+        let instance = Instance {
+            domain: &self.leaf.instances,
+            accesses: &scop[id].accesses,
+            coordinates,
+            element: &element,
+        };
         let cell = instance.operand(&Operand::Access(accumulator), scop[array].element)?;
         if Code::of(&cell).identifiers().contains(iterator.as_str()) {
             return Ok(None);
         }
-        let Some(clause) = self.clause(array, "tw_partial") else { return Ok(None) };
-        let mut inner = Code::of(format!("{} tw_partial = {cell};", self.partial_type(array).spelling()));
+        let Some(clause) = self.clause(array, "tw_partial") else {
+            return Ok(None);
+        };
+        let mut inner = Code::of(format!(
+            "{} tw_partial = {cell};",
+            self.partial_type(array).spelling()
+        ));
         inner.line(format!("#pragma omp simd{clause}"));
         inner.append(&plain.with_operand(&cell, "tw_partial"));
         inner.line(format!("{cell} = tw_partial;"));
-        let runs = index::substitute(condition, std::slice::from_ref(iterator), std::slice::from_ref(first));
+        let runs = index::substitute(
+            condition,
+            std::slice::from_ref(iterator),
+            std::slice::from_ref(first),
+        );
         let mut whole = Code::default();
         whole.block(&format!("if ({})", index::to_c(&runs)), &inner);
         Ok(Some(whole))
@@ -149,7 +219,9 @@ pub fn on_threads(plain: &Code, clauses: &str, condition: Option<&str>) -> Code 
     thread.append(plain);
     thread.line("tw_round_as(tw_own_rounding);");
     let mut code = Code::of("const long tw_callers_rounding = tw_rounding();");
-    code.line(condition.map_or("#pragma omp parallel".to_owned(), |it| format!("#pragma omp parallel if ({it})")));
+    code.line(condition.map_or("#pragma omp parallel".to_owned(), |it| {
+        format!("#pragma omp parallel if ({it})")
+    }));
     code.block("", &thread);
     code
 }
@@ -172,19 +244,42 @@ fn describe(around: &Loop) -> Option<String> {
 /// About how many instances one run of the loop has: the box around its deepest statement,
 /// less that statement's `outer` loops.
 fn work(scop: &Scop, around: &Loop, outer: usize) -> Result<String> {
-    let statements = around.iteration.keys().filter(|id| id.0 < scop.statements.len()).map(|id| &scop[*id]);
+    let statements = around
+        .iteration
+        .keys()
+        .filter(|id| id.0 < scop.statements.len())
+        .map(|id| &scop[*id]);
     let Some(deepest) = statements.max_by_key(|statement| statement.iterators.len()) else {
         return Ok("1e9".to_owned());
     };
-    let (hull, mut factors) = (deepest.domain.remove_divs()?.hull()?, Vec::new());
+    let hull = deepest.domain.remove_divs()?.hull()?;
+    let mut factors = Vec::new();
     for position in outer.min(deepest.iterators.len().saturating_sub(1))..deepest.iterators.len() {
-        let Range { first, last } =
-            Range::of_coordinate(if hull.is_bounded()? { &hull } else { &deepest.domain }, position)?;
+        let Range { first, last } = Range::of_coordinate(
+            if hull.is_bounded()? {
+                &hull
+            } else {
+                &deepest.domain
+            },
+            position,
+        )?;
         let length = last.sub(&first)?.plus(1)?;
-        factors
-            .extend(length.pieces()?.first().map(|(_, piece)| Expr::of_function(piece, &Set::always()?)).transpose()?);
+        factors.extend(
+            length
+                .pieces()?
+                .first()
+                .map(|(_, piece)| Expr::of_function(piece, &Set::always()?))
+                .transpose()?,
+        );
     }
     // A loop inside the statement makes each instance a good deal more work.
-    let weight = if deepest.body.iter().any(tilewright_model::Stmt::has_loop) { "16.0" } else { "1.0" };
-    Ok([weight.to_owned()].into_iter().chain(factors.iter().map(index::to_c_operand)).join(" * "))
+    let weight = if deepest.body.iter().any(tilewright_model::Stmt::has_loop) {
+        "16.0"
+    } else {
+        "1.0"
+    };
+    Ok([weight.to_owned()]
+        .into_iter()
+        .chain(factors.iter().map(index::to_c_operand))
+        .join(" * "))
 }

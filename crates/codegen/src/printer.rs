@@ -37,20 +37,50 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(scop: &'a Scop, tag: &str, dialect: Dialect) -> Self {
-        let (layouts, tag) = (Layouts::new(scop), tag.to_owned());
-        Printer { scop, layouts, dialect, constants: Vec::new(), helpers: RefCell::default(), tag, units: Cell::new(0) }
+        let layouts = Layouts::new(scop);
+        let tag = tag.to_owned();
+        Printer {
+            scop,
+            layouts,
+            dialect,
+            constants: Vec::new(),
+            helpers: RefCell::default(),
+            tag,
+            units: Cell::new(0),
+        }
     }
 
     pub fn tree(&self, tree: &Tree, context: &Set, code: &mut Code) -> Result<()> {
         let print = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-            body::print(self.scop, &self.layouts, leaf, &self.scop[leaf.statement].body, coordinates, code)
+            body::print(
+                self.scop,
+                &self.layouts,
+                leaf,
+                &self.scop[leaf.statement].body,
+                coordinates,
+                code,
+            )
         };
-        Scan { printer: Some(self), ..Scan::PLAIN }.print(tree, context, print, code)
+        Scan {
+            printer: Some(self),
+            ..Scan::PLAIN
+        }
+        .print(tree, context, print, code)
     }
 
     /// What stands for a tile or marked subtree whose plain `loops` have `counters` loops around them.
-    pub fn unit(&self, folded: &Folded, context: &Set, counters: usize, loops: Code) -> Result<Code> {
-        let block = if let Some(Mark::Registers(block)) = &folded.mark { Some(block) } else { None };
+    pub fn unit(
+        &self,
+        folded: &Folded,
+        context: &Set,
+        counters: usize,
+        loops: Code,
+    ) -> Result<Code> {
+        let block = if let Some(Mark::Registers(block)) = &folded.mark {
+            Some(block)
+        } else {
+            None
+        };
         if self.dialect == Dialect::Sketch {
             let mut sketch = Code::default();
             if let Some(block) = block {
@@ -62,25 +92,51 @@ impl<'a> Printer<'a> {
             sketch.append(&loops);
             return Ok(sketch);
         }
-        let accesses = folded.body.statements().into_iter().flat_map(|id| &self.scop[id].accesses);
-        let mut written = accesses.filter(|access| access.writes()).map(|access| &self.scop[access.array]);
-        if loops.is_empty() || written.any(|array| array.rank() == 0 && array.storage != Storage::Private) {
+        let accesses = folded
+            .body
+            .statements()
+            .into_iter()
+            .flat_map(|id| &self.scop[id].accesses);
+        let mut written = accesses
+            .filter(|access| access.writes())
+            .map(|access| &self.scop[access.array]);
+        if loops.is_empty()
+            || written.any(|array| array.rank() == 0 && array.storage != Storage::Private)
+        {
             return Ok(loops);
         }
         let number = format!("{}{}", self.units.replace(self.units.get() + 1), self.tag);
-        let fast = block.map(|block| registers::print(self, block, folded, context, counters, &number, &loops));
-        let (kind, body) = fast.transpose()?.flatten().map_or(("tile", loops), |fast| ("block", fast));
+        let fast = block
+            .map(|block| registers::print(self, block, folded, context, counters, &number, &loops));
+        let (kind, body) = fast
+            .transpose()?
+            .flatten()
+            .map_or(("tile", loops), |fast| ("block", fast));
         let used = body.identifiers();
-        let integers = self.scop.parameters.iter().chain(&self.constants).cloned().chain((0..counters).map(counter));
+        let integers = self
+            .scop
+            .parameters
+            .iter()
+            .chain(&self.constants)
+            .cloned()
+            .chain((0..counters).map(counter));
         let integers = integers.map(|name| (format!("const long {name}"), name));
-        let (parameters, arguments): (Vec<_>, Vec<_>) =
-            integers.chain(self.layouts.parameters()).filter(|(_, name)| used.contains(name.as_str())).unzip();
+        let (parameters, arguments): (Vec<_>, Vec<_>) = integers
+            .chain(self.layouts.parameters())
+            .filter(|(_, name)| used.contains(name.as_str()))
+            .unzip();
         let parameters = if parameters.is_empty() {
             "void".to_owned()
         } else {
             parameters.chunks(4).map(|it| it.join(", ")).join(",\n    ")
         };
-        self.helpers.borrow_mut().function(&format!("TW_LOOPS void tw_{kind}{number}({parameters})"), &body);
-        Ok(Code::of(format!("tw_{kind}{number}({});", arguments.join(", "))))
+        self.helpers.borrow_mut().function(
+            &format!("TW_LOOPS void tw_{kind}{number}({parameters})"),
+            &body,
+        );
+        Ok(Code::of(format!(
+            "tw_{kind}{number}({});",
+            arguments.join(", ")
+        )))
     }
 }

@@ -34,12 +34,22 @@ pub enum Part {
 
 impl Part {
     /// What every program on ranks needs.
-    pub const RANKS: [Part; 6] = [Part::Record, Part::Transport, Part::Team, Part::Messages, Part::Views, Part::Phases];
+    pub const RANKS: [Part; 6] = [
+        Part::Record,
+        Part::Transport,
+        Part::Team,
+        Part::Messages,
+        Part::Views,
+        Part::Phases,
+    ];
 
     fn files(self) -> (&'static str, &'static str) {
         macro_rules! files {
             ($name:literal) => {
-                (include_str!(concat!("../runtime/", $name, ".h")), include_str!(concat!("../runtime/", $name, ".c")))
+                (
+                    include_str!(concat!("../runtime/", $name, ".h")),
+                    include_str!(concat!("../runtime/", $name, ".c")),
+                )
             };
         }
         match self {
@@ -80,25 +90,50 @@ pub fn parts_for(functions: &str) -> BTreeSet<Part> {
         (gpu::OPENCL_SIGN, Part::OpenCl),
         (gpu::CUDA_SIGN, Part::Cuda),
     ];
-    let needed = signs.into_iter().filter(|(sign, _)| functions.contains(sign)).map(|(_, part)| part);
-    [Part::Arrays, Part::Paths].into_iter().chain(needed).collect()
+    let needed = signs
+        .into_iter()
+        .filter(|(sign, _)| functions.contains(sign))
+        .map(|(_, part)| part);
+    [Part::Arrays, Part::Paths]
+        .into_iter()
+        .chain(needed)
+        .collect()
 }
 
 fn without_includes(file: &str) -> String {
-    file.lines().filter(|line| !line.starts_with("#include")).map(|line| format!("{line}\n")).join("") + "\n"
+    file.lines()
+        .filter(|line| !line.starts_with("#include"))
+        .map(|line| format!("{line}\n"))
+        .join("")
+        + "\n"
 }
 
 /// What the generated functions need. It includes no header, whose names could clash with theirs.
 pub fn declarations(parts: &BTreeSet<Part>) -> String {
-    parts.iter().map(|part| without_includes(part.files().0)).join("")
+    parts
+        .iter()
+        .map(|part| without_includes(part.files().0))
+        .join("")
 }
 
 /// The rest. The headers' own declarations of `hidden` names are moved out of the user's way.
 pub fn definitions(parts: &BTreeSet<Part>, hidden: &[&str]) -> String {
     let files = parts.iter().map(|part| part.files().1);
-    let includes = files.clone().flat_map(str::lines).filter(|line| line.starts_with("#include <")).unique();
-    let hide = hidden.iter().map(|name| format!("#define {name} tw_hidden_{name}"));
+    let includes = files
+        .clone()
+        .flat_map(str::lines)
+        .filter(|line| line.starts_with("#include <"))
+        .unique();
+    let hide = hidden
+        .iter()
+        .map(|name| format!("#define {name} tw_hidden_{name}"));
     let reveal = hidden.iter().map(|name| format!("#undef {name}"));
-    let head = hide.chain(includes.map(String::from)).chain(reveal).join("\n");
-    format!("{head}\n\n{}", files.map(without_includes).join("").trim_end()) + "\n"
+    let head = hide
+        .chain(includes.map(String::from))
+        .chain(reveal)
+        .join("\n");
+    format!(
+        "{head}\n\n{}",
+        files.map(without_includes).join("").trim_end()
+    ) + "\n"
 }

@@ -18,7 +18,7 @@
 //! In another branch the names that the call uses may not exist. So the call, and the region's functions at the end
 //! of the file, are compiled only while the region's macro is defined.
 
-use tilewright_model::{Guard, Site, TextCheck};
+use tilewright_c::{Guard, Site, TextCheck};
 
 use crate::code::string_literal;
 
@@ -41,20 +41,30 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &str) -> String {
             TextCheck::Directive(directive) => lines.push(directive.clone()),
             TextCheck::OtherBranch(reason) => {
                 lines.push(format!("#undef {is_same}"));
-                lines.push(and(&format!("tilewright_fall_back({line}, {})", string_literal(reason))));
+                lines.push(and(&format!(
+                    "tilewright_fall_back({line}, {})",
+                    string_literal(reason)
+                )));
             }
             TextCheck::Expansion { written, expanded } => {
-                lines.push(and(&format!("TILEWRIGHT_EXPANDS({line}, {}, {written})", string_literal(expanded))));
+                lines.push(and(&format!(
+                    "TILEWRIGHT_EXPANDS({line}, {}, {written})",
+                    string_literal(expanded)
+                )));
             }
             TextCheck::Constant { name, value } => {
-                lines.push(and(&format!("TILEWRIGHT_HOLDS({line}, ({name}) == ({value}))")));
+                lines.push(and(&format!(
+                    "TILEWRIGHT_HOLDS({line}, ({name}) == ({value}))"
+                )));
             }
         }
     }
     lines.push(format!("#ifdef {is_same}"));
     for guard in &site.guards {
         lines.push(and(&match guard {
-            Guard::Type { expression, ty } => format!("TILEWRIGHT_HAS_TYPE({line}, {expression}, {ty})"),
+            Guard::Type { expression, ty } => {
+                format!("TILEWRIGHT_HAS_TYPE({line}, {expression}, {ty})")
+            }
             Guard::Restrict(pointer) => format!("TILEWRIGHT_IS_RESTRICT({line}, {pointer})"),
             Guard::Holds(condition) => format!("TILEWRIGHT_HOLDS({line}, {condition})"),
         }));

@@ -57,35 +57,63 @@ impl HandSchedule {
             )
         };
         let ranks = grid.ranks().ok_or_else(|| {
-            Error::invalid(span, "a schedule needs a fixed number of ranks", "add `ranks = 4` or `grid = \"2x2\"`")
+            Error::invalid(
+                span,
+                "a schedule needs a fixed number of ranks",
+                "add `ranks = 4` or `grid = \"2x2\"`",
+            )
         })?;
         let maps = schedule.maps()?;
-        let length = maps.iter().map(|map| map.dim(Dim::Out)).fold_ok(0, usize::max)?;
-        let mut hand =
-            HandSchedule { axes: grid.axes.max(2), grid, ranks, times: BTreeMap::new(), endpoints: Vec::new(), span };
+        let length = maps
+            .iter()
+            .map(|map| map.dim(Dim::Out))
+            .fold_ok(0, usize::max)?;
+        let mut hand = HandSchedule {
+            axes: grid.axes.max(2),
+            grid,
+            ranks,
+            times: BTreeMap::new(),
+            endpoints: Vec::new(),
+            span,
+        };
         for map in maps {
-            let (name, rank, space) =
-                (map.name(Dim::In)?.unwrap_or_default(), map.dim(Dim::In)?, map.space()?.domain()?);
+            let name = map.name(Dim::In)?.unwrap_or_default();
+            let rank = map.dim(Dim::In)?;
+            let space = map.space()?.domain()?;
             if !map.is_single_valued()? {
                 return Err(wrong(format!("{name} has several times")));
             }
             let mut time = map.functions()?;
             time.resize(length, PwAff::constant(&space, 0)?);
-            let endpoint = name.split_once('_').filter(|(verb, _)| ["Send", "Receive"].contains(verb));
+            let endpoint = name
+                .split_once('_')
+                .filter(|(verb, _)| ["Send", "Receive"].contains(verb));
             match (
                 scop.statement_named(&name),
                 endpoint.and_then(|(verb, array)| Some((verb == "Send", scop.array_named(array)?))),
             ) {
-                (Some(id), _) if scop[id].iterators.len() == rank => drop(hand.times.insert(id, time)),
+                (Some(id), _) if scop[id].iterators.len() == rank => {
+                    drop(hand.times.insert(id, time))
+                }
                 (None, Some((is_send, array))) if rank >= scop[array].rank() + hand.grid.axes => {
                     let time = Map::from_functions(&space.universe()?, &time)?;
-                    hand.endpoints.push(Endpoint { array, is_send, axes: rank - scop[array].rank(), time });
+                    hand.endpoints.push(Endpoint {
+                        array,
+                        is_send,
+                        axes: rank - scop[array].rank(),
+                        time,
+                    });
                 }
-                (None, None) => return Err(wrong(format!("`{name}` is no statement, and sends or receives no array"))),
+                (None, None) => {
+                    return Err(wrong(format!(
+                        "`{name}` is no statement, and sends or receives no array"
+                    )));
+                }
                 _ => return Err(wrong(format!("{name} has the wrong number of coordinates"))),
             }
         }
-        hand.endpoints.sort_by_key(|endpoint| (!endpoint.is_send, endpoint.array));
+        hand.endpoints
+            .sort_by_key(|endpoint| (!endpoint.is_send, endpoint.array));
         match scop.statement_ids().find(|id| !hand.times.contains_key(id)) {
             Some(missing) => Err(wrong(format!("{} has no time", scop[missing].name))),
             None => Ok(hand),
@@ -93,39 +121,85 @@ impl HandSchedule {
     }
 
     /// Verifies the order of the computation, and of each value's write, Send, Receive and read.
-    pub fn verify(self, program: &Program, analysis: Analysis, reordering: Reordering) -> Result<Distributed> {
+    pub fn verify(
+        self,
+        program: &Program,
+        analysis: Analysis,
+        reordering: Reordering,
+    ) -> Result<Distributed> {
         let scop = program.scop();
-        let plan = program.schedule(scop.order.ordered_by(&self.times)?, reordering).map_err(|error| match error {
-            Error::Unverified(violation) => {
-                self.refusal(violation.to_string(), "keep the dependent instances in their order")
-            }
-            other => other,
-        })?;
-        let owners =
-            analysis.partition.templates.iter().map(|it| it.owner(self.ranks, &[])).collect::<Result<Vec<_>>>()?;
+        let plan = program
+            .schedule(scop.order.ordered_by(&self.times)?, reordering)
+            .map_err(|error| match error {
+                Error::Unverified(violation) => self.refusal(
+                    violation.to_string(),
+                    "keep the dependent instances in their order",
+                ),
+                other => other,
+            })?;
+        let owners = analysis
+            .partition
+            .templates
+            .iter()
+            .map(|it| it.owner(self.ranks, &[]))
+            .collect::<Result<Vec<_>>>()?;
         let mut timed = Vec::new();
-        if analysis.partition.templates.iter().any(|template| template.is_cyclic()) {
+        if analysis
+            .partition
+            .templates
+            .iter()
+            .any(|template| template.is_cyclic())
+        {
             let hint = "distribute the arrays in blocks, or leave the schedule out";
-            return Err(Error::unsupported(self.span, "a schedule by hand cannot order a cyclic layout", hint));
+            return Err(Error::unsupported(
+                self.span,
+                "a schedule by hand cannot order a cyclic layout",
+                hint,
+            ));
         }
-        let (routes, mut windows) = (routes::plain(scop, &analysis)?, Vec::new());
-        for (id, access) in scop.statement_ids().flat_map(|id| scop.shared_accesses(id).map(move |it| (id, it))) {
-            widen(&mut windows, scop, &analysis.partition, analysis.partition.placement(id), access)?;
+        let routes = routes::plain(scop, &analysis)?;
+        let mut windows = Vec::new();
+        for (id, access) in scop
+            .statement_ids()
+            .flat_map(|id| scop.shared_accesses(id).map(move |it| (id, it)))
+        {
+            widen(
+                &mut windows,
+                scop,
+                &analysis.partition,
+                analysis.partition.placement(id),
+                access,
+            )?;
         }
         for route in &routes {
             let values = between_ranks(route, &owners)?;
             if values.sender.is_empty()? {
                 continue;
             } else if route.channel.stage == Stage::Gather {
-                let message =
-                    format!("a statement writes elements of {} that another rank owns", scop[route.channel.array].name);
-                return Err(self.refusal(message, "split it into statements that write one element each"));
+                let message = format!(
+                    "a statement writes elements of {} that another rank owns",
+                    scop[route.channel.array].name
+                );
+                return Err(self.refusal(
+                    message,
+                    "split it into statements that write one element each",
+                ));
             }
             timed.push(self.check_route(scop, route, values)?);
         }
         self.check_progress(&timed)?;
-        let (phases, transfers, lags) = (Vec::new(), unite(&routes)?, BTreeMap::new());
-        Ok(Distributed { plan, analysis, phases, transfers, windows, lags, by_hand: Some(self) })
+        let phases = Vec::new();
+        let transfers = unite(&routes)?;
+        let lags = BTreeMap::new();
+        Ok(Distributed {
+            plan,
+            analysis,
+            phases,
+            transfers,
+            windows,
+            lags,
+            by_hand: Some(self),
+        })
     }
 
     fn refusal(&self, problem: String, hint: &str) -> Error {
@@ -138,34 +212,58 @@ impl HandSchedule {
         let place = rank.apply_range(&coordinates(&self.grid, self.ranks, self.axes)?)?;
         let me = place.space()?.range()?.universe()?.equate_leading(&names)?;
         let time = time.intersect_domain(&place.intersect_range(&me)?.domain()?)?;
-        Ok(names.iter().try_fold(time, |time, name| time.project_out_param(name))?)
+        Ok(names
+            .iter()
+            .try_fold(time, |time, name| time.project_out_param(name))?)
     }
 
     fn time_of(&self, scop: &Scop, statement: StatementId) -> Result<Map> {
-        Ok(Map::from_functions(&scop[statement].domain, &self.times[&statement])?)
+        Ok(Map::from_functions(
+            &scop[statement].domain,
+            &self.times[&statement],
+        )?)
     }
 
     /// The time of each value's Send or Receive. Empty if the schedule has none for the array.
     fn endpoint_time(&self, array: ArrayId, is_send: bool, values: &Ends) -> Result<Option<Map>> {
-        let Some(endpoint) = self.endpoints.iter().find(|it| it.array == array && it.is_send == is_send) else {
+        let Some(endpoint) = self
+            .endpoints
+            .iter()
+            .find(|it| it.array == array && it.is_send == is_send)
+        else {
             return Ok(None);
         };
-        let (me, peer) = if is_send { (&values.sender, &values.receiver) } else { (&values.receiver, &values.sender) };
+        let (me, peer) = if is_send {
+            (&values.sender, &values.receiver)
+        } else {
+            (&values.receiver, &values.sender)
+        };
         let peer = peer.apply_range(&coordinates(&self.grid, self.ranks, endpoint.axes)?)?;
         let instance = peer
             .flat_range_product(&values.element)?
             .with_name(Dim::Out, &endpoint.time.name(Dim::In)?.unwrap_or_default())?;
-        Ok(Some(self.on_rank(&instance.apply_range(&endpoint.time)?, me)?))
+        Ok(Some(
+            self.on_rank(&instance.apply_range(&endpoint.time)?, me)?,
+        ))
     }
 
     fn check_route(&self, scop: &Scop, route: &Route, values: Ends) -> Result<Timed> {
-        let (array, all) = (route.channel.array, values.sender.domain()?);
+        let array = route.channel.array;
+        let all = values.sender.domain()?;
         let refuse = |wrong: &Set, problem: &str| -> Result<()> {
             let wrong = wrong.intersect(&all)?;
-            let parts = [&values.sender.intersect_domain(&wrong)?, &values.receiver, &values.reader, &values.element];
-            let Some(mut witness) = Witness::of(&tuples(&parts)?)? else { return Ok(()) };
+            let parts = [
+                &values.sender.intersect_domain(&wrong)?,
+                &values.receiver,
+                &values.reader,
+                &values.element,
+            ];
+            let Some(mut witness) = Witness::of(&tuples(&parts)?)? else {
+                return Ok(());
+            };
             let ranks = witness.coordinates.drain(..2).collect_vec();
-            let (reader, element) = (witness.take(&values.reader.range()?)?, witness.take(&values.element.range()?)?);
+            let reader = witness.take(&values.reader.range()?)?;
+            let element = witness.take(&values.element.range()?)?;
             let story = format!(
                 "{reader} on rank {} reads {element} from rank {}, which {problem}{witness}",
                 ranks[1], ranks[0]
@@ -175,22 +273,41 @@ impl HandSchedule {
                 "send each element between its write and the next, and receive it before its first use",
             ))
         };
-        let ends = [self.endpoint_time(array, true, &values)?, self.endpoint_time(array, false, &values)?];
+        let ends = [
+            self.endpoint_time(array, true, &values)?,
+            self.endpoint_time(array, false, &values)?,
+        ];
         for (end, problem) in ends.iter().zip(["is never sent", "is never received"]) {
-            refuse(&end.as_ref().map_or(Ok(all.clone()), |time| all.subtract(&time.domain()?))?, problem)?;
+            refuse(
+                &end.as_ref()
+                    .map_or(Ok(all.clone()), |time| all.subtract(&time.domain()?))?,
+                problem,
+            )?;
         }
         let [sent, received] = ends.map(|end| end.unwrap_or_else(|| values.sender.clone()));
         if let Some(reader) = route.reader {
-            let read = self.on_rank(&values.reader.apply_range(&self.time_of(scop, reader)?)?, &values.receiver)?;
+            let read = self.on_rank(
+                &values.reader.apply_range(&self.time_of(scop, reader)?)?,
+                &values.receiver,
+            )?;
             refuse(&earlier(&read, &received)?, "is received only afterwards")?;
         }
         if let Some(writer) = route.writer {
-            let written = self.on_rank(&values.source.apply_range(&self.time_of(scop, writer)?)?, &values.sender)?;
-            refuse(&all.subtract(&earlier(&written, &sent)?)?, "is sent before it is written")?;
+            let written = self.on_rank(
+                &values.source.apply_range(&self.time_of(scop, writer)?)?,
+                &values.sender,
+            )?;
+            refuse(
+                &all.subtract(&earlier(&written, &sent)?)?,
+                "is sent before it is written",
+            )?;
         }
         let paths = scop.order.paths();
         let path = |id: StatementId| paths.iter().find(|path| path.leaf.statement == id);
-        for (id, access) in scop.accesses_to(array).filter(|(_, access)| access.writes()) {
+        for (id, access) in scop
+            .accesses_to(array)
+            .filter(|(_, access)| access.writes())
+        {
             let mut overwrites = vec![values.element.meets(&access.relation)?];
             if let Some((from, to)) = route.writer.and_then(path).zip(path(id)) {
                 let later = from.before(to, &from.leaf.instances.to(&to.leaf.instances)?)?;
@@ -200,18 +317,26 @@ impl HandSchedule {
                     .try_collect()?;
             }
             for overwrite in overwrites {
-                let time = self.on_rank(&overwrite.apply_range(&self.time_of(scop, id)?)?, &values.sender)?;
+                let time = self.on_rank(
+                    &overwrite.apply_range(&self.time_of(scop, id)?)?,
+                    &values.sender,
+                )?;
                 refuse(&earlier(&time, &sent)?, "is overwritten before it is sent")?;
             }
         }
-        Ok(Timed { values, sent, received })
+        Ok(Timed {
+            values,
+            sent,
+            received,
+        })
     }
 
     /// No message may wait, through Receives that come before Sends, for itself.
     fn check_progress(&self, timed: &[Timed]) -> Result<()> {
         let mut waits = DiGraphMap::<(i64, i64), ()>::new();
         for (incoming, outgoing) in timed.iter().cartesian_product(timed) {
-            let (received, sent) = (incoming.received.range()?.hull()?, outgoing.sent.range()?.hull()?);
+            let received = incoming.received.range()?.hull()?;
+            let sent = outgoing.sent.range()?.hull()?;
             if received.identity()?.lex_lt(&sent.identity()?)?.is_empty()? {
                 continue;
             }
@@ -219,28 +344,40 @@ impl HandSchedule {
                 .received
                 .lex_lt(&outgoing.sent)?
                 .intersect(&incoming.values.receiver.meets(&outgoing.values.sender)?)?;
-            let (first, second) = (pairs.domain_map()?, pairs.range_map()?);
-            let (from, through) =
-                (first.apply_range(&incoming.values.sender)?, first.apply_range(&incoming.values.receiver)?);
-            for ranks in tuples(&[&from, &through, &second.apply_range(&outgoing.values.receiver)?])?
-                .without_params()?
-                .points()?
+            let first = pairs.domain_map()?;
+            let second = pairs.range_map()?;
+            let from = first.apply_range(&incoming.values.sender)?;
+            let through = first.apply_range(&incoming.values.receiver)?;
+            for ranks in tuples(&[
+                &from,
+                &through,
+                &second.apply_range(&outgoing.values.receiver)?,
+            ])?
+            .without_params()?
+            .points()?
             {
                 waits.add_edge((ranks[0], ranks[1]), (ranks[1], ranks[2]), ());
             }
         }
-        petgraph::algo::toposort(&waits, None).map(drop).map_err(|cycle| {
-            let (from, to) = cycle.node_id();
-            let problem = format!("the ranks deadlock: the message from rank {from} to rank {to} waits for itself");
-            self.refusal(problem, "put a rank's Sends before its Receives")
-        })
+        petgraph::algo::toposort(&waits, None)
+            .map(drop)
+            .map_err(|cycle| {
+                let (from, to) = cycle.node_id();
+                let problem = format!(
+                    "the ranks deadlock: the message from rank {from} to rank {to} waits for itself"
+                );
+                self.refusal(problem, "put a rank's Sends before its Receives")
+            })
     }
 }
 
 /// `{ v : some first(v) is lexicographically before second(v) }`.
 fn earlier(first: &Map, second: &Map) -> Result<Set> {
     let before = first.space()?.range()?.lex_lt()?;
-    Ok(first.range_product(second)?.intersect_range(&before.wrap()?)?.domain()?)
+    Ok(first
+        .range_product(second)?
+        .intersect_range(&before.wrap()?)?
+        .domain()?)
 }
 
 /// The values of a route that change rank, with ranks in place of cells.
@@ -249,7 +386,12 @@ fn between_ranks(route: &Route, owners: &[Map]) -> Result<Ends> {
     let sender = ends.sender.apply_range(&owners[route.channel.from.0])?;
     let receiver = ends.receiver.apply_range(&owners[route.channel.to.0])?;
     let staying = sender.intersect(&receiver)?.domain()?;
-    let (source, sender) =
-        (ends.source.subtract_domain(&staying)?.coalesce()?, sender.subtract_domain(&staying)?.coalesce()?);
-    Ok(Ends { source, sender, receiver, ..ends })
+    let source = ends.source.subtract_domain(&staying)?.coalesce()?;
+    let sender = sender.subtract_domain(&staying)?.coalesce()?;
+    Ok(Ends {
+        source,
+        sender,
+        receiver,
+        ..ends
+    })
 }

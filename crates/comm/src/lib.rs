@@ -36,13 +36,13 @@ pub use volume::{Round, Volume, lower_bound};
 
 /// Who holds the arrays before and after the region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Driver {
+pub enum Residence {
     /// Rank 0, which runs the user's program.
-    DropIn,
+    RankZero,
     /// Their owners.
-    WholeProgram,
+    Owners,
     /// Their owners, between the regions of a loop in rank 0's program.
-    Resident,
+    OwnersInLoop,
 }
 
 /// When an exchange takes place.
@@ -88,7 +88,7 @@ pub struct Setting {
 #[derive(Debug, Clone)]
 pub struct Analysis {
     pub partition: Partition,
-    pub driver: Driver,
+    pub residence: Residence,
     dataflows: Vec<(ArrayId, Dataflow)>,
 }
 
@@ -125,7 +125,9 @@ fn is_copied(scop: &Scop, partition: &Partition, array: ArrayId) -> bool {
 
 impl Analysis {
     fn flows(&self) -> impl Iterator<Item = (ArrayId, &Flow)> {
-        self.dataflows.iter().flat_map(|(array, dataflow)| dataflow.flows.iter().map(|flow| (*array, flow)))
+        self.dataflows
+            .iter()
+            .flat_map(|(array, dataflow)| dataflow.flows.iter().map(|flow| (*array, flow)))
     }
 }
 
@@ -147,17 +149,23 @@ impl Distributed {
     pub fn is_in_boxes(&self) -> bool {
         let scop = self.plan.scop();
         let is_dense = |array: ArrayId| {
-            let is_flat = scop[array].binding.as_ref().is_none_or(|binding| binding.pointers == 0);
+            let is_flat = scop[array]
+                .binding
+                .as_ref()
+                .is_none_or(|binding| binding.pointers == 0);
             is_flat
                 && scop[array].extents.iter().skip(1).all(Option::is_some)
                 && !self.partition().home(array).is_replicated
         };
         !self.partition().templates.iter().any(|it| it.is_cyclic())
-            && scop.array_ids().filter(|it| scop[*it].binding.is_some()).all(is_dense)
+            && scop
+                .array_ids()
+                .filter(|it| scop[*it].binding.is_some())
+                .all(is_dense)
     }
 
-    pub fn driver(&self) -> Driver {
-        self.analysis.driver
+    pub fn residence(&self) -> Residence {
+        self.analysis.residence
     }
 
     pub fn transfers(&self) -> &Transfers {

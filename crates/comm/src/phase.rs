@@ -39,7 +39,11 @@ pub fn simplified(set: &Set) -> Result<Set> {
     let mut all = set.space()?.empty()?;
     for piece in set.detect_equalities()?.pieces()? {
         let plain = piece.remove_divs()?;
-        all = all.union(if plain.is_subset(&piece)? { &plain } else { &piece })?;
+        all = all.union(if plain.is_subset(&piece)? {
+            &plain
+        } else {
+            &piece
+        })?;
     }
     Ok(all.coalesce()?)
 }
@@ -52,12 +56,18 @@ pub fn is_determined(function: &Map, by: &Map) -> Result<bool> {
 /// The map to one coordinate of its range.
 pub fn coordinate(map: &Map, position: usize) -> Result<Map> {
     let rest = map.dim(Dim::Out)? - position - 1;
-    Ok(map.project_out(Dim::Out, position + 1, rest)?.project_out(Dim::Out, 0, position)?.without_name(Dim::Out)?)
+    Ok(map
+        .project_out(Dim::Out, position + 1, rest)?
+        .project_out(Dim::Out, 0, position)?
+        .without_name(Dim::Out)?)
 }
 
 impl Phase {
     pub fn leaf(&self, statement: StatementId) -> Option<&Leaf> {
-        self.body.leaves().into_iter().find(|leaf| leaf.statement == statement)
+        self.body
+            .leaves()
+            .into_iter()
+            .find(|leaf| leaf.statement == statement)
     }
 
     /// `{ instance -> its execution }`.
@@ -67,16 +77,33 @@ impl Phase {
 
     /// `{ instance -> each cell that runs it }`.
     pub fn executors(&self, statement: StatementId) -> Location {
-        let cell = self.recomputed.get(&statement).unwrap_or(&self.cells[&statement]);
-        Location { template: self.template, cell: cell.clone() }
+        let cell = self
+            .recomputed
+            .get(&statement)
+            .unwrap_or(&self.cells[&statement]);
+        Location {
+            template: self.template,
+            cell: cell.clone(),
+        }
     }
 
     /// Each access to memory that other instances can see, and its view.
-    pub fn accesses<'a>(&'a self, scop: &'a Scop) -> impl Iterator<Item = (&'a Leaf, &'a Access, Option<ViewKind>)> {
+    pub fn accesses<'a>(
+        &'a self,
+        scop: &'a Scop,
+    ) -> impl Iterator<Item = (&'a Leaf, &'a Access, Option<ViewKind>)> {
         self.body.leaves().into_iter().flat_map(move |leaf| {
             let all = scop[leaf.statement].accesses.iter().enumerate();
-            let shared = all.filter(move |(_, it)| scop[it.array].storage != tilewright_model::Storage::Private);
-            shared.map(move |(position, access)| (leaf, access, self.views.get(&(leaf.statement, position)).copied()))
+            let shared = all.filter(move |(_, it)| {
+                scop[it.array].storage != tilewright_model::Storage::Private
+            });
+            shared.map(move |(position, access)| {
+                (
+                    leaf,
+                    access,
+                    self.views.get(&(leaf.statement, position)).copied(),
+                )
+            })
         })
     }
 
@@ -84,8 +111,10 @@ impl Phase {
     pub(crate) fn is_narrow(&self, axis: usize) -> Result<bool> {
         let mut cells: Option<Map> = None;
         for leaf in self.body.leaves() {
-            let own =
-                self.when(leaf)?.reverse()?.apply_range(&coordinate(&self.executors(leaf.statement).cell, axis)?)?;
+            let own = self
+                .when(leaf)?
+                .reverse()?
+                .apply_range(&coordinate(&self.executors(leaf.statement).cell, axis)?)?;
             cells = Some(cells.map_or(Ok(own.clone()), |all| all.union(&own))?);
         }
         Ok(cells.map_or(Ok(true), |cells| cells.is_single_valued())?)
@@ -94,19 +123,25 @@ impl Phase {
     /// The executions that have an instance.
     pub(crate) fn executions(&self) -> Result<Set> {
         let none = tilewright_isl::Space::anonymous(self.loops.len())?.empty()?;
-        self.body
-            .leaves()
-            .into_iter()
-            .try_fold(none, |all, leaf| Ok(all.union(&self.when(leaf)?.range()?)?.coalesce()?))
+        self.body.leaves().into_iter().try_fold(none, |all, leaf| {
+            Ok(all.union(&self.when(leaf)?.range()?)?.coalesce()?)
+        })
     }
 
     /// An execution in the middle of all, at these sizes.
     pub fn typical(&self, sizes: &[(String, i64)]) -> Result<Option<Vec<i64>>> {
-        let (mut rest, mut when) = (self.executions()?.at(sizes)?, Vec::new());
+        let mut rest = self.executions()?.at(sizes)?;
+        let mut when = Vec::new();
         for position in 0..self.loops.len() {
-            let Some((least, most)) = rest.least(position)?.zip(rest.greatest(position)?) else { return Ok(None) };
+            let Some((least, most)) = rest.least(position)?.zip(rest.greatest(position)?) else {
+                return Ok(None);
+            };
             let middle = least.midpoint(most);
-            when.push(if rest.fix(Dim::Set, position, middle)?.is_empty()? { least } else { middle });
+            when.push(if rest.fix(Dim::Set, position, middle)?.is_empty()? {
+                least
+            } else {
+                middle
+            });
             rest = rest.fix(Dim::Set, position, when[position])?;
         }
         Ok((!rest.is_empty()?).then_some(when))

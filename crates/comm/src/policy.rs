@@ -43,14 +43,23 @@ pub struct Policy {
 }
 
 /// The distance from the cells in `executors` to the elements that their instances access.
-pub fn distance(scop: &Scop, partition: &Partition, executors: &Location, access: &Access) -> Result<Distance> {
+pub fn distance(
+    scop: &Scop,
+    partition: &Partition,
+    executors: &Location,
+    access: &Access,
+) -> Result<Distance> {
     let owner = partition.owner(scop, access.array)?;
     if is_broadcast(scop, access.array) {
         return Ok(Distance::Local);
     } else if owner.template != executors.template {
         return Ok(Distance::Far);
     }
-    let gaps = access.relation.apply_range(&owner.cell)?.apply_domain(&executors.cell)?.deltas()?;
+    let gaps = access
+        .relation
+        .apply_range(&owner.cell)?
+        .apply_domain(&executors.cell)?
+        .deltas()?;
     let mut widths = Vec::new();
     for (position, axis) in partition.template(owner.template).axes.iter().enumerate() {
         if gaps.is_subset(&gaps.fix(Dim::Set, position, 0)?)? {
@@ -64,7 +73,11 @@ pub fn distance(scop: &Scop, partition: &Partition, executors: &Location, access
             _ => return Ok(Distance::Far),
         }
     }
-    Ok(if widths.iter().all(|width| *width == 0) { Distance::Local } else { Distance::Halo(widths) })
+    Ok(if widths.iter().all(|width| *width == 0) {
+        Distance::Local
+    } else {
+        Distance::Halo(widths)
+    })
 }
 
 /// Constant sizes bound every distance, and beyond this one it is not a stencil's.
@@ -72,25 +85,47 @@ const WIDEST_HALO: i64 = 8;
 
 impl Policy {
     /// Without `stages_written`, the values that the region produces travel in place.
-    pub fn new(scop: &Scop, partition: &Partition, reordering: Reordering, stages_written: bool) -> Result<Policy> {
-        let mut policy = Policy { distances: Vec::new(), stages: Vec::new(), reduces: Vec::new() };
+    pub fn new(
+        scop: &Scop,
+        partition: &Partition,
+        reordering: Reordering,
+        stages_written: bool,
+    ) -> Result<Policy> {
+        let mut policy = Policy {
+            distances: Vec::new(),
+            stages: Vec::new(),
+            reduces: Vec::new(),
+        };
         for id in scop.statement_ids() {
             let of = |access: &Access| match scop[access.array].storage {
                 tilewright_model::Storage::Private => Ok(Distance::Local),
                 _ => distance(scop, partition, partition.placement(id), access),
             };
-            policy.distances.push(scop[id].accesses.iter().map(of).collect::<Result<_>>()?);
+            policy
+                .distances
+                .push(scop[id].accesses.iter().map(of).collect::<Result<_>>()?);
         }
         for array in scop.array_ids() {
             let remote: Vec<_> = policy.remote(scop, array).collect();
-            let writes: Vec<_> = remote.iter().filter(|(_, access)| access.writes()).collect();
+            let writes: Vec<_> = remote
+                .iter()
+                .filter(|(_, access)| access.writes())
+                .collect();
             let is_accumulator = |(id, access): &&(StatementId, &Access)| {
-                let reduction = scop[*id].reduction.filter(|it| it.is_reorderable(reordering));
-                reduction.is_some_and(|it| std::ptr::eq(&scop[*id].accesses[it.accumulator], *access))
-                    && scop[*id].accesses.iter().filter(|other| other.array == array).count() == 1
+                let reduction = scop[*id]
+                    .reduction
+                    .filter(|it| it.is_reorderable(reordering));
+                reduction
+                    .is_some_and(|it| std::ptr::eq(&scop[*id].accesses[it.accumulator], *access))
+                    && scop[*id]
+                        .accesses
+                        .iter()
+                        .filter(|other| other.array == array)
+                        .count()
+                        == 1
             };
-            let is_plain =
-                scop[array].element.bytes() <= 8 && (Type::SignedChar..=Type::Double).contains(&scop[array].element);
+            let is_plain = scop[array].element.bytes() <= 8
+                && (Type::SignedChar..=Type::Double).contains(&scop[array].element);
             let has_views = !partition.home(array).is_replicated
                 && (stages_written || !scop.is_written(array))
                 && (writes.is_empty() || is_plain && writes.iter().all(is_accumulator))
@@ -102,11 +137,21 @@ impl Policy {
     }
 
     /// The accesses to the array that are not local.
-    pub fn remote<'a>(&self, scop: &'a Scop, array: ArrayId) -> impl Iterator<Item = (StatementId, &'a Access)> {
+    pub fn remote<'a>(
+        &self,
+        scop: &'a Scop,
+        array: ArrayId,
+    ) -> impl Iterator<Item = (StatementId, &'a Access)> {
         let all = scop.statement_ids().flat_map(move |id| {
-            scop[id].accesses.iter().zip(&self.distances[id.0]).map(move |(access, distance)| (id, access, distance))
+            scop[id]
+                .accesses
+                .iter()
+                .zip(&self.distances[id.0])
+                .map(move |(access, distance)| (id, access, distance))
         });
-        let remote = all.filter(move |(_, access, distance)| access.array == array && **distance != Distance::Local);
+        let remote = all.filter(move |(_, access, distance)| {
+            access.array == array && **distance != Distance::Local
+        });
         remote.map(|(id, access, _)| (id, access))
     }
 
@@ -116,9 +161,10 @@ impl Policy {
         let reduces = self.reduces[access.array.0];
         match self.distances[statement.0][position] {
             Distance::Local => None,
-            _ if access.writes() => {
-                scop[statement].reduction.filter(|_| reduces).map(|it| ViewKind::Reduced(it.operator))
-            }
+            _ if access.writes() => scop[statement]
+                .reduction
+                .filter(|_| reduces)
+                .map(|it| ViewKind::Reduced(it.operator)),
             Distance::Halo(_) if !reduces => None,
             _ => self.stages[access.array.0].then_some(ViewKind::Staged),
         }
@@ -126,7 +172,9 @@ impl Policy {
 
     /// Whether only its owners ever hold the array in place, if the `moved` statements use a view.
     pub fn may_move(&self, scop: &Scop, array: ArrayId, moved: &[StatementId]) -> Result<bool> {
-        let mut others = self.remote(scop, array).filter(|(id, _)| !moved.contains(id));
+        let mut others = self
+            .remote(scop, array)
+            .filter(|(id, _)| !moved.contains(id));
         Ok(self.stages[array.0]
             && others.all(|(id, access)| self.has_view(scop, id, access))
             && has_whole_rows(scop, array)?)
@@ -134,7 +182,8 @@ impl Policy {
 
     /// Whether any access to the array goes through a view.
     pub fn has_views(&self, scop: &Scop, array: ArrayId) -> bool {
-        self.remote(scop, array).any(|(id, access)| self.has_view(scop, id, access))
+        self.remote(scop, array)
+            .any(|(id, access)| self.has_view(scop, id, access))
     }
 
     /// Whether a statement that runs elsewhere than the partition says may stage the array.
@@ -143,7 +192,12 @@ impl Policy {
     }
 
     pub fn has_view(&self, scop: &Scop, statement: StatementId, access: &Access) -> bool {
-        let position = scop[statement].accesses.iter().position(|it| std::ptr::eq(it, access));
-        position.and_then(|position| self.view(scop, statement, position)).is_some()
+        let position = scop[statement]
+            .accesses
+            .iter()
+            .position(|it| std::ptr::eq(it, access));
+        position
+            .and_then(|position| self.view(scop, statement, position))
+            .is_some()
     }
 }

@@ -36,10 +36,20 @@ pub(crate) fn widen(
         return Ok(());
     }
     // A rational shadow is quick to bound, and holds all that it must.
-    let elements = access.relation.apply_domain(&executors.cell)?.remove_divs()?;
-    match windows.iter_mut().find(|it| (it.array, it.template) == (access.array, executors.template)) {
+    let elements = access
+        .relation
+        .apply_domain(&executors.cell)?
+        .remove_divs()?;
+    match windows
+        .iter_mut()
+        .find(|it| (it.array, it.template) == (access.array, executors.template))
+    {
         Some(known) => known.elements = known.elements.union(&elements)?.coalesce()?,
-        None => windows.push(Window { array: access.array, template: executors.template, elements }),
+        None => windows.push(Window {
+            array: access.array,
+            template: executors.template,
+            elements,
+        }),
     }
     Ok(())
 }
@@ -48,7 +58,9 @@ pub(crate) fn unite(routes: &[Route]) -> Result<Transfers> {
     let mut transfers = Transfers::new();
     for route in routes {
         let values = route.message()?;
-        let known = transfers.remove(&route.channel).map_or(Ok(values.clone()), |known| known.union(&values))?;
+        let known = transfers
+            .remove(&route.channel)
+            .map_or(Ok(values.clone()), |known| known.union(&values))?;
         transfers.insert(route.channel, known.coalesce()?);
     }
     Ok(transfers)
@@ -61,7 +73,13 @@ impl Phase {
         let mut halos = Vec::new();
         for (leaf, access, view) in self.accesses(scop).filter(|_| !self.recomputed.is_empty()) {
             if view.is_none() && access.reads() && !is_copied(scop, partition, access.array) {
-                widen(&mut halos, scop, partition, &self.executors(leaf.statement), access)?;
+                widen(
+                    &mut halos,
+                    scop,
+                    partition,
+                    &self.executors(leaf.statement),
+                    access,
+                )?;
             }
         }
         Ok(halos)
@@ -73,7 +91,13 @@ impl Scheme {
         let mut windows = Vec::new();
         for phase in &self.phases {
             for (leaf, access, _) in phase.accesses(scop).filter(|(.., view)| view.is_none()) {
-                widen(&mut windows, scop, &self.analysis.partition, &phase.executors(leaf.statement), access)?;
+                widen(
+                    &mut windows,
+                    scop,
+                    &self.analysis.partition,
+                    &phase.executors(leaf.statement),
+                    access,
+                )?;
             }
         }
         Ok(windows)
@@ -82,10 +106,25 @@ impl Scheme {
     fn routes(&self, scop: &Scop, windows: &[Window]) -> Result<Vec<Route>> {
         let mut halos = BTreeSet::new();
         for phase in &self.phases {
-            halos.extend(phase.halos(scop, &self.analysis.partition)?.into_iter().map(|halo| halo.array));
+            halos.extend(
+                phase
+                    .halos(scop, &self.analysis.partition)?
+                    .into_iter()
+                    .map(|halo| halo.array),
+            );
         }
-        let (pushed, scattered) = (windows.iter().map(|it| it.array).collect(), self.scattered_writes(scop)?);
-        routes::of_phases(scop, &self.analysis, &self.phases, Arrays { pushed, scattered, halos })
+        let pushed = windows.iter().map(|it| it.array).collect();
+        let scattered = self.scattered_writes(scop)?;
+        routes::of_phases(
+            scop,
+            &self.analysis,
+            &self.phases,
+            Arrays {
+                pushed,
+                scattered,
+                halos,
+            },
+        )
     }
 
     /// The transfers that the phases call for.
@@ -97,8 +136,14 @@ impl Scheme {
     fn scattered_writes(&self, scop: &Scop) -> Result<BTreeSet<ArrayId>> {
         let mut arrays = BTreeSet::new();
         for phase in &self.phases {
-            for (leaf, access, _) in phase.accesses(scop).filter(|(_, it, view)| it.writes() && view.is_none()) {
-                let answers = Location { template: phase.template, cell: phase.cells[&leaf.statement].clone() };
+            for (leaf, access, _) in phase
+                .accesses(scop)
+                .filter(|(_, it, view)| it.writes() && view.is_none())
+            {
+                let answers = Location {
+                    template: phase.template,
+                    cell: phase.cells[&leaf.statement].clone(),
+                };
                 if distance(scop, &self.analysis.partition, &answers, access)? != Distance::Local {
                     arrays.insert(access.array);
                 }
@@ -110,14 +155,19 @@ impl Scheme {
     /// Views deal with owners alone. So those must have the current values, and nobody may wait in
     /// place for a value that a view makes.
     pub(crate) fn check_views(&self, scop: &Scop) -> Result<()> {
-        let (scattered, windows) = (self.scattered_writes(scop)?, self.windows(scop)?);
+        let scattered = self.scattered_writes(scop)?;
+        let windows = self.windows(scop)?;
         for phase in &self.phases {
             let halos = phase.halos(scop, &self.analysis.partition)?;
             for (leaf, access, view) in phase.accesses(scop) {
-                let view = view.or(halos.iter().any(|it| it.array == access.array).then_some(ViewKind::Staged));
+                let view = view.or(halos
+                    .iter()
+                    .any(|it| it.array == access.array)
+                    .then_some(ViewKind::Staged));
                 let is_pushed = || windows.iter().any(|it| it.array == access.array);
-                if view.is_some_and(|view| scattered.contains(&access.array) || view != ViewKind::Staged && is_pushed())
-                {
+                if view.is_some_and(|view| {
+                    scattered.contains(&access.array) || view != ViewKind::Staged && is_pushed()
+                }) {
                     refute(&leaf.instances, scop, access.array)?;
                 }
             }
@@ -127,8 +177,9 @@ impl Scheme {
 
     /// Within one execution no value enters or leaves a view, and no two cells move one element.
     fn check_isolation(&self, scop: &Scop, phase: &Phase) -> Result<()> {
-        for ((from, write, written), (to, other, used)) in
-            phase.accesses(scop).cartesian_product(phase.accesses(scop).collect_vec())
+        for ((from, write, written), (to, other, used)) in phase
+            .accesses(scop)
+            .cartesian_product(phase.accesses(scop).collect_vec())
         {
             if !write.writes() || write.array != other.array {
                 continue;
@@ -138,18 +189,32 @@ impl Scheme {
                 (None, None) => continue,
                 (Some(ViewKind::Reduced(_)), _) if std::ptr::eq(write, other) => continue,
                 (Some(ViewKind::Moved), Some(ViewKind::Moved)) => {
-                    pairs = pairs.subtract(&phase.cells[&from.statement].meets(&phase.cells[&to.statement])?)?;
+                    pairs = pairs.subtract(
+                        &phase.cells[&from.statement].meets(&phase.cells[&to.statement])?,
+                    )?;
                 }
                 (None, Some(ViewKind::Staged)) => {
                     let is_between = |(array, flow): &(ArrayId, &tilewright_model::Flow)| {
-                        (*array, flow.source, flow.sink) == (write.array, from.statement, to.statement)
+                        (*array, flow.source, flow.sink)
+                            == (write.array, from.statement, to.statement)
                     };
-                    let Some((_, flow)) = self.analysis.flows().find(is_between) else { continue };
-                    pairs = flow.relation.intersect_range(&other.relation.wrap()?)?.range_factor_domain()?;
+                    let Some((_, flow)) = self.analysis.flows().find(is_between) else {
+                        continue;
+                    };
+                    pairs = flow
+                        .relation
+                        .intersect_range(&other.relation.wrap()?)?
+                        .range_factor_domain()?;
                 }
                 _ => {}
             }
-            refute(&pairs.intersect(&phase.when(from)?.meets(&phase.when(to)?)?)?.range()?, scop, write.array)?;
+            refute(
+                &pairs
+                    .intersect(&phase.when(from)?.meets(&phase.when(to)?)?)?
+                    .range()?,
+                scop,
+                write.array,
+            )?;
         }
         Ok(())
     }
@@ -163,43 +228,82 @@ impl Scheme {
         setting: &Setting,
         arrange: &mut Arrange,
     ) -> Result<Distributed> {
-        let (scop, plan) = (program.scop(), program.schedule(self.tree.clone(), setting.reordering)?);
+        let scop = program.scop();
+        let plan = program.schedule(self.tree.clone(), setting.reordering)?;
         self.check_views(scop)?;
-        self.phases.iter().filter(|phase| !phase.views.is_empty()).try_for_each(|it| self.check_isolation(scop, it))?;
+        self.phases
+            .iter()
+            .filter(|phase| !phase.views.is_empty())
+            .try_for_each(|it| self.check_isolation(scop, it))?;
 
         let windows = self.windows(scop)?;
         let routes = self.routes(scop, &windows)?;
         let transfers = transfers.map_or_else(|| unite(&routes), Ok)?;
         let lags = least_lags(&routes)?;
-        let mut deliveries: BTreeMap<Channel, Vec<Delivery>> = transfers.keys().map(|it| (*it, Vec::new())).collect();
-        routes.into_iter().for_each(|route| deliveries.entry(route.channel).or_default().push(route.delivery));
+        let mut deliveries: BTreeMap<Channel, Vec<Delivery>> =
+            transfers.keys().map(|it| (*it, Vec::new())).collect();
+        routes.into_iter().for_each(|route| {
+            deliveries
+                .entry(route.channel)
+                .or_default()
+                .push(route.delivery)
+        });
         for (channel, deliveries) in &deliveries {
-            check_deliveries(deliveries, transfers.get(channel), &scop[channel.array].space()?.universe()?)?;
+            check_deliveries(
+                deliveries,
+                transfers.get(channel),
+                &scop[channel.array].space()?.universe()?,
+            )?;
         }
 
-        let (scattered, mut phases) = (self.scattered_writes(scop)?, Vec::new());
+        let scattered = self.scattered_writes(scop)?;
+        let mut phases = Vec::new();
         for phase in self.phases {
             let is_held = |array| !scattered.contains(&array);
-            let local =
-                phase.localise((scop, &self.analysis), &is_held, (&setting.sizes, setting.reordering), arrange)?;
+            let local = phase.localise(
+                (scop, &self.analysis),
+                &is_held,
+                (&setting.sizes, setting.reordering),
+                arrange,
+            )?;
             phases.push((phase, local));
         }
-        Ok(Distributed { plan, analysis: self.analysis, phases, transfers, windows, lags, by_hand: None })
+        Ok(Distributed {
+            plan,
+            analysis: self.analysis,
+            phases,
+            transfers,
+            windows,
+            lags,
+            by_hand: None,
+        })
     }
 }
 
 fn refute(readers: &Set, scop: &Scop, array: ArrayId) -> Result<()> {
-    let Some(mut witness) = Witness::of(readers)? else { return Ok(()) };
-    let (reader, array) = (witness.take(readers)?, scop[array].name.clone());
-    Err(Violation::WrongValue { reader, array, sizes: witness.to_string() }.into())
+    let Some(mut witness) = Witness::of(readers)? else {
+        return Ok(());
+    };
+    let reader = witness.take(readers)?;
+    let array = scop[array].name.clone();
+    Err(Violation::WrongValue {
+        reader,
+        array,
+        sizes: witness.to_string(),
+    }
+    .into())
 }
 
 /// For each phase, as many leading coordinates of the lexicographically least lag as are constants.
 fn least_lags(routes: &[Route]) -> Result<BTreeMap<usize, Vec<i64>>> {
     let mut all: BTreeMap<usize, Set> = BTreeMap::new();
     for route in routes {
-        let (Stage::After(phase), Some(lags)) = (route.channel.stage, &route.lags) else { continue };
-        let known = all.remove(&phase).map_or(Ok(lags.clone()), |known| known.union(lags))?;
+        let (Stage::After(phase), Some(lags)) = (route.channel.stage, &route.lags) else {
+            continue;
+        };
+        let known = all
+            .remove(&phase)
+            .map_or(Ok(lags.clone()), |known| known.union(lags))?;
         all.insert(phase, known);
     }
     let least = |(phase, mut lags): (usize, Set)| {

@@ -58,14 +58,23 @@ pub fn parse(source: &Source) -> Result<File> {
 pub fn contents_start(source: &Source, text: &Text) -> usize {
     let raw = source.text(text.span().into());
     let first_line = text.get_ref().lines().next().unwrap_or_default();
-    text.span().start + raw.find(first_line).filter(|_| !first_line.is_empty()).unwrap_or(1)
+    text.span().start
+        + raw
+            .find(first_line)
+            .filter(|_| !first_line.is_empty())
+            .unwrap_or(1)
 }
 
 pub fn notation<T: FromStr<Err = isl::Error>>(source: &Source, text: &Text) -> Result<T> {
     text.get_ref().parse().map_err(|error| match error {
         isl::Error::Syntax { offset, .. } => {
-            let start = (contents_start(source, text) + offset.saturating_sub(1)).min(text.span().end - 1);
-            Error::invalid(Span::from(start..start + 1), error.to_string(), NOTATION_HINT)
+            let start =
+                (contents_start(source, text) + offset.saturating_sub(1)).min(text.span().end - 1);
+            Error::invalid(
+                Span::from(start..start + 1),
+                error.to_string(),
+                NOTATION_HINT,
+            )
         }
         other => other.into(),
     })

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tilewright_isl::{Dim, Set, Sparse, UnionMap, UnionSet};
 use tilewright_model::{
-    Array, ArrayId, Assumption, Contents, Error, Expr, ExprKind, Names, Range, Result, Scop, Source, Span, Storage,
-    Type, WholeProgram, check_bounds,
+    Array, ArrayId, Assumption, Contents, Error, Expr, ExprKind, Names, Range, Result, Scop,
+    Source, Span, Storage, Type, WholeProgram, check_bounds,
 };
 
 use crate::body::Parser;
@@ -32,19 +32,41 @@ pub struct KernelFile {
 pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFile> {
     let file = fields::parse(source)?;
     let whole = Span::from(0..source.bytes.len());
-    let mut scop = outline::empty_scop(file.statements.first().map_or(whole, |first| first.domain.span().into()));
-    let arrays = file.arrays.iter().sorted_by_key(|(name, _)| name.span().start).collect_vec();
+    let mut scop = outline::empty_scop(
+        file.statements
+            .first()
+            .map_or(whole, |first| first.domain.span().into()),
+    );
+    let arrays = file
+        .arrays
+        .iter()
+        .sorted_by_key(|(name, _)| name.span().start)
+        .collect_vec();
     for (_, ArrayFields { extent, .. }) in &arrays {
-        declare_parameters(&mut scop, extent, notation::<Set>(source, extent)?.space()?.parameter_names()?)?;
+        declare_parameters(
+            &mut scop,
+            extent,
+            notation::<Set>(source, extent)?
+                .space()?
+                .parameter_names()?,
+        )?;
     }
     for StatementFields { domain, .. } in &file.statements {
-        declare_parameters(&mut scop, domain, sparse::possible(source, domain)?.space()?.parameter_names()?)?;
+        declare_parameters(
+            &mut scop,
+            domain,
+            sparse::possible(source, domain)?
+                .space()?
+                .parameter_names()?,
+        )?;
     }
     for name in file.params.keys() {
         declare_parameters(&mut scop, name, vec![name.get_ref().clone()])?;
     }
-    let contents: Vec<_> =
-        arrays.iter().map(|(name, array)| declare_array(&mut scop, source, name, array)).try_collect()?;
+    let contents: Vec<_> = arrays
+        .iter()
+        .map(|(name, array)| declare_array(&mut scop, source, name, array))
+        .try_collect()?;
     if file.statements.is_empty() {
         return Err(Error::invalid(
             Span::default(),
@@ -52,7 +74,11 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
             "add a `[[statements]]` table with a `domain`",
         ));
     }
-    let mut order = file.order.as_ref().map(|text| notation::<UnionMap>(source, text)).transpose()?;
+    let mut order = file
+        .order
+        .as_ref()
+        .map(|text| notation::<UnionMap>(source, text))
+        .transpose()?;
     for statement in &file.statements {
         match Sparse::occurs_in(statement.domain.get_ref()) {
             true => sparse::declare(&mut scop, source, statement, &mut order)?,
@@ -61,15 +87,28 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
     }
     scop.order = outline::in_sequence(&scop)?;
     if let Some((text, order)) = file.order.as_ref().zip(order) {
-        scop.order = ordered_by(&scop, &statement_map(&scop, text, order, &[Dim::In])?, text.span().into())?;
+        scop.order = ordered_by(
+            &scop,
+            &statement_map(&scop, text, order, &[Dim::In])?,
+            text.span().into(),
+        )?;
     }
     if let Some(text) = &file.dependences {
-        let instances = UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?;
+        let instances =
+            UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?;
         let given = statement_map(&scop, text, notation(source, text)?, &[Dim::In, Dim::Out])?;
-        scop.given_dependences = Some(given.intersect_domain(&instances)?.intersect_range(&instances)?);
+        scop.given_dependences = Some(
+            given
+                .intersect_domain(&instances)?
+                .intersect_range(&instances)?,
+        );
     }
 
-    let mut values: BTreeMap<_, _> = file.params.iter().map(|(name, value)| (name.get_ref().clone(), *value)).collect();
+    let mut values: BTreeMap<_, _> = file
+        .params
+        .iter()
+        .map(|(name, value)| (name.get_ref().clone(), *value))
+        .collect();
     values.extend(sizes.iter().cloned());
     let sizes = values.into_iter().collect_vec();
     let context = context(&mut scop, source, file.context.as_ref(), &sizes)?;
@@ -77,9 +116,14 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
         require_inside(&mut scop, ArrayId(array), elements, &sizes)?;
     }
     let located = |text: &Text, value: String| (value, Span::from(text.span()));
-    let ranks = file.ranks.map(|ranks| (ranks.get_ref().get() as usize, Span::from(ranks.span())));
+    let ranks = file
+        .ranks
+        .map(|ranks| (ranks.get_ref().get() as usize, Span::from(ranks.span())));
     let distribution = |(name, array): &(&Text, &ArrayFields)| {
-        array.distribute.as_ref().map(|text| located(text, format!("{name}{text}")))
+        array
+            .distribute
+            .as_ref()
+            .map(|text| located(text, format!("{name}{text}")))
     };
     Ok(KernelFile {
         grid: file
@@ -92,7 +136,12 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
         schedule: file
             .schedule
             .as_ref()
-            .map(|text| Ok::<_, Error>((ranked(&scop, text, notation(source, text)?)?, text.span().into())))
+            .map(|text| {
+                Ok::<_, Error>((
+                    ranked(&scop, text, notation(source, text)?)?,
+                    text.span().into(),
+                ))
+            })
             .transpose()?,
         scop,
         program: WholeProgram { sizes, contents },
@@ -101,12 +150,15 @@ pub fn read_kernel(source: &Source, sizes: &[(String, i64)]) -> Result<KernelFil
 }
 
 fn is_rank(name: &str) -> bool {
-    name.strip_prefix('r').is_some_and(|digit| digit.parse::<u8>().is_ok())
+    name.strip_prefix('r')
+        .is_some_and(|digit| digit.parse::<u8>().is_ok())
 }
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+        && name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
 fn declare_parameters(scop: &mut Scop, text: &Text, names: Vec<String>) -> Result<()> {
@@ -128,7 +180,11 @@ fn declare_parameters(scop: &mut Scop, text: &Text, names: Vec<String>) -> Resul
 pub fn require_known(scop: &Scop, text: &Text, mut names: Vec<String>) -> Result<()> {
     names.retain(|name| !scop.parameters.contains(name));
     names.first().map_or(Ok(()), |name| {
-        Err(wrong(text, format!("`{name}` is not a parameter of the kernel"), "add it to `params`"))
+        Err(wrong(
+            text,
+            format!("`{name}` is not a parameter of the kernel"),
+            "add it to `params`",
+        ))
     })
 }
 
@@ -137,39 +193,77 @@ fn ranked(scop: &Scop, text: &Text, schedule: UnionMap) -> Result<UnionMap> {
     require_known(
         scop,
         text,
-        schedule.space()?.parameter_names()?.into_iter().filter(|name| !is_rank(name)).collect(),
+        schedule
+            .space()?
+            .parameter_names()?
+            .into_iter()
+            .filter(|name| !is_rank(name))
+            .collect(),
     )?;
     Ok(schedule)
 }
 
-fn declare_array(scop: &mut Scop, source: &Source, name: &Text, fields: &ArrayFields) -> Result<Contents> {
+fn declare_array(
+    scop: &mut Scop,
+    source: &Source,
+    name: &Text,
+    fields: &ArrayFields,
+) -> Result<Contents> {
     let elements: Set = notation(source, &fields.extent)?;
     if !is_identifier(name.get_ref()) || scop.names.contains(name.get_ref()) {
-        return Err(wrong(name, format!("`{name}` cannot name an array"), "use a C identifier that nothing else has"));
-    } else if elements.name()?.as_ref() != Some(name.get_ref()) || !elements.is_bounded()? || elements.rank()? > 12 {
+        return Err(wrong(
+            name,
+            format!("`{name}` cannot name an array"),
+            "use a C identifier that nothing else has",
+        ));
+    } else if elements.name()?.as_ref() != Some(name.get_ref())
+        || !elements.is_bounded()?
+        || elements.rank()? > 12
+    {
         let hint = "bound every subscript, of 12 at most, as in `[N] -> { A[i] : 0 <= i < N }`";
-        return Err(wrong(&fields.extent, format!("this is not a bounded set of elements of {name}"), hint));
+        return Err(wrong(
+            &fields.extent,
+            format!("this is not a bounded set of elements of {name}"),
+            hint,
+        ));
     }
     let element = match &fields.r#type {
         None => Type::Double,
-        Some(text) => Type::from_spelling(&text.get_ref().to_ascii_lowercase().split_whitespace().join(" "))
-            .filter(|ty| ty.bytes() <= 8 && *ty <= Type::Double)
-            .ok_or_else(|| {
-                wrong(
-                    text,
-                    format!("`{text}` is not an element type"),
-                    "use `double`, `float`, `int`, `long` or another integer type",
-                )
-            })?,
+        Some(text) => Type::from_spelling(
+            &text
+                .get_ref()
+                .to_ascii_lowercase()
+                .split_whitespace()
+                .join(" "),
+        )
+        .filter(|ty| ty.bytes() <= 8 && *ty <= Type::Double)
+        .ok_or_else(|| {
+            wrong(
+                text,
+                format!("`{text}` is not an element type"),
+                "use `double`, `float`, `int`, `long` or another integer type",
+            )
+        })?,
     };
-    let extents = (0..elements.rank()?).map(|position| Ok(Some(Range::of_coordinate(&elements, position)?)));
+    let extents =
+        (0..elements.rank()?).map(|position| Ok(Some(Range::of_coordinate(&elements, position)?)));
     let initial = match &fields.init {
-        Some(text) => Parser::new(source, text, &scop.parameters, &[], &elements)?.whole_expression()?,
+        Some(text) => {
+            Parser::new(source, text, &scop.parameters, &[], &elements)?.whole_expression()?
+        }
         None => Expr::new(ExprKind::Integer(0), Type::Int, name.span().into()),
     };
     scop.names.reserve(name.get_ref());
-    let (name, extents) = (name.get_ref().clone(), extents.collect::<Result<_>>()?);
-    scop.arrays.push(Array { name, element, extents, storage: Storage::External, live_out: true, binding: None });
+    let name = name.get_ref().clone();
+    let extents = extents.collect::<Result<_>>()?;
+    scop.arrays.push(Array {
+        name,
+        element,
+        extents,
+        storage: Storage::External,
+        live_out: true,
+        binding: None,
+    });
     Ok(Contents { elements, initial })
 }
 
@@ -177,8 +271,12 @@ fn declare_array(scop: &mut Scop, source: &Source, name: &Text, fields: &ArrayFi
 fn statement_map(scop: &Scop, text: &Text, union: UnionMap, sides: &[Dim]) -> Result<UnionMap> {
     require_known(scop, text, union.space()?.parameter_names()?)?;
     for (map, side) in union.maps()?.iter().cartesian_product(sides) {
-        let (name, rank) = (map.name(*side)?.unwrap_or_default(), map.dim(*side)?);
-        if scop.statement_named(&name).is_none_or(|id| scop[id].iterators.len() != rank) {
+        let name = map.name(*side)?.unwrap_or_default();
+        let rank = map.dim(*side)?;
+        if scop
+            .statement_named(&name)
+            .is_none_or(|id| scop[id].iterators.len() != rank)
+        {
             return Err(wrong(
                 text,
                 format!("no statement is named `{name}` and has {rank} iterators"),
@@ -189,28 +287,58 @@ fn statement_map(scop: &Scop, text: &Text, union: UnionMap, sides: &[Dim]) -> Re
     Ok(union)
 }
 
-fn context(scop: &mut Scop, source: &Source, text: Option<&Text>, sizes: &[(String, i64)]) -> Result<Set> {
-    let Some(text) = text else { return Ok(Set::always()?) };
+fn context(
+    scop: &mut Scop,
+    source: &Source,
+    text: Option<&Text>,
+    sizes: &[(String, i64)],
+) -> Result<Set> {
+    let Some(text) = text else {
+        return Ok(Set::always()?);
+    };
     let context = notation::<Set>(source, text)?.params()?;
-    let (ranks, others): (Vec<_>, Vec<_>) =
-        context.space()?.parameter_names()?.into_iter().partition(|name| is_rank(name));
+    let (ranks, others): (Vec<_>, Vec<_>) = context
+        .space()?
+        .parameter_names()?
+        .into_iter()
+        .partition(|name| is_rank(name));
     require_known(scop, text, others)?;
     if context.at(sizes)?.is_empty()? {
-        return Err(wrong(text, "the sizes do not satisfy this context", "change `params` or the context"));
+        return Err(wrong(
+            text,
+            "the sizes do not satisfy this context",
+            "change `params` or the context",
+        ));
     }
-    outline::assume(scop, &ranks.iter().try_fold(context.clone(), |rest, name| rest.project_out_param(name))?)?;
+    outline::assume(
+        scop,
+        &ranks
+            .iter()
+            .try_fold(context.clone(), |rest, name| rest.project_out_param(name))?,
+    )?;
     Ok(context)
 }
 
 /// Refuses accesses that are outside the array now, and has the program refuse other such sizes.
-fn require_inside(scop: &mut Scop, array: ArrayId, elements: &Set, sizes: &[(String, i64)]) -> Result<()> {
+fn require_inside(
+    scop: &mut Scop,
+    array: ArrayId,
+    elements: &Set,
+    sizes: &[(String, i64)],
+) -> Result<()> {
     check_bounds(scop, array, elements, sizes)?;
-    let sure =
-        scop.accesses_to(array).map(|(_, access)| access).filter(|access| access.is_affine() && !access.conditional);
-    let used =
-        sure.into_iter().try_fold(elements.space()?.empty()?, |used, access| used.union(&access.relation.range()?))?;
-    let (broken, claim) =
-        (used.subtract(elements)?.params()?.coalesce()?, format!("every access to {} is inside it", scop[array].name));
-    scop.assumptions.extend((!broken.is_empty()?).then_some(Assumption { broken, claim }));
+    let sure = scop
+        .accesses_to(array)
+        .map(|(_, access)| access)
+        .filter(|access| access.is_affine() && !access.conditional);
+    let used = sure
+        .into_iter()
+        .try_fold(elements.space()?.empty()?, |used, access| {
+            used.union(&access.relation.range()?)
+        })?;
+    let broken = used.subtract(elements)?.params()?.coalesce()?;
+    let claim = format!("every access to {} is inside it", scop[array].name);
+    scop.assumptions
+        .extend((!broken.is_empty()?).then_some(Assumption { broken, claim }));
     Ok(())
 }

@@ -29,7 +29,10 @@ pub enum Order {
 
 impl Order {
     pub fn map(schedule: UnionMap) -> Result<Order> {
-        Ok(Order::Map { schedule, options: UnionMap::from_maps([])? })
+        Ok(Order::Map {
+            schedule,
+            options: UnionMap::from_maps([])?,
+        })
     }
 }
 
@@ -44,10 +47,18 @@ impl Scan {
             Format::Jscop => Jscop::read(text)?.order()?,
             Format::Kernel | Format::Other => {
                 let hint = "a set or a map starts with `{` or `[N] ->`, a tree with `domain:`, and JSCoP with `{ \"`";
-                return Err(Error::invalid(span, "this is no set, schedule map, schedule tree or JSCoP file", hint));
+                return Err(Error::invalid(
+                    span,
+                    "this is no set, schedule map, schedule tree or JSCoP file",
+                    hint,
+                ));
             }
         };
-        Ok(Scan { order, context, span })
+        Ok(Scan {
+            order,
+            context,
+            span,
+        })
     }
 
     /// `{ instance -> time }`, with all times of one length.
@@ -56,12 +67,18 @@ impl Scan {
             Order::Map { schedule, .. } => schedule.padded(),
             Order::Tree(tree) => tree.to_map().and_then(|map| {
                 // An expansion gives the map other instances than the root has.
-                let (all, root) = (map.domain()?, tree.instances()?);
-                map.intersect_domain(&all.subtract(&root.universe()?)?.union(&root)?)?.padded()
+                let all = map.domain()?;
+                let root = tree.instances()?;
+                map.intersect_domain(&all.subtract(&root.universe()?)?.union(&root)?)?
+                    .padded()
             }),
             Order::Sparse(_) => {
                 let message = "an order with uninterpreted functions can only be turned into loops";
-                return Err(Error::unsupported(self.span, message, "use `tilewright codegen`"));
+                return Err(Error::unsupported(
+                    self.span,
+                    message,
+                    "use `tilewright codegen`",
+                ));
             }
         };
         schedule.map_err(|error| self.refusal("this is no order of instances", error))
@@ -72,9 +89,9 @@ impl Scan {
         let generate = || {
             let builder = Builder::new().context(&self.context).iterators(iterators);
             let node = match &self.order {
-                Order::Map { schedule, options } => {
-                    builder.options(&shapes.options(schedule, options)?).scan_map(schedule)
-                }
+                Order::Map { schedule, options } => builder
+                    .options(&shapes.options(schedule, options)?)
+                    .scan_map(schedule),
                 Order::Tree(tree) => builder.scan_tree(&tree.with_shapes(shapes)?),
                 Order::Sparse(sparse) => sparse.loops(&self.context, iterators, shapes),
             };
@@ -99,7 +116,10 @@ impl Scan {
             Order::Tree(tree) => {
                 let yaml = tree.to_yaml()?;
                 let has = |key: &str| yaml.lines().any(|line| line.trim_start().starts_with(key));
-                keys.iter().filter(|(key, _)| has(key)).map(|(_, what)| (*what).to_owned()).collect()
+                keys.iter()
+                    .filter(|(key, _)| has(key))
+                    .map(|(_, what)| (*what).to_owned())
+                    .collect()
             }
             _ => Vec::new(),
         })
@@ -112,13 +132,19 @@ impl Scan {
             Order::Tree(tree) => tree.instances()?.params()?.space()?,
             Order::Sparse(sparse) => sparse.possible()?.space()?,
         };
-        Ok([own.parameter_names()?, self.context.space()?.parameter_names()?].concat())
+        Ok([
+            own.parameter_names()?,
+            self.context.space()?.parameter_names()?,
+        ]
+        .concat())
     }
 
     fn refusal(&self, what: &str, error: isl::Error) -> Error {
         let hint = "each loop needs a lower bound and each instance a time, and only a short loop can be unrolled";
         match error {
-            isl::Error::Budget => Error::unsupported(self.span, format!("{what} within isl's budget"), hint),
+            isl::Error::Budget => {
+                Error::unsupported(self.span, format!("{what} within isl's budget"), hint)
+            }
             isl::Error::Failed(why) => Error::invalid(self.span, format!("{what}: {why}"), hint),
             other => Error::invalid(self.span, format!("{what}: {other}"), hint),
         }
@@ -127,14 +153,21 @@ impl Scan {
 
 /// The ranges of the objects in the text, each up to its closing brace.
 fn objects(text: &Text) -> Vec<Range<usize>> {
-    let (mut found, mut start, mut end, mut depth, mut is_comment) = (Vec::new(), None, 0, 0, false);
+    let mut found = Vec::new();
+    let mut start = None;
+    let mut end = 0;
+    let mut depth = 0;
+    let mut is_comment = false;
     for (at, byte) in text.text.bytes().enumerate() {
         is_comment = byte == b'#' || (is_comment && byte != b'\n');
         if is_comment || byte.is_ascii_whitespace() || (byte == b';' && start.is_none()) {
             continue;
         }
         let first = *start.get_or_insert(at);
-        (depth, end) = (depth + i32::from(byte == b'{') - i32::from(byte == b'}'), at + 1);
+        (depth, end) = (
+            depth + i32::from(byte == b'{') - i32::from(byte == b'}'),
+            at + 1,
+        );
         if byte == b'}' && depth <= 0 {
             found.push(first..end);
             (start, depth) = (None, 0);
@@ -147,15 +180,21 @@ fn objects(text: &Text) -> Vec<Range<usize>> {
 /// A set, or a schedule map, then optionally a context, then optionally the options.
 fn notation(text: &Text) -> Result<(Order, Set)> {
     const HINT: &str = "give a set or a schedule map, then optionally a context `[N] -> { : N > 0 }`, then options";
-    let mut objects = objects(text).into_iter().map(|range| (&text.text[range.clone()], range));
+    let mut objects = objects(text)
+        .into_iter()
+        .map(|range| (&text.text[range.clone()], range));
     let (first, range) = objects.next().unwrap_or(("", 0..0));
     let mut order = match Sparse::occurs_in(first) {
         true => Order::Sparse(text.parse(first, range.start)?),
         false => match text.parse(first, range.start)? {
-            Object::Set(set) if !has_tuples(&set)? => return Err(text.wrong(range, "this set has no tuples", HINT)),
+            Object::Set(set) if !has_tuples(&set)? => {
+                return Err(text.wrong(range, "this set has no tuples", HINT));
+            }
             Object::Set(set) => Order::map(set.identity()?)?,
             Object::Map(schedule) => Order::map(schedule)?,
-            Object::Polynomial(_) => return Err(text.wrong(range, "a polynomial has no loops", HINT)),
+            Object::Polynomial(_) => {
+                return Err(text.wrong(range, "a polynomial has no loops", HINT));
+            }
         },
     };
     let context = match objects.next() {
@@ -169,17 +208,23 @@ fn notation(text: &Text) -> Result<(Order, Set)> {
             _ if given.is_empty()? => {}
             _ => {
                 let hint = "use --atomic, --separate or --unroll";
-                return Err(text.wrong(range, "an options map does not go with uninterpreted functions", hint));
+                return Err(text.wrong(
+                    range,
+                    "an options map does not go with uninterpreted functions",
+                    hint,
+                ));
             }
         }
     }
-    objects
-        .next()
-        .map_or(Ok((order, context)), |(_, range)| Err(text.wrong(range, "nothing may follow the options", HINT)))
+    objects.next().map_or(Ok((order, context)), |(_, range)| {
+        Err(text.wrong(range, "nothing may follow the options", HINT))
+    })
 }
 
 fn has_tuples(set: &isl::UnionSet) -> Result<bool> {
-    Ok(set.sets()?.first().map_or(Ok(true), |set| set.space()?.is_params().map(|is_params| !is_params))?)
+    Ok(set.sets()?.first().map_or(Ok(true), |set| {
+        set.space()?.is_params().map(|is_params| !is_params)
+    })?)
 }
 
 /// A condition on the parameters. Older files spell it with an empty tuple, as `{ [] }`.
@@ -187,7 +232,11 @@ pub(crate) fn parameter_set(text: &Text, notation: &str, start: usize) -> Result
     let set: Set = text.parse(notation, start)?;
     if set.rank()? > 0 || (!set.space()?.is_params()? && set.name()?.is_some()) {
         let hint = "leave out the tuple, as in `[N] -> { : N > 0 }`";
-        return Err(text.wrong(start..start + notation.len(), "a context may only constrain parameters", hint));
+        return Err(text.wrong(
+            start..start + notation.len(),
+            "a context may only constrain parameters",
+            hint,
+        ));
     }
     Ok(set.params()?)
 }

@@ -2,8 +2,8 @@
 
 use tilewright_isl::{Dim, Map, Set, UnionMap};
 use tilewright_model::{
-    Access, Array, Error, Expr, ExprKind, Result, Scop, Source, Span, Statement, Storage, Subscript, Type, Witness,
-    Write,
+    Access, Array, Error, Expr, ExprKind, Result, Scop, Source, Span, Statement, Storage,
+    Subscript, Type, Witness, Write,
 };
 
 use crate::body::Parser;
@@ -16,8 +16,15 @@ pub fn declare(scop: &mut Scop, source: &Source, fields: &StatementFields) -> Re
     let mut statement = outline::new_statement(scop, &domain, fields.domain.span().into())?;
     let name = statement.name.clone();
     if let Some(text) = &fields.body {
-        let (body, accesses) = Parser::new(source, text, &scop.parameters, &scop.arrays, &domain)?.whole_body()?;
-        statement = Statement::new(text.span().into(), statement.iterators, domain.clone(), accesses, body)?;
+        let (body, accesses) =
+            Parser::new(source, text, &scop.parameters, &scop.arrays, &domain)?.whole_body()?;
+        statement = Statement::new(
+            text.span().into(),
+            statement.iterators,
+            domain.clone(),
+            accesses,
+            body,
+        )?;
     }
     for (text, writes) in [(&fields.reads, false), (&fields.writes, true)] {
         let Some(text) = text else { continue };
@@ -40,15 +47,28 @@ pub fn declare(scop: &mut Scop, source: &Source, fields: &StatementFields) -> Re
         }
         for relation in relations {
             let write = if writes { Write::Must } else { Write::No };
-            statement.accesses.extend(stated_accesses(scop, text.span().into(), &relation, write)?);
+            statement
+                .accesses
+                .extend(stated_accesses(scop, text.span().into(), &relation, write)?);
         }
     }
     scop.statements.push(statement);
     Ok(())
 }
 
-fn require_agreement(statement: &Statement, text: &Text, stated: &UnionMap, writes: bool) -> Result<()> {
-    let actual = statement.accesses.iter().filter(|access| if writes { access.writes() } else { access.exposed });
+fn require_agreement(
+    statement: &Statement,
+    text: &Text,
+    stated: &UnionMap,
+    writes: bool,
+) -> Result<()> {
+    let actual = statement.accesses.iter().filter(|access| {
+        if writes {
+            access.writes()
+        } else {
+            access.exposed
+        }
+    });
     let actual = UnionMap::from_maps(actual.map(|access| &access.relation))?;
     let verb = if writes { "writes" } else { "reads" };
     for (extra, only) in [
@@ -57,7 +77,8 @@ fn require_agreement(statement: &Statement, text: &Text, stated: &UnionMap, writ
     ] {
         for map in extra.maps()? {
             if let Some(mut witness) = Witness::of(&map.wrap()?)? {
-                let (instance, element) = (witness.take(&map.domain()?)?, witness.take(&map.range()?)?);
+                let instance = witness.take(&map.domain()?)?;
+                let element = witness.take(&map.range()?)?;
                 return Err(wrong(
                     text,
                     format!("{instance} {verb} {element} {only}{witness}"),
@@ -70,11 +91,18 @@ fn require_agreement(statement: &Statement, text: &Text, stated: &UnionMap, writ
 }
 
 /// The accesses of a statement without a body, whose arrays need no table.
-pub fn stated_accesses(scop: &mut Scop, span: Span, relation: &Map, write: Write) -> Result<Vec<Access>> {
-    let (name, rank) = (relation.name(Dim::Out)?.unwrap_or_default(), relation.dim(Dim::Out)?);
+pub fn stated_accesses(
+    scop: &mut Scop,
+    span: Span,
+    relation: &Map,
+    write: Write,
+) -> Result<Vec<Access>> {
+    let name = relation.name(Dim::Out)?.unwrap_or_default();
+    let rank = relation.dim(Dim::Out)?;
     if is_identifier(&name) && !scop.names.contains(&name) {
         scop.names.reserve(&name);
-        let (name, extents) = (name.clone(), vec![None; rank]);
+        let name = name.clone();
+        let extents = vec![None; rank];
         scop.arrays.push(Array {
             name,
             element: Type::Double,
@@ -84,7 +112,9 @@ pub fn stated_accesses(scop: &mut Scop, span: Span, relation: &Map, write: Write
             binding: None,
         });
     }
-    let array = scop.array_named(&name).filter(|array| scop[*array].rank() == rank);
+    let array = scop
+        .array_named(&name)
+        .filter(|array| scop[*array].rank() == rank);
     let array = array.ok_or_else(|| {
         Error::invalid(
             span,
@@ -94,10 +124,24 @@ pub fn stated_accesses(scop: &mut Scop, span: Span, relation: &Map, write: Write
     })?;
     let access = |relation: Map| {
         let subscripts = match relation.is_single_valued()? {
-            true => relation.functions()?.into_iter().map(Subscript::Affine).collect(),
-            false => vec![Subscript::Dynamic(Expr::new(ExprKind::Integer(0), Type::Int, span)); rank],
+            true => relation
+                .functions()?
+                .into_iter()
+                .map(Subscript::Affine)
+                .collect(),
+            false => {
+                vec![Subscript::Dynamic(Expr::new(ExprKind::Integer(0), Type::Int, span)); rank]
+            }
         };
-        Ok(Access { array, subscripts, relation, exposed: write == Write::No, write, conditional: false, span })
+        Ok(Access {
+            array,
+            subscripts,
+            relation,
+            exposed: write == Write::No,
+            write,
+            conditional: false,
+            span,
+        })
     };
     relation.pieces()?.into_iter().map(access).collect()
 }

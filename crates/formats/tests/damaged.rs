@@ -10,31 +10,52 @@ const SAMPLES: [&str; 4] = [
     include_str!("../../../data/formats/sweep.in"),
     include_str!("../../../data/formats/spmv.toml"),
 ];
-const SPLINTERS: [&str; 16] = ["{", "}", "[", "]", "(", ")", ":", ";", "\"", "\n", "-", "#", "1", "é", "f(", "child:"];
+const SPLINTERS: [&str; 16] = [
+    "{", "}", "[", "]", "(", ")", ":", ";", "\"", "\n", "-", "#", "1", "é", "f(", "child:",
+];
 
 fn read(source: &Source) -> Result<()> {
     let mut text = Text::read(source)?;
     match text.format() {
         Format::Kernel => read_kernel(&text.in_place(source), &[]).map(drop),
         Format::Jscop => Jscop::read(&text)?.to_kernel().map(drop),
-        _ => Scan::read(&mut text)?.to_c(&[], &Default::default()).map(drop),
+        _ => Scan::read(&mut text)?
+            .to_c(&[], &Default::default())
+            .map(drop),
     }
 }
 
 #[test]
 fn damaged_files_are_read_or_refused() {
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(8), 0);
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut refused = 0;
     for round in 0..2000 {
-        let lines = SAMPLES[round % 4].lines().map(|line| if round % 8 < 4 { line } else { line.trim_start() });
+        let lines = SAMPLES[round % 4].lines().map(|line| {
+            if round % 8 < 4 {
+                line
+            } else {
+                line.trim_start()
+            }
+        });
         let mut text = lines.collect::<Vec<_>>().join("\n");
         let start = random.usize(..text.len());
-        let splinter = if random.bool() { SPLINTERS[random.usize(..SPLINTERS.len())] } else { "" };
+        let splinter = if random.bool() {
+            SPLINTERS[random.usize(..SPLINTERS.len())]
+        } else {
+            ""
+        };
         text.replace_range(start..text.len().min(start + random.usize(..6)), splinter);
-        let source = Source { name: "damaged".to_owned(), bytes: text.clone().into() };
+        let source = Source {
+            name: "damaged".to_owned(),
+            bytes: text.clone().into(),
+        };
         match with_budget(10_000_000, || read(&source)) {
             Ok(()) => {}
             Err(Error::Invalid(refusal) | Error::Unsupported(refusal)) => {
-                assert!(refusal.span.is_some_and(|span| span.start <= text.len()), "{refusal}:\n{text}");
+                assert!(
+                    refusal.span.is_some_and(|span| span.start <= text.len()),
+                    "{refusal}:\n{text}"
+                );
                 refused += 1;
             }
             Err(other) => panic!("{other}:\n{text}"),

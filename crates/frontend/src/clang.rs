@@ -55,9 +55,15 @@ pub enum Constant {
 /// Loads libclang for this thread.
 fn load() -> Result<(), String> {
     static LIBRARY: OnceLock<Result<Arc<SharedLibrary>, String>> = OnceLock::new();
-    set_library(Some(LIBRARY.get_or_init(|| load_manually().map(Arc::new)).clone()?));
+    set_library(Some(
+        LIBRARY
+            .get_or_init(|| load_manually().map(Arc::new))
+            .clone()?,
+    ));
     // Older versions load without complaint and cannot tell operators apart.
-    clang_getCursorBinaryOperatorKind::is_loaded().then_some(()).ok_or_else(|| "it is older than version 17".to_owned())
+    clang_getCursorBinaryOperatorKind::is_loaded()
+        .then_some(())
+        .ok_or_else(|| "it is older than version 17".to_owned())
 }
 
 // SAFETY, throughout: cursors and types borrow their unit, which is not `Send`, so libclang is
@@ -66,7 +72,11 @@ fn load() -> Result<(), String> {
 fn string(raw: CXString) -> String {
     unsafe {
         let text = clang_getCString(raw);
-        let owned = if text.is_null() { String::new() } else { CStr::from_ptr(text).to_string_lossy().into_owned() };
+        let owned = if text.is_null() {
+            String::new()
+        } else {
+            CStr::from_ptr(text).to_string_lossy().into_owned()
+        };
         clang_disposeString(raw);
         owned
     }
@@ -74,14 +84,24 @@ fn string(raw: CXString) -> String {
 
 /// Where the text at `location` stands once macros are traced back to their use.
 fn expansion(location: CXSourceLocation) -> (CXFile, c_uint, usize) {
-    let (mut file, mut line, mut offset) = (null_mut(), 0, 0);
+    let mut file = null_mut();
+    let mut line = 0;
+    let mut offset = 0;
     unsafe { clang_getExpansionLocation(location, &mut file, &mut line, null_mut(), &mut offset) };
     (file, line, offset as usize)
 }
 
 fn span_of(range: CXSourceRange) -> Span {
-    let (start, end) = unsafe { (expansion(clang_getRangeStart(range)).2, expansion(clang_getRangeEnd(range)).2) };
-    Span { start, end: end.max(start + 1) }
+    let (start, end) = unsafe {
+        (
+            expansion(clang_getRangeStart(range)).2,
+            expansion(clang_getRangeEnd(range)).2,
+        )
+    };
+    Span {
+        start,
+        end: end.max(start + 1),
+    }
 }
 
 impl Unit {
@@ -89,7 +109,10 @@ impl Unit {
         load()?;
         let c_string = |text: &str| CString::new(text).map_err(|error| error.to_string());
         let name = c_string(&source.name)?;
-        let arguments = arguments.iter().map(|argument| c_string(argument)).collect::<Result<Vec<_>, _>>()?;
+        let arguments = arguments
+            .iter()
+            .map(|argument| c_string(argument))
+            .collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         let mut contents = CXUnsavedFile {
             Filename: name.as_ptr(),
@@ -98,19 +121,34 @@ impl Unit {
         };
         unsafe {
             let index = clang_createIndex(0, 0);
-            let (count, flags) = (pointers.len() as _, CXTranslationUnit_DetailedPreprocessingRecord);
-            let unit =
-                clang_parseTranslationUnit(index, name.as_ptr(), pointers.as_ptr(), count, &mut contents, 1, flags);
+            let count = pointers.len() as _;
+            let flags = CXTranslationUnit_DetailedPreprocessingRecord;
+            let unit = clang_parseTranslationUnit(
+                index,
+                name.as_ptr(),
+                pointers.as_ptr(),
+                count,
+                &mut contents,
+                1,
+                flags,
+            );
             if unit.is_null() {
                 clang_disposeIndex(index);
                 return Err("it could not parse the file".to_owned());
             }
-            Ok(Unit { index, unit, file: clang_getFile(unit, name.as_ptr()) })
+            Ok(Unit {
+                index,
+                unit,
+                file: clang_getFile(unit, name.as_ptr()),
+            })
         }
     }
 
     pub fn root(&self) -> Cursor<'_> {
-        Cursor { raw: unsafe { clang_getTranslationUnitCursor(self.unit) }, unit: self }
+        Cursor {
+            raw: unsafe { clang_getTranslationUnitCursor(self.unit) },
+            unit: self,
+        }
     }
 
     fn is_main(&self, file: CXFile) -> bool {
@@ -121,8 +159,8 @@ impl Unit {
     pub fn errors(&self) -> Vec<Diagnostic> {
         let read = |number| unsafe {
             let diagnostic = clang_getDiagnostic(self.unit, number);
-            let (severity, location) =
-                (clang_getDiagnosticSeverity(diagnostic), clang_getDiagnosticLocation(diagnostic));
+            let severity = clang_getDiagnosticSeverity(diagnostic);
+            let location = clang_getDiagnosticLocation(diagnostic);
             let message = string(clang_getDiagnosticSpelling(diagnostic));
             clang_disposeDiagnostic(diagnostic);
             let (file, line, offset) = expansion(location);
@@ -131,18 +169,25 @@ impl Unit {
             } else {
                 Err(format!("{}:{line}", string(clang_getFileName(file))))
             };
-            let is_ours = severity == CXDiagnostic_Error && clang_Location_isInSystemHeader(location) == 0;
+            let is_ours =
+                severity == CXDiagnostic_Error && clang_Location_isInSystemHeader(location) == 0;
             (is_ours || severity == CXDiagnostic_Fatal).then_some(Diagnostic { message, place })
         };
-        (0..unsafe { clang_getNumDiagnostics(self.unit) }).filter_map(read).collect()
+        (0..unsafe { clang_getNumDiagnostics(self.unit) })
+            .filter_map(read)
+            .collect()
     }
 
     pub fn main_file(&self) -> File<'_> {
-        File { raw: self.file, unit: self }
+        File {
+            raw: self.file,
+            unit: self,
+        }
     }
 
     fn tokens_in(&self, range: CXSourceRange) -> Vec<Token> {
-        let (mut tokens, mut count) = (null_mut(), 0);
+        let mut tokens = null_mut();
+        let mut count = 0;
         unsafe {
             clang_tokenize(self.unit, range, &mut tokens, &mut count);
             let read = |token: CXToken| Token {
@@ -150,7 +195,9 @@ impl Unit {
                 span: span_of(clang_getTokenExtent(self.unit, token)),
                 is_comment: clang_getTokenKind(token) == CXToken_Comment,
             };
-            let owned = (0..count as usize).map(|position| read(*tokens.add(position))).collect();
+            let owned = (0..count as usize)
+                .map(|position| read(*tokens.add(position)))
+                .collect();
             clang_disposeTokens(self.unit, tokens, count);
             owned
         }
@@ -171,7 +218,11 @@ impl<'a> File<'a> {
     pub fn bytes(self) -> &'a [u8] {
         let mut size = 0;
         let start = unsafe { clang_getFileContents(self.unit.unit, self.raw, &mut size) };
-        if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), size) } }
+        if start.is_null() {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(start.cast(), size) }
+        }
     }
 
     fn location(self, offset: usize) -> CXSourceLocation {
@@ -189,14 +240,18 @@ impl<'a> File<'a> {
 
     /// All tokens of the file, before preprocessing.
     pub fn tokens(self) -> Vec<Token> {
-        self.unit.tokens_in(unsafe { clang_getRange(self.location(0), self.location(self.bytes().len())) })
+        self.unit.tokens_in(unsafe {
+            clang_getRange(self.location(0), self.location(self.bytes().len()))
+        })
     }
 
     /// What `#if` left out, with the directives around it.
     pub fn skipped(self) -> Vec<Span> {
         unsafe {
             let list = clang_getSkippedRanges(self.unit.unit, self.raw);
-            let spans = (0..(*list).count as usize).map(|position| span_of(*(*list).ranges.add(position))).collect();
+            let spans = (0..(*list).count as usize)
+                .map(|position| span_of(*(*list).ranges.add(position)))
+                .collect();
             clang_disposeSourceRangeList(list);
             spans
         }
@@ -224,7 +279,10 @@ impl PartialEq for Cursor<'_> {
 
 impl<'a> Cursor<'a> {
     fn other(self, raw: CXCursor) -> Option<Self> {
-        (unsafe { clang_Cursor_isNull(raw) } == 0).then_some(Cursor { raw, unit: self.unit })
+        (unsafe { clang_Cursor_isNull(raw) } == 0).then_some(Cursor {
+            raw,
+            unit: self.unit,
+        })
     }
 
     pub fn kind(self) -> CXCursorKind {
@@ -244,25 +302,33 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn is_in_main_file(self) -> bool {
-        self.unit.is_main(expansion(unsafe { clang_getCursorLocation(self.raw) }).0)
+        self.unit
+            .is_main(expansion(unsafe { clang_getCursorLocation(self.raw) }).0)
     }
 
     /// `None` for what the compiler or its command line defines.
     pub fn file(self) -> Option<File<'a>> {
         let raw = expansion(unsafe { clang_getCursorLocation(self.raw) }).0;
-        (!raw.is_null()).then_some(File { raw, unit: self.unit })
+        (!raw.is_null()).then_some(File {
+            raw,
+            unit: self.unit,
+        })
     }
 
     /// The file that an `#include` names.
     pub fn included_file(self) -> Option<File<'a>> {
         let raw = unsafe { clang_getIncludedFile(self.raw) };
-        (!raw.is_null()).then_some(File { raw, unit: self.unit })
+        (!raw.is_null()).then_some(File {
+            raw,
+            unit: self.unit,
+        })
     }
 
     /// Whether it stands in the file or in one of the user's own headers.
     pub fn is_users(self) -> bool {
         let location = unsafe { clang_getCursorLocation(self.raw) };
-        !expansion(location).0.is_null() && unsafe { clang_Location_isInSystemHeader(location) } == 0
+        !expansion(location).0.is_null()
+            && unsafe { clang_Location_isInSystemHeader(location) } == 0
     }
 
     pub fn children(self) -> Vec<Self> {
@@ -275,7 +341,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn visit(self, how: CXChildVisitResult) -> Vec<Self> {
-        extern "C" fn push(child: CXCursor, _parent: CXCursor, state: CXClientData) -> CXChildVisitResult {
+        extern "C" fn push(
+            child: CXCursor,
+            _parent: CXCursor,
+            state: CXClientData,
+        ) -> CXChildVisitResult {
             let (found, how) = unsafe { &mut *state.cast::<(Vec<CXCursor>, CXChildVisitResult)>() };
             // A hint such as `#pragma unroll` wraps its loop in a statement of no other meaning.
             if child.kind == CXCursor_UnexposedStmt {
@@ -286,22 +356,42 @@ impl<'a> Cursor<'a> {
         }
         let mut state: (Vec<CXCursor>, CXChildVisitResult) = (Vec::new(), how);
         unsafe { clang_visitChildren(self.raw, push, (&raw mut state).cast()) };
-        state.0.into_iter().map(|raw| Cursor { raw, unit: self.unit }).collect()
+        state
+            .0
+            .into_iter()
+            .map(|raw| Cursor {
+                raw,
+                unit: self.unit,
+            })
+            .collect()
     }
 
     /// The children that are expressions.
     pub fn operands(self) -> Vec<Self> {
-        self.children().into_iter().filter(|child| child.is_expression()).collect()
+        self.children()
+            .into_iter()
+            .filter(|child| child.is_expression())
+            .collect()
     }
 
     /// The operand of parentheses or of an implicit conversion.
     pub fn wrapped(self) -> Option<Self> {
         let kind = self.kind();
-        let [inner] = self.children()[..] else { return None };
-        let same_extent =
-            || unsafe { clang_equalRanges(clang_getCursorExtent(self.raw), clang_getCursorExtent(inner.raw)) != 0 };
-        let is_extension = kind == CXCursor_UnaryOperator && self.unary_operator() == CXUnaryOperator_Extension;
-        (kind == CXCursor_ParenExpr || is_extension || kind == CXCursor_UnexposedExpr && same_extent()).then_some(inner)
+        let [inner] = self.children()[..] else {
+            return None;
+        };
+        let same_extent = || unsafe {
+            clang_equalRanges(
+                clang_getCursorExtent(self.raw),
+                clang_getCursorExtent(inner.raw),
+            ) != 0
+        };
+        let is_extension =
+            kind == CXCursor_UnaryOperator && self.unary_operator() == CXUnaryOperator_Extension;
+        (kind == CXCursor_ParenExpr
+            || is_extension
+            || kind == CXCursor_UnexposedExpr && same_extent())
+        .then_some(inner)
     }
 
     /// The expression without parentheses and implicit conversions.
@@ -310,13 +400,18 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn ty(self) -> CType<'a> {
-        CType { raw: unsafe { clang_getCursorType(self.raw) }, unit: self.unit }
+        CType {
+            raw: unsafe { clang_getCursorType(self.raw) },
+            unit: self.unit,
+        }
     }
 
     /// The declaration that a name refers to; one and the same for all declarations of a variable.
     pub fn referenced(self) -> Option<Self> {
         let declaration = self.other(unsafe { clang_getCursorReferenced(self.raw) })?;
-        declaration.definition().or_else(|| self.other(unsafe { clang_getCanonicalCursor(declaration.raw) }))
+        declaration
+            .definition()
+            .or_else(|| self.other(unsafe { clang_getCanonicalCursor(declaration.raw) }))
     }
 
     pub fn definition(self) -> Option<Self> {
@@ -355,7 +450,10 @@ impl<'a> Cursor<'a> {
 
     /// What a function returns.
     pub fn result_type(self) -> CType<'a> {
-        CType { raw: unsafe { clang_getCursorResultType(self.raw) }, unit: self.unit }
+        CType {
+            raw: unsafe { clang_getCursorResultType(self.raw) },
+            unit: self.unit,
+        }
     }
 
     /// The variable that a member or an element lies in, or that the pointer to it is read from.
@@ -363,7 +461,9 @@ impl<'a> Cursor<'a> {
         let place = self.bare();
         match place.kind() {
             CXCursor_DeclRefExpr => place.referenced(),
-            CXCursor_MemberRefExpr | CXCursor_ArraySubscriptExpr => place.operands().first()?.root_variable(),
+            CXCursor_MemberRefExpr | CXCursor_ArraySubscriptExpr => {
+                place.operands().first()?.root_variable()
+            }
             _ => None,
         }
     }
@@ -376,9 +476,15 @@ impl<'a> Cursor<'a> {
         }
         let whole = place.operands().first()?.bare();
         // A parameter that is declared as an array is a pointer.
-        let is_parameter = whole.referenced().is_some_and(|it| it.kind() == CXCursor_ParmDecl);
+        let is_parameter = whole
+            .referenced()
+            .is_some_and(|it| it.kind() == CXCursor_ParmDecl);
         let is_pointer = whole.ty().is_pointer() || whole.ty().is_array() && is_parameter;
-        if is_pointer { None } else { whole.own_variable() }
+        if is_pointer {
+            None
+        } else {
+            whole.own_variable()
+        }
     }
 
     pub fn is_bit_field(self) -> bool {
@@ -386,7 +492,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn binary_operator(self) -> String {
-        string(unsafe { clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(self.raw)) })
+        string(unsafe {
+            clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(self.raw))
+        })
     }
 
     pub fn unary_operator(self) -> CXUnaryOperatorKind {
@@ -413,10 +521,12 @@ impl<'a> Cursor<'a> {
                 return None;
             }
             let constant = match clang_EvalResult_getKind(result) {
-                CXEval_Int if clang_EvalResult_isUnsignedInt(result) != 0 => {
-                    Some(Constant::Integer(clang_EvalResult_getAsUnsigned(result).into()))
-                }
-                CXEval_Int => Some(Constant::Integer(clang_EvalResult_getAsLongLong(result).into())),
+                CXEval_Int if clang_EvalResult_isUnsignedInt(result) != 0 => Some(
+                    Constant::Integer(clang_EvalResult_getAsUnsigned(result).into()),
+                ),
+                CXEval_Int => Some(Constant::Integer(
+                    clang_EvalResult_getAsLongLong(result).into(),
+                )),
                 CXEval_Float => Some(Constant::Real(clang_EvalResult_getAsDouble(result))),
                 _ => None,
             };
@@ -428,11 +538,16 @@ impl<'a> Cursor<'a> {
     /// The token that a literal is spelled with, inside a macro too.
     pub fn token(self) -> Option<String> {
         let location = unsafe { clang_getCursorLocation(self.raw) };
-        self.unit.tokens_in(unsafe { clang_getRange(location, location) }).into_iter().next().map(|token| token.text)
+        self.unit
+            .tokens_in(unsafe { clang_getRange(location, location) })
+            .into_iter()
+            .next()
+            .map(|token| token.text)
     }
 
     pub fn tokens(self) -> Vec<Token> {
-        self.unit.tokens_in(unsafe { clang_getCursorExtent(self.raw) })
+        self.unit
+            .tokens_in(unsafe { clang_getCursorExtent(self.raw) })
     }
 }
 
@@ -455,7 +570,10 @@ impl<'a> CType<'a> {
     }
 
     pub fn is_array(self) -> bool {
-        matches!(self.kind(), CXType_ConstantArray | CXType_VariableArray | CXType_IncompleteArray)
+        matches!(
+            self.kind(),
+            CXType_ConstantArray | CXType_VariableArray | CXType_IncompleteArray
+        )
     }
 
     pub fn is_pointer(self) -> bool {
@@ -464,8 +582,18 @@ impl<'a> CType<'a> {
 
     /// What a pointer points at, or what an array or a complex number consists of.
     pub fn element(self) -> Self {
-        let raw = if self.raw.kind == self.kind() { self.raw } else { self.canonical() };
-        self.other(unsafe { if self.is_pointer() { clang_getPointeeType(raw) } else { clang_getElementType(raw) } })
+        let raw = if self.raw.kind == self.kind() {
+            self.raw
+        } else {
+            self.canonical()
+        };
+        self.other(unsafe {
+            if self.is_pointer() {
+                clang_getPointeeType(raw)
+            } else {
+                clang_getElementType(raw)
+            }
+        })
     }
 
     /// The number of elements of an array of constant size.
@@ -483,12 +611,20 @@ impl<'a> CType<'a> {
 
     /// Whether the pointer, or the array parameter, is declared `restrict`.
     pub fn is_restrict(self) -> bool {
-        let brackets = self.spelling().split('[').nth(1).is_some_and(|first| first.starts_with("restrict"));
-        self.is_array() && brackets || unsafe { clang_isRestrictQualifiedType(self.canonical()) != 0 }
+        let brackets = self
+            .spelling()
+            .split('[')
+            .nth(1)
+            .is_some_and(|first| first.starts_with("restrict"));
+        self.is_array() && brackets
+            || unsafe { clang_isRestrictQualifiedType(self.canonical()) != 0 }
     }
 
     pub fn declaration(self) -> Cursor<'a> {
-        Cursor { raw: unsafe { clang_getTypeDeclaration(self.canonical()) }, unit: self.unit }
+        Cursor {
+            raw: unsafe { clang_getTypeDeclaration(self.canonical()) },
+            unit: self.unit,
+        }
     }
 
     /// The type's `sizeof`, if that is a constant.

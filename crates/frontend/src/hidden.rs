@@ -11,7 +11,9 @@ use tilewright_model::Span;
 use crate::clang::Token;
 use crate::text::{Definition, Macros, Texts, invocation, is_identifier};
 
-const ASSIGNMENTS: [&str; 13] = ["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+const ASSIGNMENTS: [&str; 13] = [
+    "=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--",
+];
 
 #[derive(Default)]
 pub struct Hidden<'t> {
@@ -46,16 +48,22 @@ fn words(tokens: &[Token]) -> impl Iterator<Item = &str> + Clone {
 
 /// Whether the macro is a hook that does nothing unless the build defines it, as in `#ifndef REPORT #define REPORT()`.
 fn is_hook(macros: &Macros, name: &str) -> bool {
-    let [only] = macros.definitions(name) else { return false };
-    let is_idle = |word: &String| ["(", ")", "{", "}", ";", "0", "void", "do", "while"].contains(&word.as_str());
+    let [only] = macros.definitions(name) else {
+        return false;
+    };
+    let is_idle = |word: &String| {
+        ["(", ")", "{", "}", ";", "0", "void", "do", "while"].contains(&word.as_str())
+    };
     only.is_conditional && only.body != ["0"] && only.body.iter().all(is_idle)
 }
 
 impl<'t> Hidden<'t> {
     /// For the parts of `body` that lie outside all `regions`.
     pub fn of(texts: &'t Texts, body: Span, regions: &[Span]) -> Self {
-        let (text, macros) = (texts.main(), &texts.macros);
-        let is_outside = |span: Span| body.contains(span) && !regions.iter().any(|region| region.contains(span));
+        let text = texts.main();
+        let macros = &texts.macros;
+        let is_outside =
+            |span: Span| body.contains(span) && !regions.iter().any(|region| region.contains(span));
         let mut hidden = Hidden::default();
         for run in text.skipped_code.split(|token| !is_outside(token.span)) {
             hidden.changed.extend(changed_names(words(run)));
@@ -66,15 +74,25 @@ impl<'t> Hidden<'t> {
         for position in text.code_range(body) {
             let token = &text.code[position];
             // Of the system's macros, `assert` and its like drop their arguments in some builds.
-            if is_outside(token.span) && (macros.may_vary(&token.text) || macros.is_systems(&token.text)) {
+            if is_outside(token.span)
+                && (macros.may_vary(&token.text) || macros.is_systems(&token.text))
+            {
                 hidden.note_use(invocation(&text.code[position..]), macros, token.span.start);
             }
         }
-        for pragma in texts.pragmas.iter().filter(|pragma| is_outside(pragma.span) && pragma.is_about_threads()) {
+        for pragma in texts
+            .pragmas
+            .iter()
+            .filter(|pragma| is_outside(pragma.span) && pragma.is_about_threads())
+        {
             let names = macros.reach(pragma.words.iter().map(String::as_str));
-            hidden.mentions.extend(names.into_iter().map(|name| (name, pragma.span.start)));
+            hidden
+                .mentions
+                .extend(names.into_iter().map(|name| (name, pragma.span.start)));
         }
-        let mut directives = text.directives_in(body).filter(|directive| is_outside(directive.span));
+        let mut directives = text
+            .directives_in(body)
+            .filter(|directive| is_outside(directive.span));
         hidden.may_read_anything |= directives.any(|directive| directive.keyword() == "include");
         hidden
     }
@@ -82,15 +100,23 @@ impl<'t> Hidden<'t> {
     /// Takes note of a name with its arguments, and of all that it may expand to.
     fn note_use(&mut self, tokens: &'t [Token], macros: &'t Macros, offset: usize) {
         let reached = macros.reach(words(tokens));
-        self.may_repeat |= ["for", "while", "do", "goto"].iter().any(|word| reached.contains(word));
-        self.may_read_anything |=
-            reached.iter().any(|name| ["static", "extern"].contains(name) || is_hook(macros, name));
-        self.mentions.extend(reached.into_iter().map(|name| (name, offset)));
+        self.may_repeat |= ["for", "while", "do", "goto"]
+            .iter()
+            .any(|word| reached.contains(word));
+        self.may_read_anything |= reached
+            .iter()
+            .any(|name| ["static", "extern"].contains(name) || is_hook(macros, name));
+        self.mentions
+            .extend(reached.into_iter().map(|name| (name, offset)));
         self.changed.extend(changed_names(words(tokens)));
-        for Definition { parameters, body, .. } in macros.reached_definitions(words(tokens)) {
+        for Definition {
+            parameters, body, ..
+        } in macros.reached_definitions(words(tokens))
+        {
             for name in changed_names(body.iter().map(String::as_str)) {
                 if parameters.iter().any(|parameter| parameter == name) {
-                    self.changed.extend(words(tokens).filter(|word| is_identifier(word)));
+                    self.changed
+                        .extend(words(tokens).filter(|word| is_identifier(word)));
                 } else {
                     self.changed.insert(name);
                 }

@@ -18,7 +18,8 @@ mod syntax;
 mod text;
 mod usage;
 
-use tilewright_model::{Error, Host, Result, Scop, Site, Source, Span};
+use tilewright_c::{Host, Site};
+use tilewright_model::{Error, Result, Scop, Source, Span};
 
 pub use preprocessing::Preprocessing;
 
@@ -40,7 +41,11 @@ pub struct Region {
 pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
     if source.bytes.len() > MOST_BYTES {
         let message = format!("the file is larger than {} MiB", MOST_BYTES >> 20);
-        return Err(Error::unsupported(Span::default(), message, "move the marked functions to a file of their own"));
+        return Err(Error::unsupported(
+            Span::default(),
+            message,
+            "move the marked functions to a file of their own",
+        ));
     }
     let (parser, unit) = parse::Parser::for_file(source, preprocessing)?;
     let texts = text::Texts::new(&unit, &preprocessing.definitions);
@@ -52,16 +57,28 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
         host.markers.extend([opening, closing]);
         match regions::find(&unit, &texts, opening, closing) {
             Ok(found) => {
-                host.closed_loops.extend(closed::find(&found, opening.to(closing), &texts));
+                host.closed_loops
+                    .extend(closed::find(&found, opening.to(closing), &texts));
                 runs.extend(found);
             }
-            Err(error) => regions.push(Region { span: opening.to(closing), model: Err(error) }),
+            Err(error) => regions.push(Region {
+                span: opening.to(closing),
+                model: Err(error),
+            }),
         }
     }
-    for (run, agreement) in runs.iter().zip(agreement::find(&runs, &texts, source, &parser)) {
-        host.left_alone.extend(run.obstacle.clone().map(|obstacle| (run.span, obstacle)));
-        let model = read::region(run, &texts, preprocessing.has_openmp).and_then(|region| model(region, agreement?));
-        regions.push(Region { span: run.span, model });
+    for (run, agreement) in runs
+        .iter()
+        .zip(agreement::find(&runs, &texts, source, &parser))
+    {
+        host.left_alone
+            .extend(run.obstacle.clone().map(|obstacle| (run.span, obstacle)));
+        let model = read::region(run, &texts, preprocessing.has_openmp)
+            .and_then(|region| model(region, agreement?));
+        regions.push(Region {
+            span: run.span,
+            model,
+        });
     }
     regions.sort_by_key(|region| region.span.start);
     Ok(File { host, regions })
@@ -70,5 +87,11 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
 fn model(mut region: syntax::Region, agreement: agreement::Agreement) -> Result<(Scop, Site)> {
     region.guards.splice(0..0, agreement.guards);
     let (scop, site) = extract::extract(region)?;
-    Ok((scop, Site { text_checks: agreement.text_checks, ..site }))
+    Ok((
+        scop,
+        Site {
+            text_checks: agreement.text_checks,
+            ..site
+        },
+    ))
 }

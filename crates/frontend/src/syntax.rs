@@ -1,6 +1,7 @@
 //! The C of a region, with macros, typedefs and pointer arithmetic resolved.
 
-use tilewright_model::{self as model, ExprKind, Guard, Result, Span, Type};
+use tilewright_c::{Guard, ToC};
+use tilewright_model::{self as model, ExprKind, Result, Span, Type};
 
 pub type Expr = model::Expr<Place>;
 
@@ -52,7 +53,12 @@ pub enum Step {
 #[derive(Debug, Clone)]
 pub enum Stmt {
     Expr(Expr),
-    If { condition: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt>, span: Span },
+    If {
+        condition: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+        span: Span,
+    },
     For(Box<For>),
 }
 
@@ -71,7 +77,10 @@ pub struct For {
 
 impl Place {
     pub fn variable(root: VariableId) -> Place {
-        Place { root, steps: Vec::new() }
+        Place {
+            root,
+            steps: Vec::new(),
+        }
     }
 
     pub fn as_variable(&self) -> Option<VariableId> {
@@ -88,7 +97,13 @@ impl Place {
     }
 
     pub fn indices(&self) -> impl Iterator<Item = &Expr> {
-        self.steps.iter().filter_map(|step| if let Step::Index { index, .. } = step { Some(index) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Index { index, .. } = step {
+                Some(index)
+            } else {
+                None
+            }
+        })
     }
 
     /// The place with every index 0, which stands for the whole array.
@@ -103,7 +118,10 @@ impl Place {
     }
 
     pub fn prefix(&self, steps: usize) -> Place {
-        Place { root: self.root, steps: self.steps[..steps].to_vec() }
+        Place {
+            root: self.root,
+            steps: self.steps[..steps].to_vec(),
+        }
     }
 
     pub fn to_c(&self, variables: &[Variable]) -> Result<String> {
@@ -116,7 +134,9 @@ impl Place {
                     Some(Step::Member(name)) => format!("{text}->{name}"),
                     _ => format!("(*{text})"),
                 },
-                Step::Index { index, .. } => format!("{text}[{}]", index.to_c(&|place, _| place.to_c(variables))?),
+                Step::Index { index, .. } => {
+                    format!("{text}[{}]", index.to_c(&|place, _| place.to_c(variables))?)
+                }
             };
         }
         Ok(text)
@@ -129,7 +149,10 @@ pub fn integer(value: i128, span: Span) -> Expr {
 
 /// The expression and all below it, subscripts included.
 pub fn subexpressions(expr: &Expr) -> Vec<&Expr> {
-    let indices = expr.leaves().flat_map(Place::indices).flat_map(subexpressions);
+    let indices = expr
+        .leaves()
+        .flat_map(Place::indices)
+        .flat_map(subexpressions);
     expr.walk().chain(indices).collect()
 }
 
@@ -152,21 +175,39 @@ impl Stmt {
     pub fn parts(&self) -> (Vec<&Expr>, Vec<&Stmt>) {
         match self {
             Stmt::Expr(expr) => (vec![expr], Vec::new()),
-            Stmt::If { condition, then, otherwise, .. } => (vec![condition], then.iter().chain(otherwise).collect()),
-            Stmt::For(header) => (vec![&header.first, &header.condition, &header.step], header.body.iter().collect()),
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+                ..
+            } => (vec![condition], then.iter().chain(otherwise).collect()),
+            Stmt::For(header) => (
+                vec![&header.first, &header.condition, &header.step],
+                header.body.iter().collect(),
+            ),
         }
     }
 
     pub fn subexpressions(&self) -> Vec<&Expr> {
         let (own, inner) = self.parts();
-        own.into_iter().flat_map(subexpressions).chain(inner.into_iter().flat_map(Stmt::subexpressions)).collect()
+        own.into_iter()
+            .flat_map(subexpressions)
+            .chain(inner.into_iter().flat_map(Stmt::subexpressions))
+            .collect()
     }
 
     /// Every place that the statement assigns, as an expression.
     pub fn targets(&self) -> Vec<&Expr> {
         let (own, inner) = self.parts();
-        let assignments = own.into_iter().flat_map(subexpressions).filter(|expr| expr.target().is_some());
-        let counter = if let Stmt::For(header) = self { Some(&header.counter) } else { None };
+        let assignments = own
+            .into_iter()
+            .flat_map(subexpressions)
+            .filter(|expr| expr.target().is_some());
+        let counter = if let Stmt::For(header) = self {
+            Some(&header.counter)
+        } else {
+            None
+        };
         assignments
             .map(|expr| &expr.operands()[0])
             .chain(counter)
@@ -181,9 +222,14 @@ impl Stmt {
 
 /// The first assignment in `statements` to an array or scalar that `expr` reads.
 pub fn first_change<'a>(expr: &Expr, statements: &'a [Stmt]) -> Option<&'a Expr> {
-    let read: Vec<_> = subexpressions(expr).into_iter().filter_map(Expr::leaf).map(Place::origin).collect();
-    statements
-        .iter()
-        .flat_map(Stmt::targets)
-        .find(|target| target.leaf().is_some_and(|place| read.contains(&place.origin())))
+    let read: Vec<_> = subexpressions(expr)
+        .into_iter()
+        .filter_map(Expr::leaf)
+        .map(Place::origin)
+        .collect();
+    statements.iter().flat_map(Stmt::targets).find(|target| {
+        target
+            .leaf()
+            .is_some_and(|place| read.contains(&place.origin()))
+    })
 }

@@ -18,10 +18,15 @@ pub struct Resident {
 
 impl Mapper<'_> {
     pub(crate) fn residents(&mut self) -> Result<Vec<Resident>> {
-        let (scop, mut residents) = (self.scop, Vec::new());
-        for array in scop.array_ids().filter(|array| scop[*array].storage != Storage::Private) {
+        let scop = self.scop;
+        let mut residents = Vec::new();
+        for array in scop
+            .array_ids()
+            .filter(|array| scop[*array].storage != Storage::Private)
+        {
             let touched = |wanted: fn(&Access) -> bool| -> Result<Option<Set>> {
-                let (mut elements, mut is_touched) = (scop[array].space()?.empty()?, false);
+                let mut elements = scop[array].space()?.empty()?;
+                let mut is_touched = false;
                 for (_, access) in scop.accesses_to(array).filter(|(_, access)| wanted(access)) {
                     let more = access.relation.range()?;
                     is_touched = true;
@@ -31,16 +36,26 @@ impl Mapper<'_> {
                 }
                 Ok(is_touched.then_some(elements))
             };
-            let Some(elements) = touched(|_| true)? else { continue };
-            let (mut copied_in, mut copied_out) = (None, None);
+            let Some(elements) = touched(|_| true)? else {
+                continue;
+            };
+            let mut copied_in = None;
+            let mut copied_out = None;
             if scop[array].storage == Storage::External {
                 (copied_in, copied_out) = (touched(Access::reads)?, touched(Access::writes)?);
             }
             if copied_in.is_some() && copied_out.is_some() {
-                let dataflow = self.attempt("finding the values to copy in", |_| Dataflow::of(scop, array))?;
+                let dataflow = self.attempt("finding the values to copy in", |_| {
+                    Dataflow::of(scop, array)
+                })?;
                 copied_in = copied_in.filter(|_| dataflow.is_none_or(|it| !it.live_in.is_empty()));
             }
-            residents.push(Resident { array, elements, copied_in, copied_out });
+            residents.push(Resident {
+                array,
+                elements,
+                copied_in,
+                copied_out,
+            });
         }
         Ok(residents)
     }

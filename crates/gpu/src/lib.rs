@@ -24,7 +24,7 @@ use itertools::Itertools;
 use tilewright_isl::{PwAff, Set, with_budget};
 use tilewright_model::verify::{Plan, Program};
 use tilewright_model::{Error, Leaf, Loop, Mark, Result, Scop, Span, Tree};
-use tilewright_tiling::{self as tiling, Account, Constraints, Strategy, Tiler};
+use tilewright_tiling::{self as tiling, Constraints, Rationale, Strategy, Tiler};
 
 pub use copies::Resident;
 pub use points::Points;
@@ -93,7 +93,10 @@ impl Mapping {
 
 /// Whether CUDA allows a block so many threads along x, y and z.
 pub fn is_block(threads: &[u32]) -> bool {
-    let is_in_range = threads.iter().zip([1024, 1024, 64]).all(|(count, most)| (1..=most).contains(count));
+    let is_in_range = threads
+        .iter()
+        .zip([1024, 1024, 64])
+        .all(|(count, most)| (1..=most).contains(count));
     threads.len() <= 3 && is_in_range && threads.iter().product::<u32>() <= 1024
 }
 
@@ -104,50 +107,89 @@ pub fn iteration_name(depth: usize) -> String {
 
 /// `{ x in leaf : loops[k](x) = the parameter of depth first + k }`.
 pub fn in_iteration(leaf: &Leaf, loops: &[Loop], first: usize) -> Result<Leaf> {
-    let (space, mut instances) = (leaf.instances.space()?, leaf.instances.clone());
+    let space = leaf.instances.space()?;
+    let mut instances = leaf.instances.clone();
     for (depth, around) in (first..).zip(loops) {
         let named = PwAff::parameter(&space, &iteration_name(depth))?;
         instances = instances.intersect(&around.of(leaf.statement).eq_set(&named)?)?;
     }
-    Ok(Leaf { statement: leaf.statement, instances })
+    Ok(Leaf {
+        statement: leaf.statement,
+        instances,
+    })
 }
 
 struct Mapper<'a> {
     scop: &'a Scop,
     options: &'a Options<'a>,
     tiler: Tiler<'a>,
-    account: &'a mut Account,
+    rationale: &'a mut Rationale,
     kernels: Vec<Kernel>,
 }
 
 /// Maps a program whose accesses are all confined to known elements. Fails if no loop is parallel.
-pub fn map(program: &Program, options: &Options, account: &mut Account) -> Result<Mapping> {
-    let (scop, reordering) = (program.scop(), options.tiling.reordering);
-    let mut mapper = Mapper { scop, options, tiler: Tiler::new(scop, options.tiling), account, kernels: Vec::new() };
-    if let Some(strategy) = options.tiling.strategy.filter(|strategy| *strategy > Strategy::Affine) {
-        mapper.note(format!("{} tiling is for CPUs, so the tiles are those of the parallel loops", strategy.name()));
+pub fn map(program: &Program, options: &Options, rationale: &mut Rationale) -> Result<Mapping> {
+    let scop = program.scop();
+    let reordering = options.tiling.reordering;
+    let mut mapper = Mapper {
+        scop,
+        options,
+        tiler: Tiler::new(scop, options.tiling),
+        rationale,
+        kernels: Vec::new(),
+    };
+    if let Some(strategy) = options
+        .tiling
+        .strategy
+        .filter(|strategy| *strategy > Strategy::Affine)
+    {
+        mapper.note(format!(
+            "{} tiling is for CPUs, so the tiles are those of the parallel loops",
+            strategy.name()
+        ));
     }
-    let refuse =
-        |message: &str, hint| Error::unsupported(Span::from(scop.span.start..scop.span.start + 1), message, hint);
+    let refuse = |message: &str, hint| {
+        Error::unsupported(
+            Span::from(scop.span.start..scop.span.start + 1),
+            message,
+            hint,
+        )
+    };
     // Every mapping needs the dependences, so there is no simpler one to try.
     let budget = BUDGET * (2 + scop.statements.len() as u64 / 4);
-    let constraints = match with_budget(budget, || Constraints::of(scop, &[], &scop.order, reordering, &|_| false)) {
-        Err(Error::Isl(failure)) => {
+    let constraints = match with_budget(budget, || {
+        Constraints::of(scop, &[], &scop.order, reordering, &|_| false)
+    }) {
+        Err(Error::GaveUp(failure)) => {
             let hint = "split it into several regions, or simplify its bounds and conditions";
-            return Err(refuse(&format!("the dependences of this region are not known ({failure})"), hint));
+            return Err(refuse(
+                &format!("the dependences of this region are not known ({failure})"),
+                hint,
+            ));
         }
         found => found?,
     };
     let stages = mapper.stages(&[], &scop.order, &constraints, options.may_reorder)?;
     if !stages.iter().any(Stage::is_parallel) {
         let hint = "`tilewright explain` lists the dependences that order its loops";
-        return Err(refuse("no loop of this region can run in parallel on a GPU", hint));
+        return Err(refuse(
+            "no loop of this region can run in parallel on a GPU",
+            hint,
+        ));
     }
     let plan = program.schedule(mapper.tree(&[], stages)?, reordering)?;
     let is_split = plan.tree().leaves().len() > plan.tree().statements().len();
-    mapper.account.strategies.push(if is_split { Strategy::Split } else { Strategy::InPlace });
+    mapper.rationale.strategies.push(if is_split {
+        Strategy::Split
+    } else {
+        Strategy::InPlace
+    });
     let residents = mapper.residents()?;
-    Ok(Mapping { plan, kernels: mapper.kernels, residents })
+    Ok(Mapping {
+        plan,
+        kernels: mapper.kernels,
+        residents,
+    })
 }
 
 impl Mapper<'_> {
@@ -162,7 +204,9 @@ impl Mapper<'_> {
                     continue;
                 }
                 Stage::Threads { loops, body } => {
-                    loops.iter().try_for_each(|around| self.note_if_new(around, &body))?;
+                    loops
+                        .iter()
+                        .try_for_each(|around| self.note_if_new(around, &body))?;
                     self.points(host, loops, &body)?
                 }
                 Stage::Product(product) => *product,
@@ -177,26 +221,35 @@ impl Mapper<'_> {
     fn note_if_new(&mut self, around: &Loop, body: &Tree) -> Result<()> {
         let statements = body.statements();
         let original = self.scop.order.only(&statements)?;
-        let is_same =
-            |old: &Loop| statements.iter().all(|id| old.of(*id).is_obviously_equal(around.of(*id)) == Ok(true));
+        let is_same = |old: &Loop| {
+            statements
+                .iter()
+                .all(|id| old.of(*id).is_obviously_equal(around.of(*id)) == Ok(true))
+        };
         if !stages::common_loops(&original).iter().any(is_same) {
             let names = statements.iter().map(|id| &self.scop[*id].name).join(", ");
-            self.note(format!("{names}: the loops are skewed or fused, which gives more parallel ones"));
-            self.account.strategies.push(Strategy::Affine);
+            self.note(format!(
+                "{names}: the loops are skewed or fused, which gives more parallel ones"
+            ));
+            self.rationale.strategies.push(Strategy::Affine);
         }
         Ok(())
     }
 
     fn note(&mut self, reason: String) {
-        if !self.account.reasons.contains(&reason) {
-            self.account.reasons.push(reason);
+        if !self.rationale.reasons.contains(&reason) {
+            self.rationale.reasons.push(reason);
         }
     }
 
     /// The result of `work`, or `None` if isl gives up on it.
-    fn attempt<T>(&mut self, what: &str, work: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
+    fn attempt<T>(
+        &mut self,
+        what: &str,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<Option<T>> {
         match with_budget(BUDGET, || work(self)) {
-            Err(Error::Isl(failure)) => {
+            Err(Error::GaveUp(failure)) => {
                 self.note(format!("{what} was given up: {failure}"));
                 Ok(None)
             }
@@ -206,7 +259,12 @@ impl Mapper<'_> {
 
     /// The threads of a block with so many axes. Those given for further axes join the last one.
     fn block(&self, axes: usize, default: &[u32]) -> [i64; 3] {
-        let (given, mut threads) = (if self.options.block.is_empty() { default } else { self.options.block }, [1; 3]);
+        let given = if self.options.block.is_empty() {
+            default
+        } else {
+            self.options.block
+        };
+        let mut threads = [1; 3];
         for (axis, count) in given.iter().enumerate().filter(|_| axes > 0) {
             threads[axis.min(axes - 1)] *= i64::from(*count);
         }

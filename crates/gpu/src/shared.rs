@@ -39,7 +39,10 @@ impl Staged {
 
     pub fn bytes(&self, scop: &Scop) -> i64 {
         // Each copy is aligned to 16 bytes.
-        (volume(self.padded()).saturating_mul(scop[self.array].element.bytes() as i64).saturating_add(15)) & !15
+        (volume(self.padded())
+            .saturating_mul(scop[self.array].element.bytes() as i64)
+            .saturating_add(15))
+            & !15
     }
 }
 
@@ -71,13 +74,24 @@ struct Group {
 /// The bounds of `{ e[dimension] - origin : e in footprint }` over all tiles and sizes.
 fn reach(footprint: &Set, dimension: usize, origin: &PwAff) -> Result<Option<(i64, i64)>> {
     let space = footprint.space()?;
-    let distances = footprint.apply(&PwAff::coordinate(&space, dimension)?.sub(&origin.on(&space)?)?.to_map()?)?;
+    let distances = footprint.apply(
+        &PwAff::coordinate(&space, dimension)?
+            .sub(&origin.on(&space)?)?
+            .to_map()?,
+    )?;
     let bounds = distances.least(0)?.zip(distances.greatest(0)?);
-    Ok(bounds.filter(|(least, greatest)| greatest.checked_sub(*least).is_some_and(|side| side < SHARED_BYTES)))
+    Ok(bounds.filter(|(least, greatest)| {
+        greatest
+            .checked_sub(*least)
+            .is_some_and(|side| side < SHARED_BYTES)
+    }))
 }
 
 fn sides(reach: &[(i64, i64)]) -> Vec<i64> {
-    reach.iter().map(|(least, greatest)| greatest - least + 1).collect()
+    reach
+        .iter()
+        .map(|(least, greatest)| greatest - least + 1)
+        .collect()
 }
 
 impl Group {
@@ -87,10 +101,13 @@ impl Group {
             let mut bounded = Vec::new();
             for (_, origin) in Range::of_coordinate(footprint, dimension)?.first.pieces()? {
                 if origin.linear()?.is_some() {
-                    bounded.extend(reach(footprint, dimension, &origin)?.map(|reach| (reach, origin)));
+                    bounded
+                        .extend(reach(footprint, dimension, &origin)?.map(|reach| (reach, origin)));
                 }
             }
-            let Some((reach, origin)) = bounded.into_iter().min_by_key(|((least, greatest), _)| greatest - least)
+            let Some((reach, origin)) = bounded
+                .into_iter()
+                .min_by_key(|((least, greatest), _)| greatest - least)
             else {
                 return Ok(false);
             };
@@ -104,10 +121,17 @@ impl Group {
     fn absorb(&mut self, other: &Group, footprint: &Set) -> Result<bool> {
         let mut own = Vec::new();
         for (dimension, origin) in self.origin.iter().enumerate() {
-            let Some(reach) = reach(footprint, dimension, origin)? else { return Ok(false) };
+            let Some(reach) = reach(footprint, dimension, origin)? else {
+                return Ok(false);
+            };
             own.push(reach);
         }
-        let both = self.reach.iter().zip(&own).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))).collect_vec();
+        let both = self
+            .reach
+            .iter()
+            .zip(&own)
+            .map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)))
+            .collect_vec();
         let grown = volume(sides(&both)) - volume(sides(&self.reach));
         if grown > volume(sides(&own)).min(volume(sides(&self.reach))) {
             return Ok(false);
@@ -122,43 +146,84 @@ impl Group {
 
     /// The hull is a shorter test. It serves if it is unwritten and has no subscript that the elements lack.
     fn loadable(&self, written: &Set) -> Result<Set> {
-        let hull = self.elements.remove_divs()?.hull()?.intersect_params(&self.elements.params()?)?;
+        let hull = self
+            .elements
+            .remove_divs()?
+            .hull()?
+            .intersect_params(&self.elements.params()?)?;
         for dimension in 0..hull.rank()? {
             let subscript = PwAff::coordinate(&hull.space()?, dimension)?.to_map()?;
-            if !hull.apply(&subscript)?.is_subset(&self.elements.apply(&subscript)?)? {
+            if !hull
+                .apply(&subscript)?
+                .is_subset(&self.elements.apply(&subscript)?)?
+            {
                 return Ok(self.elements.clone());
             }
         }
-        Ok(if hull.is_disjoint(written)? { hull } else { self.elements.clone() })
+        Ok(if hull.is_disjoint(written)? {
+            hull
+        } else {
+            self.elements.clone()
+        })
     }
 }
 
 impl Tile<'_> {
     /// The boxes that pay, as far as they fit: first those with the most accesses for their size.
     pub fn stage(&self, scop: &Scop) -> Result<Vec<Staged>> {
-        let launches: Vec<_> = self.body.leaves().into_iter().map(|it| in_iteration(it, self.host, 0)).try_collect()?;
-        let sizes = self.tiles.iter().map(|it| if let Role::Tiles(size) = it.role { size } else { 1 });
+        let launches: Vec<_> = self
+            .body
+            .leaves()
+            .into_iter()
+            .map(|it| in_iteration(it, self.host, 0))
+            .try_collect()?;
+        let sizes = self.tiles.iter().map(|it| {
+            if let Role::Tiles(size) = it.role {
+                size
+            } else {
+                1
+            }
+        });
         let has_more_loops = self.points.len() + self.body.depth() > self.tiles.len();
         let reads = volume(sizes.chain(has_more_loops.then_some(INNER_READS)));
-        let arrays = launches.iter().flat_map(|leaf| scop.shared_accesses(leaf.statement)).map(|access| access.array);
+        let arrays = launches
+            .iter()
+            .flat_map(|leaf| scop.shared_accesses(leaf.statement))
+            .map(|access| access.array);
         let mut found = Vec::new();
         for array in arrays.unique().filter(|array| scop[*array].rank() > 0) {
             let accesses = launches.iter().flat_map(|leaf| {
                 let own = scop[leaf.statement].accesses.iter().enumerate();
-                own.filter(|(_, access)| access.array == array).map(move |(position, access)| (leaf, position, access))
+                own.filter(|(_, access)| access.array == array)
+                    .map(move |(position, access)| (leaf, position, access))
             });
             let mut written = scop[array].space()?.empty()?;
             for (leaf, _, access) in accesses.clone().filter(|(.., access)| access.writes()) {
                 written = written.union(&leaf.instances.apply(&access.relation)?)?;
             }
-            for group in self.groups(accesses.filter(|(.., it)| it.is_affine() && !it.conditional), &written)? {
+            for group in self.groups(
+                accesses.filter(|(.., it)| it.is_affine() && !it.conditional),
+                &written,
+            )? {
                 let sizes = sides(&group.reach);
-                let is_dense = (2..=reads.saturating_mul(group.accesses.len() as i64)).contains(&volume(sizes.clone()));
+                let is_dense = (2..=reads.saturating_mul(group.accesses.len() as i64))
+                    .contains(&volume(sizes.clone()));
                 let is_turned = group.is_across_rows && sizes[sizes.len() - 1] >= SHORTEST_ROW;
                 if is_dense && (is_turned || !group.readers.is_injective()?) {
-                    let origin = group.origin.iter().zip(&group.reach).map(|(origin, reach)| origin.plus(reach.0));
-                    let (origin, elements) = (origin.try_collect()?, group.loadable(&written)?);
-                    found.push(Staged { array, accesses: group.accesses, origin, sizes, elements });
+                    let origin = group
+                        .origin
+                        .iter()
+                        .zip(&group.reach)
+                        .map(|(origin, reach)| origin.plus(reach.0));
+                    let origin = origin.try_collect()?;
+                    let elements = group.loadable(&written)?;
+                    found.push(Staged {
+                        array,
+                        accesses: group.accesses,
+                        origin,
+                        sizes,
+                        elements,
+                    });
                 }
             }
         }
@@ -190,7 +255,10 @@ impl Tile<'_> {
                 origin: Vec::new(),
                 reach: Vec::new(),
                 elements,
-                readers: tile.iterations(self.points)?.reverse()?.apply_range(&access.relation)?,
+                readers: tile
+                    .iterations(self.points)?
+                    .reverse()?
+                    .apply_range(&access.relation)?,
                 is_across_rows: self.is_across_rows(launch.statement, access)?,
             };
             for known in &mut groups {
@@ -207,8 +275,14 @@ impl Tile<'_> {
 
     /// Whether neighbours along x read different rows.
     fn is_across_rows(&self, statement: StatementId, access: &Access) -> Result<bool> {
-        let Some(fastest) = self.points.last().map(|around| around.of(statement)) else { return Ok(false) };
-        let rows = access.subscripts.iter().dropping_back(1).filter_map(|subscript| subscript.affine());
+        let Some(fastest) = self.points.last().map(|around| around.of(statement)) else {
+            return Ok(false);
+        };
+        let rows = access
+            .subscripts
+            .iter()
+            .dropping_back(1)
+            .filter_map(|subscript| subscript.affine());
         for (row, iterator) in rows.cartesian_product(0..access.relation.dim(Dim::In)?) {
             if fastest.involves(Dim::In, iterator, 1)? && row.involves(Dim::In, iterator, 1)? {
                 return Ok(true);

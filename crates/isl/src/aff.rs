@@ -109,7 +109,8 @@ impl PwAff {
     }
 
     pub fn parameter(space: &Space, name: &str) -> Result<PwAff> {
-        let (everywhere, id) = (&space.universe()?, &Id::new(name)?);
+        let everywhere = &space.universe()?;
+        let id = &Id::new(name)?;
         call!(isl_pw_aff_param_on_domain_id(take everywhere: &Set, take id: &Id) -> PwAff)
     }
 
@@ -120,7 +121,9 @@ impl PwAff {
 
     /// `self` on `condition` and `otherwise` elsewhere.
     pub fn select(&self, condition: &Set, otherwise: &PwAff) -> Result<PwAff> {
-        self.intersect_domain(condition)?.union_add(&otherwise.subtract_domain(condition)?)?.coalesce()
+        self.intersect_domain(condition)?
+            .union_add(&otherwise.subtract_domain(condition)?)?
+            .coalesce()
     }
 
     /// `x -> self(function(x))`, for a single-valued map.
@@ -135,7 +138,10 @@ impl PwAff {
 
     /// Each piece's domain, and its expression as a function on the whole space.
     pub fn pieces(&self) -> Result<Vec<(Set, PwAff)>> {
-        self.affs()?.into_iter().map(|(set, aff)| Ok((set, aff.to_function()?))).collect()
+        self.affs()?
+            .into_iter()
+            .map(|(set, aff)| Ok((set, aff.to_function()?)))
+            .collect()
     }
 
     fn affs(&self) -> Result<Vec<(Set, Aff)>> {
@@ -147,40 +153,74 @@ impl PwAff {
         let push = crate::binding::collect_pair::<Set, Aff>;
         let mut pieces: Vec<(Set, Aff)> = Vec::new();
         // SAFETY: `pieces` outlives the call.
-        unsafe { <()>::adopt(isl_pw_aff_foreach_piece(self.raw, push, (&raw mut pieces).cast()))? };
+        unsafe {
+            <()>::adopt(isl_pw_aff_foreach_piece(
+                self.raw,
+                push,
+                (&raw mut pieces).cast(),
+            ))?
+        };
         Ok(pieces)
     }
 
     /// The coefficients, if the function is one affine expression over the integers.
     pub fn linear(&self) -> Result<Option<Linear>> {
         let affs = self.affs()?;
-        let [(_, aff)] = &affs[..] else { return Ok(None) };
-        let row = |kind| -> Result<Option<Vec<i64>>> {
-            (0..aff.dim(kind)?).map(|position| aff.coefficient(kind, position)).collect()
+        let [(_, aff)] = &affs[..] else {
+            return Ok(None);
         };
-        let (Some(coefficients), Some(factors), Some(floors), Some(constant)) =
-            (row(Dim::In)?, row(Dim::Param)?, row(Dim::Div)?, aff.constant()?)
-        else {
+        let row = |kind| -> Result<Option<Vec<i64>>> {
+            (0..aff.dim(kind)?)
+                .map(|position| aff.coefficient(kind, position))
+                .collect()
+        };
+        let (Some(coefficients), Some(factors), Some(floors), Some(constant)) = (
+            row(Dim::In)?,
+            row(Dim::Param)?,
+            row(Dim::Div)?,
+            aff.constant()?,
+        ) else {
             return Ok(None);
         };
         let mut parameters = Vec::new();
-        for (position, factor) in factors.into_iter().enumerate().filter(|(_, factor)| *factor != 0) {
-            parameters.push((aff.dim_name(Dim::Param, position)?.unwrap_or_default(), factor));
+        for (position, factor) in factors
+            .into_iter()
+            .enumerate()
+            .filter(|(_, factor)| *factor != 0)
+        {
+            parameters.push((
+                aff.dim_name(Dim::Param, position)?.unwrap_or_default(),
+                factor,
+            ));
         }
-        Ok(floors.iter().all(|floor| *floor == 0).then_some(Linear { coefficients, parameters, constant }))
+        Ok(floors.iter().all(|floor| *floor == 0).then_some(Linear {
+            coefficients,
+            parameters,
+            constant,
+        }))
     }
 
     /// The value, if the function is the same constant everywhere.
     pub fn as_constant(&self) -> Result<Option<i64>> {
-        let is_constant = |linear: &Linear| linear.parameters.is_empty() && linear.coefficients.iter().all(|c| *c == 0);
-        Ok(self.linear()?.filter(is_constant).map(|linear| linear.constant))
+        let is_constant = |linear: &Linear| {
+            linear.parameters.is_empty() && linear.coefficients.iter().all(|c| *c == 0)
+        };
+        Ok(self
+            .linear()?
+            .filter(is_constant)
+            .map(|linear| linear.constant))
     }
 }
 
 impl Linear {
     pub fn to_function(&self, space: &Space) -> Result<PwAff> {
         let mut sum = PwAff::constant(space, self.constant)?;
-        for (position, coefficient) in self.coefficients.iter().enumerate().filter(|(_, c)| **c != 0) {
+        for (position, coefficient) in self
+            .coefficients
+            .iter()
+            .enumerate()
+            .filter(|(_, c)| **c != 0)
+        {
             sum = sum.add(&PwAff::coordinate(space, position)?.scale(*coefficient)?)?;
         }
         for (name, coefficient) in &self.parameters {

@@ -125,8 +125,13 @@ impl Node {
     /// The loop of the schedule's `d`-th dimension counts with `iterators[d]`.
     pub fn scan(schedule: &Schedule, context: &Set, iterators: &[String]) -> Result<Node> {
         let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
-        let names = (0..iterators.len()).try_fold(empty, |list, depth| list.with(&Id::new(&format!("#{depth}"))?))?;
-        let mut node = Build::new(context)?.with_iterators(&names)?.scan(schedule)?.to_node()?;
+        let names = (0..iterators.len()).try_fold(empty, |list, depth| {
+            list.with(&Id::new(&format!("#{depth}"))?)
+        })?;
+        let mut node = Build::new(context)?
+            .with_iterators(&names)?
+            .scan(schedule)?
+            .to_node()?;
         audit::loops(&node, &schedule.instances()?, context)?;
         node.rename(iterators, &[]);
         Ok(node)
@@ -141,33 +146,63 @@ impl Node {
     fn rename(&mut self, iterators: &[String], scope: &[(String, String)]) {
         let mut inner = scope.to_vec();
         if let Node::For { iterator, .. } | Node::Let { iterator, .. } = self {
-            let ours = iterator.strip_prefix('#').and_then(|depth| iterators.get(depth.parse::<usize>().ok()?));
-            let name = ours
-                .cloned()
-                .unwrap_or_else(|| format!("{}_shift{}", iterators.first().map_or("c", String::as_str), scope.len()));
+            let ours = iterator
+                .strip_prefix('#')
+                .and_then(|depth| iterators.get(depth.parse::<usize>().ok()?));
+            let name = ours.cloned().unwrap_or_else(|| {
+                format!(
+                    "{}_shift{}",
+                    iterators.first().map_or("c", String::as_str),
+                    scope.len()
+                )
+            });
             inner.insert(0, (std::mem::replace(iterator, name.clone()), name));
         }
         let (expressions, children): (Vec<&mut Expr>, Vec<&mut Node>) = match self {
             Node::Block(nodes) => (Vec::new(), nodes.iter_mut().collect()),
-            Node::For { first, condition, body, .. } => (vec![first, condition], vec![body]),
+            Node::For {
+                first,
+                condition,
+                body,
+                ..
+            } => (vec![first, condition], vec![body]),
             Node::Let { value, body, .. } => (vec![value], vec![body]),
-            Node::If { condition, then, otherwise } => {
-                (vec![condition], [Some(&mut **then), otherwise.as_deref_mut()].into_iter().flatten().collect())
-            }
+            Node::If {
+                condition,
+                then,
+                otherwise,
+            } => (
+                vec![condition],
+                [Some(&mut **then), otherwise.as_deref_mut()]
+                    .into_iter()
+                    .flatten()
+                    .collect(),
+            ),
             Node::Instance { coordinates, .. } => (coordinates.iter_mut().collect(), Vec::new()),
         };
         expressions.into_iter().for_each(|expr| {
-            *expr = expr
-                .substitute(&|name| inner.iter().find(|(old, _)| old == name).map(|(_, new)| Expr::Name(new.clone())))
+            *expr = expr.substitute(&|name| {
+                inner
+                    .iter()
+                    .find(|(old, _)| old == name)
+                    .map(|(_, new)| Expr::Name(new.clone()))
+            })
         });
-        children.into_iter().for_each(|child| child.rename(iterators, &inner));
+        children
+            .into_iter()
+            .for_each(|child| child.rename(iterators, &inner));
     }
 
     pub fn children(&self) -> Vec<&Node> {
         match self {
             Node::Block(nodes) => nodes.iter().collect(),
             Node::For { body, .. } | Node::Let { body, .. } => vec![body],
-            Node::If { then, otherwise, .. } => [Some(&**then), otherwise.as_deref()].into_iter().flatten().collect(),
+            Node::If {
+                then, otherwise, ..
+            } => [Some(&**then), otherwise.as_deref()]
+                .into_iter()
+                .flatten()
+                .collect(),
             Node::Instance { .. } => Vec::new(),
         }
     }
@@ -190,21 +225,27 @@ impl Expr {
     pub fn substitute(&self, value: &dyn Fn(&str) -> Option<Expr>) -> Expr {
         match self {
             Expr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
-            Expr::Apply(operator, operands) => {
-                Expr::Apply(*operator, operands.iter().map(|it| it.substitute(value)).collect())
-            }
+            Expr::Apply(operator, operands) => Expr::Apply(
+                *operator,
+                operands.iter().map(|it| it.substitute(value)).collect(),
+            ),
             Expr::Integer(_) => self.clone(),
         }
     }
 
     /// The bound of a loop whose condition this is, if it is a plain upper bound.
     pub fn last_value(&self, iterator: &str) -> Option<Expr> {
-        let Expr::Apply(operator, operands) = self else { return None };
+        let Expr::Apply(operator, operands) = self else {
+            return None;
+        };
         match (operator, &operands[..]) {
-            (Operator::LessOrEqual, [Expr::Name(name), bound]) if name == iterator => Some(bound.clone()),
-            (Operator::Less, [Expr::Name(name), bound]) if name == iterator => {
-                Some(Expr::Apply(Operator::Add, vec![bound.clone(), Expr::Integer(-1)]))
+            (Operator::LessOrEqual, [Expr::Name(name), bound]) if name == iterator => {
+                Some(bound.clone())
             }
+            (Operator::Less, [Expr::Name(name), bound]) if name == iterator => Some(Expr::Apply(
+                Operator::Add,
+                vec![bound.clone(), Expr::Integer(-1)],
+            )),
             _ => None,
         }
     }
@@ -217,7 +258,9 @@ impl Expr {
 
     /// The same, simplified by all that `domain` says and right only there. `context` is a plainer superset of it.
     pub fn of_function_on(function: &PwAff, domain: &Set, context: &Set) -> Result<Expr> {
-        let expr = Build::new(context)?.function(&function.gist(domain)?)?.to_expr()?;
+        let expr = Build::new(context)?
+            .function(&function.gist(domain)?)?
+            .to_expr()?;
         audit::function(&expr, function, domain).map(|()| expr)
     }
 
@@ -237,10 +280,15 @@ impl RawNode {
         const USER: usize = 5;
         Ok(match self.kind()? {
             FOR => {
-                let (iterator, first) = (self.iterator()?.name()?, self.first()?.to_expr()?);
+                let iterator = self.iterator()?.name()?;
+                let first = self.first()?.to_expr()?;
                 let body = Box::new(self.body()?.to_node()?);
                 if self.is_degenerate()? {
-                    Node::Let { iterator, value: first, body }
+                    Node::Let {
+                        iterator,
+                        value: first,
+                        body,
+                    }
                 } else {
                     Node::For {
                         iterator,
@@ -254,15 +302,32 @@ impl RawNode {
             IF => Node::If {
                 condition: self.condition()?.to_expr()?,
                 then: Box::new(self.then()?.to_node()?),
-                otherwise: if self.has_otherwise()? { Some(Box::new(self.otherwise()?.to_node()?)) } else { None },
+                otherwise: if self.has_otherwise()? {
+                    Some(Box::new(self.otherwise()?.to_node()?))
+                } else {
+                    None
+                },
             },
-            BLOCK => Node::Block(self.children()?.nodes()?.iter().map(RawNode::to_node).collect::<Result<_>>()?),
+            BLOCK => Node::Block(
+                self.children()?
+                    .nodes()?
+                    .iter()
+                    .map(RawNode::to_node)
+                    .collect::<Result<_>>()?,
+            ),
             MARK => self.marked()?.to_node()?,
             USER => {
                 let call = self.call()?;
-                Node::Instance { name: call.operand(0)?.name()?, coordinates: call.operands(1)? }
+                Node::Instance {
+                    name: call.operand(0)?.name()?,
+                    coordinates: call.operands(1)?,
+                }
             }
-            _ => return Err(Error::Failed("loops hold a node of an unexpected kind".to_owned())),
+            _ => {
+                return Err(Error::Failed(
+                    "loops hold a node of an unexpected kind".to_owned(),
+                ));
+            }
         })
     }
 }
@@ -273,7 +338,9 @@ impl RawExpr {
     }
 
     fn operands(&self, first: usize) -> Result<Vec<Expr>> {
-        (first..self.operand_count()?).map(|position| self.operand(position)?.to_expr()).collect()
+        (first..self.operand_count()?)
+            .map(|position| self.operand(position)?.to_expr())
+            .collect()
     }
 
     fn to_expr(&self) -> Result<Expr> {
@@ -310,7 +377,9 @@ impl RawExpr {
             INTEGER => Ok(Expr::Integer(self.integer()?)),
             _ => match OPERATORS.get(self.operator()?) {
                 Some(operator) => Ok(Expr::Apply(*operator, self.operands(0)?)),
-                None => Err(Error::Failed("an expression has an unexpected operator".to_owned())),
+                None => Err(Error::Failed(
+                    "an expression has an unexpected operator".to_owned(),
+                )),
             },
         }
     }

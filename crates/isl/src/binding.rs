@@ -173,7 +173,11 @@ macro_rules! parts {
 /// `part` is an owned `T`, and `parts` points at a `Vec<T>`.
 pub(crate) unsafe extern "C" fn collect<T: Returned<Raw = Raw>>(part: Raw, parts: Raw) -> c_int {
     // SAFETY: as the caller promises.
-    unsafe { T::adopt(part).map(|part| (*parts.cast::<Vec<T>>()).push(part)).map_or(-1, |()| 0) }
+    unsafe {
+        T::adopt(part)
+            .map(|part| (*parts.cast::<Vec<T>>()).push(part))
+            .map_or(-1, |()| 0)
+    }
 }
 
 /// # Safety
@@ -185,7 +189,9 @@ where
 {
     // SAFETY: as the caller promises.
     unsafe {
-        let (Ok(first), Ok(second)) = (A::adopt(first), B::adopt(second)) else { return -1 };
+        let (Ok(first), Ok(second)) = (A::adopt(first), B::adopt(second)) else {
+            return -1;
+        };
         (*pairs.cast::<Vec<(A, B)>>()).push((first, second));
     }
     0
@@ -312,6 +318,10 @@ impl Returned for Option<String> {
     unsafe fn adopt(raw: *const c_char) -> Result<Self> {
         context::check(false)?;
         // SAFETY: a name lives as long as the object that was just asked for it.
-        Ok((!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) }.to_string_lossy().into_owned()))
+        Ok((!raw.is_null()).then(|| {
+            unsafe { CStr::from_ptr(raw) }
+                .to_string_lossy()
+                .into_owned()
+        }))
     }
 }

@@ -69,9 +69,17 @@ pub fn off_the_clock<T>(work: impl FnOnce() -> T) -> T {
     const AMPLE: Duration = Duration::from_secs(1 << 30);
     let clock = Clock::of_this_thread();
     let started = clock.now();
-    Budget { operations: 0, time: AMPLE }.grant();
+    Budget {
+        operations: 0,
+        time: AMPLE,
+    }
+    .grant();
     let result = work();
-    Budget { operations: 0, time: AMPLE - (clock.now() - started) }.charge();
+    Budget {
+        operations: 0,
+        time: AMPLE - (clock.now() - started),
+    }
+    .charge();
     result
 }
 
@@ -82,16 +90,25 @@ pub fn fair_share(tasks: usize) -> f64 {
 
 impl Budget {
     pub fn of_operations(operations: u64) -> Budget {
-        Budget { operations, time: GRACE + Duration::from_secs_f64(operations as f64 / SLOWEST_PACE) }
+        Budget {
+            operations,
+            time: GRACE + Duration::from_secs_f64(operations as f64 / SLOWEST_PACE),
+        }
     }
 
     /// A part of the operations, and a larger part of the time, so that the count still ends most searches.
     pub fn share(self, part: f64) -> Budget {
-        Budget { time: self.time.mul_f64(part.sqrt()), ..self.times(part) }
+        Budget {
+            time: self.time.mul_f64(part.sqrt()),
+            ..self.times(part)
+        }
     }
 
     pub fn times(self, factor: f64) -> Budget {
-        Budget { operations: (self.operations as f64 * factor) as u64, time: self.time.mul_f64(factor) }
+        Budget {
+            operations: (self.operations as f64 * factor) as u64,
+            time: self.time.mul_f64(factor),
+        }
     }
 
     pub fn plus(self, other: Budget) -> Budget {
@@ -109,7 +126,10 @@ impl Budget {
     }
 
     pub fn min(self, other: Budget) -> Budget {
-        Budget { operations: self.operations.min(other.operations), time: self.time.min(other.time) }
+        Budget {
+            operations: self.operations.min(other.operations),
+            time: self.time.min(other.time),
+        }
     }
 
     /// What is left of the budget in force.
@@ -153,7 +173,10 @@ impl Ledger {
     /// The context's count and the thread's clock.
     fn now(&self) -> Budget {
         let held = self.deadline.as_ref().map(|deadline| deadline.hold());
-        let now = Budget { operations: context::operations(), time: Clock::of_this_thread().now() };
+        let now = Budget {
+            operations: context::operations(),
+            time: Clock::of_this_thread().now(),
+        };
         drop(held);
         now
     }
@@ -161,8 +184,10 @@ impl Ledger {
     /// Returns whether it is the outermost.
     fn open(&mut self, budget: Budget) -> bool {
         let end = self.now().plus(budget);
-        self.ends.push(self.ends.last().map_or(end, |outer| outer.min(end)));
-        self.deadline.get_or_insert_with(|| Arc::new(Deadline::never()));
+        self.ends
+            .push(self.ends.last().map_or(end, |outer| outer.min(end)));
+        self.deadline
+            .get_or_insert_with(|| Arc::new(Deadline::never()));
         self.enforce();
         self.ends.len() == 1
     }
@@ -185,12 +210,19 @@ impl Ledger {
 
     /// Has isl and the watchdog keep to the innermost budget.
     fn enforce(&self) {
-        let (context, end) = (context::current(), self.ends.last());
+        let context = context::current();
+        let end = self.ends.last();
         // To isl a limit of 0 is none.
         context.set_max_operations(end.map_or(0, |end| end.operations.max(1)));
-        let Some(mut deadline) = self.deadline.as_ref().map(|deadline| deadline.hold()) else { return };
+        let Some(mut deadline) = self.deadline.as_ref().map(|deadline| deadline.hold()) else {
+            return;
+        };
         *deadline = end.map_or(Duration::MAX, |end| end.time);
-        if *deadline <= Clock::of_this_thread().now() { context.abort() } else { context.resume() }
+        if *deadline <= Clock::of_this_thread().now() {
+            context.abort()
+        } else {
+            context.resume()
+        }
     }
 }
 
@@ -222,7 +254,10 @@ impl Job {
                 LEDGER.set(std::mem::take(&mut self.1));
             }
         }
-        let ledger = Ledger { job: self.clone(), ..Ledger::default() };
+        let ledger = Ledger {
+            job: self.clone(),
+            ..Ledger::default()
+        };
         let _before = Before(context::replace(context::fresh()), LEDGER.replace(ledger));
         budget.limit(|| (task(), budget.minus(Budget::left().unwrap_or_default())))
     }
@@ -237,7 +272,10 @@ mod tests {
     const BRIEF: Duration = Duration::from_millis(200);
 
     fn closure() -> Result<()> {
-        "[n] -> { [i, j] -> [i + 1, j - 1] : 0 <= i < j < n }".parse::<UnionMap>()?.closure().map(drop)
+        "[n] -> { [i, j] -> [i + 1, j - 1] : 0 <= i < j < n }"
+            .parse::<UnionMap>()?
+            .closure()
+            .map(drop)
     }
 
     fn limited<T>(operations: u64, time: Duration, work: impl FnOnce() -> T) -> T {
@@ -245,7 +283,14 @@ mod tests {
     }
 
     fn apart<T: Send>(job: &Job, task: impl FnOnce() -> T + Send) -> T {
-        job.apart(Budget { operations: PLENTY, time: Duration::from_secs(600) }, task).0
+        job.apart(
+            Budget {
+                operations: PLENTY,
+                time: Duration::from_secs(600),
+            },
+            task,
+        )
+        .0
     }
 
     fn operations_left() -> u64 {
@@ -253,7 +298,9 @@ mod tests {
     }
 
     fn until_stopped() -> Error {
-        std::iter::repeat_with(closure).find_map(Result::err).unwrap()
+        std::iter::repeat_with(closure)
+            .find_map(Result::err)
+            .unwrap()
     }
 
     #[test]
@@ -269,24 +316,43 @@ mod tests {
     #[test]
     fn only_a_stop_by_the_clock_counts_as_a_timeout_and_reaches_the_job() {
         let job = Job::current();
-        assert_eq!((with_budget(10_000, until_stopped), job.timeouts()), (Error::Budget, 0));
+        assert_eq!(
+            (with_budget(10_000, until_stopped), job.timeouts()),
+            (Error::Budget, 0)
+        );
         let task = || apart(&job, || (limited(PLENTY, BRIEF, until_stopped), closure()));
-        assert_eq!(std::thread::scope(|scope| scope.spawn(task).join().unwrap()), (Error::Budget, Ok(())));
+        assert_eq!(
+            std::thread::scope(|scope| scope.spawn(task).join().unwrap()),
+            (Error::Budget, Ok(()))
+        );
         assert_eq!(job.timeouts(), 1);
     }
 
     #[test]
     fn an_enclosing_deadline_holds_in_an_inner_budget_and_after_it() {
-        let stops = limited(PLENTY, BRIEF, || (with_budget(PLENTY, until_stopped), closure()));
+        let stops = limited(PLENTY, BRIEF, || {
+            (with_budget(PLENTY, until_stopped), closure())
+        });
         assert_eq!(stops, (Error::Budget, Err(Error::Budget)));
         assert_eq!(closure(), Ok(()));
     }
 
     #[test]
     fn a_task_needs_the_same_operations_whatever_its_thread_did_before() {
-        let suffices = |operations: &u64| apart(&Job::current(), || with_budget(*operations, closure).is_ok());
-        let least = (1..1 << 16).collect::<Vec<u64>>().partition_point(|it| !suffices(it)) as u64 + 1;
-        let on_a_new_thread = |operations| std::thread::spawn(move || suffices(&operations)).join().unwrap();
+        let suffices = |operations: &u64| {
+            apart(&Job::current(), || {
+                with_budget(*operations, closure).is_ok()
+            })
+        };
+        let least = (1..1 << 16)
+            .collect::<Vec<u64>>()
+            .partition_point(|it| !suffices(it)) as u64
+            + 1;
+        let on_a_new_thread = |operations| {
+            std::thread::spawn(move || suffices(&operations))
+                .join()
+                .unwrap()
+        };
         assert_eq!([least - 1, least].map(on_a_new_thread), [false, true]);
     }
 
@@ -301,13 +367,17 @@ mod tests {
             assert_eq!(with_budget(PLENTY, until_stopped), Error::Budget);
             assert_eq!(with_budget(PLENTY, closure), Err(Error::Budget));
         });
-        assert_eq!((Budget::left(), closure(), Job::current().timeouts()), (None, Ok(()), 0));
+        assert_eq!(
+            (Budget::left(), closure(), Job::current().timeouts()),
+            (None, Ok(()), 0)
+        );
     }
 
     #[test]
     fn a_task_reports_what_it_spent_and_a_charge_takes_that() {
         with_budget(100_000, || {
-            let (_, spent) = Job::current().apart(Budget::left().unwrap().times(0.4), until_stopped);
+            let (_, spent) =
+                Job::current().apart(Budget::left().unwrap().times(0.4), until_stopped);
             assert!((39_000..=40_000).contains(&spent.operations));
             spent.charge();
             assert!((59_000..=61_000).contains(&operations_left()));

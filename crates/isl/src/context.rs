@@ -14,7 +14,10 @@ pub enum Error {
     Budget,
     /// `offset` is the byte of the text at which isl stopped reading.
     #[error("this is not {expected} in isl notation")]
-    Syntax { expected: &'static str, offset: usize },
+    Syntax {
+        expected: &'static str,
+        offset: usize,
+    },
     #[error("a number does not fit in 64 bits")]
     Overflow,
     #[error("isl failed: {0}")]
@@ -95,14 +98,20 @@ fn exhausted() -> bool {
 /// isl does not tell, but refuses the next operation if the count has reached a limit. So this bisects over limits.
 pub(crate) fn operations() -> u64 {
     let context = current();
-    let (limit, was_aborted) = (context.get_max_operations(), context.aborted() != 0);
+    let limit = context.get_max_operations();
+    let was_aborted = context.aborted() != 0;
     context.resume();
     // The count is at least `low` and less than `high`. Each trial that isl allows adds 1 to it.
-    let (mut low, mut high) = (0u64, 1 << 48);
+    let mut low = 0u64;
+    let mut high = 1 << 48;
     while high - low > 1 {
         let middle = low.midpoint(high);
         context.set_max_operations(middle);
-        if exhausted() { low = middle } else { (low, high) = (low + 1, middle + 1) }
+        if exhausted() {
+            low = middle
+        } else {
+            (low, high) = (low + 1, middle + 1)
+        }
     }
     context.set_max_operations(limit);
     if was_aborted {

@@ -2,7 +2,11 @@
 
 use crate::{Result, Schedule, UnionMap, UnionSet};
 
-object!(AccessInfo, isl_union_access_info_free, isl_union_access_info_copy);
+object!(
+    AccessInfo,
+    isl_union_access_info_free,
+    isl_union_access_info_copy
+);
 object!(UnionFlow, isl_union_flow_free, isl_union_flow_copy);
 
 /// For each sink access, the source accesses that reach it.
@@ -40,13 +44,21 @@ methods!(UnionFlow {
 impl Flow {
     /// Relates each of `sinks` to the last of `exact` before it that touches the same element,
     /// and to all of `between` that touch it since.
-    pub fn compute(sinks: &UnionMap, exact: &UnionMap, between: &UnionMap, order: &Schedule) -> Result<Flow> {
+    pub fn compute(
+        sinks: &UnionMap,
+        exact: &UnionMap,
+        between: &UnionMap,
+        order: &Schedule,
+    ) -> Result<Flow> {
         let flow = call!(isl_union_access_info_from_sink(take sinks: &UnionMap) -> AccessInfo)?
             .must_source(exact)?
             .may_source(between)?
             .schedule(order)?
             .solve()?;
-        let flow = Flow { dependences: flow.dependences()?, without_source: flow.without_source()? };
+        let flow = Flow {
+            dependences: flow.dependences()?,
+            without_source: flow.without_source()?,
+        };
         // isl sometimes names an overwritten source where loops or subscripts have strides.
         if between.is_empty()? && (has_floors(sinks)? || has_floors(exact)?) {
             let definition = Definition::new(sinks, exact, order)?;
@@ -59,7 +71,9 @@ impl Flow {
 }
 
 fn has_floors(accesses: &UnionMap) -> Result<bool> {
-    accesses.maps()?.iter().try_fold(false, |found, map| Ok(found || !map.remove_divs()?.is_subset(map)?))
+    accesses.maps()?.iter().try_fold(false, |found, map| {
+        Ok(found || !map.remove_divs()?.is_subset(map)?)
+    })
 }
 
 /// Exact dataflow without a maximum: slow to compute, and quick to compare with.
@@ -75,7 +89,8 @@ struct Definition {
 impl Definition {
     fn new(sinks: &UnionMap, writes: &UnionMap, order: &Schedule) -> Result<Definition> {
         let instances = order.instances()?;
-        let (time, sinks) = (order.to_map()?, sinks.intersect_domain(&instances)?);
+        let time = order.to_map()?;
+        let sinks = sinks.intersect_domain(&instances)?;
         let writes = writes.intersect_domain(&instances)?;
         let mut earlier = UnionMap::from_maps([])?;
         let when_written = time.intersect_domain(&writes.domain()?.universe()?)?;
@@ -85,7 +100,11 @@ impl Definition {
             earlier = earlier.union(&same_element.intersect(&when_written.lex_lt(&when_used)?)?)?;
         }
         let overwritten = when_written.lex_lt(&when_written)?.apply_range(&earlier)?;
-        Ok(Definition { sinks: sinks.wrap()?, earlier, overwritten })
+        Ok(Definition {
+            sinks: sinks.wrap()?,
+            earlier,
+            overwritten,
+        })
     }
 
     fn fits(&self, flow: &Flow) -> Result<bool> {
@@ -93,11 +112,16 @@ impl Definition {
         Ok(flow.dependences.intersect(&self.overwritten)?.is_empty()?
             && self.earlier.intersect_range(&unwritten)?.is_empty()?
             && flow.dependences.is_subset(&self.earlier)?
-            && self.sinks.is_subset(&flow.dependences.range()?.union(&unwritten)?)?)
+            && self
+                .sinks
+                .is_subset(&flow.dependences.range()?.union(&unwritten)?)?)
     }
 
     fn flow(&self) -> Result<Flow> {
         let without_source = self.sinks.subtract(&self.earlier.range()?)?.unwrap()?;
-        Ok(Flow { dependences: self.earlier.subtract(&self.overwritten)?, without_source })
+        Ok(Flow {
+            dependences: self.earlier.subtract(&self.overwritten)?,
+            without_source,
+        })
     }
 }

@@ -41,7 +41,9 @@ pub use flow::Flow;
 pub use map::{Closure, Map};
 pub use notation::{Object, is_keyword};
 pub use polynomial::Polynomial;
-pub use schedule::{Band, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
+pub use schedule::{
+    Band, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree,
+};
 pub use set::{Point, Set};
 pub use space::{Dim, Space};
 pub use substitute::Substitution;

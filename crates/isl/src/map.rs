@@ -80,10 +80,15 @@ methods!(Map {
 
 impl Map {
     /// `{ x -> [f0(x), f1(x), ..] : x in domain }`.
-    pub fn from_functions<'a>(domain: &Set, functions: impl IntoIterator<Item = &'a PwAff>) -> Result<Map> {
+    pub fn from_functions<'a>(
+        domain: &Set,
+        functions: impl IntoIterator<Item = &'a PwAff>,
+    ) -> Result<Map> {
         functions
             .into_iter()
-            .try_fold(domain.to_nothing()?, |map, function| map.flat_range_product(&function.to_map()?))
+            .try_fold(domain.to_nothing()?, |map, function| {
+                map.flat_range_product(&function.to_map()?)
+            })
     }
 
     /// The same relation in as few pieces as isl finds.
@@ -94,7 +99,9 @@ impl Map {
     /// The coordinates of a single-valued map.
     pub fn functions(&self) -> Result<Vec<PwAff>> {
         let function = self.to_function()?;
-        (0..self.dim(Dim::Out)?).map(|position| function.at(position)).collect()
+        (0..self.dim(Dim::Out)?)
+            .map(|position| function.at(position))
+            .collect()
     }
 
     /// `{ a -> b : self(a) = other(b) }`.
@@ -117,7 +124,9 @@ impl Map {
         names
             .iter()
             .enumerate()
-            .try_fold(self.clone(), |map, (position, name)| map.with_dim_name(Dim::In, position, name))
+            .try_fold(self.clone(), |map, (position, name)| {
+                map.with_dim_name(Dim::In, position, name)
+            })
     }
 
     /// The convex pieces whose union is the map.

@@ -40,7 +40,10 @@ impl FromStr for Object {
                 result => return result,
             }
         }
-        Err(Error::Syntax { expected: "a set, a map or a polynomial", offset: furthest })
+        Err(Error::Syntax {
+            expected: "a set, a map or a polynomial",
+            offset: furthest,
+        })
     }
 }
 
@@ -57,15 +60,19 @@ impl fmt::Display for Object {
 /// isl reads its keywords in any case.
 pub fn is_keyword(word: &str) -> bool {
     let keywords = "exists and or implies not infty infinity nan min max rat true false ceild floord mod ceil floor";
-    keywords.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word))
+    keywords
+        .split(' ')
+        .any(|keyword| keyword.eq_ignore_ascii_case(word))
 }
 
 /// The names and keywords in the text, each with its offset.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end + text[end..].find(|letter: char| letter.is_ascii_alphabetic() || letter == '_')?;
-        let length = text[start..].find(|letter: char| !letter.is_ascii_alphanumeric() && !"_'".contains(letter));
+        let start =
+            end + text[end..].find(|letter: char| letter.is_ascii_alphabetic() || letter == '_')?;
+        let length = text[start..]
+            .find(|letter: char| !letter.is_ascii_alphanumeric() && !"_'".contains(letter));
         end = length.map_or(text.len(), |length| start + length);
         Some((start, &text[start..end]))
     })
@@ -88,13 +95,18 @@ impl PwAff {
             }
         }
         let head = format!("[{}] -> {{ [(", names.join(", "));
-        let wrong = |offset: usize| Error::Syntax { expected: "an affine expression", offset: offset.min(text.len()) };
+        let wrong = |offset: usize| Error::Syntax {
+            expected: "an affine expression",
+            offset: offset.min(text.len()),
+        };
         if let Some(offset) = text.find([']', '}', '#']) {
             return Err(wrong(offset));
         }
-        format!("{head}{text})] }}").parse().map_err(|error| match error {
-            Error::Syntax { offset, .. } => wrong(offset.saturating_sub(head.len())),
-            other => other,
-        })
+        format!("{head}{text})] }}")
+            .parse()
+            .map_err(|error| match error {
+                Error::Syntax { offset, .. } => wrong(offset.saturating_sub(head.len())),
+                other => other,
+            })
     }
 }

@@ -4,7 +4,9 @@ use std::ffi::c_int;
 use std::str::FromStr;
 
 use crate::binding::{Raw, Returned};
-use crate::{Band, Error, Map, Polynomial, PwAff, Result, Schedule, Set, UnionMap, UnionSet, context};
+use crate::{
+    Band, Error, Map, Polynomial, PwAff, Result, Schedule, Set, UnionMap, UnionSet, context,
+};
 
 unsafe extern "C" {
     fn isl_stream_new_file(context: Raw, file: *mut libc::FILE) -> Raw;
@@ -17,7 +19,8 @@ const TREE: &str = "a schedule tree";
 /// isl's parser recurses at each bracket and each sign, and has no limit of its own.
 fn too_deep(text: &str) -> Option<usize> {
     const DEEPEST: usize = 1000;
-    let (mut brackets, mut signs) = (0usize, 0);
+    let mut brackets = 0usize;
+    let mut signs = 0;
     text.bytes().position(|byte| {
         match byte {
             b'(' | b'[' | b'{' => brackets += 1,
@@ -35,14 +38,19 @@ fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut rest = text;
     let token = move || {
         rest = rest.trim_start();
-        let run = |continues: fn(char) -> bool| rest.find(|letter| !continues(letter)).unwrap_or(rest.len());
+        let run = |continues: fn(char) -> bool| {
+            rest.find(|letter| !continues(letter)).unwrap_or(rest.len())
+        };
         let length = match rest.chars().next()? {
             '#' => run(|letter| letter != '\n'),
             '"' => rest[1..].find('"').map_or(rest.len(), |inner| inner + 2),
             '0'..='9' => run(|letter| letter.is_ascii_digit()),
-            first => run(|letter| letter.is_ascii_alphanumeric() || letter == '_').max(first.len_utf8()),
+            first => {
+                run(|letter| letter.is_ascii_alphanumeric() || letter == '_').max(first.len_utf8())
+            }
         };
-        let (offset, token) = (text.len() - rest.len(), &rest[..length]);
+        let offset = text.len() - rest.len();
+        let token = &rest[..length];
         rest = &rest[length..];
         Some((offset, token))
     };
@@ -51,21 +59,26 @@ fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Each of isl's readers takes such text for a schedule tree.
 fn is_tree(text: &str) -> bool {
-    let words = tokens(text).map(|(_, token)| token.trim_matches('"')).skip_while(|token| *token == "{");
+    let words = tokens(text)
+        .map(|(_, token)| token.trim_matches('"'))
+        .skip_while(|token| *token == "{");
     words.take(2).eq(["domain", ":"])
 }
 
 /// isl's reader of trees crashes on a number where it expects a key or a string, and never
 /// returns from a dash at the end.
 fn stray_token(tree: &str) -> Option<usize> {
-    let (mut before, mut is_in_list) = (["", ""], false);
+    let mut before = ["", ""];
+    let mut is_in_list = false;
     for (offset, token) in tokens(tree) {
         let is_number = token.starts_with(|first: char| first.is_ascii_digit());
-        let is_due = before == ["permutable", ":"] || (is_in_list && ["[", ","].contains(&before[1]));
+        let is_due =
+            before == ["permutable", ":"] || (is_in_list && ["[", ","].contains(&before[1]));
         if (is_number && !is_due) || (token.starts_with('"') && is_tree(token.trim_matches('"'))) {
             return Some(offset + 1);
         }
-        is_in_list = (before == ["coincident", ":"] && token == "[") || (is_in_list && (is_number || token == ","));
+        is_in_list = (before == ["coincident", ":"] && token == "[")
+            || (is_in_list && (is_number || token == ","));
         before = [before[1], token.trim_matches('"')];
     }
     (before[1] == "-").then_some(tree.len())
@@ -77,7 +90,9 @@ fn parse<T: Returned<Raw = Raw>>(
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
-    if let Some(offset) = too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_token(text))?) {
+    if let Some(offset) =
+        too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_token(text))?)
+    {
         return Err(Error::Syntax { expected, offset });
     }
     let mut bytes = format!("{text} ").into_bytes();
@@ -88,7 +103,10 @@ fn parse<T: Returned<Raw = Raw>>(
         let stream = isl_stream_new_file(context::raw(), file);
         let value = context::check(stream.is_null()).and_then(|()| T::adopt(read(stream)));
         let complete = value.is_ok() && isl_stream_is_empty(stream) != 0;
-        let offset = usize::try_from(libc::ftell(file)).unwrap_or(0).saturating_sub(1).min(text.len());
+        let offset = usize::try_from(libc::ftell(file))
+            .unwrap_or(0)
+            .saturating_sub(1)
+            .min(text.len());
         isl_stream_free(stream);
         libc::fclose(file);
         match (value, context::check(false)) {

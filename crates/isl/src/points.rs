@@ -44,11 +44,18 @@ impl Term {
             Expr::Integer(value) => Term::Integer(*value),
             Expr::Name(name) => {
                 let found = scope.iter().rfind(|(known, _)| known == name);
-                found.ok_or_else(|| Error::Failed(format!("{name} has no value")))?.1.clone()
+                found
+                    .ok_or_else(|| Error::Failed(format!("{name} has no value")))?
+                    .1
+                    .clone()
             }
-            Expr::Apply(operator, operands) => {
-                Term::Apply(*operator, operands.iter().map(|it| Term::new(it, scope)).collect::<Result<_>>()?)
-            }
+            Expr::Apply(operator, operands) => Term::Apply(
+                *operator,
+                operands
+                    .iter()
+                    .map(|it| Term::new(it, scope))
+                    .collect::<Result<_>>()?,
+            ),
         })
     }
 
@@ -88,9 +95,13 @@ impl Term {
         use Operator::*;
         match self {
             Term::Apply(operator, operands) if self.uses(counter) => match operator {
-                _ if Some(*operator) == outermost => operands.iter().all(|it| it.is_envelope(counter, outermost)),
+                _ if Some(*operator) == outermost => {
+                    operands.iter().all(|it| it.is_envelope(counter, outermost))
+                }
                 Add => operands.iter().all(|it| it.is_envelope(counter, outermost)),
-                Subtract | Negate | Multiply => operands.iter().all(|it| it.is_envelope(counter, None)),
+                Subtract | Negate | Multiply => {
+                    operands.iter().all(|it| it.is_envelope(counter, None))
+                }
                 _ => false,
             },
             _ => true,
@@ -115,7 +126,10 @@ impl Scan {
         }
         let mut schedule = Schedule::leaf(&set.to_union()?)?;
         for position in (0..set.rank()?).rev() {
-            schedule = schedule.inside_loop(&[PwAff::coordinate(&set.space()?, position)?], LoopShape::Default)?;
+            schedule = schedule.inside_loop(
+                &[PwAff::coordinate(&set.space()?, position)?],
+                LoopShape::Default,
+            )?;
         }
         let names: Vec<_> = (0..set.rank()?).map(|depth| format!("c{depth}")).collect();
         Scan::new(&Node::scan(&schedule, &Set::always()?, &names)?, &[], 0)
@@ -126,16 +140,32 @@ impl Scan {
         let inner = |node: &Node| Scan::new(node, scope, depth);
         Ok(match node {
             Node::Block(nodes) => Scan::Block(nodes.iter().map(inner).collect::<Result<_>>()?),
-            Node::Let { iterator, value, body } => {
-                Scan::new(body, &[scope, &[(iterator, Term::new(value, scope)?)]].concat(), depth)?
-            }
-            Node::For { iterator, first, condition, step, body } => {
+            Node::Let {
+                iterator,
+                value,
+                body,
+            } => Scan::new(
+                body,
+                &[scope, &[(iterator, Term::new(value, scope)?)]].concat(),
+                depth,
+            )?,
+            Node::For {
+                iterator,
+                first,
+                condition,
+                step,
+                body,
+            } => {
                 let last = condition
                     .last_value(iterator)
                     .ok_or_else(|| Error::Failed("a loop has no plain bound".to_owned()))?;
-                let body =
-                    Box::new(Scan::new(body, &[scope, &[(iterator, Term::Counter(depth))]].concat(), depth + 1)?);
-                let (first, last) = (Term::new(first, scope)?, Term::new(&last, scope)?);
+                let body = Box::new(Scan::new(
+                    body,
+                    &[scope, &[(iterator, Term::Counter(depth))]].concat(),
+                    depth + 1,
+                )?);
+                let first = Term::new(first, scope)?;
+                let last = Term::new(&last, scope)?;
                 let is_trapezoid = matches!(&*body, Scan::For { first, last, step: 1, body: row, is_uniform: true, .. }
     if first.is_envelope(depth, Some(Operator::Max)) && last.is_envelope(depth, Some(Operator::Min)) && !row.size_depends_on(depth));
                 Scan::For {
@@ -148,33 +178,58 @@ impl Scan {
                     body,
                 }
             }
-            Node::If { condition, then, otherwise } => {
-                let otherwise = otherwise.as_deref().map_or(Ok(Scan::Block(Vec::new())), inner)?;
-                Scan::If(Term::new(condition, scope)?, Box::new([inner(then)?, otherwise]))
+            Node::If {
+                condition,
+                then,
+                otherwise,
+            } => {
+                let otherwise = otherwise
+                    .as_deref()
+                    .map_or(Ok(Scan::Block(Vec::new())), inner)?;
+                Scan::If(
+                    Term::new(condition, scope)?,
+                    Box::new([inner(then)?, otherwise]),
+                )
             }
-            Node::Instance { coordinates, .. } => {
-                Scan::Point(coordinates.iter().map(|it| Term::new(it, scope)).collect::<Result<_>>()?)
-            }
+            Node::Instance { coordinates, .. } => Scan::Point(
+                coordinates
+                    .iter()
+                    .map(|it| Term::new(it, scope))
+                    .collect::<Result<_>>()?,
+            ),
         })
     }
 
     fn size_depends_on(&self, counter: usize) -> bool {
         match self {
             Scan::Block(parts) => parts.iter().any(|part| part.size_depends_on(counter)),
-            Scan::For { first, last, body, .. } => {
-                first.uses(counter) || last.uses(counter) || body.size_depends_on(counter)
+            Scan::For {
+                first, last, body, ..
+            } => first.uses(counter) || last.uses(counter) || body.size_depends_on(counter),
+            Scan::If(test, branches) => {
+                test.uses(counter) || branches.iter().any(|it| it.size_depends_on(counter))
             }
-            Scan::If(test, branches) => test.uses(counter) || branches.iter().any(|it| it.size_depends_on(counter)),
             Scan::Point(_) => false,
         }
     }
 
     fn visit(&self, counters: &mut Vec<i64>, point: &mut Vec<i64>, each: &mut dyn FnMut(&[i64])) {
         match self {
-            Scan::Block(parts) => parts.iter().for_each(|part| part.visit(counters, point, each)),
-            Scan::If(test, branches) => branches[usize::from(test.value(counters) == 0)].visit(counters, point, each),
-            Scan::For { first, last, step, body, .. } => {
-                for value in (first.value(counters)..=last.value(counters)).step_by(*step as usize) {
+            Scan::Block(parts) => parts
+                .iter()
+                .for_each(|part| part.visit(counters, point, each)),
+            Scan::If(test, branches) => {
+                branches[usize::from(test.value(counters) == 0)].visit(counters, point, each)
+            }
+            Scan::For {
+                first,
+                last,
+                step,
+                body,
+                ..
+            } => {
+                for value in (first.value(counters)..=last.value(counters)).step_by(*step as usize)
+                {
                     counters.push(value);
                     body.visit(counters, point, each);
                     counters.pop();
@@ -194,12 +249,24 @@ impl Scan {
             Scan::Block(parts) => parts.iter().map(|part| part.effort(counters)).sum(),
             Scan::If(_, branches) => branches.iter().map(|branch| branch.effort(counters)).sum(),
             Scan::Point(_) => 1.0,
-            Scan::For { first, last, step, body, is_uniform, .. } => {
-                let (first, last) = (first.value(counters), last.value(counters));
+            Scan::For {
+                first,
+                last,
+                step,
+                body,
+                is_uniform,
+                ..
+            } => {
+                let first = first.value(counters);
+                let last = last.value(counters);
                 counters.push(first.midpoint(last));
                 let inner = body.effort(counters).max(1.0);
                 counters.pop();
-                if *is_uniform { inner } else { inner * ((last as f64 - first as f64) / *step as f64 + 1.0).max(1.0) }
+                if *is_uniform {
+                    inner
+                } else {
+                    inner * ((last as f64 - first as f64) / *step as f64 + 1.0).max(1.0)
+                }
             }
         }
     }
@@ -207,7 +274,10 @@ impl Scan {
     fn first_to_use(&self, counter: usize) -> usize {
         match self {
             Scan::Block(parts) => parts.iter().map(|part| part.first_to_use(counter)).min(),
-            Scan::If(_, branches) => branches.iter().map(|branch| branch.first_to_use(counter)).min(),
+            Scan::If(_, branches) => branches
+                .iter()
+                .map(|branch| branch.first_to_use(counter))
+                .min(),
             Scan::For { body, .. } => Some(body.first_to_use(counter)),
             Scan::Point(coordinates) => coordinates.iter().position(|it| it.uses(counter)),
         }
@@ -225,25 +295,57 @@ impl Scan {
     }
 
     /// Adds `weight` for each point under its first `count` coordinates. Rectangles and trapezoids are not entered.
-    fn tally<'a>(&'a self, counters: &mut Vec<i64>, weight: i128, count: usize, add: &mut Sink<'a, '_>) {
+    fn tally<'a>(
+        &'a self,
+        counters: &mut Vec<i64>,
+        weight: i128,
+        count: usize,
+        add: &mut Sink<'a, '_>,
+    ) {
         let (first, last, step, body, is_uniform, is_hidden, is_trapezoid) = match self {
             _ if weight == 0 => return,
-            Scan::Block(parts) => return parts.iter().for_each(|part| part.tally(counters, weight, count, add)),
+            Scan::Block(parts) => {
+                return parts
+                    .iter()
+                    .for_each(|part| part.tally(counters, weight, count, add));
+            }
             Scan::If(test, branches) => {
-                return branches[usize::from(test.value(counters) == 0)].tally(counters, weight, count, add);
+                return branches[usize::from(test.value(counters) == 0)]
+                    .tally(counters, weight, count, add);
             }
             Scan::Point(coordinates) => return add(&coordinates[..count], counters, weight),
-            Scan::For { first, last, step, body, is_uniform, leads, is_trapezoid } => {
-                (first.value(counters), last.value(counters), *step, body, *is_uniform, *leads >= count, *is_trapezoid)
-            }
+            Scan::For {
+                first,
+                last,
+                step,
+                body,
+                is_uniform,
+                leads,
+                is_trapezoid,
+            } => (
+                first.value(counters),
+                last.value(counters),
+                *step,
+                body,
+                *is_uniform,
+                *leads >= count,
+                *is_trapezoid,
+            ),
         };
-        let (own, length) = (counters.len(), ((last - first).div_euclid(step) + 1).max(0));
+        let own = counters.len();
+        let length = ((last - first).div_euclid(step) + 1).max(0);
         counters.push(first);
         match &**body {
-            _ if is_hidden && is_uniform => body.tally(counters, weight.saturating_mul(length.into()), count, add),
-            Scan::For { first: left, last: right, body: row, leads, .. }
-                if is_hidden && is_trapezoid && *leads >= count =>
-            {
+            _ if is_hidden && is_uniform => {
+                body.tally(counters, weight.saturating_mul(length.into()), count, add)
+            }
+            Scan::For {
+                first: left,
+                last: right,
+                body: row,
+                leads,
+                ..
+            } if is_hidden && is_trapezoid && *leads >= count => {
                 let width = &mut |number: i64| {
                     counters[own] = first + step * number;
                     i128::from(right.value(counters) - left.value(counters) + 1)
@@ -264,11 +366,15 @@ impl Scan {
                 });
                 for number in 0..length {
                     counters[own] = first + step * number;
-                    shares.iter().for_each(|(key, share)| add(key, counters, *share));
+                    shares
+                        .iter()
+                        .for_each(|(key, share)| add(key, counters, *share));
                 }
             }
             _ => {
-                for number in (0..length).take_while(|number| number % 16 != 15 || !context::is_out_of_time()) {
+                for number in
+                    (0..length).take_while(|number| number % 16 != 15 || !context::is_out_of_time())
+                {
                     counters[own] = first + step * number;
                     body.tally(counters, weight, count, add);
                 }
@@ -280,20 +386,37 @@ impl Scan {
     /// Exact if no loop is longer than `samples`. Longer ones are judged by so many of their iterations.
     fn count(&self, counters: &mut Vec<i64>, samples: i64) -> i128 {
         match self {
-            Scan::Block(parts) => parts.iter().fold(0, |sum, part| sum.saturating_add(part.count(counters, samples))),
-            Scan::If(test, branches) => branches[usize::from(test.value(counters) == 0)].count(counters, samples),
+            Scan::Block(parts) => parts.iter().fold(0, |sum, part| {
+                sum.saturating_add(part.count(counters, samples))
+            }),
+            Scan::If(test, branches) => {
+                branches[usize::from(test.value(counters) == 0)].count(counters, samples)
+            }
             Scan::Point(_) => 1,
-            Scan::For { first, last, step, body, is_uniform, .. } => {
+            Scan::For {
+                first,
+                last,
+                step,
+                body,
+                is_uniform,
+                ..
+            } => {
                 let first = first.value(counters);
                 let length = ((last.value(counters) - first).div_euclid(*step) + 1).max(0);
-                let (tried, mut sum) = (length.min(if *is_uniform { 1 } else { samples }), 0i128);
+                let tried = length.min(if *is_uniform { 1 } else { samples });
+                let mut sum = 0i128;
                 for sample in 0..tried {
-                    let middle = (2 * i128::from(sample) + 1) * i128::from(length) / (2 * i128::from(tried));
+                    let middle =
+                        (2 * i128::from(sample) + 1) * i128::from(length) / (2 * i128::from(tried));
                     counters.push(first + step * middle as i64);
                     sum = sum.saturating_add(body.count(counters, samples));
                     counters.pop();
                 }
-                if tried == length { sum } else { sum.saturating_mul(length.into()) / i128::from(tried) }
+                if tried == length {
+                    sum
+                } else {
+                    sum.saturating_mul(length.into()) / i128::from(tried)
+                }
             }
         }
     }
@@ -306,7 +429,9 @@ fn sum_of_concave(function: &mut dyn FnMut(i64) -> i128, first: i64, last: i64) 
     }
     let middle = first.midpoint(last);
     let [low, centre, high] = [first, middle, last].map(&mut *function);
-    if low * high >= 0 && (centre - low) * i128::from(last - first) == (high - low) * i128::from(middle - first) {
+    if low * high >= 0
+        && (centre - low) * i128::from(last - first) == (high - low) * i128::from(middle - first)
+    {
         return ((low + high) * i128::from(last - first + 1) / 2).max(0);
     }
     sum_of_concave(function, first, middle) + sum_of_concave(function, middle + 1, last)
@@ -314,13 +439,20 @@ fn sum_of_concave(function: &mut dyn FnMut(i64) -> i128, first: i64, last: i64) 
 
 impl Set {
     fn scans(&self) -> Result<Vec<Scan>> {
-        self.compute_divs()?.make_disjoint()?.pieces()?.iter().map(Scan::of).collect()
+        self.compute_divs()?
+            .make_disjoint()?
+            .pieces()?
+            .iter()
+            .map(Scan::of)
+            .collect()
     }
 
     /// Calls `each` once with every point of a bounded set without parameters, in no stated order.
     /// Nested tuples are flattened.
     pub fn for_each_point(&self, mut each: impl FnMut(&[i64])) -> Result<()> {
-        self.scans()?.iter().for_each(|scan| scan.visit(&mut Vec::new(), &mut Vec::new(), &mut each));
+        self.scans()?
+            .iter()
+            .for_each(|scan| scan.visit(&mut Vec::new(), &mut Vec::new(), &mut each));
         Ok(())
     }
 
@@ -334,23 +466,36 @@ impl Set {
 
     /// The number of points of a bounded set without parameters.
     pub fn count(&self) -> Result<i64> {
-        Ok(self.count_by_leading(0)?.pop().map_or(0, |(_, count)| count))
+        Ok(self
+            .count_by_leading(0)?
+            .pop()
+            .map_or(0, |(_, count)| count))
     }
 
     /// The number of points for each value of the first `count` coordinates that has any, in lexicographic order.
     pub fn count_by_leading(&self, count: usize) -> Result<Vec<(Vec<i64>, i64)>> {
         if count > self.flatten()?.rank()? {
-            return Err(Error::Failed(format!("the set has fewer than {count} coordinates")));
+            return Err(Error::Failed(format!(
+                "the set has fewer than {count} coordinates"
+            )));
         }
         let (mut parts, mut sums) = (Vec::<(Vec<i64>, i128)>::new(), BTreeMap::<_, i128>::new());
         for scan in self.scans()? {
-            scan.tally(&mut Vec::new(), 1, count, &mut |coordinates, counters, weight| {
-                let key = || coordinates.iter().map(|it| it.value(counters));
-                match parts.last_mut().filter(|(known, _)| key().eq(known.iter().copied())) {
-                    Some((_, sum)) => *sum = sum.saturating_add(weight),
-                    None => parts.push((key().collect(), weight)),
-                }
-            });
+            scan.tally(
+                &mut Vec::new(),
+                1,
+                count,
+                &mut |coordinates, counters, weight| {
+                    let key = || coordinates.iter().map(|it| it.value(counters));
+                    match parts
+                        .last_mut()
+                        .filter(|(known, _)| key().eq(known.iter().copied()))
+                    {
+                        Some((_, sum)) => *sum = sum.saturating_add(weight),
+                        None => parts.push((key().collect(), weight)),
+                    }
+                },
+            );
         }
         if context::is_out_of_time() {
             return Err(Error::Budget);
@@ -359,24 +504,42 @@ impl Set {
             let sum = sums.entry(key).or_default();
             *sum = sum.saturating_add(part);
         }
-        sums.into_iter().map(|(key, sum)| Ok((key, sum.try_into().map_err(|_| Error::Overflow)?))).collect()
+        sums.into_iter()
+            .map(|(key, sum)| Ok((key, sum.try_into().map_err(|_| Error::Overflow)?)))
+            .collect()
     }
 
     /// Like [`Set::count`], and fails with [`Error::Budget`] if that takes more than about so many steps.
     pub fn count_within(&self, steps: f64) -> Result<i64> {
         for position in 0..self.rank()? {
             let ends = [self.least(position)?, self.greatest(position)?];
-            if ends.into_iter().flatten().any(|end| end.unsigned_abs() > 1 << 48) {
+            if ends
+                .into_iter()
+                .flatten()
+                .any(|end| end.unsigned_abs() > 1 << 48)
+            {
                 return Err(Error::Overflow);
             }
         }
-        let effort: f64 = self.scans()?.iter().map(|scan| scan.effort(&mut Vec::new())).sum();
-        if effort > steps { Err(Error::Budget) } else { self.count() }
+        let effort: f64 = self
+            .scans()?
+            .iter()
+            .map(|scan| scan.effort(&mut Vec::new()))
+            .sum();
+        if effort > steps {
+            Err(Error::Budget)
+        } else {
+            self.count()
+        }
     }
 
     /// About the number of points, in a time that does not grow with it.
     pub fn estimate_count(&self) -> Result<f64> {
         let samples = if self.flatten()?.rank()? <= 4 { 13 } else { 3 };
-        Ok(self.scans()?.iter().map(|scan| scan.count(&mut Vec::new(), samples) as f64).sum())
+        Ok(self
+            .scans()?
+            .iter()
+            .map(|scan| scan.count(&mut Vec::new(), samples) as f64)
+            .sum())
     }
 }

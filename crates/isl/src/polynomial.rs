@@ -101,19 +101,25 @@ impl Polynomial {
     }
 
     /// The sum of the pieces, with `change` applied to each factor of each term.
-    fn rebuilt(pieces: Vec<(Set, Piece)>, change: &dyn Fn(&PwAff) -> Result<PwAff>) -> Result<Polynomial> {
+    fn rebuilt(
+        pieces: Vec<(Set, Piece)>,
+        change: &dyn Fn(&PwAff) -> Result<PwAff>,
+    ) -> Result<Polynomial> {
         let mut sum: Polynomial = "{ 0 }".parse()?;
         let replaced = |function: &PwAff| Polynomial::of(&change(function)?);
         for (domain, piece) in pieces {
             let space = domain.space()?;
-            let (one, names) =
-                (replaced(&PwAff::constant(&space, 1)?.intersect_domain(&domain)?)?, space.parameter_names()?);
+            let one = replaced(&PwAff::constant(&space, 1)?.intersect_domain(&domain)?)?;
+            let names = space.parameter_names()?;
             for term in piece.terms()? {
                 let mut product = one.scale_by(&term.coefficient()?)?;
                 for kind in [Dim::Param, Dim::Set, Dim::Div] {
                     for position in 0..term.dim(kind)? {
                         let factor = match kind {
-                            Dim::Param => PwAff::parameter(&space, names.get(position).map_or("", String::as_str)),
+                            Dim::Param => PwAff::parameter(
+                                &space,
+                                names.get(position).map_or("", String::as_str),
+                            ),
                             Dim::Set => PwAff::coordinate(&space, position),
                             _ => term.quotient(position)?.floor()?.to_function(),
                         }?;
@@ -135,9 +141,18 @@ impl Polynomial {
         }
         let mut pieces: Vec<(Set, Piece)> = Vec::new();
         for part in self.spaces()? {
-            let (part, each) = (<&OnSpace>::keep(&&part), crate::binding::collect_pair::<Set, Piece>);
+            let (part, each) = (
+                <&OnSpace>::keep(&&part),
+                crate::binding::collect_pair::<Set, Piece>,
+            );
             // SAFETY: `pieces` outlives the call.
-            unsafe { <()>::adopt(isl_pw_qpolynomial_foreach_piece(part, each, (&raw mut pieces).cast()))? };
+            unsafe {
+                <()>::adopt(isl_pw_qpolynomial_foreach_piece(
+                    part,
+                    each,
+                    (&raw mut pieces).cast(),
+                ))?
+            };
         }
         Ok(pieces)
     }

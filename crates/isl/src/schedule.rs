@@ -24,7 +24,11 @@ object!(
     /// The loops of one band of a schedule tree, as in `[{ S[i, j] -> [(i)] }, { S[i, j] -> [(j)] }]`.
     pub Band, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_to_str
 );
-object!(Constraints, isl_schedule_constraints_free, isl_schedule_constraints_copy);
+object!(
+    Constraints,
+    isl_schedule_constraints_free,
+    isl_schedule_constraints_copy
+);
 
 /// How the AST generator treats statements whose ranges along a loop differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,12 +90,18 @@ impl Schedule {
     /// The schedule inside a loop whose iteration is given by one function per statement.
     pub fn inside_loop(&self, iteration: &[PwAff], shape: LoopShape) -> Result<Schedule> {
         let empty = call!(isl_union_pw_aff_empty_ctx(keep Current: Current) -> UnionPwAff)?;
-        let member = iteration.iter().try_fold(empty, |member, function| member.with(function))?;
+        let member = iteration
+            .iter()
+            .try_fold(empty, |member, function| member.with(function))?;
         let schedule = self.insert(&member.to_band()?)?;
         if shape == LoopShape::Default {
             return Ok(schedule);
         }
-        schedule.root()?.child(0)?.with_shape(0, shape as usize)?.schedule()
+        schedule
+            .root()?
+            .child(0)?
+            .with_shape(0, shape as usize)?
+            .schedule()
     }
 
     /// The tree with its outermost loop marked as one that carries no dependence.
@@ -130,12 +140,18 @@ const BAND: usize = 0;
 impl Node {
     fn with_shapes(&self, shapes: &Shapes) -> Result<Node> {
         let mut node = self.clone();
-        for member in 0..if self.kind()? == BAND { self.members()?.size()? } else { 0 } {
+        for member in 0..if self.kind()? == BAND {
+            self.members()?.size()?
+        } else {
+            0
+        } {
             if let Some(shape) = shapes.of(self.depth()? + member) {
                 node = node.with_shape(member, shape as usize)?;
             }
         }
-        (0..self.child_count()?).try_fold(node, |node, child| node.child(child)?.with_shapes(shapes)?.parent())
+        (0..self.child_count()?).try_fold(node, |node, child| {
+            node.child(child)?.with_shapes(shapes)?.parent()
+        })
     }
 
     fn tree(&self) -> Result<ScheduleTree> {
@@ -150,15 +166,25 @@ impl Node {
             BAND => {
                 let band = self.members()?;
                 let members = (0..band.size()?).map(|member| band.at(member)?.functions());
-                ScheduleNode::Band(members.collect::<Result<_>>()?, Box::new(self.child(0)?.tree()?))
+                ScheduleNode::Band(
+                    members.collect::<Result<_>>()?,
+                    Box::new(self.child(0)?.tree()?),
+                )
             }
             SEQUENCE | SET => {
                 let children = (0..self.child_count()?).map(|child| self.child(child)?.tree());
                 ScheduleNode::Sequence(children.collect::<Result<_>>()?)
             }
-            _ => return Err(Error::Failed("a schedule has a node of an unexpected kind".to_owned())),
+            _ => {
+                return Err(Error::Failed(
+                    "a schedule has a node of an unexpected kind".to_owned(),
+                ));
+            }
         };
-        Ok(ScheduleTree { instances: self.domain()?, node })
+        Ok(ScheduleTree {
+            instances: self.domain()?,
+            node,
+        })
     }
 }
 
@@ -209,7 +235,10 @@ pub(crate) use set_option;
 
 impl ScheduleConstraints {
     pub fn solve(&self) -> Result<Schedule> {
-        set_option!(isl_options_set_schedule_serialize_sccs, usize::from(self.fusion == Fusion::Minimal));
+        set_option!(
+            isl_options_set_schedule_serialize_sccs,
+            usize::from(self.fusion == Fusion::Minimal)
+        );
         set_option!(isl_options_set_schedule_maximize_band_depth, 1);
         set_option!(isl_options_set_schedule_maximize_coincidence, 1);
         set_option!(isl_options_set_schedule_whole_component, 0);

@@ -171,7 +171,9 @@ impl Set {
         let mut set = self.clone();
         for (position, name) in names.iter().enumerate().rev() {
             if let Some((_, value)) = values.iter().find(|(given, _)| given == name) {
-                set = set.fix(Dim::Param, position, *value)?.project_out(Dim::Param, position, 1)?;
+                set =
+                    set.fix(Dim::Param, position, *value)?
+                        .project_out(Dim::Param, position, 1)?;
             }
         }
         Ok(set)
@@ -179,7 +181,8 @@ impl Set {
 
     /// The set with its first coordinates turned into parameters of these names.
     pub fn bind_leading(&self, names: &[String]) -> Result<Set> {
-        self.equate_leading(names)?.project_out(Dim::Set, 0, names.len())
+        self.equate_leading(names)?
+            .project_out(Dim::Set, 0, names.len())
     }
 
     /// `{ x in self : x's first coordinates equal the parameters of these names }`.
@@ -187,7 +190,8 @@ impl Set {
         let space = self.space()?;
         let mut set = self.clone();
         for (position, name) in names.iter().enumerate() {
-            let equal = PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
+            let equal =
+                PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
             set = set.intersect(&equal)?;
         }
         Ok(set)
@@ -203,11 +207,15 @@ methods!(Point {
 
 impl Point {
     pub fn coordinates(&self) -> Result<Vec<i64>> {
-        (0..self.space()?.dim(Dim::Set)?).map(|position| self.coordinate(Dim::Set, position)).collect()
+        (0..self.space()?.dim(Dim::Set)?)
+            .map(|position| self.coordinate(Dim::Set, position))
+            .collect()
     }
 
     pub fn parameters(&self) -> Result<Vec<(String, i64)>> {
         let names = self.space()?.parameter_names()?.into_iter().enumerate();
-        names.map(|(position, name)| Ok((name, self.coordinate(Dim::Param, position)?))).collect()
+        names
+            .map(|(position, name)| Ok((name, self.coordinate(Dim::Param, position)?)))
+            .collect()
     }
 }

@@ -20,8 +20,9 @@ methods!(Space {
 /// The positions of the replaced parameters, last first, and `{ x -> [x, their values] }`.
 fn extension(space: &Space, values: &Substitution) -> Result<(Vec<usize>, Map)> {
     let tuple = space.without_params()?;
-    let mut functions =
-        (0..tuple.dim(Dim::Set)?).map(|at| PwAff::coordinate(&tuple, at)).collect::<Result<Vec<_>>>()?;
+    let mut functions = (0..tuple.dim(Dim::Set)?)
+        .map(|at| PwAff::coordinate(&tuple, at))
+        .collect::<Result<Vec<_>>>()?;
     let mut positions = Vec::new();
     for (position, name) in space.parameter_names()?.iter().enumerate().rev() {
         if let Some((_, value)) = values.iter().find(|(replaced, _)| replaced == name) {
@@ -29,7 +30,10 @@ fn extension(space: &Space, values: &Substitution) -> Result<(Vec<usize>, Map)> 
             functions.push(value.on(&tuple)?);
         }
     }
-    Ok((positions, Map::from_functions(&tuple.universe()?, &functions)?))
+    Ok((
+        positions,
+        Map::from_functions(&tuple.universe()?, &functions)?,
+    ))
 }
 
 impl Set {
@@ -51,8 +55,13 @@ impl Set {
         if positions.is_empty() {
             return Ok(self.clone());
         }
-        let append = |set: Set, position: &usize| set.move_dims(Dim::Set, set.rank()?, Dim::Param, *position, 1);
-        positions.iter().try_fold(self.flatten()?.without_name()?, append)?.apply(&extend.reverse()?)
+        let append = |set: Set, position: &usize| {
+            set.move_dims(Dim::Set, set.rank()?, Dim::Param, *position, 1)
+        };
+        positions
+            .iter()
+            .try_fold(self.flatten()?.without_name()?, append)?
+            .apply(&extend.reverse()?)
     }
 
     /// The set with the dimensions of these names turned into parameters. Its tuple keeps its name.
@@ -67,14 +76,20 @@ impl Set {
     pub fn dims_to_params(&self, names: &[&str]) -> Result<Set> {
         let mut set = self.clone();
         for name in names {
-            let dims = (0..set.rank()?).map(|at| set.dim_name(Dim::Set, at)).collect::<Result<Vec<_>>>()?;
+            let dims = (0..set.rank()?)
+                .map(|at| set.dim_name(Dim::Set, at))
+                .collect::<Result<Vec<_>>>()?;
             let position = dims.iter().position(|dim| dim.as_deref() == Some(name));
-            let position = position.ok_or_else(|| Error::Failed(format!("the set has no dimension named {name}")))?;
+            let position = position
+                .ok_or_else(|| Error::Failed(format!("the set has no dimension named {name}")))?;
             let space = set.space()?;
-            let bound = PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
+            let bound =
+                PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
             set = set.intersect(&bound)?.project_out(Dim::Set, position, 1)?;
         }
-        self.name()?.iter().try_fold(set, |set, name| set.with_name(name))
+        self.name()?
+            .iter()
+            .try_fold(set, |set, name| set.with_name(name))
     }
 }
 
@@ -92,7 +107,10 @@ impl PwAff {
     pub fn substitute(&self, values: &Substitution) -> Result<PwAff> {
         let space = self.domain_space()?;
         if space.is_params()? {
-            return self.on(&Space::anonymous(0)?)?.substitute(values)?.of_params();
+            return self
+                .on(&Space::anonymous(0)?)?
+                .substitute(values)?
+                .of_params();
         }
         let (positions, extend) = extension(&space, values)?;
         if positions.is_empty() {
@@ -109,7 +127,13 @@ impl PwAff {
 impl UnionSet {
     /// [`Set::substitute`] in each space.
     pub fn substitute(&self, values: &Substitution) -> Result<UnionSet> {
-        UnionSet::from_sets(&self.sets()?.iter().map(|set| set.substitute(values)).collect::<Result<Vec<_>>>()?)
+        UnionSet::from_sets(
+            &self
+                .sets()?
+                .iter()
+                .map(|set| set.substitute(values))
+                .collect::<Result<Vec<_>>>()?,
+        )
     }
 }
 

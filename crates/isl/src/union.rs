@@ -103,7 +103,10 @@ parts!(UnionMap {
 fn unite<T>(mut parts: Vec<T>, union: fn(&T, &T) -> Result<T>) -> Result<Option<T>> {
     while parts.len() > 1 {
         let odd = (parts.len() % 2 == 1).then(|| parts.pop()).flatten();
-        parts = parts.chunks(2).map(|pair| union(&pair[0], &pair[1])).collect::<Result<_>>()?;
+        parts = parts
+            .chunks(2)
+            .map(|pair| union(&pair[0], &pair[1]))
+            .collect::<Result<_>>()?;
         parts.extend(odd);
     }
     Ok(parts.pop())
@@ -111,7 +114,10 @@ fn unite<T>(mut parts: Vec<T>, union: fn(&T, &T) -> Result<T>) -> Result<Option<
 
 impl UnionSet {
     pub fn from_sets<'a>(sets: impl IntoIterator<Item = &'a Set>) -> Result<Self> {
-        match unite(sets.into_iter().map(Set::to_union).collect::<Result<_>>()?, Self::union)? {
+        match unite(
+            sets.into_iter().map(Set::to_union).collect::<Result<_>>()?,
+            Self::union,
+        )? {
             Some(union) => Ok(union),
             None => call!(isl_union_set_empty_ctx(keep Current: Current) -> UnionSet),
         }
@@ -126,11 +132,18 @@ impl UnionSet {
 }
 
 /// Calls one of isl's functions that also say whether their result is exact.
-fn approximate(relation: &UnionMap, function: unsafe extern "C" fn(Raw, *mut c_int) -> Raw) -> Result<Closure> {
+fn approximate(
+    relation: &UnionMap,
+    function: unsafe extern "C" fn(Raw, *mut c_int) -> Raw,
+) -> Result<Closure> {
     let mut exact = 0;
     // SAFETY: the function takes the copy, and writes one flag.
-    let relation = unsafe { UnionMap::adopt(function(<&UnionMap>::take(&relation), &raw mut exact)) }?;
-    Ok(Closure { relation, is_exact: exact > 0 })
+    let relation =
+        unsafe { UnionMap::adopt(function(<&UnionMap>::take(&relation), &raw mut exact)) }?;
+    Ok(Closure {
+        relation,
+        is_exact: exact > 0,
+    })
 }
 
 unsafe extern "C" {
@@ -150,7 +163,10 @@ impl UnionMap {
     }
 
     pub fn from_maps<'a>(maps: impl IntoIterator<Item = &'a Map>) -> Result<Self> {
-        match unite(maps.into_iter().map(Map::to_union).collect::<Result<_>>()?, Self::union)? {
+        match unite(
+            maps.into_iter().map(Map::to_union).collect::<Result<_>>()?,
+            Self::union,
+        )? {
             Some(union) => Ok(union),
             None => call!(isl_union_map_empty_ctx(keep Current: Current) -> UnionMap),
         }
@@ -159,11 +175,15 @@ impl UnionMap {
     /// The map with each image an unnamed, flat tuple, filled with zeros to the length of the longest.
     pub fn padded(&self) -> Result<UnionMap> {
         let maps = self.maps()?;
-        let length = maps.iter().try_fold(0, |most, map| map.dim(Dim::Out).map(|own| own.max(most)))?;
+        let length = maps
+            .iter()
+            .try_fold(0, |most, map| map.dim(Dim::Out).map(|own| own.max(most)))?;
         let pad = |map: &Map| {
             let zeros = Space::anonymous(length - map.dim(Dim::Out)?)?.universe()?;
-            let zeros = (0..zeros.rank()?).try_fold(zeros, |zeros, position| zeros.fix(Dim::Set, position, 0))?;
-            map.flat_range_product(&map.space()?.domain()?.universe()?.to(&zeros)?)?.without_name(Dim::Out)
+            let zeros = (0..zeros.rank()?)
+                .try_fold(zeros, |zeros, position| zeros.fix(Dim::Set, position, 0))?;
+            map.flat_range_product(&map.space()?.domain()?.universe()?.to(&zeros)?)?
+                .without_name(Dim::Out)
         };
         UnionMap::from_maps(&maps.iter().map(pad).collect::<Result<Vec<_>>>()?)
     }

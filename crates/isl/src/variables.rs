@@ -30,13 +30,21 @@ impl Affine {
     /// The coordinates of the tuple `name[dimensions]`. An empty name leaves it unnamed.
     pub fn variables<const RANK: usize>(name: &str, dimensions: [&str; RANK]) -> [Affine; RANK] {
         let space = || {
-            let space = if name.is_empty() { Space::anonymous(RANK) } else { Space::named(name, RANK) };
+            let space = if name.is_empty() {
+                Space::anonymous(RANK)
+            } else {
+                Space::named(name, RANK)
+            };
             let mut names = dimensions.iter().enumerate();
             names
-                .try_fold(space?.universe()?, |set, (position, name)| set.with_dim_name(Dim::Set, position, name))?
+                .try_fold(space?.universe()?, |set, (position, name)| {
+                    set.with_dim_name(Dim::Set, position, name)
+                })?
                 .space()
         };
-        std::array::from_fn(|position| Affine(space().and_then(|space| PwAff::coordinate(&space, position))))
+        std::array::from_fn(|position| {
+            Affine(space().and_then(|space| PwAff::coordinate(&space, position)))
+        })
     }
 
     /// A parameter. It goes with the variables of any tuple.
@@ -50,9 +58,15 @@ impl Affine {
     }
 
     /// Combines the two on their common tuple.
-    fn with<T>(&self, other: impl Into<Affine>, combine: fn(&PwAff, &PwAff) -> Result<T>) -> Result<T> {
-        let (left, right) = (self.function()?, other.into().0?);
-        let (own, others) = (left.domain_space()?, right.domain_space()?);
+    fn with<T>(
+        &self,
+        other: impl Into<Affine>,
+        combine: fn(&PwAff, &PwAff) -> Result<T>,
+    ) -> Result<T> {
+        let left = self.function()?;
+        let right = other.into().0?;
+        let own = left.domain_space()?;
+        let others = right.domain_space()?;
         match (own.is_params()?, others.is_params()?) {
             (true, false) => combine(&left.on(&others)?, &right),
             (false, true) => combine(&left, &right.on(&own)?),
@@ -176,7 +190,8 @@ impl Condition {
             true => like.space()?.universe()?.intersect_params(set),
             false => Ok(set.clone()),
         };
-        let (left, right) = (self.0?, other.0?);
+        let left = self.0?;
+        let right = other.0?;
         combine(&lifted(&left, &right)?, &lifted(&right, &left)?)
     }
 }

@@ -25,7 +25,10 @@ impl Clock {
     }
 
     pub fn now(self) -> Duration {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
         // SAFETY: `time` is valid for writing.
         unsafe { libc::clock_gettime(self.0, &mut time) };
         Duration::new(time.tv_sec as u64, time.tv_nsec as u32)

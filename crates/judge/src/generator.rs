@@ -76,27 +76,62 @@ pub fn program(seed: u64, variety: Variety) -> Program {
     generator.region();
     let shown = generator.last_values();
     let calls = generator.calls();
-    let build_flags = if generator.varies(25) { vec!["-DOTHER"] } else { Vec::new() };
+    let build_flags = if generator.varies(25) {
+        vec!["-DOTHER"]
+    } else {
+        Vec::new()
+    };
     let text = include_str!("random.c")
         .replace("SIDE_VALUE", &(2 * MARGIN + 1).to_string())
-        .replace("DEFINITIONS\n", if variety == Variety::Varied { DEFINITIONS } else { "" })
-        .replace("SIZE_TYPE", generator.variant(&["int", "long", "short", "signed char"]))
-        .replace("COUNT_TYPE", generator.variant(&["unsigned", "unsigned char", "unsigned short", "unsigned long"]))
-        .replace("TOTAL_TYPE", generator.variant(&["unsigned", "long", "unsigned char", "unsigned long long"]))
+        .replace(
+            "DEFINITIONS\n",
+            if variety == Variety::Varied {
+                DEFINITIONS
+            } else {
+                ""
+            },
+        )
+        .replace(
+            "SIZE_TYPE",
+            generator.variant(&["int", "long", "short", "signed char"]),
+        )
+        .replace(
+            "COUNT_TYPE",
+            generator.variant(&[
+                "unsigned",
+                "unsigned char",
+                "unsigned short",
+                "unsigned long",
+            ]),
+        )
+        .replace(
+            "TOTAL_TYPE",
+            generator.variant(&["unsigned", "long", "unsigned char", "unsigned long long"]),
+        )
         .replace("  REGION\n", &generator.text)
         .replace("  SHOWN\n", &shown)
         .replace("  CALLS\n", &calls);
-    Program { text, may_fall_back: !build_flags.is_empty() || generator.has_unsigned_counter, build_flags }
+    Program {
+        text,
+        may_fall_back: !build_flags.is_empty() || generator.has_unsigned_counter,
+        build_flags,
+    }
 }
 
 impl Generator {
     fn varies(&mut self, percent: u8) -> bool {
-        self.variety.as_mut().is_some_and(|random| random.u8(..100) < percent)
+        self.variety
+            .as_mut()
+            .is_some_and(|random| random.u8(..100) < percent)
     }
 
     /// The first choice in a plain program, and any in a varied one.
     fn variant<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.variety.as_mut().map_or(0, |random| random.usize(..choices.len()))].clone()
+        choices[self
+            .variety
+            .as_mut()
+            .map_or(0, |random| random.usize(..choices.len()))]
+        .clone()
     }
 
     fn region(&mut self) {
@@ -129,13 +164,23 @@ impl Generator {
             "OMP(omp parallel for private(j, t) lastprivate(i))",
             "#pragma omp for",
         ];
-        let directive = if self.is_for_team { "#pragma omp for private(j, t)" } else { self.variant(&own_threads) };
+        let directive = if self.is_for_team {
+            "#pragma omp for private(j, t)"
+        } else {
+            self.variant(&own_threads)
+        };
         let [target, source] = self.variant(&[["A", "B"], ["B", "A"]]);
         self.line(0, directive);
         self.line(1, "for (i = 0; i < n + 1; i++)");
         self.line(2, "for (j = 0; j < m; j++) {");
-        self.line(3, &format!("t = {source}[j + {MARGIN}][i + {MARGIN} + BACK];"));
-        self.line(3, &format!("{target}[i + {MARGIN}][j + {MARGIN}] += 0.25 * t;"));
+        self.line(
+            3,
+            &format!("t = {source}[j + {MARGIN}][i + {MARGIN} + BACK];"),
+        );
+        self.line(
+            3,
+            &format!("{target}[i + {MARGIN}][j + {MARGIN}] += 0.25 * t;"),
+        );
         if self.varies(25) {
             self.line(0, "#pragma omp atomic");
             self.line(3, &format!("K[{MARGIN}][j + {MARGIN}] += 3;"));
@@ -151,17 +196,34 @@ impl Generator {
             if self.random.bool() {
                 shown += &print;
             } else if self.varies(50) {
-                shown += &self.variant(&[format!("  LOG({name});\n"), format!("#ifdef OTHER\n{print}#endif\n")]);
+                shown += &self.variant(&[
+                    format!("  LOG({name});\n"),
+                    format!("#ifdef OTHER\n{print}#endif\n"),
+                ]);
             }
         }
-        if self.is_for_team { format!("#pragma omp master\n  {{\n{shown}  }}\n") } else { shown }
+        if self.is_for_team {
+            format!("#pragma omp master\n  {{\n{shown}  }}\n")
+        } else {
+            shown
+        }
     }
 
     fn calls(&mut self) -> String {
         let random = &mut self.random;
-        let sizes = [(random.usize(9..=19), random.usize(9..=19)), (random.usize(0..4), random.usize(0..12))];
-        let team = if self.is_for_team { "#pragma omp parallel num_threads(3)\n" } else { "" };
-        sizes.iter().map(|(n, m)| format!("{team}  kernel({n}, {m}, A, B, &F[0][0], K, x, y);\n")).join("")
+        let sizes = [
+            (random.usize(9..=19), random.usize(9..=19)),
+            (random.usize(0..4), random.usize(0..12)),
+        ];
+        let team = if self.is_for_team {
+            "#pragma omp parallel num_threads(3)\n"
+        } else {
+            ""
+        };
+        sizes
+            .iter()
+            .map(|(n, m)| format!("{team}  kernel({n}, {m}, A, B, &F[0][0], K, x, y);\n"))
+            .join("")
     }
 
     /// The header of a loop over all values below `size`, in an unsigned type.
@@ -189,13 +251,23 @@ impl Generator {
     }
 
     fn counter(&mut self) -> &'static str {
-        if self.counters.is_empty() { "m" } else { self.pick(&self.counters.clone()) }
+        if self.counters.is_empty() {
+            "m"
+        } else {
+            self.pick(&self.counters.clone())
+        }
     }
 
     fn nest(&mut self, depth: usize) {
-        let (counter, outer, size) = (COUNTERS[self.counters.len()], self.counter(), self.pick(&["n", "m"]));
+        let counter = COUNTERS[self.counters.len()];
+        let outer = self.counter();
+        let size = self.pick(&["n", "m"]);
         // A bound that is computed in an unsigned type could be huge.
-        let outer = if self.has_unsigned_counter { format!("(int){outer}") } else { outer.to_owned() };
+        let outer = if self.has_unsigned_counter {
+            format!("(int){outer}")
+        } else {
+            outer.to_owned()
+        };
         let odd_first = [
             outer.clone(),
             format!("{outer} + 1"),
@@ -203,18 +275,48 @@ impl Generator {
             format!("{outer} / 2"),
             format!("MAX(0, {outer} - 3)"),
         ];
-        let odd_last = [outer.clone(), format!("MIN({size}, {outer} + 4)"), "4".to_owned(), format!("{size} / 2")];
-        let first = if self.chance(25) { self.pick(&odd_first) } else { self.random.u8(0..3).to_string() };
-        let last = if self.chance(25) { self.pick(&odd_last) } else { format!("{size} - {}", self.random.u8(0..3)) };
-        let (step, equal) = (if self.chance(20) { self.random.u8(2..=3) } else { 1 }, self.pick(&["", "="]));
+        let odd_last = [
+            outer.clone(),
+            format!("MIN({size}, {outer} + 4)"),
+            "4".to_owned(),
+            format!("{size} / 2"),
+        ];
+        let first = if self.chance(25) {
+            self.pick(&odd_first)
+        } else {
+            self.random.u8(0..3).to_string()
+        };
+        let last = if self.chance(25) {
+            self.pick(&odd_last)
+        } else {
+            format!("{size} - {}", self.random.u8(0..3))
+        };
+        let step = if self.chance(20) {
+            self.random.u8(2..=3)
+        } else {
+            1
+        };
+        let equal = self.pick(&["", "="]);
         let declared = self.pick(&["", "", "int ", "long "]);
-        let declared = if self.varies(25) { self.variant(&["short ", "signed char ", "long long "]) } else { declared };
-        let last = if self.varies(15) { format!("{last} + BACK") } else { last };
+        let declared = if self.varies(25) {
+            self.variant(&["short ", "signed char ", "long long "])
+        } else {
+            declared
+        };
+        let last = if self.varies(15) {
+            format!("{last} + BACK")
+        } else {
+            last
+        };
         let header = match self.chance(20) {
             true => format!("{counter} = {last}; {counter} >{equal} {first}; {counter} -= {step}"),
             false => format!("{counter} = {first}; {counter} <{equal} {last}; {counter} += {step}"),
         };
-        let header = if self.varies(15) { self.unsigned_header(counter, size) } else { format!("{declared}{header}") };
+        let header = if self.varies(15) {
+            self.unsigned_header(counter, size)
+        } else {
+            format!("{declared}{header}")
+        };
         self.line(depth, &format!("for ({header}) {{"));
         self.counters.push(counter);
         self.block(depth + 1);
@@ -226,7 +328,9 @@ impl Generator {
         let outer_temporaries = self.temporaries.len();
         loop {
             match self.random.u8(..100) {
-                roll if usize::from(roll) < [90, 65, 40, 0][self.counters.len()] => self.nest(depth),
+                roll if usize::from(roll) < [90, 65, 40, 0][self.counters.len()] => {
+                    self.nest(depth)
+                }
                 _ if self.chance(20) && depth < 6 => self.branch(depth),
                 _ => self.assignment(depth),
             }
@@ -249,7 +353,9 @@ impl Generator {
     }
 
     fn condition(&mut self) -> String {
-        let (a, b, constant) = (self.counter(), self.counter(), self.random.u8(0..6));
+        let a = self.counter();
+        let b = self.counter();
+        let constant = self.random.u8(0..6);
         match self.random.u8(..7) {
             0 => format!("{a} % 2 == {}", constant % 2),
             1 => format!("{a} != {b} + {}", constant % 2),
@@ -263,8 +369,13 @@ impl Generator {
 
     fn subscript(&mut self, position: usize) -> String {
         let inner = self.counters.len().saturating_sub(2) + position;
-        let usual = self.counters.get(inner).copied().filter(|_| self.chance(60));
-        let (a, b) = (usual.unwrap_or_else(|| self.counter()), self.counter());
+        let usual = self
+            .counters
+            .get(inner)
+            .copied()
+            .filter(|_| self.chance(60));
+        let a = usual.unwrap_or_else(|| self.counter());
+        let b = self.counter();
         let odd = [
             format!("{a} + {b}"),
             format!("{a} - {b}"),
@@ -274,10 +385,21 @@ impl Generator {
             format!("{a} % 2"),
             "0".to_owned(),
         ];
-        let base = if self.chance(12) { self.pick(&odd) } else { a.to_owned() };
-        let offset = if self.chance(35) { self.random.usize(0..=4) } else { 2 };
+        let base = if self.chance(12) {
+            self.pick(&odd)
+        } else {
+            a.to_owned()
+        };
+        let offset = if self.chance(35) {
+            self.random.usize(0..=4)
+        } else {
+            2
+        };
         if offset == 2 && self.varies(10) {
-            return format!("{base} + {MARGIN} + {}", self.variant(&["ONE", "BACK", "TWO - 2"]));
+            return format!(
+                "{base} + {MARGIN} + {}",
+                self.variant(&["ONE", "BACK", "TWO - 2"])
+            );
         }
         format!("{base} + {}", MARGIN - 2 + offset)
     }
@@ -305,32 +427,52 @@ impl Generator {
             3..=6 if !self.temporaries.is_empty() => self.pick(&self.temporaries.clone()),
             7 => format!("0.01 * {}", self.counter()),
             8 => format!("y[{} % SIDE]", self.cell("K")),
-            9 => format!("({} ? {} : {})", self.condition(), self.element(), self.element()),
+            9 => format!(
+                "({} ? {} : {})",
+                self.condition(),
+                self.element(),
+                self.element()
+            ),
             _ => self.element(),
         }
     }
 
     fn assignment(&mut self, depth: usize) {
         self.statements_left = self.statements_left.saturating_sub(1);
-        let sum = (0..self.random.usize(1..=3)).map(|_| format!("0.3 * {}", self.value())).join(" + ");
-        let (scalar, count) = (self.pick(&["s", "t"]), self.cell("K"));
+        let sum = (0..self.random.usize(1..=3))
+            .map(|_| format!("0.3 * {}", self.value()))
+            .join(" + ");
+        let scalar = self.pick(&["s", "t"]);
+        let count = self.cell("K");
         let statement = match self.random.u8(..20) {
             0 | 1 => format!("{scalar} = {sum};"),
             2 => format!("{scalar} += 0.001 * ({sum});"),
             3 => format!("total += {count};"),
             4 => format!("best = MAX(best, {count});"),
             5 => format!("{count} += {} ^ 5;", self.cell("K")),
-            6 => format!("{count} = MIN({count}, {} + {});", self.cell("K"), self.cell("K")),
+            6 => format!(
+                "{count} = MIN({count}, {} + {});",
+                self.cell("K"),
+                self.cell("K")
+            ),
             7 | 8 => {
                 self.temporaries.push(format!("v{}", self.text.len()));
                 format!("double v{} = {sum};", self.text.len())
             }
-            9..=11 => format!("{} -= 0.001 * {} * {};", self.element(), self.element(), self.element()),
+            9..=11 => format!(
+                "{} -= 0.001 * {} * {};",
+                self.element(),
+                self.element(),
+                self.element()
+            ),
             _ => format!("{} = {sum};", self.element()),
         };
         if !statement.starts_with("double") && self.varies(10) {
-            let directive =
-                self.variant(&["#ifndef OTHER", "#if TWO == 2", "#if defined __GNUC__ && !defined __clang__"]);
+            let directive = self.variant(&[
+                "#ifndef OTHER",
+                "#if TWO == 2",
+                "#if defined __GNUC__ && !defined __clang__",
+            ]);
             self.line(0, directive);
             self.line(depth, &statement);
             self.line(0, "#endif");

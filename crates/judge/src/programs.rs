@@ -22,9 +22,16 @@ pub fn execute(command: &mut Command) -> Result<Output, Failure> {
         Ok(output) if output.status.success() => Ok(output),
         Ok(output) => Err(Failure::Program {
             program,
-            reason: format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr)),
+            reason: format!(
+                "{}\n{}",
+                output.status,
+                String::from_utf8_lossy(&output.stderr)
+            ),
         }),
-        Err(error) => Err(Failure::Program { program, reason: error.to_string() }),
+        Err(error) => Err(Failure::Program {
+            program,
+            reason: error.to_string(),
+        }),
     }
 }
 
@@ -54,9 +61,25 @@ pub fn build(
 /// A command that starts the program on this machine, however few cores it has.
 pub fn mpirun(ranks: usize, binary: &Path) -> Command {
     let mut command = Command::new("mpirun");
-    command.args(["--oversubscribe", "--timeout", "120", "-n", &ranks.to_string()]).arg(binary);
-    command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"), ("OMP_NUM_THREADS", "1")]);
+    command
+        .args([
+            "--oversubscribe",
+            "--timeout",
+            "120",
+            "-n",
+            &ranks.to_string(),
+        ])
+        .arg(binary);
+    command.envs([
+        ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+        ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ("OMP_NUM_THREADS", "1"),
+    ]);
     // Looking for a network takes longer than most of these programs run.
-    command.envs([("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self,vader"), ("OMPI_MCA_oob_tcp_if_include", "lo")]);
+    command.envs([
+        ("OMPI_MCA_pml", "ob1"),
+        ("OMPI_MCA_btl", "self,vader"),
+        ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ]);
     command
 }

@@ -19,7 +19,8 @@ pub struct Outcome {
 
 /// Writes the program of this seed into the folder.
 pub fn save(seed: u64, variety: Variety, folder: &Path) -> Result<(Program, PathBuf), Failure> {
-    let (program, source) = (program(seed, variety), folder.join(format!("random_{seed}.c")));
+    let program = program(seed, variety);
+    let source = folder.join(format!("random_{seed}.c"));
     std::fs::write(&source, &program.text)?;
     Ok((program, source))
 }
@@ -35,13 +36,26 @@ pub fn trials(seed: u64, source: &Path, targets: &[Target]) -> Vec<Trial> {
         options.grid = (*target == Target::Mpi && random.u8(0..4) == 0).then(|| "2x2".to_owned());
         if *target == Target::Mpi && options.grid.is_none() && random.bool() {
             let layout = [(); 2].map(|()| CUTS[random.usize(..CUTS.len())]).join(",");
-            let arrays = ["A", "B"].into_iter().filter(|array| is_modelled(source, array));
+            let arrays = ["A", "B"]
+                .into_iter()
+                .filter(|array| is_modelled(source, array));
             options.distributions = arrays.map(|array| format!("{array}[{layout}]")).collect();
-            options.stationary =
-                options.distributions.first().filter(|_| random.u8(0..4) == 0).map(|it| it[..1].to_owned());
+            options.stationary = options
+                .distributions
+                .first()
+                .filter(|_| random.u8(0..4) == 0)
+                .map(|it| it[..1].to_owned());
         }
-        let ranks = vec![if options.grid.is_some() { 4 } else { random.usize(2..=5) }];
-        Trial { options, ranks, flags: vec![if seed.is_multiple_of(4) { "-O2" } else { "-O0" }] }
+        let ranks = vec![if options.grid.is_some() {
+            4
+        } else {
+            random.usize(2..=5)
+        }];
+        Trial {
+            options,
+            ranks,
+            flags: vec![if seed.is_multiple_of(4) { "-O2" } else { "-O0" }],
+        }
     };
     targets.iter().map(trial).collect()
 }
@@ -52,25 +66,47 @@ pub fn check(seed: u64, variety: Variety, targets: &[Target]) -> Result<Outcome,
     let (program, source) = save(seed, variety, folder.path())?;
     let mut outcome = Outcome::default();
     for mut trial in trials(seed, &source, targets) {
-        let Options { target, tile_sizes, grid, distributions, stationary, .. } = &trial.options;
+        let Options {
+            target,
+            tile_sizes,
+            grid,
+            distributions,
+            stationary,
+            ..
+        } = &trial.options;
         let described = format!(
             "{target:?}, tiles {tile_sizes:?}, grid {grid:?}, {distributions:?}, stationary {stationary:?}, ranks {:?}",
             trial.ranks
         );
         let openmp = matches!(target, Target::OpenMp | Target::Mpi).then_some("-fopenmp");
-        let expected =
-            original_output_with(&source, &Vec::from_iter(program.build_flags.iter().copied().chain(openmp)))?;
+        let expected = original_output_with(
+            &source,
+            &Vec::from_iter(program.build_flags.iter().copied().chain(openmp)),
+        )?;
         trial.flags.extend(&program.build_flags);
-        let with =
-            |flag| Trial { flags: [&trial.flags[..], &[flag]].concat(), ..trial.clone() }.check(&source, &expected);
+        let with = |flag| {
+            Trial {
+                flags: [&trial.flags[..], &[flag]].concat(),
+                ..trial.clone()
+            }
+            .check(&source, &expected)
+        };
         let mut found = with("-DTILEWRIGHT_STRICT");
-        if program.may_fall_back && found.as_ref().is_err_and(|failure| failure.to_string().contains("runs as written"))
+        if program.may_fall_back
+            && found
+                .as_ref()
+                .is_err_and(|failure| failure.to_string().contains("runs as written"))
         {
             outcome.fallbacks += 1;
             found = with("-DTILEWRIGHT_NO_SHORTCUTS");
         }
-        let found = found.map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
-        outcome.warnings.extend(found.into_iter().map(|warning| format!("{described}: {warning}")));
+        let found =
+            found.map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
+        outcome.warnings.extend(
+            found
+                .into_iter()
+                .map(|warning| format!("{described}: {warning}")),
+        );
     }
     Ok(outcome)
 }

@@ -28,7 +28,11 @@ pub enum Extremum {
 
 impl Extremum {
     fn opposite(self) -> Extremum {
-        if self == Extremum::Min { Extremum::Max } else { Extremum::Min }
+        if self == Extremum::Min {
+            Extremum::Max
+        } else {
+            Extremum::Min
+        }
     }
 }
 
@@ -57,7 +61,10 @@ pub fn outside_type(value: &PwAff, ty: Type) -> Result<Set> {
 
 impl<'a, S> Converter<'a, S> {
     pub fn new(scope: &'a mut S) -> Self {
-        Converter { scope, wrapped: Vec::new() }
+        Converter {
+            scope,
+            wrapped: Vec::new(),
+        }
     }
 
     /// The value of `expr` for the instances in `domain`.
@@ -86,7 +93,11 @@ impl<'a, S> Converter<'a, S> {
         {
             return Ok(Some(set));
         }
-        let value = if is_test(expr) { self.scope.opaque(expr, domain) } else { self.value(expr, domain) };
+        let value = if is_test(expr) {
+            self.scope.opaque(expr, domain)
+        } else {
+            self.value(expr, domain)
+        };
         Ok(Some(some!(value).non_zero_set()?))
     }
 
@@ -96,14 +107,20 @@ impl<'a, S> Converter<'a, S> {
     {
         let operands = expr.operands();
         let ExprKind::Binary(operator, _) = expr.kind else {
-            return Ok(Some(some!(self.condition(&operands[0], domain)).complement()?));
+            return Ok(Some(
+                some!(self.condition(&operands[0], domain)).complement()?,
+            ));
         };
         if operator.short_circuits() {
             let left = some!(self.condition(&operands[0], domain));
             let both = if operator == BinaryOp::And {
-                left.intersect(&some!(self.condition(&operands[1], &domain.intersect(&left)?)))?
+                left.intersect(&some!(
+                    self.condition(&operands[1], &domain.intersect(&left)?)
+                ))?
             } else {
-                left.union(&some!(self.condition(&operands[1], &domain.subtract(&left)?)))?
+                left.union(&some!(
+                    self.condition(&operands[1], &domain.subtract(&left)?)
+                ))?
             };
             return Ok(Some(both.coalesce()?));
         }
@@ -115,7 +132,11 @@ impl<'a, S> Converter<'a, S> {
             _ => {
                 let left = some!(self.value(&operands[0], domain));
                 let right = some!(self.value(&operands[1], domain));
-                let set = if operator == BinaryOp::Equal { left.eq_set(&right) } else { left.ne_set(&right) };
+                let set = if operator == BinaryOp::Equal {
+                    left.eq_set(&right)
+                } else {
+                    left.ne_set(&right)
+                };
                 return Ok(Some(set?.coalesce()?));
             }
         };
@@ -170,11 +191,20 @@ impl<'a, S> Converter<'a, S> {
                 self.candidates(operand, wanted, domain)
             }
             // An unsigned sum may wrap around, which only its value shows.
-            ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair) if !expr.ty.is_unsigned() => {
-                let (sign, of_right) = if *operator == BinaryOp::Add { (1, wanted) } else { (-1, wanted.opposite()) };
+            ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair)
+                if !expr.ty.is_unsigned() =>
+            {
+                let (sign, of_right) = if *operator == BinaryOp::Add {
+                    (1, wanted)
+                } else {
+                    (-1, wanted.opposite())
+                };
                 let lefts = some!(self.candidates(&pair[0], wanted, domain));
                 let rights = some!(self.candidates(&pair[1], of_right, domain));
-                let sums = lefts.iter().cartesian_product(&rights).map(|(left, right)| left.add(&right.scale(sign)?));
+                let sums = lefts
+                    .iter()
+                    .cartesian_product(&rights)
+                    .map(|(left, right)| left.add(&right.scale(sign)?));
                 Ok(Some(sums.try_collect()?))
             }
             _ => Ok(None),
@@ -200,7 +230,8 @@ impl<'a, S> Converter<'a, S> {
                     return Ok(Some(value.non_zero_set()?.indicator()?));
                 }
                 if !expr.ty.holds(operand.ty) {
-                    self.wrapped.push(outside_type(&value, expr.ty)?.intersect(domain)?);
+                    self.wrapped
+                        .push(outside_type(&value, expr.ty)?.intersect(domain)?);
                 }
                 return Ok(Some(value));
             }
@@ -210,21 +241,29 @@ impl<'a, S> Converter<'a, S> {
                 let otherwise = some!(self.value(&operands[2], &domain.subtract(&chosen)?));
                 return Ok(Some(then.select(&chosen, &otherwise)?));
             }
-            ExprKind::Call(name, _) if ["abs", "labs", "llabs"].contains(&name.as_str()) && operands.len() == 1 => {
+            ExprKind::Call(name, _)
+                if ["abs", "labs", "llabs"].contains(&name.as_str()) && operands.len() == 1 =>
+            {
                 let value = some!(self.value(&operands[0], domain));
                 value.max(&value.neg()?)?
             }
-            ExprKind::Unary(UnaryOp::Negate, operand) => some!(self.value(operand, domain)).neg()?,
-            ExprKind::Unary(UnaryOp::Complement, operand) => some!(self.value(operand, domain)).neg()?.plus(-1)?,
+            ExprKind::Unary(UnaryOp::Negate, operand) => {
+                some!(self.value(operand, domain)).neg()?
+            }
+            ExprKind::Unary(UnaryOp::Complement, operand) => {
+                some!(self.value(operand, domain)).neg()?.plus(-1)?
+            }
             ExprKind::Binary(operator, _) => {
-                let (left, right) = (some!(self.value(&operands[0], domain)), some!(self.value(&operands[1], domain)));
+                let left = some!(self.value(&operands[0], domain));
+                let right = some!(self.value(&operands[1], domain));
                 some!(arithmetic(*operator, &left, &right, domain))
             }
             _ => return Ok(None),
         };
         // Signed overflow is undefined, so the original has none.
         if expr.ty.is_unsigned() {
-            self.wrapped.push(outside_type(&value, expr.ty)?.intersect(domain)?);
+            self.wrapped
+                .push(outside_type(&value, expr.ty)?.intersect(domain)?);
         }
         Ok(Some(value))
     }
@@ -232,9 +271,13 @@ impl<'a, S> Converter<'a, S> {
 
 /// Which of `a < b ? a : b` and its variants the expression is, and the two operands.
 fn extremum<L: PartialEq>(expr: &Expr<L>) -> Option<(Extremum, [&Expr<L>; 2])> {
-    let ExprKind::Conditional(parts) = &expr.kind else { return None };
+    let ExprKind::Conditional(parts) = &expr.kind else {
+        return None;
+    };
     let [condition, then, otherwise] = &**parts;
-    let ExprKind::Binary(comparison, pair) = &condition.kind else { return None };
+    let ExprKind::Binary(comparison, pair) = &condition.kind else {
+        return None;
+    };
     let (smaller, larger) = match comparison {
         BinaryOp::Less | BinaryOp::LessOrEqual => (&pair[0], &pair[1]),
         BinaryOp::Greater | BinaryOp::GreaterOrEqual => (&pair[1], &pair[0]),
@@ -260,32 +303,40 @@ fn is_test<L>(expr: &Expr<L>) -> bool {
     }
 }
 
-fn arithmetic(operator: BinaryOp, left: &PwAff, right: &PwAff, domain: &Set) -> Result<Option<PwAff>> {
+fn arithmetic(
+    operator: BinaryOp,
+    left: &PwAff,
+    right: &PwAff,
+    domain: &Set,
+) -> Result<Option<PwAff>> {
     let is_mask = |mask: i64| (0..1 << 31).contains(&mask) && (mask + 1).count_ones() == 1;
-    Ok(Some(match (operator, left.as_constant()?, right.as_constant()?) {
-        (BinaryOp::Add, ..) => left.add(right)?,
-        (BinaryOp::Subtract, ..) => left.sub(right)?,
-        (BinaryOp::Multiply, _, Some(factor)) => left.scale(factor)?,
-        (BinaryOp::Multiply, Some(factor), _) => right.scale(factor)?,
-        (BinaryOp::Divide, _, Some(divisor)) if divisor != 0 && divisor != i64::MIN => {
-            truncated_quotient(left, divisor.abs(), domain)?.scale(divisor.signum())?
-        }
-        (BinaryOp::Remainder, _, Some(divisor)) if divisor != 0 && divisor != i64::MIN => {
-            left.sub(&truncated_quotient(left, divisor.abs(), domain)?.scale(divisor.abs())?)?
-        }
-        (BinaryOp::Remainder, _, None) => return periodic(left, right, domain),
-        (BinaryOp::ShiftLeft, _, Some(bits @ 0..62)) => left.scale(1 << bits)?,
-        (BinaryOp::ShiftRight, _, Some(bits @ 0..62)) => left.floor_div(1 << bits)?,
-        (BinaryOp::BitAnd, _, Some(mask)) if is_mask(mask) => left.modulo(mask + 1)?,
-        (BinaryOp::BitAnd, Some(mask), _) if is_mask(mask) => right.modulo(mask + 1)?,
-        (BinaryOp::BitXor, _, Some(1)) => left.plus(1)?.sub(&left.modulo(2)?.scale(2)?)?,
-        _ => return Ok(None),
-    }))
+    Ok(Some(
+        match (operator, left.as_constant()?, right.as_constant()?) {
+            (BinaryOp::Add, ..) => left.add(right)?,
+            (BinaryOp::Subtract, ..) => left.sub(right)?,
+            (BinaryOp::Multiply, _, Some(factor)) => left.scale(factor)?,
+            (BinaryOp::Multiply, Some(factor), _) => right.scale(factor)?,
+            (BinaryOp::Divide, _, Some(divisor)) if divisor != 0 && divisor != i64::MIN => {
+                truncated_quotient(left, divisor.abs(), domain)?.scale(divisor.signum())?
+            }
+            (BinaryOp::Remainder, _, Some(divisor)) if divisor != 0 && divisor != i64::MIN => {
+                left.sub(&truncated_quotient(left, divisor.abs(), domain)?.scale(divisor.abs())?)?
+            }
+            (BinaryOp::Remainder, _, None) => return periodic(left, right, domain),
+            (BinaryOp::ShiftLeft, _, Some(bits @ 0..62)) => left.scale(1 << bits)?,
+            (BinaryOp::ShiftRight, _, Some(bits @ 0..62)) => left.floor_div(1 << bits)?,
+            (BinaryOp::BitAnd, _, Some(mask)) if is_mask(mask) => left.modulo(mask + 1)?,
+            (BinaryOp::BitAnd, Some(mask), _) if is_mask(mask) => right.modulo(mask + 1)?,
+            (BinaryOp::BitXor, _, Some(1)) => left.plus(1)?.sub(&left.modulo(2)?.scale(2)?)?,
+            _ => return Ok(None),
+        },
+    ))
 }
 
 /// C's `/` rounds towards zero.
 fn truncated_quotient(dividend: &PwAff, divisor: i64, domain: &Set) -> Result<PwAff> {
-    let (down, positive) = (dividend.floor_div(divisor)?, dividend.non_negative_set()?);
+    let down = dividend.floor_div(divisor)?;
+    let positive = dividend.non_negative_set()?;
     if domain.is_subset(&positive)? {
         return Ok(down);
     }
@@ -294,11 +345,19 @@ fn truncated_quotient(dividend: &PwAff, divisor: i64, domain: &Set) -> Result<Pw
 
 /// `value % period`, where the value lies between `-period` and `3 * period`.
 fn periodic(value: &PwAff, period: &PwAff, domain: &Set) -> Result<Option<PwAff>> {
-    let (once, twice) = (value.sub(period)?, value.sub(&period.scale(2)?)?);
-    let near = period.neg()?.lt_set(value)?.intersect(&twice.lt_set(period)?)?;
+    let once = value.sub(period)?;
+    let twice = value.sub(&period.scale(2)?)?;
+    let near = period
+        .neg()?
+        .lt_set(value)?
+        .intersect(&twice.lt_set(period)?)?;
     if !domain.is_subset(&near)? {
         return Ok(None);
     }
     let wrapped = once.select(&once.lt_set(period)?, &twice)?;
-    Ok(Some(value.select(&value.lt_set(period)?, &wrapped)?.gist(domain)?))
+    Ok(Some(
+        value
+            .select(&value.lt_set(period)?, &wrapped)?
+            .gist(domain)?,
+    ))
 }

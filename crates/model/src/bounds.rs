@@ -15,20 +15,30 @@ pub struct Range {
 impl Range {
     /// `0 .. size`.
     pub fn of_size(size: &PwAff) -> Result<Range> {
-        Ok(Range { first: PwAff::constant(&Space::unit()?, 0)?, last: size.plus(-1)? })
+        Ok(Range {
+            first: PwAff::constant(&Space::unit()?, 0)?,
+            last: size.plus(-1)?,
+        })
     }
 
     /// The least and greatest value of a coordinate. Undefined where the set is empty.
     pub fn of_coordinate(set: &Set, position: usize) -> Result<Range> {
         let values = set.project_out(Dim::Set, position + 1, set.rank()? - position - 1)?;
         let values = values.project_out(Dim::Set, 0, position)?.coalesce()?;
-        Ok(Range { first: values.dim_min(0)?.coalesce()?, last: values.dim_max(0)?.coalesce()? })
+        Ok(Range {
+            first: values.dim_min(0)?.coalesce()?,
+            last: values.dim_max(0)?.coalesce()?,
+        })
     }
 
     /// `{ x : first <= x[position] <= last }` in `space`.
     pub fn constrain(&self, space: &Space, position: usize) -> Result<Set> {
         let coordinate = PwAff::coordinate(space, position)?;
-        Ok(self.first.on(space)?.le_set(&coordinate)?.intersect(&coordinate.le_set(&self.last.on(space)?)?)?)
+        Ok(self
+            .first
+            .on(space)?
+            .le_set(&coordinate)?
+            .intersect(&coordinate.le_set(&self.last.on(space)?)?)?)
     }
 }
 
@@ -55,11 +65,16 @@ impl Scop {
     pub fn used_subscripts(&self, array: ArrayId, dimension: usize) -> Result<Set> {
         let mut used = Space::anonymous(1)?.empty()?;
         for (_, access) in self.accesses_to(array) {
-            let Some(subscript) = access.subscripts[dimension].affine() else { continue };
-            let mut relation = subscript.to_map()?.intersect_domain(&access.relation.domain()?)?;
+            let Some(subscript) = access.subscripts[dimension].affine() else {
+                continue;
+            };
+            let mut relation = subscript
+                .to_map()?
+                .intersect_domain(&access.relation.domain()?)?;
             // Data are trusted to keep an access inside its row.
-            if let Some(extent) =
-                self[array].extents[dimension].as_ref().filter(|_| access.conditional && dimension > 0)
+            if let Some(extent) = self[array].extents[dimension]
+                .as_ref()
+                .filter(|_| access.conditional && dimension > 0)
             {
                 relation = relation.intersect_range(&extent.constrain(&used.space()?, 0)?)?;
             }
@@ -87,7 +102,9 @@ impl Scop {
                     .filter(|other| other.is_affine() && !other.conditional);
                 let touched = sure
                     .into_iter()
-                    .try_fold(array.space()?.empty()?, |all, other| all.union(&other.relation.range()?))?;
+                    .try_fold(array.space()?.empty()?, |all, other| {
+                        all.union(&other.relation.range()?)
+                    })?;
                 let is_temporary = array.storage != Storage::External && access.is_affine();
                 if is_temporary || access.relation.range()?.is_subset(&touched)? {
                     continue;
@@ -96,9 +113,14 @@ impl Scop {
                         "data decide which elements of {} this touches, and its size is not declared",
                         array.name
                     );
-                    return Err(Error::unsupported(access.span, message, "declare the size, as in `double x[n]`"));
+                    return Err(Error::unsupported(
+                        access.span,
+                        message,
+                        "declare the size, as in `double x[n]`",
+                    ));
                 }
-                self[id].accesses[position].relation = access.relation.intersect_range(&array.elements()?)?;
+                self[id].accesses[position].relation =
+                    access.relation.intersect_range(&array.elements()?)?;
             }
         }
         Ok(())
@@ -106,14 +128,30 @@ impl Scop {
 }
 
 /// Refuses an access that leaves `elements` at `sizes`, or at all sizes at which it happens.
-pub fn check_bounds(scop: &Scop, array: ArrayId, elements: &Set, sizes: &[(String, i64)]) -> Result<()> {
-    for (_, access) in scop.accesses_to(array).filter(|(_, access)| access.is_affine() && !access.conditional) {
-        let outside = access.relation.subtract(&access.relation.intersect_range(elements)?)?.wrap()?;
+pub fn check_bounds(
+    scop: &Scop,
+    array: ArrayId,
+    elements: &Set,
+    sizes: &[(String, i64)],
+) -> Result<()> {
+    for (_, access) in scop
+        .accesses_to(array)
+        .filter(|(_, access)| access.is_affine() && !access.conditional)
+    {
+        let outside = access
+            .relation
+            .subtract(&access.relation.intersect_range(elements)?)?
+            .wrap()?;
         let stated = outside.at(sizes)?;
         if !sizes.is_empty() && stated.params()?.complement()?.is_empty()? {
             return refuse(access, &stated, sizes);
         }
-        if access.relation.wrap()?.params()?.is_subset(&outside.params()?)? {
+        if access
+            .relation
+            .wrap()?
+            .params()?
+            .is_subset(&outside.params()?)?
+        {
             refuse(access, &outside, &[])?;
         }
     }
@@ -121,9 +159,12 @@ pub fn check_bounds(scop: &Scop, array: ArrayId, elements: &Set, sizes: &[(Strin
 }
 
 fn refuse(access: &Access, outside: &Set, sizes: &[(String, i64)]) -> Result<()> {
-    let Some(mut witness) = Witness::of(outside)? else { return Ok(()) };
+    let Some(mut witness) = Witness::of(outside)? else {
+        return Ok(());
+    };
     witness.parameters.extend_from_slice(sizes);
-    let (instance, element) = (witness.take(&access.relation.domain()?)?, witness.take(&access.relation.range()?)?);
+    let instance = witness.take(&access.relation.domain()?)?;
+    let element = witness.take(&access.relation.range()?)?;
     let verb = if access.writes() { "writes" } else { "reads" };
     Err(Error::invalid(
         access.span,

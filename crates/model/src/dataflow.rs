@@ -53,14 +53,27 @@ pub(crate) struct Accesses<'a> {
 impl<'a> Accesses<'a> {
     pub fn new(scop: &'a Scop, order: &Tree, array: ArrayId) -> Result<Self> {
         let inside = order.statements();
-        let accesses: Vec<_> = scop.accesses_to(array).filter(|(id, _)| inside.contains(id)).collect();
+        let accesses: Vec<_> = scop
+            .accesses_to(array)
+            .filter(|(id, _)| inside.contains(id))
+            .collect();
         let union = |wanted: fn(&Access) -> bool| {
-            let relations = accesses.iter().filter(|(_, access)| wanted(access)).map(|(_, access)| &access.relation);
+            let relations = accesses
+                .iter()
+                .filter(|(_, access)| wanted(access))
+                .map(|(_, access)| &access.relation);
             UnionMap::from_maps(relations)?.coalesce()
         };
         let order = order.only(&accesses.iter().map(|(id, _)| *id).collect::<Vec<_>>())?;
-        let order = order.to_isl(&|_, leaf| Ok(scop[leaf.statement].name.clone()), &|_, _| LoopShape::Default)?;
-        Ok(Accesses { scop, reads: union(Access::reads)?, writes: union(Access::writes)?, order })
+        let order = order.to_isl(&|_, leaf| Ok(scop[leaf.statement].name.clone()), &|_, _| {
+            LoopShape::Default
+        })?;
+        Ok(Accesses {
+            scop,
+            reads: union(Access::reads)?,
+            writes: union(Access::writes)?,
+            order,
+        })
     }
 
     /// Relates each of `sinks` to the last write before it, and to all of `between` since.
@@ -69,23 +82,33 @@ impl<'a> Accesses<'a> {
         let mut flows = Vec::new();
         for relation in found.dependences.maps()? {
             let sink = relation.space()?.range()?.universe()?.unwrap()?;
-            let (source, sink) = (self.statement(&relation)?, self.statement(&sink)?);
-            flows.push(Flow { source, sink, relation: relation.coalesce()? });
+            let source = self.statement(&relation)?;
+            let sink = self.statement(&sink)?;
+            flows.push(Flow {
+                source,
+                sink,
+                relation: relation.coalesce()?,
+            });
         }
         flows.sort_by_key(|flow| (flow.source, flow.sink));
         Ok((flows, found.without_source))
     }
 
     fn statement(&self, relation: &Map) -> Result<StatementId> {
-        let found = relation.name(Dim::In)?.and_then(|name| self.scop.statement_named(&name));
-        found.ok_or_else(|| Error::Isl(isl::Error::Failed("a relation starts at no statement".to_owned())))
+        let found = relation
+            .name(Dim::In)?
+            .and_then(|name| self.scop.statement_named(&name));
+        found.ok_or_else(|| Error::Internal("a relation starts at no statement".to_owned()))
     }
 
     fn touches(&self, union: &UnionMap) -> Result<Vec<Touch>> {
         let mut touches = Vec::new();
         for relation in union.maps()? {
             if !relation.is_empty()? {
-                touches.push(Touch { statement: self.statement(&relation)?, relation: relation.coalesce()? });
+                touches.push(Touch {
+                    statement: self.statement(&relation)?,
+                    relation: relation.coalesce()?,
+                });
             }
         }
         touches.sort_by_key(|touch| touch.statement);
@@ -107,6 +130,10 @@ impl Dataflow {
                 live_out = live_out.subtract(&overwritten.written()?.to_union()?)?;
             }
         }
-        Ok(Dataflow { flows, live_in: accesses.touches(&live_in)?, live_out: accesses.touches(&live_out)? })
+        Ok(Dataflow {
+            flows,
+            live_in: accesses.touches(&live_in)?,
+            live_out: accesses.touches(&live_out)?,
+        })
     }
 }

@@ -42,7 +42,9 @@ pub fn dependences(scop: &Scop, order: &Tree) -> Result<Vec<Dependence>> {
     if scop.given_dependences.is_some() {
         return given(scop, order);
     }
-    let found = written_arrays(scop, order).into_iter().map(|array| direct(scop, order, array));
+    let found = written_arrays(scop, order)
+        .into_iter()
+        .map(|array| direct(scop, order, array));
     found.flatten_ok().collect()
 }
 
@@ -60,8 +62,11 @@ pub fn relaxed_dependences(
     let mut found = Vec::new();
     for array in written_arrays(scop, order) {
         let accumulates = |id: StatementId| {
-            let reduction = scop[id].reduction.filter(|reduction| reduction.is_reorderable(reordering));
-            reduction.is_some_and(|reduction| scop[id].accesses[reduction.accumulator].array == array)
+            let reduction = scop[id]
+                .reduction
+                .filter(|reduction| reduction.is_reorderable(reordering));
+            reduction
+                .is_some_and(|reduction| scop[id].accesses[reduction.accumulator].array == array)
         };
         if !wanted(array) || !order.statements().into_iter().any(accumulates) {
             found.extend(direct(scop, order, array)?);
@@ -74,20 +79,34 @@ pub fn relaxed_dependences(
 
 /// All pairs of instances that touch one element, one of them writing, whatever lies between them.
 /// That needs no dataflow, so it is cheap where bounds are intricate, and tells as well which loops are parallel.
-pub fn conflict_dependences(scop: &Scop, order: &Tree, reordering: Reordering) -> Result<Vec<Dependence>> {
+pub fn conflict_dependences(
+    scop: &Scop,
+    order: &Tree,
+    reordering: Reordering,
+) -> Result<Vec<Dependence>> {
     if scop.given_dependences.is_some() {
         return given(scop, order);
     }
-    let found = written_arrays(scop, order).into_iter().map(|array| conflicting(scop, order, reordering, array));
+    let found = written_arrays(scop, order)
+        .into_iter()
+        .map(|array| conflicting(scop, order, reordering, array));
     found.flatten_ok().collect()
 }
 
-fn conflicting(scop: &Scop, order: &Tree, reordering: Reordering, array: ArrayId) -> Result<Vec<Dependence>> {
+fn conflicting(
+    scop: &Scop,
+    order: &Tree,
+    reordering: Reordering,
+    array: ArrayId,
+) -> Result<Vec<Dependence>> {
     let paths = order.paths();
     let mut found = Vec::new();
     for (from, to) in paths.iter().cartesian_product(&paths) {
-        let (source, sink) = (from.leaf.statement, to.leaf.statement);
-        for conflict in verify::conflicts(scop, source, sink, reordering).filter(|c| c.first.array == array) {
+        let source = from.leaf.statement;
+        let sink = to.leaf.statement;
+        for conflict in
+            verify::conflicts(scop, source, sink, reordering).filter(|c| c.first.array == array)
+        {
             let kind = match (conflict.first.writes(), conflict.second.reads()) {
                 _ if conflict.commutes => DependenceKind::Reduction,
                 (true, true) => DependenceKind::Flow,
@@ -95,7 +114,13 @@ fn conflicting(scop: &Scop, order: &Tree, reordering: Reordering, array: ArrayId
                 (false, _) => DependenceKind::Anti,
             };
             for relation in from.before(to, &conflict.pairs()?)? {
-                found.push(Dependence { kind, source, sink, array: Some(array), relation });
+                found.push(Dependence {
+                    kind,
+                    source,
+                    sink,
+                    array: Some(array),
+                    relation,
+                });
             }
         }
     }
@@ -103,8 +128,16 @@ fn conflicting(scop: &Scop, order: &Tree, reordering: Reordering, array: ArrayId
 }
 
 fn written_arrays(scop: &Scop, order: &Tree) -> Vec<ArrayId> {
-    let accesses = order.statements().into_iter().flat_map(|id| scop.shared_accesses(id));
-    accesses.filter(|access| access.writes()).map(|access| access.array).sorted().dedup().collect()
+    let accesses = order
+        .statements()
+        .into_iter()
+        .flat_map(|id| scop.shared_accesses(id));
+    accesses
+        .filter(|access| access.writes())
+        .map(|access| access.array)
+        .sorted()
+        .dedup()
+        .collect()
 }
 
 fn direct(scop: &Scop, order: &Tree, array: ArrayId) -> Result<Vec<Dependence>> {
@@ -112,34 +145,74 @@ fn direct(scop: &Scop, order: &Tree, array: ArrayId) -> Result<Vec<Dependence>> 
     let mut found = Vec::new();
     let mut add = |kind, source, sink, relation: Map| -> Result<()> {
         if !relation.is_empty()? {
-            found.push(Dependence { kind, source, sink, array: Some(array), relation: relation.coalesce()? });
+            found.push(Dependence {
+                kind,
+                source,
+                sink,
+                array: Some(array),
+                relation: relation.coalesce()?,
+            });
         }
         Ok(())
     };
     let none = UnionMap::from_maps([])?;
     for flow in accesses.sources(&accesses.reads, &none)?.0 {
-        add(DependenceKind::Flow, flow.source, flow.sink, flow.instances()?)?;
+        add(
+            DependenceKind::Flow,
+            flow.source,
+            flow.sink,
+            flow.instances()?,
+        )?;
     }
     let outputs = accesses.sources(&accesses.writes, &none)?.0;
     for mut flow in accesses.sources(&accesses.writes, &accesses.reads)?.0 {
-        if let Some(output) = outputs.iter().find(|output| (output.source, output.sink) == (flow.source, flow.sink)) {
-            add(DependenceKind::Output, flow.source, flow.sink, output.instances()?)?;
+        if let Some(output) = outputs
+            .iter()
+            .find(|output| (output.source, output.sink) == (flow.source, flow.sink))
+        {
+            add(
+                DependenceKind::Output,
+                flow.source,
+                flow.sink,
+                output.instances()?,
+            )?;
             flow.relation = flow.relation.subtract(&output.relation)?;
         }
-        add(DependenceKind::Anti, flow.source, flow.sink, flow.instances()?)?;
+        add(
+            DependenceKind::Anti,
+            flow.source,
+            flow.sink,
+            flow.instances()?,
+        )?;
     }
     Ok(found)
 }
 
 /// The user's dependences among the statements of `order`.
 pub(crate) fn given(scop: &Scop, order: &Tree) -> Result<Vec<Dependence>> {
-    let (inside, mut found) = (order.statements(), Vec::new());
-    for relation in scop.given_dependences.as_ref().map(UnionMap::maps).transpose()?.unwrap_or_default() {
+    let inside = order.statements();
+    let mut found = Vec::new();
+    for relation in scop
+        .given_dependences
+        .as_ref()
+        .map(UnionMap::maps)
+        .transpose()?
+        .unwrap_or_default()
+    {
         let end = |side| -> Result<_> {
-            Ok(relation.name(side)?.and_then(|name| scop.statement_named(&name)).filter(|id| inside.contains(id)))
+            Ok(relation
+                .name(side)?
+                .and_then(|name| scop.statement_named(&name))
+                .filter(|id| inside.contains(id)))
         };
         if let (Some(source), Some(sink)) = (end(Dim::In)?, end(Dim::Out)?) {
-            found.push(Dependence { kind: DependenceKind::Given, source, sink, array: None, relation });
+            found.push(Dependence {
+                kind: DependenceKind::Given,
+                source,
+                sink,
+                array: None,
+                relation,
+            });
         }
     }
     Ok(found)

@@ -24,14 +24,23 @@ fn block(body: &[Stmt<Operand>], accesses: &mut [Access], written: &mut Written)
         match statement {
             // The accesses under `When` are restricted to the instances that make them.
             Stmt::Expr(expr) | Stmt::When(_, expr) => evaluate(expr, accesses, written),
-            Stmt::If { condition, then, otherwise } => {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+            } => {
                 evaluate(condition, accesses, written);
                 let mut other = written.clone();
                 block(then, accesses, written);
                 block(otherwise, accesses, &mut other);
                 written.retain(|position| other.contains(position));
             }
-            Stmt::For { start, condition, step, body } => {
+            Stmt::For {
+                start,
+                condition,
+                step,
+                body,
+            } => {
                 evaluate(start, accesses, written);
                 evaluate(condition, accesses, written);
                 let mut inside = written.clone();
@@ -56,8 +65,12 @@ fn evaluate(expr: &Expr<Operand>, accesses: &mut [Access], written: &mut Written
             }
         }
         ExprKind::Conditional(_) => optional(operands, accesses, written),
-        ExprKind::Binary(operator, _) if operator.short_circuits() => optional(operands, accesses, written),
-        _ => operands.iter().for_each(|operand| evaluate(operand, accesses, written)),
+        ExprKind::Binary(operator, _) if operator.short_circuits() => {
+            optional(operands, accesses, written)
+        }
+        _ => operands
+            .iter()
+            .for_each(|operand| evaluate(operand, accesses, written)),
     }
     if let Some(Operand::Access(position)) = expr.target() {
         accesses[*position].write = Write::May;

@@ -26,15 +26,44 @@ pub enum Error {
     /// A plan would change the program's result.
     #[error(transparent)]
     Unverified(#[from] Violation),
+    /// A search ended without a result. The caller may try a simpler way.
     #[error(transparent)]
-    Isl(#[from] tilewright_isl::Error),
+    GaveUp(#[from] StopReason),
+    /// Something that the code relies on does not hold.
+    #[error("{0}")]
+    Internal(String),
+}
+
+/// Why a search ended without a result.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StopReason {
+    /// isl ran out of its budget, or could not compute what was asked.
+    #[error(transparent)]
+    Isl(tilewright_isl::Error),
+    /// The method that was tried does not apply to this program.
+    #[error("{0}")]
+    NoMethod(String),
+}
+
+impl From<tilewright_isl::Error> for Error {
+    fn from(failure: tilewright_isl::Error) -> Self {
+        Error::GaveUp(StopReason::Isl(failure))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Refusal {
-    pub fn new(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Refusal { message: message.into(), span: span.into(), hint: hint.into() }
+    pub fn new(
+        span: impl Into<Option<Span>>,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Refusal {
+            message: message.into(),
+            span: span.into(),
+            hint: hint.into(),
+        }
     }
 
     /// The message as a compiler prints it. `label` is `error` or `warning`.
@@ -48,16 +77,31 @@ impl Refusal {
 }
 
 impl Error {
-    pub fn invalid(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn invalid(
+        span: impl Into<Option<Span>>,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
         Error::Invalid(Refusal::new(span, message, hint))
     }
 
-    pub fn unsupported(span: impl Into<Option<Span>>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn unsupported(
+        span: impl Into<Option<Span>>,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
         Error::Unsupported(Refusal::new(span, message, hint))
     }
 
+    pub fn no_method(reason: impl Into<String>) -> Self {
+        Error::GaveUp(StopReason::NoMethod(reason.into()))
+    }
+
     pub fn is_out_of_budget(&self) -> bool {
-        matches!(self, Error::Isl(tilewright_isl::Error::Budget))
+        matches!(
+            self,
+            Error::GaveUp(StopReason::Isl(tilewright_isl::Error::Budget))
+        )
     }
 
     /// The error as a complaint about the region at `span`, when it is not one already.
@@ -69,7 +113,11 @@ impl Error {
                 "this region is too intricate to analyse within isl's budget",
                 "split it into several regions, simplify its bounds and conditions, or allow more with --time-limit",
             ),
-            _ => Refusal::new(span, self.to_string(), "this is a fault in Tilewright: please report it with this file"),
+            _ => Refusal::new(
+                span,
+                self.to_string(),
+                "this is a fault in Tilewright: please report it with this file",
+            ),
         }
     }
 }

@@ -120,24 +120,38 @@ impl<L> Expr<L> {
 
     pub fn binary(operator: BinaryOp, left: Self, right: Self, ty: Type) -> Self {
         let span = left.span;
-        Expr::new(ExprKind::Binary(operator, Box::new([left, right])), ty, span)
+        Expr::new(
+            ExprKind::Binary(operator, Box::new([left, right])),
+            ty,
+            span,
+        )
     }
 
     pub fn assign(target: Self, value: Self) -> Self {
-        let (ty, span) = (target.ty, target.span);
+        let ty = target.ty;
+        let span = target.span;
         Expr::new(ExprKind::Assign(None, Box::new([target, value])), ty, span)
     }
 
     /// The expression converted to `ty`, as if by a written cast.
     pub fn cast(self, ty: Type) -> Self {
         let span = self.span;
-        Expr::new(ExprKind::Cast { implicit: false, operand: Box::new(self) }, ty, span)
+        Expr::new(
+            ExprKind::Cast {
+                implicit: false,
+                operand: Box::new(self),
+            },
+            ty,
+            span,
+        )
     }
 
     pub fn operands(&self) -> &[Expr<L>] {
         match &self.kind {
             ExprKind::Integer(_) | ExprKind::Real(_) | ExprKind::Leaf(_) => &[],
-            ExprKind::Unary(_, operand) | ExprKind::Cast { operand, .. } => std::slice::from_ref(operand),
+            ExprKind::Unary(_, operand) | ExprKind::Cast { operand, .. } => {
+                std::slice::from_ref(operand)
+            }
             ExprKind::Binary(_, pair) | ExprKind::Assign(_, pair) => &pair[..],
             ExprKind::Conditional(parts) => &parts[..],
             ExprKind::Call(_, arguments) => arguments,
@@ -145,24 +159,34 @@ impl<L> Expr<L> {
     }
 
     /// The same operation on other operands, which `convert` makes in order. Not for leaves.
-    pub fn with_operands<M, E>(&self, mut convert: impl FnMut(&Expr<L>) -> Result<Expr<M>, E>) -> Result<Expr<M>, E> {
-        let mut pair = |[left, right]: &[Expr<L>; 2]| Ok(Box::new([convert(left)?, convert(right)?]));
+    pub fn with_operands<M, E>(
+        &self,
+        mut convert: impl FnMut(&Expr<L>) -> Result<Expr<M>, E>,
+    ) -> Result<Expr<M>, E> {
+        let mut pair =
+            |[left, right]: &[Expr<L>; 2]| Ok(Box::new([convert(left)?, convert(right)?]));
         let kind = match &self.kind {
             ExprKind::Leaf(_) => return convert(self),
             ExprKind::Integer(value) => ExprKind::Integer(*value),
             ExprKind::Real(text) => ExprKind::Real(text.clone()),
             ExprKind::Binary(operator, operands) => ExprKind::Binary(*operator, pair(operands)?),
             ExprKind::Assign(operator, operands) => ExprKind::Assign(*operator, pair(operands)?),
-            ExprKind::Unary(operator, operand) => ExprKind::Unary(*operator, Box::new(convert(operand)?)),
-            ExprKind::Cast { implicit, operand } => {
-                ExprKind::Cast { implicit: *implicit, operand: Box::new(convert(operand)?) }
+            ExprKind::Unary(operator, operand) => {
+                ExprKind::Unary(*operator, Box::new(convert(operand)?))
             }
-            ExprKind::Conditional(parts) => {
-                ExprKind::Conditional(Box::new([convert(&parts[0])?, convert(&parts[1])?, convert(&parts[2])?]))
-            }
-            ExprKind::Call(name, arguments) => {
-                ExprKind::Call(name.clone(), arguments.iter().map(convert).collect::<Result<_, E>>()?)
-            }
+            ExprKind::Cast { implicit, operand } => ExprKind::Cast {
+                implicit: *implicit,
+                operand: Box::new(convert(operand)?),
+            },
+            ExprKind::Conditional(parts) => ExprKind::Conditional(Box::new([
+                convert(&parts[0])?,
+                convert(&parts[1])?,
+                convert(&parts[2])?,
+            ])),
+            ExprKind::Call(name, arguments) => ExprKind::Call(
+                name.clone(),
+                arguments.iter().map(convert).collect::<Result<_, E>>()?,
+            ),
         };
         Ok(Expr::new(kind, self.ty, self.span))
     }
@@ -178,7 +202,11 @@ impl<L> Expr<L> {
     }
 
     pub fn leaf(&self) -> Option<&L> {
-        if let ExprKind::Leaf(leaf) = &self.kind { Some(leaf) } else { None }
+        if let ExprKind::Leaf(leaf) = &self.kind {
+            Some(leaf)
+        } else {
+            None
+        }
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = &L> {
@@ -188,7 +216,8 @@ impl<L> Expr<L> {
     /// The leaf that this very operation assigns.
     pub fn target(&self) -> Option<&L> {
         match &self.kind {
-            ExprKind::Assign(..) | ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _) => {
+            ExprKind::Assign(..)
+            | ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _) => {
                 self.operands()[0].leaf()
             }
             _ => None,
@@ -197,7 +226,10 @@ impl<L> Expr<L> {
 
     pub fn without_implicit_casts(&self) -> &Self {
         match &self.kind {
-            ExprKind::Cast { implicit: true, operand } => operand.without_implicit_casts(),
+            ExprKind::Cast {
+                implicit: true,
+                operand,
+            } => operand.without_implicit_casts(),
             _ => self,
         }
     }
@@ -227,19 +259,32 @@ impl<L> Stmt<L> {
     pub fn expressions(&self) -> Vec<&Expr<L>> {
         match self {
             Stmt::Expr(expr) | Stmt::When(_, expr) => vec![expr],
-            Stmt::If { condition, then, otherwise } => {
-                [condition].into_iter().chain(then.iter().chain(otherwise).flat_map(Stmt::expressions)).collect()
-            }
-            Stmt::For { start, condition, step, body } => {
-                [start, condition, step].into_iter().chain(body.iter().flat_map(Stmt::expressions)).collect()
-            }
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+            } => [condition]
+                .into_iter()
+                .chain(then.iter().chain(otherwise).flat_map(Stmt::expressions))
+                .collect(),
+            Stmt::For {
+                start,
+                condition,
+                step,
+                body,
+            } => [start, condition, step]
+                .into_iter()
+                .chain(body.iter().flat_map(Stmt::expressions))
+                .collect(),
         }
     }
 
     pub fn has_loop(&self) -> bool {
         match self {
             Stmt::For { .. } => true,
-            Stmt::If { then, otherwise, .. } => then.iter().chain(otherwise).any(Stmt::has_loop),
+            Stmt::If {
+                then, otherwise, ..
+            } => then.iter().chain(otherwise).any(Stmt::has_loop),
             Stmt::Expr(_) | Stmt::When(..) => false,
         }
     }

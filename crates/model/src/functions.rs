@@ -9,5 +9,7 @@ const MATHEMATICAL: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cop
 
 pub fn is_mathematical(name: &str) -> bool {
     let name = name.strip_prefix("__builtin_").unwrap_or(name);
-    MATHEMATICAL.split_whitespace().any(|known| name == known || name.strip_suffix(['f', 'l']) == Some(known))
+    MATHEMATICAL
+        .split_whitespace()
+        .any(|known| name == known || name.strip_suffix(['f', 'l']) == Some(known))
 }

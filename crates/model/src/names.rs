@@ -28,22 +28,31 @@ impl Names {
     /// are `c0`, `c1`, .. and all that start with `tw_`.
     pub fn fresh(&mut self, wish: &str) -> String {
         let words = wish.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+        let mut name = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("_");
         let lower = name.to_ascii_lowercase();
-        if lower.starts_with("tw_") || !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        if lower.starts_with("tw_") || !name.starts_with(|first: char| first.is_ascii_alphabetic())
+        {
             name.insert(0, 'v');
         }
         if Self::is_reserved(&name) {
             name.push('_');
         }
         let numbered = (2..).map(|number| format!("{name}_{number}"));
-        let name = [name.clone()].into_iter().chain(numbered).find(|name| !self.contains(name)).unwrap_or_default();
+        let name = [name.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| !self.contains(name))
+            .unwrap_or_default();
         self.reserve(&name);
         name
     }
 
     pub fn is_counter(name: &str) -> bool {
-        name.strip_prefix('c').is_some_and(|digits| digits.parse::<u32>().is_ok())
+        name.strip_prefix('c')
+            .is_some_and(|digits| digits.parse::<u32>().is_ok())
     }
 
     /// Whether generated C cannot declare the name as it is.

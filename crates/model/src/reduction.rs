@@ -38,7 +38,15 @@ pub enum Reordering {
 
 impl ReductionOp {
     pub fn noun(self) -> &'static str {
-        ["sum", "product", "minimum", "maximum", "bitwise and", "bitwise or", "exclusive or"][self as usize]
+        [
+            "sum",
+            "product",
+            "minimum",
+            "maximum",
+            "bitwise and",
+            "bitwise or",
+            "exclusive or",
+        ][self as usize]
     }
 
     /// Whether a partial result of integers may overflow though no result of the original order does.
@@ -48,7 +56,11 @@ impl ReductionOp {
 
     /// The type in which partial results of an accumulator of type `ty` are joined.
     pub fn partial_type(self, ty: Type) -> Type {
-        if self.may_overflow() && ty.is_integer() { ty.wrapping() } else { ty }
+        if self.may_overflow() && ty.is_integer() {
+            ty.wrapping()
+        } else {
+            ty
+        }
     }
 
     fn of(operator: BinaryOp) -> Option<Self> {
@@ -72,7 +84,10 @@ impl Reduction {
 
     /// Finds an update, perhaps a conditional one, of an element that the body uses for nothing else.
     pub(crate) fn recognise(body: &[Stmt<Operand>], accesses: &[Access]) -> Option<Reduction> {
-        let mut written = accesses.iter().enumerate().filter(|(_, access)| access.writes() && access.is_affine());
+        let mut written = accesses
+            .iter()
+            .enumerate()
+            .filter(|(_, access)| access.writes() && access.is_affine());
         written.find_map(|(accumulator, _)| {
             let mentions = |term: &Term| term.leaves().any(|leaf| *leaf == Operand::Access(accumulator));
             let in_subscript =
@@ -100,14 +115,22 @@ impl Reduction {
             Stmt::Expr(update) if update.target() == Some(&accumulator) => {
                 Stmt::Expr(wrapping_update(update, &accumulator))
             }
-            Stmt::If { condition, then, otherwise } => Stmt::If {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+            } => Stmt::If {
                 condition: condition.clone(),
                 then: self.without_overflow(then),
                 otherwise: otherwise.clone(),
             },
             _ => statement.clone(),
         };
-        if self.exact && self.operator.may_overflow() { body.iter().map(rewrite).collect() } else { body.to_vec() }
+        if self.exact && self.operator.may_overflow() {
+            body.iter().map(rewrite).collect()
+        } else {
+            body.to_vec()
+        }
     }
 }
 
@@ -116,8 +139,12 @@ fn wrapping_update(update: &Term, accumulator: &Operand) -> Term {
     let target = update.operands()[0].clone();
     let one = Expr::new(ExprKind::Integer(1), Type::Int, update.span);
     let (operator, operand) = match &update.kind {
-        ExprKind::Assign(Some(operator), pair) => (*operator, pair[1].without_implicit_casts().clone()),
-        ExprKind::Assign(None, pair) => return Expr::assign(target, pair[1].wrapping_at(accumulator)),
+        ExprKind::Assign(Some(operator), pair) => {
+            (*operator, pair[1].without_implicit_casts().clone())
+        }
+        ExprKind::Assign(None, pair) => {
+            return Expr::assign(target, pair[1].wrapping_at(accumulator));
+        }
         ExprKind::Unary(UnaryOp::PostIncrement, _) => (BinaryOp::Add, one),
         _ => (BinaryOp::Subtract, one),
     };
@@ -126,7 +153,11 @@ fn wrapping_update(update: &Term, accumulator: &Operand) -> Term {
         return update.clone();
     }
     let pair = Box::new([target, operand.cast(ty.wrapping())]);
-    Expr::new(ExprKind::Assign(Some(operator), pair), update.ty, update.span)
+    Expr::new(
+        ExprKind::Assign(Some(operator), pair),
+        update.ty,
+        update.span,
+    )
 }
 
 impl<L: Clone + PartialEq> Expr<L> {
@@ -134,11 +165,15 @@ impl<L: Clone + PartialEq> Expr<L> {
     /// C then makes the rest of that sum or product unsigned too.
     pub fn wrapping_at(&self, leaf: &L) -> Self {
         let is_signed = self.ty.is_integer() && !self.ty.is_unsigned();
-        let may_overflow =
-            matches!(self.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, _));
+        let may_overflow = matches!(
+            self.kind,
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, _)
+        );
         let rewrite = |operand: &Self| -> Result<Self, std::convert::Infallible> {
             Ok(match operand.without_implicit_casts() {
-                bare if is_signed && may_overflow && bare.leaf() == Some(leaf) => bare.clone().cast(self.ty.wrapping()),
+                bare if is_signed && may_overflow && bare.leaf() == Some(leaf) => {
+                    bare.clone().cast(self.ty.wrapping())
+                }
                 _ if operand.leaf().is_some() => operand.clone(),
                 _ => operand.wrapping_at(leaf),
             })
@@ -150,26 +185,40 @@ impl<L: Clone + PartialEq> Expr<L> {
 
 /// Whether the term is never negative, and never -0, after the statements `before` it in its body.
 fn has_no_sign(term: &Term, before: &[Stmt<Operand>]) -> bool {
-    let all_without = || term.operands().iter().all(|operand| has_no_sign(operand, before));
+    let all_without = || {
+        term.operands()
+            .iter()
+            .all(|operand| has_no_sign(operand, before))
+    };
     match &term.kind {
         ExprKind::Integer(value) => *value >= 0,
         ExprKind::Real(text) => !text.starts_with('-'),
         _ if term.ty.is_integer() => term.ty.is_unsigned(),
         ExprKind::Binary(BinaryOp::Multiply, pair) if pair[0] == pair[1] => true,
-        ExprKind::Cast { .. } | ExprKind::Binary(BinaryOp::Add | BinaryOp::Multiply | BinaryOp::Divide, _) => {
+        ExprKind::Cast { .. }
+        | ExprKind::Binary(BinaryOp::Add | BinaryOp::Multiply | BinaryOp::Divide, _) => {
             all_without()
         }
         ExprKind::Call(name, _) => {
             let is = |names: &[&str]| {
-                names.iter().any(|known| name.strip_prefix(known).is_some_and(|it| ["", "f", "l"].contains(&it)))
+                names.iter().any(|known| {
+                    name.strip_prefix(known)
+                        .is_some_and(|it| ["", "f", "l"].contains(&it))
+                })
             };
             is(&["fabs", "cabs", "hypot", "exp"]) || is(&["sqrt", "fmin", "fmax"]) && all_without()
         }
         // A variable that the statement before has just assigned. An earlier one may have been overwritten under another name.
         ExprKind::Leaf(variable) => match before {
-            [earlier @ .., Stmt::Expr(last @ Expr { kind: ExprKind::Assign(None, pair), .. })] => {
-                last.target() == Some(variable) && has_no_sign(&pair[1], earlier)
-            }
+            [
+                earlier @ ..,
+                Stmt::Expr(
+                    last @ Expr {
+                        kind: ExprKind::Assign(None, pair),
+                        ..
+                    },
+                ),
+            ] => last.target() == Some(variable) && has_no_sign(&pair[1], earlier),
             _ => false,
         },
         _ => false,
@@ -185,18 +234,38 @@ fn update<'a>(
         [Stmt::Expr(expr)] => {
             let target = expr.operands().first()?;
             let (operator, terms) = match &expr.kind {
-                ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _) => (ReductionOp::Sum, Vec::new()),
-                ExprKind::Assign(Some(operator), pair) => (ReductionOp::of(*operator)?, vec![&pair[1]]),
-                ExprKind::Assign(None, pair) => combination(target, pair[1].without_implicit_casts())?,
+                ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _) => {
+                    (ReductionOp::Sum, Vec::new())
+                }
+                ExprKind::Assign(Some(operator), pair) => {
+                    (ReductionOp::of(*operator)?, vec![&pair[1]])
+                }
+                ExprKind::Assign(None, pair) => {
+                    combination(target, pair[1].without_implicit_casts())?
+                }
                 _ => return None,
             };
             Some((operator, target, terms))
         }
-        [Stmt::If { condition, then, otherwise }] if otherwise.is_empty() => {
+        [
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+            },
+        ] if otherwise.is_empty() => {
             if !mentions(condition) {
                 return update(then, mentions);
             }
-            let [Stmt::Expr(Expr { kind: ExprKind::Assign(None, pair), .. })] = &then[..] else { return None };
+            let [
+                Stmt::Expr(Expr {
+                    kind: ExprKind::Assign(None, pair),
+                    ..
+                }),
+            ] = &then[..]
+            else {
+                return None;
+            };
             let (operator, terms) = extremum(&pair[0], condition, &pair[1], &pair[0])?;
             Some((operator, &pair[0], terms))
         }
@@ -211,7 +280,8 @@ fn is(target: &Term, operand: &Term) -> bool {
 fn combination<'a>(target: &Term, value: &'a Term) -> Option<(ReductionOp, Vec<&'a Term>)> {
     match &value.kind {
         ExprKind::Binary(operator, pair) => {
-            let (reduction, [left, right]) = (ReductionOp::of(*operator)?, &**pair);
+            let reduction = ReductionOp::of(*operator)?;
+            let [left, right] = &**pair;
             if is(target, left) {
                 Some((reduction, vec![right]))
             } else if is(target, right) && *operator != BinaryOp::Subtract {
@@ -229,7 +299,10 @@ fn combination<'a>(target: &Term, value: &'a Term) -> Option<(ReductionOp, Vec<&
                 "fmax" => ReductionOp::Max,
                 _ => return None,
             };
-            let others: Vec<_> = arguments.iter().filter(|argument| !is(target, argument)).collect();
+            let others: Vec<_> = arguments
+                .iter()
+                .filter(|argument| !is(target, argument))
+                .collect();
             (others.len() == 1).then_some((operator, others))
         }
         _ => None,
@@ -243,8 +316,11 @@ fn extremum<'a>(
     then: &'a Term,
     otherwise: &'a Term,
 ) -> Option<(ReductionOp, Vec<&'a Term>)> {
-    let ExprKind::Binary(comparison, pair) = &condition.without_implicit_casts().kind else { return None };
-    let [left, right, then, otherwise] = [&pair[0], &pair[1], then, otherwise].map(Term::without_implicit_casts);
+    let ExprKind::Binary(comparison, pair) = &condition.without_implicit_casts().kind else {
+        return None;
+    };
+    let [left, right, then, otherwise] =
+        [&pair[0], &pair[1], then, otherwise].map(Term::without_implicit_casts);
     let (smaller, larger) = match comparison {
         BinaryOp::Less | BinaryOp::LessOrEqual => (left, right),
         BinaryOp::Greater | BinaryOp::GreaterOrEqual => (right, left),
@@ -255,7 +331,12 @@ fn extremum<'a>(
         chosen if chosen == (larger, smaller) => ReductionOp::Max,
         _ => return None,
     };
-    let other = if then == target { otherwise } else { (otherwise == target).then_some(then)? };
+    let other = if then == target {
+        otherwise
+    } else {
+        (otherwise == target).then_some(then)?
+    };
     // A wider operand would be cut short when it is stored, and the next comparison would differ.
-    (!target.ty.is_integer() || other.ty.is_integer() && target.ty.holds(other.ty)).then_some((operator, vec![other]))
+    (!target.ty.is_integer() || other.ty.is_integer() && target.ty.holds(other.ty))
+        .then_some((operator, vec![other]))
 }

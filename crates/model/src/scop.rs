@@ -5,13 +5,23 @@ use std::ops::{Index, IndexMut};
 use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, Map, PwAff, Set, UnionMap};
 
-use crate::{Binding, Expr, Names, Range, Reduction, Result, Span, Stmt, Tree, Type, effects};
+use crate::{
+    Binding, Expr, Names, Range, Reduction, Reordering, Result, Span, Stmt, Tree, Type, effects,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StatementId(pub usize);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ArrayId(pub usize);
+
+/// One of a statement's accesses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AccessId {
+    pub statement: StatementId,
+    /// Its place in the statement's `accesses`.
+    pub position: usize,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scop {
@@ -89,7 +99,9 @@ impl PartialEq for Operand {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Operand::Access(left), Operand::Access(right)) => left == right,
-            (Operand::Affine(left), Operand::Affine(right)) => left.is_obviously_equal(right).unwrap_or(false),
+            (Operand::Affine(left), Operand::Affine(right)) => {
+                left.is_obviously_equal(right).unwrap_or(false)
+            }
             _ => false,
         }
     }
@@ -105,7 +117,9 @@ pub enum Subscript {
 impl PartialEq for Subscript {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Subscript::Affine(left), Subscript::Affine(right)) => left.is_obviously_equal(right).unwrap_or(false),
+            (Subscript::Affine(left), Subscript::Affine(right)) => {
+                left.is_obviously_equal(right).unwrap_or(false)
+            }
             (Subscript::Dynamic(left), Subscript::Dynamic(right)) => left == right,
             _ => false,
         }
@@ -114,7 +128,11 @@ impl PartialEq for Subscript {
 
 impl Subscript {
     pub fn affine(&self) -> Option<&PwAff> {
-        if let Subscript::Affine(function) = self { Some(function) } else { None }
+        if let Subscript::Affine(function) = self {
+            Some(function)
+        } else {
+            None
+        }
     }
 }
 
@@ -142,7 +160,13 @@ pub enum Write {
 
 impl Access {
     /// A reference by the instances in `domain`. [`Statement::new`] finds its effect.
-    pub fn new(array: ArrayId, name: &str, domain: &Set, subscripts: Vec<Subscript>, span: Span) -> Result<Access> {
+    pub fn new(
+        array: ArrayId,
+        name: &str,
+        domain: &Set,
+        subscripts: Vec<Subscript>,
+        span: Span,
+    ) -> Result<Access> {
         let mut relation = domain.to_nothing()?;
         for subscript in &subscripts {
             relation = match subscript {
@@ -151,7 +175,15 @@ impl Access {
             };
         }
         let relation = relation.with_name(Dim::Out, name)?.coalesce()?;
-        Ok(Access { array, subscripts, relation, exposed: false, write: Write::No, conditional: false, span })
+        Ok(Access {
+            array,
+            subscripts,
+            relation,
+            exposed: false,
+            write: Write::No,
+            conditional: false,
+            span,
+        })
     }
 
     /// A write that may not happen counts as reading the old value and writing it back.
@@ -165,7 +197,9 @@ impl Access {
     }
 
     pub fn is_affine(&self) -> bool {
-        self.subscripts.iter().all(|subscript| subscript.affine().is_some())
+        self.subscripts
+            .iter()
+            .all(|subscript| subscript.affine().is_some())
     }
 
     /// The position of this reference in `accesses`, to which it is added if it is new.
@@ -186,10 +220,24 @@ impl Access {
 
 impl Statement {
     /// A statement whose accesses read and write as `body` says.
-    pub fn new(span: Span, iterators: Vec<String>, domain: Set, mut accesses: Vec<Access>, body: Body) -> Result<Self> {
+    pub fn new(
+        span: Span,
+        iterators: Vec<String>,
+        domain: Set,
+        mut accesses: Vec<Access>,
+        body: Body,
+    ) -> Result<Self> {
         effects::derive(&body, &mut accesses);
         let reduction = Reduction::recognise(&body, &accesses);
-        Ok(Statement { name: domain.name()?.unwrap_or_default(), span, iterators, domain, accesses, body, reduction })
+        Ok(Statement {
+            name: domain.name()?.unwrap_or_default(),
+            span,
+            iterators,
+            domain,
+            accesses,
+            body,
+            reduction,
+        })
     }
 
     /// The statement with only some of its instances.
@@ -210,10 +258,17 @@ impl Array {
 
 impl Scop {
     pub fn require_bodies(&self) -> Result<()> {
-        self.statements.iter().find(|statement| statement.body.is_empty()).map_or(Ok(()), |it| {
-            let hint = "give it a `body`; without one a kernel can only be analysed";
-            Err(crate::Error::invalid(it.span, format!("{} has no body to compile", it.name), hint))
-        })
+        self.statements
+            .iter()
+            .find(|statement| statement.body.is_empty())
+            .map_or(Ok(()), |it| {
+                let hint = "give it a `body`; without one a kernel can only be analysed";
+                Err(crate::Error::invalid(
+                    it.span,
+                    format!("{} has no body to compile", it.name),
+                    hint,
+                ))
+            })
     }
 
     pub fn statement_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
@@ -234,12 +289,42 @@ impl Scop {
 
     /// A statement's accesses to memory that other instances can see.
     pub fn shared_accesses(&self, statement: StatementId) -> impl Iterator<Item = &Access> {
-        self[statement].accesses.iter().filter(|access| self[access.array].storage != Storage::Private)
+        self[statement]
+            .accesses
+            .iter()
+            .filter(|access| self[access.array].storage != Storage::Private)
     }
 
     pub fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = (StatementId, &Access)> {
-        let all = self.statement_ids().flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
+        let all = self
+            .statement_ids()
+            .flat_map(|id| self[id].accesses.iter().map(move |access| (id, access)));
         all.filter(move |(_, access)| access.array == array)
+    }
+
+    /// All accesses of a statement, those to its private scalars included.
+    pub fn access_ids(&self, statement: StatementId) -> impl Iterator<Item = AccessId> + use<> {
+        let count = self[statement].accesses.len();
+        (0..count).map(move |position| AccessId {
+            statement,
+            position,
+        })
+    }
+
+    /// The access that the statement's reduction updates, if `reordering` lets its updates change places.
+    pub fn reorderable_accumulator(
+        &self,
+        statement: StatementId,
+        reordering: Reordering,
+    ) -> Option<AccessId> {
+        let reduction = self[statement].reduction?;
+        if !reduction.is_reorderable(reordering) {
+            return None;
+        }
+        Some(AccessId {
+            statement,
+            position: reduction.accumulator,
+        })
     }
 
     pub fn is_written(&self, array: ArrayId) -> bool {
@@ -266,3 +351,11 @@ macro_rules! index_by {
 
 index_by!(StatementId, Statement, statements);
 index_by!(ArrayId, Array, arrays);
+
+impl Index<AccessId> for Scop {
+    type Output = Access;
+
+    fn index(&self, id: AccessId) -> &Access {
+        &self[id.statement].accesses[id.position]
+    }
+}

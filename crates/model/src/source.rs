@@ -20,18 +20,27 @@ impl Span {
 
     /// The smallest span that contains both.
     pub fn hull(self, other: Span) -> Span {
-        Span { start: self.start.min(other.start), end: self.end.max(other.end) }
+        Span {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+        }
     }
 
     /// From the start of `self` to the end of `last`.
     pub fn to(self, last: Span) -> Span {
-        Span { start: self.start, end: last.end.max(self.end) }
+        Span {
+            start: self.start,
+            end: last.end.max(self.end),
+        }
     }
 }
 
 impl From<std::ops::Range<usize>> for Span {
     fn from(range: std::ops::Range<usize>) -> Self {
-        Span { start: range.start, end: range.end }
+        Span {
+            start: range.start,
+            end: range.end,
+        }
     }
 }
 
@@ -46,28 +55,54 @@ impl Source {
     /// The line and column of a byte, both counted from 1.
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let offset = offset.min(self.bytes.len());
-        let line = self.bytes[..offset].iter().filter(|byte| **byte == b'\n').count();
-        (line + 1, self.text((self.line_at(offset).start..offset).into()).chars().count() + 1)
+        let line = self.bytes[..offset]
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count();
+        (
+            line + 1,
+            self.text((self.line_at(offset).start..offset).into())
+                .chars()
+                .count()
+                + 1,
+        )
     }
 
     /// The line that holds a byte, without its final newline.
     fn line_at(&self, offset: usize) -> Span {
         let (before, after) = self.bytes.split_at(offset.min(self.bytes.len()));
-        let start = before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
-        let length = after.iter().position(|byte| *byte == b'\n').unwrap_or(after.len());
-        Span { start, end: before.len() + length }
+        let start = before
+            .iter()
+            .rposition(|byte| *byte == b'\n')
+            .map_or(0, |newline| newline + 1);
+        let length = after
+            .iter()
+            .position(|byte| *byte == b'\n')
+            .unwrap_or(after.len());
+        Span {
+            start,
+            end: before.len() + length,
+        }
     }
 
     pub fn text(&self, span: Span) -> String {
-        String::from_utf8_lossy(self.bytes.get(span.start..span.end).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(self.bytes.get(span.start..span.end).unwrap_or_default())
+            .into_owned()
     }
 
     /// `file:line:column: label: message`, the source line, and a marker under `span`.
     pub fn annotate(&self, span: Span, label: &str, message: &str) -> String {
         let (line, column) = self.position(span.start);
         let whole = self.line_at(span.start);
-        let text = self.text(whole).replace(|letter: char| letter.is_control(), " ");
-        let width = self.text((span.start..span.end.min(whole.end)).into()).trim_end().chars().count().max(1);
+        let text = self
+            .text(whole)
+            .replace(|letter: char| letter.is_control(), " ");
+        let width = self
+            .text((span.start..span.end.min(whole.end)).into())
+            .trim_end()
+            .chars()
+            .count()
+            .max(1);
         let gutter = " ".repeat(line.to_string().len());
         let marker = format!("{}{}", " ".repeat(column - 1), "^".repeat(width));
         format!(

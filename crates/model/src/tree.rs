@@ -84,11 +84,19 @@ pub enum Step<'a> {
 
 impl Loop {
     pub fn sequential(iteration: BTreeMap<StatementId, PwAff>) -> Loop {
-        Loop { iteration, role: Role::Points, mode: Mode::Sequential, reduced: Vec::new() }
+        Loop {
+            iteration,
+            role: Role::Points,
+            mode: Mode::Sequential,
+            reduced: Vec::new(),
+        }
     }
 
     pub fn tiles(&self, size: i64) -> Result<Loop> {
-        Ok(Loop { role: Role::Tiles(size), ..self.map(|_, point| point.floor_div(size))? })
+        Ok(Loop {
+            role: Role::Tiles(size),
+            ..self.map(|_, point| point.floor_div(size))?
+        })
     }
 
     pub fn around(self, body: Tree) -> Tree {
@@ -100,30 +108,53 @@ impl Loop {
     }
 
     /// The loop whose iteration is `change` of this one's.
-    pub fn map(&self, change: impl Fn(StatementId, &PwAff) -> tilewright_isl::Result<PwAff>) -> Result<Loop> {
-        let iteration = self.iteration.iter().map(|(id, function)| Ok((*id, change(*id, function)?)));
-        Ok(Loop { iteration: iteration.collect::<Result<_>>()?, ..self.clone() })
+    pub fn map(
+        &self,
+        change: impl Fn(StatementId, &PwAff) -> tilewright_isl::Result<PwAff>,
+    ) -> Result<Loop> {
+        let iteration = self
+            .iteration
+            .iter()
+            .map(|(id, function)| Ok((*id, change(*id, function)?)));
+        Ok(Loop {
+            iteration: iteration.collect::<Result<_>>()?,
+            ..self.clone()
+        })
     }
 }
 
 impl Leaf {
     /// `{ instance -> its iterations of `loops` }`.
     pub fn iterations<'a>(&self, loops: impl IntoIterator<Item = &'a Loop>) -> Result<Map> {
-        Ok(Map::from_functions(&self.instances, loops.into_iter().map(|around| around.of(self.statement)))?)
+        Ok(Map::from_functions(
+            &self.instances,
+            loops.into_iter().map(|around| around.of(self.statement)),
+        )?)
     }
 }
 
 impl<'a> Path<'a> {
     pub fn loops(&self) -> impl Iterator<Item = &'a Loop> + '_ {
-        self.steps.iter().filter_map(|step| if let Step::Loop(found) = step { Some(*found) } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Step::Loop(found) = step {
+                Some(*found)
+            } else {
+                None
+            }
+        })
     }
 
     /// The instances, with every parameter that the loops have. isl asks that even of unused ones.
     fn aligned(&self) -> Result<Set> {
-        let (mut instances, known) = (self.leaf.instances.clone(), self.leaf.instances.space()?.parameter_names()?);
+        let mut instances = self.leaf.instances.clone();
+        let known = self.leaf.instances.space()?.parameter_names()?;
         for around in self.loops() {
             let space = around.of(self.leaf.statement).domain_space()?;
-            if !space.parameter_names()?.iter().all(|name| known.contains(name)) {
+            if !space
+                .parameter_names()?
+                .iter()
+                .all(|name| known.contains(name))
+            {
                 instances = instances.intersect_params(&space.universe()?.params()?)?;
             }
         }
@@ -135,7 +166,9 @@ impl<'a> Path<'a> {
         let mut loops = Vec::new();
         for pair in self.steps.iter().zip(&other.steps) {
             match pair {
-                (Step::Child(own), Step::Child(others)) if own != others => return (loops, own < others),
+                (Step::Child(own), Step::Child(others)) if own != others => {
+                    return (loops, own < others);
+                }
                 (Step::Loop(common), _) => loops.push(*common),
                 _ => {}
             }
@@ -146,9 +179,11 @@ impl<'a> Path<'a> {
     /// Those of `pairs`, from this leaf to `other`, that run in this order: one map per level.
     pub fn before(&self, other: &Path<'a>, pairs: &Map) -> Result<Vec<Map>> {
         let (loops, first) = self.meet(other);
-        let (mut tied, mut levels) = (pairs.clone(), Vec::new());
+        let mut tied = pairs.clone();
+        let mut levels = Vec::new();
         for common in loops {
-            let (own, others) = (common.of(self.leaf.statement), common.of(other.leaf.statement));
+            let own = common.of(self.leaf.statement);
+            let others = common.of(other.leaf.statement);
             levels.push(tied.intersect(&own.lt_map(others)?)?);
             tied = tied.intersect(&own.eq_map(others)?)?;
         }
@@ -170,20 +205,40 @@ impl Tree {
             Tree::Sequence(inner) => inner,
             other => vec![other],
         });
-        flat.collect_vec().into_iter().exactly_one().unwrap_or_else(|many| Tree::Sequence(many.collect()))
+        flat.collect_vec()
+            .into_iter()
+            .exactly_one()
+            .unwrap_or_else(|many| Tree::Sequence(many.collect()))
     }
 
     /// `body` inside `loops`, the first outermost.
-    pub fn nest(loops: impl IntoIterator<Item = Loop, IntoIter: DoubleEndedIterator>, body: Tree) -> Tree {
-        loops.into_iter().rev().fold(body, |inner, outer| outer.around(inner))
+    pub fn nest(
+        loops: impl IntoIterator<Item = Loop, IntoIter: DoubleEndedIterator>,
+        body: Tree,
+    ) -> Tree {
+        loops
+            .into_iter()
+            .rev()
+            .fold(body, |inner, outer| outer.around(inner))
     }
 
     /// The instances in lexicographic order.
     pub fn alone(statement: StatementId, instances: &Set) -> Result<Tree> {
-        let counts =
-            |position| Ok(Loop::sequential([(statement, PwAff::coordinate(&instances.space()?, position)?)].into()));
-        let loops = (0..instances.rank()?).map(counts).collect::<Result<Vec<_>>>()?;
-        Ok(Tree::nest(loops, Tree::Leaf(Leaf { statement, instances: instances.clone() })))
+        let counts = |position| {
+            Ok(Loop::sequential(
+                [(statement, PwAff::coordinate(&instances.space()?, position)?)].into(),
+            ))
+        };
+        let loops = (0..instances.rank()?)
+            .map(counts)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Tree::nest(
+            loops,
+            Tree::Leaf(Leaf {
+                statement,
+                instances: instances.clone(),
+            }),
+        ))
     }
 
     /// The instances in the lexicographic order of their `times`, and as here where those tie.
@@ -193,10 +248,19 @@ impl Tree {
         if leaves.iter().all(|leaf| times[&leaf.statement].is_empty()) {
             return Ok(self.clone());
         }
-        let (mut iteration, mut rest, mut constants) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        for Leaf { statement, instances } in leaves {
+        let mut iteration = BTreeMap::new();
+        let mut rest = BTreeMap::new();
+        let mut constants = Vec::new();
+        for Leaf {
+            statement,
+            instances,
+        } in leaves
+        {
             let time = &times[statement];
-            let first = time.first().cloned().map_or_else(|| PwAff::constant(&instances.space()?, 0), Ok)?;
+            let first = time
+                .first()
+                .cloned()
+                .map_or_else(|| PwAff::constant(&instances.space()?, 0), Ok)?;
             constants.push(first.as_constant()?.map(|constant| (constant, *statement)));
             iteration.insert(*statement, first);
             rest.insert(*statement, time.iter().skip(1).cloned().collect());
@@ -205,7 +269,11 @@ impl Tree {
             return Ok(Loop::sequential(iteration).around(self.ordered_by(&rest)?));
         };
         let groups = constants.into_iter().into_group_map().into_iter().sorted();
-        Ok(Tree::sequence(groups.map(|(_, group)| self.only(&group)?.ordered_by(&rest)).collect::<Result<Vec<_>>>()?))
+        Ok(Tree::sequence(
+            groups
+                .map(|(_, group)| self.only(&group)?.ordered_by(&rest))
+                .collect::<Result<Vec<_>>>()?,
+        ))
     }
 
     /// Each outermost marked subtree, with the loops around it.
@@ -215,7 +283,9 @@ impl Tree {
             _ => {
                 let mut marks = self.children().iter().flat_map(Tree::marks).collect_vec();
                 if let Tree::Loop(around, _) = self {
-                    marks.iter_mut().for_each(|(_, loops, _)| loops.insert(0, around));
+                    marks
+                        .iter_mut()
+                        .for_each(|(_, loops, _)| loops.insert(0, around));
                 }
                 marks
             }
@@ -238,7 +308,11 @@ impl Tree {
     }
 
     pub fn statements(&self) -> Vec<StatementId> {
-        self.leaves().into_iter().map(|leaf| leaf.statement).unique().collect()
+        self.leaves()
+            .into_iter()
+            .map(|leaf| leaf.statement)
+            .unique()
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -248,10 +322,17 @@ impl Tree {
     pub fn paths(&self) -> Vec<Path<'_>> {
         fn descend<'a>(tree: &'a Tree, steps: &mut Vec<Step<'a>>, paths: &mut Vec<Path<'a>>) {
             if let Tree::Leaf(leaf) = tree {
-                paths.push(Path { steps: steps.clone(), leaf });
+                paths.push(Path {
+                    steps: steps.clone(),
+                    leaf,
+                });
             }
             for (position, child) in tree.children().iter().enumerate() {
-                steps.push(if let Tree::Loop(around, _) = tree { Step::Loop(around) } else { Step::Child(position) });
+                steps.push(if let Tree::Loop(around, _) = tree {
+                    Step::Loop(around)
+                } else {
+                    Step::Child(position)
+                });
                 descend(child, steps, paths);
                 steps.pop();
             }
@@ -263,7 +344,8 @@ impl Tree {
 
     /// The most loops around any leaf.
     pub fn depth(&self) -> usize {
-        usize::from(matches!(self, Tree::Loop(..))) + self.children().iter().map(Tree::depth).max().unwrap_or(0)
+        usize::from(matches!(self, Tree::Loop(..)))
+            + self.children().iter().map(Tree::depth).max().unwrap_or(0)
     }
 
     /// The most tiled loops around any leaf.
@@ -271,21 +353,48 @@ impl Tree {
         if let Tree::Mark(Mark::Registers(block), _) = self {
             return block.rows + block.steps + block.columns;
         }
-        let own = matches!(self, Tree::Loop(Loop { role: Role::Tiles(_) | Role::Wavefronts, .. }, _));
-        let all = usize::from(own) + self.children().iter().map(Tree::tiled_depth).max().unwrap_or(0);
+        let own = matches!(
+            self,
+            Tree::Loop(
+                Loop {
+                    role: Role::Tiles(_) | Role::Wavefronts,
+                    ..
+                },
+                _
+            )
+        );
+        let all = usize::from(own)
+            + self
+                .children()
+                .iter()
+                .map(Tree::tiled_depth)
+                .max()
+                .unwrap_or(0);
         // A loop that is tiled at several levels counts once.
-        all.min(self.leaves().iter().filter_map(|leaf| leaf.instances.rank().ok()).max().unwrap_or(0))
+        all.min(
+            self.leaves()
+                .iter()
+                .filter_map(|leaf| leaf.instances.rank().ok())
+                .max()
+                .unwrap_or(0),
+        )
     }
 
     /// The tree with each leaf's instances replaced, and without the leaves that get `None`.
     pub fn filter(&self, keep: &mut impl FnMut(&Leaf) -> Result<Option<Set>>) -> Result<Tree> {
         Ok(match self {
-            Tree::Leaf(leaf) => {
-                Tree::sequence(keep(leaf)?.map(|instances| Tree::Leaf(Leaf { statement: leaf.statement, instances })))
-            }
-            Tree::Sequence(children) => {
-                Tree::sequence(children.iter().map(|child| child.filter(keep)).collect::<Result<Vec<_>>>()?)
-            }
+            Tree::Leaf(leaf) => Tree::sequence(keep(leaf)?.map(|instances| {
+                Tree::Leaf(Leaf {
+                    statement: leaf.statement,
+                    instances,
+                })
+            })),
+            Tree::Sequence(children) => Tree::sequence(
+                children
+                    .iter()
+                    .map(|child| child.filter(keep))
+                    .collect::<Result<Vec<_>>>()?,
+            ),
             Tree::Loop(around, body) => match body.filter(keep)? {
                 body if body.is_empty() => body,
                 body => around.clone().around(body),
@@ -299,7 +408,11 @@ impl Tree {
 
     /// The tree with only these statements.
     pub fn only(&self, statements: &[StatementId]) -> Result<Tree> {
-        self.filter(&mut |leaf| Ok(statements.contains(&leaf.statement).then(|| leaf.instances.clone())))
+        self.filter(&mut |leaf| {
+            Ok(statements
+                .contains(&leaf.statement)
+                .then(|| leaf.instances.clone()))
+        })
     }
 
     /// The tree in isl's form. `name` gives each leaf, by its number, a tuple name of its own.
@@ -309,31 +422,50 @@ impl Tree {
         shape: &dyn Fn(&Loop, &Tree) -> LoopShape,
     ) -> Result<Schedule> {
         let leaves = self.leaves().into_iter().enumerate();
-        let names = leaves.map(|(number, leaf)| name(number, leaf)).collect::<Result<Vec<_>>>()?;
-        let instances = self.paths().into_iter().zip(&names).map(|(path, name)| Ok(path.aligned()?.with_name(name)?));
-        let leaves = instances.collect::<Result<Vec<_>>>()?.into_iter().zip(names).collect_vec();
+        let names = leaves
+            .map(|(number, leaf)| name(number, leaf))
+            .collect::<Result<Vec<_>>>()?;
+        let instances = self
+            .paths()
+            .into_iter()
+            .zip(&names)
+            .map(|(path, name)| Ok(path.aligned()?.with_name(name)?));
+        let leaves = instances
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .zip(names)
+            .collect_vec();
         self.convert(&leaves, shape)
     }
 
-    fn convert(&self, named: &[(Set, String)], shape: &dyn Fn(&Loop, &Tree) -> LoopShape) -> Result<Schedule> {
+    fn convert(
+        &self,
+        named: &[(Set, String)],
+        shape: &dyn Fn(&Loop, &Tree) -> LoopShape,
+    ) -> Result<Schedule> {
         match self {
             Tree::Leaf(_) => Ok(Schedule::leaf(&named[0].0.to_union()?)?),
             Tree::Sequence(children) => {
-                let (mut rest, mut schedules) = (named, Vec::new());
+                let mut rest = named;
+                let mut schedules = Vec::new();
                 for child in children.iter().filter(|child| !child.is_empty()) {
                     let own;
                     (own, rest) = rest.split_at(child.leaves().len());
                     schedules.push(child.convert(own, shape));
                 }
-                let joined = schedules.into_iter().tree_reduce(|first, second| Ok(first?.sequence(&second?)?));
+                let joined = schedules
+                    .into_iter()
+                    .tree_reduce(|first, second| Ok(first?.sequence(&second?)?));
                 joined.unwrap_or_else(|| Ok(Schedule::leaf(&UnionSet::from_sets([])?)?))
             }
             Tree::Loop(around, body) if !body.is_empty() => {
                 let leaves = body.leaves().into_iter().zip(named);
-                let iteration = leaves.map(|(leaf, (_, name))| around.of(leaf.statement).with_domain_name(name));
-                Ok(body
-                    .convert(named, shape)?
-                    .inside_loop(&iteration.try_collect::<_, Vec<_>, _>()?, shape(around, body))?)
+                let iteration = leaves
+                    .map(|(leaf, (_, name))| around.of(leaf.statement).with_domain_name(name));
+                Ok(body.convert(named, shape)?.inside_loop(
+                    &iteration.try_collect::<_, Vec<_>, _>()?,
+                    shape(around, body),
+                )?)
             }
             Tree::Loop(_, body) | Tree::Mark(_, body) => body.convert(named, shape),
         }

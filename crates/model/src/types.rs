@@ -52,7 +52,10 @@ const TYPES: [(Type, &str, usize); 20] = [
 
 impl Type {
     pub fn from_spelling(spelling: &str) -> Option<Type> {
-        TYPES.iter().find(|(_, name, _)| *name == spelling).map(|(found, ..)| *found)
+        TYPES
+            .iter()
+            .find(|(_, name, _)| *name == spelling)
+            .map(|(found, ..)| *found)
     }
 
     pub fn spelling(self) -> &'static str {
@@ -100,7 +103,9 @@ impl Type {
             _ if self == Type::Bool || self == Type::Char => false,
             (true, false) => false,
             (false, true) => self.bytes() > other.bytes(),
-            _ => self.bytes() > other.bytes() || self.bytes() == other.bytes() && other != Type::Char,
+            _ => {
+                self.bytes() > other.bytes() || self.bytes() == other.bytes() && other != Type::Char
+            }
         }
     }
 

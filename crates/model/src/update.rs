@@ -8,7 +8,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, Linear, Map, PwAff};
 
-use crate::{BinaryOp, Expr, ExprKind, Operand, Result, Scop, Statement, Stmt, Storage, Type, is_mathematical};
+use crate::{
+    BinaryOp, Expr, ExprKind, Operand, Result, Scop, Statement, Stmt, Storage, Type,
+    is_mathematical,
+};
 
 type Term = Expr<Operand>;
 
@@ -80,15 +83,23 @@ impl Frame {
     pub fn new<'a>(functions: impl IntoIterator<Item = &'a PwAff>) -> Result<Option<Frame>> {
         let mut total = Vec::new();
         for function in functions {
-            let Some(linear) = function.linear()? else { return Ok(None) };
+            let Some(linear) = function.linear()? else {
+                return Ok(None);
+            };
             total.push(linear.to_function(&function.domain_space()?)?);
         }
-        let Some(first) = total.first() else { return Ok(None) };
+        let Some(first) = total.first() else {
+            return Ok(None);
+        };
         let back = Map::from_functions(&first.domain_space()?.universe()?, &total)?.reverse()?;
         if !back.is_single_valued()? || !back.domain()?.complement()?.is_empty()? {
             return Ok(None);
         }
-        let iterators = back.functions()?.iter().map(PwAff::linear).collect::<tilewright_isl::Result<Option<_>>>()?;
+        let iterators = back
+            .functions()?
+            .iter()
+            .map(PwAff::linear)
+            .collect::<tilewright_isl::Result<Option<_>>>()?;
         Ok(iterators.map(|iterators| Frame { iterators }))
     }
 
@@ -96,10 +107,21 @@ impl Frame {
     pub fn varies(&self, function: &PwAff, coordinates: Range<usize>) -> Result<bool> {
         let linear = function.linear()?;
         for coordinate in coordinates {
-            let moves = self.iterators.iter().map(|iterator| iterator.coefficients[coordinate]);
+            let moves = self
+                .iterators
+                .iter()
+                .map(|iterator| iterator.coefficients[coordinate]);
             let changes = match &linear {
-                Some(linear) => moves.zip(&linear.coefficients).map(|(a, b)| a * b).sum::<i64>() != 0,
-                None => moves.enumerate().any(|(at, by)| by != 0 && function.involves(Dim::In, at, 1).unwrap_or(true)),
+                Some(linear) => {
+                    moves
+                        .zip(&linear.coefficients)
+                        .map(|(a, b)| a * b)
+                        .sum::<i64>()
+                        != 0
+                }
+                None => moves
+                    .enumerate()
+                    .any(|(at, by)| by != 0 && function.involves(Dim::In, at, 1).unwrap_or(true)),
             };
             if changes {
                 return Ok(true);
@@ -113,7 +135,10 @@ impl Frame {
 fn cannot_trap(term: &Term) -> bool {
     match &term.kind {
         ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, pair) if term.ty.is_integer() => {
-            matches!(pair[1].without_implicit_casts().kind, ExprKind::Integer(1..))
+            matches!(
+                pair[1].without_implicit_casts().kind,
+                ExprKind::Integer(1..)
+            )
         }
         ExprKind::Call(name, _) => is_mathematical(name),
         _ => true,
@@ -125,7 +150,13 @@ impl Update {
     pub fn of(scop: &Scop, statement: &Statement) -> Option<Update> {
         let (condition, assignment) = match &statement.body[..] {
             [Stmt::Expr(expr)] => (None, expr),
-            [Stmt::If { condition, then, otherwise }] if otherwise.is_empty() => match &then[..] {
+            [
+                Stmt::If {
+                    condition,
+                    then,
+                    otherwise,
+                },
+            ] if otherwise.is_empty() => match &then[..] {
                 [Stmt::Expr(expr)] => (Some(condition), expr),
                 _ => return None,
             },
@@ -151,12 +182,16 @@ impl Update {
         }
         // Operands are evaluated ahead of time and for every cell, whatever the conditions say.
         let is_plain = |term: &Term| {
-            term.target().is_none() && cannot_trap(term) && term.ty.bytes() <= 8 && term.ty <= Type::Double
+            term.target().is_none()
+                && cannot_trap(term)
+                && term.ty.bytes() <= 8
+                && term.ty <= Type::Double
         };
-        let accesses_are_plain = statement
-            .accesses
-            .iter()
-            .all(|access| access.is_affine() && !access.conditional && scop[access.array].storage != Storage::Private);
+        let accesses_are_plain = statement.accesses.iter().all(|access| {
+            access.is_affine()
+                && !access.conditional
+                && scop[access.array].storage != Storage::Private
+        });
         (accesses_are_plain
             && old.ty != Type::Bool
             && statement.accesses[accumulator].reads()
@@ -165,31 +200,61 @@ impl Update {
     }
 
     /// `None` if an operand varies with both rows and columns, or the cell with the steps, or not linearly with the columns.
-    pub fn product(&self, statement: &Statement, frame: &Frame, block: &Block) -> Result<Option<Product>> {
+    pub fn product(
+        &self,
+        statement: &Statement,
+        frame: &Frame,
+        block: &Block,
+    ) -> Result<Option<Product>> {
         let varies = |operand: &Operand, range: Range<usize>| -> Result<bool> {
             let functions: Vec<_> = match operand {
                 Operand::Affine(function) => vec![function],
-                Operand::Access(at) => statement.accesses[*at].subscripts.iter().filter_map(|it| it.affine()).collect(),
+                Operand::Access(at) => statement.accesses[*at]
+                    .subscripts
+                    .iter()
+                    .filter_map(|it| it.affine())
+                    .collect(),
             };
-            functions.into_iter().try_fold(false, |found, function| Ok(found || frame.varies(function, range.clone())?))
+            functions.into_iter().try_fold(false, |found, function| {
+                Ok(found || frame.varies(function, range.clone())?)
+            })
         };
         let cell = Operand::Access(self.accumulator);
         let mut kinds = Vec::new();
         for operand in self.value.leaves().filter(|operand| **operand != cell) {
-            kinds.push((operand, varies(operand, block.row_range())?, varies(operand, block.column_range())?));
+            kinds.push((
+                operand,
+                varies(operand, block.row_range())?,
+                varies(operand, block.column_range())?,
+            ));
         }
-        if varies(&cell, block.step_range())? || kinds.iter().any(|(_, rows, columns)| *rows && *columns) {
+        if varies(&cell, block.step_range())?
+            || kinds.iter().any(|(_, rows, columns)| *rows && *columns)
+        {
             return Ok(None);
         }
         // A cell's place must be its row's plus its column's.
-        for subscript in statement.accesses[self.accumulator].subscripts.iter().filter_map(|it| it.affine()) {
+        for subscript in statement.accesses[self.accumulator]
+            .subscripts
+            .iter()
+            .filter_map(|it| it.affine())
+        {
             if subscript.linear()?.is_none() && frame.varies(subscript, block.column_range())? {
                 return Ok(None);
             }
         }
-        let mut splitter = Splitter { cell, kinds, of_rows: Vec::new(), of_columns: Vec::new() };
+        let mut splitter = Splitter {
+            cell,
+            kinds,
+            of_rows: Vec::new(),
+            of_columns: Vec::new(),
+        };
         let value = splitter.split(&self.value);
-        Ok(Some(Product { value, of_rows: splitter.of_rows, of_columns: splitter.of_columns }))
+        Ok(Some(Product {
+            value,
+            of_rows: splitter.of_rows,
+            of_columns: splitter.of_columns,
+        }))
     }
 }
 
@@ -203,8 +268,13 @@ struct Splitter<'a> {
 
 impl Splitter<'_> {
     fn split(&mut self, term: &Term) -> Expr<Lane> {
-        let kinds = || self.kinds.iter().filter(|(operand, ..)| term.leaves().any(|leaf| leaf == *operand));
-        let (rows, columns) = (kinds().any(|kind| kind.1), kinds().any(|kind| kind.2));
+        let kinds = || {
+            self.kinds
+                .iter()
+                .filter(|(operand, ..)| term.leaves().any(|leaf| leaf == *operand))
+        };
+        let rows = kinds().any(|kind| kind.1);
+        let columns = kinds().any(|kind| kind.2);
         let leaf = |lane| Expr::new(ExprKind::Leaf(lane), term.ty, term.span);
         let enter = |known: &mut Vec<Term>| {
             known.iter().position(|it| it == term).unwrap_or_else(|| {
@@ -214,8 +284,12 @@ impl Splitter<'_> {
         };
         if term.leaf() == Some(&self.cell) {
             leaf(Lane::Accumulator)
-        } else if rows && columns || term.leaves().any(|leaf| *leaf == self.cell) || term.leaves().next().is_none() {
-            let Ok(split) = term.with_operands(|operand| Ok::<_, std::convert::Infallible>(self.split(operand)));
+        } else if rows && columns
+            || term.leaves().any(|leaf| *leaf == self.cell)
+            || term.leaves().next().is_none()
+        {
+            let Ok(split) = term
+                .with_operands(|operand| Ok::<_, std::convert::Infallible>(self.split(operand)));
             split
         } else if columns {
             leaf(Lane::Column(enter(&mut self.of_columns)))
@@ -228,6 +302,9 @@ impl Splitter<'_> {
 impl Product {
     /// The bytes of the widest value that a lane holds. C computes with nothing narrower than an `int`.
     pub fn lane_bytes(&self) -> i64 {
-        self.value.walk().map(|part| part.ty.bytes() as i64).fold(4, i64::max)
+        self.value
+            .walk()
+            .map(|part| part.ty.bytes() as i64)
+            .fold(4, i64::max)
     }
 }

@@ -22,22 +22,35 @@ impl Witness {
         for name in space.parameter_names()? {
             let value = PwAff::parameter(&space, &name)?;
             for (least, most) in [(1, 4), (0, 16), (0, 256)] {
-                let small =
-                    value.plus(-least)?.non_negative_set()?.intersect(&value.neg()?.plus(most)?.non_negative_set()?)?;
+                let small = value
+                    .plus(-least)?
+                    .non_negative_set()?
+                    .intersect(&value.neg()?.plus(most)?.non_negative_set()?)?;
                 if !set.is_disjoint(&small)? {
                     set = set.intersect(&small)?;
                     break;
                 }
             }
         }
-        let Some(point) = set.sample()? else { return Ok(None) };
-        Ok(Some(Witness { parameters: point.parameters()?, coordinates: point.coordinates()? }))
+        let Some(point) = set.sample()? else {
+            return Ok(None);
+        };
+        Ok(Some(Witness {
+            parameters: point.parameters()?,
+            coordinates: point.coordinates()?,
+        }))
     }
 
     /// Removes the leading coordinates, which are a tuple of `like`'s space, and spells them out.
     pub fn take(&mut self, like: &Set) -> Result<String> {
-        let (name, rank) = (like.name()?.unwrap_or_default(), like.dim(Dim::Set)?);
-        Ok(format!("{name}[{}]", self.coordinates.drain(..rank.min(self.coordinates.len())).join(", ")))
+        let name = like.name()?.unwrap_or_default();
+        let rank = like.dim(Dim::Set)?;
+        Ok(format!(
+            "{name}[{}]",
+            self.coordinates
+                .drain(..rank.min(self.coordinates.len()))
+                .join(", ")
+        ))
     }
 }
 
@@ -47,6 +60,13 @@ impl fmt::Display for Witness {
         if self.parameters.is_empty() {
             return Ok(());
         }
-        write!(out, " when {}", self.parameters.iter().map(|(name, value)| format!("{name} = {value}")).join(", "))
+        write!(
+            out,
+            " when {}",
+            self.parameters
+                .iter()
+                .map(|(name, value)| format!("{name} = {value}"))
+                .join(", ")
+        )
     }
 }

@@ -28,11 +28,19 @@ pub struct Grid {
 
 impl Grid {
     pub fn open(axes: usize) -> Grid {
-        Grid { axes, shape: None, numbering: Numbering::Row }
+        Grid {
+            axes,
+            shape: None,
+            numbering: Numbering::Row,
+        }
     }
 
     pub fn fixed(shape: Vec<usize>) -> Grid {
-        Grid { axes: shape.len(), shape: Some(shape), numbering: Numbering::Row }
+        Grid {
+            axes: shape.len(),
+            shape: Some(shape),
+            numbering: Numbering::Row,
+        }
     }
 
     pub fn ranks(&self) -> Option<usize> {
@@ -43,7 +51,8 @@ impl Grid {
     /// to its shortest axis, and sorts the axes by length, as Open MPI's `MPI_Dims_create` does.
     pub fn shape_on(&self, ranks: usize) -> Vec<usize> {
         self.shape.clone().unwrap_or_else(|| {
-            let (mut factors, mut rest) = (Vec::new(), ranks);
+            let mut factors = Vec::new();
+            let mut rest = ranks;
             for factor in 2..=ranks {
                 while rest % factor == 0 {
                     factors.push(factor);
@@ -52,7 +61,11 @@ impl Grid {
             }
             let mut shape = vec![1; self.axes];
             for factor in factors.into_iter().rev() {
-                shape.iter_mut().min().into_iter().for_each(|shortest| *shortest *= factor);
+                shape
+                    .iter_mut()
+                    .min()
+                    .into_iter()
+                    .for_each(|shortest| *shortest *= factor);
             }
             shape.into_iter().sorted().rev().collect()
         })
@@ -65,17 +78,39 @@ impl Grid {
         for (axis, length) in self.shape_on(ranks).into_iter().enumerate() {
             let coordinate = PwAff::coordinate(&space, axis)?;
             let inside = coordinate.lt_set(&PwAff::constant(&space, length as i64)?)?;
-            all = all.intersect(&coordinate.non_negative_set()?)?.intersect(&inside)?;
+            all = all
+                .intersect(&coordinate.non_negative_set()?)?
+                .intersect(&inside)?;
         }
-        let coefficients = self.strides_on(ranks).into_iter().map(|stride| stride as i64).collect();
-        Map::from_functions(&all, [&Linear { coefficients, parameters: Vec::new(), constant: 0 }.to_function(&space)?])
+        let coefficients = self
+            .strides_on(ranks)
+            .into_iter()
+            .map(|stride| stride as i64)
+            .collect();
+        Map::from_functions(
+            &all,
+            [&Linear {
+                coefficients,
+                parameters: Vec::new(),
+                constant: 0,
+            }
+            .to_function(&space)?],
+        )
     }
 
     /// How far apart the numbers of neighbours along each axis are.
     pub fn strides_on(&self, ranks: usize) -> Vec<usize> {
         let shape = self.shape_on(ranks);
-        let faster = |axis: usize| if self.numbering == Numbering::Row { &shape[axis + 1..] } else { &shape[..axis] };
-        (0..self.axes).map(|axis| faster(axis).iter().product()).collect()
+        let faster = |axis: usize| {
+            if self.numbering == Numbering::Row {
+                &shape[axis + 1..]
+            } else {
+                &shape[..axis]
+            }
+        };
+        (0..self.axes)
+            .map(|axis| faster(axis).iter().product())
+            .collect()
     }
 }
 
@@ -89,17 +124,23 @@ impl FromStr for Grid {
             Some(shape) => (shape, Numbering::Column),
             None => (lower.strip_suffix("row").unwrap_or(&lower), Numbering::Row),
         };
-        let shape: Option<Vec<usize>> =
-            shape.split('x').map(|side| side.trim().parse().ok().filter(|side| *side > 0)).collect();
+        let shape: Option<Vec<usize>> = shape
+            .split('x')
+            .map(|side| side.trim().parse().ok().filter(|side| *side > 0))
+            .collect();
         let fits = |shape: &Vec<usize>| {
             shape
                 .iter()
                 .try_fold(1usize, |ranks, side| ranks.checked_mul(*side))
                 .is_some_and(|ranks| ranks <= MOST_RANKS)
         };
-        let shape =
-            shape.filter(fits).ok_or_else(|| format!("`{text}` is not a grid such as `4`, `3x2` or `3x2 col`"))?;
-        Ok(Grid { numbering, ..Grid::fixed(shape) })
+        let shape = shape
+            .filter(fits)
+            .ok_or_else(|| format!("`{text}` is not a grid such as `4`, `3x2` or `3x2 col`"))?;
+        Ok(Grid {
+            numbering,
+            ..Grid::fixed(shape)
+        })
     }
 }
 
@@ -112,7 +153,11 @@ impl fmt::Display for Grid {
                 out,
                 "{}{}",
                 shape.iter().join("x"),
-                if self.numbering == Numbering::Column { " col" } else { "" }
+                if self.numbering == Numbering::Column {
+                    " col"
+                } else {
+                    ""
+                }
             ),
         }
     }

@@ -50,17 +50,29 @@ impl Location {
     /// All of `set` on rank 0.
     pub fn root(set: &Set) -> Result<Location> {
         let cell = Map::from_functions(set, [&PwAff::constant(&set.space()?, 0)?])?;
-        Ok(Location { template: TemplateId::ROOT, cell })
+        Ok(Location {
+            template: TemplateId::ROOT,
+            cell,
+        })
     }
 }
 
 impl Home {
-    const ROOT: Home = Home { template: TemplateId::ROOT, dimensions: Vec::new(), is_replicated: false };
+    const ROOT: Home = Home {
+        template: TemplateId::ROOT,
+        dimensions: Vec::new(),
+        is_replicated: false,
+    };
 
     /// The subscripts of `access` along the cut dimensions, if all are affine.
     pub fn cut_subscripts<'a>(&self, access: &'a Access) -> Option<Vec<&'a PwAff>> {
-        let subscripts = self.dimensions.iter().map(|dimension| access.subscripts[*dimension].affine());
-        subscripts.collect::<Option<Vec<_>>>().filter(|subscripts| !subscripts.is_empty())
+        let subscripts = self
+            .dimensions
+            .iter()
+            .map(|dimension| access.subscripts[*dimension].affine());
+        subscripts
+            .collect::<Option<Vec<_>>>()
+            .filter(|subscripts| !subscripts.is_empty())
     }
 }
 
@@ -70,24 +82,38 @@ impl Partition {
     pub fn place(&mut self, scop: &Scop, stationary: Option<ArrayId>) -> Result<()> {
         let place = |id: StatementId| {
             let locate = |wanted: &dyn Fn(&Access) -> bool| -> Result<Vec<Location>> {
-                let (domain, mut found) = (&scop[id].domain, Vec::new());
-                for access in scop.shared_accesses(id).filter(|it| wanted(it)).sorted_by_key(|it| !it.writes()) {
+                let domain = &scop[id].domain;
+                let mut found = Vec::new();
+                for access in scop
+                    .shared_accesses(id)
+                    .filter(|it| wanted(it))
+                    .sorted_by_key(|it| !it.writes())
+                {
                     let home = self.home(access.array);
-                    let Some(subscripts) = home.cut_subscripts(access) else { continue };
+                    let Some(subscripts) = home.cut_subscripts(access) else {
+                        continue;
+                    };
                     let cell = self.template(home.template).cells(domain, subscripts)?;
-                    found.extend(
-                        domain.is_subset(&cell.domain()?)?.then_some(Location { template: home.template, cell }),
-                    );
+                    found.extend(domain.is_subset(&cell.domain()?)?.then_some(Location {
+                        template: home.template,
+                        cell,
+                    }));
                 }
                 Ok(found)
             };
-            let (anchors, written) = (locate(&|it| Some(it.array) == stationary)?, locate(&Access::writes)?);
+            let anchors = locate(&|it| Some(it.array) == stationary)?;
+            let written = locate(&Access::writes)?;
             // Of several accesses to the stationary array, one that lines up with the written element moves least.
             let is_written = |it: &&Location| {
-                written.iter().any(|own| own.template == it.template && own.cell.is_equal(&it.cell) == Ok(true))
+                written.iter().any(|own| {
+                    own.template == it.template && own.cell.is_equal(&it.cell) == Ok(true)
+                })
             };
             let anchor = anchors.iter().find(is_written).or(anchors.first());
-            anchor.or(written.first()).cloned().map_or_else(|| Location::root(&scop[id].domain), Ok)
+            anchor
+                .or(written.first())
+                .cloned()
+                .map_or_else(|| Location::root(&scop[id].domain), Ok)
         };
         self.placements = scop.statement_ids().map(place).collect::<Result<_>>()?;
         self.stationary = stationary;
@@ -100,13 +126,23 @@ impl Partition {
 
     /// The cell of each element of the array.
     pub fn owner(&self, scop: &Scop, array: ArrayId) -> Result<Location> {
-        let (home, space) = (self.home(array), scop[array].space()?);
+        let home = self.home(array);
+        let space = scop[array].space()?;
         if home.dimensions.is_empty() {
             return Location::root(&space.universe()?);
         }
-        let subscripts: Vec<_> = home.dimensions.iter().map(|it| PwAff::coordinate(&space, *it)).try_collect()?;
-        let cell = self.template(home.template).cells(&space.universe()?, &subscripts)?;
-        Ok(Location { template: home.template, cell })
+        let subscripts: Vec<_> = home
+            .dimensions
+            .iter()
+            .map(|it| PwAff::coordinate(&space, *it))
+            .try_collect()?;
+        let cell = self
+            .template(home.template)
+            .cells(&space.universe()?, &subscripts)?;
+        Ok(Location {
+            template: home.template,
+            cell,
+        })
     }
 
     /// The cell of each instance of the statement.
@@ -120,7 +156,8 @@ impl Partition {
 
     /// The array's distribution, as `--distribute` would give it.
     pub fn describe(&self, id: ArrayId, array: &Array) -> String {
-        let (home, name) = (self.home(id), &array.name);
+        let home = self.home(id);
+        let name = &array.name;
         let template = self.template(home.template);
         let format = |dimension| match home.dimensions.iter().position(|it| *it == dimension) {
             None => "*".to_owned(),
@@ -134,7 +171,9 @@ impl Partition {
         match home.dimensions.len() {
             0 if home.is_replicated => format!("{name}[{formats}] on every rank"),
             0 => format!("{name} on rank 0"),
-            _ if self.stationary == Some(id) => format!("{name}[{formats}] onto {}, stationary", template.grid),
+            _ if self.stationary == Some(id) => {
+                format!("{name}[{formats}] onto {}, stationary", template.grid)
+            }
             _ => format!("{name}[{formats}] onto {}", template.grid),
         }
     }

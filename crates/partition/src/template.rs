@@ -49,7 +49,8 @@ impl Axis {
 
     /// The position of the cell's rank among `count`.
     fn position(&self, cell: &PwAff, count: i64, sizes: &[(String, i64)]) -> Result<PwAff> {
-        let (space, span) = (cell.domain_space()?, self.span.at(sizes)?);
+        let space = cell.domain_space()?;
+        let span = self.span.at(sizes)?;
         let number = |block| PwAff::constant(&space, block);
         if count == 1 || self.cut == Cut::Block && span.is_empty()? {
             return Ok(number(0)?);
@@ -57,13 +58,20 @@ impl Axis {
             return Ok(cell.modulo(count)?);
         }
         let Range { first, last } = Range::of_coordinate(&span, 0)?;
-        let (offset, size) = (cell.sub(&first.on(&space)?)?, last.sub(&first)?.floor_div(count)?.plus(1)?);
+        let offset = cell.sub(&first.on(&space)?)?;
+        let size = last.sub(&first)?.floor_div(count)?.plus(1)?;
         if let Some(size) = size.as_constant()? {
-            return Ok(offset.floor_div(size)?.max(&number(0)?)?.min(&number(count - 1)?)?);
+            return Ok(offset
+                .floor_div(size)?
+                .max(&number(0)?)?
+                .min(&number(count - 1)?)?);
         }
         let mut block = number(count - 1)?;
         for earlier in (0..count - 1).rev() {
-            block = number(earlier)?.select(&offset.lt_set(&size.on(&space)?.scale(earlier + 1)?)?, &block)?;
+            block = number(earlier)?.select(
+                &offset.lt_set(&size.on(&space)?.scale(earlier + 1)?)?,
+                &block,
+            )?;
         }
         Ok(block)
     }
@@ -72,7 +80,14 @@ impl Axis {
 impl Template {
     pub(crate) fn root() -> Result<Template> {
         let span = PwAff::coordinate(&Space::anonymous(1)?, 0)?.zero_set()?;
-        Ok(Template { grid: Grid::open(1), axes: vec![Axis { cut: Cut::Block, span, origin: 0 }] })
+        Ok(Template {
+            grid: Grid::open(1),
+            axes: vec![Axis {
+                cut: Cut::Block,
+                span,
+                origin: 0,
+            }],
+        })
     }
 
     pub fn is_cyclic(&self) -> bool {
@@ -80,15 +95,30 @@ impl Template {
     }
 
     /// `{ x -> cell : x in domain }`, given the subscript along each axis.
-    pub(crate) fn cells<'a>(&self, domain: &Set, subscripts: impl IntoIterator<Item = &'a PwAff>) -> Result<Map> {
-        let cells = self.axes.iter().zip(subscripts).map(|(axis, subscript)| axis.cell(subscript));
-        Ok(Map::from_functions(domain, &cells.collect::<Result<Vec<_>>>()?)?)
+    pub(crate) fn cells<'a>(
+        &self,
+        domain: &Set,
+        subscripts: impl IntoIterator<Item = &'a PwAff>,
+    ) -> Result<Map> {
+        let cells = self
+            .axes
+            .iter()
+            .zip(subscripts)
+            .map(|(axis, subscript)| axis.cell(subscript));
+        Ok(Map::from_functions(
+            domain,
+            &cells.collect::<Result<Vec<_>>>()?,
+        )?)
     }
 
     /// The parameters that stand for the first and last cell of a block along an axis.
     /// `role` tells several blocks in one set apart.
     pub fn bounds(&self, role: &str, axis: usize) -> [String; 2] {
-        let ends = if self.axes[axis].cut == Cut::Block { ["first", "last"] } else { ["cell"; 2] };
+        let ends = if self.axes[axis].cut == Cut::Block {
+            ["first", "last"]
+        } else {
+            ["cell"; 2]
+        };
         ends.map(|end| format!("tw_{role}_{end}{axis}"))
     }
 
@@ -96,22 +126,37 @@ impl Template {
     pub fn block(&self, role: &str) -> Result<Set> {
         let space = Space::anonymous(self.axes.len())?;
         (0..self.axes.len()).try_fold(space.universe()?, |cells, axis| {
-            let [first, last] = self.bounds(role, axis).map(|name| PwAff::parameter(&Space::unit()?, &name));
-            Ok(cells.intersect(&Range { first: first?, last: last? }.constrain(&space, axis)?)?)
+            let [first, last] = self
+                .bounds(role, axis)
+                .map(|name| PwAff::parameter(&Space::unit()?, &name));
+            Ok(cells.intersect(
+                &Range {
+                    first: first?,
+                    last: last?,
+                }
+                .constrain(&space, axis)?,
+            )?)
         })
     }
 
     /// `{ cell -> its rank's coordinates on the grid }`. Parameters without a value in `sizes` stay symbolic.
     pub fn positions(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Map> {
-        let (space, mut positions) = (Space::anonymous(self.axes.len())?, Vec::new());
+        let space = Space::anonymous(self.axes.len())?;
+        let mut positions = Vec::new();
         for (number, (axis, count)) in self.axes.iter().zip(self.grid.shape_on(ranks)).enumerate() {
-            positions.push(axis.position(&PwAff::coordinate(&space, number)?, count as i64, sizes)?);
+            positions.push(axis.position(
+                &PwAff::coordinate(&space, number)?,
+                count as i64,
+                sizes,
+            )?);
         }
         Ok(Map::from_functions(&space.universe()?, &positions)?)
     }
 
     /// `{ cell -> [rank] }`.
     pub fn owner(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Map> {
-        Ok(self.positions(ranks, sizes)?.apply_range(&self.grid.numbers(ranks)?)?)
+        Ok(self
+            .positions(ranks, sizes)?
+            .apply_range(&self.grid.numbers(ranks)?)?)
     }
 }

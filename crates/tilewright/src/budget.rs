@@ -21,7 +21,10 @@ const FEW_STATEMENTS: usize = 30;
 const PER_PAIR_OF_RANKS: Duration = Duration::from_micros(10);
 
 fn of_time(time: Duration) -> Budget {
-    Budget { operations: (time.as_secs_f64() * OPERATIONS_PER_SECOND) as u64, time }
+    Budget {
+        operations: (time.as_secs_f64() * OPERATIONS_PER_SECOND) as u64,
+        time,
+    }
 }
 
 /// Runs a command, or one call of the library, under its budget.
@@ -34,16 +37,34 @@ pub fn allowance(time_limit: Option<Duration>, regions: &[&Scop]) -> Budget {
     let statements: usize = regions.iter().map(|scop| scop.statements.len()).sum();
     let for_regions = PER_REGION * regions.len().saturating_sub(1) as u32;
     let for_statements = PER_STATEMENT * statements.saturating_sub(FEW_STATEMENTS) as u32;
-    of_time(if time_limit.is_some() { Duration::ZERO } else { for_regions + for_statements })
+    of_time(if time_limit.is_some() {
+        Duration::ZERO
+    } else {
+        for_regions + for_statements
+    })
 }
 
 /// What counting for so many ranks gets beyond the default. The counts are for each pair of them.
 pub fn allowance_for_ranks(time_limit: Option<Duration>, ranks: usize) -> Budget {
-    let pairs = if time_limit.is_some() { 0 } else { ranks * ranks };
-    Budget { operations: 0, time: PER_PAIR_OF_RANKS * pairs as u32 }
+    let pairs = if time_limit.is_some() {
+        0
+    } else {
+        ranks * ranks
+    };
+    Budget {
+        operations: 0,
+        time: PER_PAIR_OF_RANKS * pairs as u32,
+    }
 }
 
 /// Runs the planning of these regions under its part of the budget.
-pub fn for_planning<T>(time_limit: Option<Duration>, regions: &[&Scop], work: impl FnOnce() -> T) -> T {
-    of_time(time_limit.unwrap_or(DEFAULT_LIMIT)).times(PLANNING).plus(allowance(time_limit, regions)).limit(work)
+pub fn for_planning<T>(
+    time_limit: Option<Duration>,
+    regions: &[&Scop],
+    work: impl FnOnce() -> T,
+) -> T {
+    of_time(time_limit.unwrap_or(DEFAULT_LIMIT))
+        .times(PLANNING)
+        .plus(allowance(time_limit, regions))
+        .limit(work)
 }

@@ -37,8 +37,12 @@ struct Macros {
 }
 
 fn standard(text: &str) -> Result<String, String> {
-    const YEARS: [&str; 12] = ["89", "90", "9x", "99", "1x", "11", "17", "18", "2x", "23", "1999", "2011"];
-    let year = ["c", "gnu", "iso9899:"].iter().find_map(|family| text.strip_prefix(family));
+    const YEARS: [&str; 12] = [
+        "89", "90", "9x", "99", "1x", "11", "17", "18", "2x", "23", "1999", "2011",
+    ];
+    let year = ["c", "gnu", "iso9899:"]
+        .iter()
+        .find_map(|family| text.strip_prefix(family));
     match year {
         Some(year) if YEARS.contains(&year) => Ok(text.to_owned()),
         _ => Err("write a standard of C, such as c99, c11, gnu17 or c23".to_owned()),
@@ -50,11 +54,16 @@ pub(crate) fn with_long_options(arguments: impl Iterator<Item = OsString>) -> Ve
     let mut is_for_program = false;
     let respell = |argument: OsString| {
         is_for_program |= argument == "--";
-        let Some(text) = argument.to_str().filter(|_| !is_for_program) else { return argument };
+        let Some(text) = argument.to_str().filter(|_| !is_for_program) else {
+            return argument;
+        };
         if text.starts_with("-std=") || ["-fopenmp", "-include", "-isystem"].contains(&text) {
             return format!("-{text}").into();
         }
-        match ["-include", "-isystem"].iter().find_map(|option| Some((option, text.strip_prefix(option)?))) {
+        match ["-include", "-isystem"]
+            .iter()
+            .find_map(|option| Some((option, text.strip_prefix(option)?)))
+        {
             Some((option, path)) => format!("-{option}={path}").into(),
             None => argument,
         }
@@ -64,10 +73,19 @@ pub(crate) fn with_long_options(arguments: impl Iterator<Item = OsString>) -> Ve
 
 impl Args for Macros {
     fn augment_args(command: Command) -> Command {
-        let option = |id: &'static str, letter: char| Arg::new(id).short(letter).action(ArgAction::Append);
+        let option =
+            |id: &'static str, letter: char| Arg::new(id).short(letter).action(ArgAction::Append);
         command
-            .arg(option("define", 'D').value_name("NAME=VALUE").help("Define a macro"))
-            .arg(option("undefine", 'U').value_name("NAME").help("Undefine a macro"))
+            .arg(
+                option("define", 'D')
+                    .value_name("NAME=VALUE")
+                    .help("Define a macro"),
+            )
+            .arg(
+                option("undefine", 'U')
+                    .value_name("NAME")
+                    .help("Undefine a macro"),
+            )
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -78,16 +96,34 @@ impl Args for Macros {
 impl FromArgMatches for Macros {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |id: &str| -> Vec<(usize, String)> {
-            let values = matches.get_many::<String>(id).into_iter().flatten().cloned();
-            matches.indices_of(id).into_iter().flatten().zip(values).collect()
+            let values = matches
+                .get_many::<String>(id)
+                .into_iter()
+                .flatten()
+                .cloned();
+            matches
+                .indices_of(id)
+                .into_iter()
+                .flatten()
+                .zip(values)
+                .collect()
         };
         let undefined = given("undefine");
         let is_undone = |(position, definition): &(usize, String)| {
             let name = definition.split(['=', '(']).next().unwrap_or_default();
-            undefined.iter().any(|(later, other)| later > position && other == name)
+            undefined
+                .iter()
+                .any(|(later, other)| later > position && other == name)
         };
-        let definitions = given("define").into_iter().filter(|it| !is_undone(it)).map(|(_, text)| text).collect();
-        Ok(Macros { definitions, undefinitions: undefined.into_iter().map(|(_, name)| name).collect() })
+        let definitions = given("define")
+            .into_iter()
+            .filter(|it| !is_undone(it))
+            .map(|(_, text)| text)
+            .collect();
+        Ok(Macros {
+            definitions,
+            undefinitions: undefined.into_iter().map(|(_, name)| name).collect(),
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -114,19 +150,28 @@ impl CFlags {
 
 /// The words of an environment variable, split as a shell would. `None` if a quote is not closed.
 pub(crate) fn words_of_variable(variable: &str, default: &str) -> Option<Vec<String>> {
-    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
+    let text = std::env::var(variable)
+        .ok()
+        .filter(|text| !text.trim().is_empty());
     shlex::split(text.as_deref().unwrap_or(default))
 }
 
 impl Options {
     /// The variable that names the target's C compiler, and its default.
     pub(crate) fn compiler(&self) -> [&'static str; 2] {
-        if self.target == Target::Mpi { ["MPICC", "mpicc"] } else { ["CC", "cc"] }
+        if self.target == Target::Mpi {
+            ["MPICC", "mpicc"]
+        } else {
+            ["CC", "cc"]
+        }
     }
 
     pub(crate) fn preprocessing(&self) -> Preprocessing {
         let [variable, default] = self.compiler();
-        let compiler = [words_of_variable(variable, default), words_of_variable("CFLAGS", self.default_c_flags)];
+        let compiler = [
+            words_of_variable(variable, default),
+            words_of_variable("CFLAGS", self.default_c_flags),
+        ];
         Preprocessing {
             include_folders: self.include_folders.clone(),
             system_folders: self.system_folders.clone(),

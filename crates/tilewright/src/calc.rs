@@ -13,8 +13,10 @@ use crate::options::TimeLimit;
 use crate::{Error, input, interrupt, output, progress};
 
 #[derive(clap::Args)]
-#[command(after_help = "Without a script it reads standard input, at a prompt if that is a terminal.\n\n\
-                        Example:\n  tilewright calc -e '{ [i] -> [i + 2] : 0 <= i < 9 }^+'")]
+#[command(
+    after_help = "Without a script it reads standard input, at a prompt if that is a terminal.\n\n\
+                        Example:\n  tilewright calc -e '{ [i] -> [i + 2] : 0 <= i < 9 }^+'"
+)]
 pub(crate) struct Arguments {
     /// A script
     file: Option<PathBuf>,
@@ -31,7 +33,10 @@ const HISTORY: &str = ".tilewright_history";
 pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
     let source = match (arguments.file, arguments.expression) {
         (Some(file), _) => input::source(&file)?,
-        (_, Some(text)) => Source { name: "-e".to_owned(), bytes: text.into_bytes() },
+        (_, Some(text)) => Source {
+            name: "-e".to_owned(),
+            bytes: text.into_bytes(),
+        },
         _ if std::io::stdin().is_terminal() => {
             return prompt().map_err(|error| Error::system("cannot read a line", &error));
         }
@@ -40,7 +45,10 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
             std::io::stdin()
                 .read_to_end(&mut bytes)
                 .map_err(|error| Error::system("cannot read the script", &error))?;
-            Source { name: "<stdin>".to_owned(), bytes }
+            Source {
+                name: "<stdin>".to_owned(),
+                bytes,
+            }
         }
     };
     if let Some(limit) = arguments.limit.time_limit {
@@ -50,26 +58,41 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
 }
 
 fn run(calculator: &mut Calculator, source: &Source) -> Result<(), Error> {
-    let text = Text::plain(source).map_err(|error| Error::located(error, source, None))?.in_place(source);
+    let text = Text::plain(source)
+        .map_err(|error| Error::located(error, source, None))?
+        .in_place(source);
     let mut printed = Ok(());
     let result = calculator.run(&String::from_utf8_lossy(&text.bytes), &mut |line| {
-        printed = printed.clone().and_then(|()| output::print(format!("{line}\n").as_bytes()));
+        printed = printed
+            .clone()
+            .and_then(|()| output::print(format!("{line}\n").as_bytes()));
     });
     printed.and(result.map_err(|error| {
-        let error = model::Error::invalid(Span::from(error.range), error.message, "docs/calc.md lists the operators");
+        let error = model::Error::invalid(
+            Span::from(error.range),
+            error.message,
+            "docs/calc.md lists the operators",
+        );
         Error::located(error, source, None)
     }))
 }
 
 /// A statement ends with its line once its brackets are closed. A fault ends only the statement.
 fn prompt() -> rustyline::Result<()> {
-    let (mut editor, mut calculator, mut pending) = (DefaultEditor::new()?, Calculator::default(), String::new());
+    let mut editor = DefaultEditor::new()?;
+    let mut calculator = Calculator::default();
+    let mut pending = String::new();
     let history = std::env::home_dir().map(|home| home.join(HISTORY));
     // The calculator works without a history, so a file that is missing or read-only is no fault.
-    history.iter().for_each(|file| drop(editor.load_history(file)));
+    history
+        .iter()
+        .for_each(|file| drop(editor.load_history(file)));
     loop {
         match editor.readline(if pending.is_empty() { "> " } else { "  " }) {
-            Ok(line) if pending.is_empty() && ["quit", "exit"].contains(&line.trim().trim_end_matches(';')) => {
+            Ok(line)
+                if pending.is_empty()
+                    && ["quit", "exit"].contains(&line.trim().trim_end_matches(';')) =>
+            {
                 return Ok(());
             }
             Ok(line) => pending += &(line + "\n"),
@@ -80,9 +103,16 @@ fn prompt() -> rustyline::Result<()> {
         if is_complete(&pending) {
             let text = std::mem::take(&mut pending).trim_end().to_owned();
             editor.add_history_entry(&text)?;
-            history.iter().for_each(|file| drop(editor.append_history(file)));
-            if let Err(error) = run(&mut calculator, &Source { name: "<prompt>".to_owned(), bytes: text.into_bytes() })
-            {
+            history
+                .iter()
+                .for_each(|file| drop(editor.append_history(file)));
+            if let Err(error) = run(
+                &mut calculator,
+                &Source {
+                    name: "<prompt>".to_owned(),
+                    bytes: text.into_bytes(),
+                },
+            ) {
                 eprintln!("{error}");
             }
         }

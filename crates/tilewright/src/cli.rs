@@ -12,8 +12,8 @@ use crate::input::Input;
 use crate::options::Flags;
 use crate::output::{print, replace, replace_then, report, warn, wrong_call};
 use crate::{
-    Emit, Error, Options, Target, budget, c_flags, calc, convert, doctor, explain, interrupt, loops, pipeline, plot,
-    progress, report, run, tiles, traffic, tune, with_deep_stack,
+    Emit, Error, Options, Target, budget, c_flags, calc, convert, doctor, explain, interrupt,
+    loops, pipeline, plot, progress, report, run, tiles, traffic, tune, with_deep_stack,
 };
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
@@ -38,7 +38,13 @@ enum Command {
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
         /// A library is OUT and a header beside it; implies --target mpi
-        #[arg(long, value_enum, ignore_case = true, default_value = "program", requires_if("library", "output"))]
+        #[arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value = "program",
+            requires_if("library", "output")
+        )]
         emit: Emit,
         /// Fix the number of ranks, and choose their grid for it; implies --target mpi
         #[arg(long, value_name = "N", value_parser = count())]
@@ -83,7 +89,9 @@ enum Command {
     /// Cut the original loops into tiles, show what is illegal about them, and repair it
     Tiles(tiles::command::Arguments),
     /// Show the Send and Receive sets, their loops, and how many values pass between the ranks
-    #[command(after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10")]
+    #[command(
+        after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10"
+    )]
     Comm {
         file: PathBuf,
         /// Print JSON that also lists every message, for `replay`
@@ -154,7 +162,11 @@ impl Command {
             Command::Convert(arguments) => arguments.flags.limit,
             Command::Report(arguments) => arguments.flags.limit,
             Command::Plot(arguments) if !arguments.is_for_folder() => arguments.flags().limit,
-            Command::Plot(_) | Command::Calc(_) | Command::Tune(_) | Command::Doctor | Command::Completions { .. } => {
+            Command::Plot(_)
+            | Command::Calc(_)
+            | Command::Tune(_)
+            | Command::Doctor
+            | Command::Completions { .. } => {
                 return Limits::ItsOwn;
             }
         };
@@ -163,7 +175,9 @@ impl Command {
 }
 
 fn execute_within_limits(command: Command) -> Result<ExitCode, Error> {
-    let Limits::Whole(time_limit) = command.limits() else { return execute(command) };
+    let Limits::Whole(time_limit) = command.limits() else {
+        return execute(command);
+    };
     if let Some(limit) = time_limit {
         interrupt::stop_after(limit);
     }
@@ -173,9 +187,15 @@ fn execute_within_limits(command: Command) -> Result<ExitCode, Error> {
 /// Refuses to replace a header that someone wrote by hand. The user named only the C file beside it.
 fn require_our_header(header: &Path) -> Result<(), Error> {
     match std::fs::read(header) {
-        Ok(text) if !text.trim_ascii().is_empty() && !String::from_utf8_lossy(&text).contains("Made by Tilewright") => {
+        Ok(text)
+            if !text.trim_ascii().is_empty()
+                && !String::from_utf8_lossy(&text).contains("Made by Tilewright") =>
+        {
             let why = "it exists, and is no header that Tilewright made; give -o another name";
-            Err(Error::system(&format!("cannot write {}", header.display()), &why))
+            Err(Error::system(
+                &format!("cannot write {}", header.display()),
+                &why,
+            ))
         }
         _ => Ok(()),
     }
@@ -183,13 +203,28 @@ fn require_our_header(header: &Path) -> Result<(), Error> {
 
 fn execute(command: Command) -> Result<ExitCode, Error> {
     match command {
-        Command::Compile { file, output, emit, ranks, flags } => {
+        Command::Compile {
+            file,
+            output,
+            emit,
+            ranks,
+            flags,
+        } => {
             if output.is_none() && flags.target == Some(Target::Cuda) {
                 wrong_call("--target cuda writes two files, and needs -o OUT.c");
-            } else if emit == Emit::Library && output.as_ref().is_some_and(|it| *it == it.with_extension("h")) {
-                wrong_call("OUT is the library's C file, and its header is written beside it; give -o OUT.c");
+            } else if emit == Emit::Library
+                && output
+                    .as_ref()
+                    .is_some_and(|it| *it == it.with_extension("h"))
+            {
+                wrong_call(
+                    "OUT is the library's C file, and its header is written beside it; give -o OUT.c",
+                );
             }
-            let options = Options { emit, ..on_ranks(flags, ranks, emit == Emit::Library) };
+            let options = Options {
+                emit,
+                ..on_ranks(flags, ranks, emit == Emit::Library)
+            };
             let input = Input::read(&file, &options)?;
             let compiled = pipeline::translate(&input, &options)?.compiled;
             let inputs = input.files(&options);
@@ -197,24 +232,51 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
             match (output, &compiled.kernels, &compiled.header) {
                 (None, ..) => print(&compiled.code)?,
                 (Some(output), None, None) => replace(&output, &inputs, &compiled.code)?,
-                (Some(output), None, Some(header)) => replace_then(&output, &inputs, &compiled.code, || {
-                    require_our_header(&output.with_extension("h"))?;
-                    replace(&output.with_extension("h"), &inputs, header.as_bytes())
-                })?,
+                (Some(output), None, Some(header)) => {
+                    replace_then(&output, &inputs, &compiled.code, || {
+                        require_our_header(&output.with_extension("h"))?;
+                        replace(&output.with_extension("h"), &inputs, header.as_bytes())
+                    })?
+                }
                 (Some(output), Some(kernels), _) => {
                     let (second, advice) = run::cuda_pair(&output);
-                    replace_then(&output, &inputs, &compiled.code, || replace(&second, &inputs, kernels.as_bytes()))?;
+                    replace_then(&output, &inputs, &compiled.code, || {
+                        replace(&second, &inputs, kernels.as_bytes())
+                    })?;
                     warn(&[advice]);
                 }
             }
         }
-        Command::Run { file, others, ranks, threads, flags, arguments } => {
-            let job = run::Job { file, others, ranks, threads, arguments, profile: None };
+        Command::Run {
+            file,
+            others,
+            ranks,
+            threads,
+            flags,
+            arguments,
+        } => {
+            let job = run::Job {
+                file,
+                others,
+                ranks,
+                threads,
+                arguments,
+                profile: None,
+            };
             let comparison = run::run(&job, &on_ranks(flags, ranks, false), &warn)?;
             print(comparison.to_string().as_bytes())?;
-            return Ok(if comparison.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+            return Ok(if comparison.passes() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            });
         }
-        Command::Explain { file, ranks, json, flags } => {
+        Command::Explain {
+            file,
+            ranks,
+            json,
+            flags,
+        } => {
             let options = on_ranks(flags, ranks, false);
             let explanation = explain::explain(&Input::read(&file, &options)?, &options)?;
             warn(&explanation.warnings);
@@ -233,8 +295,17 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
         }
         Command::Plot(arguments) => plot::execute(arguments)?,
         Command::Report(arguments) => report::execute(arguments)?,
-        Command::Comm { file, ranks, json, messages, flags } => {
-            let options = Options { ranks, ..flags.options(Target::Mpi) };
+        Command::Comm {
+            file,
+            ranks,
+            json,
+            messages,
+            flags,
+        } => {
+            let options = Options {
+                ranks,
+                ..flags.options(Target::Mpi)
+            };
             let traffic = traffic::traffic(&Input::read(&file, &options)?, &options, messages)?;
             warn(&traffic.warnings);
             report(&traffic, json || messages)?;
@@ -248,15 +319,24 @@ pub(crate) fn on_ranks(flags: Flags, ranks: Option<usize>, is_implied: bool) -> 
     if ranks.is_some() && flags.target.is_some_and(|target| target != Target::Mpi) {
         wrong_call("--ranks needs --target mpi");
     }
-    let options = flags.options(if ranks.is_some() || is_implied { Target::Mpi } else { Target::OpenMp });
+    let options = flags.options(if ranks.is_some() || is_implied {
+        Target::Mpi
+    } else {
+        Target::OpenMp
+    });
     let for_ranks = [
         ("--distribute", !options.distributions.is_empty()),
         ("--grid", options.grid.is_some()),
         ("--stationary", options.stationary.is_some()),
         ("--calibration", options.calibration.is_some()),
     ];
-    for (flag, _) in for_ranks.iter().filter(|(_, is_given)| *is_given && options.target != Target::Mpi) {
-        warn(&[format!("warning: {flag} has no effect without --target mpi")]);
+    for (flag, _) in for_ranks
+        .iter()
+        .filter(|(_, is_given)| *is_given && options.target != Target::Mpi)
+    {
+        warn(&[format!(
+            "warning: {flag} has no effect without --target mpi"
+        )]);
     }
     Options { ranks, ..options }
 }

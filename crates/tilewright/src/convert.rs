@@ -55,8 +55,20 @@ pub(crate) struct Arguments {
     pub flags: Flags,
 }
 
-pub(crate) fn execute(Arguments { file, to, output, region, flags }: Arguments) -> Result<(), Error> {
-    let options = flags.options(if to == To::C { Target::C } else { Target::OpenMp });
+pub(crate) fn execute(
+    Arguments {
+        file,
+        to,
+        output,
+        region,
+        flags,
+    }: Arguments,
+) -> Result<(), Error> {
+    let options = flags.options(if to == To::C {
+        Target::C
+    } else {
+        Target::OpenMp
+    });
     if to == To::C && (region.is_some() || options.target == Target::Cuda) {
         output::wrong_call(
             "--to c writes the whole program as one file, so it takes neither --region nor --target cuda",
@@ -69,16 +81,34 @@ pub(crate) fn execute(Arguments { file, to, output, region, flags }: Arguments) 
     } else {
         pipeline::require_models(&input, &options)?;
         if region.is_none() && input.region_count() > 1 {
-            let message = format!("the file has {} regions, and one can be converted", input.region_count());
-            return Err(input.error(model::Error::invalid(None, message, "choose with --region, from 1"), None));
+            let message = format!(
+                "the file has {} regions, and one can be converted",
+                input.region_count()
+            );
+            return Err(input.error(
+                model::Error::invalid(None, message, "choose with --region, from 1"),
+                None,
+            ));
         }
         let scop = input.region(region.map_or(0, |number| number.get() - 1))?;
-        let (text, lost) = convert(&input, scop, to, &options).map_err(|error| input.error(error, Some(scop.span)))?;
-        let lost = lost.iter().map(|what| format!("{}: note: lost in the conversion: {what}", input.source.name));
-        (text.into_bytes(), input.notes.iter().cloned().chain(lost).collect())
+        let (text, lost) = convert(&input, scop, to, &options)
+            .map_err(|error| input.error(error, Some(scop.span)))?;
+        let lost = lost.iter().map(|what| {
+            format!(
+                "{}: note: lost in the conversion: {what}",
+                input.source.name
+            )
+        });
+        (
+            text.into_bytes(),
+            input.notes.iter().cloned().chain(lost).collect(),
+        )
     };
     output::warn(&notes);
-    output.map_or_else(|| output::print(&bytes), |output| output::replace(&output, &input.files(&options), &bytes))
+    output.map_or_else(
+        || output::print(&bytes),
+        |output| output::replace(&output, &input.files(&options), &bytes),
+    )
 }
 
 /// Our verified order for the region, if the options ask for one. Storage stays as it is.
@@ -87,7 +117,8 @@ fn tiled(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<
     if options.tiling == Tiling::None && options.tile_sizes.is_empty() {
         return Ok(None);
     } else if matches!(input.format, Format::Tree | Format::Notation) {
-        let message = "this file has no accesses, so its dependences are unknown and it cannot be tiled";
+        let message =
+            "this file has no accesses, so its dependences are unknown and it cannot be tiled";
         return Err(model::Error::invalid(
             scop.span,
             message,
@@ -97,27 +128,57 @@ fn tiled(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<
         tiling.strategy = tiling.strategy.or(Some(Strategy::Affine));
     }
     let mut tiler = Tiler::new(scop, &tiling);
-    let tree = if options.keeps_schedule() { tiler.in_order(&[], &scop.order) } else { tiler.tile(&[], &scop.order) }?;
-    Ok(Some(Program::original(scop.clone()).schedule(tree, tiling.reordering)?.tree().clone()))
+    let tree = if options.keeps_schedule() {
+        tiler.in_order(&[], &scop.order)
+    } else {
+        tiler.tile(&[], &scop.order)
+    }?;
+    Ok(Some(
+        Program::original(scop.clone())
+            .schedule(tree, tiling.reordering)?
+            .tree()
+            .clone(),
+    ))
 }
 
 /// The new file, and what it lacks.
-fn convert(input: &Input, scop: &Scop, to: To, options: &Options) -> model::Result<(String, Vec<String>)> {
+fn convert(
+    input: &Input,
+    scop: &Scop,
+    to: To,
+    options: &Options,
+) -> model::Result<(String, Vec<String>)> {
     let tiled = budget::for_planning(options.time_limit, &[scop], || tiled(input, scop, options))?;
-    let (order, is_reordered) = (tiled.as_ref().unwrap_or(&scop.order), tiled.is_some() || options.schedule.is_some());
-    let mut context = input.kernel().map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
-    for rank in context.space()?.parameter_names()?.iter().filter(|name| !scop.parameters.contains(name)) {
+    let order = tiled.as_ref().unwrap_or(&scop.order);
+    let is_reordered = tiled.is_some() || options.schedule.is_some();
+    let mut context = input
+        .kernel()
+        .map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
+    for rank in context
+        .space()?
+        .parameter_names()?
+        .iter()
+        .filter(|name| !scop.parameters.contains(name))
+    {
         context = context.project_out_param(rank)?;
     }
     let mut lost = losses(input, scop, to);
     let text = match (input.format, to) {
         (Format::Jscop, To::Jscop) => {
-            let times = if is_reordered { formats::times(scop, order)? } else { Vec::new() };
+            let times = if is_reordered {
+                formats::times(scop, order)?
+            } else {
+                Vec::new()
+            };
             Jscop::read(&Text::read(&input.source)?)?.to_json(&times)
         }
         (Format::Kernel, To::Toml) => {
             let text = Text::read(&input.source)?;
-            if is_reordered { formats::with_order(&text, scop, order)? } else { text.to_string() }
+            if is_reordered {
+                formats::with_order(&text, scop, order)?
+            } else {
+                text.to_string()
+            }
         }
         (Format::Tree, To::Tree) if !is_reordered => {
             match formats::Scan::read(&mut Text::read(&input.source)?)?.order {
@@ -126,20 +187,37 @@ fn convert(input: &Input, scop: &Scop, to: To, options: &Options) -> model::Resu
             }
         }
         (_, To::Jscop) => {
-            let name = std::path::Path::new(&input.source.name).file_stem().unwrap_or_default();
+            let name = std::path::Path::new(&input.source.name)
+                .file_stem()
+                .unwrap_or_default();
             formats::write_jscop(&name.to_string_lossy(), scop, order, &context)?
         }
         (_, To::Toml) => {
-            let sizes = input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect_vec();
-            let (text, more) =
-                Draft { scop, order, context: &context, sizes: &sizes, bodies: bodies(scop)? }.write()?;
+            let sizes = input
+                .sizes
+                .iter()
+                .filter(|(name, _)| scop.parameters.contains(name))
+                .cloned()
+                .collect_vec();
+            let (text, more) = Draft {
+                scop,
+                order,
+                context: &context,
+                sizes: &sizes,
+                bodies: bodies(scop)?,
+            }
+            .write()?;
             lost.extend(more);
             text
         }
         (_, To::Tree | To::C) => {
             let tree = formats::schedule_tree(order)?;
-            if context.is_obviously_universe()? { tree } else { tree.with_context(&context.with_empty_tuple()?)? }
-                .to_yaml()?
+            if context.is_obviously_universe()? {
+                tree
+            } else {
+                tree.with_context(&context.with_empty_tuple()?)?
+            }
+            .to_yaml()?
         }
     };
     if matches!(input.format, Format::Tree | Format::Notation)
@@ -152,10 +230,21 @@ fn convert(input: &Input, scop: &Scop, to: To, options: &Options) -> model::Resu
 
 /// Each statement's C in a kernel file's spelling, or none if one has no body.
 fn bodies(scop: &Scop) -> model::Result<Vec<String>> {
-    let helpers = [("tw_min(", "min("), ("tw_max(", "max("), ("tw_floor_div(", "floord(")];
-    let spelled = |text: String| helpers.iter().fold(text, |text, (ours, theirs)| text.replace(ours, theirs));
+    let helpers = [
+        ("tw_min(", "min("),
+        ("tw_max(", "max("),
+        ("tw_floor_div(", "floord("),
+    ];
+    let spelled = |text: String| {
+        helpers
+            .iter()
+            .fold(text, |text, (ours, theirs)| text.replace(ours, theirs))
+    };
     let body = |id| {
-        let statement = model::Statement { iterators: formats::iterators(scop, id), ..scop[id].clone() };
+        let statement = model::Statement {
+            iterators: formats::iterators(scop, id),
+            ..scop[id].clone()
+        };
         statement_text(scop, &statement).map(spelled)
     };
     if scop.statements.iter().any(|it| it.body.is_empty()) {
@@ -167,20 +256,50 @@ fn bodies(scop: &Scop) -> model::Result<Vec<String>> {
 
 /// What the file has and the new format lacks.
 fn losses(input: &Input, scop: &Scop, to: To) -> Vec<String> {
-    let (kernel, any) = (input.kernel(), |has: fn(&model::Statement) -> bool| scop.statements.iter().any(has));
+    let kernel = input.kernel();
+    let any = |has: fn(&model::Statement) -> bool| scop.statements.iter().any(has);
     let has = |has: fn(&formats::KernelFile) -> bool| to != To::Toml && kernel.is_some_and(has);
     let losses = [
-        (kernel.is_none(), "the C around the region, which gives the arrays their values"),
-        (kernel.is_none() && !scop.assumptions.is_empty(), "the tests of the sizes at run time"),
-        (to != To::Toml && any(|it| !it.body.is_empty()), "the statements' bodies"),
-        (to == To::Tree && any(|it| !it.accesses.is_empty()), "the arrays and accesses"),
-        (has(|it| !it.program.contents.is_empty()), "the arrays' initial values"),
-        (has(|it| !it.program.sizes.is_empty()), "the default sizes"),
-        (has(|it| it.grid.is_some() || !it.distributions.is_empty()), "the grid and the distributions"),
-        (has(|it| it.schedule.is_some()), "the order of Sends and Receives"),
-        (has(|it| it.scop.given_dependences.is_some()), "the given dependences"),
         (
-            has(|it| it.scop.arrays.iter().any(|it| it.storage == model::Storage::Private)),
+            kernel.is_none(),
+            "the C around the region, which gives the arrays their values",
+        ),
+        (
+            kernel.is_none() && !scop.assumptions.is_empty(),
+            "the tests of the sizes at run time",
+        ),
+        (
+            to != To::Toml && any(|it| !it.body.is_empty()),
+            "the statements' bodies",
+        ),
+        (
+            to == To::Tree && any(|it| !it.accesses.is_empty()),
+            "the arrays and accesses",
+        ),
+        (
+            has(|it| !it.program.contents.is_empty()),
+            "the arrays' initial values",
+        ),
+        (has(|it| !it.program.sizes.is_empty()), "the default sizes"),
+        (
+            has(|it| it.grid.is_some() || !it.distributions.is_empty()),
+            "the grid and the distributions",
+        ),
+        (
+            has(|it| it.schedule.is_some()),
+            "the order of Sends and Receives",
+        ),
+        (
+            has(|it| it.scop.given_dependences.is_some()),
+            "the given dependences",
+        ),
+        (
+            has(|it| {
+                it.scop
+                    .arrays
+                    .iter()
+                    .any(|it| it.storage == model::Storage::Private)
+            }),
             "the loops that functions bound",
         ),
         (
@@ -188,5 +307,9 @@ fn losses(input: &Input, scop: &Scop, to: To) -> Vec<String> {
             "the region's name and the accesses' order, which Polly's import needs",
         ),
     ];
-    losses.into_iter().filter(|(is_lost, _)| *is_lost).map(|(_, what)| what.to_owned()).collect()
+    losses
+        .into_iter()
+        .filter(|(is_lost, _)| *is_lost)
+        .map(|(_, what)| what.to_owned())
+        .collect()
 }

@@ -25,19 +25,27 @@ type Finding = Result<String, String>;
 /// The exit status is 0 if C files can be compiled and run for the default target.
 pub fn execute() -> Result<ExitCode, Error> {
     let folder = temporary_folder()?;
-    let built = |compiler: [&str; 2], text: &str, flag: &str| build(folder.path(), compiler, text, flag);
+    let built =
+        |compiler: [&str; 2], text: &str, flag: &str| build(folder.path(), compiler, text, flag);
     let findings = [
-        ("libclang", "reading C", libclang(), "apt install libclang-19-dev, or set LIBCLANG_PATH"),
+        (
+            "libclang",
+            "reading C",
+            libclang(),
+            "apt install libclang-19-dev, or set LIBCLANG_PATH",
+        ),
         (
             "C compiler",
             "`run` and `tune`",
-            built(["CC", "cc"], THREADS, "-fopenmp").and_then(|it| first_line(Ok(Command::new(it)))),
+            built(["CC", "cc"], THREADS, "-fopenmp")
+                .and_then(|it| first_line(Ok(Command::new(it)))),
             "apt install build-essential, or set CC",
         ),
         (
             "MPI",
             "--target mpi",
-            built(["MPICC", "mpicc"], RANKS, "-fopenmp").and_then(|it| first_line(launcher(2, &it))),
+            built(["MPICC", "mpicc"], RANKS, "-fopenmp")
+                .and_then(|it| first_line(launcher(2, &it))),
             "apt install openmpi-bin libopenmpi-dev, or set MPICC and MPIRUN",
         ),
         (
@@ -56,11 +64,18 @@ pub fn execute() -> Result<ExitCode, Error> {
     for (tool, purpose, finding, remedy) in &findings {
         let line = match finding {
             Ok(found) => format!("found    {tool:<11} {found}\n"),
-            Err(why) => format!("missing  {tool:<11} {why}\n{:21}It is needed for {purpose}: {remedy}\n", ""),
+            Err(why) => format!(
+                "missing  {tool:<11} {why}\n{:21}It is needed for {purpose}: {remedy}\n",
+                ""
+            ),
         };
         output::print(line.as_bytes())?;
     }
-    Ok(if findings[..2].iter().all(|it| it.2.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if findings[..2].iter().all(|it| it.2.is_ok()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn with(mut command: Command, argument: impl AsRef<std::ffi::OsStr>) -> Command {
@@ -70,12 +85,21 @@ fn with(mut command: Command, argument: impl AsRef<std::ffi::OsStr>) -> Command 
 
 fn libclang() -> Finding {
     let text = "#include <stddef.h>\nvoid f(size_t n, int *a) {\n#pragma scop\nfor (size_t i = 0; i < n; i++) a[i] = 0;\n#pragma endscop\n}\n";
-    let source = Source { name: "probe.c".to_owned(), bytes: text.into() };
+    let source = Source {
+        name: "probe.c".to_owned(),
+        bytes: text.into(),
+    };
     let file = frontend::read(&source, &Preprocessing::default());
-    file.map(|_| "version 17 or later, with its headers".to_owned()).map_err(|error| error.to_string())
+    file.map(|_| "version 17 or later, with its headers".to_owned())
+        .map_err(|error| error.to_string())
 }
 
-fn build(folder: &Path, [variable, default]: [&str; 2], text: &str, flag: &str) -> Result<std::path::PathBuf, String> {
+fn build(
+    folder: &Path,
+    [variable, default]: [&str; 2],
+    text: &str,
+    flag: &str,
+) -> Result<std::path::PathBuf, String> {
     let binary = folder.join("probe");
     let command = store(folder.join("probe.c"), text.as_bytes()).and_then(|source| {
         let mut command = program(variable, default)?;
@@ -87,11 +111,21 @@ fn build(folder: &Path, [variable, default]: [&str; 2], text: &str, flag: &str) 
 
 fn first_line(command: Result<Command, Error>) -> Finding {
     let ran = command.and_then(|mut command| timed(&mut command));
-    let (output, _) = ran.map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())?;
+    let (output, _) =
+        ran.map_err(|error| error.to_string().trim_start_matches("error: ").to_owned())?;
     let line = |bytes: &[u8]| {
         let text = String::from_utf8_lossy(bytes).into_owned();
-        let telling = text.lines().find(|line| line.contains("error") || line.contains("release"));
-        format!("{:.90}", telling.or(text.lines().next()).unwrap_or_default())
+        let telling = text
+            .lines()
+            .find(|line| line.contains("error") || line.contains("release"));
+        format!(
+            "{:.90}",
+            telling.or(text.lines().next()).unwrap_or_default()
+        )
     };
-    if output.status.success() { Ok(line(&output.stdout)) } else { Err(line(&output.stderr)) }
+    if output.status.success() {
+        Ok(line(&output.stdout))
+    } else {
+        Err(line(&output.stderr))
+    }
 }

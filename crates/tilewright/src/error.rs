@@ -52,12 +52,21 @@ impl Error {
     }
 
     pub(crate) fn system(what: &str, why: &dyn std::fmt::Display) -> Self {
-        Error { kind: ErrorKind::System, position: None, text: format!("error: {what}: {why}") }
+        Error {
+            kind: ErrorKind::System,
+            position: None,
+            text: format!("error: {what}: {why}"),
+        }
     }
 
     pub(crate) fn internal(reason: &str) -> Self {
-        let text =
-            format!("error: {reason}\n  hint: this is a fault in Tilewright: please report it with the input file");
-        Error { kind: ErrorKind::Internal, position: None, text }
+        let text = format!(
+            "error: {reason}\n  hint: this is a fault in Tilewright: please report it with the input file"
+        );
+        Error {
+            kind: ErrorKind::Internal,
+            position: None,
+            text,
+        }
     }
 }

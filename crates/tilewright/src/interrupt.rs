@@ -57,7 +57,9 @@ impl Drop for Listed {
 
 fn catch_signals() {
     // Without a handler a signal still ends the program.
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else {
+        return;
+    };
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             let _held = clear_away();
@@ -98,11 +100,16 @@ fn clear_away() -> MutexGuard<'static, Vec<Leftover>> {
 pub fn stop_after(limit: Duration) {
     let last_moment = limit.mul_f64(1.1) + Duration::from_secs(1);
     std::thread::spawn(move || {
-        while Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).is_ok_and(|used| used < last_moment) {
+        while Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))
+            .is_ok_and(|used| used < last_moment)
+        {
             std::thread::sleep(TICK);
         }
         let _held = clear_away();
-        eprintln!("error: the time limit of {} s is used up", limit.as_secs_f64());
+        eprintln!(
+            "error: the time limit of {} s is used up",
+            limit.as_secs_f64()
+        );
         eprintln!("  hint: allow more with --time-limit, or give smaller sizes with --param");
         std::process::exit(1);
     });

@@ -77,10 +77,15 @@ pub fn compile(file: impl AsRef<Path>, options: &Options) -> Result<Compiled, Er
 /// Long expressions are deep trees, and every stage walks them recursively.
 fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work);
+        let thread = std::thread::Builder::new()
+            .stack_size(256 << 20)
+            .spawn_scoped(scope, work);
         let thread = thread.map_err(|error| Error::system("cannot start a thread", &error))?;
         thread.join().unwrap_or_else(|panic| {
-            let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let reason = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
             Err(Error::internal(reason.unwrap_or("no reason given")))
         })
     })

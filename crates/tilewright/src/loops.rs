@@ -14,8 +14,10 @@ use crate::options::TimeLimit;
 use crate::{Error, Options, output, pipeline, progress, rank_loops};
 
 #[derive(clap::Args)]
-#[command(after_help = "FILE's format is told from its content. A depth counts the schedule's dimensions from 0.\n\n\
-                        Example:\n  tilewright codegen qr.st --context '[N] -> { : N >= 2 }' --iterators i,j,k")]
+#[command(
+    after_help = "FILE's format is told from its content. A depth counts the schedule's dimensions from 0.\n\n\
+                        Example:\n  tilewright codegen qr.st --context '[N] -> { : N >= 2 }' --iterators i,j,k"
+)]
 pub(crate) struct Arguments {
     /// A set, a schedule map, a schedule tree, a JSCoP file, a kernel file or C
     file: PathBuf,
@@ -52,9 +54,13 @@ fn context(text: &str) -> Result<String, String> {
 
 fn identifier(text: &str) -> Result<String, String> {
     let name = text.trim();
-    let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let is_word = name
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     let is_identifier = is_word && name.starts_with(|first: char| !first.is_ascii_digit());
-    is_identifier.then(|| name.to_owned()).ok_or_else(|| "write a C identifier".to_owned())
+    is_identifier
+        .then(|| name.to_owned())
+        .ok_or_else(|| "write a C identifier".to_owned())
 }
 
 impl Arguments {
@@ -71,9 +77,16 @@ impl Arguments {
         ];
         for (depths, shape) in asked {
             let Some(depths) = depths else { continue };
-            let mut earlier = depths.iter().map(|depth| shapes.at.insert(*depth, shape)).collect_vec();
+            let mut earlier = depths
+                .iter()
+                .map(|depth| shapes.at.insert(*depth, shape))
+                .collect_vec();
             earlier.extend(depths.is_empty().then(|| shapes.all.replace(shape)));
-            if earlier.into_iter().flatten().any(|earlier| earlier != shape) {
+            if earlier
+                .into_iter()
+                .flatten()
+                .any(|earlier| earlier != shape)
+            {
                 return Err(
                     "only one of --atomic, --separate and --unroll can apply to a loop; give depths, as in --unroll=2\n",
                 );
@@ -105,7 +118,9 @@ impl Arguments {
             let mut text = text.map_err(located)?;
             let scan = match text.format() {
                 Format::Kernel => scan_sparse_kernel(&text.in_place(source)),
-                Format::Other | Format::Notation if input::has_extension(source, "toml") => Ok(None),
+                Format::Other | Format::Notation if input::has_extension(source, "toml") => {
+                    Ok(None)
+                }
                 _ => Scan::read(&mut text).map(Some),
             };
             if let Some(scan) = scan.map_err(located)? {
@@ -113,7 +128,10 @@ impl Arguments {
                 return Ok((vec![scan], vec![self.file.clone()]));
             }
         }
-        let options = Options { time_limit: self.limit.time_limit, ..self.c.clone().options() };
+        let options = Options {
+            time_limit: self.limit.time_limit,
+            ..self.c.clone().options()
+        };
         let input = Input::of(source.clone(), &options)?;
         output::warn(&input.notes);
         pipeline::require_models(&input, &options)?;
@@ -121,23 +139,37 @@ impl Arguments {
             return Ok((vec![scan], input.files(&options)));
         }
         let scan = |scop: &model::Scop| {
-            let context = input.kernel().map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
-            Ok(Scan { order: Order::Tree(schedule_tree(&scop.order)?), context, span: scop.span })
+            let context = input
+                .kernel()
+                .map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
+            Ok(Scan {
+                order: Order::Tree(schedule_tree(&scop.order)?),
+                context,
+                span: scop.span,
+            })
         };
-        let scans = input.scops().into_iter().map(scan).collect::<model::Result<_>>().map_err(located)?;
+        let scans = input
+            .scops()
+            .into_iter()
+            .map(scan)
+            .collect::<model::Result<_>>()
+            .map_err(located)?;
         Ok((scans, input.files(&options)))
     }
 }
 
 pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
-    let shapes =
-        arguments.shapes().unwrap_or_else(|why| clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, why).exit());
+    let shapes = arguments.shapes().unwrap_or_else(|why| {
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, why).exit()
+    });
     let source = input::source(&arguments.file)?;
     let (scans, inputs) = arguments.scans(&source)?;
     progress::stage("generating loops");
     let loops = scans.into_iter().map(|scan| {
         let span = scan.span;
-        arguments.loops(scan, &shapes).map_err(|error| Error::located(error, &source, Some(span)))
+        arguments
+            .loops(scan, &shapes)
+            .map_err(|error| Error::located(error, &source, Some(span)))
     });
     let text = loops.collect::<Result<Vec<_>, _>>()?.join("\n");
     match &arguments.output {

@@ -36,7 +36,10 @@ impl Target {
     }
 
     pub(crate) fn api(self) -> Option<Api> {
-        [(Target::OpenCl, Api::OpenCl), (Target::Cuda, Api::Cuda)].into_iter().find(|it| it.0 == self).map(|it| it.1)
+        [(Target::OpenCl, Api::OpenCl), (Target::Cuda, Api::Cuda)]
+            .into_iter()
+            .find(|it| it.0 == self)
+            .map(|it| it.1)
     }
 }
 
@@ -227,8 +230,14 @@ pub(crate) struct TimeLimit {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    let number = text.trim().parse::<f64>().ok().filter(|number| (0.01..=1e6).contains(number));
-    number.map(Duration::from_secs_f64).ok_or_else(|| "write a number of seconds, from 0.01 to 1000000".to_owned())
+    let number = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| (0.01..=1e6).contains(number));
+    number
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "write a number of seconds, from 0.01 to 1000000".to_owned())
 }
 
 fn checked<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, String> {
@@ -236,10 +245,12 @@ fn checked<T: std::str::FromStr<Err = String>>(text: &str) -> Result<String, Str
 }
 
 fn size(text: &str) -> Result<(String, i64), String> {
-    let parts = text
-        .split_once('=')
-        .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse::<i64>().ok()?)));
-    parts.filter(|(_, value)| value.unsigned_abs() < 1 << 48).ok_or_else(|| "write NAME=INTEGER, below 2^48".to_owned())
+    let parts = text.split_once('=').and_then(|(name, value)| {
+        Some((name.trim().to_owned(), value.trim().parse::<i64>().ok()?))
+    });
+    parts
+        .filter(|(_, value)| value.unsigned_abs() < 1 << 48)
+        .ok_or_else(|| "write NAME=INTEGER, below 2^48".to_owned())
 }
 
 fn caches(text: &str) -> Result<[u64; 2], String> {
@@ -257,19 +268,30 @@ fn caches(text: &str) -> Result<[u64; 2], String> {
             .map(|count| u64::from(count) << shift)
             .filter(|bytes| CACHE_BYTES.contains(bytes))
     };
-    let levels = text.split_once(',').and_then(|(first, second)| Some([bytes(first)?, bytes(second)?]));
+    let levels = text
+        .split_once(',')
+        .and_then(|(first, second)| Some([bytes(first)?, bytes(second)?]));
     levels.ok_or_else(|| "write two sizes from 1K to 1024M, as in 48K,2M".to_owned())
 }
 
 fn block_size(text: &str) -> Result<Vec<u32>, String> {
-    let counts = text.split([',', 'x']).map(|word| word.trim().parse().ok()).collect::<Option<Vec<_>>>();
-    counts.filter(|counts| tilewright_gpu::is_block(counts)).ok_or_else(|| BLOCK_HINT.to_owned())
+    let counts = text
+        .split([',', 'x'])
+        .map(|word| word.trim().parse().ok())
+        .collect::<Option<Vec<_>>>();
+    counts
+        .filter(|counts| tilewright_gpu::is_block(counts))
+        .ok_or_else(|| BLOCK_HINT.to_owned())
 }
 
-const BLOCK_HINT: &str = "give up to three counts of threads, with at most 1024 in all and 64 along z";
+const BLOCK_HINT: &str =
+    "give up to three counts of threads, with at most 1024 in all and 64 along z";
 
 fn vector_bits(text: &str) -> Result<u32, String> {
-    text.parse().ok().filter(|bits| VECTOR_BITS.contains(bits)).ok_or_else(|| "write 64, 128, 256 or 512".to_owned())
+    text.parse()
+        .ok()
+        .filter(|bits| VECTOR_BITS.contains(bits))
+        .ok_or_else(|| "write 64, 128, 256 or 512".to_owned())
 }
 
 const CACHE_BYTES: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 30;
@@ -278,19 +300,26 @@ const VECTOR_BITS: [u32; 4] = [64, 128, 256, 512];
 impl Options {
     /// The files that these options have a command read.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let named = [&self.schedule, &self.tuning, &self.calibration].into_iter().flatten();
+        let named = [&self.schedule, &self.tuning, &self.calibration]
+            .into_iter()
+            .flatten();
         named.chain(&self.forced_includes).cloned().collect()
     }
 
     /// Whether the user's own schedule is to be kept. A method of tiling may take it as no more than its start.
     pub(crate) fn keeps_schedule(&self) -> bool {
-        self.schedule.is_some() && matches!(self.for_tiler(&[]).strategy, None | Some(Strategy::InPlace))
+        self.schedule.is_some()
+            && matches!(self.for_tiler(&[]).strategy, None | Some(Strategy::InPlace))
     }
 
     /// What is wrong with options that did not come through the command line.
     pub(crate) fn fault(&self) -> Option<(&'static str, &'static str)> {
         let faults = [
-            (self.ranks == Some(0), "there are no ranks", "ask for 1 or more"),
+            (
+                self.ranks == Some(0),
+                "there are no ranks",
+                "ask for 1 or more",
+            ),
             (
                 self.emit == Emit::Library && self.target != Target::Mpi,
                 "only the mpi target writes a library",
@@ -303,28 +332,48 @@ impl Options {
                 "leave --tiling out",
             ),
             (
-                self.time_limit.is_some_and(|limit| limit.as_secs() > 1_000_000),
+                self.time_limit
+                    .is_some_and(|limit| limit.as_secs() > 1_000_000),
                 "the time limit is over a million seconds",
                 "give a shorter one",
             ),
-            (self.tile_sizes.contains(&0), "a tile size is 0", "give sizes of 1 or more"),
-            (!tilewright_gpu::is_block(&self.block_size), "no GPU has blocks of this size", BLOCK_HINT),
             (
-                self.caches.iter().flatten().any(|bytes| !CACHE_BYTES.contains(bytes)),
+                self.tile_sizes.contains(&0),
+                "a tile size is 0",
+                "give sizes of 1 or more",
+            ),
+            (
+                !tilewright_gpu::is_block(&self.block_size),
+                "no GPU has blocks of this size",
+                BLOCK_HINT,
+            ),
+            (
+                self.caches
+                    .iter()
+                    .flatten()
+                    .any(|bytes| !CACHE_BYTES.contains(bytes)),
                 "a cache size is out of range",
                 "give 1 KiB to 1 GiB",
             ),
             (
-                self.vector_bits.is_some_and(|bits| !VECTOR_BITS.contains(&bits)),
+                self.vector_bits
+                    .is_some_and(|bits| !VECTOR_BITS.contains(&bits)),
                 "no vector has this many bits",
                 "give 64, 128, 256 or 512",
             ),
         ];
-        faults.into_iter().find(|fault| fault.0).map(|(_, message, hint)| (message, hint))
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map(|(_, message, hint)| (message, hint))
     }
 
     pub(crate) fn reordering(&self) -> Reordering {
-        if self.reassociate { Reordering::All } else { Reordering::Exact }
+        if self.reassociate {
+            Reordering::All
+        } else {
+            Reordering::Exact
+        }
     }
 
     /// The options as the tiler takes them. A shape of tiles asks for tiling by closure.
@@ -334,11 +383,15 @@ impl Options {
             (None, Shape::Rectangle) => closure::Shape::Rectangle,
             (None, Shape::Parallelogram) => closure::Shape::Parallelogram,
         };
-        let parallelism = [closure::Parallelism::Wavefronts, closure::Parallelism::Free, closure::Parallelism::Slices]
-            [self.parallelism as usize];
+        let parallelism = [
+            closure::Parallelism::Wavefronts,
+            closure::Parallelism::Free,
+            closure::Parallelism::Slices,
+        ][self.parallelism as usize];
         let strategy = match self.tiling {
             Tiling::Auto
-                if matches!(shape, closure::Shape::Rectangle) && self.parallelism == Parallelism::Wavefronts =>
+                if matches!(shape, closure::Shape::Rectangle)
+                    && self.parallelism == Parallelism::Wavefronts =>
             {
                 None
             }
@@ -349,14 +402,20 @@ impl Options {
             Tiling::Cells => Some(Strategy::Cells),
             Tiling::Split => Some(Strategy::Split),
         };
-        let mut machine =
-            Machine { vector_bytes: self.vector_bits.map(|bits| i64::from(bits / 8)), ..Machine::default() };
-        self.caches
-            .into_iter()
-            .for_each(|[first, second]| (machine.level_1, machine.level_2) = (first as i64, second as i64));
+        let mut machine = Machine {
+            vector_bytes: self.vector_bits.map(|bits| i64::from(bits / 8)),
+            ..Machine::default()
+        };
+        self.caches.into_iter().for_each(|[first, second]| {
+            (machine.level_1, machine.level_2) = (first as i64, second as i64)
+        });
         tiling::Options {
             strategy,
-            tile_sizes: self.tile_sizes.iter().map(|size| i64::from(*size)).collect(),
+            tile_sizes: self
+                .tile_sizes
+                .iter()
+                .map(|size| i64::from(*size))
+                .collect(),
             closure: closure::Options { shape, parallelism },
             reordering: self.reordering(),
             threads: self.target != Target::C,

@@ -12,7 +12,11 @@ use crate::{Error, progress};
 /// Ends the program as clap does for arguments that make no sense.
 pub fn wrong_call(message: &str) -> ! {
     progress::end();
-    clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{message}\n")).exit()
+    clap::Error::raw(
+        clap::error::ErrorKind::ValueValidation,
+        format!("{message}\n"),
+    )
+    .exit()
 }
 
 pub fn warn(warnings: &[String]) {
@@ -49,23 +53,39 @@ pub fn replace_then(
     contents: &[u8],
     other: impl FnOnce() -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let fail = |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
+    let fail =
+        |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
     let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+    if inputs
+        .iter()
+        .any(|input| input.canonicalize().is_ok_and(|input| input == target))
+    {
         return Err(fail(&"it is an input file, or a header that one includes"));
     } else if output == Path::new("/dev/stdout") {
         // It may lead to a file that the shell appends to.
         return print(contents).and_then(|()| other());
     } else if target.exists() && !target.is_file() {
-        return std::fs::write(output, contents).map_err(|error| fail(&error)).and_then(|()| other());
+        return std::fs::write(output, contents)
+            .map_err(|error| fail(&error))
+            .and_then(|()| other());
     }
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let permissions =
-        target.metadata().map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
-    let mut draft =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(|error| fail(&error.kind()))?;
+    let folder = target
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    let permissions = target.metadata().map_or_else(
+        |_| std::os::unix::fs::PermissionsExt::from_mode(0o666),
+        |it| it.permissions(),
+    );
+    let mut draft = tempfile::Builder::new()
+        .permissions(permissions)
+        .tempfile_in(folder)
+        .map_err(|error| fail(&error.kind()))?;
     let _listed = Listed::path(draft.path());
     draft.write_all(contents).map_err(|error| fail(&error))?;
     other()?;
-    draft.persist(&target).map(drop).map_err(|error| fail(&error))
+    draft
+        .persist(&target)
+        .map(drop)
+        .map_err(|error| fail(&error))
 }

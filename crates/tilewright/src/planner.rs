@@ -4,13 +4,13 @@
 //! share of the budget, and whenever it fails there is something to fall back on.
 
 use tilewright_codegen::{self as codegen, Work};
-use tilewright_comm::{Analysis, Candidate, Driver, HandSchedule, Setting};
+use tilewright_comm::{Analysis, Candidate, HandSchedule, Residence, Setting};
 use tilewright_gpu as gpu;
 use tilewright_isl::with_share;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Refusal, Scop, Span};
 use tilewright_partition::{Grid, Request};
-use tilewright_tiling::{self as tiling, Account, Strategy, Tiler};
+use tilewright_tiling::{self as tiling, Rationale, Strategy, Tiler};
 
 use crate::input::{Contents, Input};
 use crate::{Emit, Options, Target, Tiling, progress, ranks};
@@ -20,7 +20,7 @@ pub struct Decision {
     pub original: Scop,
     pub work: Work,
     pub method: Method,
-    pub account: Account,
+    pub rationale: Rationale,
     /// The distributions that the cost model looked at, best first.
     pub distributions: Vec<Candidate>,
     pub warnings: Vec<Refusal>,
@@ -42,16 +42,29 @@ pub enum Method {
 
 impl Method {
     pub fn name(self) -> &'static str {
-        ["chosen", "affine", "in-place", "in-order", "none", "by-hand"][self as usize]
+        [
+            "chosen", "affine", "in-place", "in-order", "none", "by-hand",
+        ][self as usize]
     }
 }
 
 impl Decision {
     /// The most ambitious strategy that a part of the region got.
     pub fn method_name(&self) -> &'static str {
-        let strategy = self.account.strategies.iter().max().filter(|_| self.method == Method::Wanted);
-        strategy
-            .map_or(if self.method == Method::Wanted { "none" } else { self.method.name() }, |strategy| strategy.name())
+        let strategy = self
+            .rationale
+            .strategies
+            .iter()
+            .max()
+            .filter(|_| self.method == Method::Wanted);
+        strategy.map_or(
+            if self.method == Method::Wanted {
+                "none"
+            } else {
+                self.method.name()
+            },
+            |strategy| strategy.name(),
+        )
     }
 }
 
@@ -69,7 +82,11 @@ struct Attempt {
 
 impl Attempt {
     fn name(self) -> String {
-        if self.is_ambitious { "plan with large phases".to_owned() } else { format!("{} schedule", self.method.name()) }
+        if self.is_ambitious {
+            "plan with large phases".to_owned()
+        } else {
+            format!("{} schedule", self.method.name())
+        }
     }
 }
 
@@ -87,9 +104,14 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(input: &Input, original: &'a Scop, options: &Options) -> model::Result<Self> {
         let options = &input.tuned(options);
-        let (mut scop, has_ranks) = (original.clone(), options.target == Target::Mpi);
+        let mut scop = original.clone();
+        let has_ranks = options.target == Target::Mpi;
         if options.target.api().is_some() {
-            let defined = if let Contents::C(file) = &input.contents { Some(&file.host.names) } else { None };
+            let defined = if let Contents::C(file) = &input.contents {
+                Some(&file.host.names)
+            } else {
+                None
+            };
             codegen::check_portable(&scop, defined)?;
         }
         if has_ranks || options.target.api().is_some() {
@@ -98,34 +120,47 @@ impl<'a> Planner<'a> {
         let (program, reasons) = match input.kernel() {
             Some(_) => (Program::original(scop), Vec::new()),
             None => match with_share(0.3, || tiling::privatise(&scop)) {
-                Err(model::Error::Isl(failure)) => {
-                    (Program::original(scop), vec![format!("nothing is privatised: {failure}")])
-                }
+                Err(model::Error::GaveUp(failure)) => (
+                    Program::original(scop),
+                    vec![format!("nothing is privatised: {failure}")],
+                ),
                 privatised => privatised?,
             },
         };
-        let (scop, driver) = (
-            program.scop(),
-            if options.is_resident {
-                Driver::Resident
-            } else if input.kernel().is_some() || options.emit == Emit::Library {
-                Driver::WholeProgram
-            } else {
-                Driver::DropIn
-            },
-        );
+        let scop = program.scop();
+        let residence = if options.is_resident {
+            Residence::OwnersInLoop
+        } else if input.kernel().is_some() || options.emit == Emit::Library {
+            Residence::Owners
+        } else {
+            Residence::RankZero
+        };
         let tiling = options.for_tiler(&input.sizes);
         let analyse = || -> model::Result<_> {
             let request = ranks::request(input, options)?;
             let setting = ranks::setting(input, scop, &request, input.network, tiling.reordering)?;
-            Ok((Analysis::new(scop, &request, driver)?, request, setting))
+            Ok((Analysis::new(scop, &request, residence)?, request, setting))
         };
         let ranks = has_ranks.then(analyse).transpose()?;
-        let schedule = input.kernel().and_then(|kernel| kernel.schedule.as_ref()).filter(|_| has_ranks);
+        let schedule = input
+            .kernel()
+            .and_then(|kernel| kernel.schedule.as_ref())
+            .filter(|_| has_ranks);
         let grid = input.request.grid.clone().unwrap_or(Grid::open(1));
-        let by_hand = schedule.map(|(schedule, span)| HandSchedule::read(scop, schedule, *span, grid)).transpose()?;
+        let by_hand = schedule
+            .map(|(schedule, span)| HandSchedule::read(scop, schedule, *span, grid))
+            .transpose()?;
         let line = input.source.position(original.span.start).0;
-        Ok(Planner { original, line, options: options.clone(), tiling, program, ranks, by_hand, reasons })
+        Ok(Planner {
+            original,
+            line,
+            options: options.clone(),
+            tiling,
+            program,
+            ranks,
+            by_hand,
+            reasons,
+        })
     }
 
     /// The method that the options ask for.
@@ -149,8 +184,21 @@ impl<'a> Planner<'a> {
         if is_all_there_is {
             return None;
         }
-        let untiled = tiling::Options { tile_sizes: Vec::new(), ..self.tiling.clone() };
-        let attempt = |method, share| self.attempt(Attempt { method, is_ambitious: false, share }, &untiled, print);
+        let untiled = tiling::Options {
+            tile_sizes: Vec::new(),
+            ..self.tiling.clone()
+        };
+        let attempt = |method, share| {
+            self.attempt(
+                Attempt {
+                    method,
+                    is_ambitious: false,
+                    share,
+                },
+                &untiled,
+                print,
+            )
+        };
         Some(attempt(Method::InOrder, 0.9).or_else(|_| attempt(Method::Original, 1.0)))
     }
 
@@ -159,12 +207,22 @@ impl<'a> Planner<'a> {
         let wanted = self.wanted();
         let mut attempts = Vec::new();
         if self.ranks.is_some() && wanted != Method::ByHand {
-            attempts.push(Attempt { method: wanted, is_ambitious: true, share: 0.75 });
+            attempts.push(Attempt {
+                method: wanted,
+                is_ambitious: true,
+                share: 0.75,
+            });
         }
-        let simpler = [Method::Affine, Method::InPlace, Method::Original].into_iter().filter(|method| *method > wanted);
+        let simpler = [Method::Affine, Method::InPlace, Method::Original]
+            .into_iter()
+            .filter(|method| *method > wanted);
         let simpler = simpler.filter(|method| *method != Method::Original || !has_cheap_plan);
         for method in [wanted].into_iter().chain(simpler) {
-            attempts.push(Attempt { method, is_ambitious: false, share: if method == wanted { 0.8 } else { 0.6 } });
+            attempts.push(Attempt {
+                method,
+                is_ambitious: false,
+                share: if method == wanted { 0.8 } else { 0.6 },
+            });
         }
         if let Some(last) = attempts.last_mut() {
             last.share = 1.0;
@@ -188,12 +246,15 @@ impl<'a> Planner<'a> {
             }
             outcome = self.attempt(attempt, &self.tiling, print);
             match &outcome {
-                Err(error @ model::Error::Isl(_)) => {
+                Err(error @ model::Error::GaveUp(_)) => {
                     has_given_up = true;
                     setbacks.push(format!("the {} was given up: {error}", attempt.name()));
                 }
                 Err(error @ model::Error::Unverified(_)) => {
-                    setbacks.push(format!("the {} was refused by the verifier: {error}", attempt.name()));
+                    setbacks.push(format!(
+                        "the {} was refused by the verifier: {error}",
+                        attempt.name()
+                    ));
                 }
                 Err(_) => return outcome,
                 Ok(_) => break,
@@ -203,21 +264,42 @@ impl<'a> Planner<'a> {
             (Err(_), Some(Ok(cheap))) => cheap,
             (outcome, _) => outcome?,
         };
-        decision.warnings = setbacks.iter().map(|message| self.warning(message.clone())).collect();
-        if decision.account.budget_exceeded {
+        decision.warnings = setbacks
+            .iter()
+            .map(|message| self.warning(message.clone()))
+            .collect();
+        if decision.rationale.budget_exceeded {
             let message = "isl gave up on a part of this region, which has a simpler schedule";
             decision.warnings.push(self.warning(message.to_owned()));
         }
-        decision.account.budget_exceeded |= has_given_up;
-        decision.account.reasons.splice(self.reasons.len()..self.reasons.len(), setbacks);
+        decision.rationale.budget_exceeded |= has_given_up;
+        decision
+            .rationale
+            .reasons
+            .splice(self.reasons.len()..self.reasons.len(), setbacks);
         Ok((decision, text))
     }
 
-    fn attempt<T>(&self, attempt: Attempt, tiling: &tiling::Options, print: Print<T>) -> model::Result<(Decision, T)> {
-        progress::stage(format!("the region at line {}: trying the {}", self.line, attempt.name()));
+    fn attempt<T>(
+        &self,
+        attempt: Attempt,
+        tiling: &tiling::Options,
+        print: Print<T>,
+    ) -> model::Result<(Decision, T)> {
+        progress::stage(format!(
+            "the region at line {}: trying the {}",
+            self.line,
+            attempt.name()
+        ));
         with_share(attempt.share, || {
-            let decision =
-                with_share(if attempt.method == Method::InOrder { 0.4 } else { 0.85 }, || self.plan(attempt, tiling))?;
+            let decision = with_share(
+                if attempt.method == Method::InOrder {
+                    0.4
+                } else {
+                    0.85
+                },
+                || self.plan(attempt, tiling),
+            )?;
             let text = print(&decision.work)?;
             Ok((decision, text))
         })
@@ -232,53 +314,104 @@ impl<'a> Planner<'a> {
         )
     }
 
-    fn plan(&self, Attempt { method, is_ambitious, .. }: Attempt, tiling: &tiling::Options) -> model::Result<Decision> {
-        let (scop, options) = (self.program.scop(), &self.options);
+    fn plan(
+        &self,
+        Attempt {
+            method,
+            is_ambitious,
+            ..
+        }: Attempt,
+        tiling: &tiling::Options,
+    ) -> model::Result<Decision> {
+        let scop = self.program.scop();
+        let options = &self.options;
         let strategy = match method {
             Method::Wanted => self.tiling.strategy,
             Method::Affine => Some(Strategy::Affine),
             _ => Some(Strategy::InPlace),
         };
-        let (tiling, reordering) = (tiling::Options { strategy, ..tiling.clone() }, tiling.reordering);
-        let (mut account, mut distributions) =
-            (Account { reasons: self.reasons.clone(), ..Account::default() }, Vec::new());
-        let mut arrange = |scop: &Scop, outer: &[_], part: &model::Tree, sizes: &[(String, i64)]| {
-            let tiling = tiling::Options { sizes: sizes.to_vec(), ..tiling.clone() };
-            let mut tiler = Tiler::new(scop, &tiling);
-            let tree = with_share(0.85, || match method {
-                Method::Original => Ok(part.clone()),
-                Method::InOrder => tiler.in_order(outer, part),
-                _ => tiler.tile(outer, part),
-            })?;
-            account.absorb(tiler.account);
-            Ok(tree)
+        let (tiling, reordering) = (
+            tiling::Options {
+                strategy,
+                ..tiling.clone()
+            },
+            tiling.reordering,
+        );
+        let mut rationale = Rationale {
+            reasons: self.reasons.clone(),
+            ..Rationale::default()
         };
-        let mut of_device = Account::default();
+        let mut distributions = Vec::new();
+        let mut arrange =
+            |scop: &Scop, outer: &[_], part: &model::Tree, sizes: &[(String, i64)]| {
+                let tiling = tiling::Options {
+                    sizes: sizes.to_vec(),
+                    ..tiling.clone()
+                };
+                let mut tiler = Tiler::new(scop, &tiling);
+                let tree = with_share(0.85, || match method {
+                    Method::Original => Ok(part.clone()),
+                    Method::InOrder => tiler.in_order(outer, part),
+                    _ => tiler.tile(outer, part),
+                })?;
+                rationale.absorb(tiler.rationale);
+                Ok(tree)
+            };
+        let mut of_device = Rationale::default();
         let mut find_work = || -> model::Result<Work> {
             if let Some(api) = options.target.api() {
-                let (may_reorder, may_stage) = (strategy != Some(Strategy::InPlace), method < Method::InOrder);
-                let wishes = gpu::Options { tiling: &tiling, block: &options.block_size, may_reorder, may_stage };
+                let may_reorder = strategy != Some(Strategy::InPlace);
+                let may_stage = method < Method::InOrder;
+                let wishes = gpu::Options {
+                    tiling: &tiling,
+                    block: &options.block_size,
+                    may_reorder,
+                    may_stage,
+                };
                 let mapping = gpu::map(&self.program, &wishes, &mut of_device)?;
                 return Ok(Work::Device(Box::new(codegen::Offload::new(mapping, api)?)));
             }
             Ok(match (&self.ranks, self.by_hand.clone()) {
-                (Some((analysis, ..)), Some(schedule)) => {
-                    Work::Ranks(Box::new(schedule.verify(&self.program, analysis.clone(), reordering)?))
-                }
+                (Some((analysis, ..)), Some(schedule)) => Work::Ranks(Box::new(schedule.verify(
+                    &self.program,
+                    analysis.clone(),
+                    reordering,
+                )?)),
                 (Some((analysis, request, setting)), None) => {
-                    let setting = Setting { is_ambitious, ..setting.clone() };
+                    let setting = Setting {
+                        is_ambitious,
+                        ..setting.clone()
+                    };
                     let scheme;
                     (scheme, distributions) = analysis.choose(scop, request, &setting)?;
-                    Work::Ranks(Box::new(scheme.verify(&self.program, None, &setting, &mut arrange)?))
+                    Work::Ranks(Box::new(scheme.verify(
+                        &self.program,
+                        None,
+                        &setting,
+                        &mut arrange,
+                    )?))
                 }
                 (None, _) => {
-                    let plan = self.program.schedule(arrange(scop, &[], &scop.order, &tiling.sizes)?, reordering)?;
-                    if options.target == Target::C { Work::Serial(plan) } else { Work::Threads(plan) }
+                    let plan = self
+                        .program
+                        .schedule(arrange(scop, &[], &scop.order, &tiling.sizes)?, reordering)?;
+                    if options.target == Target::C {
+                        Work::Serial(plan)
+                    } else {
+                        Work::Threads(plan)
+                    }
                 }
             })
         };
         let work = find_work()?;
-        account.absorb(of_device);
-        Ok(Decision { original: self.original.clone(), work, method, account, distributions, warnings: Vec::new() })
+        rationale.absorb(of_device);
+        Ok(Decision {
+            original: self.original.clone(),
+            work,
+            method,
+            rationale,
+            distributions,
+            warnings: Vec::new(),
+        })
     }
 }

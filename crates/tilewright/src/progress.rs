@@ -25,10 +25,14 @@ fn spinner() -> MutexGuard<'static, Option<Spinner>> {
 
 /// Runs `work` with the line, and takes that away at the end.
 pub fn shown<T>(work: impl FnOnce() -> T) -> T {
-    let style =
-        ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").unwrap_or(ProgressStyle::default_spinner());
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+        .unwrap_or(ProgressStyle::default_spinner());
     let bar = ProgressBar::new_spinner().with_style(style);
-    *spinner() = Some(Spinner { bar, stage: "working".to_owned(), is_visible: false });
+    *spinner() = Some(Spinner {
+        bar,
+        stage: "working".to_owned(),
+        is_visible: false,
+    });
     let (finished, wait) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {

@@ -25,20 +25,42 @@ struct Calibration {
 }
 
 pub fn network(calibration: Option<&Path>) -> Result<Network, Error> {
-    let Some(path) = calibration else { return Ok(Network::default()) };
-    crate::stored::read(path, "calibrate", |Calibration { version, latency, bandwidth }| {
-        crate::stored::require_version(&version, 1)?;
-        match [&latency, &bandwidth].into_iter().find(|it| !it.get_ref().is_normal() || *it.get_ref() < 0.0) {
-            Some(wrong) => Err((wrong.span(), "this is not a positive number".to_owned())),
-            None => Ok(Network { latency: *latency.get_ref(), bandwidth: *bandwidth.get_ref() }),
-        }
-    })
+    let Some(path) = calibration else {
+        return Ok(Network::default());
+    };
+    crate::stored::read(
+        path,
+        "calibrate",
+        |Calibration {
+             version,
+             latency,
+             bandwidth,
+         }| {
+            crate::stored::require_version(&version, 1)?;
+            match [&latency, &bandwidth]
+                .into_iter()
+                .find(|it| !it.get_ref().is_normal() || *it.get_ref() < 0.0)
+            {
+                Some(wrong) => Err((wrong.span(), "this is not a positive number".to_owned())),
+                None => Ok(Network {
+                    latency: *latency.get_ref(),
+                    bandwidth: *bandwidth.get_ref(),
+                }),
+            }
+        },
+    )
 }
 
 pub fn request(input: &Input, options: &Options) -> model::Result<Request> {
-    let arrays = input.scops().into_iter().flat_map(|scop| &scop.arrays).filter(|array| array.rank() > 0);
-    let stationary =
-        options.stationary.as_ref().map(|name| crate::input::known(name, "array", arrays.map(|it| &it.name)));
+    let arrays = input
+        .scops()
+        .into_iter()
+        .flat_map(|scop| &scop.arrays)
+        .filter(|array| array.rank() > 0);
+    let stationary = options
+        .stationary
+        .as_ref()
+        .map(|name| crate::input::known(name, "array", arrays.map(|it| &it.name)));
     Ok(Request {
         ranks: input.request.ranks.or(options.ranks),
         stationary: stationary.transpose()?,
@@ -54,16 +76,29 @@ pub fn setting(
     reordering: Reordering,
 ) -> model::Result<Setting> {
     let nominal = nominal_sizes(scop)?;
-    let value = |it: &(String, i64)| input.sizes.iter().find(|(name, _)| *name == it.0).unwrap_or(it).clone();
+    let value = |it: &(String, i64)| {
+        input
+            .sizes
+            .iter()
+            .find(|(name, _)| *name == it.0)
+            .unwrap_or(it)
+            .clone()
+    };
     let (given, mut instances): (Vec<_>, _) = (nominal.iter().map(value).collect(), 0.0);
     for statement in scop.statements.iter().filter(|_| given != nominal) {
         instances += statement.domain.at(&given)?.estimate_count()?;
     }
     let is_test = given != nominal && instances < FEWEST_INSTANCES;
-    let is_fixed =
-        request.grid.iter().chain(request.distributions.iter().flat_map(|it| &it.grid)).any(|it| it.shape.is_some());
+    let is_fixed = request
+        .grid
+        .iter()
+        .chain(request.distributions.iter().flat_map(|it| &it.grid))
+        .any(|it| it.shape.is_some());
     Ok(Setting {
-        ranks: request.fixed_ranks().filter(|_| is_fixed || !is_test && given != nominal).unwrap_or(NOMINAL_RANKS),
+        ranks: request
+            .fixed_ranks()
+            .filter(|_| is_fixed || !is_test && given != nominal)
+            .unwrap_or(NOMINAL_RANKS),
         sizes: if is_test { nominal } else { given },
         network,
         reordering,

@@ -46,31 +46,62 @@ fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
     })
 }
 
-pub fn execute(Arguments { file, output, view, ranks, flags }: Arguments) -> Result<(), Error> {
-    let options = Options { ranks: ranks.ranks, ..flags.options(Target::OpenMp) };
+pub fn execute(
+    Arguments {
+        file,
+        output,
+        view,
+        ranks,
+        flags,
+    }: Arguments,
+) -> Result<(), Error> {
+    let options = Options {
+        ranks: ranks.ranks,
+        ..flags.options(Target::OpenMp)
+    };
     let input = Input::read(&file, &options)?;
     let (decisions, compiled) = pipeline::analyse(&input, &options)?;
-    let warnings = compiled.as_ref().map_or(&input.notes, |compiled| &compiled.warnings).clone();
-    let Explained { regions: explanations, warnings } = reread(&explain::of_decisions(&input, &decisions, warnings)?)?;
+    let warnings = compiled
+        .as_ref()
+        .map_or(&input.notes, |compiled| &compiled.warnings)
+        .clone();
+    let Explained {
+        regions: explanations,
+        warnings,
+    } = reread(&explain::of_decisions(&input, &decisions, warnings)?)?;
     progress::stage("drawing");
     output::warn(&warnings);
     let counted = ranks::with_sizes(Input::read(&file, &options)?, &options);
     input.ranks(ranks.ranks, 1)?;
     let traffic = part("the messages", Traffic::new(&counted, &options));
-    let reporter = Reporter { input: &input, counted: &counted, options: &options, view: &view };
-    let regions = explanations.into_iter().map(|explanation| reporter.region(explanation, &traffic)).try_collect()?;
+    let reporter = Reporter {
+        input: &input,
+        counted: &counted,
+        options: &options,
+        view: &view,
+    };
+    let regions = explanations
+        .into_iter()
+        .map(|explanation| reporter.region(explanation, &traffic))
+        .try_collect()?;
     let report = Report {
         name: file_name(&input.source),
         source: String::from_utf8_lossy(&input.source.bytes).into_owned(),
         warnings,
         regions,
         messages: traffic.map(|traffic| traffic.picture(&traffic.heading(&counted))),
-        code: part("the code", compiled.map(|compiled| String::from_utf8_lossy(&compiled.code).into_owned())),
+        code: part(
+            "the code",
+            compiled.map(|compiled| String::from_utf8_lossy(&compiled.code).into_owned()),
+        ),
     };
     output::replace(
         &output,
         &input.files(&options),
-        report.html().map_err(|error| refusal(&input.source, error))?.as_bytes(),
+        report
+            .html()
+            .map_err(|error| refusal(&input.source, error))?
+            .as_bytes(),
     )
 }
 
@@ -85,34 +116,60 @@ struct Reporter<'a> {
 impl Reporter<'_> {
     /// The tiles of the method that the cost model chose, where it is not the one drawn already.
     fn scheduled(&self, method: &str, selection: &Selection) -> Option<Picture> {
-        let options = Options { tiling: Tiling::from_str(method, false).ok()?, ..self.options.clone() };
+        let options = Options {
+            tiling: Tiling::from_str(method, false).ok()?,
+            ..self.options.clone()
+        };
         if planned::is_wanted(self.options) || !planned::is_wanted(&options) {
             return None;
         }
-        let style = Style { colouring: Colouring::Tile, ..self.view.style() };
+        let style = Style {
+            colouring: Colouring::Tile,
+            ..self.view.style()
+        };
         let listing = Listing::new(self.input, &options, selection, style, &|_| {}).ok()?;
         let nest = listing.nest(Repair::None);
-        Some(Scene::new(&nest, &listing.style).ok()?.picture(&listing.heading("Tiles")))
+        Some(
+            Scene::new(&nest, &listing.style)
+                .ok()?
+                .picture(&listing.heading("Tiles")),
+        )
     }
 
     fn region(&self, explanation: Explanation, traffic: &Part<Traffic>) -> Result<Region, Error> {
-        let Reporter { input, options, view, .. } = *self;
+        let Reporter {
+            input,
+            options,
+            view,
+            ..
+        } = *self;
         let line = |offset| input.source.position(offset).0;
         let found = (0..input.region_count())
             .filter_map(|number| Some((number, input.region(number).ok()?)))
             .find(|(_, scop)| line(scop.span.start) == explanation.line);
-        let (number, scop) = found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
-        let selection = Selection { region: std::num::NonZeroUsize::new(number + 1), ..Selection::default() };
+        let (number, scop) =
+            found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
+        let selection = Selection {
+            region: std::num::NonZeroUsize::new(number + 1),
+            ..Selection::default()
+        };
         let listing = match Listing::new(input, options, &selection, view.style(), &|_| {}) {
             // An iterator that one region lacks may be another's.
-            Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => {
+                return Err(error);
+            }
             listing => listing,
         };
-        let (listing, drawn) = (listing.as_ref().map_err(Clone::clone), |error| refusal(&input.source, error));
+        let listing = listing.as_ref().map_err(Clone::clone);
+        let drawn = |error| refusal(&input.source, error);
         let spread = Spread::new(self.counted, options, number, &|_| {});
         let explorer = listing.clone().and_then(|listing| {
             let mut nest = listing.nest(view.repair);
-            nest.placement = spread.as_ref().ok().map(|spread| spread.placement(listing)).transpose()?;
+            nest.placement = spread
+                .as_ref()
+                .ok()
+                .map(|spread| spread.placement(listing))
+                .transpose()?;
             Explorer::new(&nest, &listing.style, &listing.heading("Tiles")).map_err(drawn)
         });
         let graph = listing.and_then(|listing| {
@@ -124,7 +181,10 @@ impl Reporter<'_> {
             viz::owners::picture(&heading, &arrays, spread.ranks, None).map_err(drawn)
         });
         let exchanges = traffic.as_ref().map_err(Clone::clone).map(|traffic| {
-            let own = traffic.regions.iter().filter(|region| region.line == explanation.line);
+            let own = traffic
+                .regions
+                .iter()
+                .filter(|region| region.line == explanation.line);
             own.flat_map(|region| region.exchanges.clone()).collect()
         });
         Ok(Region {

@@ -22,10 +22,11 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tilewright_c::{Host, Site};
 use tilewright_codegen::plan_loops;
 use tilewright_frontend as frontend;
 use tilewright_isl::{UnionMap, UnionSet};
-use tilewright_model::{self as model, Access, Host, Reordering, Scop, Site, Source, Span, Tree};
+use tilewright_model::{self as model, Access, Reordering, Scop, Source, Span, Tree};
 
 use crate::input::{self, Contents, Input};
 use crate::pipeline::{self, Decision};
@@ -78,7 +79,13 @@ impl Program {
     /// assert!(error.to_string().starts_with("mine:2:"));
     /// ```
     pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
-        Program::of(Source { name: name.to_owned(), bytes: text.into() }, options)
+        Program::of(
+            Source {
+                name: name.to_owned(),
+                bytes: text.into(),
+            },
+            options,
+        )
     }
 
     fn of(source: Source, options: &Options) -> Result<Program, Error> {
@@ -89,16 +96,33 @@ impl Program {
             Contents::C(mut file) => {
                 // A region that stays as it is needs its arrays on rank 0.
                 let refused = || file.regions.iter().filter(|region| region.model.is_err());
-                file.host.closed_loops.retain(|closed| !refused().any(|region| closed.span.contains(region.span)));
-                let model = |region: frontend::Region| region.model.ok().map(|(scop, site)| (region.span, scop, site));
-                Models::C(Box::new(file.host), file.regions.into_iter().filter_map(model).collect())
+                file.host
+                    .closed_loops
+                    .retain(|closed| !refused().any(|region| closed.span.contains(region.span)));
+                let model = |region: frontend::Region| {
+                    region
+                        .model
+                        .ok()
+                        .map(|(scop, site)| (region.span, scop, site))
+                };
+                Models::C(
+                    Box::new(file.host),
+                    file.regions.into_iter().filter_map(model).collect(),
+                )
             }
         };
-        Ok(Program { name: input.source.name, bytes: input.source.bytes, models })
+        Ok(Program {
+            name: input.source.name,
+            bytes: input.source.bytes,
+            models,
+        })
     }
 
     fn source(&self) -> Source {
-        Source { name: self.name.clone(), bytes: self.bytes.clone() }
+        Source {
+            name: self.name.clone(),
+            bytes: self.bytes.clone(),
+        }
     }
 
     /// The regions in the file's order. Only a C file can have more than one.
@@ -110,8 +134,17 @@ impl Program {
     /// ```
     pub fn regions(&self) -> Vec<Region<'_>> {
         match &self.models {
-            Models::C(_, regions) => regions.iter().map(|(_, scop, _)| Region { program: self, scop }).collect(),
-            Models::Kernel(kernel) => vec![Region { program: self, scop: &kernel.scop }],
+            Models::C(_, regions) => regions
+                .iter()
+                .map(|(_, scop, _)| Region {
+                    program: self,
+                    scop,
+                })
+                .collect(),
+            Models::Kernel(kernel) => vec![Region {
+                program: self,
+                scop: &kernel.scop,
+            }],
         }
     }
 
@@ -135,11 +168,19 @@ impl Program {
         let result = match scop {
             Some(scop) => {
                 let span = scop.span;
-                budget::for_command(None, || reorder::apply(vec![scop], schedule, span, Reordering::Exact))
+                budget::for_command(None, || {
+                    reorder::apply(vec![scop], schedule, span, Reordering::Exact)
+                })
             }
-            None => Err(model::Error::invalid(None, format!("there is no region {region}"), "regions count from 0")),
+            None => Err(model::Error::invalid(
+                None,
+                format!("there is no region {region}"),
+                "regions count from 0",
+            )),
         };
-        result.map(|()| program).map_err(|error| Error::located(error, &self.source(), None))
+        result
+            .map(|()| program)
+            .map_err(|error| Error::located(error, &self.source(), None))
     }
 
     /// Distributes and tiles each region as the options ask, and verifies the result.
@@ -155,15 +196,25 @@ impl Program {
         let contents = match self.models.clone() {
             Models::Kernel(kernel) => Contents::Kernel(kernel),
             Models::C(host, regions) => {
-                let region = |(span, scop, site)| frontend::Region { span, model: Ok((scop, site)) };
+                let region = |(span, scop, site)| frontend::Region {
+                    span,
+                    model: Ok((scop, site)),
+                };
                 let regions = regions.into_iter().map(region).collect();
-                Contents::C(Box::new(frontend::File { host: *host, regions }))
+                Contents::C(Box::new(frontend::File {
+                    host: *host,
+                    regions,
+                }))
             }
         };
         budget::for_command(options.time_limit, || {
             let input = Input::with_contents(self.source(), contents, options)?;
             let (regions, compiled) = pipeline::analyse(&input, options)?;
-            Ok(Plan { source: input.source, regions, compiled })
+            Ok(Plan {
+                source: input.source,
+                regions,
+                compiled,
+            })
         })
     }
 }
@@ -199,7 +250,11 @@ impl Region<'_> {
 
     /// The union of the statements' domains.
     pub fn instances(&self) -> Result<UnionSet, Error> {
-        self.answer(|scop| Ok(UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?))
+        self.answer(|scop| {
+            Ok(UnionSet::from_sets(
+                scop.statements.iter().map(|statement| &statement.domain),
+            )?)
+        })
     }
 
     /// `{ instance -> element that it may read }`.
@@ -214,8 +269,13 @@ impl Region<'_> {
 
     fn accesses(&self, wanted: fn(&Access) -> bool) -> Result<UnionMap, Error> {
         self.answer(|scop| {
-            let accesses = scop.statement_ids().flat_map(|id| scop.shared_accesses(id)).filter(|access| wanted(access));
-            Ok(UnionMap::from_maps(accesses.map(|access| &access.relation))?)
+            let accesses = scop
+                .statement_ids()
+                .flat_map(|id| scop.shared_accesses(id))
+                .filter(|access| wanted(access));
+            Ok(UnionMap::from_maps(
+                accesses.map(|access| &access.relation),
+            )?)
         })
     }
 
@@ -227,14 +287,21 @@ impl Region<'_> {
     /// `{ source -> sink }`: the direct flow, anti and output dependences, or those that the file gives.
     pub fn dependences(&self) -> Result<UnionMap, Error> {
         self.answer(|scop| {
-            Ok(UnionMap::from_maps(model::dependences(scop, &scop.order)?.iter().map(|it| &it.relation))?)
+            Ok(UnionMap::from_maps(
+                model::dependences(scop, &scop.order)?
+                    .iter()
+                    .map(|it| &it.relation),
+            )?)
         })
     }
 }
 
 fn schedule(scop: &Scop, order: &Tree) -> model::Result<UnionMap> {
     let instances = UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?;
-    Ok(UnionMap::from_maps(&tilewright_formats::times(scop, order)?)?.intersect_domain(&instances)?)
+    Ok(
+        UnionMap::from_maps(&tilewright_formats::times(scop, order)?)?
+            .intersect_domain(&instances)?,
+    )
 }
 
 /// A verified schedule for each region of a [`Program`].
@@ -260,7 +327,8 @@ impl Plan {
         let answer = |decision: &Decision| {
             let plan = decision.work.plan();
             let answer = budget::for_command(None, || find(plan.scop(), plan.tree()));
-            answer.map_err(|error| Error::located(error, &self.source, Some(decision.original.span)))
+            answer
+                .map_err(|error| Error::located(error, &self.source, Some(decision.original.span)))
         };
         self.regions.iter().map(answer).collect()
     }
@@ -283,12 +351,16 @@ impl Plan {
 
 impl std::fmt::Debug for Program {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Program").field("file", &self.name).finish_non_exhaustive()
+        out.debug_struct("Program")
+            .field("file", &self.name)
+            .finish_non_exhaustive()
     }
 }
 
 impl std::fmt::Debug for Plan {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Plan").field("file", &self.source.name).finish_non_exhaustive()
+        out.debug_struct("Plan")
+            .field("file", &self.source.name)
+            .finish_non_exhaustive()
     }
 }

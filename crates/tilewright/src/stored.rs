@@ -19,10 +19,18 @@ pub fn read<F: DeserializeOwned, T>(
     convert: impl FnOnce(F) -> Result<T, Fault>,
 ) -> Result<T, Error> {
     let source = crate::input::source(path)?;
-    let fields = toml::from_slice(&source.bytes)
-        .map_err(|error| (error.span().unwrap_or_default(), error.message().trim().to_owned()));
+    let fields = toml::from_slice(&source.bytes).map_err(|error| {
+        (
+            error.span().unwrap_or_default(),
+            error.message().trim().to_owned(),
+        )
+    });
     fields.and_then(convert).map_err(|(span, message)| {
-        let error = model::Error::invalid(Span::from(span), message, format!("`{writer}` writes such a file"));
+        let error = model::Error::invalid(
+            Span::from(span),
+            message,
+            format!("`{writer}` writes such a file"),
+        );
         Error::located(error, &source, None)
     })
 }
@@ -30,6 +38,9 @@ pub fn read<F: DeserializeOwned, T>(
 pub fn require_version(version: &Spanned<u32>, newest: u32) -> Result<(), Fault> {
     match *version.get_ref() {
         known if (1..=newest).contains(&known) => Ok(()),
-        other => Err((version.span(), format!("this release reads version {newest} and older, and not {other}"))),
+        other => Err((
+            version.span(),
+            format!("this release reads version {newest} and older, and not {other}"),
+        )),
     }
 }

@@ -67,13 +67,18 @@ pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
     if ranks > MOST_RANKS {
         return Err(input.error(
-            model::Error::unsupported(None, format!("`comm` counts for at most {MOST_RANKS} ranks"), "ask for fewer"),
+            model::Error::unsupported(
+                None,
+                format!("`comm` counts for at most {MOST_RANKS} ranks"),
+                "ask for fewer",
+            ),
             None,
         ));
     }
     pipeline::require_models(input, options)?;
     budget::allowance_for_ranks(options.time_limit, ranks).grant();
-    let (zeros, sizes) = (vec![vec![0; ranks]; ranks], input.sizes.iter().cloned().collect());
+    let zeros = vec![vec![0; ranks]; ranks];
+    let sizes = input.sizes.iter().cloned().collect();
     let mut traffic = Traffic {
         ranks,
         sizes,
@@ -99,36 +104,81 @@ pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result
             "note: counting with {DEFAULT_SIZE} for {}; --param sets other sizes",
             missing.iter().join(", ")
         ));
-        traffic.sizes.extend(missing.into_iter().map(|name| (name.clone(), DEFAULT_SIZE)));
+        traffic
+            .sizes
+            .extend(missing.into_iter().map(|name| (name.clone(), DEFAULT_SIZE)));
     }
     // The order inside a phase does not change what travels.
-    let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
-    traffic.warnings.extend(pipeline::left_alone(input).map(|reason| reason.render(&input.source, "warning")));
-    let scops = input.scops().into_iter().filter(|scop| !input.is_left_alone(scop.span)).collect_vec();
+    let options = Options {
+        target: Target::Mpi,
+        tiling: Tiling::None,
+        tile_sizes: Vec::new(),
+        ..options.clone()
+    };
+    traffic
+        .warnings
+        .extend(pipeline::left_alone(input).map(|reason| reason.render(&input.source, "warning")));
+    let scops = input
+        .scops()
+        .into_iter()
+        .filter(|scop| !input.is_left_alone(scop.span))
+        .collect_vec();
     for (position, scop) in scops.iter().enumerate() {
         let add = || -> model::Result<()> {
             let decision = pipeline::plan_only(input, scop, &options)?;
             progress::stage("counting the values that travel");
-            traffic.warnings.extend(decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")));
+            traffic.warnings.extend(
+                decision
+                    .warnings
+                    .iter()
+                    .map(|warning| warning.render(&input.source, "warning")),
+            );
             match &decision.work {
                 Work::Ranks(distributed) => traffic.add(input, &decision, distributed),
                 _ => Ok(()),
             }
         };
-        with_share(fair_share(scops.len() - position), add).map_err(|error| input.error(error, Some(scop.span)))?;
+        with_share(fair_share(scops.len() - position), add)
+            .map_err(|error| input.error(error, Some(scop.span)))?;
     }
     Ok(traffic)
 }
 
 impl Traffic {
-    fn add(&mut self, input: &Input, decision: &Decision, distributed: &Distributed) -> model::Result<()> {
-        let (scop, sizes) = (distributed.plan().scop(), self.sizes.clone().into_iter().collect_vec());
-        let widest = distributed.partition().templates.iter().map(|it| &it.grid).max_by_key(|grid| grid.axes);
-        let chosen = widest.map(|grid| Grid { shape: Some(grid.shape_on(self.ranks)), ..grid.clone() });
-        let grid = input.request.grid.clone().or(chosen).unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
+    fn add(
+        &mut self,
+        input: &Input,
+        decision: &Decision,
+        distributed: &Distributed,
+    ) -> model::Result<()> {
+        let scop = distributed.plan().scop();
+        let sizes = self.sizes.clone().into_iter().collect_vec();
+        let widest = distributed
+            .partition()
+            .templates
+            .iter()
+            .map(|it| &it.grid)
+            .max_by_key(|grid| grid.axes);
+        let chosen = widest.map(|grid| Grid {
+            shape: Some(grid.shape_on(self.ranks)),
+            ..grid.clone()
+        });
+        let grid = input
+            .request
+            .grid
+            .clone()
+            .or(chosen)
+            .unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
         let volume = distributed.volume(self.ranks, &sizes)?;
-        for (total, part) in [(&mut self.matrix, &volume.needed), (&mut self.sent, &volume.sent)] {
-            total.iter_mut().flatten().zip(part.iter().flatten()).for_each(|(total, part)| *total += part);
+        for (total, part) in [
+            (&mut self.matrix, &volume.needed),
+            (&mut self.sent, &volume.sent),
+        ] {
+            total
+                .iter_mut()
+                .flatten()
+                .zip(part.iter().flatten())
+                .for_each(|(total, part)| *total += part);
         }
         let lower_bound = lower_bound(scop, self.ranks, &sizes)?;
         self.scattered += volume.scattered;
@@ -143,37 +193,59 @@ impl Traffic {
         }
 
         let absent = (grid.axes..12).map(|axis| (format!("r{axis}"), 0));
-        let context = input
-            .kernel()
-            .map_or_else(Set::always, |kernel| kernel.context.at(&sizes.iter().cloned().chain(absent).collect_vec()))?;
+        let context = input.kernel().map_or_else(Set::always, |kernel| {
+            kernel
+                .context
+                .at(&sizes.iter().cloned().chain(absent).collect_vec())
+        })?;
         let context = context.intersect(&tilewright_comm::all_ranks(&grid, self.ranks)?)?;
         let phases = distributed.plan().tree().marks();
         let mut exchanges = Vec::new();
         progress::stage("finding the Send and Receive sets");
         // The counts stand without the sets, and the sets without their loops.
         let parts = match with_share(0.6, || distributed.traffic(&grid, self.ranks, &sizes)) {
-            Err(model::Error::Isl(failure)) => {
-                self.warnings.push(format!("note: the Send and Receive sets are left out, since {failure}"));
+            Err(model::Error::GaveUp(failure)) => {
+                self.warnings.push(format!(
+                    "note: the Send and Receive sets are left out, since {failure}"
+                ));
                 Vec::new()
             }
             parts => parts?,
         };
         for (position, part) in parts.iter().enumerate() {
             let loops =
-                |set: &Set| match with_share(0.5 * fair_share(parts.len() - position), || set_loops(set, &context)) {
-                    Err(model::Error::Isl(failure)) => Ok(format!("/* No loops, since {failure}. */")),
+                |set: &Set| match with_share(0.5 * fair_share(parts.len() - position), || {
+                    set_loops(set, &context)
+                }) {
+                    Err(model::Error::GaveUp(failure)) => {
+                        Ok(format!("/* No loops, since {failure}. */"))
+                    }
                     loops => loops,
                 };
             let when = match part.stage {
                 Stage::Before(phase) | Stage::After(phase) => {
-                    let side = if part.stage == Stage::Before(phase) { "before" } else { "after" };
-                    format!("{side} {}", phases[phase].2.statements().iter().map(|id| &scop[*id].name).join(", "))
+                    let side = if part.stage == Stage::Before(phase) {
+                        "before"
+                    } else {
+                        "after"
+                    };
+                    format!(
+                        "{side} {}",
+                        phases[phase]
+                            .2
+                            .statements()
+                            .iter()
+                            .map(|id| &scop[*id].name)
+                            .join(", ")
+                    )
                 }
                 _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
                 _ => "before the loops".to_owned(),
             };
-            let [send, receive] = [&part.send, &part.receive].map(|set| set.intersect_params(&context)?.coalesce());
-            let (send, receive) = (send?, receive?);
+            let [send, receive] =
+                [&part.send, &part.receive].map(|set| set.intersect_params(&context)?.coalesce());
+            let send = send?;
+            let receive = receive?;
             exchanges.push(Exchange {
                 when,
                 array: scop[part.array].name.clone(),
@@ -184,7 +256,9 @@ impl Traffic {
             });
         }
         let arrays = scop.array_ids().filter(|array| scop[*array].rank() > 0);
-        let distributions = arrays.map(|array| distributed.partition().describe(array, &scop[array])).collect();
+        let distributions = arrays
+            .map(|array| distributed.partition().describe(array, &scop[array]))
+            .collect();
         self.regions.push(Region {
             line: input.source.position(decision.original.span.start).0,
             grid: grid.to_string(),
@@ -199,10 +273,14 @@ impl Traffic {
 
 fn table(matrix: &[Vec<i64>]) -> Vec<String> {
     if matrix.len() > MOST_IN_TABLE {
-        let received =
-            (0..matrix.len()).map(|receiver| matrix.iter().map(|row| row[receiver]).sum::<i64>()).collect_vec();
-        let (all, most) = (received.iter().sum::<i64>(), received.iter().max().unwrap_or(&0));
-        return vec![format!("{all} in all, and at most {most} to one rank; --json has the matrix")];
+        let received = (0..matrix.len())
+            .map(|receiver| matrix.iter().map(|row| row[receiver]).sum::<i64>())
+            .collect_vec();
+        let all = received.iter().sum::<i64>();
+        let most = received.iter().max().unwrap_or(&0);
+        return vec![format!(
+            "{all} in all, and at most {most} to one rank; --json has the matrix"
+        )];
     }
     let width = matrix
         .iter()
@@ -213,11 +291,19 @@ fn table(matrix: &[Vec<i64>]) -> Vec<String> {
         .unwrap_or(1)
         + 2;
     let row = |label: String, cells: &mut dyn Iterator<Item = i64>| {
-        format!("{label:>7}{}", cells.map(|cell| format!("{cell:>width$}")).join(""))
+        format!(
+            "{label:>7}{}",
+            cells.map(|cell| format!("{cell:>width$}")).join("")
+        )
     };
-    let rows =
-        matrix.iter().enumerate().map(|(sender, counts)| row(format!("from {sender}"), &mut counts.iter().copied()));
-    [row("to".to_owned(), &mut (0..matrix.len() as i64))].into_iter().chain(rows).collect()
+    let rows = matrix
+        .iter()
+        .enumerate()
+        .map(|(sender, counts)| row(format!("from {sender}"), &mut counts.iter().copied()));
+    [row("to".to_owned(), &mut (0..matrix.len() as i64))]
+        .into_iter()
+        .chain(rows)
+        .collect()
 }
 
 impl fmt::Display for Traffic {
@@ -226,36 +312,78 @@ impl fmt::Display for Traffic {
             out,
             "{} ranks{}",
             self.ranks,
-            self.sizes.iter().map(|(name, value)| format!(", {name} = {value}")).join("")
+            self.sizes
+                .iter()
+                .map(|(name, value)| format!(", {name} = {value}"))
+                .join("")
         )?;
         for region in &self.regions {
-            let heading =
-                format!("Region at line {}. On the grid {}, r is this rank and p its peer.", region.line, region.grid);
+            let heading = format!(
+                "Region at line {}. On the grid {}, r is this rank and p its peer.",
+                region.line, region.grid
+            );
             section(out, &heading, &region.distributions)?;
             let candidate = |it: &Candidate| {
-                let seconds = it.seconds.map_or("gave up".to_owned(), |seconds| format!("{seconds:.2e}"));
-                format!("{seconds:<8} {}{}", it.distributions, if it.chosen { "  (chosen)" } else { "" })
+                let seconds = it
+                    .seconds
+                    .map_or("gave up".to_owned(), |seconds| format!("{seconds:.2e}"));
+                format!(
+                    "{seconds:<8} {}{}",
+                    it.distributions,
+                    if it.chosen { "  (chosen)" } else { "" }
+                )
             };
-            section(out, "Candidates, with their estimated seconds", region.candidates.iter().map(candidate))?;
-            let bound = region
-                .lower_bound
-                .map(|it| format!("some rank must send or receive {it:.0} elements of a matrix product"));
+            section(
+                out,
+                "Candidates, with their estimated seconds",
+                region.candidates.iter().map(candidate),
+            )?;
+            let bound = region.lower_bound.map(|it| {
+                format!("some rank must send or receive {it:.0} elements of a matrix product")
+            });
             section(out, "Lower bound", bound)?;
             for it in &region.exchanges {
-                section(out, &format!("Send {}, {}", it.array, it.when), [&it.send, &it.send_loops])?;
-                section(out, &format!("Receive {}, {}", it.array, it.when), [&it.receive, &it.receive_loops])?;
+                section(
+                    out,
+                    &format!("Send {}, {}", it.array, it.when),
+                    [&it.send, &it.send_loops],
+                )?;
+                section(
+                    out,
+                    &format!("Receive {}, {}", it.array, it.when),
+                    [&it.receive, &it.receive_loops],
+                )?;
             }
         }
-        section(out, "Values that one rank needs from another", table(&self.matrix))?;
+        section(
+            out,
+            "Values that one rank needs from another",
+            table(&self.matrix),
+        )?;
         if self.sent != self.matrix {
-            section(out, "Elements that the program sends for them", table(&self.sent))?;
+            section(
+                out,
+                "Elements that the program sends for them",
+                table(&self.sent),
+            )?;
         }
-        let runs = self.memory.iter().enumerate().chunk_by(|(_, bytes)| **bytes);
-        let runs = runs.into_iter().map(|(bytes, ranks)| match ranks.map(|(rank, _)| rank).minmax().into_option() {
-            Some((first, last)) if first < last => format!("{bytes} on each of ranks {first} to {last}"),
-            only => format!("{bytes} on rank {}", only.unwrap_or_default().0),
+        let runs = self
+            .memory
+            .iter()
+            .enumerate()
+            .chunk_by(|(_, bytes)| **bytes);
+        let runs = runs.into_iter().map(|(bytes, ranks)| {
+            match ranks.map(|(rank, _)| rank).minmax().into_option() {
+                Some((first, last)) if first < last => {
+                    format!("{bytes} on each of ranks {first} to {last}")
+                }
+                only => format!("{bytes} on rank {}", only.unwrap_or_default().0),
+            }
         });
-        let most = format!("at most {} on any other; --json has all", self.memory.iter().skip(1).max().unwrap_or(&0));
+        let most = format!(
+            "at most {} on any other; --json has all",
+            self.memory.iter().skip(1).max().unwrap_or(&0)
+        );
         section(
             out,
             "Peak bytes of arrays and views",

@@ -70,15 +70,30 @@ struct Saved {
 
 impl Tuning {
     pub fn read(path: &Path) -> Result<Tuning, Error> {
-        stored::read(path, "tilewright tune", |Saved { version, tiling, tile_sizes }| {
-            stored::require_version(&version, VERSION)?;
-            if let Some(wrong) = tile_sizes.iter().find(|size| !(1..=1 << 24).contains(size.get_ref())) {
-                return Err((wrong.span(), "a tile size is from 1 to 2^24".to_owned()));
-            }
-            let known = Tiling::from_str(tiling.get_ref().trim(), true);
-            let tiling = known.map_err(|_| (tiling.span(), format!("`{tiling}` is no value of --tiling")))?;
-            Ok(Tuning { tiling, tile_sizes: tile_sizes.into_iter().map(Spanned::into_inner).collect() })
-        })
+        stored::read(
+            path,
+            "tilewright tune",
+            |Saved {
+                 version,
+                 tiling,
+                 tile_sizes,
+             }| {
+                stored::require_version(&version, VERSION)?;
+                if let Some(wrong) = tile_sizes
+                    .iter()
+                    .find(|size| !(1..=1 << 24).contains(size.get_ref()))
+                {
+                    return Err((wrong.span(), "a tile size is from 1 to 2^24".to_owned()));
+                }
+                let known = Tiling::from_str(tiling.get_ref().trim(), true);
+                let tiling = known
+                    .map_err(|_| (tiling.span(), format!("`{tiling}` is no value of --tiling")))?;
+                Ok(Tuning {
+                    tiling,
+                    tile_sizes: tile_sizes.into_iter().map(Spanned::into_inner).collect(),
+                })
+            },
+        )
     }
 
     /// The options with the tuning in place of what they leave open. Its sizes belong to its own strategy.
@@ -94,22 +109,32 @@ impl Tuning {
     }
 
     fn name(&self) -> String {
-        self.tiling.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+        self.tiling
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default()
     }
 
     fn describe(&self) -> String {
-        let sizes = (!self.tile_sizes.is_empty()).then(|| format!(" --tile-size {}", self.tile_sizes.iter().join(",")));
+        let sizes = (!self.tile_sizes.is_empty())
+            .then(|| format!(" --tile-size {}", self.tile_sizes.iter().join(",")));
         format!("--tiling {}{}", self.name(), sizes.unwrap_or_default())
     }
 
     /// The same with one size doubled or halved.
     fn neighbours(&self) -> impl Iterator<Item = Tuning> {
-        let changes = self.tile_sizes.iter().enumerate().flat_map(|(at, size)| [(at, size * 2), (at, size / 2)]);
-        changes.filter(|(_, size)| (4..=1 << 16).contains(size)).map(|(at, size)| {
-            let mut other = self.clone();
-            other.tile_sizes[at] = size;
-            other
-        })
+        let changes = self
+            .tile_sizes
+            .iter()
+            .enumerate()
+            .flat_map(|(at, size)| [(at, size * 2), (at, size / 2)]);
+        changes
+            .filter(|(_, size)| (4..=1 << 16).contains(size))
+            .map(|(at, size)| {
+                let mut other = self.clone();
+                other.tile_sizes[at] = size;
+                other
+            })
     }
 }
 
@@ -128,22 +153,38 @@ struct Search<'a> {
 impl Search<'_> {
     /// The candidate's time, if it is right and not far behind the best.
     fn measure(&mut self, candidate: &Tuning) -> Result<Option<Duration>, Error> {
-        let options =
-            Options { tiling: candidate.tiling, tile_sizes: candidate.tile_sizes.clone(), ..self.options.clone() };
+        let options = Options {
+            tiling: candidate.tiling,
+            tile_sizes: candidate.tile_sizes.clone(),
+            ..self.options.clone()
+        };
         let translation = pipeline::translate(self.input, &options)?;
         let compiled = &translation.compiled;
         if let Some(time) = self.seen.get(&compiled.code) {
             return Ok(*time);
         }
-        let (mut command, mut times) = (self.workshop.generated(compiled, &options, Shortcuts::Taken)?, Vec::new());
+        let mut command = self
+            .workshop
+            .generated(compiled, &options, Shortcuts::Taken)?;
+        let mut times = Vec::new();
         let mut outcome = "stopped".to_owned();
         while times.len() < 3 && times.iter().sum::<Duration>() < ENOUGH {
             let left = self.deadline.saturating_duration_since(Instant::now());
-            let limit = self.best.as_ref().map_or(left, |(_, best)| left.min(2 * *best + ENOUGH / 4));
-            let Some((output, time)) = self.workshop.timed_within(&mut command, limit)? else { break };
+            let limit = self
+                .best
+                .as_ref()
+                .map_or(left, |(_, best)| left.min(2 * *best + ENOUGH / 4));
+            let Some((output, time)) = self.workshop.timed_within(&mut command, limit)? else {
+                break;
+            };
             if let Err(difference) = run::verdict(&self.expected, &output, &options) {
-                (outcome, times) =
-                    (format!("discarded: {}", difference.lines().next().unwrap_or_default()), Vec::new());
+                (outcome, times) = (
+                    format!(
+                        "discarded: {}",
+                        difference.lines().next().unwrap_or_default()
+                    ),
+                    Vec::new(),
+                );
                 break;
             }
             let trace = self.workshop.trace(self.input, &translation);
@@ -152,11 +193,18 @@ impl Search<'_> {
             }
             times.push(time);
         }
-        let time = *self.seen.entry(translation.compiled.code).or_insert(times.into_iter().min());
+        let time = *self
+            .seen
+            .entry(translation.compiled.code)
+            .or_insert(times.into_iter().min());
         let outcome = time.map_or(outcome, |time| format!("{:.3} s", time.as_secs_f64()));
-        self.lines.push(format!("{:<44} {outcome}", candidate.describe()));
-        if let Some(time) = time.filter(|time| self.best.as_ref().is_none_or(|(_, best)| *time < best.mul_f64(MARGIN)))
-        {
+        self.lines
+            .push(format!("{:<44} {outcome}", candidate.describe()));
+        if let Some(time) = time.filter(|time| {
+            self.best
+                .as_ref()
+                .is_none_or(|(_, best)| *time < best.mul_f64(MARGIN))
+        }) {
             self.best = Some((candidate.clone(), time));
         }
         Ok(time)
@@ -164,23 +212,47 @@ impl Search<'_> {
 
     /// All strategies with their own sizes, then sizes for the fastest, climbing from the best so far.
     fn run(&mut self, progress: &ProgressBar) -> Result<(), Error> {
-        let (wanted, given) = (self.options.tiling, &self.options.tile_sizes);
-        let strategies = Tiling::value_variants().iter().filter(|it| wanted == Tiling::Auto || **it == wanted);
-        let mut waiting: VecDeque<_> = strategies.map(|it| Tuning { tiling: *it, tile_sizes: given.clone() }).collect();
-        let (mut tried, mut fastest, mut has_shapes) = (Vec::new(), None::<(Duration, Tuning)>, !given.is_empty());
-        while let Some(candidate) = waiting.pop_front().filter(|_| Instant::now() < self.deadline) {
+        let wanted = self.options.tiling;
+        let given = &self.options.tile_sizes;
+        let strategies = Tiling::value_variants()
+            .iter()
+            .filter(|it| wanted == Tiling::Auto || **it == wanted);
+        let mut waiting: VecDeque<_> = strategies
+            .map(|it| Tuning {
+                tiling: *it,
+                tile_sizes: given.clone(),
+            })
+            .collect();
+        let mut tried = Vec::new();
+        let mut fastest = None::<(Duration, Tuning)>;
+        let mut has_shapes = !given.is_empty();
+        while let Some(candidate) = waiting
+            .pop_front()
+            .filter(|_| Instant::now() < self.deadline)
+        {
             progress.set_message(candidate.describe());
             let time = self.measure(&candidate)?;
             progress.set_position(progress.elapsed().as_secs());
-            if let Some(time) = time.filter(|time| fastest.as_ref().is_none_or(|(least, _)| time < least))
+            if let Some(time) =
+                time.filter(|time| fastest.as_ref().is_none_or(|(least, _)| time < least))
                 && !matches!(candidate.tiling, Tiling::Auto | Tiling::None)
             {
-                waiting.extend(candidate.neighbours().filter(|it| given.is_empty() && !tried.contains(it)));
+                waiting.extend(
+                    candidate
+                        .neighbours()
+                        .filter(|it| given.is_empty() && !tried.contains(it)),
+                );
                 fastest = Some((time, candidate.clone()));
             }
             tried.push(candidate);
-            if let Some((_, Tuning { tiling, .. })) = fastest.as_ref().filter(|_| waiting.is_empty() && !has_shapes) {
-                waiting.extend(SHAPES.map(|sizes| Tuning { tiling: *tiling, tile_sizes: sizes.to_vec() }));
+            if let Some((_, Tuning { tiling, .. })) = fastest
+                .as_ref()
+                .filter(|_| waiting.is_empty() && !has_shapes)
+            {
+                waiting.extend(SHAPES.map(|sizes| Tuning {
+                    tiling: *tiling,
+                    tile_sizes: sizes.to_vec(),
+                }));
                 (fastest, has_shapes) = (None, true);
             }
         }
@@ -189,29 +261,58 @@ impl Search<'_> {
 }
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
-    let Arguments { file, others, output, seconds, ranks, threads, flags, arguments } = arguments;
+    let Arguments {
+        file,
+        others,
+        output,
+        seconds,
+        ranks,
+        threads,
+        flags,
+        arguments,
+    } = arguments;
     let options = cli::on_ranks(flags, ranks, false);
     if options.tuning.is_some() {
         output::wrong_call("--tuning reads a tuning; `tune` writes one to the file that -o names");
     }
-    let output =
-        output.unwrap_or_else(|| Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml"));
-    let job = run::Job { file, others, ranks, threads, arguments, profile: None };
+    let output = output.unwrap_or_else(|| {
+        Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml")
+    });
+    let job = run::Job {
+        file,
+        others,
+        ranks,
+        threads,
+        arguments,
+        profile: None,
+    };
     let options = job.as_built(&options);
     let input = budget::for_command(options.time_limit, || Input::read(&job.file, &options))?;
     let limit = Duration::from_secs(seconds as u64);
     let deadline = Instant::now() + limit;
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} s  {msg}").unwrap_or(ProgressStyle::default_bar());
-    let progress = ProgressBar::new(seconds as u64).with_style(style).with_message("the original");
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} s  {msg}")
+        .unwrap_or(ProgressStyle::default_bar());
+    let progress = ProgressBar::new(seconds as u64)
+        .with_style(style)
+        .with_message("the original");
     progress.enable_steady_tick(Duration::from_millis(500));
 
     let workshop = Workshop::new(&job, &input, &options)?;
-    let too_short =
-        |what: &str| Error::system("cannot tune", &format!("{what} within {seconds} s; allow more with --seconds"));
+    let too_short = |what: &str| {
+        Error::system(
+            "cannot tune",
+            &format!("{what} within {seconds} s; allow more with --seconds"),
+        )
+    };
     let original = workshop.timed_within(&mut workshop.original(&input, &options)?, limit)?;
     let (expected, original) = original.ok_or_else(|| too_short("the original did not finish"))?;
-    run::verdict(&expected, &expected, &options).map_err(|why| Error::system("cannot tune", &why))?;
-    let lines = vec![format!("{:<44} {:.3} s", "the original", original.as_secs_f64())];
+    run::verdict(&expected, &expected, &options)
+        .map_err(|why| Error::system("cannot tune", &why))?;
+    let lines = vec![format!(
+        "{:<44} {:.3} s",
+        "the original",
+        original.as_secs_f64()
+    )];
     let mut search = Search {
         input: &input,
         options: &options,
@@ -227,7 +328,9 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     outcome?;
 
     output::print((search.lines.join("\n") + "\n").as_bytes())?;
-    let (best, time) = search.best.ok_or_else(|| too_short("no candidate gave the original's output"))?;
+    let (best, time) = search
+        .best
+        .ok_or_else(|| too_short("no candidate gave the original's output"))?;
     let text = format!(
         "# It took {:.3} s, and the original {:.3} s.\nversion = {VERSION}\ntiling = \"{}\"\ntile_sizes = {:?}\n",
         time.as_secs_f64(),
@@ -238,5 +341,12 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let mut inputs = input.files(&options);
     inputs.extend(job.others.iter().cloned());
     output::replace(&output, &inputs, text.as_bytes())?;
-    output::print(format!("\n{} wins, and is saved in {}\n", best.describe(), output.display()).as_bytes())
+    output::print(
+        format!(
+            "\n{} wins, and is saved in {}\n",
+            best.describe(),
+            output.display()
+        )
+        .as_bytes(),
+    )
 }

@@ -11,10 +11,17 @@ fn check(text: &str, target: Target, flags: &[&'static str], adjust: impl FnOnce
     let mut options = Options::default();
     options.target = target;
     adjust(&mut options);
-    let trial =
-        Trial { options, ranks: vec![3], flags: [&["-DTILEWRIGHT_STRICT", "-Wall", "-Werror"], flags].concat() };
+    let trial = Trial {
+        options,
+        ranks: vec![3],
+        flags: [&["-DTILEWRIGHT_STRICT", "-Wall", "-Werror"], flags].concat(),
+    };
     let warnings = trial.check(&file.path, &original_output(&file.path).unwrap());
-    assert_eq!(warnings.unwrap_or_else(|why| panic!("{text}\n{target:?}: {why}")), [""; 0], "{text}");
+    assert_eq!(
+        warnings.unwrap_or_else(|why| panic!("{text}\n{target:?}: {why}")),
+        [""; 0],
+        "{text}"
+    );
 }
 
 const ROUNDING: &str = r#"#include <fenv.h>
@@ -92,13 +99,18 @@ int main(int count, char **words)
 
 #[test]
 fn partial_sums_of_signed_integers_do_not_overflow() {
-    let trapping = ["-fsanitize=signed-integer-overflow", "-fsanitize-undefined-trap-on-error"];
+    let trapping = [
+        "-fsanitize=signed-integer-overflow",
+        "-fsanitize-undefined-trap-on-error",
+    ];
     check(SIGNED_SUMS, Target::OpenMp, &trapping, |_| {});
     check(SIGNED_SUMS, Target::Mpi, &trapping, |options| {
         options.distributions.push("a[block,*]".to_owned());
         options.stationary = Some("a".to_owned());
     });
-    assert!(succeed("compile", &scratch("main.c", SIGNED_SUMS).path).contains("reduction(+ : sum)"));
+    assert!(
+        succeed("compile", &scratch("main.c", SIGNED_SUMS).path).contains("reduction(+ : sum)")
+    );
 }
 
 #[test]
@@ -118,10 +130,15 @@ fn reassociation_keeps_the_sign_of_a_zero() {
         ("double d = a[i] * a[i]; if (d > m) m = d;", true),
     ];
     for (update, is_reordered) in updates {
-        let code = succeed("compile --reassociate", &scratch("main.c", program(update)).path);
+        let code = succeed(
+            "compile --reassociate",
+            &scratch("main.c", program(update)).path,
+        );
         assert_eq!(code.contains("reduction(max"), is_reordered, "{update}");
         for target in [Target::OpenMp, Target::Mpi] {
-            check(&program(update), target, &[], |options| options.reassociate = true);
+            check(&program(update), target, &[], |options| {
+                options.reassociate = true
+            });
         }
     }
 }
@@ -147,10 +164,13 @@ fn loops_may_step_in_their_test_or_end_by_wrapping_around() {
         )
     };
     let functions: String = headers.iter().enumerate().map(function).collect();
-    let calls: String =
-        (0..headers.len()).map(|number| format!("f{number}(0); f{number}(1); f{number}(9);\n")).collect();
+    let calls: String = (0..headers.len())
+        .map(|number| format!("f{number}(0); f{number}(1); f{number}(9);\n"))
+        .collect();
     let text = format!(
         "#include <stdio.h>\nstatic double x[2][20];\nstatic unsigned start[10] = {{0, 1, [9] = 12}};\n{functions}int main(void) {{\n{calls}}}\n"
     );
-    check(&text, Target::OpenMp, &[], |options| options.tile_sizes = vec![4]);
+    check(&text, Target::OpenMp, &[], |options| {
+        options.tile_sizes = vec![4]
+    });
 }

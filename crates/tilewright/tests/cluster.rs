@@ -15,14 +15,37 @@ struct Program {
 }
 
 fn program(file: &Path, options: &str, compiler: &[&str]) -> Program {
-    let source = scratch("out.c", succeed(&format!("compile --target mpi {options}"), file));
-    let flags = ["-O1", "-ffp-contract=off", "-fopenmp", "-Wall", "-Werror", "-DTILEWRIGHT_STRICT"];
-    let binary = build(&[compiler, &flags].concat(), &source.path, file.parent().unwrap(), &[], source.folder.path());
-    Program { binary: binary.unwrap(), source }
+    let source = scratch(
+        "out.c",
+        succeed(&format!("compile --target mpi {options}"), file),
+    );
+    let flags = [
+        "-O1",
+        "-ffp-contract=off",
+        "-fopenmp",
+        "-Wall",
+        "-Werror",
+        "-DTILEWRIGHT_STRICT",
+    ];
+    let binary = build(
+        &[compiler, &flags].concat(),
+        &source.path,
+        file.parent().unwrap(),
+        &[],
+        source.folder.path(),
+    );
+    Program {
+        binary: binary.unwrap(),
+        source,
+    }
 }
 
 fn start(program: &Program, ranks: usize, arguments: &[&str]) -> Output {
-    mpirun(ranks, &program.binary).args(arguments).current_dir(program.source.folder.path()).output().unwrap()
+    mpirun(ranks, &program.binary)
+        .args(arguments)
+        .current_dir(program.source.folder.path())
+        .output()
+        .unwrap()
 }
 
 fn kernel(name: &str) -> PathBuf {
@@ -30,29 +53,79 @@ fn kernel(name: &str) -> PathBuf {
 }
 
 fn all(arrays: &str, layout: &str) -> String {
-    arrays.chars().map(|array| format!(" --distribute '{array}[{layout}]'")).collect()
+    arrays
+        .chars()
+        .map(|array| format!(" --distribute '{array}[{layout}]'"))
+        .collect()
 }
 
 #[test]
 fn the_wire_carries_what_comm_predicts() {
-    let (product, wire) =
-        ("--param n=67 --param m=53 --param p=71", Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wire.c"));
+    let product = "--param n=67 --param m=53 --param p=71";
+    let wire = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wire.c");
     let cases = [
         ("matmul", product.to_owned(), "with"),
-        ("matmul", format!("{product}{}", all("ABC", "cyclic(5),cyclic(3)")), "with"),
-        ("matmul", format!("{product} --stationary A --distribute 'B[*,*]'"), "without"),
-        ("lu", format!("--param n=67{}", all("A", "cyclic(8),cyclic(8)")), "with"),
-        ("jacobi_2d", "--param steps=9 --param n=61 --grid 2x2".to_owned(), "without"),
-        ("gauss_seidel", "--param steps=9 --param n=61".to_owned(), "without"),
+        (
+            "matmul",
+            format!("{product}{}", all("ABC", "cyclic(5),cyclic(3)")),
+            "with",
+        ),
+        (
+            "matmul",
+            format!("{product} --stationary A --distribute 'B[*,*]'"),
+            "without",
+        ),
+        (
+            "lu",
+            format!("--param n=67{}", all("A", "cyclic(8),cyclic(8)")),
+            "with",
+        ),
+        (
+            "jacobi_2d",
+            "--param steps=9 --param n=61 --grid 2x2".to_owned(),
+            "without",
+        ),
+        (
+            "gauss_seidel",
+            "--param steps=9 --param n=61".to_owned(),
+            "without",
+        ),
     ];
     for (name, options, collectives) in cases {
-        let predicted = json(&format!("comm --ranks 4 --messages {options}"), &kernel(name));
-        let messages = predicted["rounds"].as_array().unwrap().iter().flat_map(|round| round.as_array().unwrap());
-        assert_eq!(messages.map(|message| message[2].as_i64().unwrap()).sum::<i64>(), predicted["bytes"]);
-        let output = start(&program(&kernel(name), &options, &["mpicc", wire.to_str().unwrap()]), 4, &[]);
-        let expected = format!("wire: {} bytes, {collectives} collectives", predicted["bytes"]);
-        assert!(text(&output.stderr).contains(&expected), "{name} {options}: {expected}\n{}", text(&output.stderr));
-        assert_eq!(text(&output.stdout), original_output(&kernel(name)).unwrap(), "{name} {options}");
+        let predicted = json(
+            &format!("comm --ranks 4 --messages {options}"),
+            &kernel(name),
+        );
+        let messages = predicted["rounds"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|round| round.as_array().unwrap());
+        assert_eq!(
+            messages
+                .map(|message| message[2].as_i64().unwrap())
+                .sum::<i64>(),
+            predicted["bytes"]
+        );
+        let output = start(
+            &program(&kernel(name), &options, &["mpicc", wire.to_str().unwrap()]),
+            4,
+            &[],
+        );
+        let expected = format!(
+            "wire: {} bytes, {collectives} collectives",
+            predicted["bytes"]
+        );
+        assert!(
+            text(&output.stderr).contains(&expected),
+            "{name} {options}: {expected}\n{}",
+            text(&output.stderr)
+        );
+        assert_eq!(
+            text(&output.stdout),
+            original_output(&kernel(name)).unwrap(),
+            "{name} {options}"
+        );
     }
 }
 
@@ -62,18 +135,37 @@ fn every_kind_of_phase_finishes_with_synchronous_sends_in_small_parts() {
         ("cholesky", all("A", "cyclic(8),cyclic(8)"), 6, "each pivot"),
         ("lu", all("A", "cyclic,*"), 3, "each pivot"),
         ("shortest_paths", all("D", "block,block"), 4, "each pivot"),
-        ("jacobi_2d", all("UV", "cyclic(2),*"), 3, "fetched from its owners"),
+        (
+            "jacobi_2d",
+            all("UV", "cyclic(2),*"),
+            3,
+            "fetched from its owners",
+        ),
         ("acoustic_2d", String::new(), 6, "deep halos"),
         ("gauss_seidel", String::new(), 3, "pipeline"),
         ("line_sweeps", all("U", "cyclic(4),*"), 4, "redistributed"),
         ("normal_matvec", "--stationary A".to_owned(), 3, "pipeline"),
     ];
     for (name, options, ranks, words) in cases {
-        let plan = succeed(&format!("explain --target mpi --tiling none {options}"), &kernel(name));
+        let plan = succeed(
+            &format!("explain --target mpi --tiling none {options}"),
+            &kernel(name),
+        );
         assert!(plan.contains(words), "{name}: {plan}");
-        let built =
-            program(&kernel(name), &options, &["mpicc", "-DTILEWRIGHT_SYNCHRONOUS", "-DTILEWRIGHT_MESSAGE_LIMIT=200"]);
-        assert_eq!(text(&start(&built, ranks, &[]).stdout), original_output(&kernel(name)).unwrap(), "{name}");
+        let built = program(
+            &kernel(name),
+            &options,
+            &[
+                "mpicc",
+                "-DTILEWRIGHT_SYNCHRONOUS",
+                "-DTILEWRIGHT_MESSAGE_LIMIT=200",
+            ],
+        );
+        assert_eq!(
+            text(&start(&built, ranks, &[]).stdout),
+            original_output(&kernel(name)).unwrap(),
+            "{name}"
+        );
     }
 }
 
@@ -98,41 +190,91 @@ int main(int count, char **arguments) {
 
 #[test]
 fn reductions_become_collectives_and_an_early_exit_keeps_its_status() {
-    let (file, options) = (scratch("sums.c", SUMS), "--stationary A --distribute A[block,block]");
-    assert_eq!(succeed(&format!("explain --target mpi {options}"), &file.path).matches("is reduced").count(), 2);
+    let file = scratch("sums.c", SUMS);
+    let options = "--stationary A --distribute A[block,block]";
+    assert_eq!(
+        succeed(&format!("explain --target mpi {options}"), &file.path)
+            .matches("is reduced")
+            .count(),
+        2
+    );
     let built = program(&file.path, options, &["mpicc"]);
-    assert_eq!(text(&start(&built, 6, &[]).stdout), original_output(&file.path).unwrap());
-    assert_eq!(mpirun(3, &built.binary).env("LEAVE", "1").output().unwrap().status.code(), Some(7));
+    assert_eq!(
+        text(&start(&built, 6, &[]).stdout),
+        original_output(&file.path).unwrap()
+    );
+    assert_eq!(
+        mpirun(3, &built.binary)
+            .env("LEAVE", "1")
+            .output()
+            .unwrap()
+            .status
+            .code(),
+        Some(7)
+    );
 }
 
 #[test]
 fn programs_run_on_mpich() {
-    for (name, options) in [("lu", all("A", "cyclic(8),cyclic(8)")), ("jacobi_2d", String::new())] {
+    for (name, options) in [
+        ("lu", all("A", "cyclic(8),cyclic(8)")),
+        ("jacobi_2d", String::new()),
+    ] {
         let built = program(&kernel(name), &options, &["mpicc.mpich"]);
-        let output =
-            execute(Command::new("mpirun.mpich").args(["-n", "4"]).arg(&built.binary).env("OMP_NUM_THREADS", "1"));
-        assert_eq!(text(&output.unwrap().stdout), original_output(&kernel(name)).unwrap(), "{name}");
+        let output = execute(
+            Command::new("mpirun.mpich")
+                .args(["-n", "4"])
+                .arg(&built.binary)
+                .env("OMP_NUM_THREADS", "1"),
+        );
+        assert_eq!(
+            text(&output.unwrap().stdout),
+            original_output(&kernel(name)).unwrap(),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn an_application_calls_a_library_on_its_own_blocks() {
-    for options in [String::new(), all("ABC", "cyclic(4),cyclic(3)"), "--stationary B --distribute A[*,*]".to_owned()] {
+    for options in [
+        String::new(),
+        all("ABC", "cyclic(4),cyclic(3)"),
+        "--stationary B --distribute A[*,*]".to_owned(),
+    ] {
         let folder = tempfile::tempdir().unwrap();
         let library = folder.path().join("matmul.c").display().to_string();
-        succeed(&format!("compile --emit library -o '{library}' {options}"), &data("datasets/matmul.toml"));
+        succeed(
+            &format!("compile --emit library -o '{library}' {options}"),
+            &data("datasets/matmul.toml"),
+        );
         let compiler = ["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror", &library];
-        let binary = build(&compiler, &data("library/application.c"), folder.path(), &[], folder.path()).unwrap();
-        assert_eq!(text(&execute(&mut mpirun(6, &binary)).unwrap().stdout), "1369 of 1369 elements are right\n");
+        let binary = build(
+            &compiler,
+            &data("library/application.c"),
+            folder.path(),
+            &[],
+            folder.path(),
+        )
+        .unwrap();
+        assert_eq!(
+            text(&execute(&mut mpirun(6, &binary)).unwrap().stdout),
+            "1369 of 1369 elements are right\n"
+        );
     }
     let folder = tempfile::tempdir().unwrap();
-    let command = format!("compile --emit library -o '{}'", folder.path().join("out.c").display());
+    let command = format!(
+        "compile --emit library -o '{}'",
+        folder.path().join("out.c").display()
+    );
     assert!(refusal(&command, &data("accept/two_regions.c")).contains("one region"));
 }
 
 fn npy(rows: usize, values: impl Iterator<Item = f64>) -> Vec<u8> {
-    let header =
-        format!("{:<117}\n", format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {rows}), }}"));
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {rows}), }}")
+    );
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()]
         .concat()
         .into_iter()
@@ -142,23 +284,48 @@ fn npy(rows: usize, values: impl Iterator<Item = f64>) -> Vec<u8> {
 
 #[test]
 fn whole_programs_use_npy_files_write_a_profile_and_stop_cleanly() {
-    let built = program(&data("datasets/matmul.toml"), &all("AC", "cyclic(2),block"), &["mpicc"]);
+    let built = program(
+        &data("datasets/matmul.toml"),
+        &all("AC", "cyclic(2),block"),
+        &["mpicc"],
+    );
     let path = |name: &str| built.source.folder.path().join(name);
     std::fs::write(path("a.npy"), npy(7, (0..49).map(f64::from))).unwrap();
-    std::fs::write(path("b.npy"), npy(7, (0..49).map(|at| if at % 8 == 0 { 2.0 } else { 0.0 }))).unwrap();
+    std::fs::write(
+        path("b.npy"),
+        npy(7, (0..49).map(|at| if at % 8 == 0 { 2.0 } else { 0.0 })),
+    )
+    .unwrap();
     let mut command = mpirun(4, &built.binary);
-    command.args(["N=7", "--read", "A=a.npy", "--read", "B=b.npy", "--write", "C=c.npy"]);
-    execute(command.current_dir(path("")).env("TILEWRIGHT_PROFILE", "profile.json")).unwrap();
-    let (written, doubled) = (std::fs::read(path("c.npy")).unwrap(), npy(7, (0..49).map(|at| f64::from(2 * at))));
+    command.args([
+        "N=7", "--read", "A=a.npy", "--read", "B=b.npy", "--write", "C=c.npy",
+    ]);
+    execute(
+        command
+            .current_dir(path(""))
+            .env("TILEWRIGHT_PROFILE", "profile.json"),
+    )
+    .unwrap();
+    let written = std::fs::read(path("c.npy")).unwrap();
+    let doubled = npy(7, (0..49).map(|at| f64::from(2 * at)));
     let (header, values) = written.split_at(10 + usize::from(written[8]));
-    assert!(header.len() % 64 == 0 && header.starts_with(&doubled[..8]) && values == &doubled[128..]);
-    assert!(start(&built, 3, &["N=7", "--read", "A=c.npy"]).status.success());
+    assert!(
+        header.len() % 64 == 0 && header.starts_with(&doubled[..8]) && values == &doubled[128..]
+    );
+    assert!(
+        start(&built, 3, &["N=7", "--read", "A=c.npy"])
+            .status
+            .success()
+    );
 
-    let profile: serde_json::Value = serde_json::from_slice(&std::fs::read(path("profile.json")).unwrap()).unwrap();
+    let profile: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path("profile.json")).unwrap()).unwrap();
     let ranks = profile["ranks"].as_array().unwrap();
     assert_eq!(ranks.len(), 4);
     assert!(
-        ranks.iter().all(|rank| rank["compute"].as_f64() > Some(0.0) && rank["bytes"].as_i64() > Some(0)),
+        ranks
+            .iter()
+            .all(|rank| rank["compute"].as_f64() > Some(0.0) && rank["bytes"].as_i64() > Some(0)),
         "{profile}"
     );
 
@@ -184,17 +351,30 @@ fn whole_programs_use_npy_files_write_a_profile_and_stop_cleanly() {
 fn comm_ranks_candidates_and_counts_at_scale() {
     let sizes = "--param n=100000 --param m=100000 --param p=100000";
     let answer = json(&format!("comm --ranks 1024 {sizes}"), &kernel("matmul"));
-    let (block, region) = (3125i64 * 3125, &answer["regions"][0]);
+    let block = 3125i64 * 3125;
+    let region = &answer["regions"][0];
     assert_eq!(answer["matrix"][1][0], block);
     assert_eq!(answer["memory"][1], 8 * (3 * block + 2 * 256 * 3125));
     assert!(
         region["candidates"][0]["chosen"] == true
-            && region["distributions"][0].as_str().unwrap().contains("[block, block]")
+            && region["distributions"][0]
+                .as_str()
+                .unwrap()
+                .contains("[block, block]")
     );
     assert!((0.0..62.0 * block as f64).contains(&region["lower_bound"].as_f64().unwrap()));
 
-    let tall = json("comm --ranks 16 --param n=4000000 --param m=64 --param p=64", &kernel("matmul"));
-    assert!(tall["regions"][0]["distributions"][0].as_str().unwrap().starts_with("C[block, *]"), "{tall}");
+    let tall = json(
+        "comm --ranks 16 --param n=4000000 --param m=64 --param p=64",
+        &kernel("matmul"),
+    );
+    assert!(
+        tall["regions"][0]["distributions"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("C[block, *]"),
+        "{tall}"
+    );
 }
 
 #[test]
@@ -202,7 +382,10 @@ fn a_calibration_changes_the_plan_and_a_wrong_one_is_refused() {
     let steps = |calibration: &str| {
         let file = scratch("network.toml", calibration);
         tilewright(
-            &format!("explain --target mpi --tiling none --calibration '{}'", file.path.display()),
+            &format!(
+                "explain --target mpi --tiling none --calibration '{}'",
+                file.path.display()
+            ),
             &kernel("jacobi_2d"),
         )
     };
@@ -210,22 +393,43 @@ fn a_calibration_changes_the_plan_and_a_wrong_one_is_refused() {
         text(&steps("\u{feff}version = 1\r\nlatency = 5e-6\r\nbandwidth = 5e9\r\n").stdout)
             .contains("once in 32 steps")
     );
-    assert!(text(&steps("version = 1\nlatency = 0.1\nbandwidth = 5000000000").stdout).contains("once in 256 steps"));
-    assert!(text(&steps("version = 1\nlatency = -1.0\nbandwidth = 5e9").stderr).contains("network.toml:2:11"));
+    assert!(
+        text(&steps("version = 1\nlatency = 0.1\nbandwidth = 5000000000").stdout)
+            .contains("once in 256 steps")
+    );
+    assert!(
+        text(&steps("version = 1\nlatency = -1.0\nbandwidth = 5e9").stderr)
+            .contains("network.toml:2:11")
+    );
     assert!(text(&steps("version = 9\nlatency = 1.0\nbandwidth = 5e9").stderr).contains("not 9"));
 }
 
 #[test]
 fn arrays_stay_on_their_ranks_through_a_convergence_loop() {
     let relaxation = |tolerance: &str, peek: &str| {
-        let text =
-            std::fs::read_to_string(data("accept/convergence.c")).unwrap().replace("#define N 41", "#define N 200");
-        let file = scratch("relax.c", text.replace("change < 1e-2", tolerance).replace("++steps, change", peek));
+        let text = std::fs::read_to_string(data("accept/convergence.c"))
+            .unwrap()
+            .replace("#define N 41", "#define N 200");
+        let file = scratch(
+            "relax.c",
+            text.replace("change < 1e-2", tolerance)
+                .replace("++steps, change", peek),
+        );
         let report = succeed("run --ranks 3", &file.path);
-        report.split_once("data moved").unwrap().1.split_whitespace().next().unwrap().parse::<i64>().unwrap()
+        report
+            .split_once("data moved")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<i64>()
+            .unwrap()
     };
-    let (row, peeking) = (200 * 8, "++steps, old[100][7]");
-    let per_step = |printed| (relaxation("steps == 14", printed) - relaxation("steps == 4", printed)) / 10;
+    let row = 200 * 8;
+    let peeking = "++steps, old[100][7]";
+    let per_step =
+        |printed| (relaxation("steps == 14", printed) - relaxation("steps == 4", printed)) / 10;
     assert!(per_step("++steps, change") < 5 * row);
     assert!(per_step(peeking) > 200 * row);
 }

@@ -12,7 +12,10 @@ fn text_outside_regions_is_kept_byte_for_byte() {
     let clean = std::fs::read_to_string(data("accept/comments_continuations.c")).unwrap();
     let saved = [
         b"\xEF\xBB\xBF/* caf\xE9 */\r\n",
-        clean.replace("#pragma scop\n  //", "  #  pragma  SCOP\n  //").replace('\n', "\r\n").as_bytes(),
+        clean
+            .replace("#pragma scop\n  //", "  #  pragma  SCOP\n  //")
+            .replace('\n', "\r\n")
+            .as_bytes(),
     ]
     .concat();
     let file = scratch("my kernel (2).c", &saved);
@@ -20,7 +23,8 @@ fn text_outside_regions_is_kept_byte_for_byte() {
 
     let output = tilewright("compile", &file.path).stdout;
     let find = |all: &[u8], part: &[u8]| all.windows(part.len()).position(|window| window == part);
-    let (start, end) = (find(&saved, b"#  pragma  SCOP").unwrap(), find(&saved, b"#pragma endscop\r\n}").unwrap() + 15);
+    let start = find(&saved, b"#  pragma  SCOP").unwrap();
+    let end = find(&saved, b"#pragma endscop\r\n}").unwrap() + 15;
     assert!(
         output.starts_with(&saved[..3])
             && find(&output, &saved[3..start]).is_some()
@@ -34,15 +38,31 @@ const CONFIGURABLE: &str = "#include <stdio.h>\n#include \"shape.h\"\nint main(v
 
 #[test]
 fn a_build_with_other_macros_still_gives_its_own_result() {
-    let (file, header) =
-        (scratch("main.c", CONFIGURABLE), scratch("shape.h", "#ifndef REAL\n#define REAL double\n#endif\n"));
-    let (folder, headers) = (file.folder.path(), header.folder.path().display().to_string());
-    succeed(&format!("compile -I {headers} -D N=10 -o {}/out.c", folder.display()), &file.path);
-    for macros in [&["-DN=10"][..], &["-DN=20"], &["-DN=10", "-DTWICE"], &["-DN=10", "-DREAL=float"]] {
+    let file = scratch("main.c", CONFIGURABLE);
+    let header = scratch("shape.h", "#ifndef REAL\n#define REAL double\n#endif\n");
+    let folder = file.folder.path();
+    let headers = header.folder.path().display().to_string();
+    succeed(
+        &format!("compile -I {headers} -D N=10 -o {}/out.c", folder.display()),
+        &file.path,
+    );
+    for macros in [
+        &["-DN=10"][..],
+        &["-DN=20"],
+        &["-DN=10", "-DTWICE"],
+        &["-DN=10", "-DREAL=float"],
+    ] {
         let [original, generated] = ["main.c", "out.c"].map(|source| {
-            execute(Command::new("gcc").current_dir(folder).args(["-fopenmp", "-I", &headers, source]).args(macros))
-                .unwrap();
-            execute(&mut Command::new(folder.join("a.out"))).unwrap().stdout
+            execute(
+                Command::new("gcc")
+                    .current_dir(folder)
+                    .args(["-fopenmp", "-I", &headers, source])
+                    .args(macros),
+            )
+            .unwrap();
+            execute(&mut Command::new(folder.join("a.out")))
+                .unwrap()
+                .stdout
         });
         assert_eq!(original, generated, "{macros:?}");
     }
@@ -76,7 +96,10 @@ fn translated_files_share_one_job_and_keep_the_exit_status() {
     ]))
     .unwrap();
     let output = mpirun(3, &folder.join("a.out")).output().unwrap();
-    assert_eq!((text(&output.stdout).as_str(), output.status.code()), ("108 8 8\n", Some(7)));
+    assert_eq!(
+        (text(&output.stdout).as_str(), output.status.code()),
+        ("108 8 8\n", Some(7))
+    );
 }
 
 #[test]
@@ -88,23 +111,45 @@ fn run_says_which_path_it_tested() {
              int main(void) {{ {calls} printf(\"%g\\n\", x[9]); }}\n"
         );
         let file = scratch("main.c", text);
-        let output =
-            Command::new(env!("CARGO_BIN_EXE_tilewright")).arg("run").arg(&file.path).env("CFLAGS", "-O1").output();
-        output.map(|output| (output.status.code(), common::text(&output.stdout))).unwrap()
+        let output = Command::new(env!("CARGO_BIN_EXE_tilewright"))
+            .arg("run")
+            .arg(&file.path)
+            .env("CFLAGS", "-O1")
+            .output();
+        output
+            .map(|output| (output.status.code(), common::text(&output.stdout)))
+            .unwrap()
     };
     let cases = [
-        ("shift(9, x + 1, x);", 1, ["UNTESTED", "line 4 ran the original loops: its arrays overlap"]),
+        (
+            "shift(9, x + 1, x);",
+            1,
+            [
+                "UNTESTED",
+                "line 4 ran the original loops: its arrays overlap",
+            ],
+        ),
         ("", 1, ["UNTESTED", "line 4 was never reached"]),
-        ("shift(9, x + 1, x); shift(9, y, x);", 0, ["PASS", "and at some calls the original loops"]),
+        (
+            "shift(9, x + 1, x); shift(9, y, x);",
+            0,
+            ["PASS", "and at some calls the original loops"],
+        ),
         (
             "shift(20, x, y);",
             0,
-            ["line 4 ran the generated code\n", "skipped threads in the timed run, and a second run"],
+            [
+                "line 4 ran the generated code\n",
+                "skipped threads in the timed run, and a second run",
+            ],
         ),
     ];
     for (calls, status, phrases) in cases {
         let (code, report) = program(calls);
-        assert!(code == Some(status) && phrases.iter().all(|phrase| report.contains(phrase)), "{calls}\n{report}");
+        assert!(
+            code == Some(status) && phrases.iter().all(|phrase| report.contains(phrase)),
+            "{calls}\n{report}"
+        );
     }
 }
 
@@ -120,16 +165,31 @@ fn no_output_replaces_a_header() {
         ("skipped.h", "\n"),
         ("mine.h", "int m;\n"),
     ];
-    headers.iter().for_each(|(name, text)| std::fs::write(path(name), text).unwrap());
-    let library = |stem: &str| format!("compile --emit library -o '{}'", path(&format!("{stem}.c")).display());
+    headers
+        .iter()
+        .for_each(|(name, text)| std::fs::write(path(name), text).unwrap());
+    let library = |stem: &str| {
+        format!(
+            "compile --emit library -o '{}'",
+            path(&format!("{stem}.c")).display()
+        )
+    };
     for stem in ["first", "inner", "skipped", "mine"] {
         assert!(refusal(&library(stem), &file.path).contains(&format!("{stem}.h")));
         assert!(!path(&format!("{stem}.c")).exists());
     }
     for command in ["compile", "codegen", "report", "convert --to toml"] {
-        assert!(refusal(&format!("{command} -o '{}'", path("inner.h").display()), &file.path).contains("header"));
+        assert!(
+            refusal(
+                &format!("{command} -o '{}'", path("inner.h").display()),
+                &file.path
+            )
+            .contains("header")
+        );
     }
-    headers.iter().for_each(|(name, text)| assert_eq!(std::fs::read_to_string(path(name)).unwrap(), *text));
+    headers
+        .iter()
+        .for_each(|(name, text)| assert_eq!(std::fs::read_to_string(path(name)).unwrap(), *text));
     for _again in 0..2 {
         succeed(&library("fresh"), &file.path);
     }
@@ -141,5 +201,7 @@ fn run_fails_when_the_results_differ() {
         #pragma endscop\nif (strstr(words[0], \"generated\")) x[1] = 9;\nprintf(\"%g\\n\", x[1]); }\n";
     let output = tilewright("run", &scratch("differs.c", text).path);
     assert_eq!(output.status.code(), Some(1));
-    assert!(common::text(&output.stdout).contains("FAIL: line 1 is `9`, and the original's is `1`"));
+    assert!(
+        common::text(&output.stdout).contains("FAIL: line 1 is `9`, and the original's is `1`")
+    );
 }

@@ -15,7 +15,12 @@ use tilewright_judge::random;
 use tilewright_model::verify::{Program, Violation};
 use tilewright_model::{Error, Mark, Reordering, Source, Tree};
 
-const STRICT: [&str; 4] = ["-DTILEWRIGHT_STRICT", "-Wall", "-Werror", "-Wno-builtin-declaration-mismatch"];
+const STRICT: [&str; 4] = [
+    "-DTILEWRIGHT_STRICT",
+    "-Wall",
+    "-Werror",
+    "-Wno-builtin-declaration-mismatch",
+];
 
 /// A line after the headers and before all calls, where a macro can stand in for an OpenCL function.
 const DRIVER: &str = "/* The driver for OpenCL. */";
@@ -150,7 +155,11 @@ int main(void)
 fn trial(target: Target) -> Trial {
     let mut options = Options::default();
     options.target = target;
-    Trial { options, ranks: Vec::new(), flags: STRICT.to_vec() }
+    Trial {
+        options,
+        ranks: Vec::new(),
+        flags: STRICT.to_vec(),
+    }
 }
 
 fn kernel(name: &str) -> PathBuf {
@@ -161,13 +170,23 @@ fn kernel(name: &str) -> PathBuf {
 fn grind(binary: &Path) -> (String, String) {
     let log = binary.with_extension("log");
     let mut command = Command::new("oclgrind");
-    command.args(["--data-races", "--uniform-writes", "--check-api", "--max-errors", "3", "--log"]).arg(&log);
+    command
+        .args([
+            "--data-races",
+            "--uniform-writes",
+            "--check-api",
+            "--max-errors",
+            "3",
+            "--log",
+        ])
+        .arg(&log);
     let output = execute(command.arg(binary).env_remove("TILEWRIGHT_DEVICE")).unwrap();
     (text(&output.stdout), std::fs::read_to_string(log).unwrap())
 }
 
 fn assert_same(printed: &str, source: &Path) {
-    compare(printed, &original_output(source).unwrap()).unwrap_or_else(|it| panic!("{}: {it}", source.display()));
+    compare(printed, &original_output(source).unwrap())
+        .unwrap_or_else(|it| panic!("{}: {it}", source.display()));
 }
 
 fn assert_clean(binary: &Path, source: &Path) {
@@ -178,15 +197,29 @@ fn assert_clean(binary: &Path, source: &Path) {
 
 /// Builds the OpenCL program of a kernel after `change` has edited its text.
 fn edited(name: &str, change: impl Fn(String) -> String) -> (Scratch, PathBuf) {
-    let file = scratch("edited.c", change(succeed("compile --target opencl", &kernel(name))));
-    let binary = build(&["gcc"], &file.path, &data("kernels"), &["-lOpenCL"], file.folder.path()).unwrap();
+    let file = scratch(
+        "edited.c",
+        change(succeed("compile --target opencl", &kernel(name))),
+    );
+    let binary = build(
+        &["gcc"],
+        &file.path,
+        &data("kernels"),
+        &["-lOpenCL"],
+        file.folder.path(),
+    )
+    .unwrap();
     (file, binary)
 }
 
 /// The one line with which the program gave up.
 fn last_words(output: &Output) -> String {
     let message = text(&output.stderr);
-    assert_eq!((output.status.code(), message.lines().count()), (Some(1), 1), "{message}");
+    assert_eq!(
+        (output.status.code(), message.lines().count()),
+        (Some(1), 1),
+        "{message}"
+    );
     assert!(message.starts_with("tilewright: "), "{message}");
     message
 }
@@ -214,17 +247,44 @@ fn oclgrind_notices_a_missing_barrier() {
 
 #[test]
 fn ordinary_c_keeps_its_result() {
-    let on_the_cpu = ["macro_bodies", "names_reserved", "pointers_and_helpers", "sparse_rows"];
+    let on_the_cpu = [
+        "macro_bodies",
+        "names_reserved",
+        "pointers_and_helpers",
+        "sparse_rows",
+    ];
     // Oclgrind cannot run the 33-bit integers that its optimiser makes of the first, and is slow on the others.
     let not_simulated = ["struct_members", "long_sequence", "triangular"];
     // The device's own mathematical library rounds differently, so `run` compares this one.
-    for source in programs("accept").into_iter().filter(|source| !source.ends_with("math_calls.c")) {
-        let built = trial(Target::OpenCl).build(&source).unwrap_or_else(|it| panic!("{}: {it}", source.display()));
-        let is_among = |names: &[&str]| names.iter().any(|name| source.ends_with(format!("{name}.c")));
-        let stays = built.warnings.iter().map(|it| it.contains("stays on the CPU")).collect::<Vec<_>>();
-        assert_eq!(stays, vec![true; usize::from(is_among(&on_the_cpu))], "{}: {:?}", source.display(), built.warnings);
+    for source in programs("accept")
+        .into_iter()
+        .filter(|source| !source.ends_with("math_calls.c"))
+    {
+        let built = trial(Target::OpenCl)
+            .build(&source)
+            .unwrap_or_else(|it| panic!("{}: {it}", source.display()));
+        let is_among = |names: &[&str]| {
+            names
+                .iter()
+                .any(|name| source.ends_with(format!("{name}.c")))
+        };
+        let stays = built
+            .warnings
+            .iter()
+            .map(|it| it.contains("stays on the CPU"))
+            .collect::<Vec<_>>();
+        assert_eq!(
+            stays,
+            vec![true; usize::from(is_among(&on_the_cpu))],
+            "{}: {:?}",
+            source.display(),
+            built.warnings
+        );
         if is_among(&on_the_cpu) || is_among(&not_simulated) {
-            assert_same(&text(&execute(&mut Command::new(&built.binary)).unwrap().stdout), &source);
+            assert_same(
+                &text(&execute(&mut Command::new(&built.binary)).unwrap().stdout),
+                &source,
+            );
         } else {
             assert_clean(&built.binary, &source);
         }
@@ -256,7 +316,10 @@ fn random_programs() {
         let warnings = random::check(seed, random::Variety::Plain, &[Target::OpenCl])
             .unwrap_or_else(|it| panic!("seed {seed}: {it}"))
             .warnings;
-        assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
+        assert!(
+            warnings.iter().all(|warning| !warning.contains("verifier")),
+            "{warnings:?}"
+        );
     }
 }
 
@@ -264,23 +327,42 @@ fn random_programs() {
 fn awkward_names_types_and_layouts() {
     for program in [AWKWARD, TIGHT] {
         let file = scratch("program.c", program);
-        assert_eq!(trial(Target::OpenCl).check(&file.path, &original_output(&file.path).unwrap()).unwrap(), [""; 0]);
+        assert_eq!(
+            trial(Target::OpenCl)
+                .check(&file.path, &original_output(&file.path).unwrap())
+                .unwrap(),
+            [""; 0]
+        );
     }
 }
 
 #[test]
 fn products_of_any_kind() {
     let file = scratch("products.c", PRODUCTS);
-    assert_clean(&trial(Target::OpenCl).build(&file.path).unwrap().binary, &file.path);
+    assert_clean(
+        &trial(Target::OpenCl).build(&file.path).unwrap().binary,
+        &file.path,
+    );
     let kernels = mapping(&file.path, "")["kernels"].clone();
     let registers = [0, 1, 2, 3].map(|number| kernels[number]["registers"][0].as_str().unwrap());
-    assert_eq!(registers, ["4 x 4 cells of T", "8 x 8 cells of D", "4 x 4 cells of F", "4 x 4 cells of C"]);
+    assert_eq!(
+        registers,
+        [
+            "4 x 4 cells of T",
+            "8 x 8 cells of D",
+            "4 x 4 cells of F",
+            "4 x 4 cells of C"
+        ]
+    );
 }
 
 #[test]
 fn kernel_files_run() {
     for (name, arguments) in [("matmul", "--print N=37"), ("data_6", "")] {
-        let report = succeed(&format!("run --target opencl -- {arguments}"), &data(&format!("datasets/{name}.toml")));
+        let report = succeed(
+            &format!("run --target opencl -- {arguments}"),
+            &data(&format!("datasets/{name}.toml")),
+        );
         assert!(report.contains("PASS: the same output"), "{report}");
     }
 }
@@ -288,8 +370,14 @@ fn kernel_files_run() {
 #[test]
 fn what_a_gpu_cannot_run_stays_on_the_cpu() {
     let cases = [
-        ("x[i] = x[i - 1] + 1", "no loop of this region can run in parallel"),
-        ("x[i] = round(x[i])", "this function `round` does not exist on a GPU"),
+        (
+            "x[i] = x[i - 1] + 1",
+            "no loop of this region can run in parallel",
+        ),
+        (
+            "x[i] = round(x[i])",
+            "this function `round` does not exist on a GPU",
+        ),
         ("x[i] = x[i] / 3.0L", "a GPU has no type `long double`"),
     ];
     for (statement, reason) in cases {
@@ -299,10 +387,16 @@ fn what_a_gpu_cannot_run_stays_on_the_cpu() {
              printf(\"%a %a\\n\", x[1], x[8]);\n}}\n"
         );
         let file = scratch("serial.c", program);
-        let warnings = trial(Target::OpenCl).check(&file.path, &original_output(&file.path).unwrap()).unwrap();
-        let is_expected =
-            |it: &String| it.contains("serial.c:") && it.contains(reason) && it.contains("stays on the CPU");
-        assert!(matches!(&warnings[..], [only] if is_expected(only)), "{warnings:?}");
+        let warnings = trial(Target::OpenCl)
+            .check(&file.path, &original_output(&file.path).unwrap())
+            .unwrap();
+        let is_expected = |it: &String| {
+            it.contains("serial.c:") && it.contains(reason) && it.contains("stays on the CPU")
+        };
+        assert!(
+            matches!(&warnings[..], [only] if is_expected(only)),
+            "{warnings:?}"
+        );
     }
 }
 
@@ -312,15 +406,28 @@ fn the_verifier_refuses_a_wrong_accumulator() {
         let text = format!(
             "void f(int n, double *x) {{\n#pragma scop\nfor (int i = 0; i < n; i++) {statement};\n#pragma endscop\n}}"
         );
-        let file =
-            tilewright_frontend::read(&Source { name: "sum.c".to_owned(), bytes: text.into() }, &Default::default());
+        let file = tilewright_frontend::read(
+            &Source {
+                name: "sum.c".to_owned(),
+                bytes: text.into(),
+            },
+            &Default::default(),
+        );
         let scop = file.unwrap().regions.remove(0).model.unwrap().0;
         let marked = Tree::Mark(Mark::Accumulator, Box::new(scop.order.clone()));
-        Program::original(scop).schedule(marked, Reordering::Exact).map(drop)
+        Program::original(scop)
+            .schedule(marked, Reordering::Exact)
+            .map(drop)
     };
     verdict("x[0] += x[i + 1]").unwrap();
-    assert!(matches!(verdict("x[i] += 1"), Err(Error::Unverified(Violation::WrongValue { .. }))));
-    assert!(matches!(verdict("x[0] += x[i]"), Err(Error::Unverified(Violation::Raced { .. }))));
+    assert!(matches!(
+        verdict("x[i] += 1"),
+        Err(Error::Unverified(Violation::WrongValue { .. }))
+    ));
+    assert!(matches!(
+        verdict("x[0] += x[i]"),
+        Err(Error::Unverified(Violation::Raced { .. }))
+    ));
 }
 
 #[test]
@@ -330,13 +437,24 @@ fn the_unit_stride_loop_is_along_x() {
     let file = scratch("columns.c", nest);
     let opencl = mapping(&file.path, "--block-size 64,2");
     assert_eq!(
-        (&opencl["kernels"][0]["axes"], &opencl["kernels"][0]["threads"]),
+        (
+            &opencl["kernels"][0]["axes"],
+            &opencl["kernels"][0]["threads"]
+        ),
         (&json!(["j", "i"]), &json!([64, 2, 1]))
     );
-    assert_eq!(json("explain --target cuda --block-size 64,2", &file.path)["regions"][0]["mapping"], opencl);
+    assert_eq!(
+        json("explain --target cuda --block-size 64,2", &file.path)["regions"][0]["mapping"],
+        opencl
+    );
     for block in ["0", "64,32", "1,1,128", "2,2,2,2", "many"] {
         assert_eq!(
-            tilewright(&format!("explain --target cuda --block-size {block}"), &file.path).status.code(),
+            tilewright(
+                &format!("explain --target cuda --block-size {block}"),
+                &file.path
+            )
+            .status
+            .code(),
             Some(2)
         );
     }
@@ -344,27 +462,55 @@ fn the_unit_stride_loop_is_along_x() {
 
 #[test]
 fn explain_shows_host_loops_shared_memory_and_registers() {
-    let (product, stencil) = (mapping(&kernel("gram"), ""), mapping(&kernel("jacobi_2d"), ""));
-    assert_eq!(product["kernels"][1]["registers"], json!(["4 x 4 cells of G"]));
-    assert_eq!((&product["copied_in"], &product["copied_out"]), (&json!(["X"]), &json!(["G"])));
+    let product = mapping(&kernel("gram"), "");
+    let stencil = mapping(&kernel("jacobi_2d"), "");
     assert_eq!(
-        (&stencil["kernels"][0]["host_loops"], &stencil["kernels"][0]["shared"]),
+        product["kernels"][1]["registers"],
+        json!(["4 x 4 cells of G"])
+    );
+    assert_eq!(
+        (&product["copied_in"], &product["copied_out"]),
+        (&json!(["X"]), &json!(["G"]))
+    );
+    assert_eq!(
+        (
+            &stencil["kernels"][0]["host_loops"],
+            &stencil["kernels"][0]["shared"]
+        ),
         (&json!(["t"]), &json!(["U[10][34]"]))
     );
-    assert_eq!(mapping(&kernel("local_alignment"), "")["kernels"][0]["host_loops"], json!(["i + j"]));
-    assert!(succeed("explain --target cuda", &kernel("matmul")).contains("Mapping to the GPU\n  kernel 0: S0"));
-    assert_eq!(mapping(&data("accept/linearised.c"), "")["copied_out"], json!(["C", "Z"]));
+    assert_eq!(
+        mapping(&kernel("local_alignment"), "")["kernels"][0]["host_loops"],
+        json!(["i + j"])
+    );
+    assert!(
+        succeed("explain --target cuda", &kernel("matmul"))
+            .contains("Mapping to the GPU\n  kernel 0: S0")
+    );
+    assert_eq!(
+        mapping(&data("accept/linearised.c"), "")["copied_out"],
+        json!(["C", "Z"])
+    );
     for name in ["matmul", "jacobi_2d"] {
         let large = mapping(&kernel(name), "--tile-size 512 --block-size 1024");
-        assert!(large["kernels"][0]["shared_bytes"].as_i64().unwrap() <= 32 << 10, "{large}");
+        assert!(
+            large["kernels"][0]["shared_bytes"].as_i64().unwrap() <= 32 << 10,
+            "{large}"
+        );
     }
 }
 
 #[test]
 fn arrays_stay_on_the_device_between_launches() {
     let count = |name: &str| {
-        let noted = ["clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueNDRangeKernel"];
-        let spy = |call: &str| format!("#define {call}(...) (fputs(\"{call}\\n\", stderr), {call}(__VA_ARGS__))\n");
+        let noted = [
+            "clEnqueueWriteBuffer",
+            "clEnqueueReadBuffer",
+            "clEnqueueNDRangeKernel",
+        ];
+        let spy = |call: &str| {
+            format!("#define {call}(...) (fputs(\"{call}\\n\", stderr), {call}(__VA_ARGS__))\n")
+        };
         let (_file, binary) = edited(name, |code| code.replace(DRIVER, &noted.map(spy).concat()));
         let calls = text(&execute(&mut Command::new(binary)).unwrap().stderr);
         noted.map(|call| calls.matches(call).count())
@@ -380,29 +526,53 @@ fn a_device_that_will_not_do_gives_one_message() {
     let no_drivers = file.folder.path().join("no_drivers");
     std::fs::create_dir(&no_drivers).unwrap();
     assert!(last_words(&run("OCL_ICD_VENDORS", &no_drivers)).contains("there is no OpenCL device"));
-    assert!(last_words(&run("TILEWRIGHT_DEVICE", Path::new("abacus"))).contains("the devices are 0 ("));
+    assert!(
+        last_words(&run("TILEWRIGHT_DEVICE", Path::new("abacus"))).contains("the devices are 0 (")
+    );
     assert!(run("TILEWRIGHT_DEVICE", Path::new("0")).status.success());
-    let limits = [("--local-mem-size", "too little local memory"), ("--max-wgsize", "smaller --block-size")];
+    let limits = [
+        ("--local-mem-size", "too little local memory"),
+        ("--max-wgsize", "smaller --block-size"),
+    ];
     for (limit, message) in limits {
-        let output = Command::new("oclgrind").args([limit, "100"]).arg(&binary).output().unwrap();
-        assert!(last_words(&output).contains(message), "{limit}: {}", text(&output.stderr));
+        let output = Command::new("oclgrind")
+            .args([limit, "100"])
+            .arg(&binary)
+            .output()
+            .unwrap();
+        assert!(
+            last_words(&output).contains(message),
+            "{limit}: {}",
+            text(&output.stderr)
+        );
     }
 
-    let huge =
-        "#define clCreateBuffer(context, flags, size, ...) clCreateBuffer(context, flags, 1L << 50, __VA_ARGS__)";
+    let huge = "#define clCreateBuffer(context, flags, size, ...) clCreateBuffer(context, flags, 1L << 50, __VA_ARGS__)";
     let (_file, binary) = edited("matmul", |code| code.replace(DRIVER, huge));
-    assert!(last_words(&Command::new(binary).output().unwrap()).contains("too little memory for the 28408 bytes of C"));
+    assert!(
+        last_words(&Command::new(binary).output().unwrap())
+            .contains("too little memory for the 28408 bytes of C")
+    );
 
     let single_only = "#define clGetDeviceInfo(device, what, ...) \\\n\
         (what == CL_DEVICE_DOUBLE_FP_CONFIG ? CL_SUCCESS : clGetDeviceInfo(device, what, __VA_ARGS__))";
     let (_file, binary) = edited("matmul", |code| code.replace(DRIVER, single_only));
-    assert!(last_words(&Command::new(binary).output().unwrap()).contains("has no double precision"));
+    assert!(
+        last_words(&Command::new(binary).output().unwrap()).contains("has no double precision")
+    );
 
-    let (_file, binary) = edited("matmul", |code| code.replace("TW_BARRIER();", "no_such_name;"));
+    let (_file, binary) = edited("matmul", |code| {
+        code.replace("TW_BARRIER();", "no_such_name;")
+    });
     let output = Command::new(binary).output().unwrap();
     let message = text(&output.stderr);
-    let log = message.split_once("cannot build the kernels:").map(|(_, log)| log);
-    assert!(output.status.code() == Some(1) && log.is_some_and(|log| log.contains("no_such_name")), "{message}");
+    let log = message
+        .split_once("cannot build the kernels:")
+        .map(|(_, log)| log);
+    assert!(
+        output.status.code() == Some(1) && log.is_some_and(|log| log.contains("no_such_name")),
+        "{message}"
+    );
 }
 
 #[test]
@@ -413,15 +583,23 @@ fn every_opencl_call_is_checked() {
     let by_pointer = "clCreateContext clCreateCommandQueue clCreateProgramWithSource clCreateKernel clCreateBuffer";
     let faulty = |calls: &str, failure: &str| {
         let define = |call| {
-            format!("#define {call}(...) (strcmp(getenv(\"FAIL\"), \"{call}\") ? {call}(__VA_ARGS__) : {failure})\n")
+            format!(
+                "#define {call}(...) (strcmp(getenv(\"FAIL\"), \"{call}\") ? {call}(__VA_ARGS__) : {failure})\n"
+            )
         };
         calls.split_whitespace().map(define).collect::<String>()
     };
     let macros = faulty(by_status, "-30") + &faulty(by_pointer, "(status = -30, NULL)");
     let (_file, binary) = edited("vecadd", |code| code.replace(DRIVER, &macros));
-    for call in by_status.split_whitespace().chain(by_pointer.split_whitespace()) {
+    for call in by_status
+        .split_whitespace()
+        .chain(by_pointer.split_whitespace())
+    {
         let message = last_words(&Command::new(&binary).env("FAIL", call).output().unwrap());
-        assert_eq!(message, format!("tilewright: {call} failed with OpenCL error -30\n"));
+        assert_eq!(
+            message,
+            format!("tilewright: {call} failed with OpenCL error -30\n")
+        );
     }
 }
 
@@ -437,8 +615,13 @@ fn assert_runs_on_cuda(output: &Output, source: &Path) {
 #[test]
 fn nvcc_builds_the_kernels() {
     let awkward = scratch("awkward.c", AWKWARD);
-    for source in programs("kernels").into_iter().chain([awkward.path.clone(), data("accept/two_regions.c")]) {
-        let built = trial(Target::Cuda).build(&source).unwrap_or_else(|it| panic!("{}: {it}", source.display()));
+    for source in programs("kernels")
+        .into_iter()
+        .chain([awkward.path.clone(), data("accept/two_regions.c")])
+    {
+        let built = trial(Target::Cuda)
+            .build(&source)
+            .unwrap_or_else(|it| panic!("{}: {it}", source.display()));
         assert_eq!(built.warnings, [""; 0]);
         assert_runs_on_cuda(&Command::new(&built.binary).output().unwrap(), &source);
     }
@@ -446,10 +629,14 @@ fn nvcc_builds_the_kernels() {
 
 #[test]
 fn cuda_is_a_pair_of_files_that_builds_as_advised() {
-    let (source, old) = (data("datasets/matmul.toml"), scratch("my out.c", "old"));
-    let (command, kernels) =
-        (format!("compile --target cuda -o '{}'", old.path.display()), old.path.with_file_name("my out_kernels.cu"));
-    assert_eq!(tilewright("compile --target cuda", &source).status.code(), Some(2));
+    let source = data("datasets/matmul.toml");
+    let old = scratch("my out.c", "old");
+    let command = format!("compile --target cuda -o '{}'", old.path.display());
+    let kernels = old.path.with_file_name("my out_kernels.cu");
+    assert_eq!(
+        tilewright("compile --target cuda", &source).status.code(),
+        Some(2)
+    );
     std::fs::create_dir(&kernels).unwrap();
     assert!(refusal(&command, &source).contains("cannot write"));
     assert_eq!(std::fs::read_to_string(&old.path).unwrap(), "old");
@@ -457,13 +644,29 @@ fn cuda_is_a_pair_of_files_that_builds_as_advised() {
 
     let advice = text(&tilewright(&command, &source).stderr);
     let arguments = shlex::split(advice.split_once("with: nvcc").unwrap().1).unwrap();
-    assert!(arguments.contains(&kernels.display().to_string()), "{advice}");
-    execute(Command::new(nvcc()).args(arguments).current_dir(old.folder.path())).unwrap();
+    assert!(
+        arguments.contains(&kernels.display().to_string()),
+        "{advice}"
+    );
+    execute(
+        Command::new(nvcc())
+            .args(arguments)
+            .current_dir(old.folder.path()),
+    )
+    .unwrap();
 
     let mut run = Command::new(env!("CARGO_BIN_EXE_tilewright"));
-    let report = text(&run.args(["run", "--target", "cuda"]).arg(&source).env("NVCC", nvcc()).output().unwrap().stdout);
+    let report = text(
+        &run.args(["run", "--target", "cuda"])
+            .arg(&source)
+            .env("NVCC", nvcc())
+            .output()
+            .unwrap()
+            .stdout,
+    );
     assert!(
-        report.contains("PASS") || report.contains("FAIL") && report.contains("there is no CUDA device"),
+        report.contains("PASS")
+            || report.contains("FAIL") && report.contains("there is no CUDA device"),
         "{report}"
     );
 }

@@ -31,7 +31,13 @@ const PLAIN: Case = Case {
 
 impl Case {
     fn text(&self) -> String {
-        let Case { top, before, region, after, .. } = self;
+        let Case {
+            top,
+            before,
+            region,
+            after,
+            ..
+        } = self;
         format!(
             "#include <stdio.h>\n{top}\nstatic double x[200], y[200];\nint main(int count, char **words) {{\n\
              int n = 29 + count;\nfor (int i = 0; i < 200; i++) y[i] = i * 7 % 11 - 4.25;\n{before}\n\
@@ -44,29 +50,55 @@ impl Case {
 fn build_and_run(folder: &Path, compiler: &str, source: &str) -> Output {
     let words = shlex::split(compiler).unwrap();
     let mut command = Command::new(&words[0]);
-    command.current_dir(folder).args(&words[1..]).args(["-ffp-contract=off", source, "-lm"]);
+    command
+        .current_dir(folder)
+        .args(&words[1..])
+        .args(["-ffp-contract=off", source, "-lm"]);
     execute(&mut command).unwrap_or_else(|failure| panic!("{compiler} {source}: {failure}"));
     Command::new(folder.join("a.out")).output().unwrap()
 }
 
 /// Compiles `main.c` beside the file into `out.c`.
 fn translate(file: &Scratch, options: &str) {
-    succeed(&format!("compile --target c {options} -o '{}'", file.folder.path().join("out.c").display()), &file.path);
+    succeed(
+        &format!(
+            "compile --target c {options} -o '{}'",
+            file.folder.path().join("out.c").display()
+        ),
+        &file.path,
+    );
 }
 
 fn check(cases: &[Case]) {
     for case in cases {
         let file = scratch("main.c", case.text());
-        let (folder, context) = (file.folder.path(), case.text());
+        let folder = file.folder.path();
+        let context = case.text();
         translate(&file, "");
         let strict = "gcc -Wall -Werror -Wno-unused -DTILEWRIGHT_STRICT";
-        assert_eq!(build_and_run(folder, strict, "out.c"), build_and_run(folder, "gcc", "main.c"), "{context}");
+        assert_eq!(
+            build_and_run(folder, strict, "out.c"),
+            build_and_run(folder, "gcc", "main.c"),
+            "{context}"
+        );
 
-        let other = if case.other_build == "clang" { clang() } else { format!("gcc {}", case.other_build) };
-        assert_eq!(build_and_run(folder, &other, "out.c"), build_and_run(folder, &other, "main.c"), "{context}");
+        let other = if case.other_build == "clang" {
+            clang()
+        } else {
+            format!("gcc {}", case.other_build)
+        };
+        assert_eq!(
+            build_and_run(folder, &other, "out.c"),
+            build_and_run(folder, &other, "main.c"),
+            "{context}"
+        );
         let strict = build_and_run(folder, &format!("{other} -DTILEWRIGHT_STRICT"), "out.c");
         let says_so = text(&strict.stderr).contains("runs as written: ");
-        assert_eq!((says_so, !strict.status.success()), (case.falls_back, case.falls_back), "{context}{strict:?}");
+        assert_eq!(
+            (says_so, !strict.status.success()),
+            (case.falls_back, case.falls_back),
+            "{context}{strict:?}"
+        );
     }
 }
 
@@ -100,13 +132,21 @@ fn macros_of_any_form_are_tested() {
             other_build: "-DK1=3",
             ..PLAIN
         },
-        Case { region: "for (int i = 0; i < n; i++) x[i] = (float)y[i] / 3;", other_build: "-Dfloat=double", ..PLAIN },
+        Case {
+            region: "for (int i = 0; i < n; i++) x[i] = (float)y[i] / 3;",
+            other_build: "-Dfloat=double",
+            ..PLAIN
+        },
         Case {
             top: "#include <math.h>\n#ifdef OTHER\n#define fabs(v) ((v) * (v))\n#endif",
             region: "for (int i = 0; i < n; i++) x[i] = fabs(y[i]);",
             ..PLAIN
         },
-        Case { region: "for (int i = 0; i < n; i++) x[i] = __GNUC__;", other_build: "clang", ..PLAIN },
+        Case {
+            region: "for (int i = 0; i < n; i++) x[i] = __GNUC__;",
+            other_build: "clang",
+            ..PLAIN
+        },
         Case {
             top: "#if __GNUC__ > 4 && !defined __clang__\n#define STEP 2\n#else\n#define STEP 3\n#endif",
             region: "for (int i = 0; i < n; i += STEP) x[i] = 1;",
@@ -211,14 +251,26 @@ fn a_variable_that_other_builds_read_keeps_its_last_value() {
         ..PLAIN
     };
     check(&[
-        Case { after: "#ifdef OTHER\nx[0] = last + i;\n#endif", ..last },
+        Case {
+            after: "#ifdef OTHER\nx[0] = last + i;\n#endif",
+            ..last
+        },
         Case {
             top: "#ifdef OTHER\n#define LOG(v) x[0] = v\n#else\n#define LOG(v)\n#endif",
             after: "LOG(last);",
             ..last
         },
-        Case { top: "#ifdef OTHER\n#define LOG() x[0] = last\n#else\n#define LOG()\n#endif", after: "LOG();", ..last },
-        Case { top: "#ifndef HOOK\n#define HOOK\n#endif", after: "HOOK;", other_build: "-DHOOK=x[0]=last", ..last },
+        Case {
+            top: "#ifdef OTHER\n#define LOG() x[0] = last\n#else\n#define LOG()\n#endif",
+            after: "LOG();",
+            ..last
+        },
+        Case {
+            top: "#ifndef HOOK\n#define HOOK\n#endif",
+            after: "HOOK;",
+            other_build: "-DHOOK=x[0]=last",
+            ..last
+        },
         Case {
             before: "double last = 0, *seen = y; int i;\n#ifdef OTHER\nseen = &last;\n#endif",
             after: "x[0] = *seen;",
@@ -235,7 +287,11 @@ fn a_variable_that_other_builds_read_keeps_its_last_value() {
 
 #[test]
 fn what_the_model_does_not_rest_on_may_differ() {
-    let same = Case { other_build: "clang", falls_back: false, ..PLAIN };
+    let same = Case {
+        other_build: "clang",
+        falls_back: false,
+        ..PLAIN
+    };
     check(&[
         Case {
             top: "#include <float.h>\n#include <limits.h>\n#include <math.h>\n#define FAR (INT_MAX / 2)\n\
@@ -247,7 +303,11 @@ fn what_the_model_does_not_rest_on_may_differ() {
             region: "#ifdef __clang__\n#pragma nounroll\n#else\n#pragma GCC ivdep\n#endif\nfor (int i = 0; i < n; i++) x[i] = 1;",
             ..same
         },
-        Case { top: "#ifdef __clang__\n#define NAME 1\n#else\n#define NAME 2\n#endif", after: "x[0] = NAME;", ..same },
+        Case {
+            top: "#ifdef __clang__\n#define NAME 1\n#else\n#define NAME 2\n#endif",
+            after: "x[0] = NAME;",
+            ..same
+        },
         Case {
             top: "#include <tgmath.h>\nstatic float halved(float v) { return fabs(v) / 2; }",
             region: "for (int i = 0; i < n; i++) x[i] = sqrt((float)i) + pow(y[i], 2) + halved(y[i]) + creal(y[i]) + fabs(i + I);",
@@ -258,12 +318,20 @@ fn what_the_model_does_not_rest_on_may_differ() {
 
 #[test]
 fn markers_may_stand_under_conditions_of_their_own() {
-    let text = PLAIN.text().replace("#pragma scop", "#ifdef TILED\n#pragma scop\n#endif");
-    let file = scratch("main.c", text.replace("#pragma endscop", "#ifdef TILED\n#pragma endscop\n#endif"));
+    let text = PLAIN
+        .text()
+        .replace("#pragma scop", "#ifdef TILED\n#pragma scop\n#endif");
+    let file = scratch(
+        "main.c",
+        text.replace("#pragma endscop", "#ifdef TILED\n#pragma endscop\n#endif"),
+    );
     translate(&file, "-DTILED");
     let expected = build_and_run(file.folder.path(), "gcc", "main.c");
     for compiler in ["gcc -DTILEWRIGHT_STRICT", "gcc -DTILEWRIGHT_STRICT -DTILED"] {
-        assert_eq!(build_and_run(file.folder.path(), compiler, "out.c"), expected);
+        assert_eq!(
+            build_and_run(file.folder.path(), compiler, "out.c"),
+            expected
+        );
     }
 }
 
@@ -278,20 +346,29 @@ fn the_options_of_a_c_compiler_are_taken() {
     let folder = file.folder.path().display();
     std::fs::write(file.folder.path().join("shape.h"), "#define ROWS 9\n").unwrap();
     std::fs::write(file.folder.path().join("forced.h"), "#define FORCED 4\n").unwrap();
-    let options =
-        format!("-std=c99 -fopenmp -isystem {folder} -include {folder}/forced.h -DGONE -UGONE -UBACK -DBACK=2");
+    let options = format!(
+        "-std=c99 -fopenmp -isystem {folder} -include {folder}/forced.h -DGONE -UGONE -UBACK -DBACK=2"
+    );
     assert!(succeed(&format!("run --target c {options}"), &file.path).contains("PASS"));
     assert!(succeed(&format!("codegen {options}"), &file.path).contains("<= 8"));
 }
 
 #[test]
 fn bool_is_a_keyword_in_c23() {
-    let region = "for (int i = 0; i < n; i++) { bool up = y[i] > 0; x[i] = up == true ? 1 : false; }";
+    let region =
+        "for (int i = 0; i < n; i++) { bool up = y[i] > 0; x[i] = up == true ? 1 : false; }";
     let file = scratch("main.c", Case { region, ..PLAIN }.text());
     let compiler = format!("{} -std=c2x", clang());
     for options in ["-std=c23", ""] {
         translate(&file, options);
-        let strict = build_and_run(file.folder.path(), &format!("{compiler} -DTILEWRIGHT_STRICT"), "out.c");
-        assert_eq!(strict, build_and_run(file.folder.path(), &compiler, "main.c"));
+        let strict = build_and_run(
+            file.folder.path(),
+            &format!("{compiler} -DTILEWRIGHT_STRICT"),
+            "out.c",
+        );
+        assert_eq!(
+            strict,
+            build_and_run(file.folder.path(), &compiler, "main.c")
+        );
     }
 }

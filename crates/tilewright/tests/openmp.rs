@@ -9,7 +9,11 @@ use tilewright_judge::programs::{build, execute};
 
 /// `body` is that of a function which the program calls alone, or from each of three threads if it has `// team`.
 fn program(body: &str) -> String {
-    let team = if body.contains("// team") { "#pragma omp parallel num_threads(3)" } else { "" };
+    let team = if body.contains("// team") {
+        "#pragma omp parallel num_threads(3)"
+    } else {
+        ""
+    };
     format!(
         "#include <stdio.h>\n#define OMP(...) _Pragma(#__VA_ARGS__)\n#define SHARED_FOR _Pragma(\"omp for\")\n\
          static long a[40][40], b[40][40], total;\nlong own = 3;\n#pragma omp threadprivate(own)\n\
@@ -24,23 +28,54 @@ fn program(body: &str) -> String {
 
 /// A line that ends in `// !! words` must get a warning with those words, and no other line any.
 fn check(body: &str, compiled_regions: usize, target: Target) {
-    let text = program(&body.replace("[[", "\n#pragma scop\n").replace("]]\n", "\n#pragma endscop\n"));
+    let text = program(
+        &body
+            .replace("[[", "\n#pragma scop\n")
+            .replace("]]\n", "\n#pragma endscop\n"),
+    );
     let file = scratch("main.c", &text);
-    let original = build(&["gcc", "-fopenmp"], &file.path, file.folder.path(), &[], file.folder.path()).unwrap();
-    let expected = execute(std::process::Command::new(original).env("OMP_NUM_THREADS", "3")).unwrap().stdout;
+    let original = build(
+        &["gcc", "-fopenmp"],
+        &file.path,
+        file.folder.path(),
+        &[],
+        file.folder.path(),
+    )
+    .unwrap();
+    let expected = execute(std::process::Command::new(original).env("OMP_NUM_THREADS", "3"))
+        .unwrap()
+        .stdout;
     let mut options = Options::default();
     options.target = target;
-    let trial = Trial { options, ranks: vec![2], flags: vec!["-DTILEWRIGHT_STRICT", "-Wall", "-Werror"] };
-    let warnings = trial.check(&file.path, &common::text(&expected)).unwrap_or_else(|why| panic!("{text}\n{why}"));
+    let trial = Trial {
+        options,
+        ranks: vec![2],
+        flags: vec!["-DTILEWRIGHT_STRICT", "-Wall", "-Werror"],
+    };
+    let warnings = trial
+        .check(&file.path, &common::text(&expected))
+        .unwrap_or_else(|why| panic!("{text}\n{why}"));
 
-    let marked: Vec<_> =
-        (1..).zip(text.lines()).filter_map(|(at, line)| Some((at, line.split_once("!! ")?.1))).collect();
+    let marked: Vec<_> = (1..)
+        .zip(text.lines())
+        .filter_map(|(at, line)| Some((at, line.split_once("!! ")?.1)))
+        .collect();
     assert_eq!(warnings.len(), marked.len(), "{text}\n{warnings:#?}");
     for (warning, (line, words)) in warnings.iter().zip(marked) {
         let head = warning.lines().next().unwrap();
-        assert!(head.contains(&format!("main.c:{line}:")) && head.contains(words), "{text}\n{warning}");
+        assert!(
+            head.contains(&format!("main.c:{line}:")) && head.contains(words),
+            "{text}\n{warning}"
+        );
     }
-    assert_eq!(json("explain", &file.path)["regions"].as_array().unwrap().len(), compiled_regions, "{text}");
+    assert_eq!(
+        json("explain", &file.path)["regions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        compiled_regions,
+        "{text}"
+    );
 }
 
 const NEST: &str = "for (i = 0; i < n; i++) for (j = 0; j < n; j++) a[i][j] += b[j][i];";
@@ -71,7 +106,13 @@ fn loops_that_start_their_own_threads_are_compiled() {
 fn a_region_may_stand_inside_the_users_loop() {
     let row = "for (int k = 0; k < n; k++) a[i][k] += b[k][i];";
     for target in [Target::OpenMp, Target::Mpi] {
-        check(&format!("#pragma omp parallel for num_threads(3)\nfor (i = 0; i < n; i++) {{[[{row}]]\n}}"), 1, target);
+        check(
+            &format!(
+                "#pragma omp parallel for num_threads(3)\nfor (i = 0; i < n; i++) {{[[{row}]]\n}}"
+            ),
+            1,
+            target,
+        );
     }
     // One thread's `t` must survive the others' regions.
     let body = "const long m = n; long (*rows)[m] = a;\n#pragma omp parallel for default(none) shared(rows, m, n, t)\n\
@@ -81,7 +122,8 @@ fn a_region_may_stand_inside_the_users_loop() {
 
 #[test]
 fn other_directives_keep_their_code() {
-    let (plain, rows) = ("for (int k = 0; k < 2; k++) w[k] += k;", "for (i = 0; i < n; i++) a[i][0] += b[i][1];");
+    let plain = "for (int k = 0; k < 2; k++) w[k] += k;";
+    let rows = "for (i = 0; i < n; i++) a[i][0] += b[i][1];";
     let cases = [
         (format!("// team[[#pragma omp for // !! started outside\n{rows}]]\n"), 0),
         (format!("// team\n#pragma omp for // !! started outside[[{rows}\n{plain}]]\n"), 1),

@@ -49,14 +49,23 @@ __attribute__((optnone, noinline)) int main(int count, char **arguments) {
 
 /// Builds the program with these options of Polly's, and gives what the compiler and the program print.
 fn build_and_run(source: &Path, polly: &[&str]) -> (String, String) {
-    let (folder, mut clang) =
-        (source.parent().unwrap(), Command::new(std::env::var("CLANG").unwrap_or("clang-19".to_owned())));
-    clang.current_dir(folder).args(["-O2", "-ffp-contract=off", "-o", "program"]).arg(source);
-    let built = clang.args(polly.iter().flat_map(|option| ["-mllvm", option])).output().expect("clang-19 with Polly");
+    let folder = source.parent().unwrap();
+    let mut clang = Command::new(std::env::var("CLANG").unwrap_or("clang-19".to_owned()));
+    clang
+        .current_dir(folder)
+        .args(["-O2", "-ffp-contract=off", "-o", "program"])
+        .arg(source);
+    let built = clang
+        .args(polly.iter().flat_map(|option| ["-mllvm", option]))
+        .output()
+        .expect("clang-19 with Polly");
     assert!(built.status.success(), "{}", text(&built.stderr));
     let run = Command::new(folder.join("program")).output().unwrap();
     assert!(run.status.success());
-    (text(&built.stdout) + &text(&built.stderr), text(&run.stdout))
+    (
+        text(&built.stdout) + &text(&built.stderr),
+        text(&run.stdout),
+    )
 }
 
 fn document(path: &Path) -> Value {
@@ -67,9 +76,18 @@ fn document(path: &Path) -> Value {
 fn take_order(document: &mut Value) -> UnionMap {
     let mut all = UnionMap::from_maps([]).unwrap();
     for statement in document["statements"].as_array_mut().unwrap() {
-        let time: UnionMap = statement["schedule"].take().as_str().unwrap().parse().unwrap();
+        let time: UnionMap = statement["schedule"]
+            .take()
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
         all = all
-            .union(&time.intersect_domain(&statement["domain"].as_str().unwrap().parse().unwrap()).unwrap())
+            .union(
+                &time
+                    .intersect_domain(&statement["domain"].as_str().unwrap().parse().unwrap())
+                    .unwrap(),
+            )
             .unwrap();
     }
     all.lex_lt(&all).unwrap()
@@ -79,19 +97,44 @@ fn take_order(document: &mut Value) -> UnionMap {
 fn polly_builds_a_correct_program_from_our_tiled_schedule() {
     let source = scratch("loops.c", PROGRAM);
     let (_, expected) = build_and_run(&source.path, &[]);
-    let polly = ["-polly", "-polly-process-unprofitable", "-polly-optimizer=none"];
+    let polly = [
+        "-polly",
+        "-polly-process-unprofitable",
+        "-polly-optimizer=none",
+    ];
     build_and_run(&source.path, &[&polly[..], &["-polly-export"]].concat());
-    let files = source.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let exported: Vec<PathBuf> = files.filter(|path| path.extension().is_some_and(|it| it == "jscop")).collect();
+    let files = source
+        .folder
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let exported: Vec<PathBuf> = files
+        .filter(|path| path.extension().is_some_and(|it| it == "jscop"))
+        .collect();
     assert_eq!(exported.len(), 2, "{exported:?}");
 
     for file in &exported {
         let tiled = file.with_extension("jscop.tiled");
-        std::fs::write(&tiled, succeed("convert --to jscop --tiling affine --tile-size 7", file)).unwrap();
-        let (mut before, mut after) = (document(file), document(&tiled));
-        assert!(!take_order(&mut before).is_equal(&take_order(&mut after)).unwrap(), "{file:?} keeps its order");
+        std::fs::write(
+            &tiled,
+            succeed("convert --to jscop --tiling affine --tile-size 7", file),
+        )
+        .unwrap();
+        let mut before = document(file);
+        let mut after = document(&tiled);
+        assert!(
+            !take_order(&mut before)
+                .is_equal(&take_order(&mut after))
+                .unwrap(),
+            "{file:?} keeps its order"
+        );
         assert_eq!(before, after, "only the schedules change");
-        assert!(json("explain --tiling affine --tile-size 7", file)["regions"][0]["tiled_loops"].as_u64() >= Some(2));
+        assert!(
+            json("explain --tiling affine --tile-size 7", file)["regions"][0]["tiled_loops"]
+                .as_u64()
+                >= Some(2)
+        );
     }
 
     let import = ["-polly-import", "-polly-import-jscop-postfix=tiled"];
@@ -100,8 +143,14 @@ fn polly_builds_a_correct_program_from_our_tiled_schedule() {
     assert_eq!(printed, expected);
 
     // Polly keeps the original loops as a fallback, so show that the tiled ones are those that run.
-    let trace =
-        |more: &[&str]| build_and_run(&source.path, &[&polly[..], &["-polly-codegen-trace-stmts"], more].concat()).1;
-    let (plain, tiled) = (trace(&[]), trace(&import));
+    let trace = |more: &[&str]| {
+        build_and_run(
+            &source.path,
+            &[&polly[..], &["-polly-codegen-trace-stmts"], more].concat(),
+        )
+        .1
+    };
+    let plain = trace(&[]);
+    let tiled = trace(&import);
     assert!(tiled != plain && tiled.lines().sorted().eq(plain.lines().sorted()));
 }

@@ -20,7 +20,10 @@ const BOTH: [Mpi; 2] = [Mpi::OpenMpi, Mpi::Mpich];
 impl Mpi {
     fn build(self, folder: &Path, arguments: &str) {
         let compiler = ["mpicc", "mpicc.mpich"][self as usize];
-        shell(folder, &format!("{compiler} -O1 -ffp-contract=off -fopenmp -Wall -Werror {arguments} -lm"));
+        shell(
+            folder,
+            &format!("{compiler} -O1 -ffp-contract=off -fopenmp -Wall -Werror {arguments} -lm"),
+        );
     }
 
     /// Starts `a.out` of the folder. A hang ends as a failure.
@@ -29,7 +32,9 @@ impl Mpi {
             Mpi::OpenMpi => mpirun(ranks, &folder.join("a.out")),
             Mpi::Mpich => {
                 let mut command = Command::new("mpirun.mpich");
-                command.args(["-n", &ranks.to_string()]).arg(folder.join("a.out"));
+                command
+                    .args(["-n", &ranks.to_string()])
+                    .arg(folder.join("a.out"));
                 command.envs([("MPIEXEC_TIMEOUT", "120"), ("OMP_NUM_THREADS", "1")]);
                 command
             }
@@ -39,7 +44,11 @@ impl Mpi {
     }
 
     fn output(self, folder: &Path, ranks: usize) -> String {
-        text(&execute(&mut self.launcher(folder, ranks)).unwrap_or_else(|why| panic!("{self:?}: {why}")).stdout)
+        text(
+            &execute(&mut self.launcher(folder, ranks))
+                .unwrap_or_else(|why| panic!("{self:?}: {why}"))
+                .stdout,
+        )
     }
 }
 
@@ -49,23 +58,41 @@ fn shell(folder: &Path, command: &str) -> Output {
 }
 
 fn translate(source: &Path, options: &str, output: &Path) {
-    succeed(&format!("compile {options} -o '{}'", output.display()), source);
+    succeed(
+        &format!("compile {options} -o '{}'", output.display()),
+        source,
+    );
 }
 
 /// The program gives the original's output on three ranks of each MPI.
 fn check_on_ranks(source: &Path, options: &str) {
     let folder = tempfile::tempdir().unwrap();
     let expected = original_output(source).unwrap();
-    translate(source, &format!("--target mpi {options}"), &folder.path().join("out.c"));
+    translate(
+        source,
+        &format!("--target mpi {options}"),
+        &folder.path().join("out.c"),
+    );
     for mpi in BOTH {
-        mpi.build(folder.path(), &format!("-I '{}' out.c", source.parent().unwrap().display()));
-        assert_eq!(mpi.output(folder.path(), 3), expected, "{mpi:?} {}", source.display());
+        mpi.build(
+            folder.path(),
+            &format!("-I '{}' out.c", source.parent().unwrap().display()),
+        );
+        assert_eq!(
+            mpi.output(folder.path(), 3),
+            expected,
+            "{mpi:?} {}",
+            source.display()
+        );
     }
 }
 
 #[test]
 fn narrow_and_unsigned_reductions_cross_ranks() {
-    check_on_ranks(&data("faults/narrow_reductions.c"), "--distribute bytes[block,*] --stationary bytes");
+    check_on_ranks(
+        &data("faults/narrow_reductions.c"),
+        "--distribute bytes[block,*] --stationary bytes",
+    );
 }
 
 #[test]
@@ -80,7 +107,11 @@ fn arrays_come_home_when_the_loop_reaches_them_under_another_name() {
     check_on_ranks(&data("faults/watched_through_pointer.c"), "");
     // Each has what comes before the loop, a further nest, and the loop's own statement.
     let cases = [
-        ("double rate = 0.5, *r = &rate;", "for (int i = 0; i < n; i++) u[i] += r[0];", "rate *= 0.9;"),
+        (
+            "double rate = 0.5, *r = &rate;",
+            "for (int i = 0; i < n; i++) u[i] += r[0];",
+            "rate *= 0.9;",
+        ),
         (
             "struct { double last, spare; } s = {0}; double *g = &s.last;",
             "for (int i = 0; i < one; i++) g[i] = u[n - 2 - i];\nstep += 0;\nfor (int i = 0; i < n; i++) u[i] += 0.01 * s.last;",
@@ -106,7 +137,10 @@ fn arrays_come_home_when_the_loop_reaches_them_under_another_name() {
              for (int i = 0; i < n; i++) printf(\"%a\\n\", u[i]);\nreturn !words;\n}}\n"
         );
         let file = scratch("main.c", &program);
-        assert!(succeed("compile --target mpi", &file.path).contains("stay on their ranks until"), "{program}");
+        assert!(
+            succeed("compile --target mpi", &file.path).contains("stay on their ranks until"),
+            "{program}"
+        );
         check_on_ranks(&file.path, "");
     }
 }
@@ -123,35 +157,64 @@ fn a_program_and_its_shared_libraries_may_all_be_translated() {
         own(9, x); linked(9, x);\nvoid (*loaded)(int, double *) = dlsym(dlopen(\"./libloaded.so\", RTLD_NOW), \"loaded\");\n\
         loaded(9, x); linked(9, x); own(9, x);\nprintf(\"%g\\n\", x[8]); }\n";
     let folder = tempfile::tempdir().unwrap();
-    let parts =
-        [("main", adder("own", "i") + main), ("linked", adder("linked", "100")), ("loaded", adder("loaded", "1000"))];
+    let parts = [
+        ("main", adder("own", "i") + main),
+        ("linked", adder("linked", "100")),
+        ("loaded", adder("loaded", "1000")),
+    ];
     for (name, text) in parts {
-        translate(&scratch("part.c", text).path, "--target mpi", &folder.path().join(format!("{name}.c")));
+        translate(
+            &scratch("part.c", text).path,
+            "--target mpi",
+            &folder.path().join(format!("{name}.c")),
+        );
     }
     for (mpi, exports) in BOTH.into_iter().zip(["", "-rdynamic"]) {
         mpi.build(folder.path(), "-shared -fPIC linked.c -o liblinked.so");
         mpi.build(folder.path(), "-shared -fPIC loaded.c -o libloaded.so");
-        mpi.build(folder.path(), &format!("-DTILEWRIGHT_TRACE {exports} main.c -L. -llinked '-Wl,-rpath,$ORIGIN'"));
-        let output = execute(mpi.launcher(folder.path(), 3).env("TILEWRIGHT_TRAFFIC", "traffic.json")).unwrap();
+        mpi.build(
+            folder.path(),
+            &format!("-DTILEWRIGHT_TRACE {exports} main.c -L. -llinked '-Wl,-rpath,$ORIGIN'"),
+        );
+        let output = execute(
+            mpi.launcher(folder.path(), 3)
+                .env("TILEWRIGHT_TRAFFIC", "traffic.json"),
+        )
+        .unwrap();
         assert_eq!(text(&output.stdout), "1216\n", "{mpi:?}");
         // Each of the four calls that the ranks serve sends 6 elements out and back.
         let traffic = std::fs::read_to_string(folder.path().join("traffic.json")).unwrap();
-        assert!(traffic.contains(&format!("\"bytes\": {},", 4 * 2 * 6 * 8)), "{traffic}");
+        assert!(
+            traffic.contains(&format!("\"bytes\": {},", 4 * 2 * 6 * 8)),
+            "{traffic}"
+        );
     }
 }
 
 #[test]
 fn a_second_mpi_init_gets_advice() {
-    for start in ["MPI_Init(&count, &words)", "MPI_Init_thread(&count, &words, MPI_THREAD_SINGLE, &count)"] {
-        let main =
-            format!("#include <mpi.h>\nint main(int count, char **words) {{ {start}; return MPI_Finalize(); }}\n");
+    for start in [
+        "MPI_Init(&count, &words)",
+        "MPI_Init_thread(&count, &words, MPI_THREAD_SINGLE, &count)",
+    ] {
+        let main = format!(
+            "#include <mpi.h>\nint main(int count, char **words) {{ {start}; return MPI_Finalize(); }}\n"
+        );
         let main = scratch("main.c", main);
-        translate(&scratch("part.c", adder("add", "i")).path, "--target mpi", &main.folder.path().join("part.c"));
+        translate(
+            &scratch("part.c", adder("add", "i")).path,
+            "--target mpi",
+            &main.folder.path().join("part.c"),
+        );
         for mpi in BOTH {
             mpi.build(main.folder.path(), "main.c part.c");
             let output = mpi.launcher(main.folder.path(), 2).output().unwrap();
             assert_eq!(output.status.code(), Some(1), "{mpi:?}");
-            assert_eq!(text(&output.stderr).matches("--emit library").count(), 1, "{mpi:?} {output:?}");
+            assert_eq!(
+                text(&output.stderr).matches("--emit library").count(),
+                1,
+                "{mpi:?} {output:?}"
+            );
         }
     }
 }
@@ -165,7 +228,16 @@ fn a_forked_child_may_run_a_region_too() {
     let file = scratch("main.c", adder("add", "i") + main);
     check_on_ranks(&file.path, "");
     translate(&file.path, "", &file.folder.path().join("out.c"));
-    assert_eq!(text(&shell(file.folder.path(), "gcc -fopenmp out.c && OMP_NUM_THREADS=3 ./a.out").stdout), "14\n18\n");
+    assert_eq!(
+        text(
+            &shell(
+                file.folder.path(),
+                "gcc -fopenmp out.c && OMP_NUM_THREADS=3 ./a.out"
+            )
+            .stdout
+        ),
+        "14\n18\n"
+    );
 }
 
 #[test]
@@ -178,9 +250,16 @@ fn threads_that_end_give_their_buffers_back() {
         struct mallinfo2 heap = mallinfo2(); printf(\"%zu\", heap.uordblks + heap.hblkhd); }\n";
     let file = scratch("main.c", program);
     translate(&file.path, "--target c", &file.folder.path().join("out.c"));
-    assert!(std::fs::read_to_string(file.folder.path().join("out.c")).unwrap().contains("tw_scratch(TW_PACKED"));
+    assert!(
+        std::fs::read_to_string(file.folder.path().join("out.c"))
+            .unwrap()
+            .contains("tw_scratch(TW_PACKED")
+    );
     let in_use = text(&shell(file.folder.path(), "gcc -O1 -pthread out.c && ./a.out").stdout);
-    assert!(in_use.parse::<usize>().unwrap() < 50_000, "{in_use} bytes are in use");
+    assert!(
+        in_use.parse::<usize>().unwrap() < 50_000,
+        "{in_use} bytes are in use"
+    );
 }
 
 const CALLER: &str = r#"#include "scale.h"
@@ -235,34 +314,59 @@ fn a_library_reports_failures_and_serves_two_threads() {
         for (int i = 1; i < n - 1; i++) b[i] += a[i - 1] + a[i + 1];\n#pragma endscop\n}\n";
     let main = scratch("main.c", CALLER);
     let folder = main.folder.path();
-    translate(&scratch("scale.c", kernel).path, "--emit library", &folder.join("scale.c"));
+    translate(
+        &scratch("scale.c", kernel).path,
+        "--emit library",
+        &folder.join("scale.c"),
+    );
     for mpi in BOTH {
         mpi.build(folder, "-pthread main.c scale.c");
-        let output = execute(mpi.launcher(folder, 2).env("TILEWRIGHT_TRAFFIC", "traffic.json")).unwrap();
+        let output = execute(
+            mpi.launcher(folder, 2)
+                .env("TILEWRIGHT_TRAFFIC", "traffic.json"),
+        )
+        .unwrap();
         assert_eq!(text(&output.stdout), "4 4 0 0\n", "{mpi:?}");
         // A call counts its own messages, one each way, whatever the other thread does.
-        assert!(std::fs::read_to_string(folder.join("traffic.json")).unwrap().contains("\"messages\": 2}"));
-        assert_eq!(text(&execute(mpi.launcher(folder, 2).arg("dup")).unwrap().stdout), "4 4 4 4\n");
+        assert!(
+            std::fs::read_to_string(folder.join("traffic.json"))
+                .unwrap()
+                .contains("\"messages\": 2}")
+        );
+        assert_eq!(
+            text(&execute(mpi.launcher(folder, 2).arg("dup")).unwrap().stdout),
+            "4 4 4 4\n"
+        );
         let aborted = mpi.launcher(folder, 2).arg("wait").output().unwrap();
-        assert!(!aborted.status.success() && aborted.stdout.is_empty(), "{aborted:?}");
+        assert!(
+            !aborted.status.success() && aborted.stdout.is_empty(),
+            "{aborted:?}"
+        );
     }
 }
 
 #[test]
 fn a_library_header_says_where_its_blocks_are_cut() {
-    let kernel =
-        "void f(int n, double a[n]) {\n#pragma scop\nfor (int i = 2; i < n; i++) a[i] *= 2;\n#pragma endscop\n}\n";
+    let kernel = "void f(int n, double a[n]) {\n#pragma scop\nfor (int i = 2; i < n; i++) a[i] *= 2;\n#pragma endscop\n}\n";
     let main = "#include \"cut.h\"\n#include <stdio.h>\nint main(void) { MPI_Init(0, 0); int rank; MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n\
         long rows = cut_subscripts(MPI_COMM_WORLD, (struct cut_sizes){10}, cut_array_a, 0, 0);\n\
         if (!rank) printf(\"%ld\", rows);\nreturn MPI_Finalize(); }\n";
     for (options, rows) in [("", "6"), ("--distribute a[block]", "5")] {
         let main = scratch("main.c", main);
         let folder = main.folder.path();
-        translate(&scratch("cut.c", kernel).path, &format!("--emit library {options}"), &folder.join("cut.c"));
+        translate(
+            &scratch("cut.c", kernel).path,
+            &format!("--emit library {options}"),
+            &folder.join("cut.c"),
+        );
         Mpi::OpenMpi.build(folder, "main.c cut.c");
         assert_eq!(Mpi::OpenMpi.output(folder, 2), rows);
         let header = std::fs::read_to_string(folder.join("cut.h")).unwrap();
-        assert_eq!(header.contains("cuts the subscripts in use, 2 to n - 1"), rows == "6", "{header}");
+        assert_eq!(
+            header.contains("cuts the subscripts in use, 2 to n - 1"),
+            rows == "6",
+            "{header}"
+        );
     }
 }
 
@@ -273,14 +377,20 @@ fn files_need_to_be_on_rank_0_alone() {
     let file = scratch("kernel.toml", kernel);
     let folder = file.folder.path();
     translate(&file.path, "--target c", &folder.join("one.c"));
-    shell(folder, "gcc one.c -o one && ./one --write A=first.npy && ./one --read A=first.npy --write A=second.npy");
+    shell(
+        folder,
+        "gcc one.c -o one && ./one --write A=first.npy && ./one --read A=first.npy --write A=second.npy",
+    );
     translate(&file.path, "--target mpi", &folder.join("out.c"));
     std::fs::create_dir(folder.join("elsewhere")).unwrap();
     for mpi in BOTH {
         mpi.build(folder, "out.c");
         let arguments = ["--read", "A=first.npy", "--write", "A=spread.npy"];
         let mut command = mpi.launcher(folder, 1);
-        command.args(arguments).args([":", "-n", "3", "-wdir"]).arg(folder.join("elsewhere"));
+        command
+            .args(arguments)
+            .args([":", "-n", "3", "-wdir"])
+            .arg(folder.join("elsewhere"));
         execute(command.arg(folder.join("a.out")).args(arguments)).unwrap();
         shell(folder, "cmp second.npy spread.npy && rm spread.npy");
     }

@@ -7,12 +7,21 @@ use tilewright::{Options, Target};
 use tilewright_judge::differential::{Trial, original_output};
 use tilewright_judge::random::{self, Variety};
 
-const STRICT: [&str; 4] = ["-DTILEWRIGHT_STRICT", "-Wall", "-Werror", "-Wno-builtin-declaration-mismatch"];
+const STRICT: [&str; 4] = [
+    "-DTILEWRIGHT_STRICT",
+    "-Wall",
+    "-Werror",
+    "-Wno-builtin-declaration-mismatch",
+];
 
 fn trial(target: Target, tile_sizes: &[u32], ranks: &[usize]) -> Trial {
     let mut options = Options::default();
     (options.target, options.tile_sizes) = (target, tile_sizes.to_vec());
-    Trial { options, ranks: ranks.to_vec(), flags: STRICT.to_vec() }
+    Trial {
+        options,
+        ranks: ranks.to_vec(),
+        flags: STRICT.to_vec(),
+    }
 }
 
 fn check_folder(folder: &str, trials: &[Trial]) {
@@ -20,10 +29,14 @@ fn check_folder(folder: &str, trials: &[Trial]) {
         let expected = original_output(&source).unwrap();
         for trial in trials {
             let context = format!("{} for {:?}", source.display(), trial.options.target);
-            let warnings = trial.check(&source, &expected).unwrap_or_else(|failure| panic!("{context}: {failure}"));
+            let warnings = trial
+                .check(&source, &expected)
+                .unwrap_or_else(|failure| panic!("{context}: {failure}"));
             let may_run_alone = trial.options.target == Target::Mpi && folder != "kernels";
             assert!(
-                warnings.iter().all(|it| may_run_alone && it.contains("size is not declared")),
+                warnings
+                    .iter()
+                    .all(|it| may_run_alone && it.contains("size is not declared")),
                 "{context}: {warnings:?}"
             );
         }
@@ -32,7 +45,13 @@ fn check_folder(folder: &str, trials: &[Trial]) {
 
 #[test]
 fn kernels_on_one_process() {
-    check_folder("kernels", &[trial(Target::OpenMp, &[], &[]), trial(Target::C, &[8, 5], &[])]);
+    check_folder(
+        "kernels",
+        &[
+            trial(Target::OpenMp, &[], &[]),
+            trial(Target::C, &[8, 5], &[]),
+        ],
+    );
 }
 
 #[test]
@@ -56,7 +75,9 @@ fn programs_that_once_went_wrong() {
         let expected = original_output(&source).unwrap();
         for target in [Target::C, Target::OpenMp, Target::Mpi] {
             let mut trial = trial(target, &[], &[3]);
-            trial.flags.extend(["-Wno-unknown-pragmas", "-Wno-unused-but-set-variable"]);
+            trial
+                .flags
+                .extend(["-Wno-unknown-pragmas", "-Wno-unused-but-set-variable"]);
             trial
                 .check(&source, &expected)
                 .unwrap_or_else(|failure| panic!("{} for {target:?}: {failure}", source.display()));
@@ -70,9 +91,15 @@ fn loops_that_once_stalled_the_compiler() {
         let expected = original_output(&source).unwrap();
         for target in [Target::OpenMp, Target::Mpi] {
             let context = format!("{} for {target:?}", source.display());
-            let warnings =
-                trial(target, &[], &[3]).check(&source, &expected).unwrap_or_else(|why| panic!("{context}: {why}"));
-            assert!(warnings.iter().all(|warning| !warning.contains("stays as it is")), "{context}: {warnings:?}");
+            let warnings = trial(target, &[], &[3])
+                .check(&source, &expected)
+                .unwrap_or_else(|why| panic!("{context}: {why}"));
+            assert!(
+                warnings
+                    .iter()
+                    .all(|warning| !warning.contains("stays as it is")),
+                "{context}: {warnings:?}"
+            );
         }
     }
 }
@@ -80,7 +107,9 @@ fn loops_that_once_stalled_the_compiler() {
 #[test]
 fn look_alikes_get_no_reduction_clause_or_register_tile() {
     let source = data("accept/mixed_reductions.c");
-    trial(Target::OpenMp, &[], &[]).check(&source, &original_output(&source).unwrap()).unwrap();
+    trial(Target::OpenMp, &[], &[])
+        .check(&source, &original_output(&source).unwrap())
+        .unwrap();
 }
 
 #[test]
@@ -93,10 +122,19 @@ fn a_cast_in_a_kernel_files_subscript_wraps() {
 
 #[test]
 fn awkward_c_keeps_its_result() {
-    for name in ["broken_assumptions", "hidden_overlaps", "indirect_write", "overlapping_args", "while_loop"] {
+    for name in [
+        "broken_assumptions",
+        "hidden_overlaps",
+        "indirect_write",
+        "overlapping_args",
+        "while_loop",
+    ] {
         let source = data(&format!("guard/{name}.c"));
         for target in [Target::OpenMp, Target::Mpi] {
-            let lenient = Trial { flags: Vec::new(), ..trial(target, &[4], &[3]) };
+            let lenient = Trial {
+                flags: Vec::new(),
+                ..trial(target, &[4], &[3])
+            };
             lenient
                 .check(&source, &original_output(&source).unwrap())
                 .unwrap_or_else(|failure| panic!("{name}: {failure}"));
@@ -106,17 +144,28 @@ fn awkward_c_keeps_its_result() {
 
 #[test]
 fn strict_builds_make_a_fallback_fatal() {
-    let failure = trial(Target::OpenMp, &[], &[]).check(&data("guard/overlapping_args.c"), "").unwrap_err();
-    assert!(failure.to_string().contains("its arrays overlap"), "{failure}");
+    let failure = trial(Target::OpenMp, &[], &[])
+        .check(&data("guard/overlapping_args.c"), "")
+        .unwrap_err();
+    assert!(
+        failure.to_string().contains("its arrays overlap"),
+        "{failure}"
+    );
 }
 
 #[test]
 fn regions_that_are_refused_stay_with_keep_going() {
     for target in [Target::OpenMp, Target::Mpi] {
-        let (source, mut trial) = (data("guard/call_side_effect.c"), trial(target, &[], &[2]));
+        let source = data("guard/call_side_effect.c");
+        let mut trial = trial(target, &[], &[2]);
         (trial.options.keep_going, trial.flags) = (true, Vec::new());
-        let warnings = trial.check(&source, &original_output(&source).unwrap()).unwrap();
-        assert!(matches!(&warnings[..], [only] if only.contains("stays as it is")), "{warnings:?}");
+        let warnings = trial
+            .check(&source, &original_output(&source).unwrap())
+            .unwrap();
+        assert!(
+            matches!(&warnings[..], [only] if only.contains("stays as it is")),
+            "{warnings:?}"
+        );
     }
 }
 
@@ -124,13 +173,28 @@ fn regions_that_are_refused_stay_with_keep_going() {
 fn grids_of_any_shape_and_order() {
     type Case<'a> = (&'a str, &'a [&'a str], Option<&'a str>, &'a [usize]);
     let cases: [Case; 4] = [
-        ("matmul", &["C[block,block]", "A[block,block] onto 2x3 col", "B[*,block]"], Some("3x2"), &[6]),
-        ("jacobi_3d", &["U[block,block,block]", "V[block,block,block]"], None, &[1, 8]),
+        (
+            "matmul",
+            &[
+                "C[block,block]",
+                "A[block,block] onto 2x3 col",
+                "B[*,block]",
+            ],
+            Some("3x2"),
+            &[6],
+        ),
+        (
+            "jacobi_3d",
+            &["U[block,block,block]", "V[block,block,block]"],
+            None,
+            &[1, 8],
+        ),
         ("gauss_seidel", &["U[block,block]"], None, &[4]),
         ("contraction", &["R[*,block,*,*]"], None, &[9]),
     ];
     for (name, distributions, grid, ranks) in cases {
-        let (source, mut trial) = (data(&format!("kernels/{name}.c")), trial(Target::Mpi, &[], ranks));
+        let source = data(&format!("kernels/{name}.c"));
+        let mut trial = trial(Target::Mpi, &[], ranks);
         trial.options.distributions = distributions.iter().map(|text| text.to_string()).collect();
         trial.options.grid = grid.map(String::from);
         trial.flags.push("-DTILEWRIGHT_MESSAGE_LIMIT=1000");
@@ -147,7 +211,12 @@ fn random_programs() {
     let plain = (0..4).chain([996, 1041]).map(|seed| (seed, Variety::Plain));
     for (seed, variety) in plain.chain((4..16).map(|seed| (seed, Variety::Varied))) {
         let outcome = random::check(seed, variety, &[Target::OpenMp, Target::Mpi]);
-        let warnings = outcome.unwrap_or_else(|failure| panic!("seed {seed}: {failure}")).warnings;
-        assert!(warnings.iter().all(|warning| !warning.contains("verifier")), "{warnings:?}");
+        let warnings = outcome
+            .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"))
+            .warnings;
+        assert!(
+            warnings.iter().all(|warning| !warning.contains("verifier")),
+            "{warnings:?}"
+        );
     }
 }

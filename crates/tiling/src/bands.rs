@@ -13,7 +13,8 @@ use crate::{Place, Tiler};
 
 /// The outer loops of `order` that may change places, and what is inside them.
 pub fn permutable<'a>(order: &'a Tree, constraints: &Constraints) -> Result<(Vec<Loop>, &'a Tree)> {
-    let (mut members, mut body) = (Vec::new(), order);
+    let mut members = Vec::new();
+    let mut body = order;
     while let Tree::Loop(member, inner) = body
         && (members.is_empty() || constraints.allow(member)?)
     {
@@ -25,12 +26,26 @@ pub fn permutable<'a>(order: &'a Tree, constraints: &Constraints) -> Result<(Vec
 
 impl Tiler<'_> {
     /// Tiles the bands of `order`, a valid order for the instances that `constraints` relate.
-    pub(crate) fn bands(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Tree> {
+    pub(crate) fn bands(
+        &mut self,
+        place: &Place,
+        order: &Tree,
+        constraints: &Constraints,
+    ) -> Result<Tree> {
         let (members, body) = permutable(order, constraints)?;
         if members.is_empty() {
-            let child = |child: &Tree| self.bands(place, child, &constraints.among(&child.statements()));
-            let children = order.children().iter().map(child).collect::<Result<Vec<_>>>()?;
-            return Ok(if children.is_empty() { order.clone() } else { Tree::sequence(children) });
+            let child =
+                |child: &Tree| self.bands(place, child, &constraints.among(&child.statements()));
+            let children = order
+                .children()
+                .iter()
+                .map(child)
+                .collect::<Result<Vec<_>>>()?;
+            return Ok(if children.is_empty() {
+                order.clone()
+            } else {
+                Tree::sequence(children)
+            });
         } else if place.is_in_tile {
             return self.points(place, members, body, constraints);
         }
@@ -39,7 +54,11 @@ impl Tiler<'_> {
             && (body.depth() == 0 || constraints.independent(self.scop, member)?.is_none())
         {
             let member = self.run_apart(place, member.clone(), body.depth() == 0, constraints)?;
-            let member = if body.depth() == 0 { self.reduce_in_lanes(member, body, constraints)? } else { member };
+            let member = if body.depth() == 0 {
+                self.reduce_in_lanes(member, body, constraints)?
+            } else {
+                member
+            };
             let how = ["stays in order", "runs in parallel", "is vectorised"][member.mode as usize];
             self.note(order, format!("a band of one loop, which {how}"));
             let body = self.bands(&place.inside(&member), body, &constraints.within(&member)?)?;
@@ -50,29 +69,58 @@ impl Tiler<'_> {
         let threads = describe_threads(&tiles);
         self.note(
             order,
-            format!("a permutable band of {}, in tiles of {}{threads}", members.len(), sizes.iter().join(" x ")),
+            format!(
+                "a permutable band of {}, in tiles of {}{threads}",
+                members.len(),
+                sizes.iter().join(" x ")
+            ),
         );
-        let inner = self.points(&place.inside_all(&tiles), members, body, &constraints.within_all(&tiles)?)?;
+        let inner = self.points(
+            &place.inside_all(&tiles),
+            members,
+            body,
+            &constraints.within_all(&tiles)?,
+        )?;
         Ok(Tree::nest(tiles, inner))
     }
 
     /// Vectorises an innermost loop that carries nothing but a reduction into one element, if that may be reordered.
-    pub(crate) fn reduce_in_lanes(&self, mut around: Loop, body: &Tree, constraints: &Constraints) -> Result<Loop> {
-        let (Tree::Leaf(leaf), Mode::Sequential) = (body, around.mode) else { return Ok(around) };
+    pub(crate) fn reduce_in_lanes(
+        &self,
+        mut around: Loop,
+        body: &Tree,
+        constraints: &Constraints,
+    ) -> Result<Loop> {
+        let (Tree::Leaf(leaf), Mode::Sequential) = (body, around.mode) else {
+            return Ok(around);
+        };
         let statement = &self.scop[leaf.statement];
-        let Some(reduction) = statement.reduction.filter(|it| it.is_reorderable(self.options.reordering)) else {
+        let Some(reduction) = statement
+            .reduction
+            .filter(|it| it.is_reorderable(self.options.reordering))
+        else {
             return Ok(around);
         };
         let cell = &statement.accesses[reduction.accumulator];
         let same_cell = cell.relation.meets(&cell.relation)?;
-        let others = statement.accesses.iter().filter(|it| it.array == cell.array && !std::ptr::eq(*it, cell));
-        let mut aliases = others.map(|other| cell.relation.meets(&other.relation)?.intersect(&same_cell)?.is_empty());
+        let others = statement
+            .accesses
+            .iter()
+            .filter(|it| it.array == cell.array && !std::ptr::eq(*it, cell));
+        let mut aliases = others.map(|other| {
+            cell.relation
+                .meets(&other.relation)?
+                .intersect(&same_cell)?
+                .is_empty()
+        });
         let is_alone = !constraints.0.is_empty()
-            && constraints
-                .0
-                .iter()
-                .all(|it| it.array == Some(cell.array) && it.relation.is_subset(&same_cell).unwrap_or(false));
-        if is_alone && !cell.subscripts.is_empty() && aliases.all(|is_apart| is_apart.unwrap_or(false)) {
+            && constraints.0.iter().all(|it| {
+                it.array == Some(cell.array) && it.relation.is_subset(&same_cell).unwrap_or(false)
+            });
+        if is_alone
+            && !cell.subscripts.is_empty()
+            && aliases.all(|is_apart| is_apart.unwrap_or(false))
+        {
             (around.mode, around.reduced) = (Mode::Vector, vec![cell.array]);
         }
         Ok(around)
@@ -86,7 +134,11 @@ impl Tiler<'_> {
         is_innermost: bool,
         constraints: &Constraints,
     ) -> Result<Loop> {
-        let mode = if !place.is_threaded { Mode::Parallel } else { Mode::Vector };
+        let mode = if !place.is_threaded {
+            Mode::Parallel
+        } else {
+            Mode::Vector
+        };
         if (is_innermost || mode == Mode::Parallel)
             && let Some(reduced) = constraints.independent(self.scop, &around)?
         {
@@ -103,14 +155,21 @@ impl Tiler<'_> {
         sizes: &[i64],
         constraints: &Constraints,
     ) -> Result<Vec<Loop>> {
-        let mut tiles =
-            members.iter().zip(sizes).map(|(member, size)| member.tiles(*size)).collect::<Result<Vec<_>>>()?;
+        let mut tiles = members
+            .iter()
+            .zip(sizes)
+            .map(|(member, size)| member.tiles(*size))
+            .collect::<Result<Vec<_>>>()?;
         if place.is_threaded {
             return Ok(tiles);
         }
         for (position, member) in members.iter().enumerate() {
             if let Some(reduced) = constraints.independent(self.scop, member)? {
-                let parallel = Loop { mode: Mode::Parallel, reduced, ..tiles.remove(position) };
+                let parallel = Loop {
+                    mode: Mode::Parallel,
+                    reduced,
+                    ..tiles.remove(position)
+                };
                 tiles.insert(0, parallel);
                 return Ok(tiles);
             }
@@ -118,10 +177,22 @@ impl Tiler<'_> {
         if let [first, second, ..] = &mut tiles[..] {
             let wavefront = Loop {
                 role: Role::Wavefronts,
-                ..second.map(|id, tile| first.iteration.get(&id).map_or(Ok(tile.clone()), |other| tile.add(other)))?
+                ..second.map(|id, tile| {
+                    first
+                        .iteration
+                        .get(&id)
+                        .map_or(Ok(tile.clone()), |other| tile.add(other))
+                })?
             };
-            if let Some(reduced) = constraints.within(&wavefront)?.independent(self.scop, first)? {
-                *second = Loop { mode: Mode::Parallel, reduced, ..std::mem::replace(first, wavefront) };
+            if let Some(reduced) = constraints
+                .within(&wavefront)?
+                .independent(self.scop, first)?
+            {
+                *second = Loop {
+                    mode: Mode::Parallel,
+                    reduced,
+                    ..std::mem::replace(first, wavefront)
+                };
             }
         }
         Ok(tiles)
@@ -130,10 +201,14 @@ impl Tiler<'_> {
 
 pub fn describe_threads(tiles: &[Loop]) -> &'static str {
     match tiles.first() {
-        Some(Loop { role: Role::Wavefronts, .. }) => {
-            "; every loop carries a dependence, so threads share each wavefront of tiles"
-        }
-        Some(Loop { mode: Mode::Parallel, .. }) => "; no dependence crosses the outer tile loop, so threads share it",
+        Some(Loop {
+            role: Role::Wavefronts,
+            ..
+        }) => "; every loop carries a dependence, so threads share each wavefront of tiles",
+        Some(Loop {
+            mode: Mode::Parallel,
+            ..
+        }) => "; no dependence crosses the outer tile loop, so threads share it",
         _ => "",
     }
 }

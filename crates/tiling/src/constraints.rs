@@ -5,7 +5,8 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 use tilewright_isl::Map;
 use tilewright_model::{
-    ArrayId, Dependence, DependenceKind, Loop, Reordering, Result, Scop, StatementId, Tree, relaxed_dependences,
+    ArrayId, Dependence, DependenceKind, Loop, Reordering, Result, Scop, StatementId, Tree,
+    relaxed_dependences,
 };
 
 #[derive(Debug, Clone)]
@@ -27,12 +28,15 @@ impl Constraints {
 
     /// Those that say which of two instances comes first.
     pub fn ordering(&self) -> impl Iterator<Item = &Dependence> {
-        self.0.iter().filter(|dependence| dependence.kind != DependenceKind::Reduction)
+        self.0
+            .iter()
+            .filter(|dependence| dependence.kind != DependenceKind::Reduction)
     }
 
     pub fn among(&self, statements: &[StatementId]) -> Self {
-        let inside =
-            |dependence: &&Dependence| statements.contains(&dependence.source) && statements.contains(&dependence.sink);
+        let inside = |dependence: &&Dependence| {
+            statements.contains(&dependence.source) && statements.contains(&dependence.sink)
+        };
         Constraints(self.0.iter().filter(inside).cloned().collect())
     }
 
@@ -42,7 +46,10 @@ impl Constraints {
         for dependence in &self.0 {
             let relation = change(dependence)?;
             if !relation.is_empty()? {
-                left.push(Dependence { relation, ..dependence.clone() });
+                left.push(Dependence {
+                    relation,
+                    ..dependence.clone()
+                });
             }
         }
         Ok(Constraints(left))
@@ -50,26 +57,42 @@ impl Constraints {
 
     /// `{ a -> b : around(a) = around(b) }`.
     pub fn within(&self, around: &Loop) -> Result<Self> {
-        self.refine(|it| Ok(it.relation.intersect(&around.of(it.source).eq_map(around.of(it.sink))?)?))
+        self.refine(|it| {
+            Ok(it
+                .relation
+                .intersect(&around.of(it.source).eq_map(around.of(it.sink))?)?)
+        })
     }
 
     pub(crate) fn within_all(&self, loops: &[Loop]) -> Result<Self> {
-        loops.iter().try_fold(self.clone(), |left, around| left.within(around))
+        loops
+            .iter()
+            .try_fold(self.clone(), |left, around| left.within(around))
     }
 
     /// Those between instances of the tree, which has one leaf for a statement at most.
     pub fn restricted_to(&self, tree: &Tree) -> Result<Self> {
-        let instances: std::collections::BTreeMap<_, _> =
-            tree.leaves().into_iter().map(|leaf| (leaf.statement, &leaf.instances)).collect();
+        let instances: std::collections::BTreeMap<_, _> = tree
+            .leaves()
+            .into_iter()
+            .map(|leaf| (leaf.statement, &leaf.instances))
+            .collect();
         self.among(&tree.statements()).refine(|it| {
-            Ok(it.relation.intersect_domain(instances[&it.source])?.intersect_range(instances[&it.sink])?)
+            Ok(it
+                .relation
+                .intersect_domain(instances[&it.source])?
+                .intersect_range(instances[&it.sink])?)
         })
     }
 
     /// Whether no dependence runs against the loop.
     pub fn allow(&self, around: &Loop) -> Result<bool> {
         for it in self.ordering() {
-            if !it.relation.intersect(&around.of(it.source).gt_map(around.of(it.sink))?)?.is_empty()? {
+            if !it
+                .relation
+                .intersect(&around.of(it.source).gt_map(around.of(it.sink))?)?
+                .is_empty()?
+            {
                 return Ok(false);
             }
         }
@@ -80,11 +103,15 @@ impl Constraints {
     pub fn independent(&self, scop: &Scop, around: &Loop) -> Result<Option<Vec<ArrayId>>> {
         let mut reduced = Vec::new();
         for it in &self.0 {
-            if it.relation.is_subset(&around.of(it.source).eq_map(around.of(it.sink))?)? {
+            if it
+                .relation
+                .is_subset(&around.of(it.source).eq_map(around.of(it.sink))?)?
+            {
                 continue;
             }
-            let is_private =
-                |array: &ArrayId| scop[*array].rank() == 0 && self.ordering().all(|other| other.array != Some(*array));
+            let is_private = |array: &ArrayId| {
+                scop[*array].rank() == 0 && self.ordering().all(|other| other.array != Some(*array))
+            };
             match it.array.filter(is_private) {
                 Some(scalar) => reduced.push(scalar),
                 None => return Ok(None),

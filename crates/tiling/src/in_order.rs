@@ -36,10 +36,12 @@ impl Tiler<'_> {
         if !matches!(part, Tree::Loop(..)) {
             return self.each_child(part, |tiler, child| tiler.nests_in_order(place, child));
         }
-        let marked = with_share(0.8, || self.loops_in_order(place, part, &self.conflicts(place, part)?));
+        let marked = with_share(0.8, || {
+            self.loops_in_order(place, part, &self.conflicts(place, part)?)
+        });
         match marked {
-            Err(Error::Isl(failure)) => {
-                self.account.budget_exceeded = true;
+            Err(Error::GaveUp(failure)) => {
+                self.rationale.budget_exceeded = true;
                 self.note(part, format!("{failure}, so the loops run as they stand"));
                 Ok(part.clone())
             }
@@ -49,14 +51,30 @@ impl Tiler<'_> {
 
     pub(crate) fn conflicts(&self, place: &Place, part: &Tree) -> Result<Constraints> {
         let order = Tree::nest(place.outer.clone(), part.clone());
-        Constraints(conflict_dependences(self.scop, &order, self.options.reordering)?).within_all(&place.outer)
+        Constraints(conflict_dependences(
+            self.scop,
+            &order,
+            self.options.reordering,
+        )?)
+        .within_all(&place.outer)
     }
 
-    fn loops_in_order(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Tree> {
+    fn loops_in_order(
+        &mut self,
+        place: &Place,
+        order: &Tree,
+        constraints: &Constraints,
+    ) -> Result<Tree> {
         let Tree::Loop(around, body) = order else {
-            let inner = |child: &Tree| self.loops_in_order(place, child, &constraints.among(&child.statements()));
+            let inner = |child: &Tree| {
+                self.loops_in_order(place, child, &constraints.among(&child.statements()))
+            };
             let children: Vec<_> = order.children().iter().map(inner).try_collect()?;
-            return Ok(if children.is_empty() { order.clone() } else { Tree::sequence(children) });
+            return Ok(if children.is_empty() {
+                order.clone()
+            } else {
+                Tree::sequence(children)
+            });
         };
         if !self.options.tile_sizes.is_empty() && !place.is_in_tile {
             return self.tiles_in_order(place, order, constraints);
@@ -64,33 +82,61 @@ impl Tiler<'_> {
         let is_innermost = body.depth() == 0;
         // An innermost loop inside a tile is too short to start threads for, again and again.
         let is_threaded = place.is_threaded || is_innermost && has_tile_loop(&place.outer)?;
-        let around =
-            self.run_apart(&Place { is_threaded, ..place.clone() }, around.clone(), is_innermost, constraints)?;
+        let around = self.run_apart(
+            &Place {
+                is_threaded,
+                ..place.clone()
+            },
+            around.clone(),
+            is_innermost,
+            constraints,
+        )?;
         if around.mode == Mode::Parallel {
             self.note(
                 order,
-                format!("no dependence crosses loop {} of the nest, so threads share it", place.outer.len() + 1),
+                format!(
+                    "no dependence crosses loop {} of the nest, so threads share it",
+                    place.outer.len() + 1
+                ),
             );
         }
-        let body = self.loops_in_order(&place.inside(&around), body, &constraints.within(&around)?)?;
+        let body =
+            self.loops_in_order(&place.inside(&around), body, &constraints.within(&around)?)?;
         Ok(around.around(body))
     }
 
     /// Tiles the outermost permutable band, and keeps the order inside a tile. A band of one loop gains nothing by that.
-    fn tiles_in_order(&mut self, place: &Place, order: &Tree, constraints: &Constraints) -> Result<Tree> {
+    fn tiles_in_order(
+        &mut self,
+        place: &Place,
+        order: &Tree,
+        constraints: &Constraints,
+    ) -> Result<Tree> {
         let (members, body) = permutable(order, constraints)?;
         if let [only] = &members[..]
             && body.depth() > 0
         {
             let around = self.run_apart(place, only.clone(), false, constraints)?;
-            let body = self.loops_in_order(&place.inside(&around), body, &constraints.within(&around)?)?;
+            let body =
+                self.loops_in_order(&place.inside(&around), body, &constraints.within(&around)?)?;
             return Ok(around.around(body));
         }
         let sizes = self.tile_sizes(place, &members, body, constraints)?;
         let tiles = self.tile_loops(place, &members, &sizes, constraints)?;
-        let (count, sides, threads) = (members.len(), sizes.iter().join(" x "), describe_threads(&tiles));
-        self.note(order, format!("a permutable band of {count} in the given order, in tiles of {sides}{threads}"));
-        let in_tile = Place { is_in_tile: true, is_threaded: true, ..place.inside_all(&tiles) };
+        let count = members.len();
+        let sides = sizes.iter().join(" x ");
+        let threads = describe_threads(&tiles);
+        self.note(
+            order,
+            format!(
+                "a permutable band of {count} in the given order, in tiles of {sides}{threads}"
+            ),
+        );
+        let in_tile = Place {
+            is_in_tile: true,
+            is_threaded: true,
+            ..place.inside_all(&tiles)
+        };
         let points = self.loops_in_order(&in_tile, order, &constraints.within_all(&tiles)?)?;
         Ok(Tree::nest(tiles, points))
     }

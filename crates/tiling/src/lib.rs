@@ -68,7 +68,7 @@ pub struct Options {
 
 /// Why the schedules are as they are.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Account {
+pub struct Rationale {
     pub reasons: Vec<String>,
     pub candidates: Vec<Candidate>,
     /// The strategies that were taken.
@@ -90,7 +90,7 @@ pub struct Candidate {
 pub struct Tiler<'a> {
     scop: &'a Scop,
     options: &'a Options,
-    pub account: Account,
+    pub rationale: Rationale,
 }
 
 /// Where in the new schedule a subtree stands.
@@ -106,11 +106,17 @@ struct Place {
 impl Place {
     fn inside(&self, around: &Loop) -> Place {
         let is_threaded = self.is_threaded || around.mode == Mode::Parallel;
-        Place { outer: [&self.outer[..], std::slice::from_ref(around)].concat(), is_threaded, ..*self }
+        Place {
+            outer: [&self.outer[..], std::slice::from_ref(around)].concat(),
+            is_threaded,
+            ..*self
+        }
     }
 
     fn inside_all(&self, loops: &[Loop]) -> Place {
-        loops.iter().fold(self.clone(), |place, around| place.inside(around))
+        loops
+            .iter()
+            .fold(self.clone(), |place, around| place.inside(around))
     }
 }
 
@@ -120,8 +126,8 @@ impl Strategy {
     }
 }
 
-impl Account {
-    pub fn absorb(&mut self, other: Account) {
+impl Rationale {
+    pub fn absorb(&mut self, other: Rationale) {
         self.reasons.extend(other.reasons);
         self.candidates.extend(other.candidates);
         self.strategies.extend(other.strategies);
@@ -131,7 +137,11 @@ impl Account {
 
 impl<'a> Tiler<'a> {
     pub fn new(scop: &'a Scop, options: &'a Options) -> Self {
-        Tiler { scop, options, account: Account::default() }
+        Tiler {
+            scop,
+            options,
+            rationale: Rationale::default(),
+        }
     }
 
     /// A tiled order for `part` of the original order, within one iteration of the `outer` loops.
@@ -141,7 +151,11 @@ impl<'a> Tiler<'a> {
     }
 
     fn place(&self, outer: &[Loop]) -> Place {
-        Place { outer: outer.to_vec(), is_threaded: !self.options.threads, is_in_tile: false }
+        Place {
+            outer: outer.to_vec(),
+            is_threaded: !self.options.threads,
+            is_in_tile: false,
+        }
     }
 
     /// Schedules the part as a whole if it can, and otherwise what is inside it.
@@ -152,26 +166,35 @@ impl<'a> Tiler<'a> {
         if part.statements().len() <= MOST_AT_ONCE {
             let mut trial = Tiler::new(self.scop, self.options);
             match with_share(0.8, || trial.whole(place, part)) {
-                Err(Error::Isl(failure)) => {
-                    self.account.budget_exceeded = true;
+                Err(Error::GaveUp(failure)) => {
+                    self.rationale.budget_exceeded = true;
                     self.note(part, format!("{failure}, so the outer structure stays"));
                 }
                 result => {
-                    self.account.absorb(trial.account);
+                    self.rationale.absorb(trial.rationale);
                     return result;
                 }
             }
         } else if matches!(part, Tree::Loop(..)) {
-            self.note(part, "too many statements to schedule at once, so their outer loop stays".to_owned());
+            self.note(
+                part,
+                "too many statements to schedule at once, so their outer loop stays".to_owned(),
+            );
         }
         let Tree::Loop(around, body) = part else {
             return self.each_child(part, |tiler, child| tiler.part(place, child));
         };
         // The loop that stays still goes to the threads if it can.
-        let shared_out =
-            with_share(0.5, || self.run_apart(place, around.clone(), body.depth() == 0, &self.conflicts(place, part)?));
+        let shared_out = with_share(0.5, || {
+            self.run_apart(
+                place,
+                around.clone(),
+                body.depth() == 0,
+                &self.conflicts(place, part)?,
+            )
+        });
         let around = match shared_out {
-            Err(Error::Isl(_)) => around.clone(),
+            Err(Error::GaveUp(_)) => around.clone(),
             shared_out => shared_out?,
         };
         let body = self.part(&place.inside(&around), body)?;
@@ -179,25 +202,46 @@ impl<'a> Tiler<'a> {
     }
 
     /// The sequence of what `arrange` makes of each child. One child cannot spend what the later ones need.
-    fn each_child(&mut self, part: &Tree, mut arrange: impl FnMut(&mut Self, &Tree) -> Result<Tree>) -> Result<Tree> {
+    fn each_child(
+        &mut self,
+        part: &Tree,
+        mut arrange: impl FnMut(&mut Self, &Tree) -> Result<Tree>,
+    ) -> Result<Tree> {
         let mut children = Vec::new();
-        let mut nests_left = part.children().iter().filter(|child| child.depth() > 0).count();
+        let mut nests_left = part
+            .children()
+            .iter()
+            .filter(|child| child.depth() > 0)
+            .count();
         for child in part.children() {
             children.push(with_share(fair_share(nests_left), || arrange(self, child))?);
             nests_left -= usize::from(child.depth() > 0);
         }
-        Ok(if children.is_empty() { part.clone() } else { Tree::sequence(children) })
+        Ok(if children.is_empty() {
+            part.clone()
+        } else {
+            Tree::sequence(children)
+        })
     }
 
     fn names(&self, part: &Tree) -> String {
-        let names = part.statements().into_iter().sorted().map(|id| self.scop[id].name.as_str()).collect_vec();
-        if let [first, _, _, _, _, .., last] = names[..] { format!("{first} to {last}") } else { names.join(", ") }
+        let names = part
+            .statements()
+            .into_iter()
+            .sorted()
+            .map(|id| self.scop[id].name.as_str())
+            .collect_vec();
+        if let [first, _, _, _, _, .., last] = names[..] {
+            format!("{first} to {last}")
+        } else {
+            names.join(", ")
+        }
     }
 
     fn note(&mut self, part: &Tree, reason: String) {
         let reason = format!("{}: {reason}", self.names(part));
-        if !self.account.reasons.contains(&reason) {
-            self.account.reasons.push(reason);
+        if !self.rationale.reasons.contains(&reason) {
+            self.rationale.reasons.push(reason);
         }
     }
 }

@@ -25,7 +25,11 @@ pub struct Machine {
 
 impl Default for Machine {
     fn default() -> Self {
-        Machine { level_1: 32 << 10, level_2: 1 << 20, vector_bytes: None }
+        Machine {
+            level_1: 32 << 10,
+            level_2: 1 << 20,
+            vector_bytes: None,
+        }
     }
 }
 
@@ -33,24 +37,43 @@ impl Machine {
     /// The operands of a register tile's rows take half the first-level cache, and those of a
     /// task's columns half the second.
     pub(crate) fn shape(&self, block: &mut Block, product: &Product) {
-        let bytes =
-            |terms: &[tilewright_model::Expr<_>]| terms.iter().map(|term| term.ty.bytes() as i64).sum::<i64>().max(4);
+        let bytes = |terms: &[tilewright_model::Expr<_>]| {
+            terms
+                .iter()
+                .map(|term| term.ty.bytes() as i64)
+                .sum::<i64>()
+                .max(4)
+        };
         block.vectors = if product.of_columns.len() == 1 { 3 } else { 2 };
         block.vector_bytes = self.vector_bytes;
         block.packed_steps = (self.level_1 / 2 / TILE_ROWS / bytes(&product.of_rows)).clamp(8, 512);
-        block.packed_columns = (self.level_2 / 2 / block.packed_steps / bytes(&product.of_columns)).max(1);
+        block.packed_columns =
+            (self.level_2 / 2 / block.packed_steps / bytes(&product.of_columns)).max(1);
     }
 }
 
 impl Tiler<'_> {
     /// The levels of tiles of cells for updates that reach register tiles, and for those that do not.
-    pub(crate) fn cell_sizes<'a>(&self, updates: impl Iterator<Item = &'a Framing>) -> [Vec<[i64; 2]>; 2] {
-        let widths = updates.filter_map(|it| Some(it.block.vectors * WIDEST_VECTOR / it.lane_bytes?));
-        let (width, fits) = (widths.max().unwrap_or(32), (self.options.machine.level_2 as f64 / 28.0).sqrt() as i64);
-        let given = |position: usize| self.options.tile_sizes.get(position).or(self.options.tile_sizes.last()).copied();
+    pub(crate) fn cell_sizes<'a>(
+        &self,
+        updates: impl Iterator<Item = &'a Framing>,
+    ) -> [Vec<[i64; 2]>; 2] {
+        let widths =
+            updates.filter_map(|it| Some(it.block.vectors * WIDEST_VECTOR / it.lane_bytes?));
+        let width = widths.max().unwrap_or(32);
+        let fits = (self.options.machine.level_2 as f64 / 28.0).sqrt() as i64;
+        let given = |position: usize| {
+            self.options
+                .tile_sizes
+                .get(position)
+                .or(self.options.tile_sizes.last())
+                .copied()
+        };
         let top = [0, 1].map(|position| given(position).unwrap_or((fits / width).max(1) * width));
         let mut square = vec![top];
-        square.extend((top[0] > width && top.iter().all(|size| size % width == 0)).then_some([width; 2]));
+        square.extend(
+            (top[0] > width && top.iter().all(|size| size % width == 0)).then_some([width; 2]),
+        );
         square.push([1, square[square.len() - 1][1]]);
         let wide = [given(0).unwrap_or(32), given(1).unwrap_or(128)];
         [square, vec![wide, [1, wide[1]]]]
@@ -67,30 +90,56 @@ impl Tiler<'_> {
     ) -> Result<Vec<i64>> {
         let given = &self.options.tile_sizes;
         if let Some(last) = given.last() {
-            return Ok((0..members.len()).map(|position| *given.get(position).unwrap_or(last)).collect());
+            return Ok((0..members.len())
+                .map(|position| *given.get(position).unwrap_or(last))
+                .collect());
         }
-        let inner = if body.depth() == 0 { self.innermost(place, members, body, constraints)? } else { None };
+        let inner = if body.depth() == 0 {
+            self.innermost(place, members, body, constraints)?
+        } else {
+            None
+        };
         let Some(inner) = inner else {
             let short = if members.len() == 1 { 8 } else { 32 };
-            let size = |position| Ok(if self.is_unit_stride(place, members, position, body)? { 256 } else { short });
+            let size = |position| {
+                Ok(if self.is_unit_stride(place, members, position, body)? {
+                    256
+                } else {
+                    short
+                })
+            };
             return (0..members.len()).map(size).collect();
         };
 
-        let accesses = body.statements().into_iter().flat_map(|id| self.scop.shared_accesses(id));
+        let accesses = body
+            .statements()
+            .into_iter()
+            .flat_map(|id| self.scop.shared_accesses(id));
         let arrays = accesses
             .map(|access| &self.scop[access.array])
             .unique_by(|array| &array.name)
             .max_set_by_key(|array| array.rank());
-        let bytes_a_point = arrays.iter().map(|array| array.element.bytes() as i64).sum::<i64>().max(1);
-        let rank = arrays.first().map_or(1, |array| array.rank()).clamp(1, members.len());
-        let Machine { level_1, level_2, .. } = self.options.machine;
+        let bytes_a_point = arrays
+            .iter()
+            .map(|array| array.element.bytes() as i64)
+            .sum::<i64>()
+            .max(1);
+        let rank = arrays
+            .first()
+            .map_or(1, |array| array.rank())
+            .clamp(1, members.len());
+        let Machine {
+            level_1, level_2, ..
+        } = self.options.machine;
         let row = power_of_two(level_1 / 2 / bytes_a_point).clamp(256, 2048);
         let rows = (level_2 / 2 / bytes_a_point / row).max(1) as f64;
         let side = match rank {
             1 => 32,
             _ => power_of_two(rows.powf(1.0 / (rank - 1) as f64).ceil() as i64).clamp(8, 32),
         };
-        Ok((0..members.len()).map(|position| if position == inner { row } else { side }).collect())
+        Ok((0..members.len())
+            .map(|position| if position == inner { row } else { side })
+            .collect())
     }
 }
 

@@ -56,9 +56,12 @@ impl Point {
 
 /// A curve from `from` to `to` whose middle lies `bend` to the left of the straight way.
 pub fn arc(from: Point, to: Point, bend: f64, steps: usize) -> Vec<Point> {
-    let (side, steps) = ((to - from).unit().turned() * bend, if bend == 0.0 { 1 } else { steps });
+    let side = (to - from).unit().turned() * bend;
+    let steps = if bend == 0.0 { 1 } else { steps };
     let shares = (0..=steps).map(|step| step as f64 / steps as f64);
-    shares.map(|share| from + (to - from) * share + side * (4.0 * share * (1.0 - share))).collect()
+    shares
+        .map(|share| from + (to - from) * share + side * (4.0 * share * (1.0 - share)))
+        .collect()
 }
 
 #[derive(Clone)]
@@ -74,30 +77,52 @@ pub struct Text {
 /// Words in ink, centred on their position.
 pub fn text(words: impl ToString, size: f64) -> Text {
     let words = printable(&words.to_string());
-    Text { words, size, colour: INK, anchor: HPos::Center, is_bold: false, is_upright: false }
+    Text {
+        words,
+        size,
+        colour: INK,
+        anchor: HPos::Center,
+        is_bold: false,
+        is_upright: false,
+    }
 }
 
 /// XML has no way to write most control characters.
 pub fn printable(words: &str) -> String {
-    words.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
+    words.replace(
+        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
+        "\u{fffd}",
+    )
 }
 
 impl Text {
     pub fn starting(self) -> Text {
-        Text { anchor: HPos::Left, ..self }
+        Text {
+            anchor: HPos::Left,
+            ..self
+        }
     }
 
     pub fn ending(self) -> Text {
-        Text { anchor: HPos::Right, ..self }
+        Text {
+            anchor: HPos::Right,
+            ..self
+        }
     }
 
     pub fn bold(self) -> Text {
-        Text { is_bold: true, ..self }
+        Text {
+            is_bold: true,
+            ..self
+        }
     }
 
     /// Reading from the bottom up.
     pub fn upright(self) -> Text {
-        Text { is_upright: true, ..self }
+        Text {
+            is_upright: true,
+            ..self
+        }
     }
 
     pub fn coloured(self, colour: RGBColor) -> Text {
@@ -133,7 +158,8 @@ impl Drawing {
     }
 
     pub fn with(mut self, attribute: &'static str, value: impl ToString) -> Drawing {
-        self.attributes.push((attribute, printable(&value.to_string())));
+        self.attributes
+            .push((attribute, printable(&value.to_string())));
         self
     }
 
@@ -148,18 +174,26 @@ impl Drawing {
 
     /// Makes room for a box around `centre`.
     pub fn cover(&mut self, centre: Point, reach: Point) {
-        let (low, high) = (centre - reach, centre + reach);
+        let low = centre - reach;
+        let high = centre + reach;
         let [least, most] = self.corners.unwrap_or([low, high]);
-        self.corners = Some([at(least.x.min(low.x), least.y.min(low.y)), at(most.x.max(high.x), most.y.max(high.y))]);
+        self.corners = Some([
+            at(least.x.min(low.x), least.y.min(low.y)),
+            at(most.x.max(high.x), most.y.max(high.y)),
+        ]);
     }
 
     pub fn area(&mut self, corners: Vec<Point>, colour: impl Color) {
-        corners.iter().for_each(|corner| self.cover(*corner, Point::default()));
+        corners
+            .iter()
+            .for_each(|corner| self.cover(*corner, Point::default()));
         self.items.push(Item::Area(corners, colour.to_rgba()));
     }
 
     pub fn line(&mut self, points: Vec<Point>, colour: impl Color, width: f64) {
-        points.iter().for_each(|point| self.cover(*point, at(width, width) * 0.5));
+        points
+            .iter()
+            .for_each(|point| self.cover(*point, at(width, width) * 0.5));
         self.items.push(Item::Line(points, colour.to_rgba(), width));
     }
 
@@ -176,7 +210,8 @@ impl Drawing {
 
     /// `position` is halfway up the letters.
     pub fn write(&mut self, position: Point, text: Text) {
-        let (length, height) = (text.width() / 2.0, 0.62 * text.size);
+        let length = text.width() / 2.0;
+        let height = 0.62 * text.size;
         let shift = match text.anchor {
             HPos::Left => length,
             HPos::Center => 0.0,
@@ -192,14 +227,24 @@ impl Drawing {
     /// A line with a head of length `head` at its end.
     pub fn arrow(&mut self, mut path: Vec<Point>, colour: RGBColor, width: f64, head: f64) {
         let Some(tip) = path.pop() else { return };
-        while path.len() > 1 && path.last().is_some_and(|last| (tip - *last).length() < head) {
+        while path.len() > 1
+            && path
+                .last()
+                .is_some_and(|last| (tip - *last).length() < head)
+        {
             path.pop();
         }
-        let Some(heading) = path.last().map(|last| (tip - *last).unit()) else { return };
-        let (base, side) = (tip - heading * head, heading.turned() * (0.36 * head));
+        let Some(heading) = path.last().map(|last| (tip - *last).unit()) else {
+            return;
+        };
+        let base = tip - heading * head;
+        let side = heading.turned() * (0.36 * head);
         path.push(tip - heading * (0.75 * head));
         self.line(path, colour, width);
-        self.area(vec![tip, base + side, tip - heading * (0.8 * head), base - side], colour);
+        self.area(
+            vec![tip, base + side, tip - heading * (0.8 * head), base - side],
+            colour,
+        );
     }
 
     pub fn add(&mut self, part: Drawing) {
@@ -228,12 +273,17 @@ pub fn rectangle(first: Point, second: Point) -> Vec<Point> {
 
 /// The parts from left to right, with their origins level, in as many lines as `width` calls for.
 pub fn flow(parts: impl IntoIterator<Item = Drawing>, width: f64, gap: Point) -> Drawing {
-    let (mut all, mut line) = (Drawing::default(), Drawing::default());
+    let mut all = Drawing::default();
+    let mut line = Drawing::default();
     for part in parts {
         if !line.items.is_empty() && line.size().x + gap.x + part.size().x > width {
             all.append(0.0, gap.y, std::mem::take(&mut line));
         }
-        let left = if line.items.is_empty() { 0.0 } else { line.corners()[1].x + gap.x };
+        let left = if line.items.is_empty() {
+            0.0
+        } else {
+            line.corners()[1].x + gap.x
+        };
         line.place(at(left - part.corners()[0].x, 0.0), part);
     }
     all.append(0.0, gap.y, line);

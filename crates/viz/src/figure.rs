@@ -23,7 +23,10 @@ pub struct Heading {
 
 impl Heading {
     pub(crate) fn and(&self, notes: impl IntoIterator<Item = String>) -> Heading {
-        Heading { title: self.title.clone(), notes: self.notes.iter().cloned().chain(notes).collect() }
+        Heading {
+            title: self.title.clone(),
+            notes: self.notes.iter().cloned().chain(notes).collect(),
+        }
     }
 }
 
@@ -33,12 +36,16 @@ pub struct Legend(Vec<Drawing>);
 impl Legend {
     /// `sample` is drawn around its origin.
     pub fn key(&mut self, mut sample: Drawing, meaning: &str) {
-        sample.write(at(sample.corners()[1].x + 6.0, 0.0), text(meaning, TICK + 0.5).starting());
+        sample.write(
+            at(sample.corners()[1].x + 6.0, 0.0),
+            text(meaning, TICK + 0.5).starting(),
+        );
         self.0.push(sample);
     }
 
     pub fn swatch(&mut self, colour: RGBColor, meaning: &str) {
-        let (mut sample, corners) = (Drawing::default(), rectangle(at(-8.0, -6.0), at(8.0, 6.0)));
+        let mut sample = Drawing::default();
+        let corners = rectangle(at(-8.0, -6.0), at(8.0, 6.0));
         sample.area(corners.clone(), colour);
         sample.ring(corners, mix(colour, INK, 0.45), 0.8);
         self.key(sample, meaning);
@@ -46,13 +53,19 @@ impl Legend {
 
     pub fn arrow(&mut self, colour: RGBColor, width: f64, meaning: &str) {
         let mut sample = Drawing::default();
-        sample.arrow(vec![at(-13.0, 0.0), at(13.0, 0.0)], colour, width, 5.5 + 2.0 * width);
+        sample.arrow(
+            vec![at(-13.0, 0.0), at(13.0, 0.0)],
+            colour,
+            width,
+            5.5 + 2.0 * width,
+        );
         self.key(sample, meaning);
     }
 
     /// A strip of colours between the meanings of its ends.
     pub fn bar(&mut self, colours: Vec<RGBColor>, first: &str, last: &str) {
-        let (mut sample, length) = (Drawing::default(), 128.0);
+        let mut sample = Drawing::default();
+        let length = 128.0;
         sample.write(at(-6.0, 0.0), text(first, TICK + 0.5).ending());
         for (position, colour) in colours.iter().enumerate() {
             let start = length * position as f64 / colours.len() as f64;
@@ -63,39 +76,61 @@ impl Legend {
 
     pub fn remark(&mut self, words: &str) {
         let mut remark = Drawing::default();
-        remark.write(Point::default(), text(words, TICK + 0.5).starting().coloured(QUIET));
+        remark.write(
+            Point::default(),
+            text(words, TICK + 0.5).starting().coloured(QUIET),
+        );
         self.0.push(remark);
     }
 }
 
 /// The heading above `body`, and the legend below.
 pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
-    let (mut all, mut title, mut keys) = (Drawing::default(), Drawing::named("heading"), Drawing::named("legend"));
-    title.write(Point::default(), text(&heading.title, 16.0).bold().starting());
+    let mut all = Drawing::default();
+    let mut title = Drawing::named("heading");
+    let mut keys = Drawing::named("legend");
+    title.write(
+        Point::default(),
+        text(&heading.title, 16.0).bold().starting(),
+    );
     let width = body.size().x.max(title.size().x).max(LEAST_WIDTH);
     let mut lines: Vec<String> = Vec::new();
     for note in &heading.notes {
-        match lines.last_mut().filter(|line| text(format!("{line} · {note}"), LABEL).width() <= width) {
+        match lines
+            .last_mut()
+            .filter(|line| text(format!("{line} · {note}"), LABEL).width() <= width)
+        {
             Some(line) => *line = format!("{line} · {note}"),
             None => lines.push(note.clone()),
         }
     }
     for (position, line) in lines.iter().enumerate() {
-        title.write(at(0.0, 22.0 + 18.0 * position as f64), text(line, LABEL).starting().coloured(QUIET));
+        title.write(
+            at(0.0, 22.0 + 18.0 * position as f64),
+            text(line, LABEL).starting().coloured(QUIET),
+        );
     }
     keys.add(flow(legend.0, width, at(20.0, 7.0)));
     all.append(0.0, 0.0, title);
-    all.append((all.size().x.max(keys.size().x) - body.size().x).max(0.0) / 2.0, 16.0, body);
+    all.append(
+        (all.size().x.max(keys.size().x) - body.size().x).max(0.0) / 2.0,
+        16.0,
+        body,
+    );
     all.append(0.0, 16.0, keys);
     Picture::new(&heading.title, all)
 }
 
 /// Writes a name and a line of facts above a panel, from `left` on.
 pub fn caption(panel: &mut Drawing, left: f64, name: &str, facts: &[String]) {
-    let (mut words, top) = (Drawing::named("caption"), panel.corners()[0].y - 17.0 - 16.0 * facts.len() as f64);
+    let mut words = Drawing::named("caption");
+    let top = panel.corners()[0].y - 17.0 - 16.0 * facts.len() as f64;
     words.write(at(left, top), text(name, LABEL + 0.5).bold().starting());
     for (line, fact) in (1..).zip(facts) {
-        words.write(at(left, top + 1.0 + 16.0 * f64::from(line)), text(fact, TICK + 0.5).starting().coloured(QUIET));
+        words.write(
+            at(left, top + 1.0 + 16.0 * f64::from(line)),
+            text(fact, TICK + 0.5).starting().coloured(QUIET),
+        );
     }
     panel.add(words);
 }
@@ -120,8 +155,14 @@ pub struct Axis<'a> {
 
 impl Axis<'_> {
     pub fn draw(self) -> Drawing {
-        let Axis { name, ends: [start, end], outward, ticks } = self;
-        let (mut axis, mut reach) = (Drawing::named("axis").with("data-name", name), 8.0f64);
+        let Axis {
+            name,
+            ends: [start, end],
+            outward,
+            ticks,
+        } = self;
+        let mut axis = Drawing::named("axis").with("data-name", name);
+        let mut reach = 8.0f64;
         let beside = |label: crate::drawing::Text| match outward.x {
             ..0.0 => label.ending(),
             0.0 => label,
@@ -131,11 +172,16 @@ impl Axis<'_> {
         for (position, label) in ticks {
             let label = beside(text(label, TICK).coloured(QUIET));
             let distance = if outward.x == 0.0 { 13.0 } else { 7.0 };
-            reach = reach.max(if outward.x == 0.0 { 21.0 } else { distance + label.width() });
+            reach = reach.max(if outward.x == 0.0 {
+                21.0
+            } else {
+                distance + label.width()
+            });
             axis.line(vec![position, position + outward * 4.0], QUIET, 0.9);
             axis.write(position + outward * distance, label);
         }
-        let (name, middle) = (text(name, LABEL + 1.0), (start + end) * 0.5);
+        let name = text(name, LABEL + 1.0);
+        let middle = (start + end) * 0.5;
         if outward.x < 0.0 && name.width() > 34.0 {
             axis.write(middle + outward * (reach + 14.0), name.upright());
         } else if !name.words.is_empty() {
@@ -155,15 +201,36 @@ pub const DOWN: Point = at(0.0, 1.0);
 pub fn table_axes(names: [&str; 2], ranges: [[i64; 2]; 2], pitch: Point) -> Drawing {
     let mut axes = Drawing::default();
     let [rows, columns] = ranges.map(|[first, last]| (last - first + 1) as f64);
-    let sides = [(at(-3.0, 0.0), at(0.0, pitch.y), LEFT), (at(0.0, rows * pitch.y + 3.0), at(pitch.x, 0.0), DOWN)];
+    let sides = [
+        (at(-3.0, 0.0), at(0.0, pitch.y), LEFT),
+        (at(0.0, rows * pitch.y + 3.0), at(pitch.x, 0.0), DOWN),
+    ];
     for (position, (start, step, outward)) in sides.into_iter().enumerate() {
-        let ([first, last], count) = (ranges[position], [rows, columns][position]);
-        let room = if position == 0 { 16.0 } else { 10.0 + text(last.max(-10 * first), TICK).width() };
+        let [first, last] = ranges[position];
+        let count = [rows, columns][position];
+        let room = if position == 0 {
+            16.0
+        } else {
+            10.0 + text(last.max(-10 * first), TICK).width()
+        };
         let values = round_values(first, last, (count * step.length() / room) as usize);
-        let ticks = values.iter().map(|value| (start + step * ((value - first) as f64 + 0.5), value.to_string()));
+        let ticks = values.iter().map(|value| {
+            (
+                start + step * ((value - first) as f64 + 0.5),
+                value.to_string(),
+            )
+        });
         if !names[position].is_empty() {
             let ends = [start, start + step * count];
-            axes.add(Axis { name: names[position], ends, outward, ticks: ticks.collect() }.draw());
+            axes.add(
+                Axis {
+                    name: names[position],
+                    ends,
+                    outward,
+                    ticks: ticks.collect(),
+                }
+                .draw(),
+            );
         }
     }
     axes

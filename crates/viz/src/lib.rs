@@ -32,7 +32,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     fn refused(message: impl Into<String>, hint: impl Into<String>) -> Error {
-        Error::Refused { message: message.into(), hint: hint.into() }
+        Error::Refused {
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     fn rendering(cause: impl std::fmt::Display) -> Error {
@@ -65,10 +68,18 @@ impl std::fmt::Display for Rank {
 
 /// `1 tile`, `12,000 tiles`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(count as u64),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// The number with commas between its thousands.
 pub fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }

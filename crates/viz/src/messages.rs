@@ -20,20 +20,38 @@ pub struct Matrix {
 
 /// Refuses more ranks than a picture can show.
 pub fn check(ranks: usize) -> Result<()> {
-    let refusal = || Error::refused(format!("at most {MOST_RANKS} ranks are drawn, not {ranks}"), "ask for fewer");
+    let refusal = || {
+        Error::refused(
+            format!("at most {MOST_RANKS} ranks are drawn, not {ranks}"),
+            "ask for fewer",
+        )
+    };
     (ranks <= MOST_RANKS).then_some(()).ok_or_else(refusal)
 }
 
 /// The matrices side by side, on one scale.
 pub fn picture(heading: &Heading, matrices: &[Matrix]) -> Picture {
-    let most = matrices.iter().flat_map(|it| it.counts.iter().flatten()).copied().max().unwrap_or(0);
+    let most = matrices
+        .iter()
+        .flat_map(|it| it.counts.iter().flatten())
+        .copied()
+        .max()
+        .unwrap_or(0);
     let mut legend = Legend::default();
     if most > 0 {
         let colours = (0..32).map(|step| shade(f64::from(step) / 31.0)).collect();
         legend.bar(colours, "0", &grouped(most));
     }
     legend.swatch(PALE, "nothing");
-    figure(heading, flow(matrices.iter().map(|it| panel(it, most)), f64::INFINITY, at(40.0, 0.0)), legend)
+    figure(
+        heading,
+        flow(
+            matrices.iter().map(|it| panel(it, most)),
+            f64::INFINITY,
+            at(40.0, 0.0),
+        ),
+        legend,
+    )
 }
 
 fn shade(share: f64) -> plotters::style::RGBColor {
@@ -41,31 +59,58 @@ fn shade(share: f64) -> plotters::style::RGBColor {
 }
 
 fn panel(matrix: &Matrix, most: u64) -> Drawing {
-    let (ranks, room) = (matrix.counts.len(), text(grouped(most), TICK).width() + 8.0);
+    let ranks = matrix.counts.len();
+    let room = text(grouped(most), TICK).width() + 8.0;
     let has_numbers = ranks as f64 * room <= 900.0;
-    let side = if has_numbers { (300.0 / ranks as f64).clamp(24.0, 72.0).max(room) } else { 640.0 / ranks as f64 };
-    let (mut panel, whole) = (Drawing::named("panel"), side * ranks as f64);
+    let side = if has_numbers {
+        (300.0 / ranks as f64).clamp(24.0, 72.0).max(room)
+    } else {
+        640.0 / ranks as f64
+    };
+    let mut panel = Drawing::named("panel");
+    let whole = side * ranks as f64;
     panel.area(rectangle(at(0.0, 0.0), at(whole, whole)), PALE);
     for (sender, counts) in matrix.counts.iter().enumerate() {
         for (receiver, count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-            let cell = Drawing::named("volume").with("data-from", sender).with("data-to", receiver);
-            let (mut cell, colour) = (cell.with("data-count", count), shade(*count as f64 / most as f64));
+            let cell = Drawing::named("volume")
+                .with("data-from", sender)
+                .with("data-to", receiver);
+            let mut cell = cell.with("data-count", count);
+            let colour = shade(*count as f64 / most as f64);
             cell.area(rectangle(at(0.0, 0.0), at(side, side)), colour);
             if has_numbers {
-                cell.write(at(side, side) * 0.5, text(grouped(*count), TICK).coloured(legible_on(colour)));
+                cell.write(
+                    at(side, side) * 0.5,
+                    text(grouped(*count), TICK).coloured(legible_on(colour)),
+                );
             }
             panel.place(at(receiver as f64, sender as f64) * side, cell);
         }
     }
-    for offset in (1..ranks).filter(|_| side >= 8.0).map(|line| side * line as f64) {
+    for offset in (1..ranks)
+        .filter(|_| side >= 8.0)
+        .map(|line| side * line as f64)
+    {
         panel.line(vec![at(offset, 0.0), at(offset, whole)], PAPER, 1.2);
         panel.line(vec![at(0.0, offset), at(whole, offset)], PAPER, 1.2);
     }
-    panel.add(table_axes(["from rank", "to rank"], [[0, ranks as i64 - 1]; 2], at(side, side)));
-    let counts = matrix.counts.iter().flatten().filter(|count| **count > 0).collect_vec();
+    panel.add(table_axes(
+        ["from rank", "to rank"],
+        [[0, ranks as i64 - 1]; 2],
+        at(side, side),
+    ));
+    let counts = matrix
+        .counts
+        .iter()
+        .flatten()
+        .filter(|count| **count > 0)
+        .collect_vec();
     let total = counted(counts.iter().copied().sum::<u64>() as usize, matrix.unit);
-    let fact =
-        if counts.is_empty() { "none".to_owned() } else { format!("{total} over {}", counted(counts.len(), "link")) };
+    let fact = if counts.is_empty() {
+        "none".to_owned()
+    } else {
+        format!("{total} over {}", counted(counts.len(), "link"))
+    };
     caption(&mut panel, 0.0, &matrix.name, &[fact]);
     panel
 }

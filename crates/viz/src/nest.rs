@@ -58,13 +58,22 @@ pub struct Placement {
 impl Nest {
     /// `S[1, 2]`.
     pub fn name(&self, instance: usize) -> String {
-        let Instance { statement, coordinates } = &self.instances[instance];
-        format!("{}[{}]", self.statements[*statement].name, coordinates.iter().join(", "))
+        let Instance {
+            statement,
+            coordinates,
+        } = &self.instances[instance];
+        format!(
+            "{}[{}]",
+            self.statements[*statement].name,
+            coordinates.iter().join(", ")
+        )
     }
 
     /// Whether `tiling` has the instance in another tile than the first tiling has.
     pub fn is_moved(&self, tiling: &Tiling, instance: usize) -> bool {
-        self.tilings.first().is_some_and(|original| original.tile(instance).id != tiling.tile(instance).id)
+        self.tilings
+            .first()
+            .is_some_and(|original| original.tile(instance).id != tiling.tile(instance).id)
     }
 }
 
@@ -80,7 +89,11 @@ impl Tiling {
 
     /// The number of wavefronts, unless the tiles form a cycle.
     pub fn levels(&self) -> Option<usize> {
-        self.tiles.iter().filter_map(|tile| tile.level).max().map(|last| last + 1)
+        self.tiles
+            .iter()
+            .filter_map(|tile| tile.level)
+            .max()
+            .map(|last| last + 1)
     }
 }
 

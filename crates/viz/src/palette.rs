@@ -29,8 +29,14 @@ pub const AREAS: [RGBColor; 8] = [
 
 /// `share` of the way from one colour to the other.
 pub fn mix(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
-    let channel = |from: u8, to: u8| (f64::from(from) + (f64::from(to) - f64::from(from)) * share).round() as u8;
-    RGBColor(channel(from.0, to.0), channel(from.1, to.1), channel(from.2, to.2))
+    let channel = |from: u8, to: u8| {
+        (f64::from(from) + (f64::from(to) - f64::from(from)) * share).round() as u8
+    };
+    RGBColor(
+        channel(from.0, to.0),
+        channel(from.1, to.1),
+        channel(from.2, to.2),
+    )
 }
 
 /// Viridis, from dark at 0 to light at 1.
@@ -40,7 +46,8 @@ pub fn ramp(share: f64) -> RGBColor {
 
 /// The colour for words on `ground`.
 pub fn legible_on(ground: RGBColor) -> RGBColor {
-    let brightness = 0.299 * f64::from(ground.0) + 0.587 * f64::from(ground.1) + 0.114 * f64::from(ground.2);
+    let brightness =
+        0.299 * f64::from(ground.0) + 0.587 * f64::from(ground.1) + 0.114 * f64::from(ground.2);
     if brightness > 125.0 { INK } else { PAPER }
 }
 
@@ -55,12 +62,20 @@ pub struct Scale {
 
 impl Scale {
     pub fn ordered(count: usize) -> Scale {
-        Scale { count, is_ramp: true, tint: 0.3 }
+        Scale {
+            count,
+            is_ramp: true,
+            tint: 0.3,
+        }
     }
 
     /// Unlike colours while there are enough of them.
     pub fn unordered(count: usize) -> Scale {
-        Scale { count, is_ramp: count > AREAS.len(), tint: 0.3 }
+        Scale {
+            count,
+            is_ramp: count > AREAS.len(),
+            tint: 0.3,
+        }
     }
 
     /// For areas that nothing is drawn on.
@@ -70,23 +85,36 @@ impl Scale {
 
     pub fn colour(self, number: usize) -> RGBColor {
         match self.is_ramp {
-            true => mix(ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64), PAPER, self.tint + 0.12),
+            true => mix(
+                ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64),
+                PAPER,
+                self.tint + 0.12,
+            ),
             false => mix(AREAS[number % AREAS.len()], PAPER, self.tint),
         }
     }
 
     pub fn of_rank(self, rank: Rank) -> RGBColor {
-        if let Rank::One(number) = rank { self.colour(number) } else { RULE }
+        if let Rank::One(number) = rank {
+            self.colour(number)
+        } else {
+            RULE
+        }
     }
 
     /// A key for each number, or a bar from the first to the last where they are many.
     pub fn explain(self, legend: &mut Legend, noun: &str) {
         if self.count <= AREAS.len() {
-            (0..self.count).for_each(|number| legend.swatch(self.colour(number), &format!("{noun} {number}")));
+            (0..self.count)
+                .for_each(|number| legend.swatch(self.colour(number), &format!("{noun} {number}")));
         } else {
             let steps = self.count.min(32);
             let colours = (0..steps).map(|step| self.colour(step * (self.count - 1) / (steps - 1)));
-            legend.bar(colours.collect(), &format!("{noun} 0"), &(self.count - 1).to_string());
+            legend.bar(
+                colours.collect(),
+                &format!("{noun} 0"),
+                &(self.count - 1).to_string(),
+            );
         }
     }
 }
@@ -102,18 +130,41 @@ mod tests {
     /// Normal sight, protanopia, deuteranopia and tritanopia on linear RGB, after Machado, Oliveira and Fernandes.
     const SIGHTS: [Matrix; 4] = [
         [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
-        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
-        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
-        [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+        [
+            [0.152, 1.053, -0.205],
+            [0.115, 0.786, 0.099],
+            [-0.004, -0.048, 1.052],
+        ],
+        [
+            [0.367, 0.861, -0.228],
+            [0.280, 0.673, 0.047],
+            [-0.012, 0.043, 0.969],
+        ],
+        [
+            [1.256, -0.077, -0.179],
+            [-0.078, 0.931, 0.148],
+            [0.005, 0.691, 0.304],
+        ],
     ];
     /// Linear RGB to XYZ, relative to white.
-    const XYZ: Matrix = [[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]];
+    const XYZ: Matrix = [
+        [0.434, 0.376, 0.190],
+        [0.213, 0.715, 0.072],
+        [0.018, 0.109, 0.873],
+    ];
 
     fn lab(RGBColor(red, green, blue): RGBColor, sight: Matrix) -> [f64; 3] {
         let apply = |matrix: Matrix, vector: [f64; 3]| {
-            matrix.map(|row| row.iter().zip(vector).map(|(weight, value)| weight * value).sum::<f64>().clamp(0.0, 1.0))
+            matrix.map(|row| {
+                row.iter()
+                    .zip(vector)
+                    .map(|(weight, value)| weight * value)
+                    .sum::<f64>()
+                    .clamp(0.0, 1.0)
+            })
         };
-        let linear = [red, green, blue].map(|channel| ((f64::from(channel) / 255.0 + 0.055) / 1.055).powf(2.4));
+        let linear = [red, green, blue]
+            .map(|channel| ((f64::from(channel) / 255.0 + 0.055) / 1.055).powf(2.4));
         let [x, y, z] = apply(XYZ, apply(sight, linear)).map(f64::cbrt);
         [116.0 * y - 16.0, 500.0 * (x - y), 200.0 * (y - z)]
     }
@@ -121,10 +172,21 @@ mod tests {
     #[test]
     fn areas_and_arrows_differ_to_colour_blind_readers() {
         let areas = (0..AREAS.len()).map(|number| Scale::unordered(AREAS.len()).colour(number));
-        for (first, second) in areas.chain([ARROW, WARNING]).collect_vec().into_iter().tuple_combinations() {
+        for (first, second) in areas
+            .chain([ARROW, WARNING])
+            .collect_vec()
+            .into_iter()
+            .tuple_combinations()
+        {
             for sight in SIGHTS {
-                let squares = lab(first, sight).into_iter().zip(lab(second, sight)).map(|(a, b)| (a - b).powi(2));
-                assert!(squares.sum::<f64>().sqrt() > 12.0, "{first:?} and {second:?} under {sight:?}");
+                let squares = lab(first, sight)
+                    .into_iter()
+                    .zip(lab(second, sight))
+                    .map(|(a, b)| (a - b).powi(2));
+                assert!(
+                    squares.sum::<f64>().sqrt() > 12.0,
+                    "{first:?} and {second:?} under {sight:?}"
+                );
             }
         }
     }

@@ -33,11 +33,25 @@ pub struct Picture {
 fn font(text: &Text, size: f64) -> FontDesc<'static> {
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
-        for (style, bytes) in [(FontStyle::Normal, dejavu::sans::regular()), (FontStyle::Bold, dejavu::sans::bold())] {
-            assert!(register_font(FAMILY, style, bytes).is_ok(), "the built-in font is damaged");
+        for (style, bytes) in [
+            (FontStyle::Normal, dejavu::sans::regular()),
+            (FontStyle::Bold, dejavu::sans::bold()),
+        ] {
+            assert!(
+                register_font(FAMILY, style, bytes).is_ok(),
+                "the built-in font is damaged"
+            );
         }
     });
-    FontDesc::new(FontFamily::Name(FAMILY), size, if text.is_bold { FontStyle::Bold } else { FontStyle::Normal })
+    FontDesc::new(
+        FontFamily::Name(FAMILY),
+        size,
+        if text.is_bold {
+            FontStyle::Bold
+        } else {
+            FontStyle::Normal
+        },
+    )
 }
 
 pub(crate) fn text_width(text: &Text) -> f64 {
@@ -51,12 +65,16 @@ fn escaped(words: &str) -> String {
 
 impl Picture {
     pub(crate) fn new(title: &str, drawing: Drawing) -> Picture {
-        Picture { title: crate::drawing::printable(title), drawing }
+        Picture {
+            title: crate::drawing::printable(title),
+            drawing,
+        }
     }
 
     pub fn svg(&self) -> Result<String> {
         let size = self.drawing.size() + at(MARGIN, MARGIN) * 2.0;
-        let (width, height) = (size.x.ceil(), size.y.ceil());
+        let width = size.x.ceil();
+        let height = size.y.ceil();
         let canvas = ((width * UNITS) as u32, (height * UNITS) as u32);
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {} {}\" \
@@ -66,7 +84,12 @@ impl Picture {
             canvas.1,
             escaped(&self.title)
         );
-        write_group(&mut svg, &self.drawing, at(MARGIN, MARGIN) - self.drawing.corners()[0], canvas)?;
+        write_group(
+            &mut svg,
+            &self.drawing,
+            at(MARGIN, MARGIN) - self.drawing.corners()[0],
+            canvas,
+        )?;
         Ok(svg + "</svg>\n")
     }
 
@@ -78,13 +101,21 @@ impl Picture {
             }
             Arc::new(fonts)
         });
-        let options = usvg::Options { fontdb: Arc::clone(&FONTS), ..usvg::Options::default() };
+        let options = usvg::Options {
+            fontdb: Arc::clone(&FONTS),
+            ..usvg::Options::default()
+        };
         let tree = usvg::Tree::from_str(&self.svg()?, &options).map_err(Error::rendering)?;
-        let (width, height) = (f64::from(tree.size().width()), f64::from(tree.size().height()));
+        let width = f64::from(tree.size().width());
+        let height = f64::from(tree.size().height());
         let scale = (MOST_PIXELS / (width * height)).sqrt().min(2.0);
         let pixels = tiny_skia::Pixmap::new((width * scale) as u32, (height * scale) as u32);
         let mut pixels = pixels.ok_or_else(|| Error::rendering("it has no area"))?;
-        resvg::render(&tree, tiny_skia::Transform::from_scale(scale as f32, scale as f32), &mut pixels.as_mut());
+        resvg::render(
+            &tree,
+            tiny_skia::Transform::from_scale(scale as f32, scale as f32),
+            &mut pixels.as_mut(),
+        );
         pixels.encode_png().map_err(Error::rendering)
     }
 }
@@ -98,7 +129,10 @@ fn write_group(svg: &mut String, group: &Drawing, origin: Point, canvas: (u32, u
         svg.push('>');
     }
     let is_shape = |item: &Item| !matches!(item, Item::Group(..));
-    for run in group.items.chunk_by(|first, second| is_shape(first) && is_shape(second)) {
+    for run in group
+        .items
+        .chunk_by(|first, second| is_shape(first) && is_shape(second))
+    {
         match run {
             [Item::Group(shift, part)] => write_group(svg, part, origin + *shift, canvas)?,
             shapes => write_shapes(svg, shapes, origin, canvas)?,
@@ -111,28 +145,58 @@ fn write_group(svg: &mut String, group: &Drawing, origin: Point, canvas: (u32, u
 }
 
 /// plotters knows no groups, so each run of shapes is a document of its own, whose contents are kept.
-fn write_shapes(svg: &mut String, shapes: &[Item], origin: Point, canvas: (u32, u32)) -> Result<()> {
+fn write_shapes(
+    svg: &mut String,
+    shapes: &[Item],
+    origin: Point,
+    canvas: (u32, u32),
+) -> Result<()> {
     let units = |length: f64| (length * UNITS).round();
-    let place = |point: &Point| (units(origin.x + point.x) as i32, units(origin.y + point.y) as i32);
+    let place = |point: &Point| {
+        (
+            units(origin.x + point.x) as i32,
+            units(origin.y + point.y) as i32,
+        )
+    };
     let places = |points: &[Point]| points.iter().map(place).collect::<Vec<_>>();
     let mut document = String::new();
     let area = SVGBackend::with_string(&mut document, canvas).into_drawing_area();
     for shape in shapes {
         let drawn = match shape {
-            Item::Area(corners, colour) => area.draw(&Polygon::new(places(corners), colour.filled())),
-            Item::Line(points, colour, width) => {
-                area.draw(&PathElement::new(places(points), colour.stroke_width(units(*width) as u32)))
+            Item::Area(corners, colour) => {
+                area.draw(&Polygon::new(places(corners), colour.filled()))
             }
-            Item::Dot(centre, radius, colour) => {
-                area.draw(&Circle::new(place(centre), units(*radius) as u32, colour.filled()))
-            }
+            Item::Line(points, colour, width) => area.draw(&PathElement::new(
+                places(points),
+                colour.stroke_width(units(*width) as u32),
+            )),
+            Item::Dot(centre, radius, colour) => area.draw(&Circle::new(
+                place(centre),
+                units(*radius) as u32,
+                colour.filled(),
+            )),
             Item::Text(position, text) => {
-                let turn = if text.is_upright { FontTransform::Rotate270 } else { FontTransform::None };
-                let style = font(text, units(text.size) * SIZE_OF_EM).transform(turn).color(&text.colour);
+                let turn = if text.is_upright {
+                    FontTransform::Rotate270
+                } else {
+                    FontTransform::None
+                };
+                let style = font(text, units(text.size) * SIZE_OF_EM)
+                    .transform(turn)
+                    .color(&text.colour);
                 // plotters centres the small letters, and digits are taller.
                 let lift = 0.09 * text.size;
-                let position = *position + if text.is_upright { at(lift, 0.0) } else { at(0.0, lift) };
-                area.draw_text(&text.words, &style.pos(Pos::new(text.anchor, VPos::Center)), place(&position))
+                let position = *position
+                    + if text.is_upright {
+                        at(lift, 0.0)
+                    } else {
+                        at(0.0, lift)
+                    };
+                area.draw_text(
+                    &text.words,
+                    &style.pos(Pos::new(text.anchor, VPos::Center)),
+                    place(&position),
+                )
             }
             Item::Group(..) => Ok(()),
         };
@@ -140,8 +204,14 @@ fn write_shapes(svg: &mut String, shapes: &[Item], origin: Point, canvas: (u32, 
     }
     area.present().map_err(Error::rendering)?;
     drop(area);
-    let contents = document.split_once('\n').and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
+    let contents = document
+        .split_once('\n')
+        .and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
     let contents = contents.ok_or_else(|| Error::rendering("plotters wrote no SVG element"))?;
-    svg.push_str(&contents.replace(" opacity=\"1\"", "").replace(" stroke=\"none\" stroke-width=\"0\"", ""));
+    svg.push_str(
+        &contents
+            .replace(" opacity=\"1\"", "")
+            .replace(" stroke=\"none\" stroke-width=\"0\"", ""),
+    );
     Ok(())
 }

@@ -21,11 +21,16 @@ struct Arguments {
 
 /// The median time of one way of a round trip.
 fn one_way(world: &SimpleCommunicator, bytes: usize, trips: usize) -> f64 {
-    let (peer, mut buffer) = (world.process_at_rank(world.size() - 1 - world.rank()), vec![1u8; bytes]);
+    let peer = world.process_at_rank(world.size() - 1 - world.rank());
+    let mut buffer = vec![1u8; bytes];
     let trip = |_| {
         let start = mpi::time();
         for is_sending in [world.rank() == 0, world.rank() != 0] {
-            if is_sending { peer.send(&buffer[..]) } else { _ = peer.receive_into(&mut buffer[..]) }
+            if is_sending {
+                peer.send(&buffer[..])
+            } else {
+                _ = peer.receive_into(&mut buffer[..])
+            }
         }
         (mpi::time() - start) / 2.0
     };
@@ -42,12 +47,15 @@ fn calibrate(Arguments { output }: &Arguments) -> Result<()> {
     } else if ![0, world.size() - 1].contains(&world.rank()) {
         return Ok(());
     }
-    let (latency, long) = (one_way(&world, 8, 501), one_way(&world, LONG_MESSAGE, 21));
+    let latency = one_way(&world, 8, 501);
+    let long = one_way(&world, LONG_MESSAGE, 21);
     let bandwidth = LONG_MESSAGE as f64 / (long - latency).max(long / 2.0);
     if world.rank() == 0 {
-        let text =
-            format!("version = 1\nlatency = {latency:.3e}  # seconds\nbandwidth = {bandwidth:.3e}  # bytes a second\n");
-        std::fs::write(output, &text).map_err(|error| format!("cannot write {}: {error}", output.display()))?;
+        let text = format!(
+            "version = 1\nlatency = {latency:.3e}  # seconds\nbandwidth = {bandwidth:.3e}  # bytes a second\n"
+        );
+        std::fs::write(output, &text)
+            .map_err(|error| format!("cannot write {}: {error}", output.display()))?;
         print!("{text}");
     }
     Ok(())

@@ -22,7 +22,12 @@ struct Arguments {
     #[arg(long, default_value_t = 100)]
     count: u64,
     /// The targets to try each on
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "c,openmp,mpi")]
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        default_value = "c,openmp,mpi"
+    )]
     targets: Vec<Target>,
     /// Leave out macros, OpenMP and unusual integer types
     #[arg(long)]
@@ -36,8 +41,19 @@ struct Arguments {
 }
 
 fn main() -> Result<ExitCode, Failure> {
-    let Arguments { first, count, targets, plain, latency, show } = Arguments::parse();
-    let variety = if plain { Variety::Plain } else { Variety::Varied };
+    let Arguments {
+        first,
+        count,
+        targets,
+        plain,
+        latency,
+        show,
+    } = Arguments::parse();
+    let variety = if plain {
+        Variety::Plain
+    } else {
+        Variety::Varied
+    };
     if show {
         print!("{}", random::program(first, variety).text);
     } else if latency {
@@ -56,7 +72,10 @@ fn all_hold(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> bool {
         progress.suspend(|| match &result {
             Ok(outcome) => {
                 for warning in &outcome.warnings {
-                    eprintln!("seed {seed}: {}", warning.lines().next().unwrap_or_default());
+                    eprintln!(
+                        "seed {seed}: {}",
+                        warning.lines().next().unwrap_or_default()
+                    );
                 }
             }
             Err(failure) => println!("FAIL seed {seed}: {failure}"),
@@ -66,7 +85,10 @@ fn all_hold(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> bool {
     };
     let passed: Vec<_> = seeds.par_bridge().filter_map(fallbacks_if_right).collect();
     progress.finish_and_clear();
-    println!("{} of {count} programs give the original's output", passed.len());
+    println!(
+        "{} of {count} programs give the original's output",
+        passed.len()
+    );
     println!(
         "in {} of their {} runs a region ran as written",
         passed.iter().sum::<usize>(),
@@ -85,7 +107,10 @@ fn time_compiles(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> Res
     let mut times = vec![Vec::new(); targets.len()];
     for seed in seeds {
         let (_, source) = random::save(seed, variety, folder.path())?;
-        for (trial, times) in random::trials(seed, &source, targets).iter().zip(&mut times) {
+        for (trial, times) in random::trials(seed, &source, targets)
+            .iter()
+            .zip(&mut times)
+        {
             let before = processor_time();
             if let Err(refusal) = tilewright::compile(&source, &trial.options) {
                 progress.suspend(|| eprintln!("seed {seed}: {refusal}"));
@@ -97,7 +122,10 @@ fn time_compiles(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> Res
     progress.finish_and_clear();
     for (target, mut times) in targets.iter().zip(times) {
         times.sort();
-        let (Some((median, _)), Some((slowest, seed))) = (times.get(times.len() / 2), times.last()) else { continue };
+        let (Some((median, _)), Some((slowest, seed))) = (times.get(times.len() / 2), times.last())
+        else {
+            continue;
+        };
         println!(
             "{target:?}: median {:.2} s, slowest {:.1} s (seed {seed})",
             median.as_secs_f64(),

@@ -44,18 +44,22 @@ struct Arguments {
 
 impl Arguments {
     fn kernels(&self) -> Result<()> {
-        let (names, bench) = if self.common.quick { (&KERNELS[..1], 0) } else { (&KERNELS[..], 2) };
-        let (results, mut rows, mut gains) =
-            (Results::new(&self.common, "scaling", names.len())?, Vec::new(), Vec::new());
+        let (names, bench) = if self.common.quick {
+            (&KERNELS[..1], 0)
+        } else {
+            (&KERNELS[..], 2)
+        };
+        let results = Results::new(&self.common, "scaling", names.len())?;
+        let mut rows = Vec::new();
+        let mut gains = Vec::new();
         for name in names {
             results.step(name);
             let source = file(&format!("data/kernels/{name}.c"));
-            let (single, spread) = (
-                Program::translate(&["gcc", "-fopenmp"], &source, "", &[])?,
-                Program::translate(&MPICC, &source, "--target mpi", &[])?,
-            );
+            let single = Program::translate(&["gcc", "-fopenmp"], &source, "", &[])?;
+            let spread = Program::translate(&MPICC, &source, "--target mpi", &[])?;
             let alone = best(&mut single.command(1, bench))?;
-            let together = best(&mut at_size(mpirun(self.ranks, &spread.binary), bench))?.like(&alone)?;
+            let together =
+                best(&mut at_size(mpirun(self.ranks, &spread.binary), bench))?.like(&alone)?;
             gains.push(Some(alone.seconds / together.seconds));
             rows.push(vec![
                 name.to_string(),
@@ -71,30 +75,56 @@ impl Arguments {
             figure(geometric_mean(gains.iter().flatten().copied()), 2),
         ]);
         let ranks = format!("{} ranks", self.ranks);
-        results.table("scaling", &["Kernel", "1 thread, s", &format!("{ranks}, s"), "Speed-up"], &rows)?;
+        results.table(
+            "scaling",
+            &["Kernel", "1 thread, s", &format!("{ranks}, s"), "Speed-up"],
+            &rows,
+        )?;
         let labels = names.iter().map(ToString::to_string).collect();
-        Chart { title: "Speed-up over one thread", axes: ["kernel", "speed-up"], labels, series: vec![(ranks, gains)] }
-            .dots(&results.path("scaling.svg"))
+        Chart {
+            title: "Speed-up over one thread",
+            axes: ["kernel", "speed-up"],
+            labels,
+            series: vec![(ranks, gains)],
+        }
+        .dots(&results.path("scaling.svg"))
     }
 
     /// Ours is timed from the end of its initialisation to its last phase, as its profile shows them.
     fn pdgemm(&self) -> Result<()> {
-        let (n, results) = (if self.common.quick { 200 } else { 4000 }, Results::new(&self.common, "pdgemm", 7)?);
+        let n = if self.common.quick { 200 } else { 4000 };
+        let results = Results::new(&self.common, "pdgemm", 7)?;
         let source = file("data/datasets/matmul.toml");
-        let (own, peer) =
-            (Program::translate(&MPICC, &source, "--target mpi", &[])?, file("experiments/peers/pdgemm.c"));
-        let peer = Program::build(&["mpicc"], &peer, &peer, &["-lscalapack-openmpi", "-lopenblas"])?;
-        let (profile, mut seconds, mut rows) = (own.folder.path().join("profile.json"), f64::INFINITY, Vec::new());
+        let own = Program::translate(&MPICC, &source, "--target mpi", &[])?;
+        let peer = file("experiments/peers/pdgemm.c");
+        let peer = Program::build(
+            &["mpicc"],
+            &peer,
+            &peer,
+            &["-lscalapack-openmpi", "-lopenblas"],
+        )?;
+        let profile = own.folder.path().join("profile.json");
+        let mut seconds = f64::INFINITY;
+        let mut rows = Vec::new();
         results.step("Tilewright");
         for _ in 0..3 {
-            run(mpirun(self.ranks, &own.binary).arg(format!("N={n}")).env("TILEWRIGHT_PROFILE", &profile))?;
+            run(mpirun(self.ranks, &own.binary)
+                .arg(format!("N={n}"))
+                .env("TILEWRIGHT_PROFILE", &profile))?;
             seconds = seconds.min(span(&profile)?);
         }
-        for (kernel, block) in ["SkylakeX", "Haswell"].into_iter().cartesian_product(["128", "256", "512"]) {
+        for (kernel, block) in ["SkylakeX", "Haswell"]
+            .into_iter()
+            .cartesian_product(["128", "256", "512"])
+        {
             results.step(kernel);
             let mut command = mpirun(self.ranks, &peer.binary);
-            command.args([&n.to_string(), block]).envs([("OPENBLAS_CORETYPE", kernel), ("OPENBLAS_NUM_THREADS", "1")]);
-            let Ok(run) = best(&mut command) else { continue };
+            command
+                .args([&n.to_string(), block])
+                .envs([("OPENBLAS_CORETYPE", kernel), ("OPENBLAS_NUM_THREADS", "1")]);
+            let Ok(run) = best(&mut command) else {
+                continue;
+            };
             rows.push(vec![
                 kernel.to_owned(),
                 block.to_owned(),
@@ -105,34 +135,50 @@ impl Arguments {
         }
         results.table(
             "pdgemm",
-            &["OpenBLAS kernel", "Block", "pdgemm, s", "Tilewright, s", "Share of its speed"],
+            &[
+                "OpenBLAS kernel",
+                "Block",
+                "pdgemm, s",
+                "Tilewright, s",
+                "Share of its speed",
+            ],
             &rows,
         )
     }
 
     fn simulation(&self) -> Result<()> {
-        let (sides, scale): (&[i64], _) = if self.common.quick { (&[1, 2], 16) } else { (&[1, 2, 4, 8, 16], 1) };
+        let (sides, scale): (&[i64], _) = if self.common.quick {
+            (&[1, 2], 16)
+        } else {
+            (&[1, 2, 4, 8, 16], 1)
+        };
         let results = Results::new(&self.common, "simulation", 4 * sides.len())?;
-        let (mut rows, mut series) = (Vec::new(), [Vec::new(), Vec::new()]);
+        let mut rows = Vec::new();
+        let mut series = [Vec::new(), Vec::new()];
         // Each with its size for strong scaling, its size on one rank for weak scaling, and its work's power of N.
-        for (name, whole, own, power, rest) in
-            [("matmul", 3072, 384, 3, None), ("jacobi_2d", 4096, 384, 2, Some("T=64"))]
-        {
+        for (name, whole, own, power, rest) in [
+            ("matmul", 3072, 384, 3, None),
+            ("jacobi_2d", 4096, 384, 2, Some("T=64")),
+        ] {
             let source = file(&format!("data/datasets/{name}.toml"));
             let simulated = Program::translate(&["smpicc"], &source, "--target mpi", &[])?;
             let plain = Program::translate(&["gcc", "-fopenmp"], &source, "", &[])?;
             for (kind, series) in ["strong", "weak"].into_iter().zip(&mut series) {
                 let mut rates = Vec::new();
                 for side in sides {
-                    let (ranks, n) = (side * side, if kind == "strong" { whole } else { own * side } / scale);
+                    let ranks = side * side;
+                    let n = if kind == "strong" { whole } else { own * side } / scale;
                     results.step(&format!("{name}, {kind}, {ranks} ranks"));
-                    let (arguments, profile) = (
-                        [format!("N={n}")].into_iter().chain(rest.map(String::from)),
-                        plain.folder.path().join("profile.json"),
-                    );
+                    let arguments = [format!("N={n}")].into_iter().chain(rest.map(String::from));
+                    let profile = plain.folder.path().join("profile.json");
                     let mut command = Command::new("smpirun");
                     command
-                        .args(["-np", &ranks.to_string(), "--cfg=smpi/host-speed:1Gf", "-platform"])
+                        .args([
+                            "-np",
+                            &ranks.to_string(),
+                            "--cfg=smpi/host-speed:1Gf",
+                            "-platform",
+                        ])
                         .arg(file("experiments/peers/cluster.xml"));
                     command
                         .arg(&simulated.binary)
@@ -140,7 +186,8 @@ impl Arguments {
                         .env("TILEWRIGHT_PROFILE", &profile)
                         .current_dir(&simulated.folder);
                     // Computation is timed on the host, and so has its noise.
-                    let (expected, mut seconds) = (run(Command::new(&plain.binary).args(arguments))?, f64::INFINITY);
+                    let expected = run(Command::new(&plain.binary).args(arguments))?;
+                    let mut seconds = f64::INFINITY;
                     for _ in 0..3 {
                         run(&mut command)?.like(&expected)?;
                         seconds = seconds.min(span(&profile)?);
@@ -156,22 +203,41 @@ impl Arguments {
                         figure(gain, 1),
                     ]);
                 }
-                series.push((name.to_owned(), rates.iter().map(|rate| Some(rate / rates[0])).collect()));
+                series.push((
+                    name.to_owned(),
+                    rates.iter().map(|rate| Some(rate / rates[0])).collect(),
+                ));
             }
         }
         results.table(
             "simulation",
-            &["Kernel", "Scaling", "Ranks", "N", "Simulated seconds", "Rate over one rank's"],
+            &[
+                "Kernel",
+                "Scaling",
+                "Ranks",
+                "N",
+                "Simulated seconds",
+                "Rate over one rank's",
+            ],
             &rows,
         )?;
         for (kind, mut series) in ["strong", "weak"].into_iter().zip(series) {
-            series.push(("ideal".to_owned(), sides.iter().map(|side| Some((side * side) as f64)).collect()));
-            let (title, labels) = (
-                format!("Simulation (SimGrid): {kind} scaling"),
-                sides.iter().map(|side| (side * side).to_string()).collect(),
-            );
-            Chart { title: &title, axes: ["simulated ranks", "rate of work over one rank's"], labels, series }
-                .lines(&results.path(&format!("{kind}.svg")))?;
+            series.push((
+                "ideal".to_owned(),
+                sides
+                    .iter()
+                    .map(|side| Some((side * side) as f64))
+                    .collect(),
+            ));
+            let title = format!("Simulation (SimGrid): {kind} scaling");
+            let labels = sides.iter().map(|side| (side * side).to_string()).collect();
+            Chart {
+                title: &title,
+                axes: ["simulated ranks", "rate of work over one rank's"],
+                labels,
+                series,
+            }
+            .lines(&results.path(&format!("{kind}.svg")))?;
         }
         Ok(())
     }

@@ -57,7 +57,8 @@ pub fn condition(set: &Set, context: &Set) -> Result<Option<String>> {
 
 /// `body`, if all of `tests` hold.
 pub fn guarded(tests: impl IntoIterator<Item = String>, body: Code) -> Code {
-    let (test, mut code) = (all_of(tests), Code::default());
+    let test = all_of(tests);
+    let mut code = Code::default();
     if test.is_empty() {
         return body;
     }
@@ -66,7 +67,16 @@ pub fn guarded(tests: impl IntoIterator<Item = String>, body: Code) -> Code {
 }
 
 pub fn all_of(tests: impl IntoIterator<Item = String>) -> String {
-    tests.into_iter().map(|test| if test.contains(['|', '?']) { format!("({test})") } else { test }).join(" && ")
+    tests
+        .into_iter()
+        .map(|test| {
+            if test.contains(['|', '?']) {
+                format!("({test})")
+            } else {
+                test
+            }
+        })
+        .join(" && ")
 }
 
 /// `body` after those of the constants that it needs. A value may use the constants before it.
@@ -91,7 +101,9 @@ pub fn with_thread_number([x, y, z]: [i64; 3], body: Code) -> Code {
 
 /// A loop in which the blocks along an axis share the tiles from `first` to `last`, however many they are.
 pub fn grid_loop(name: &str, axis: usize, first: Option<&str>, last: &str, body: &Code) -> Code {
-    let (axis, first, mut code) = (AXES[axis], first.map_or(String::new(), |it| format!("{it} + ")), Code::default());
+    let axis = AXES[axis];
+    let first = first.map_or(String::new(), |it| format!("{it} + "));
+    let mut code = Code::default();
     code.block(
         &format!("for (long {name} = {first}TW_BLOCK_{axis}; {name} <= {last}; {name} += TW_BLOCKS_{axis})"),
         body,
@@ -101,17 +113,29 @@ pub fn grid_loop(name: &str, axis: usize, first: Option<&str>, last: &str, body:
 
 impl<'a> Device<'a> {
     pub fn new(mapping: &'a Mapping) -> Self {
-        let (scop, mut names) = (mapping.plan().scop(), mapping.plan().scop().names.clone());
+        let scop = mapping.plan().scop();
+        let mut names = mapping.plan().scop().names.clone();
         scop.parameters.iter().for_each(|name| names.reserve(name));
         let mut fresh = |name: &str, suffix: &str| names.fresh(&format!("{name}_{suffix}"));
-        let sizes = scop.parameters.iter().map(|name| (name.clone(), fresh(name, ""))).collect();
+        let sizes = scop
+            .parameters
+            .iter()
+            .map(|name| (name.clone(), fresh(name, "")))
+            .collect();
         let arrays = scop.arrays.iter().map(|array| Variables {
             name: fresh(&array.name, ""),
             origin: fresh(&array.name, "origin"),
-            strides: (1..array.rank()).map(|it| fresh(&array.name, &format!("stride{}", it - 1))).collect(),
+            strides: (1..array.rank())
+                .map(|it| fresh(&array.name, &format!("stride{}", it - 1)))
+                .collect(),
             shared: fresh(&array.name, "shared"),
         });
-        Device { scop, mapping, arrays: arrays.collect(), sizes }
+        Device {
+            scop,
+            mapping,
+            arrays: arrays.collect(),
+            sizes,
+        }
     }
 
     pub fn variable(&self, array: ArrayId) -> &str {
@@ -128,53 +152,128 @@ impl<'a> Device<'a> {
     }
 
     pub fn element(&self, array: ArrayId, subscripts: &[Expr]) -> String {
-        let Variables { name, origin, strides, .. } = &self.arrays[array.0];
+        let Variables {
+            name,
+            origin,
+            strides,
+            ..
+        } = &self.arrays[array.0];
         let Some((last, rows)) = subscripts.split_last() else {
-            let is_resident = self.mapping.residents().iter().any(|resident| resident.array == array);
-            return if is_resident { format!("{name}[0]") } else { name.clone() };
+            let is_resident = self
+                .mapping
+                .residents()
+                .iter()
+                .any(|resident| resident.array == array);
+            return if is_resident {
+                format!("{name}[0]")
+            } else {
+                name.clone()
+            };
         };
-        let rows = rows.iter().zip(strides).map(|(row, stride)| format!("{} * {stride} + ", index::to_c_operand(row)));
-        format!("{name}[{}{} - {origin}]", rows.collect::<String>(), index::to_c_operand(last))
+        let rows = rows
+            .iter()
+            .zip(strides)
+            .map(|(row, stride)| format!("{} * {stride} + ", index::to_c_operand(row)));
+        format!(
+            "{name}[{}{} - {origin}]",
+            rows.collect::<String>(),
+            index::to_c_operand(last)
+        )
     }
 
     /// What `body` uses of the arrays, the sizes, so many host loops and the ends of so many ranges.
-    pub fn arguments(&self, body: &Code, written: &[ArrayId], host_loops: usize, ranges: usize) -> Result<Arguments> {
-        let (used, mut arguments, mut integers) = (body.identifiers(), Arguments::default(), Vec::new());
+    pub fn arguments(
+        &self,
+        body: &Code,
+        written: &[ArrayId],
+        host_loops: usize,
+        ranges: usize,
+    ) -> Result<Arguments> {
+        let used = body.identifiers();
+        let mut arguments = Arguments::default();
+        let mut integers = Vec::new();
         for (slot, resident) in self.mapping.residents().iter().enumerate() {
-            let (Variables { name, origin, strides, .. }, host) =
-                (&self.arrays[resident.array.0], format!("tw_resident[{slot}]"));
+            let Variables {
+                name,
+                origin,
+                strides,
+                ..
+            } = &self.arrays[resident.array.0];
+            let host = format!("tw_resident[{slot}]");
             if used.contains(name.as_str()) {
-                let constness = if written.contains(&resident.array) { "" } else { "const " };
-                let declaration =
-                    format!("TW_GLOBAL {constness}{} *TW_RESTRICT {name}", self.element_type(resident.array)?);
-                arguments.buffers.push((declaration, format!("{host}.buffer")));
+                let constness = if written.contains(&resident.array) {
+                    ""
+                } else {
+                    "const "
+                };
+                let declaration = format!(
+                    "TW_GLOBAL {constness}{} *TW_RESTRICT {name}",
+                    self.element_type(resident.array)?
+                );
+                arguments
+                    .buffers
+                    .push((declaration, format!("{host}.buffer")));
             }
             integers.push((origin.clone(), format!("{host}.origin")));
-            integers
-                .extend(strides.iter().enumerate().map(|(it, name)| (name.clone(), format!("{host}.stride[{it}]"))));
+            integers.extend(
+                strides
+                    .iter()
+                    .enumerate()
+                    .map(|(it, name)| (name.clone(), format!("{host}.stride[{it}]"))),
+            );
         }
-        integers.extend(self.sizes.keys().cloned().chain((0..host_loops).map(counter)).map(|it| (it.clone(), it)));
+        integers.extend(
+            self.sizes
+                .keys()
+                .cloned()
+                .chain((0..host_loops).map(counter))
+                .map(|it| (it.clone(), it)),
+        );
         for range in 0..ranges {
-            integers.extend(ends(range).into_iter().zip(["first", "last"].map(|it| format!("tw_loops[{range}].{it}"))));
+            integers.extend(
+                ends(range)
+                    .into_iter()
+                    .zip(["first", "last"].map(|it| format!("tw_loops[{range}].{it}"))),
+            );
         }
-        let integers = integers.into_iter().filter(|(name, _)| used.contains(name.as_str()));
-        arguments.integers = integers.map(|(name, value)| (format!("const long {name}"), value)).collect();
+        let integers = integers
+            .into_iter()
+            .filter(|(name, _)| used.contains(name.as_str()));
+        arguments.integers = integers
+            .map(|(name, value)| (format!("const long {name}"), value))
+            .collect();
         if arguments.buffers.len() + arguments.integers.len() > MOST_ARGUMENTS {
-            let message = format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments");
-            return Err(Error::unsupported(self.scop.span, message, "use fewer arrays in one loop"));
+            let message =
+                format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments");
+            return Err(Error::unsupported(
+                self.scop.span,
+                message,
+                "use fewer arrays in one loop",
+            ));
         }
         Ok(arguments)
     }
 
     /// The kernel as a function, with the sizes under their names on the device.
-    pub fn function(&self, name: &str, [x, y, z]: [i64; 3], arguments: &Arguments, body: &Code) -> Code {
+    pub fn function(
+        &self,
+        name: &str,
+        [x, y, z]: [i64; 3],
+        arguments: &Arguments,
+        body: &Code,
+    ) -> Code {
         let lines = |list: &[(String, String)], width| {
-            list.chunks(width).map(|line| line.iter().map(|(declaration, _)| declaration).join(", ")).collect_vec()
+            list.chunks(width)
+                .map(|line| line.iter().map(|(declaration, _)| declaration).join(", "))
+                .collect_vec()
         };
         let lines = [lines(&arguments.buffers, 2), lines(&arguments.integers, 4)].concat();
         let mut code = Code::of(format!("TW_ENTRY({x}, {y}, {z}) {name}("));
         for (number, line) in lines.iter().enumerate() {
-            code.line(format!("    {line}{}", if number + 1 < lines.len() { "," } else { "" }));
+            code.line(format!(
+                "    {line}{}",
+                if number + 1 < lines.len() { "," } else { "" }
+            ));
         }
         code.extend_last(")");
         code.block("", body);

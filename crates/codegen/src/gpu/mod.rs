@@ -22,7 +22,10 @@ macro_rules! runtime {
 }
 
 /// The declarations and definitions of each target's run-time in the C file.
-pub(crate) const OPENCL: (&str, &str) = (runtime!("opencl.h", "driver.h", "gpu.h"), runtime!("gpu.c", "opencl.c"));
+pub(crate) const OPENCL: (&str, &str) = (
+    runtime!("opencl.h", "driver.h", "gpu.h"),
+    runtime!("gpu.c", "opencl.c"),
+);
 pub(crate) const CUDA: (&str, &str) = (runtime!("cuda.h", "driver.h", "gpu.h"), runtime!("gpu.c"));
 
 /// What generated functions mention if they need that run-time.
@@ -51,7 +54,12 @@ fn kernel_name(number: usize) -> String {
 impl Offload {
     pub fn new(mapping: Mapping, api: Api) -> Result<Offload> {
         let (kernels, launches) = host::launches(&mapping)?;
-        Ok(Offload { mapping, api, kernels, launches })
+        Ok(Offload {
+            mapping,
+            api,
+            kernels,
+            launches,
+        })
     }
 
     pub fn mapping(&self) -> &Mapping {
@@ -61,17 +69,27 @@ impl Offload {
     /// Names the kernels by their text, so that those of different files do not clash in one program.
     fn cuda_name(&self) -> String {
         let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        format!("{CUDA_SIGN}_{:016x}", self.kernels.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, mix))
+        format!(
+            "{CUDA_SIGN}_{:016x}",
+            self.kernels
+                .to_string()
+                .bytes()
+                .fold(0xcbf2_9ce4_8422_2325, mix)
+        )
     }
 
     /// Defines `tw_compute<tag>(tw_size, tw_arrays)` and what it needs.
     pub(crate) fn functions(&self, tag: &str, code: &mut Code) -> Result<()> {
         let text = match self.api {
             Api::OpenCl => {
-                let (name, source) = (format!("{OPENCL_SIGN}{tag}"), self.kernels.to_string());
+                let name = format!("{OPENCL_SIGN}{tag}");
+                let source = self.kernels.to_string();
                 code.line(format!("static const char {name}[] ="));
                 for line in source.trim_end().lines() {
-                    code.line(format!("  \"{}\\n\"", line.replace('\\', "\\\\").replace('"', "\\\"")));
+                    code.line(format!(
+                        "  \"{}\\n\"",
+                        line.replace('\\', "\\\\").replace('"', "\\\"")
+                    ));
                 }
                 code.line("  ;");
                 name
@@ -83,15 +101,32 @@ impl Offload {
         };
         code.blank();
         let scop = self.mapping.plan().scop();
-        let needs_double = scop.statements.iter().flat_map(portable::terms).any(|term| term.ty == Type::Double);
-        host::functions(&self.mapping, &text, needs_double, &self.launches, tag, code)
+        let needs_double = scop
+            .statements
+            .iter()
+            .flat_map(portable::terms)
+            .any(|term| term.ty == Type::Double);
+        host::functions(
+            &self.mapping,
+            &text,
+            needs_double,
+            &self.launches,
+            tag,
+            code,
+        )
     }
 }
 
 /// The second file of the CUDA target: the kernels of all regions, and the driver.
 pub fn cuda_kernels<'a>(regions: impl IntoIterator<Item = &'a Work>) -> String {
     let mut code = Code::default();
-    let offloads = regions.into_iter().filter_map(|work| if let Work::Device(it) = work { Some(it) } else { None });
+    let offloads = regions.into_iter().filter_map(|work| {
+        if let Work::Device(it) = work {
+            Some(it)
+        } else {
+            None
+        }
+    });
     for (number, offload) in (1..).zip(offloads.unique_by(|offload| offload.cuda_name())) {
         code.line(format!("namespace tw_region{number} {{"));
         code.blank();
@@ -100,13 +135,24 @@ pub fn cuda_kernels<'a>(regions: impl IntoIterator<Item = &'a Work>) -> String {
         code.blank();
         let mut table = Code::default();
         for kernel in 0..offload.mapping.kernels().len() {
-            table.line(format!("(const void *)tw_region{number}::{},", kernel_name(kernel)));
+            table.line(format!(
+                "(const void *)tw_region{number}::{},",
+                kernel_name(kernel)
+            ));
         }
-        code.line(format!("TW_DRIVER const void *const {}[] = {{", offload.cuda_name()));
+        code.line(format!(
+            "TW_DRIVER const void *const {}[] = {{",
+            offload.cuda_name()
+        ));
         code.indented(&table);
         code.line("};");
         code.blank();
     }
     let head = "/* Tilewright made these kernels. nvcc builds them together with the C file of the same name. */";
-    format!("{head}\n{}\n{}\n{code}{}", runtime!("cuda_dialect.cuh"), runtime!("driver.h"), runtime!("cuda.cu"))
+    format!(
+        "{head}\n{}\n{}\n{code}{}",
+        runtime!("cuda_dialect.cuh"),
+        runtime!("driver.h"),
+        runtime!("cuda.cu")
+    )
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use tilewright_model::{
-    Access, BinaryOp, Body, Error, Expr, ExprKind, Operand, Result, Scop, Span, Statement, Stmt, Subscript, Type,
+    Access, BinaryOp, Body, Error, Expr, ExprKind, Operand, Result, Scop, Span, Statement, Stmt,
+    Subscript, Type,
 };
 
 /// Both languages overload these for `float` and `double`, in all their arguments.
@@ -24,9 +25,23 @@ const SUBSTITUTES: [(&str, &str); 7] = [
 
 /// Every expression of the statement, those in subscripts included.
 pub fn terms(statement: &Statement) -> impl Iterator<Item = &Expr<Operand>> {
-    let subscripts = statement.accesses.iter().flat_map(|access| &access.subscripts);
-    let indices = subscripts.filter_map(|it| if let Subscript::Dynamic(index) = it { Some(index) } else { None });
-    statement.body.iter().flat_map(Stmt::expressions).chain(indices).flat_map(Expr::walk)
+    let subscripts = statement
+        .accesses
+        .iter()
+        .flat_map(|access| &access.subscripts);
+    let indices = subscripts.filter_map(|it| {
+        if let Subscript::Dynamic(index) = it {
+            Some(index)
+        } else {
+            None
+        }
+    });
+    statement
+        .body
+        .iter()
+        .flat_map(Stmt::expressions)
+        .chain(indices)
+        .flat_map(Expr::walk)
 }
 
 /// Fails at the first thing that a kernel cannot express. `defined` are the user's file-scope names.
@@ -46,8 +61,13 @@ pub fn check_portable(scop: &Scop, defined: Option<&BTreeSet<String>>) -> Result
 }
 
 fn no_function(name: &str, span: Span) -> Error {
-    let hint = "a kernel may call the usual real functions of <math.h>; write others out, or as macros";
-    Error::unsupported(span, format!("this function `{name}` does not exist on a GPU"), hint)
+    let hint =
+        "a kernel may call the usual real functions of <math.h>; write others out, or as macros";
+    Error::unsupported(
+        span,
+        format!("this function `{name}` does not exist on a GPU"),
+        hint,
+    )
 }
 
 /// The device's type with the same size and values.
@@ -61,7 +81,11 @@ pub fn device_type(ty: Type, span: Span) -> Result<Type> {
         _ if ty.bytes() <= 8 && ty <= Type::Double => ty,
         _ => {
             let hint = "use float, double or an integer type of up to 64 bits";
-            return Err(Error::unsupported(span, format!("a GPU has no type `{}`", ty.spelling()), hint));
+            return Err(Error::unsupported(
+                span,
+                format!("a GPU has no type `{}`", ty.spelling()),
+                hint,
+            ));
         }
     })
 }
@@ -75,11 +99,18 @@ fn truth<L>(value: Expr<L>) -> Expr<L> {
 /// The value with a type that chooses among overloads.
 fn exactly<L: Clone>(value: &Expr<L>, ty: Type) -> Expr<L> {
     match &value.kind {
-        ExprKind::Cast { implicit: true, operand } if value.ty == ty => exactly(operand, ty),
-        ExprKind::Leaf(_) | ExprKind::Real(_) | ExprKind::Cast { implicit: false, .. } if value.ty == ty => {
-            value.clone()
-        }
-        ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Call(..) if value.ty == ty && !ty.is_integer() => {
+        ExprKind::Cast {
+            implicit: true,
+            operand,
+        } if value.ty == ty => exactly(operand, ty),
+        ExprKind::Leaf(_)
+        | ExprKind::Real(_)
+        | ExprKind::Cast {
+            implicit: false, ..
+        } if value.ty == ty => value.clone(),
+        ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Call(..)
+            if value.ty == ty && !ty.is_integer() =>
+        {
             value.clone()
         }
         _ => value.clone().cast(ty),
@@ -89,7 +120,10 @@ fn exactly<L: Clone>(value: &Expr<L>, ty: Type) -> Expr<L> {
 fn call<L: Clone>(name: &str, arguments: &[Expr<L>], ty: Type, span: Span) -> Result<Expr<L>> {
     let plain = name.strip_prefix("__builtin_").unwrap_or(name);
     let known = |name: &str| {
-        let substitute = SUBSTITUTES.iter().find(|(old, _)| *old == name).map(|(_, new)| *new);
+        let substitute = SUBSTITUTES
+            .iter()
+            .find(|(old, _)| *old == name)
+            .map(|(_, new)| *new);
         substitute.or(OVERLOADED.split_whitespace().find(|known| *known == name))
     };
     let (function, operand) = match (known(plain), plain.strip_suffix('f').and_then(known)) {
@@ -103,15 +137,26 @@ fn call<L: Clone>(name: &str, arguments: &[Expr<L>], ty: Type, span: Span) -> Re
         "isnan" | "isfinite" if argument.ty == Type::Float => exactly(argument, Type::Float),
         _ => exactly(argument, operand),
     };
-    let call =
-        Expr::new(ExprKind::Call(function.to_owned(), arguments.iter().enumerate().map(argument).collect()), ty, span);
+    let call = Expr::new(
+        ExprKind::Call(
+            function.to_owned(),
+            arguments.iter().enumerate().map(argument).collect(),
+        ),
+        ty,
+        span,
+    );
     // OpenCL's `abs` is unsigned, and the substitutes for rounding give reals.
     Ok(if ty.is_integer() { call.cast(ty) } else { call })
 }
 
 pub fn expression<L: Clone>(original: &Expr<L>) -> Result<Expr<L>> {
-    let (ty, span) = (device_type(original.ty, original.span)?, original.span);
-    let mut lowered = if original.leaf().is_some() { original.clone() } else { original.with_operands(expression)? };
+    let ty = device_type(original.ty, original.span)?;
+    let span = original.span;
+    let mut lowered = if original.leaf().is_some() {
+        original.clone()
+    } else {
+        original.with_operands(expression)?
+    };
     lowered.ty = ty;
     let is_bool = original.ty == Type::Bool;
     match &mut lowered.kind {
@@ -126,7 +171,11 @@ pub fn expression<L: Clone>(original: &Expr<L>) -> Result<Expr<L>> {
         }
         ExprKind::Assign(None, _) => {}
         _ if is_bool && original.target().is_some() => {
-            return Err(Error::unsupported(span, "a GPU cannot update a `_Bool` in place", "write `x = x | y`"));
+            return Err(Error::unsupported(
+                span,
+                "a GPU cannot update a `_Bool` in place",
+                "write `x = x | y`",
+            ));
         }
         _ => {}
     }
@@ -138,10 +187,21 @@ pub fn body(statements: &[Stmt<Operand>]) -> Result<Body> {
         Ok(match statement {
             Stmt::Expr(expr) => Stmt::Expr(expression(expr)?),
             Stmt::When(instances, expr) => Stmt::When(instances.clone(), expression(expr)?),
-            Stmt::If { condition, then, otherwise } => {
-                Stmt::If { condition: expression(condition)?, then: body(then)?, otherwise: body(otherwise)? }
-            }
-            Stmt::For { start, condition, step, body: inner } => Stmt::For {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+            } => Stmt::If {
+                condition: expression(condition)?,
+                then: body(then)?,
+                otherwise: body(otherwise)?,
+            },
+            Stmt::For {
+                start,
+                condition,
+                step,
+                body: inner,
+            } => Stmt::For {
                 start: expression(start)?,
                 condition: expression(condition)?,
                 step: expression(step)?,
@@ -154,7 +214,10 @@ pub fn body(statements: &[Stmt<Operand>]) -> Result<Body> {
 
 pub fn accesses(originals: &[Access]) -> Result<Vec<Access>> {
     let mut accesses = originals.to_vec();
-    for subscript in accesses.iter_mut().flat_map(|access| &mut access.subscripts) {
+    for subscript in accesses
+        .iter_mut()
+        .flat_map(|access| &mut access.subscripts)
+    {
         if let Subscript::Dynamic(index) = subscript {
             *index = expression(index)?;
         }

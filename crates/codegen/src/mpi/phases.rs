@@ -16,31 +16,61 @@ use crate::printer::{Dialect, Printer};
 const MOST_LAGS: usize = 12;
 
 /// Defines `tw_phase<number><tag>`. `context` is what is known of the loops around it.
-pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str, code: &mut Code) -> Result<()> {
-    let (whole, (phase, local)) = (distributed.plan().scop(), &distributed.phases()[number]);
-    let (Local { plan, views, executors, margins }, template) =
-        (local, distributed.partition().template(phase.template));
-    let (scop, bounds) = (plan.scop(), block_constants(template, "my", "tw_mine"));
+pub fn define(
+    distributed: &Distributed,
+    number: usize,
+    context: &Set,
+    tag: &str,
+    code: &mut Code,
+) -> Result<()> {
+    let whole = distributed.plan().scop();
+    let (phase, local) = &distributed.phases()[number];
+    let Local {
+        plan,
+        views,
+        executors,
+        margins,
+    } = local;
+    let template = distributed.partition().template(phase.template);
+    let scop = plan.scop();
+    let bounds = block_constants(template, "my", "tw_mine");
     let constants = [when_constants(phase.loops.len()), bounds.clone()].concat();
 
     let mine = template.block("my")?;
-    let shares =
-        executors.iter().map(|it| simplified(&it.intersect_range(&mine)?.domain()?)).collect::<Result<Vec<_>>>()?;
-    let share = plan.tree().filter(&mut |leaf| Ok(Some(leaf.instances.intersect(&shares[leaf.statement.0])?)))?;
+    let shares = executors
+        .iter()
+        .map(|it| simplified(&it.intersect_range(&mine)?.domain()?))
+        .collect::<Result<Vec<_>>>()?;
+    let share = plan
+        .tree()
+        .filter(&mut |leaf| Ok(Some(leaf.instances.intersect(&shares[leaf.statement.0])?)))?;
     let mut printer = Printer::new(scop, &format!("{tag}_{number}"), Dialect::OpenMp);
     printer.constants = bounds.into_iter().map(|(name, _)| name).collect();
     printer.layouts.passed_sizes = whole.parameters.len();
     let context = context.intersect(&mine.params()?)?;
     let body = Code::build(|body| printer.tree(&share, &context, body))?;
     code.append(&printer.helpers.borrow());
-    let statements = phase.body.statements().into_iter().map(|id| &whole[id].name).join(", ");
-    code.comment(&format!("One block's share of phase {number}: {statements}."));
-    printer.layouts.function(&format!("TW_LOOPS void tw_work{number}{tag}({WORK})"), &constants, &body, code);
+    let statements = phase
+        .body
+        .statements()
+        .into_iter()
+        .map(|id| &whole[id].name)
+        .join(", ");
+    code.comment(&format!(
+        "One block's share of phase {number}: {statements}."
+    ));
+    printer.layouts.function(
+        &format!("TW_LOOPS void tw_work{number}{tag}({WORK})"),
+        &constants,
+        &body,
+        code,
+    );
 
     let mut rows = Vec::new();
     for (position, view) in views.iter().enumerate() {
-        let (name, mut reaches, mut body) =
-            (format!("tw_box{number}_{position}{tag}"), Reaches::default(), Code::default());
+        let name = format!("tw_box{number}_{position}{tag}");
+        let mut reaches = Reaches::default();
+        let mut body = Code::default();
         team::widen(template, &view.elements, "tw_box", &mut reaches)?;
         reaches.print(&mut body);
         code.comment(&format!(
@@ -51,7 +81,8 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
             "static void {name}(const long *tw_size, const long *tw_when, const tw_range *tw_mine, tw_range *tw_box)"
         );
         code.function(&signature, &with_sizes(whole, &constants, &body));
-        let (ty, combine) = (whole[view.array].element, format!("tw_combine{number}_{position}{tag}"));
+        let ty = whole[view.array].element;
+        let combine = format!("tw_combine{number}_{position}{tag}");
         if let ViewKind::Reduced(operator) = view.kind {
             define_combination(&combine, operator, ty, code);
         }
@@ -61,9 +92,17 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
             view_fields(view, ty, &combine)
         ));
     }
-    let after = messages::exchange(distributed, Stage::After(number), &format!("tw_after{number}{tag}"), code)?;
+    let after = messages::exchange(
+        distributed,
+        Stage::After(number),
+        &format!("tw_after{number}{tag}"),
+        code,
+    )?;
 
-    let mut fields = Code::of(format!(".on = {}, .work = tw_work{number}{tag},", phase.template.0));
+    let mut fields = Code::of(format!(
+        ".on = {}, .work = tw_work{number}{tag},",
+        phase.template.0
+    ));
     let source = |array| {
         views
             .iter()
@@ -76,11 +115,17 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
         described(scop).map(source).pad_using(1, |_| 0).join(", ")
     ));
     if !rows.is_empty() {
-        fields.line(format!(".views = {}, .view = (const tw_view[]){{", rows.len()));
-        rows.into_iter().for_each(|row| fields.indented(&Code::of(row)));
+        fields.line(format!(
+            ".views = {}, .view = (const tw_view[]){{",
+            rows.len()
+        ));
+        rows.into_iter()
+            .for_each(|row| fields.indented(&Code::of(row)));
         fields.line("},");
     }
-    after.iter().for_each(|after| fields.line(format!(".after = {after},")));
+    after
+        .iter()
+        .for_each(|after| fields.line(format!(".after = {after},")));
     let lag = &distributed.lag(number)[..distributed.lag(number).len().min(MOST_LAGS)];
     for (head, values) in [
         (".turn".to_owned(), &phase.turns[..]),
@@ -101,19 +146,41 @@ pub fn define(distributed: &Distributed, number: usize, context: &Set, tag: &str
 /// Defines the function that joins partial results, with the arguments of an `MPI_Op`.
 fn define_combination(name: &str, operator: ReductionOp, ty: Type, code: &mut Code) {
     let joined = match operator {
-        ReductionOp::Min => "tw_part[tw_i] < tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned(),
-        ReductionOp::Max => "tw_part[tw_i] > tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned(),
-        _ => format!("({})tw_all[tw_i] {} tw_part[tw_i]", operator.partial_type(ty).spelling(), symbol(operator)),
+        ReductionOp::Min => {
+            "tw_part[tw_i] < tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned()
+        }
+        ReductionOp::Max => {
+            "tw_part[tw_i] > tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned()
+        }
+        _ => format!(
+            "({})tw_all[tw_i] {} tw_part[tw_i]",
+            operator.partial_type(ty).spelling(),
+            symbol(operator)
+        ),
     };
     let mut body = Code::of(format!("const {} *tw_part = tw_from;", ty.spelling()));
     body.line(format!("{} *tw_all = tw_into;", ty.spelling()));
-    body.governed("for (int tw_i = 0; tw_i < *tw_count; tw_i++)", &Code::of(format!("tw_all[tw_i] = {joined};")));
-    code.comment(&format!("Joins one partial {} to another.", operator.noun()));
-    code.function(&format!("static void {name}(void *tw_from, void *tw_into, int *tw_count, void *tw_type)"), &body);
+    body.governed(
+        "for (int tw_i = 0; tw_i < *tw_count; tw_i++)",
+        &Code::of(format!("tw_all[tw_i] = {joined};")),
+    );
+    code.comment(&format!(
+        "Joins one partial {} to another.",
+        operator.noun()
+    ));
+    code.function(
+        &format!("static void {name}(void *tw_from, void *tw_into, int *tw_count, void *tw_type)"),
+        &body,
+    );
 }
 
 fn view_fields(view: &View, ty: Type, combine: &str) -> String {
-    let shared: usize = view.shared.iter().positions(|it| *it).map(|axis| 1 << axis).sum();
+    let shared: usize = view
+        .shared
+        .iter()
+        .positions(|it| *it)
+        .map(|axis| 1 << axis)
+        .sum();
     let kind = match view.kind {
         ViewKind::Staged => String::new(),
         ViewKind::Halo => ", .kind = TW_HALO".to_owned(),

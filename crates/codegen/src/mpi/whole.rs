@@ -27,18 +27,48 @@ pub fn visit(
     each: &dyn Fn(&Set) -> Result<Code>,
     code: &mut Code,
 ) -> Result<String> {
-    let (scop, partition) = (distributed.plan().scop(), distributed.partition());
-    let owner = if visit == Visit::All { Location::root(elements)? } else { partition.owner(scop, array)? };
+    let scop = distributed.plan().scop();
+    let partition = distributed.partition();
+    let owner = if visit == Visit::All {
+        Location::root(elements)?
+    } else {
+        partition.owner(scop, array)?
+    };
     let template = partition.template(owner.template);
-    let mut own = elements.intersect(&owner.cell.intersect_range(&template.block("my")?)?.domain()?)?;
+    let mut own = elements.intersect(
+        &owner
+            .cell
+            .intersect_range(&template.block("my")?)?
+            .domain()?,
+    )?;
     if visit == Visit::Held && (is_broadcast(scop, array) || partition.home(array).is_replicated) {
         debug_assert_eq!(owner.template, TemplateId::ROOT);
         own = elements.clone();
     } else if visit == Visit::All && elements.rank()? > 0 {
-        let [first, last] = [0, 1].map(|position| PwAff::parameter(&Space::unit()?, &when_name(position)));
-        own = own.intersect(&Range { first: first?, last: last? }.constrain(&own.space()?, 0)?)?;
+        let [first, last] =
+            [0, 1].map(|position| PwAff::parameter(&Space::unit()?, &when_name(position)));
+        own = own.intersect(
+            &Range {
+                first: first?,
+                last: last?,
+            }
+            .constrain(&own.space()?, 0)?,
+        )?;
     }
-    let constants = [when_constants(2), block_constants(template, "my", "tw_mine")].concat();
-    layouts.function(&format!("TW_LOOPS void {name}({WORK})"), &constants, &each(&own)?, code);
-    Ok(format!("tw_for_{}(&tw_all, {}, {name});", if visit == Visit::All { "rows" } else { "own" }, slot(scop, array)))
+    let constants = [
+        when_constants(2),
+        block_constants(template, "my", "tw_mine"),
+    ]
+    .concat();
+    layouts.function(
+        &format!("TW_LOOPS void {name}({WORK})"),
+        &constants,
+        &each(&own)?,
+        code,
+    );
+    Ok(format!(
+        "tw_for_{}(&tw_all, {}, {name});",
+        if visit == Visit::All { "rows" } else { "own" },
+        slot(scop, array)
+    ))
 }

@@ -16,15 +16,19 @@ const WIDTH: i64 = 256;
 impl Cutter<'_> {
     /// The accesses through views of two or more dimensions, of which the outer loops bound none.
     fn unbounded<'p>(&'p self, part: &'p Part) -> Result<Vec<(&'p Leaf, &'p Access)>> {
-        let (views, mut found) = (self.views(part)?, Vec::new());
+        let views = self.views(part)?;
+        let mut found = Vec::new();
         for leaf in part.tree.leaves() {
             let when = leaf.iterations(&part.outer)?;
             for (_, position) in views.keys().filter(|(id, _)| *id == leaf.statement) {
                 let access = &self.scop[leaf.statement].accesses[*position];
                 let elements = when.reverse()?.apply_range(&access.relation)?;
                 let spread = elements.reverse()?.apply_range(&elements)?.deltas()?;
-                let mut widths = (0..elements.dim(Dim::Out)?).map(|it| spread.greatest(it).ok().flatten());
-                if access.subscripts.len() > 1 && widths.all(|width| width.is_none_or(|width| width >= WIDTH)) {
+                let mut widths =
+                    (0..elements.dim(Dim::Out)?).map(|it| spread.greatest(it).ok().flatten());
+                if access.subscripts.len() > 1
+                    && widths.all(|width| width.is_none_or(|width| width >= WIDTH))
+                {
                     found.push((leaf, access));
                 }
             }
@@ -42,30 +46,43 @@ impl Cutter<'_> {
         for around in part.common_loops() {
             let mut score = 0;
             for (leaf, access) in &unbounded {
-                let (point, home) = (leaf.iterations([around])?, self.partition.home(access.array));
+                let point = leaf.iterations([around])?;
+                let home = self.partition.home(access.array);
                 let is_free = !self.follows_cells(leaf, around)?;
                 for dimension in (0..access.subscripts.len()).filter(|_| is_free) {
                     let bounds = is_determined(&point, &coordinate(&access.relation, dimension)?)?;
-                    score += usize::from(bounds) * (2 + usize::from(home.dimensions.contains(&dimension)));
+                    score += usize::from(bounds)
+                        * (2 + usize::from(home.dimensions.contains(&dimension)));
                 }
             }
-            let is_legal = || part.constraints.as_ref().map_or(Ok(false), |it| it.allow(around));
+            let is_legal = || {
+                part.constraints
+                    .as_ref()
+                    .map_or(Ok(false), |it| it.allow(around))
+            };
             if score > best.map_or(0, |(score, _)| score) && is_legal()? {
                 best = Some((score, around));
             }
         }
-        let Some((_, around)) = best else { return Ok(self.mark(self.phase(part)?)) };
+        let Some((_, around)) = best else {
+            return Ok(self.mark(self.phase(part)?));
+        };
         let panels = around.tiles(WIDTH)?;
-        let inner = part.inside(&panels)?.noting(format!("remote operands come in panels of {WIDTH}"));
+        let inner = part
+            .inside(&panels)?
+            .noting(format!("remote operands come in panels of {WIDTH}"));
         Ok(panels.around(self.mark(self.phase(&inner)?)))
     }
 
     /// Whether the loop's iteration settles the cell along some axis, so that a tile of it would idle ranks.
     pub(super) fn follows_cells(&self, leaf: &Leaf, around: &Loop) -> Result<bool> {
-        let (cell, point) = (self.placement(leaf)?.cell, leaf.iterations([around])?);
+        let cell = self.placement(leaf)?.cell;
+        let point = leaf.iterations([around])?;
         for axis in 0..cell.dim(Dim::Out)? {
             let along = coordinate(&cell, axis)?;
-            if is_determined(&along, &point)? && !is_determined(&along, &leaf.instances.to_nothing()?)? {
+            if is_determined(&along, &point)?
+                && !is_determined(&along, &leaf.instances.to_nothing()?)?
+            {
                 return Ok(true);
             }
         }

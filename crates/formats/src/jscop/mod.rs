@@ -51,7 +51,10 @@ const TYPES: [(&str, Type); 9] = [
 
 impl Jscop {
     fn schedule(&self) -> Result<UnionMap> {
-        let times = self.statements.iter().map(|statement| statement.schedule.intersect_domain(&statement.domain));
+        let times = self
+            .statements
+            .iter()
+            .map(|statement| statement.schedule.intersect_domain(&statement.domain));
         Ok(UnionMap::from_maps(&times.collect::<tilewright_isl::Result<Vec<_>>>()?)?.padded()?)
     }
 
@@ -61,9 +64,19 @@ impl Jscop {
 
     /// The model, with the file's statements in the file's order. They have no bodies.
     pub fn to_kernel(&self) -> Result<KernelFile> {
-        let mut scop = outline::empty_scop(self.statements.first().map_or(self.span, |first| first.span));
+        let mut scop = outline::empty_scop(
+            self.statements
+                .first()
+                .map_or(self.span, |first| first.span),
+        );
         outline::add_parameters(&mut scop, self.context.space()?.parameter_names()?);
-        for Declaration { name, element, sizes, span } in &self.arrays {
+        for Declaration {
+            name,
+            element,
+            sizes,
+            span,
+        } in &self.arrays
+        {
             if scop.names.contains(name) {
                 return Err(Error::invalid(
                     *span,
@@ -72,9 +85,12 @@ impl Jscop {
                 ));
             }
             scop.names.reserve(name);
-            let extents =
-                sizes.iter().map(|size| size.as_ref().map(Range::of_size).transpose()).collect::<Result<_>>()?;
-            let (name, element) = (name.clone(), *element);
+            let extents = sizes
+                .iter()
+                .map(|size| size.as_ref().map(Range::of_size).transpose())
+                .collect::<Result<_>>()?;
+            let name = name.clone();
+            let element = *element;
             scop.arrays.push(Array {
                 name,
                 element,
@@ -84,7 +100,13 @@ impl Jscop {
                 binding: None,
             });
         }
-        for Statement { domain, accesses, span, .. } in &self.statements {
+        for Statement {
+            domain,
+            accesses,
+            span,
+            ..
+        } in &self.statements
+        {
             outline::add_parameters(&mut scop, domain.space()?.parameter_names()?);
             let mut statement = outline::new_statement(&mut scop, domain, *span)?;
             for (relation, writes, span) in accesses {
@@ -92,7 +114,9 @@ impl Jscop {
                 let relation = relation.intersect_domain(domain)?;
                 // Polly exports a write under a condition on data just as one that always happens.
                 let write = if *writes { Write::May } else { Write::No };
-                statement.accesses.extend(statements::stated_accesses(&mut scop, *span, &relation, write)?);
+                statement.accesses.extend(statements::stated_accesses(
+                    &mut scop, *span, &relation, write,
+                )?);
             }
             scop.statements.push(statement);
         }
@@ -102,7 +126,11 @@ impl Jscop {
     /// The file with these times in place of its statements' own, if any, and nothing else changed.
     pub fn to_json(&self, times: &[Map]) -> String {
         let mut document = self.document.clone();
-        let statements = document.get_mut("statements").and_then(Value::as_array_mut).into_iter().flatten();
+        let statements = document
+            .get_mut("statements")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         for (statement, time) in statements.filter_map(Value::as_object_mut).zip(times) {
             statement.insert("schedule".to_owned(), time.to_string().into());
         }

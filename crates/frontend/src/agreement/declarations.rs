@@ -6,7 +6,7 @@
 
 use clang_sys::*;
 use itertools::Itertools;
-use tilewright_model::Guard;
+use tilewright_c::Guard;
 
 use crate::clang::{CType, Constant, Cursor};
 use crate::read::arithmetic;
@@ -24,8 +24,10 @@ struct Guards<'a> {
 
 pub fn guards(run: &Run) -> Vec<Guard> {
     let parts = run.parts();
-    let members =
-        parts.iter().filter(|part| part.kind() == CXCursor_MemberRefExpr).filter_map(|part| part.referenced());
+    let members = parts
+        .iter()
+        .filter(|part| part.kind() == CXCursor_MemberRefExpr)
+        .filter_map(|part| part.referenced());
     let mut guards = Guards {
         members: members.collect(),
         whole_structs: whole_structs(run),
@@ -35,7 +37,10 @@ pub fn guards(run: &Run) -> Vec<Guard> {
     let mut seen = Vec::new();
     for part in parts {
         let is_name = [CXCursor_DeclRefExpr, CXCursor_TypeRef].contains(&part.kind());
-        let Some(declaration) = part.referenced().filter(|it| is_name && run.declarations.contains(it)) else {
+        let Some(declaration) = part
+            .referenced()
+            .filter(|it| is_name && run.declarations.contains(it))
+        else {
             continue;
         };
         if !seen.contains(&declaration) {
@@ -49,13 +54,17 @@ pub fn guards(run: &Run) -> Vec<Guard> {
 /// Whether the declaration gives an array a size that `__typeof__` does not show.
 pub fn has_sizes_beyond_its_type(declaration: Cursor) -> bool {
     let is_variable = [CXCursor_VarDecl, CXCursor_ParmDecl].contains(&declaration.kind());
-    let has_variable_length = levels(declaration.ty()).any(|level| level.kind() == CXType_VariableArray);
-    is_variable && has_variable_length || declaration.kind() == CXCursor_ParmDecl && declaration.ty().is_array()
+    let has_variable_length =
+        levels(declaration.ty()).any(|level| level.kind() == CXType_VariableArray);
+    is_variable && has_variable_length
+        || declaration.kind() == CXCursor_ParmDecl && declaration.ty().is_array()
 }
 
 /// The type, and what it is an array of or points at, and so on.
 fn levels(ty: CType) -> impl Iterator<Item = CType> {
-    std::iter::successors(Some(ty), |level| (level.is_array() || level.is_pointer()).then(|| level.element()))
+    std::iter::successors(Some(ty), |level| {
+        (level.is_array() || level.is_pointer()).then(|| level.element())
+    })
 }
 
 /// The brackets of an array type that is compatible with this one.
@@ -110,7 +119,11 @@ impl<'a> Guards<'a> {
         let name = declaration.name();
         match declaration.kind() {
             CXCursor_VarDecl | CXCursor_ParmDecl => {
-                self.object(&name, declaration.ty(), declaration.kind() == CXCursor_ParmDecl);
+                self.object(
+                    &name,
+                    declaration.ty(),
+                    declaration.kind() == CXCursor_ParmDecl,
+                );
                 if declaration.ty().is_const() {
                     self.constant(mention, &name);
                 }
@@ -120,7 +133,10 @@ impl<'a> Guards<'a> {
             }
             CXCursor_EnumConstantDecl => self.constant(mention, &name),
             CXCursor_FunctionDecl if declaration.is_users() => {
-                let parameters = declaration.children().into_iter().filter(|child| child.kind() == CXCursor_ParmDecl);
+                let parameters = declaration
+                    .children()
+                    .into_iter()
+                    .filter(|child| child.kind() == CXCursor_ParmDecl);
                 let call = format!("{name}({})", parameters.map(|_| "0").join(", "));
                 self.object(&call, declaration.result_type(), false);
             }
@@ -128,7 +144,11 @@ impl<'a> Guards<'a> {
                 self.object(&mention.ty().spelling(), mention.ty(), false);
             }
             _ if mention.kind() == CXCursor_TypeRef => {
-                self.object(&format!("(*({} *)0)", mention.ty().spelling()), mention.ty(), false);
+                self.object(
+                    &format!("(*({} *)0)", mention.ty().spelling()),
+                    mention.ty(),
+                    false,
+                );
             }
             _ => {}
         }
@@ -155,7 +175,9 @@ impl<'a> Guards<'a> {
             is_const |= level.is_const();
             if level.is_pointer() {
                 let qualifiers = [(is_const, "const "), (level.is_restrict(), "__restrict ")];
-                let qualifiers = qualifiers.iter().filter(|(applies, _)| *applies && depth > 0);
+                let qualifiers = qualifiers
+                    .iter()
+                    .filter(|(applies, _)| *applies && depth > 0);
                 declarator = format!("*{}{declarator}", qualifiers.map(|(_, word)| word).join(""));
                 is_const = false;
             } else if level.is_array() && depth == 0 && is_parameter {
@@ -176,8 +198,15 @@ impl<'a> Guards<'a> {
             return;
         }
         if let Some(number) = number.filter(|_| innermost.kind() != CXType_Enum) {
-            let constness = if is_const && !declarator.is_empty() { "const " } else { "" };
-            self.has_type(expression, format!("{constness}{} {declarator}", number.spelling()));
+            let constness = if is_const && !declarator.is_empty() {
+                "const "
+            } else {
+                ""
+            };
+            self.has_type(
+                expression,
+                format!("{constness}{} {declarator}", number.spelling()),
+            );
             return;
         }
         if !declarator.is_empty() {
@@ -190,7 +219,10 @@ impl<'a> Guards<'a> {
     }
 
     fn has_type(&mut self, expression: &str, ty: String) {
-        self.found.push(Guard::Type { expression: expression.to_owned(), ty: ty.trim_end().to_owned() });
+        self.found.push(Guard::Type {
+            expression: expression.to_owned(),
+            ty: ty.trim_end().to_owned(),
+        });
     }
 
     fn record(&mut self, expression: &str, ty: CType<'a>) {
@@ -200,12 +232,17 @@ impl<'a> Guards<'a> {
         }
         let is_whole = self.whole_structs.contains(&record);
         if let Some(size) = ty.size().filter(|_| is_whole) {
-            self.found.push(Guard::equal(&format!("sizeof({expression})"), size.into()));
+            self.found
+                .push(Guard::equal(&format!("sizeof({expression})"), size.into()));
         }
         self.open_structs.push(record);
         for member in members(record) {
             if is_whole || self.members.contains(&member) {
-                self.object(&format!("{expression}.{}", member.name()), member.ty(), false);
+                self.object(
+                    &format!("{expression}.{}", member.name()),
+                    member.ty(),
+                    false,
+                );
             }
         }
         self.open_structs.pop();

@@ -16,7 +16,8 @@ mod declarations;
 mod probe;
 mod text;
 
-use tilewright_model::{Guard, Result, Source, TextCheck};
+use tilewright_c::{Guard, TextCheck};
+use tilewright_model::{Result, Source};
 
 use crate::parse::Parser;
 use crate::regions::Run;
@@ -28,14 +29,25 @@ pub struct Agreement {
 }
 
 /// One for each run.
-pub fn find<'a>(runs: &[Run<'a>], texts: &Texts<'a>, source: &Source, parser: &Parser) -> Vec<Result<Agreement>> {
+pub fn find<'a>(
+    runs: &[Run<'a>],
+    texts: &Texts<'a>,
+    source: &Source,
+    parser: &Parser,
+) -> Vec<Result<Agreement>> {
     let questions: Vec<_> = runs.iter().map(|run| text::questions(run, texts)).collect();
-    let sites = runs.iter().zip(&questions).filter_map(|(run, asked)| Some((run.span, &asked.as_ref().ok()?[..])));
+    let sites = runs
+        .iter()
+        .zip(&questions)
+        .filter_map(|(run, asked)| Some((run.span, &asked.as_ref().ok()?[..])));
     let answers = probe::Answers::ask(sites, source, parser);
     let agreement = |(run, asked): (&Run<'a>, &Result<Vec<text::Question>>)| {
         let asked = asked.as_ref().map_err(Clone::clone)?;
         let answers = answers.as_ref().map_err(Clone::clone)?;
-        Ok(Agreement { text_checks: answers.checks(run.span, asked)?, guards: declarations::guards(run) })
+        Ok(Agreement {
+            text_checks: answers.checks(run.span, asked)?,
+            guards: declarations::guards(run),
+        })
     };
     runs.iter().zip(&questions).map(agreement).collect()
 }

@@ -7,7 +7,8 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tilewright_model::{Error, Result, Source, Span, TextCheck};
+use tilewright_c::TextCheck;
+use tilewright_model::{Error, Result, Source, Span};
 
 use super::text::{Branch, Question};
 use crate::parse::Parser;
@@ -38,7 +39,10 @@ fn lines(questions: &[Question]) -> Vec<Line<'_>> {
     flatten(questions, &mut inner, &mut defined);
     let defined = defined.into_iter().unique().collect_vec();
     let saved = defined.iter().map(|name| pragma("push_macro", name));
-    saved.chain(inner).chain(defined.iter().map(|name| pragma("pop_macro", name))).collect()
+    saved
+        .chain(inner)
+        .chain(defined.iter().map(|name| pragma("pop_macro", name)))
+        .collect()
 }
 
 fn pragma<'q>(verb: &str, name: &str) -> Line<'q> {
@@ -48,14 +52,23 @@ fn pragma<'q>(verb: &str, name: &str) -> Line<'q> {
 fn flatten<'q>(questions: &'q [Question], lines: &mut Vec<Line<'q>>, defined: &mut Vec<&'q str>) {
     for question in questions {
         match question {
-            Question::Choice { branches, reason } => flatten_choice(branches, reason, lines, defined),
+            Question::Choice { branches, reason } => {
+                flatten_choice(branches, reason, lines, defined)
+            }
             Question::Definition { name, directive } => {
                 defined.push(name);
                 lines.push(Line::Directive(directive.clone()));
             }
-            Question::Expansion { written, system_macros, line } => {
+            Question::Expansion {
+                written,
+                system_macros,
+                line,
+            } => {
                 for name in system_macros {
-                    lines.extend([pragma("push_macro", name), Line::Directive(format!("#undef {name}"))]);
+                    lines.extend([
+                        pragma("push_macro", name),
+                        Line::Directive(format!("#undef {name}")),
+                    ]);
                 }
                 lines.extend(line.map(|number| Line::Directive(format!("#line {number}"))));
                 lines.push(Line::Expansion(written));
@@ -66,15 +79,29 @@ fn flatten<'q>(questions: &'q [Question], lines: &mut Vec<Line<'q>>, defined: &m
     }
 }
 
-fn flatten_choice<'q>(branches: &'q [Branch], reason: &'q str, lines: &mut Vec<Line<'q>>, defined: &mut Vec<&'q str>) {
+fn flatten_choice<'q>(
+    branches: &'q [Branch],
+    reason: &'q str,
+    lines: &mut Vec<Line<'q>>,
+    defined: &mut Vec<&'q str>,
+) {
     for branch in branches {
         let mut inner = Vec::new();
         flatten(&branch.questions, &mut inner, defined);
-        lines.extend([Line::Directive(branch.directive.clone()), Line::Branch { reason, length: inner.len() }]);
+        lines.extend([
+            Line::Directive(branch.directive.clone()),
+            Line::Branch {
+                reason,
+                length: inner.len(),
+            },
+        ]);
         lines.extend(inner);
     }
     if branches.iter().all(|branch| branch.directive != "#else") {
-        lines.extend([Line::Directive("#else".to_owned()), Line::Branch { reason, length: 0 }]);
+        lines.extend([
+            Line::Directive("#else".to_owned()),
+            Line::Branch { reason, length: 0 },
+        ]);
     }
     lines.push(Line::Directive("#endif".to_owned()));
 }
@@ -82,8 +109,13 @@ fn flatten_choice<'q>(branches: &'q [Branch], reason: &'q str, lines: &mut Vec<L
 /// Whether the text is arithmetic on numbers alone, and so can be compared with `==`.
 fn is_number(text: &str) -> bool {
     let words = words_of(text);
-    let has_digit = words.iter().any(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-    has_digit && !words.iter().any(|word| is_identifier(word) || ["\"", "{", ","].contains(&word.as_str()))
+    let has_digit = words
+        .iter()
+        .any(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    has_digit
+        && !words
+            .iter()
+            .any(|word| is_identifier(word) || ["\"", "{", ","].contains(&word.as_str()))
 }
 
 impl Answers {
@@ -100,8 +132,11 @@ impl Answers {
             bytes.extend(&source.bytes[done..start]);
             bytes.extend(PREAMBLE.bytes());
             for (number, line) in lines(questions).into_iter().enumerate() {
-                let ask =
-                    |text| format!("#pragma GCC error \"tilewright {start} {number} \" TILEWRIGHT_EXPANDED({text})");
+                let ask = |text| {
+                    format!(
+                        "#pragma GCC error \"tilewright {start} {number} \" TILEWRIGHT_EXPANDED({text})"
+                    )
+                };
                 let text = match line {
                     Line::Directive(directive) => directive,
                     Line::Branch { .. } => ask(""),
@@ -114,11 +149,22 @@ impl Answers {
         bytes.extend(&source.bytes[done..]);
 
         let answer = |message: &str| {
-            let (start, number, text) = message.strip_prefix("tilewright ")?.splitn(3, ' ').collect_tuple()?;
+            let (start, number, text) = message
+                .strip_prefix("tilewright ")?
+                .splitn(3, ' ')
+                .collect_tuple()?;
             Some(((start.parse().ok()?, number.parse().ok()?), text.to_owned()))
         };
-        let unit = parser.parse(&Source { name: source.name.clone(), bytes })?;
-        Ok(Answers(unit.errors().iter().filter_map(|error| answer(&error.message)).collect()))
+        let unit = parser.parse(&Source {
+            name: source.name.clone(),
+            bytes,
+        })?;
+        Ok(Answers(
+            unit.errors()
+                .iter()
+                .filter_map(|error| answer(&error.message))
+                .collect(),
+        ))
     }
 
     /// The lines that hold the C compiler to libclang's answers.
@@ -130,7 +176,9 @@ impl Answers {
                 _ if number < resume_at => {}
                 (Line::Directive(directive), _) => {
                     // An `#else` in which nothing is tested says nothing.
-                    if directive == "#endif" && checks.last() == Some(&TextCheck::Directive("#else".to_owned())) {
+                    if directive == "#endif"
+                        && checks.last() == Some(&TextCheck::Directive("#else".to_owned()))
+                    {
                         checks.pop();
                     }
                     checks.push(TextCheck::Directive(directive));
@@ -141,14 +189,21 @@ impl Answers {
                     resume_at = number + 1 + length;
                 }
                 (Line::Expansion(written), Some(expanded)) => {
-                    checks.push(TextCheck::Expansion { written: written.to_owned(), expanded: expanded.clone() });
+                    checks.push(TextCheck::Expansion {
+                        written: written.to_owned(),
+                        expanded: expanded.clone(),
+                    });
                 }
                 (Line::Expansion(written), None) => {
-                    let message = format!("the parentheses that `{written}` expands to do not pair up");
+                    let message =
+                        format!("the parentheses that `{written}` expands to do not pair up");
                     return Err(Error::unsupported(region, message, "write them out"));
                 }
                 (Line::Constant(name), Some(value)) if is_number(value) => {
-                    checks.push(TextCheck::Constant { name: name.to_owned(), value: value.clone() });
+                    checks.push(TextCheck::Constant {
+                        name: name.to_owned(),
+                        value: value.clone(),
+                    });
                 }
                 (Line::Constant(_), _) => {}
             }

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use clang_sys::*;
 use itertools::Itertools;
-use tilewright_model::{Error, Host, Result, Span};
+use tilewright_c::Host;
+use tilewright_model::{Error, Result, Span};
 
 use super::declarations::{has_sizes_beyond_its_type, whole_structs};
 use crate::clang::{Cursor, Token};
@@ -23,11 +24,18 @@ const NOT_TESTED: &str = "auto bool break case const continue default defined do
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Question {
     /// Which branch is taken? `reason` is what a build that takes another says.
-    Choice { branches: Vec<Branch>, reason: String },
+    Choice {
+        branches: Vec<Branch>,
+        reason: String,
+    },
     /// No question, but a `#define` or `#undef` of the region, on which the later ones depend.
     Definition { name: String, directive: String },
     /// What do the user's macros make of this text? The system's stay as they are, since compilers spell them differently.
-    Expansion { written: String, system_macros: Vec<String>, line: Option<usize> },
+    Expansion {
+        written: String,
+        system_macros: Vec<String>,
+        line: Option<usize>,
+    },
     /// What is the value of this macro of the system's?
     Constant(String),
 }
@@ -64,11 +72,17 @@ pub fn questions<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> 
     let in_region = scanner.scan(texts.main(), run.span);
     if scanner.reached.contains("__COUNTER__") {
         let hint = "write the numbers out";
-        return Err(Error::unsupported(run.span, "a test of `__COUNTER__` would change its value", hint));
+        return Err(Error::unsupported(
+            run.span,
+            "a test of `__COUNTER__` would change its value",
+            hint,
+        ));
     }
     let mut questions = Vec::from_iter(scanner.are_names_unchanged());
     if !run.privates.is_empty() {
-        questions.push(choice_among(vec![Branch::empty("#ifdef _OPENMP".to_owned())]));
+        questions.push(choice_among(vec![Branch::empty(
+            "#ifdef _OPENMP".to_owned(),
+        )]));
     }
     for declaration in run.declarations.iter().copied().chain(whole_structs(run)) {
         questions.extend(about_declaration(declaration, run, texts)?);
@@ -79,24 +93,43 @@ pub fn questions<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> 
 
 impl Branch {
     fn empty(directive: String) -> Branch {
-        Branch { directive, questions: Vec::new() }
+        Branch {
+            directive,
+            questions: Vec::new(),
+        }
     }
 }
 
 fn choice_among(branches: Vec<Branch>) -> Question {
-    let reason = format!("`{}` takes another branch in this build", branches[0].directive);
+    let reason = format!(
+        "`{}` takes another branch in this build",
+        branches[0].directive
+    );
     Question::Choice { branches, reason }
 }
 
-fn about_declaration<'a>(declaration: Cursor<'a>, run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> {
-    let Some(text) = texts.of(declaration) else { return Ok(Vec::new()) };
+fn about_declaration<'a>(
+    declaration: Cursor<'a>,
+    run: &Run<'a>,
+    texts: &Texts<'a>,
+) -> Result<Vec<Question>> {
+    let Some(text) = texts.of(declaration) else {
+        return Ok(Vec::new());
+    };
     let span = declaration.span();
     let mut questions = Vec::new();
     for (owner, conditional) in texts.conditionals_around(text, span) {
-        let is_around_region = owner.file == texts.main().file && conditional.span.contains(run.span);
+        let is_around_region =
+            owner.file == texts.main().file && conditional.span.contains(run.span);
         if !is_around_region {
-            questions
-                .push(choice_among(conditional.branches.iter().map(Directive::spelled).map(Branch::empty).collect()));
+            questions.push(choice_among(
+                conditional
+                    .branches
+                    .iter()
+                    .map(Directive::spelled)
+                    .map(Branch::empty)
+                    .collect(),
+            ));
         }
     }
     match declaration.kind() {
@@ -111,8 +144,12 @@ fn about_declaration<'a>(declaration: Cursor<'a>, run: &Run<'a>, texts: &Texts<'
             questions.extend(Scanner::new(texts, Reliance::Declaration).scan(text, span));
         }
         _ if has_sizes_beyond_its_type(declaration) => {
-            let end = declaration.initialiser().map_or(span.end, |value| value.span().start);
-            questions.extend(Scanner::new(texts, Reliance::Declaration).scan(text, Span { end, ..span }));
+            let end = declaration
+                .initialiser()
+                .map_or(span.end, |value| value.span().start);
+            questions.extend(
+                Scanner::new(texts, Reliance::Declaration).scan(text, Span { end, ..span }),
+            );
         }
         _ => {}
     }
@@ -122,7 +159,13 @@ fn about_declaration<'a>(declaration: Cursor<'a>, run: &Run<'a>, texts: &Texts<'
 impl<'t, 'a> Scanner<'t, 'a> {
     fn new(texts: &'t Texts<'a>, reliance: Reliance) -> Self {
         let none = BTreeSet::new();
-        Scanner { texts, reliance, plain_names: none.clone(), system_macros: none.clone(), reached: none }
+        Scanner {
+            texts,
+            reliance,
+            plain_names: none.clone(),
+            system_macros: none.clone(),
+            reached: none,
+        }
     }
 
     fn scan(&mut self, text: &'t Text<'a>, span: Span) -> Vec<Question> {
@@ -134,7 +177,8 @@ impl<'t, 'a> Scanner<'t, 'a> {
             }
             self.scan_code(text, Span::from(done..directive.span.start), &mut questions);
             done = directive.span.end;
-            let starts_here = |it: &&Conditional| it.span.start == directive.span.start && span.contains(it.span);
+            let starts_here =
+                |it: &&Conditional| it.span.start == directive.span.start && span.contains(it.span);
             if let Some(conditional) = text.conditionals.iter().find(starts_here) {
                 done = conditional.span.end;
                 questions.extend(self.choice(text, conditional));
@@ -143,7 +187,10 @@ impl<'t, 'a> Scanner<'t, 'a> {
             } else if let Some(name) = directive.changed_macro()
                 && self.reliance == Reliance::Region
             {
-                questions.push(Question::Definition { name: name.to_owned(), directive: directive.spelled() });
+                questions.push(Question::Definition {
+                    name: name.to_owned(),
+                    directive: directive.spelled(),
+                });
             }
         }
         self.scan_code(text, Span::from(done..span.end), &mut questions);
@@ -157,16 +204,27 @@ impl<'t, 'a> Scanner<'t, 'a> {
             keyword => ["define", "undef", "include"].contains(&keyword),
         };
         let span = conditional.span;
-        let has_code = !text.code_in(span).is_empty() || text.skipped_code_in(span).next().is_some();
+        let has_code =
+            !text.code_in(span).is_empty() || text.skipped_code_in(span).next().is_some();
         if !has_code && !text.directives_in(span).any(matters) {
             return None;
         }
         let mut branches = Vec::new();
         for (position, branch) in conditional.branches.iter().enumerate() {
-            self.reached.extend(self.texts.macros.reach(branch.tokens[1..].iter().map(|token| token.text.as_str())));
-            let end = conditional.branches.get(position + 1).map_or(span.end, |next| next.span.start);
+            self.reached.extend(
+                self.texts
+                    .macros
+                    .reach(branch.tokens[1..].iter().map(|token| token.text.as_str())),
+            );
+            let end = conditional
+                .branches
+                .get(position + 1)
+                .map_or(span.end, |next| next.span.start);
             let questions = self.scan(text, Span::from(branch.span.end..end));
-            branches.push(Branch { directive: branch.spelled(), questions });
+            branches.push(Branch {
+                directive: branch.spelled(),
+                questions,
+            });
         }
         Some(choice_among(branches))
     }
@@ -199,11 +257,24 @@ impl<'t, 'a> Scanner<'t, 'a> {
     fn expansion(&mut self, text: &Text, tokens: &'t [Token]) -> Vec<Question> {
         let macros = &self.texts.macros;
         let reached = macros.reach(tokens.iter().map(|token| token.text.as_str()));
-        let system_macros = reached.iter().filter(|name| macros.is_systems(name)).map(|name| name.to_string());
+        let system_macros = reached
+            .iter()
+            .filter(|name| macros.is_systems(name))
+            .map(|name| name.to_string());
         let system_macros = system_macros.collect_vec();
-        let line = reached.contains("__LINE__").then(|| text.line(tokens[0].span.start));
-        let mut questions = system_macros.iter().cloned().map(Question::Constant).collect_vec();
-        questions.push(Question::Expansion { written: spelled(tokens), system_macros, line });
+        let line = reached
+            .contains("__LINE__")
+            .then(|| text.line(tokens[0].span.start));
+        let mut questions = system_macros
+            .iter()
+            .cloned()
+            .map(Question::Constant)
+            .collect_vec();
+        questions.push(Question::Expansion {
+            written: spelled(tokens),
+            system_macros,
+            line,
+        });
         self.reached.extend(reached);
         questions
     }
@@ -211,23 +282,51 @@ impl<'t, 'a> Scanner<'t, 'a> {
     /// Whether a name has become a macro, as under `-Dfloat=double`, or is one no longer, as without `<tgmath.h>`.
     fn are_names_unchanged(&self) -> Option<Question> {
         let is_tested = |name: &&&str| {
-            !name.starts_with('_') && Host::substitute(name).is_none() && !NOT_TESTED.split(' ').contains(*name)
+            !name.starts_with('_')
+                && Host::substitute(name).is_none()
+                && !NOT_TESTED.split(' ').contains(*name)
         };
-        let plain = self.plain_names.iter().filter(is_tested).map(|name| format!("defined {name}"));
-        let system = self.system_macros.iter().filter(is_tested).map(|name| format!("!defined {name}"));
+        let plain = self
+            .plain_names
+            .iter()
+            .filter(is_tested)
+            .map(|name| format!("defined {name}"));
+        let system = self
+            .system_macros
+            .iter()
+            .filter(is_tested)
+            .map(|name| format!("!defined {name}"));
         let tests = plain.chain(system).collect_vec();
-        let lines = tests.chunks(6).map(|line| line.join(" || ")).join(" || \\\n    ");
+        let lines = tests
+            .chunks(6)
+            .map(|line| line.join(" || "))
+            .join(" || \\\n    ");
         let reason = "another of its names is a macro in this build".to_owned();
-        (!tests.is_empty()).then(|| Question::Choice { branches: vec![Branch::empty(format!("#if {lines}"))], reason })
+        (!tests.is_empty()).then(|| Question::Choice {
+            branches: vec![Branch::empty(format!("#if {lines}"))],
+            reason,
+        })
     }
 
     /// The questions about a function are put at the region, so the macros must be the same in both places.
     fn require_same_macros(&self, function: Cursor, region: Span) -> Result<()> {
         let between = function.span().hull(region);
         let main = self.texts.main();
-        let changes = |it: &&Directive| it.changed_macro().is_some_and(|name| self.reached.contains(name));
-        let Some(change) = main.directives_in(between).find(changes) else { return Ok(()) };
-        let message = format!("this macro decides what `{}` does, and differs where it is called", function.name());
-        Err(Error::unsupported(change.span, message, "define the macro once, before both functions"))
+        let changes = |it: &&Directive| {
+            it.changed_macro()
+                .is_some_and(|name| self.reached.contains(name))
+        };
+        let Some(change) = main.directives_in(between).find(changes) else {
+            return Ok(());
+        };
+        let message = format!(
+            "this macro decides what `{}` does, and differs where it is called",
+            function.name()
+        );
+        Err(Error::unsupported(
+            change.span,
+            message,
+            "define the macro once, before both functions",
+        ))
     }
 }

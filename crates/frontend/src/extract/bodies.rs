@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use tilewright_isl::{PwAff, Set};
 use tilewright_model::{
-    self as model, Access, BinaryOp, Body, ExprKind, Operand, Result, Span, Statement, StatementId, Subscript, Tree,
+    self as model, Access, BinaryOp, Body, ExprKind, Operand, Result, Span, Statement, StatementId,
+    Subscript, Tree,
 };
 
 use super::Extractor;
@@ -19,16 +20,24 @@ struct Accesses {
 
 impl Extractor {
     pub(super) fn statement(&mut self, statements: &[Stmt], domain: &Set) -> Result<Tree> {
-        let span = statements[0].span().to(statements[statements.len() - 1].span());
-        self.build(span, domain, |extractor, domain, accesses| extractor.body(statements, domain, accesses))
+        let span = statements[0]
+            .span()
+            .to(statements[statements.len() - 1].span());
+        self.build(span, domain, |extractor, domain, accesses| {
+            extractor.body(statements, domain, accesses)
+        })
     }
 
     /// `counter = value`, which a loop leaves behind.
     pub(super) fn exit(&mut self, counter: &Expr, value: PwAff, domain: &Set) -> Result<Tree> {
         let tree = self.build(counter.span, domain, |extractor, domain, accesses| {
-            let value = Operand::Affine(value.with_domain_name(&domain.name()?.unwrap_or_default())?);
+            let value =
+                Operand::Affine(value.with_domain_name(&domain.name()?.unwrap_or_default())?);
             let value = Term::new(ExprKind::Leaf(value), counter.ty, counter.span);
-            Ok(vec![model::Stmt::Expr(Term::assign(extractor.term(counter, domain, accesses)?, value))])
+            Ok(vec![model::Stmt::Expr(Term::assign(
+                extractor.term(counter, domain, accesses)?,
+                value,
+            ))])
         })?;
         self.exits.push(StatementId(self.statements.len() - 1));
         Ok(tree)
@@ -41,17 +50,35 @@ impl Extractor {
         body: impl FnOnce(&mut Self, &Set, &mut Accesses) -> Result<Body>,
     ) -> Result<Tree> {
         let domain = domain.with_name(&self.names.fresh(&format!("S{}", self.statements.len())))?;
-        let mut accesses = Accesses { domain: domain.clone(), list: Vec::new() };
+        let mut accesses = Accesses {
+            domain: domain.clone(),
+            list: Vec::new(),
+        };
         let body = match self.guard.clone() {
             None => body(self, &domain, &mut accesses)?,
             Some(guard) => {
                 let condition = self.term(&guard, &domain, &mut accesses)?;
-                let then = self.conditionally(|extractor| body(extractor, &domain, &mut accesses))?;
-                vec![model::Stmt::If { condition, then, otherwise: Vec::new() }]
+                let then =
+                    self.conditionally(|extractor| body(extractor, &domain, &mut accesses))?;
+                vec![model::Stmt::If {
+                    condition,
+                    then,
+                    otherwise: Vec::new(),
+                }]
             }
         };
-        let iterators = self.counters.iter().map(|counter| self.variables[counter.0].name.clone()).collect();
-        self.push(Statement::new(span, iterators, domain, accesses.list, body)?)
+        let iterators = self
+            .counters
+            .iter()
+            .map(|counter| self.variables[counter.0].name.clone())
+            .collect();
+        self.push(Statement::new(
+            span,
+            iterators,
+            domain,
+            accesses.list,
+            body,
+        )?)
     }
 
     fn conditionally<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -70,11 +97,22 @@ impl Extractor {
         work: impl FnOnce(&mut Self, &Set) -> Result<T>,
     ) -> Result<T> {
         let substituted = self.substitute(condition)?;
-        let is_affine = self.is_static(&substituted) && substituted.walk().all(|part| part.ty.is_integer());
-        match is_affine.then(|| self.condition(condition, domain)).transpose()?.flatten() {
-            Some(holds) => {
-                work(self, &if outcome { domain.intersect(&holds) } else { domain.subtract(&holds) }?.coalesce()?)
-            }
+        let is_affine =
+            self.is_static(&substituted) && substituted.walk().all(|part| part.ty.is_integer());
+        match is_affine
+            .then(|| self.condition(condition, domain))
+            .transpose()?
+            .flatten()
+        {
+            Some(holds) => work(
+                self,
+                &if outcome {
+                    domain.intersect(&holds)
+                } else {
+                    domain.subtract(&holds)
+                }?
+                .coalesce()?,
+            ),
             // `a && b` is true only where `a` is, and `a || b` is false only where `a` is.
             None => match &condition.without_implicit_casts().kind {
                 ExprKind::Binary(operator, pair)
@@ -89,14 +127,17 @@ impl Extractor {
     }
 
     fn narrow(&mut self, condition: &Expr, outcome: bool, domain: &Set) -> Result<Set> {
-        self.when(condition, outcome, domain, |_, narrowed| Ok(narrowed.clone()))
+        self.when(condition, outcome, domain, |_, narrowed| {
+            Ok(narrowed.clone())
+        })
     }
 
     fn body(&mut self, statements: &[Stmt], domain: &Set, accesses: &mut Accesses) -> Result<Body> {
         let mut body = Body::new();
         for statement in statements {
             // An assignment inside an expression may come before a subscript that uses the variable.
-            let is_plain = |expr: &Expr| statement.targets().len() == usize::from(expr.target().is_some());
+            let is_plain =
+                |expr: &Expr| statement.targets().len() == usize::from(expr.target().is_some());
             if !matches!(statement, Stmt::Expr(expr) if is_plain(expr)) {
                 self.forget(statement);
             }
@@ -106,26 +147,55 @@ impl Extractor {
         Ok(body)
     }
 
-    fn lower(&mut self, statement: &Stmt, domain: &Set, accesses: &mut Accesses) -> Result<model::Stmt<Operand>> {
+    fn lower(
+        &mut self,
+        statement: &Stmt,
+        domain: &Set,
+        accesses: &mut Accesses,
+    ) -> Result<model::Stmt<Operand>> {
         Ok(match statement {
             Stmt::Expr(expr) => model::Stmt::Expr(self.term(expr, domain, accesses)?),
-            Stmt::If { condition, then, otherwise, .. } => {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+                ..
+            } => {
                 let test = self.term(condition, domain, accesses)?;
-                let then =
-                    self.when(condition, true, domain, |extractor, domain| extractor.body(then, domain, accesses))?;
+                let then = self.when(condition, true, domain, |extractor, domain| {
+                    extractor.body(then, domain, accesses)
+                })?;
                 self.forget(statement);
-                let otherwise = self
-                    .when(condition, false, domain, |extractor, domain| extractor.body(otherwise, domain, accesses))?;
-                model::Stmt::If { condition: test, then, otherwise }
+                let otherwise = self.when(condition, false, domain, |extractor, domain| {
+                    extractor.body(otherwise, domain, accesses)
+                })?;
+                model::Stmt::If {
+                    condition: test,
+                    then,
+                    otherwise,
+                }
             }
             Stmt::For(header) => {
                 let step = crate::syntax::integer(self.step(header, domain)?.into(), header.span);
-                let advance = ExprKind::Assign(Some(BinaryOp::Add), Box::new([header.counter.clone(), step]));
+                let advance = ExprKind::Assign(
+                    Some(BinaryOp::Add),
+                    Box::new([header.counter.clone(), step]),
+                );
                 model::Stmt::For {
-                    start: self.term(&Expr::assign(header.counter.clone(), header.first.clone()), domain, accesses)?,
+                    start: self.term(
+                        &Expr::assign(header.counter.clone(), header.first.clone()),
+                        domain,
+                        accesses,
+                    )?,
                     condition: self.term(&header.condition, domain, accesses)?,
-                    step: self.term(&Expr::new(advance, header.counter.ty, header.span), domain, accesses)?,
-                    body: self.conditionally(|extractor| extractor.body(&header.body, domain, accesses))?,
+                    step: self.term(
+                        &Expr::new(advance, header.counter.ty, header.span),
+                        domain,
+                        accesses,
+                    )?,
+                    body: self.conditionally(|extractor| {
+                        extractor.body(&header.body, domain, accesses)
+                    })?,
                 }
             }
         })
@@ -133,10 +203,18 @@ impl Extractor {
 
     fn term(&mut self, expr: &Expr, domain: &Set, accesses: &mut Accesses) -> Result<Term> {
         let operands = expr.operands();
-        let has_effects = || crate::syntax::subexpressions(&operands[0]).iter().any(|part| part.target().is_some());
+        let has_effects = || {
+            crate::syntax::subexpressions(&operands[0])
+                .iter()
+                .any(|part| part.target().is_some())
+        };
         let outcomes: &[bool] = match &expr.kind {
             ExprKind::Leaf(place) => {
-                return Ok(Term::new(ExprKind::Leaf(self.operand(expr, place, domain, accesses)?), expr.ty, expr.span));
+                return Ok(Term::new(
+                    ExprKind::Leaf(self.operand(expr, place, domain, accesses)?),
+                    expr.ty,
+                    expr.span,
+                ));
             }
             ExprKind::Conditional(_) => &[true, false],
             ExprKind::Binary(BinaryOp::And, _) => &[true],
@@ -145,8 +223,13 @@ impl Extractor {
         };
         let mut position = 0usize..;
         expr.with_operands(|operand| {
-            match position.next().and_then(|position| outcomes.get(position.checked_sub(1)?)) {
-                Some(_) if has_effects() => self.conditionally(|extractor| extractor.term(operand, domain, accesses)),
+            match position
+                .next()
+                .and_then(|position| outcomes.get(position.checked_sub(1)?))
+            {
+                Some(_) if has_effects() => {
+                    self.conditionally(|extractor| extractor.term(operand, domain, accesses))
+                }
                 Some(outcome) => self.when(&operands[0], *outcome, domain, |extractor, domain| {
                     extractor.term(operand, domain, accesses)
                 }),
@@ -155,15 +238,25 @@ impl Extractor {
         })
     }
 
-    fn operand(&mut self, expr: &Expr, place: &Place, domain: &Set, accesses: &mut Accesses) -> Result<Operand> {
-        let is_parameter = self.parameters.iter().any(|(parameter, _)| parameter == expr);
+    fn operand(
+        &mut self,
+        expr: &Expr,
+        place: &Place,
+        domain: &Set,
+        accesses: &mut Accesses,
+    ) -> Result<Operand> {
+        let is_parameter = self
+            .parameters
+            .iter()
+            .any(|(parameter, _)| parameter == expr);
         if (is_parameter || self.counter_position(expr).is_some())
             && let Some(value) = self.value(expr, domain)?
         {
             return Ok(Operand::Affine(value));
         }
         let array = self.array(place, expr)?;
-        let (mut subscripts, indices) = (Vec::new(), place.indices().collect_vec());
+        let mut subscripts = Vec::new();
+        let indices = place.indices().collect_vec();
         for (position, index) in indices.iter().enumerate() {
             if position + 1 == indices.len()
                 && let Some(parts) = self.delinearise(place, index, domain)?
@@ -178,10 +271,19 @@ impl Extractor {
         }
         // An attempt that misjudged the rows is thrown away, and must only stay consistent.
         let rank = self.arrays[array.0].rank();
-        subscripts.resize(rank, Subscript::Affine(PwAff::constant(&domain.space()?, 0)?));
+        subscripts.resize(
+            rank,
+            Subscript::Affine(PwAff::constant(&domain.space()?, 0)?),
+        );
         // A scalar is in bounds everywhere, so all its references are one access.
         let domain = if rank == 0 { &accesses.domain } else { domain };
-        let mut access = Access::new(array, &self.arrays[array.0].name, domain, subscripts, expr.span)?;
+        let mut access = Access::new(
+            array,
+            &self.arrays[array.0].name,
+            domain,
+            subscripts,
+            expr.span,
+        )?;
         access.conditional = self.is_conditional;
         Ok(Operand::Access(access.enter(&mut accesses.list)?))
     }

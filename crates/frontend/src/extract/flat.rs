@@ -4,6 +4,7 @@
 //! addresses, which the generated code tests for each array that it writes.
 
 use itertools::Itertools;
+use tilewright_c::ToC;
 use tilewright_isl::{Dim, Linear, PwAff, Set};
 use tilewright_model::affine::outside_type;
 use tilewright_model::{BinaryOp, ExprKind, Result, Type};
@@ -62,7 +63,8 @@ fn gcd(a: i64, b: i64) -> i64 {
 fn bare(expr: &Expr) -> &Expr {
     match &expr.kind {
         ExprKind::Cast { operand, .. }
-            if operand.ty.is_integer() && expr.ty.bytes() >= operand.ty.bytes().max(Type::Int.bytes()) =>
+            if operand.ty.is_integer()
+                && expr.ty.bytes() >= operand.ty.bytes().max(Type::Int.bytes()) =>
         {
             bare(operand)
         }
@@ -72,14 +74,21 @@ fn bare(expr: &Expr) -> &Expr {
 
 impl Shapes {
     fn get(&self, origin: &Place) -> &[Stride] {
-        self.0.iter().find(|(known, _)| known == origin).map_or(&[], |(_, shape)| &shape.strides)
+        self.0
+            .iter()
+            .find(|(known, _)| known == origin)
+            .map_or(&[], |(_, shape)| &shape.strides)
     }
 
     fn entry(&mut self, origin: Place) -> &mut Shape {
-        let position = self.0.iter().position(|(known, _)| *known == origin).unwrap_or_else(|| {
-            self.0.push((origin, Shape::default()));
-            self.0.len() - 1
-        });
+        let position = self
+            .0
+            .iter()
+            .position(|(known, _)| *known == origin)
+            .unwrap_or_else(|| {
+                self.0.push((origin, Shape::default()));
+                self.0.len() - 1
+            });
         &mut self.0[position].1
     }
 
@@ -90,9 +99,18 @@ impl Shapes {
     /// C text for each stride above 1.
     pub fn strides(&self, origin: &Place, variables: &[Variable]) -> Result<Vec<String>> {
         let text = |stride: &Stride| {
-            let factors = stride.factors.iter().map(|factor| factor.to_c_operand(&|place, _| place.to_c(variables)));
+            let factors = stride
+                .factors
+                .iter()
+                .map(|factor| factor.to_c_operand(&|place, _| place.to_c(variables)));
             let scale = (stride.scale != 1).then(|| Ok(stride.scale.to_string()));
-            Ok(format!("(long){}", factors.chain(scale).collect::<Result<Vec<_>>>()?.join(" * ")))
+            Ok(format!(
+                "(long){}",
+                factors
+                    .chain(scale)
+                    .collect::<Result<Vec<_>>>()?
+                    .join(" * ")
+            ))
         };
         self.get(origin).iter().map(text).collect()
     }
@@ -101,9 +119,15 @@ impl Shapes {
     pub fn settle(&mut self) -> bool {
         let mut was_right = true;
         for (_, shape) in &mut self.0 {
-            let mut strides = if shape.is_settled { shape.strides.clone() } else { std::mem::take(&mut shape.seen) };
+            let mut strides = if shape.is_settled {
+                shape.strides.clone()
+            } else {
+                std::mem::take(&mut shape.seen)
+            };
             strides.sort_by_key(|stride| std::cmp::Reverse((stride.factors.len(), stride.scale)));
-            let nests = |(long, short): (&Stride, &Stride)| without(&long.factors, &short.factors).is_some();
+            let nests = |(long, short): (&Stride, &Stride)| {
+                without(&long.factors, &short.factors).is_some()
+            };
             if shape.is_irregular || !strides.iter().tuple_windows().all(nests) {
                 strides.clear();
             }
@@ -124,9 +148,18 @@ impl Shape {
                     .flat_map(|linear| &linear.coefficients)
                     .map(|step| step.abs())
                     .filter(|step| *step > 0);
-                for scale in steps.sorted().dedup().skip(1).filter(|step| *step >= SHORTEST_CONSTANT_ROW) {
-                    let stride = Stride { factors: Vec::new(), scale };
-                    self.seen.extend((!self.seen.contains(&stride)).then_some(stride));
+                for scale in steps
+                    .sorted()
+                    .dedup()
+                    .skip(1)
+                    .filter(|step| *step >= SHORTEST_CONSTANT_ROW)
+                {
+                    let stride = Stride {
+                        factors: Vec::new(),
+                        scale,
+                    };
+                    self.seen
+                        .extend((!self.seen.contains(&stride)).then_some(stride));
                 }
                 continue;
             }
@@ -138,9 +171,16 @@ impl Shape {
                     .fold(linear.constant, gcd)
             };
             let scale = linear.map_or(1, numbers).max(1);
-            match self.seen.iter_mut().find(|stride| same(&stride.factors, &term.factors)) {
+            match self
+                .seen
+                .iter_mut()
+                .find(|stride| same(&stride.factors, &term.factors))
+            {
                 Some(stride) => stride.scale = gcd(stride.scale, scale),
-                None => self.seen.push(Stride { factors: term.factors.clone(), scale }),
+                None => self.seen.push(Stride {
+                    factors: term.factors.clone(),
+                    scale,
+                }),
             }
         }
         Ok(())
@@ -149,10 +189,17 @@ impl Shape {
 
 impl Extractor {
     /// The subscripts that the last index of `place` stands for, if the array has hidden rows.
-    pub(super) fn delinearise(&mut self, place: &Place, index: &Expr, domain: &Set) -> Result<Option<Vec<PwAff>>> {
+    pub(super) fn delinearise(
+        &mut self,
+        place: &Place,
+        index: &Expr,
+        domain: &Set,
+    ) -> Result<Option<Vec<PwAff>>> {
         let index = self.substitute(index)?;
         let shape = self.flat.entry(place.origin()).clone();
-        let multiplies = index.walk().any(|part| matches!(part.kind, ExprKind::Binary(BinaryOp::Multiply, _)));
+        let multiplies = index
+            .walk()
+            .any(|part| matches!(part.kind, ExprKind::Binary(BinaryOp::Multiply, _)));
         if shape.strides.is_empty() && (shape.is_settled || !multiplies) {
             return Ok(None);
         }
@@ -169,16 +216,27 @@ impl Extractor {
     }
 
     /// The index as a sum of terms with different factors.
-    fn terms(&mut self, index: &Expr, strides: &[Stride], domain: &Set) -> Result<Option<Vec<Term>>> {
+    fn terms(
+        &mut self,
+        index: &Expr,
+        strides: &[Stride],
+        domain: &Set,
+    ) -> Result<Option<Vec<Term>>> {
         let index = bare(index);
-        if let ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair) = &index.kind {
-            let (Some(mut sum), Some(others)) =
-                (self.terms(&pair[0], strides, domain)?, self.terms(&pair[1], strides, domain)?)
-            else {
+        if let ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair) = &index.kind
+        {
+            let (Some(mut sum), Some(others)) = (
+                self.terms(&pair[0], strides, domain)?,
+                self.terms(&pair[1], strides, domain)?,
+            ) else {
                 return Ok(None);
             };
             for Term { factors, value } in others {
-                let value = if *operator == BinaryOp::Add { value } else { value.neg()? };
+                let value = if *operator == BinaryOp::Add {
+                    value
+                } else {
+                    value.neg()?
+                };
                 match sum.iter_mut().find(|term| same(&term.factors, &factors)) {
                     Some(term) => term.value = term.value.add(&value)?,
                     None => sum.push(Term { factors, value }),
@@ -202,24 +260,41 @@ impl Extractor {
                 }
             }
         }
-        Ok(self.flat_operand(index, domain)?.map(|value| vec![Term { factors: Vec::new(), value }]))
+        Ok(self.flat_operand(index, domain)?.map(|value| {
+            vec![Term {
+                factors: Vec::new(),
+                value,
+            }]
+        }))
     }
 
     /// The value of a term or factor. Subscripts are summed without wrapping around, so an unsigned
     /// one must not stand for a negative number.
     fn flat_operand(&mut self, expr: &Expr, domain: &Set) -> Result<Option<PwAff>> {
-        let Some(value) = self.value(expr, domain)? else { return Ok(None) };
+        let Some(value) = self.value(expr, domain)? else {
+            return Ok(None);
+        };
         let is_exact = expr.ty != Type::UnsignedInt
-            || self.assume_none(&[outside_type(&value, Type::Int)?.intersect(domain)?], domain, NO_WRAPPING)?;
+            || self.assume_none(
+                &[outside_type(&value, Type::Int)?.intersect(domain)?],
+                domain,
+                NO_WRAPPING,
+            )?;
         Ok(is_exact.then_some(value))
     }
 
     /// `factor` as a stride, if it is a constant, or an invariant that multiplies a row number.
-    fn factor(&mut self, factor: &Expr, rest: &Expr, strides: &[Stride], domain: &Set) -> Result<Option<Stride>> {
+    fn factor(
+        &mut self,
+        factor: &Expr,
+        rest: &Expr,
+        strides: &[Stride],
+        domain: &Set,
+    ) -> Result<Option<Stride>> {
         let factor = bare(factor);
         if let ExprKind::Binary(BinaryOp::Multiply, pair) = &factor.kind {
-            let (left, right) =
-                (self.factor(&pair[0], rest, strides, domain)?, self.factor(&pair[1], rest, strides, domain)?);
+            let left = self.factor(&pair[0], rest, strides, domain)?;
+            let right = self.factor(&pair[1], rest, strides, domain)?;
             return Ok(left.zip(right).and_then(|(left, right)| {
                 Some(Stride {
                     factors: [left.factors, right.factors].concat(),
@@ -227,26 +302,50 @@ impl Extractor {
                 })
             }));
         }
-        let Some(value) = self.is_invariant(factor).then(|| self.flat_operand(factor, domain)).transpose()?.flatten()
+        let Some(value) = self
+            .is_invariant(factor)
+            .then(|| self.flat_operand(factor, domain))
+            .transpose()?
+            .flatten()
         else {
             return Ok(None);
         };
         if let Some(scale) = value.as_constant()? {
-            return Ok(Some(Stride { factors: Vec::new(), scale }));
+            return Ok(Some(Stride {
+                factors: Vec::new(),
+                scale,
+            }));
         }
-        let is_stride = !self.is_invariant(rest) || strides.iter().any(|stride| stride.factors.contains(factor));
-        Ok(is_stride.then(|| Stride { factors: vec![factor.clone()], scale: 1 }))
+        let is_stride = !self.is_invariant(rest)
+            || strides.iter().any(|stride| stride.factors.contains(factor));
+        Ok(is_stride.then(|| Stride {
+            factors: vec![factor.clone()],
+            scale: 1,
+        }))
     }
 
-    fn split(&mut self, terms: Vec<Term>, strides: &[Stride], domain: &Set) -> Result<Option<Vec<PwAff>>> {
+    fn split(
+        &mut self,
+        terms: Vec<Term>,
+        strides: &[Stride],
+        domain: &Set,
+    ) -> Result<Option<Vec<PwAff>>> {
         let space = domain.space()?;
         let mut subscripts = vec![PwAff::constant(&space, 0)?; strides.len() + 1];
         for Term { factors, mut value } in terms {
-            for (position, stride) in strides.iter().enumerate().filter(|(_, stride)| same(&stride.factors, &factors)) {
+            for (position, stride) in strides
+                .iter()
+                .enumerate()
+                .filter(|(_, stride)| same(&stride.factors, &factors))
+            {
                 let rows = match value.linear()? {
                     _ if stride.scale == 1 => value.clone(),
                     Some(linear) => Linear {
-                        coefficients: linear.coefficients.iter().map(|step| step / stride.scale).collect(),
+                        coefficients: linear
+                            .coefficients
+                            .iter()
+                            .map(|step| step / stride.scale)
+                            .collect(),
                         parameters: linear
                             .parameters
                             .into_iter()
@@ -266,9 +365,14 @@ impl Extractor {
                 return Ok(None);
             }
         }
-        let unit = Stride { factors: Vec::new(), scale: 1 };
+        let unit = Stride {
+            factors: Vec::new(),
+            scale: 1,
+        };
         for (outer, long) in strides.iter().enumerate().rev() {
-            if let Some(length) = self.row_length(long, strides.get(outer + 1).unwrap_or(&unit), domain)? {
+            if let Some(length) =
+                self.row_length(long, strides.get(outer + 1).unwrap_or(&unit), domain)?
+            {
                 let carry = carry(&subscripts[outer + 1], &length, domain)?;
                 subscripts[outer + 1] = subscripts[outer + 1].sub(&length.scale(carry)?)?;
                 subscripts[outer] = subscripts[outer].plus(carry)?;
@@ -285,7 +389,9 @@ impl Extractor {
             Some([factor]) => self.value(factor, domain)?,
             _ => None,
         };
-        Ok(length.map(|length| length.scale(long.scale / short.scale)).transpose()?)
+        Ok(length
+            .map(|length| length.scale(long.scale / short.scale))
+            .transpose()?)
     }
 }
 
@@ -297,7 +403,11 @@ fn carry(column: &PwAff, length: &PwAff, domain: &Set) -> Result<i64> {
     for rows in [0, 1, -1, 2, -2, 3, -3, 4, -4] {
         let rest = column.sub(&length.scale(rows)?)?;
         let outside = busy.subtract(&rest.non_negative_set()?.intersect(&rest.lt_set(length)?)?)?;
-        let several = if varies { busy.intersect(&rest.plus(-2)?.non_negative_set()?)? } else { busy.clone() };
+        let several = if varies {
+            busy.intersect(&rest.plus(-2)?.non_negative_set()?)?
+        } else {
+            busy.clone()
+        };
         if !several.params()?.is_subset(&outside.params()?)? {
             return Ok(rows);
         }

@@ -11,10 +11,11 @@ mod windows;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use tilewright_c::{Address, Guard, Site, ToC};
 use tilewright_isl::{Set, Space};
 use tilewright_model::{
-    Array, ArrayId, Assumption, BinaryOp, Error, ExprKind, Guard, Leaf, Names, Result, Scop, Site, Span, Statement,
-    StatementId, Tree, Type, UnaryOp, check_bounds,
+    Array, ArrayId, Assumption, BinaryOp, Error, ExprKind, Leaf, Names, Result, Scop, Span,
+    Statement, StatementId, Tree, Type, UnaryOp, check_bounds,
 };
 
 use crate::syntax::{Expr, Place, Region, Stmt, Variable, VariableId};
@@ -48,10 +49,15 @@ struct Extractor {
     /// The statements that leave a counter's final value in its variable.
     exits: Vec<StatementId>,
     guards: Vec<Guard>,
+    addresses: BTreeMap<ArrayId, Address>,
 }
 
 pub fn extract(mut region: Region) -> Result<(Scop, Site)> {
-    let read = region.statements.iter().flat_map(loops::read_freely).collect_vec();
+    let read = region
+        .statements
+        .iter()
+        .flat_map(loops::read_freely)
+        .collect_vec();
     let is_needed = |id: VariableId| region.variables[id.0].is_read_later || read.contains(&id);
     region.statements = windows::unroll(&region.statements, false, &is_needed);
     let mut flat = flat::Shapes::default();
@@ -77,8 +83,17 @@ impl Extractor {
         let targets = region.statements.iter().flat_map(Stmt::targets);
         Extractor {
             variables: region.variables.clone(),
-            written: targets.filter_map(Expr::leaf).map(Place::origin).dedup().collect(),
-            read_freely: region.statements.iter().flat_map(loops::read_freely).unique_by(|id| id.0).collect(),
+            written: targets
+                .filter_map(Expr::leaf)
+                .map(Place::origin)
+                .dedup()
+                .collect(),
+            read_freely: region
+                .statements
+                .iter()
+                .flat_map(loops::read_freely)
+                .unique_by(|id| id.0)
+                .collect(),
             flat,
             counters: Vec::new(),
             known: BTreeMap::new(),
@@ -93,20 +108,27 @@ impl Extractor {
             statements: Vec::new(),
             exits: Vec::new(),
             guards: region.guards.clone(),
+            addresses: BTreeMap::new(),
         }
     }
 
     fn block(&mut self, statements: &[Stmt], domain: &Set) -> Result<Tree> {
-        let (mut children, mut rest) = (Vec::new(), statements);
+        let mut children = Vec::new();
+        let mut rest = statements;
         while let Some(first) = rest.first() {
             let group;
             (group, rest) = rest.split_at(self.group_length(rest));
             children.push(match first {
                 _ if group.len() > 1 => self.statement(group, domain)?,
-                Stmt::For(header) if !self.has_data_bounds(header) => self.for_loop(header, domain)?,
-                Stmt::If { condition, then, otherwise, .. } => {
-                    self.branch(first, condition, [then, otherwise], domain)?
+                Stmt::For(header) if !self.has_data_bounds(header) => {
+                    self.for_loop(header, domain)?
                 }
+                Stmt::If {
+                    condition,
+                    then,
+                    otherwise,
+                    ..
+                } => self.branch(first, condition, [then, otherwise], domain)?,
                 _ => self.statement(group, domain)?,
             });
         }
@@ -124,15 +146,28 @@ impl Extractor {
         if self.counters.is_empty() {
             return plain.len().max(1);
         }
-        let (mut length, mut position) = (1, 0);
+        let mut length = 1;
+        let mut position = 0;
         while position < length.min(plain.len()) {
             let scalars = plain[position].targets().into_iter().filter_map(Expr::leaf);
-            let scalars = scalars.filter(|place| place.indices().next().is_none()).collect_vec();
+            let scalars = scalars
+                .filter(|place| place.indices().next().is_none())
+                .collect_vec();
             let uses = |later: &&Stmt| {
-                later.subexpressions().into_iter().filter_map(Expr::leaf).any(|place| scalars.contains(&place))
+                later
+                    .subexpressions()
+                    .into_iter()
+                    .filter_map(Expr::leaf)
+                    .any(|place| scalars.contains(&place))
             };
             // Updates of one accumulator pass nothing on, and apart they stay reductions.
-            let updates = matches!(plain[position], Stmt::Expr(Expr { kind: ExprKind::Assign(Some(_), _), .. }));
+            let updates = matches!(
+                plain[position],
+                Stmt::Expr(Expr {
+                    kind: ExprKind::Assign(Some(_), _),
+                    ..
+                })
+            );
             if !scalars.is_empty() && (!updates || position > 0) {
                 length = length.max(plain.iter().rposition(uses).map_or(0, |last| last + 1));
             }
@@ -141,23 +176,50 @@ impl Extractor {
         length
     }
 
-    fn branch(&mut self, whole: &Stmt, condition: &Expr, branches: [&[Stmt]; 2], domain: &Set) -> Result<Tree> {
-        let (mut children, outer_guard) = (Vec::new(), self.guard.clone());
+    fn branch(
+        &mut self,
+        whole: &Stmt,
+        condition: &Expr,
+        branches: [&[Stmt]; 2],
+        domain: &Set,
+    ) -> Result<Tree> {
+        let mut children = Vec::new();
+        let outer_guard = self.guard.clone();
         let (domains, guards) = if let Some(holds) = self.condition(condition, domain)? {
             (
-                [domain.intersect(&holds)?.coalesce()?, domain.subtract(&holds)?.coalesce()?],
+                [
+                    domain.intersect(&holds)?.coalesce()?,
+                    domain.subtract(&holds)?.coalesce()?,
+                ],
                 [outer_guard.clone(), outer_guard.clone()],
             )
         } else if whole.has_loop() {
             // The loops stay in the model, and each statement in them tests a flag.
             let and = |test: Expr| {
-                outer_guard.iter().fold(test, |test, outer| Expr::binary(BinaryOp::And, outer.clone(), test, Type::Int))
+                outer_guard.iter().fold(test, |test, outer| {
+                    Expr::binary(BinaryOp::And, outer.clone(), test, Type::Int)
+                })
             };
-            let not = |test: Expr| Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(test)), Type::Int, condition.span);
+            let not = |test: Expr| {
+                Expr::new(
+                    ExprKind::Unary(UnaryOp::Not, Box::new(test)),
+                    Type::Int,
+                    condition.span,
+                )
+            };
             let flag = self.new_flag(condition.span);
             self.guard = None;
-            children.push(self.statement(&[Stmt::Expr(Expr::assign(flag.clone(), and(condition.clone())))], domain)?);
-            ([domain.clone(), domain.clone()], [Some(flag.clone()), Some(and(not(flag)))])
+            children.push(self.statement(
+                &[Stmt::Expr(Expr::assign(
+                    flag.clone(),
+                    and(condition.clone()),
+                ))],
+                domain,
+            )?);
+            (
+                [domain.clone(), domain.clone()],
+                [Some(flag.clone()), Some(and(not(flag)))],
+            )
         } else {
             return self.statement(std::slice::from_ref(whole), domain);
         };
@@ -176,7 +238,11 @@ impl Extractor {
 
     fn new_flag(&mut self, span: Span) -> Expr {
         let flag = Place::variable(VariableId(self.variables.len()));
-        self.variables.push(Variable { name: "taken".to_owned(), is_inside: true, ..Variable::default() });
+        self.variables.push(Variable {
+            name: "taken".to_owned(),
+            is_inside: true,
+            ..Variable::default()
+        });
         self.written.push(flag.clone());
         flag.into_expr(Type::Bool, span)
     }
@@ -184,9 +250,16 @@ impl Extractor {
     fn push(&mut self, statement: Statement) -> Result<Tree> {
         if self.statements.len() - self.exits.len() == MOST_STATEMENTS {
             let message = format!("the region has more than {MOST_STATEMENTS} statements");
-            return Err(Error::unsupported(statement.span, message, "split it into several regions"));
+            return Err(Error::unsupported(
+                statement.span,
+                message,
+                "split it into several regions",
+            ));
         }
-        let leaf = Leaf { statement: StatementId(self.statements.len()), instances: statement.domain.clone() };
+        let leaf = Leaf {
+            statement: StatementId(self.statements.len()),
+            instances: statement.domain.clone(),
+        };
         self.statements.push(statement);
         Ok(Tree::Leaf(leaf))
     }
@@ -196,7 +269,11 @@ impl Extractor {
         self.watch_parameters()?;
         let mut scop = Scop {
             span: region.span,
-            parameters: self.parameters.iter().map(|(_, name)| name.clone()).collect(),
+            parameters: self
+                .parameters
+                .iter()
+                .map(|(_, name)| name.clone())
+                .collect(),
             assumptions: self.assumptions()?,
             arrays: std::mem::take(&mut self.arrays),
             statements: std::mem::take(&mut self.statements),
@@ -208,15 +285,32 @@ impl Extractor {
         prune::remove_dead(&mut scop, &self.exits)?;
         if scop.statements.is_empty() {
             let hint = "mark loops that assign something which the program uses afterwards";
-            return Err(Error::unsupported(region.span, "this region computes nothing", hint));
+            return Err(Error::unsupported(
+                region.span,
+                "this region computes nothing",
+                hint,
+            ));
         }
         for array in (0..scop.arrays.len()).map(ArrayId) {
             check_bounds(&scop, array, &scop[array].elements()?, &[])?;
         }
         self.bind(&mut scop)?;
         let text = |expr: &Expr| expr.to_c_operand(&|place, _| place.to_c(&self.variables));
-        let parameters = self.parameters.iter().map(|(expr, _)| text(expr)).try_collect()?;
+        let parameters = self
+            .parameters
+            .iter()
+            .map(|(expr, _)| text(expr))
+            .try_collect()?;
         let guards = self.guards.into_iter().unique().collect();
-        Ok((scop, Site { span: region.span, text_checks: Vec::new(), guards, parameters }))
+        Ok((
+            scop,
+            Site {
+                span: region.span,
+                text_checks: Vec::new(),
+                guards,
+                parameters,
+                addresses: self.addresses,
+            },
+        ))
     }
 }

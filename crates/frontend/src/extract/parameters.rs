@@ -1,6 +1,7 @@
 //! Counters and invariant expressions as the variables of affine functions, and what that assumes.
 
 use itertools::Itertools;
+use tilewright_c::ToC;
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::affine::{Converter, Scope, outside_type};
 use tilewright_model::{Assumption, BinaryOp, ExprKind, Result, Type};
@@ -20,7 +21,11 @@ impl Scope<Place> for Extractor {
         if !self.is_invariant(expr) || expr.ty.bytes() > 8 {
             return Ok(None);
         }
-        let known = self.parameters.iter().find(|(known, _)| known == expr).map(|(_, name)| name.clone());
+        let known = self
+            .parameters
+            .iter()
+            .find(|(known, _)| known == expr)
+            .map(|(_, name)| name.clone());
         let name = match known {
             Some(name) => name,
             // A parameter is evaluated before the region, even if the original never gets to it.
@@ -37,25 +42,36 @@ impl Scope<Place> for Extractor {
 }
 
 fn may_trap(expr: &Expr) -> bool {
-    subexpressions(expr).into_iter().any(|part| match &part.kind {
-        ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, pair) => {
-            part.ty.is_integer() && !matches!(pair[1].without_implicit_casts().kind, ExprKind::Integer(1..))
-        }
-        ExprKind::Leaf(place) => place.indices().next().is_some(),
-        ExprKind::Call(..) => true,
-        _ => false,
-    })
+    subexpressions(expr)
+        .into_iter()
+        .any(|part| match &part.kind {
+            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, pair) => {
+                part.ty.is_integer()
+                    && !matches!(
+                        pair[1].without_implicit_casts().kind,
+                        ExprKind::Integer(1..)
+                    )
+            }
+            ExprKind::Leaf(place) => place.indices().next().is_some(),
+            ExprKind::Call(..) => true,
+            _ => false,
+        })
 }
 
 impl Extractor {
     pub(super) fn counter_position(&self, expr: &Expr) -> Option<usize> {
         let variable = expr.leaf()?.as_variable()?;
-        self.counters.iter().rposition(|counter| *counter == variable)
+        self.counters
+            .iter()
+            .rposition(|counter| *counter == variable)
     }
 
     /// Whether the expression has one value throughout the region.
     pub(super) fn is_invariant(&self, expr: &Expr) -> bool {
-        subexpressions(expr).into_iter().filter_map(Expr::leaf).all(|place| self.is_untouched(place))
+        subexpressions(expr)
+            .into_iter()
+            .filter_map(Expr::leaf)
+            .all(|place| self.is_untouched(place))
     }
 
     fn is_untouched(&self, place: &Place) -> bool {
@@ -72,15 +88,19 @@ impl Extractor {
     }
 
     fn is_always_reached(&self, domain: &Set) -> Result<bool> {
-        Ok(self.guard.is_none() && !self.is_conditional && domain.params()?.complement()?.is_empty()?)
+        Ok(self.guard.is_none()
+            && !self.is_conditional
+            && domain.params()?.complement()?.is_empty()?)
     }
 
     /// The expression with each variable of known value replaced by that value.
     pub(super) fn substitute(&self, expr: &Expr) -> Result<Expr> {
         match expr.leaf() {
-            Some(place) => {
-                Ok(place.as_variable().and_then(|variable| self.known.get(&variable)).unwrap_or(expr).clone())
-            }
+            Some(place) => Ok(place
+                .as_variable()
+                .and_then(|variable| self.known.get(&variable))
+                .unwrap_or(expr)
+                .clone()),
             None if expr.target().is_some() => Ok(expr.clone()),
             None => expr.with_operands(|operand| self.substitute(operand)),
         }
@@ -89,11 +109,20 @@ impl Extractor {
     /// Takes note of what `statement` leaves in integer variables.
     pub(super) fn learn(&mut self, statement: &Stmt) -> Result<()> {
         let mut learned = None;
-        if let Stmt::Expr(expr @ Expr { kind: ExprKind::Assign(None, pair), .. }) = statement
-            && let Some(variable) = expr.target().and_then(Place::as_variable).filter(|_| expr.ty.is_integer())
+        if let Stmt::Expr(
+            expr @ Expr {
+                kind: ExprKind::Assign(None, pair),
+                ..
+            },
+        ) = statement
+            && let Some(variable) = expr
+                .target()
+                .and_then(Place::as_variable)
+                .filter(|_| expr.ty.is_integer())
         {
             let value = self.substitute(&pair[1])?;
-            learned = (self.is_static(&value) && value.walk().count() < 200).then(|| (variable, value.cast(expr.ty)));
+            learned = (self.is_static(&value) && value.walk().count() < 200)
+                .then(|| (variable, value.cast(expr.ty)));
         }
         self.forget(statement);
         self.known.extend(learned);
@@ -107,11 +136,15 @@ impl Extractor {
     }
 
     pub(super) fn value(&mut self, expr: &Expr, domain: &Set) -> Result<Option<PwAff>> {
-        self.convert(expr, domain, |converter, expr| converter.value(expr, domain))
+        self.convert(expr, domain, |converter, expr| {
+            converter.value(expr, domain)
+        })
     }
 
     pub(super) fn condition(&mut self, expr: &Expr, domain: &Set) -> Result<Option<Set>> {
-        self.convert(expr, domain, |converter, expr| converter.condition(expr, domain))
+        self.convert(expr, domain, |converter, expr| {
+            converter.condition(expr, domain)
+        })
     }
 
     /// Converts, and assumes that nothing wraps around. A failure leaves no parameter behind.
@@ -121,9 +154,12 @@ impl Extractor {
         domain: &Set,
         how: impl FnOnce(&mut Converter<Self>, &Expr) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let (expr, parameters, names) = (self.substitute(expr)?, self.parameters.len(), self.names.clone());
+        let expr = self.substitute(expr)?;
+        let parameters = self.parameters.len();
+        let names = self.names.clone();
         let mut converter = Converter::new(self);
-        let (converted, wrapped) = (how(&mut converter, &expr)?, converter.wrapped);
+        let converted = how(&mut converter, &expr)?;
+        let wrapped = converter.wrapped;
         if converted.is_some() && self.assume_none(&wrapped, domain, NO_WRAPPING)? {
             return Ok(converted);
         }
@@ -138,7 +174,11 @@ impl Extractor {
             return Ok(true);
         }
         let possible = self.possible_values()?;
-        let broken = sets.iter().try_fold(Space::unit()?.empty()?, |broken, set| broken.union(&set.params()?))?;
+        let broken = sets
+            .iter()
+            .try_fold(Space::unit()?.empty()?, |broken, set| {
+                broken.union(&set.params()?)
+            })?;
         let broken = broken.intersect(&possible)?.coalesce()?;
         if broken.is_empty()? {
             return Ok(true);
@@ -146,9 +186,16 @@ impl Extractor {
             return Ok(false);
         }
         let broken = broken.gist(&possible)?;
-        match self.assumptions.iter_mut().find(|known| known.claim == claim) {
+        match self
+            .assumptions
+            .iter_mut()
+            .find(|known| known.claim == claim)
+        {
             Some(known) => known.broken = known.broken.union(&broken)?.coalesce()?,
-            None => self.assumptions.push(Assumption { broken, claim: claim.to_owned() }),
+            None => self.assumptions.push(Assumption {
+                broken,
+                claim: claim.to_owned(),
+            }),
         }
         Ok(true)
     }
@@ -157,20 +204,33 @@ impl Extractor {
     fn possible_values(&self) -> Result<Set> {
         self.parameters
             .iter()
-            .try_fold(Set::always()?, |possible, (expr, name)| Ok(possible.subtract(&impossible(name, expr.ty)?)?))
+            .try_fold(Set::always()?, |possible, (expr, name)| {
+                Ok(possible.subtract(&impossible(name, expr.ty)?)?)
+            })
     }
 
     pub(super) fn assumptions(&mut self) -> Result<Vec<Assumption>> {
-        let wide = self.parameters.iter().filter(|(expr, _)| expr.ty.bytes() == 8 || expr.ty == Type::Char);
+        let wide = self
+            .parameters
+            .iter()
+            .filter(|(expr, _)| expr.ty.bytes() == 8 || expr.ty == Type::Char);
         let sizes = wide.map(|(expr, name)| {
-            Ok(Assumption { broken: impossible(name, expr.ty)?, claim: format!("{name} is of a usual size") })
+            Ok(Assumption {
+                broken: impossible(name, expr.ty)?,
+                claim: format!("{name} is of a usual size"),
+            })
         });
-        sizes.chain(self.assumptions.drain(..).map(Ok)).try_collect()
+        sizes
+            .chain(self.assumptions.drain(..).map(Ok))
+            .try_collect()
     }
 }
 
 fn impossible(name: &str, ty: Type) -> Result<Set> {
     let value = PwAff::parameter(&Space::unit()?, name)?;
-    let huge = value.max(&value.neg()?)?.plus(-LARGEST_SIZE)?.non_negative_set()?;
+    let huge = value
+        .max(&value.neg()?)?
+        .plus(-LARGEST_SIZE)?
+        .non_negative_set()?;
     Ok(outside_type(&value, ty)?.union(&huge)?.coalesce()?)
 }

@@ -14,20 +14,46 @@ const MOST_ITERATIONS: usize = 27;
 type Counters = [(VariableId, i128)];
 
 /// `is_needed` tells the variables whose values matter after a loop that they count.
-pub fn unroll(statements: &[Stmt], is_in_loop: bool, is_needed: &dyn Fn(VariableId) -> bool) -> Vec<Stmt> {
+pub fn unroll(
+    statements: &[Stmt],
+    is_in_loop: bool,
+    is_needed: &dyn Fn(VariableId) -> bool,
+) -> Vec<Stmt> {
     let mut block: Vec<Stmt> = Vec::new();
     for statement in statements {
         let is_window = is_in_loop && gathers(statement, &block);
-        match (is_window.then(|| written_out(statement, &[], 1, is_needed)).flatten(), statement) {
+        match (
+            is_window
+                .then(|| written_out(statement, &[], 1, is_needed))
+                .flatten(),
+            statement,
+        ) {
             (Some(copies), _) => block.extend(copies),
             (None, Stmt::Expr(_)) => block.push(statement.clone()),
-            (None, Stmt::If { condition, then, otherwise, span }) => {
-                let [then, otherwise] = [then, otherwise].map(|branch| unroll(branch, is_in_loop, is_needed));
-                block.push(Stmt::If { condition: condition.clone(), then, otherwise, span: *span });
+            (
+                None,
+                Stmt::If {
+                    condition,
+                    then,
+                    otherwise,
+                    span,
+                },
+            ) => {
+                let [then, otherwise] =
+                    [then, otherwise].map(|branch| unroll(branch, is_in_loop, is_needed));
+                block.push(Stmt::If {
+                    condition: condition.clone(),
+                    then,
+                    otherwise,
+                    span: *span,
+                });
             }
             (None, Stmt::For(header)) => {
                 let body = unroll(&header.body, true, is_needed);
-                block.push(Stmt::For(Box::new(For { body, ..(**header).clone() })));
+                block.push(Stmt::For(Box::new(For {
+                    body,
+                    ..(**header).clone()
+                })));
             }
         }
     }
@@ -38,16 +64,36 @@ pub fn unroll(statements: &[Stmt], is_in_loop: bool, is_needed: &dyn Fn(Variable
 fn gathers(statement: &Stmt, before: &[Stmt]) -> bool {
     let starts = |statement: &Stmt| -> Vec<VariableId> {
         let is_start = |expr: &&Expr| matches!(expr.kind, ExprKind::Assign(None, _));
-        statement.subexpressions().into_iter().filter(is_start).filter_map(|it| it.target()?.as_variable()).collect()
+        statement
+            .subexpressions()
+            .into_iter()
+            .filter(is_start)
+            .filter_map(|it| it.target()?.as_variable())
+            .collect()
     };
-    let Stmt::For(_) = statement else { return false };
-    let outside: Vec<_> = before.iter().rev().take_while(|it| !it.has_loop()).flat_map(starts).collect();
+    let Stmt::For(_) = statement else {
+        return false;
+    };
+    let outside: Vec<_> = before
+        .iter()
+        .rev()
+        .take_while(|it| !it.has_loop())
+        .flat_map(starts)
+        .collect();
     let inside = starts(statement);
-    let assigned = statement.subexpressions().into_iter().filter_map(Expr::target).map(Place::as_variable);
-    assigned.collect::<Option<Vec<_>>>().is_some_and(|assigned| {
-        assigned.iter().any(|it| outside.contains(it))
-            && assigned.iter().all(|it| outside.contains(it) || inside.contains(it))
-    })
+    let assigned = statement
+        .subexpressions()
+        .into_iter()
+        .filter_map(Expr::target)
+        .map(Place::as_variable);
+    assigned
+        .collect::<Option<Vec<_>>>()
+        .is_some_and(|assigned| {
+            assigned.iter().any(|it| outside.contains(it))
+                && assigned
+                    .iter()
+                    .all(|it| outside.contains(it) || inside.contains(it))
+        })
 }
 
 /// The statement without loops, if it is one of `copies` and that leaves room for its iterations.
@@ -58,23 +104,42 @@ fn written_out(
     is_needed: &dyn Fn(VariableId) -> bool,
 ) -> Option<Vec<Stmt>> {
     let all = |block: &[Stmt], counters: &Counters, copies| -> Option<Vec<Stmt>> {
-        let parts = block.iter().map(|inner| written_out(inner, counters, copies, is_needed));
+        let parts = block
+            .iter()
+            .map(|inner| written_out(inner, counters, copies, is_needed));
         Some(parts.collect::<Option<Vec<_>>>()?.concat())
     };
     match statement {
         Stmt::Expr(expr) => Some(vec![Stmt::Expr(with_values(expr, counters)?)]),
-        Stmt::If { condition, then, otherwise, span } => {
+        Stmt::If {
+            condition,
+            then,
+            otherwise,
+            span,
+        } => {
             let condition = with_values(condition, counters)?;
             if let Some(outcome) = small_constant(&condition) {
-                return all(if outcome != 0 { then } else { otherwise }, counters, copies);
+                return all(
+                    if outcome != 0 { then } else { otherwise },
+                    counters,
+                    copies,
+                );
             }
-            let (then, otherwise) = (all(then, counters, copies)?, all(otherwise, counters, copies)?);
-            Some(vec![Stmt::If { condition, then, otherwise, span: *span }])
+            let then = all(then, counters, copies)?;
+            let otherwise = all(otherwise, counters, copies)?;
+            Some(vec![Stmt::If {
+                condition,
+                then,
+                otherwise,
+                span: *span,
+            }])
         }
         Stmt::For(header) => {
             let counter = header.variable().filter(|counter| !is_needed(*counter))?;
-            let constant = |expr, counters: &Counters| small_constant(&with_values(expr, counters)?);
-            let (mut value, step) = (constant(&header.first, counters)?, small_constant(&header.step)?);
+            let constant =
+                |expr, counters: &Counters| small_constant(&with_values(expr, counters)?);
+            let mut value = constant(&header.first, counters)?;
+            let step = small_constant(&header.step)?;
             let mut iterations = Vec::new();
             loop {
                 let inner = [counters, &[(counter, value)]].concat();
@@ -87,7 +152,9 @@ fn written_out(
                 iterations.push(inner);
                 value += step;
             }
-            let bodies = iterations.iter().map(|inner| all(&header.body, inner, copies * iterations.len()));
+            let bodies = iterations
+                .iter()
+                .map(|inner| all(&header.body, inner, copies * iterations.len()));
             Some(bodies.collect::<Option<Vec<_>>>()?.concat())
         }
     }
@@ -95,14 +162,27 @@ fn written_out(
 
 fn with_values(expr: &Expr, counters: &Counters) -> Option<Expr> {
     let Some(place) = expr.leaf() else {
-        return expr.with_operands(|operand| with_values(operand, counters).ok_or(())).ok();
+        return expr
+            .with_operands(|operand| with_values(operand, counters).ok_or(()))
+            .ok();
     };
-    if let Some((_, value)) = counters.iter().find(|(counter, _)| place.as_variable() == Some(*counter)) {
+    if let Some((_, value)) = counters
+        .iter()
+        .find(|(counter, _)| place.as_variable() == Some(*counter))
+    {
         let mut literal = integer(value.abs(), expr.span);
         if *value < 0 {
-            literal = Expr::new(ExprKind::Unary(UnaryOp::Negate, Box::new(literal)), Type::Int, expr.span);
+            literal = Expr::new(
+                ExprKind::Unary(UnaryOp::Negate, Box::new(literal)),
+                Type::Int,
+                expr.span,
+            );
         }
-        return Some(if expr.ty == Type::Int { literal } else { literal.cast(expr.ty) });
+        return Some(if expr.ty == Type::Int {
+            literal
+        } else {
+            literal.cast(expr.ty)
+        });
     }
     let mut place = place.clone();
     for step in &mut place.steps {
@@ -115,7 +195,11 @@ fn with_values(expr: &Expr, counters: &Counters) -> Option<Expr> {
 
 /// The value of an integer expression of which every part is so small that no type changes it.
 fn small_constant(expr: &Expr) -> Option<i128> {
-    let operands = expr.operands().iter().map(small_constant).collect::<Option<Vec<_>>>()?;
+    let operands = expr
+        .operands()
+        .iter()
+        .map(small_constant)
+        .collect::<Option<Vec<_>>>()?;
     let value = match (&expr.kind, &operands[..]) {
         (ExprKind::Integer(value), _) => *value,
         (ExprKind::Cast { .. }, [value]) => *value,

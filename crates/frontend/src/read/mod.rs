@@ -8,7 +8,8 @@ mod places;
 mod statements;
 
 use clang_sys::*;
-use tilewright_model::{Error, Guard, Result, Type};
+use tilewright_c::Guard;
+use tilewright_model::{Error, Result, Type};
 
 pub use statements::runs_once;
 
@@ -49,7 +50,13 @@ pub fn region<'a>(run: &'a Run<'a>, texts: &'a Texts<'a>, has_openmp: bool) -> R
     };
     let statements = reader.block(&run.statements, false)?;
     let repeats = reader.usage.repeats;
-    Ok(Region { span: run.span, variables: reader.variables, statements, guards: reader.guards, repeats })
+    Ok(Region {
+        span: run.span,
+        variables: reader.variables,
+        statements,
+        guards: reader.guards,
+        repeats,
+    })
 }
 
 fn refuse<T>(cursor: Cursor, message: impl Into<String>, hint: &str) -> Result<T> {
@@ -76,7 +83,12 @@ pub fn arithmetic(ty: CType) -> Option<Type> {
         CXType_Double => Type::Double,
         CXType_LongDouble => Type::LongDouble,
         CXType_Enum => return arithmetic(ty.underlying()),
-        CXType_Complex => return Type::from_spelling(&format!("{} _Complex", arithmetic(ty.element())?.spelling())),
+        CXType_Complex => {
+            return Type::from_spelling(&format!(
+                "{} _Complex",
+                arithmetic(ty.element())?.spelling()
+            ));
+        }
         _ => return None,
     })
 }
@@ -85,24 +97,38 @@ impl<'a> Reader<'a> {
     fn variable(&mut self, declaration: Cursor<'a>) -> VariableId {
         let name = declaration.name();
         let has_copy = |private: &&&Private| {
-            let is_own = declaration.is_in_main_file() && private.statement.span().contains(declaration.span());
+            let is_own = declaration.is_in_main_file()
+                && private.statement.span().contains(declaration.span());
             private.names.contains(&name) && !is_own
         };
-        let owner = self.open_privates.iter().rfind(has_copy).map(|private| private.statement);
-        if let Some(known) = self.declarations.iter().position(|known| *known == (declaration, owner)) {
+        let owner = self
+            .open_privates
+            .iter()
+            .rfind(has_copy)
+            .map(|private| private.statement);
+        if let Some(known) = self
+            .declarations
+            .iter()
+            .position(|known| *known == (declaration, owner))
+        {
             return VariableId(known);
         }
         let id = VariableId(self.variables.len());
         self.declarations.push((declaration, owner));
         self.variables.push(match owner {
-            Some(_) => Variable { name, is_inside: true, ..Variable::default() },
+            Some(_) => Variable {
+                name,
+                is_inside: true,
+                ..Variable::default()
+            },
             None => Variable {
                 name,
                 is_inside: self.usage.is_inside(declaration),
                 is_read_later: self.usage.is_read_later(declaration),
                 escapes: self.usage.escapes(declaration),
                 is_register: declaration.is_register(),
-                is_restricted: declaration.kind() == CXCursor_ParmDecl && declaration.ty().is_restrict(),
+                is_restricted: declaration.kind() == CXCursor_ParmDecl
+                    && declaration.ty().is_restrict(),
                 sizes: Vec::new(),
             },
         });
@@ -113,13 +139,24 @@ impl<'a> Reader<'a> {
     /// A declaration lists the sizes that it spells out, innermost first.
     fn sizes(&mut self, declaration: Cursor<'a>) -> Vec<Option<Expr>> {
         let mut written = declaration.operands();
-        written.truncate(written.len() - usize::from(declaration.initialiser().is_some()).min(written.len()));
-        let (mut ty, mut sizes) = (declaration.ty(), Vec::new());
+        written.truncate(
+            written.len() - usize::from(declaration.initialiser().is_some()).min(written.len()),
+        );
+        let mut ty = declaration.ty();
+        let mut sizes = Vec::new();
         loop {
             sizes.push(match ty.written_kind() {
-                CXType_ConstantArray | CXType_VariableArray => written.pop().and_then(|size| self.fixed_size(size)),
+                CXType_ConstantArray | CXType_VariableArray => {
+                    written.pop().and_then(|size| self.fixed_size(size))
+                }
                 CXType_Pointer | CXType_IncompleteArray => None,
-                _ => return if written.is_empty() { sizes } else { Vec::new() },
+                _ => {
+                    return if written.is_empty() {
+                        sizes
+                    } else {
+                        Vec::new()
+                    };
+                }
             });
             ty = ty.element();
         }
@@ -127,12 +164,16 @@ impl<'a> Reader<'a> {
 
     fn fixed_size(&mut self, size: Cursor<'a>) -> Option<Expr> {
         let is_fixed = |part: Cursor<'a>| match part.kind() {
-            CXCursor_DeclRefExpr => {
-                part.referenced().is_some_and(|name| name.ty().kind() != CXType_Pointer && self.usage.is_fixed(name))
-            }
+            CXCursor_DeclRefExpr => part.referenced().is_some_and(|name| {
+                name.ty().kind() != CXType_Pointer && self.usage.is_fixed(name)
+            }),
             CXCursor_CallExpr | CXCursor_MemberRefExpr | CXCursor_ArraySubscriptExpr => false,
             _ => true,
         };
-        size.descendants().into_iter().chain([size]).all(is_fixed).then(|| self.expression(size).ok())?
+        size.descendants()
+            .into_iter()
+            .chain([size])
+            .all(is_fixed)
+            .then(|| self.expression(size).ok())?
     }
 }

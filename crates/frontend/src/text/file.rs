@@ -96,7 +96,8 @@ impl Directive {
 
     /// The name that it defines or undefines.
     pub fn changed_macro(&self) -> Option<&str> {
-        self.word(1).filter(|_| ["define", "undef"].contains(&self.keyword()))
+        self.word(1)
+            .filter(|_| ["define", "undef"].contains(&self.keyword()))
     }
 
     pub fn spelled(&self) -> String {
@@ -114,7 +115,11 @@ fn ends_line(gap: &[u8]) -> bool {
 impl<'a> Text<'a> {
     pub fn new(file: File<'a>, included_at: Option<(usize, Span)>) -> Self {
         let skipped = file.skipped();
-        let is_skipped = |span: Span| skipped.iter().any(|range| range.start < span.start && span.start < range.end);
+        let is_skipped = |span: Span| {
+            skipped
+                .iter()
+                .any(|range| range.start < span.start && span.start < range.end)
+        };
         let mut text = Text {
             file,
             included_at,
@@ -128,7 +133,11 @@ impl<'a> Text<'a> {
         let mut starts_line = true;
         let mut in_directive = false;
         for token in file.tokens() {
-            if ends_line(bytes.get(previous_end..token.span.start).unwrap_or_default()) {
+            if ends_line(
+                bytes
+                    .get(previous_end..token.span.start)
+                    .unwrap_or_default(),
+            ) {
                 starts_line = true;
                 in_directive = false;
             }
@@ -139,7 +148,11 @@ impl<'a> Text<'a> {
             if std::mem::take(&mut starts_line) && ["#", "%:"].contains(&token.text.as_str()) {
                 in_directive = true;
                 let span = token.span;
-                text.directives.push(Directive { tokens: Vec::new(), span, is_skipped: is_skipped(span) });
+                text.directives.push(Directive {
+                    tokens: Vec::new(),
+                    span,
+                    is_skipped: is_skipped(span),
+                });
             } else if in_directive && let Some(directive) = text.directives.last_mut() {
                 directive.span = directive.span.to(token.span);
                 directive.tokens.push(token);
@@ -161,7 +174,11 @@ impl<'a> Text<'a> {
                 ("if" | "ifdef" | "ifndef", _) => {
                     open.push(found.len());
                     let branches = vec![directive.clone()];
-                    found.push(Conditional { span: directive.span, branches, is_include_guard: false });
+                    found.push(Conditional {
+                        span: directive.span,
+                        branches,
+                        is_include_guard: false,
+                    });
                 }
                 ("elif" | "elifdef" | "elifndef" | "else", Some(inner)) => {
                     found[inner].branches.push(directive.clone())
@@ -176,7 +193,8 @@ impl<'a> Text<'a> {
         if let (Some(first), Some(last)) = (self.directives.first(), self.directives.last())
             && let Some(outermost) = found.first_mut()
         {
-            let is_all = outermost.span == first.span.to(last.span) && outermost.branches.len() == 1;
+            let is_all =
+                outermost.span == first.span.to(last.span) && outermost.branches.len() == 1;
             outermost.is_include_guard = is_all && self.file.is_guarded();
         }
         found
@@ -187,7 +205,13 @@ impl<'a> Text<'a> {
     }
 
     pub fn line(&self, offset: usize) -> usize {
-        1 + self.file.bytes().iter().take(offset).filter(|byte| **byte == b'\n').count()
+        1 + self
+            .file
+            .bytes()
+            .iter()
+            .take(offset)
+            .filter(|byte| **byte == b'\n')
+            .count()
     }
 
     /// The positions in `code` of the tokens that start in the span.
@@ -201,11 +225,15 @@ impl<'a> Text<'a> {
     }
 
     pub fn skipped_code_in(&self, span: Span) -> impl Iterator<Item = &Token> {
-        self.skipped_code.iter().filter(move |token| span.contains(token.span))
+        self.skipped_code
+            .iter()
+            .filter(move |token| span.contains(token.span))
     }
 
     pub fn directives_in(&self, span: Span) -> impl Iterator<Item = &Directive> {
-        self.directives.iter().filter(move |directive| span.contains(directive.span))
+        self.directives
+            .iter()
+            .filter(move |directive| span.contains(directive.span))
     }
 
     /// The `#pragma scop` and `#pragma endscop` of each region.
@@ -213,8 +241,19 @@ impl<'a> Text<'a> {
         let hint = "put `#pragma scop` before a loop nest and `#pragma endscop` after it";
         let mut pairs = Vec::new();
         let mut open = None;
-        for directive in self.directives.iter().filter(|it| !it.is_skipped && it.keyword() == "pragma") {
-            let problem = match (directive.word(1).unwrap_or_default().to_ascii_lowercase().as_str(), open) {
+        for directive in self
+            .directives
+            .iter()
+            .filter(|it| !it.is_skipped && it.keyword() == "pragma")
+        {
+            let problem = match (
+                directive
+                    .word(1)
+                    .unwrap_or_default()
+                    .to_ascii_lowercase()
+                    .as_str(),
+                open,
+            ) {
                 ("scop", None) => {
                     open = Some(directive.span);
                     continue;
@@ -232,7 +271,11 @@ impl<'a> Text<'a> {
         }
         match open {
             Some(opening) => Err(Error::invalid(opening, "this region never ends", hint)),
-            None if pairs.is_empty() => Err(Error::invalid(Span::default(), "the file has no marked region", hint)),
+            None if pairs.is_empty() => Err(Error::invalid(
+                Span::default(),
+                "the file has no marked region",
+                hint,
+            )),
             None => Ok(pairs),
         }
     }
@@ -249,7 +292,11 @@ impl<'a> Text<'a> {
         if !is_closed && self.code.get(next).is_some_and(|token| token.text == ";") {
             next += 1;
         }
-        if next > tokens.end { span.to(self.code[next - 1].span) } else { span }
+        if next > tokens.end {
+            span.to(self.code[next - 1].span)
+        } else {
+            span
+        }
     }
 
     /// The span, widened to hold all of each `#if` that it holds a line of, so that braces around it pair up under
@@ -257,8 +304,12 @@ impl<'a> Text<'a> {
     pub fn balanced(&self, span: Span) -> Option<Span> {
         let mut widened = span;
         for conditional in self.conditionals.iter().rev() {
-            let holds_a_branch = conditional.branches.iter().any(|branch| widened.overlaps(branch.span));
-            let holds_the_end = widened.start < conditional.span.end && conditional.span.end <= widened.end;
+            let holds_a_branch = conditional
+                .branches
+                .iter()
+                .any(|branch| widened.overlaps(branch.span));
+            let holds_the_end =
+                widened.start < conditional.span.end && conditional.span.end <= widened.end;
             if holds_a_branch || holds_the_end {
                 widened = widened.hull(conditional.span);
             }

@@ -23,25 +23,50 @@ pub(super) type SystemMacros = BTreeMap<String, Option<String>>;
 
 impl Definition {
     fn of_directive(directive: &Directive, is_conditional: bool) -> Definition {
-        let words: Vec<_> = directive.tokens.iter().skip(2).map(|token| token.text.clone()).collect();
+        let words: Vec<_> = directive
+            .tokens
+            .iter()
+            .skip(2)
+            .map(|token| token.text.clone())
+            .collect();
         let has_parameters = match &directive.tokens[..] {
             [_, name, opening, ..] => opening.text == "(" && opening.span.start == name.span.end,
             _ => false,
         };
-        let closing = words.iter().position(|word| word == ")").filter(|_| has_parameters);
+        let closing = words
+            .iter()
+            .position(|word| word == ")")
+            .filter(|_| has_parameters);
         let (head, body) = words.split_at(closing.map_or(0, |position| position + 1));
-        let mut parameters: Vec<_> = head.iter().filter(|word| is_identifier(word)).cloned().collect();
+        let mut parameters: Vec<_> = head
+            .iter()
+            .filter(|word| is_identifier(word))
+            .cloned()
+            .collect();
         parameters.push("__VA_ARGS__".to_owned());
-        Definition { parameters, body: body.to_vec(), is_skipped: directive.is_skipped, is_conditional }
+        Definition {
+            parameters,
+            body: body.to_vec(),
+            is_skipped: directive.is_skipped,
+            is_conditional,
+        }
     }
 
     fn of_option(value: &str) -> Definition {
-        Definition { parameters: Vec::new(), body: words_of(value), is_skipped: false, is_conditional: true }
+        Definition {
+            parameters: Vec::new(),
+            body: words_of(value),
+            is_skipped: false,
+            is_conditional: true,
+        }
     }
 
     /// The identifiers of its body that are no parameters.
     pub fn free_names(&self) -> impl Iterator<Item = &str> {
-        self.body.iter().filter(|word| is_identifier(word) && !self.parameters.contains(word)).map(String::as_str)
+        self.body
+            .iter()
+            .filter(|word| is_identifier(word) && !self.parameters.contains(word))
+            .map(String::as_str)
     }
 
     pub fn has(&self, word: &str) -> bool {
@@ -56,13 +81,25 @@ impl Macros {
             let (head, value) = option.split_once('=').unwrap_or((option, "1"));
             let name = head.split('(').next().unwrap_or_default();
             system.remove(name);
-            users.entry(name.to_owned()).or_default().push(Definition::of_option(value));
+            users
+                .entry(name.to_owned())
+                .or_default()
+                .push(Definition::of_option(value));
         }
         for text in texts.iter() {
-            for directive in text.directives.iter().filter(|directive| directive.keyword() == "define") {
-                let Some(name) = directive.word(1) else { continue };
+            for directive in text
+                .directives
+                .iter()
+                .filter(|directive| directive.keyword() == "define")
+            {
+                let Some(name) = directive.word(1) else {
+                    continue;
+                };
                 let is_conditional = !texts.conditionals_around(text, directive.span).is_empty();
-                users.entry(name.to_owned()).or_default().push(Definition::of_directive(directive, is_conditional));
+                users
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(Definition::of_directive(directive, is_conditional));
             }
         }
         Macros { users, system }
@@ -79,7 +116,9 @@ impl Macros {
 
     /// Whether libclang took one of the user's definitions for the name.
     pub fn is_users(&self, name: &str) -> bool {
-        self.definitions(name).iter().any(|definition| !definition.is_skipped)
+        self.definitions(name)
+            .iter()
+            .any(|definition| !definition.is_skipped)
     }
 
     pub fn is_systems(&self, name: &str) -> bool {
@@ -92,23 +131,38 @@ impl Macros {
 
     /// The names, and all that their definitions mention at any remove.
     pub fn reach<'w>(&'w self, names: impl IntoIterator<Item = &'w str>) -> BTreeSet<&'w str> {
-        let mut pending: Vec<_> = names.into_iter().filter(|name| is_identifier(name)).collect();
+        let mut pending: Vec<_> = names
+            .into_iter()
+            .filter(|name| is_identifier(name))
+            .collect();
         let mut reached = BTreeSet::new();
         while let Some(name) = pending.pop() {
             if reached.insert(name) {
-                pending.extend(self.definitions(name).iter().flat_map(Definition::free_names));
+                pending.extend(
+                    self.definitions(name)
+                        .iter()
+                        .flat_map(Definition::free_names),
+                );
             }
         }
         reached
     }
 
     /// The definitions of all macros that the names reach.
-    pub fn reached_definitions<'w>(&'w self, names: impl IntoIterator<Item = &'w str>) -> Vec<&'w Definition> {
-        self.reach(names).into_iter().flat_map(|name| self.definitions(name)).collect()
+    pub fn reached_definitions<'w>(
+        &'w self,
+        names: impl IntoIterator<Item = &'w str>,
+    ) -> Vec<&'w Definition> {
+        self.reach(names)
+            .into_iter()
+            .flat_map(|name| self.definitions(name))
+            .collect()
     }
 
     /// Whether the name may expand to other tokens in another build.
     pub fn may_vary(&self, name: &str) -> bool {
-        self.reached_definitions([name]).iter().any(|definition| definition.is_conditional)
+        self.reached_definitions([name])
+            .iter()
+            .any(|definition| definition.is_conditional)
     }
 }

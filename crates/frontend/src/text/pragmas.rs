@@ -48,23 +48,45 @@ impl Pragma {
     }
 
     pub fn is_marker(&self) -> bool {
-        ["scop", "endscop"].iter().any(|marker| self.word(0).eq_ignore_ascii_case(marker))
+        ["scop", "endscop"]
+            .iter()
+            .any(|marker| self.word(0).eq_ignore_ascii_case(marker))
     }
 }
 
 /// In the order of the text.
 pub fn find(text: &Text, macros: &Macros) -> Vec<Pragma> {
     let mut found = Vec::new();
-    for directive in text.directives.iter().filter(|directive| directive.keyword() == "pragma") {
-        let words = directive.tokens[1..].iter().map(|token| token.text.clone()).collect();
-        found.push(Pragma { words, span: directive.span, is_skipped: directive.is_skipped, is_among_code: false });
+    for directive in text
+        .directives
+        .iter()
+        .filter(|directive| directive.keyword() == "pragma")
+    {
+        let words = directive.tokens[1..]
+            .iter()
+            .map(|token| token.text.clone())
+            .collect();
+        found.push(Pragma {
+            words,
+            span: directive.span,
+            is_skipped: directive.is_skipped,
+            is_among_code: false,
+        });
     }
     let writes_pragma = |name: &&str| macros.reach([*name]).contains("_Pragma");
-    let writers: Vec<_> = macros.names().filter(writes_pragma).chain(["_Pragma"]).collect();
+    let writers: Vec<_> = macros
+        .names()
+        .filter(writes_pragma)
+        .chain(["_Pragma"])
+        .collect();
     for (tokens, is_skipped) in [(&text.code, false), (&text.skipped_code, true)] {
         for (position, token) in tokens.iter().enumerate() {
             if writers.contains(&token.text.as_str()) {
-                found.extend(written_by(invocation(&tokens[position..]), is_skipped, macros));
+                found.extend(written_by(
+                    invocation(&tokens[position..]),
+                    is_skipped,
+                    macros,
+                ));
             }
         }
     }
@@ -85,26 +107,47 @@ fn written_by(tokens: &[Token], is_skipped: bool, macros: &Macros) -> Vec<Pragma
         is_skipped: is_skipped || is_unused,
         is_among_code: definitions.iter().any(has_code),
     };
-    let mut found: Vec<_> = literals(&arguments).map(|words| pragma(words, false)).collect();
+    let mut found: Vec<_> = literals(&arguments)
+        .map(|words| pragma(words, false))
+        .collect();
     for definition in &definitions {
         found.extend(literals(&definition.body).map(|words| pragma(words, definition.is_skipped)));
     }
     let makes_string = |definition: &&&Definition| definition.has("#");
-    if definitions.iter().any(|definition| makes_string(&definition)) {
+    if definitions
+        .iter()
+        .any(|definition| makes_string(&definition))
+    {
         // In `#define OMP(x) PRAGMA(omp x)` the first words come from a body, and the others from the arguments.
         let leading = definitions.iter().flat_map(|definition| {
-            let from_omp = definition.body.iter().skip_while(|word| !["omp", "acc"].contains(&word.as_str()));
+            let from_omp = definition
+                .body
+                .iter()
+                .skip_while(|word| !["omp", "acc"].contains(&word.as_str()));
             from_omp.take_while(|word| *word != ")" && !definition.parameters.contains(word))
         });
-        let is_unused = definitions.iter().filter(makes_string).all(|definition| definition.is_skipped)
-            || macros.definitions(name).iter().all(|definition| definition.is_skipped || definition.body.is_empty());
-        found.push(pragma(leading.chain(&arguments).cloned().collect(), is_unused));
+        let is_unused = definitions
+            .iter()
+            .filter(makes_string)
+            .all(|definition| definition.is_skipped)
+            || macros
+                .definitions(name)
+                .iter()
+                .all(|definition| definition.is_skipped || definition.body.is_empty());
+        found.push(pragma(
+            leading.chain(&arguments).cloned().collect(),
+            is_unused,
+        ));
     }
     found
 }
 
 /// The words of each string literal.
 fn literals(tokens: &[String]) -> impl Iterator<Item = Vec<String>> {
-    let contents = tokens.iter().filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'));
-    contents.map(words_of).filter(|words| words.first().is_some_and(|first| is_identifier(first)))
+    let contents = tokens
+        .iter()
+        .filter_map(|token| token.strip_prefix('"')?.strip_suffix('"'));
+    contents
+        .map(words_of)
+        .filter(|words| words.first().is_some_and(|first| is_identifier(first)))
 }

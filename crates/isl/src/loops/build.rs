@@ -58,14 +58,23 @@ impl Site {
 
     /// The value of a function of the instance, in terms of the generated iterators.
     pub fn value(&self, function: &PwAff) -> Result<Expr> {
-        self.build.value(&self.of_iteration(&function.to_map()?)?.at(0)?)
+        self.build
+            .value(&self.of_iteration(&function.to_map()?)?.at(0)?)
     }
 
     /// `{ iteration -> relation(x) : x runs here in that iteration }`.
     fn of_iteration(&self, relation: &Map) -> Result<PwMultiAff> {
-        match &self.schedule()?.reverse()?.apply_range(&relation.to_union()?)?.maps()?[..] {
+        match &self
+            .schedule()?
+            .reverse()?
+            .apply_range(&relation.to_union()?)?
+            .maps()?[..]
+        {
             [map] => call!(isl_pw_multi_aff_from_map(take map: &Map) -> PwMultiAff),
-            _ => Err(Error::Failed(format!("no instance of {} runs here", relation.space()?.domain()?))),
+            _ => Err(Error::Failed(format!(
+                "no instance of {} runs here",
+                relation.space()?.domain()?
+            ))),
         }
     }
 }
@@ -104,27 +113,42 @@ impl<'a> Builder<'a> {
 
     /// For loops inside those around `site`. They scan the instances that run there.
     pub fn inside(site: &'a Site) -> Self {
-        Builder { outer: Some(site), ..Self::default() }
+        Builder {
+            outer: Some(site),
+            ..Self::default()
+        }
     }
 
     /// The loops need only be right for these parameter values.
     pub fn context(self, context: &Set) -> Self {
-        Builder { context: Some(context.clone()), ..self }
+        Builder {
+            context: Some(context.clone()),
+            ..self
+        }
     }
 
     /// Names the counters, outermost first. Any others are `c0`, `c1`, .. by their depth.
     pub fn iterators(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Builder { iterators: names.into_iter().map(Into::into).collect(), ..self }
+        Builder {
+            iterators: names.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     /// A schedule map's options, such as `{ [i, j] -> unroll[1] }`. A tree carries its own.
     pub fn options(self, options: &UnionMap) -> Self {
-        Builder { options: Some(options.clone()), ..self }
+        Builder {
+            options: Some(options.clone()),
+            ..self
+        }
     }
 
     /// Replaces each statement's node by what `change` makes of it.
     pub fn at_statement(self, change: impl FnMut(Node, &Site) -> Result<Node> + 'a) -> Self {
-        Builder { at_statement: Some(RefCell::new(Box::new(change))), ..self }
+        Builder {
+            at_statement: Some(RefCell::new(Box::new(change))),
+            ..self
+        }
     }
 
     /// Has `create` make the node for all instances that share one time.
@@ -140,7 +164,10 @@ impl<'a> Builder<'a> {
     /// # Ok::<(), tilewright_isl::Error>(())
     /// ```
     pub fn create_leaf(self, create: impl FnMut(&Site) -> Result<Node> + 'a) -> Self {
-        Builder { create_leaf: Some(RefCell::new(Box::new(create))), ..self }
+        Builder {
+            create_leaf: Some(RefCell::new(Box::new(create))),
+            ..self
+        }
     }
 
     /// Loops that run the domain of `{ instance -> time }` in the lexicographic order of the times.
@@ -150,20 +177,34 @@ impl<'a> Builder<'a> {
             super::options::refuse_long_unrolling(&schedule.intersect_params(&context)?, options)?;
         }
         match self.outer {
-            Some(site) => self.scan(|build| build.scan_map(&site.schedule()?.range_product(schedule)?)),
-            None => self.audited(self.scan(|build| build.scan_map(schedule))?, &schedule.domain()?),
+            Some(site) => {
+                self.scan(|build| build.scan_map(&site.schedule()?.range_product(schedule)?))
+            }
+            None => self.audited(
+                self.scan(|build| build.scan_map(schedule))?,
+                &schedule.domain()?,
+            ),
         }
     }
 
     /// Loops that run a schedule tree. These cannot be [`Builder::inside`] others.
     pub fn scan_tree(self, schedule: &Schedule) -> Result<Node> {
         match self.outer {
-            Some(_) => Err(Error::Failed("only a schedule map can be scanned inside other loops".to_owned())),
+            Some(_) => Err(Error::Failed(
+                "only a schedule map can be scanned inside other loops".to_owned(),
+            )),
             None => {
-                let (node, text) = (self.scan(|build| build.scan_tree(schedule))?, schedule.to_string());
+                let node = self.scan(|build| build.scan_tree(schedule))?;
+                let text = schedule.to_string();
                 // With these, a tree's root does not tell what runs.
-                let is_plain = ["context:", "guard:", "extension:", "expansion:"].iter().all(|key| !text.contains(key));
-                if is_plain { self.audited(node, &schedule.instances()?) } else { Ok(node) }
+                let is_plain = ["context:", "guard:", "extension:", "expansion:"]
+                    .iter()
+                    .all(|key| !text.contains(key));
+                if is_plain {
+                    self.audited(node, &schedule.instances()?)
+                } else {
+                    Ok(node)
+                }
             }
         }
     }
@@ -181,8 +222,12 @@ impl<'a> Builder<'a> {
         set_option!(isl_options_set_ast_build_detect_min_max, 1);
         let build = self.with_closures(&self.build()?)?;
         // Without grouping, isl may hand statements that share a time to different leaves.
-        let was_grouping = call!(isl_options_get_ast_build_group_coscheduled(keep Current: Current) -> usize)?;
-        set_option!(isl_options_set_ast_build_group_coscheduled, usize::from(self.create_leaf.is_some()));
+        let was_grouping =
+            call!(isl_options_get_ast_build_group_coscheduled(keep Current: Current) -> usize)?;
+        set_option!(
+            isl_options_set_ast_build_group_coscheduled,
+            usize::from(self.create_leaf.is_some())
+        );
         let node = scan(&build);
         set_option!(isl_options_set_ast_build_group_coscheduled, was_grouping);
         self.barrier.finish(node)
@@ -197,10 +242,15 @@ impl<'a> Builder<'a> {
         };
         if !self.iterators.is_empty() {
             let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
-            let names = self.iterators.iter().try_fold(empty, |list, name| list.with(&Id::new(name)?))?;
+            let names = self
+                .iterators
+                .iter()
+                .try_fold(empty, |list, name| list.with(&Id::new(name)?))?;
             build = build.with_iterators(&names)?;
         }
-        self.options.iter().try_fold(build, |build, options| build.with_options(options))
+        self.options
+            .iter()
+            .try_fold(build, |build, options| build.with_options(options))
     }
 
     /// Sets both callbacks, so that none is inherited from the loops outside.
@@ -208,7 +258,11 @@ impl<'a> Builder<'a> {
         type Statement = unsafe extern "C" fn(Raw, Raw, Raw) -> Raw;
         type Leaf = unsafe extern "C" fn(Raw, Raw) -> Raw;
         unsafe extern "C" {
-            fn isl_ast_build_set_at_each_domain(build: Raw, each: Option<Statement>, user: Raw) -> Raw;
+            fn isl_ast_build_set_at_each_domain(
+                build: Raw,
+                each: Option<Statement>,
+                user: Raw,
+            ) -> Raw;
             fn isl_ast_build_set_create_leaf(build: Raw, each: Option<Leaf>, user: Raw) -> Raw;
         }
         let user = (&raw const *self).cast_mut().cast();
@@ -223,14 +277,21 @@ impl<'a> Builder<'a> {
 
     /// Runs a closure, and gives its node to isl.
     fn answer(&self, closure: impl FnOnce() -> Result<Node>) -> Raw {
-        self.barrier.run(closure).map_or(null_mut(), |node| <&Node>::take(&&node))
+        self.barrier
+            .run(closure)
+            .map_or(null_mut(), |node| <&Node>::take(&&node))
     }
 }
 
 unsafe extern "C" fn statement(node: Raw, build: Raw, user: Raw) -> Raw {
     // SAFETY: `user` is the builder. isl gives the node and lends the build.
-    let (builder, node, build) =
-        unsafe { (&*user.cast::<Builder>(), Node::adopt(node), Build::adopt(isl_ast_build_copy(build))) };
+    let (builder, node, build) = unsafe {
+        (
+            &*user.cast::<Builder>(),
+            Node::adopt(node),
+            Build::adopt(isl_ast_build_copy(build)),
+        )
+    };
     builder.answer(|| match &builder.at_statement {
         Some(change) => change.borrow_mut()(node?, &Site { build: build? }),
         None => node,

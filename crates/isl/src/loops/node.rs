@@ -93,15 +93,20 @@ impl Node {
 
     /// The nodes, one after another.
     pub fn block(nodes: &[Node]) -> Result<Node> {
-        let empty = call!(isl_ast_node_list_alloc(keep Current: Current, keep 0: usize) -> NodeList)?;
-        nodes.iter().try_fold(empty, |list, node| list.with(node))?.to_block()
+        let empty =
+            call!(isl_ast_node_list_alloc(keep Current: Current, keep 0: usize) -> NodeList)?;
+        nodes
+            .iter()
+            .try_fold(empty, |list, node| list.with(node))?
+            .to_block()
     }
 
     /// Which methods apply.
     pub fn kind(&self) -> Result<Kind> {
         let kinds = [Kind::For, Kind::If, Kind::Block, Kind::Mark, Kind::User];
         let kind = kinds.get(self.kind_number()?.wrapping_sub(1));
-        kind.copied().ok_or_else(|| Error::Failed("a node is of an unknown kind".to_owned()))
+        kind.copied()
+            .ok_or_else(|| Error::Failed("a node is of an unknown kind".to_owned()))
     }
 
     /// The node as C, in isl's layout.
@@ -124,7 +129,12 @@ impl Expr {
 
     /// `function(arguments)`.
     pub fn call(function: &str, arguments: &[Expr]) -> Result<Expr> {
-        let empty = call!(isl_ast_expr_list_alloc(keep Current: Current, keep 0: usize) -> ExprList)?;
-        Expr::name(function)?.applied_to(&arguments.iter().try_fold(empty, |list, expr| list.with(expr))?)
+        let empty =
+            call!(isl_ast_expr_list_alloc(keep Current: Current, keep 0: usize) -> ExprList)?;
+        Expr::name(function)?.applied_to(
+            &arguments
+                .iter()
+                .try_fold(empty, |list, expr| list.with(expr))?,
+        )
     }
 }

@@ -31,24 +31,42 @@ impl Shapes {
 
     /// The shapes of the loops from `depth` on.
     pub(crate) fn from(&self, depth: usize) -> Shapes {
-        Shapes { all: self.all, at: self.at.range(depth..).map(|(at, shape)| (at - depth, *shape)).collect() }
+        Shapes {
+            all: self.all,
+            at: self
+                .at
+                .range(depth..)
+                .map(|(at, shape)| (at - depth, *shape))
+                .collect(),
+        }
     }
 
     /// The options `given` for a schedule map, with these shapes in place of their own.
     pub fn options(&self, schedule: &UnionMap, given: &UnionMap) -> Result<UnionMap> {
-        const NAMES: [(LoopShape, &str); 3] =
-            [(LoopShape::Atomic, "atomic"), (LoopShape::Separate, "separate"), (LoopShape::Unrolled, "unroll")];
+        const NAMES: [(LoopShape, &str); 3] = [
+            (LoopShape::Atomic, "atomic"),
+            (LoopShape::Separate, "separate"),
+            (LoopShape::Unrolled, "unroll"),
+        ];
         let mut options = given.clone();
         if self.all.is_none() && self.at.is_empty() {
             return Ok(options);
         }
         for times in schedule.range()?.sets()? {
             for depth in 0..times.rank()? {
-                let Some(wanted) = self.of(depth) else { continue };
+                let Some(wanted) = self.of(depth) else {
+                    continue;
+                };
                 for (shape, name) in NAMES {
-                    let target = PwAff::coordinate(&Space::named(name, 1)?, 0)?.plus(-(depth as i64))?.zero_set()?;
+                    let target = PwAff::coordinate(&Space::named(name, 1)?, 0)?
+                        .plus(-(depth as i64))?
+                        .zero_set()?;
                     let option = times.space()?.universe()?.to(&target)?.to_union()?;
-                    options = if shape == wanted { options.union(&option) } else { options.subtract(&option) }?;
+                    options = if shape == wanted {
+                        options.union(&option)
+                    } else {
+                        options.subtract(&option)
+                    }?;
                 }
             }
         }
@@ -62,15 +80,31 @@ pub(super) fn refuse_long_unrolling(schedule: &UnionMap, options: &UnionMap) -> 
     let unrolled = options.intersect_range(&Space::named("unroll", 1)?.universe()?.to_union()?)?;
     for option in unrolled.intersect_domain(&schedule.range()?)?.maps()? {
         for depth in 0..option.dim(Dim::In)? {
-            let times = option.intersect_range(&option.range()?.fix(Dim::Set, 0, depth as i64)?)?.domain()?;
+            let times = option
+                .intersect_range(&option.range()?.fix(Dim::Set, 0, depth as i64)?)?
+                .domain()?;
             let times = times.project_out(Dim::Set, depth + 1, times.rank()? - depth - 1)?;
-            let pairs =
-                (0..depth).try_fold(times.to(&times)?, |pairs, outer| pairs.equate(Dim::In, outer, Dim::Out, outer))?;
+            let pairs = (0..depth).try_fold(times.to(&times)?, |pairs, outer| {
+                pairs.equate(Dim::In, outer, Dim::Out, outer)
+            })?;
             let distances = pairs.deltas()?;
-            let Some(length) = distances.greatest(depth)?.filter(|length| *length > LONGEST) else { continue };
-            let forward = PwAff::coordinate(&distances.space()?, depth)?.plus(-1)?.non_negative_set()?;
-            if distances.intersect(&forward)?.least(depth)?.is_some_and(|stride| length / stride > LONGEST) {
-                return Err(Error::Failed(format!("the loop at depth {depth} is too long to unroll")));
+            let Some(length) = distances
+                .greatest(depth)?
+                .filter(|length| *length > LONGEST)
+            else {
+                continue;
+            };
+            let forward = PwAff::coordinate(&distances.space()?, depth)?
+                .plus(-1)?
+                .non_negative_set()?;
+            if distances
+                .intersect(&forward)?
+                .least(depth)?
+                .is_some_and(|stride| length / stride > LONGEST)
+            {
+                return Err(Error::Failed(format!(
+                    "the loop at depth {depth} is too long to unroll"
+                )));
             }
         }
     }

@@ -28,7 +28,11 @@ unsafe extern "C" {
     fn isl_ast_node_for_print(node: Raw, printer: Raw, options: Raw) -> Raw;
 }
 
-object!(Options, isl_ast_print_options_free, isl_ast_print_options_copy);
+object!(
+    Options,
+    isl_ast_print_options_free,
+    isl_ast_print_options_copy
+);
 
 type Print<'a> = Box<dyn Fn(&Node, &mut Printer) -> Result<()> + 'a>;
 
@@ -73,12 +77,18 @@ impl<'a> Style<'a> {
 
     /// Has `print` print each loop, with its body.
     pub fn for_nodes(self, print: impl Fn(&Node, &mut Printer) -> Result<()> + 'a) -> Self {
-        Style { for_nodes: Some(Box::new(print)), ..self }
+        Style {
+            for_nodes: Some(Box::new(print)),
+            ..self
+        }
     }
 
     /// Has `print` print each statement. Several C statements need braces of their own.
     pub fn user_nodes(self, print: impl Fn(&Node, &mut Printer) -> Result<()> + 'a) -> Self {
-        Style { user_nodes: Some(Box::new(print)), ..self }
+        Style {
+            user_nodes: Some(Box::new(print)),
+            ..self
+        }
     }
 
     /// The node as text, without braces around the whole.
@@ -86,23 +96,29 @@ impl<'a> Style<'a> {
         const FORMAT_C: c_int = 4;
         set_option!(isl_options_set_ast_print_outermost_block, 0);
         let barrier = &Barrier::default();
-        let hooks =
-            [&self.for_nodes, &self.user_nodes].map(|print| print.as_ref().map(|print| Hook { print, barrier }));
+        let hooks = [&self.for_nodes, &self.user_nodes]
+            .map(|print| print.as_ref().map(|print| Hook { print, barrier }));
         // SAFETY: the hooks outlive the printer, and so do the printers that the closures borrow.
         let mut out = unsafe {
             let mut options = isl_ast_print_options_alloc(context::raw());
-            for (hook, set) in
-                hooks.iter().zip([isl_ast_print_options_set_print_for, isl_ast_print_options_set_print_user])
-            {
+            for (hook, set) in hooks.iter().zip([
+                isl_ast_print_options_set_print_for,
+                isl_ast_print_options_set_print_user,
+            ]) {
                 if let Some(hook) = hook {
                     options = set(options, print_node, (&raw const *hook).cast_mut().cast());
                 }
             }
             let options = Options::adopt(options)?;
-            Printer { options, raw: isl_printer_set_output_format(isl_printer_to_str(context::raw()), FORMAT_C) }
+            Printer {
+                options,
+                raw: isl_printer_set_output_format(isl_printer_to_str(context::raw()), FORMAT_C),
+            }
         };
         // SAFETY: the printer is alive unless printing failed.
-        let text = out.node(node).and_then(|()| unsafe { String::adopt(isl_printer_get_str(out.raw)) });
+        let text = out
+            .node(node)
+            .and_then(|()| unsafe { String::adopt(isl_printer_get_str(out.raw)) });
         barrier.finish(text)
     }
 }
@@ -113,10 +129,20 @@ unsafe extern "C" {
 
 unsafe extern "C" fn print_node(printer: Raw, options: Raw, node: Raw, user: Raw) -> Raw {
     // SAFETY: `user` is a hook. isl gives the printer and the options, and lends the node.
-    let (hook, options, node) =
-        unsafe { (&*user.cast::<Hook>(), Options::adopt(options), Node::adopt(isl_ast_node_copy(node))) };
-    let Some(options) = hook.barrier.run(|| options) else { return printer };
-    let mut out = Printer { raw: printer, options };
+    let (hook, options, node) = unsafe {
+        (
+            &*user.cast::<Hook>(),
+            Options::adopt(options),
+            Node::adopt(isl_ast_node_copy(node)),
+        )
+    };
+    let Some(options) = hook.barrier.run(|| options) else {
+        return printer;
+    };
+    let mut out = Printer {
+        raw: printer,
+        options,
+    };
     hook.barrier.run(|| (hook.print)(&node?, &mut out));
     std::mem::replace(&mut out.raw, std::ptr::null_mut())
 }
@@ -124,10 +150,14 @@ unsafe extern "C" fn print_node(printer: Raw, options: Raw, node: Raw, user: Raw
 impl Printer {
     /// Prints one line at the present indentation.
     pub fn line(&mut self, text: &str) -> Result<()> {
-        let text = CString::new(text).map_err(|_| Error::Failed("a line holds a NUL character".to_owned()))?;
+        let text = CString::new(text)
+            .map_err(|_| Error::Failed("a line holds a NUL character".to_owned()))?;
         // SAFETY: each function takes the printer and gives it back.
         self.update(|raw| unsafe {
-            isl_printer_end_line(isl_printer_print_str(isl_printer_start_line(raw), text.as_ptr()))
+            isl_printer_end_line(isl_printer_print_str(
+                isl_printer_start_line(raw),
+                text.as_ptr(),
+            ))
         })
     }
 
@@ -150,7 +180,11 @@ impl Printer {
         self.print(node, isl_ast_node_for_print)
     }
 
-    fn print(&mut self, node: &Node, print: unsafe extern "C" fn(Raw, Raw, Raw) -> Raw) -> Result<()> {
+    fn print(
+        &mut self,
+        node: &Node,
+        print: unsafe extern "C" fn(Raw, Raw, Raw) -> Raw,
+    ) -> Result<()> {
         let options = self.options.clone();
         // SAFETY: the function keeps the node, and takes the printer and a copy of the options.
         self.update(|raw| unsafe { print(<&Node>::keep(&node), raw, <&Options>::take(&&options)) })
@@ -177,7 +211,8 @@ impl Schedule {
         const BLOCK_STYLE: c_int = 0;
         // SAFETY: each function takes the printer and gives it back, or null, which the next accepts.
         unsafe {
-            let printer = isl_printer_set_yaml_style(isl_printer_to_str(context::raw()), BLOCK_STYLE);
+            let printer =
+                isl_printer_set_yaml_style(isl_printer_to_str(context::raw()), BLOCK_STYLE);
             let printer = isl_printer_print_schedule(printer, <&Schedule>::keep(&self));
             let text = String::adopt(isl_printer_get_str(printer));
             isl_printer_free(printer);

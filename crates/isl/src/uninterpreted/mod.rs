@@ -56,7 +56,8 @@ impl FromStr for Sparse {
 impl Sparse {
     /// Whether the notation calls a function that isl does not have.
     pub fn occurs_in(text: &str) -> bool {
-        text.lines().any(|line| read::has_call(line.split('#').next().unwrap_or_default()))
+        text.lines()
+            .any(|line| read::has_call(line.split('#').next().unwrap_or_default()))
     }
 
     /// The sets one after another, each in lexicographic order.
@@ -65,25 +66,52 @@ impl Sparse {
             let space = set.space()?;
             let first = (sets.len() > 1).then(|| PwAff::constant(&space, position as i64));
             let rest = (0..set.rank()?).map(|position| PwAff::coordinate(&space, position));
-            Map::from_functions(set, &first.into_iter().chain(rest).collect::<Result<Vec<_>>>()?)
+            Map::from_functions(
+                set,
+                &first.into_iter().chain(rest).collect::<Result<Vec<_>>>()?,
+            )
         };
-        let times = sets.iter().enumerate().map(time).collect::<Result<Vec<_>>>()?;
-        Ok(Sparse { schedule: UnionMap::from_maps(&times)?, calls })
+        let times = sets
+            .iter()
+            .enumerate()
+            .map(time)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Sparse {
+            schedule: UnionMap::from_maps(&times)?,
+            calls,
+        })
     }
 
     /// The instances of the parts, one part after another.
     pub fn sequence(parts: &[Sparse]) -> Result<Sparse> {
-        let (mut sets, mut calls) = (Vec::new(), Vec::new());
+        let mut sets = Vec::new();
+        let mut calls = Vec::new();
         for part in parts {
             let name = |(number, call): (usize, &Call)| {
                 let name = Call::parameter_name(calls.len() + number);
-                Ok((call.parameter.clone(), PwAff::parameter(&Space::unit()?, &name)?))
+                Ok((
+                    call.parameter.clone(),
+                    PwAff::parameter(&Space::unit()?, &name)?,
+                ))
             };
-            let names = part.calls.iter().enumerate().map(name).collect::<Result<Vec<_>>>()?;
+            let names = part
+                .calls
+                .iter()
+                .enumerate()
+                .map(name)
+                .collect::<Result<Vec<_>>>()?;
             sets.extend(part.schedule.domain()?.substitute(&names)?.sets()?);
             for call in &part.calls {
-                let arguments = call.arguments.iter().map(|it| it.substitute(&names)).collect::<Result<_>>()?;
-                calls.push(Call { parameter: Call::parameter_name(calls.len()), arguments, ..call.clone() });
+                let arguments = call
+                    .arguments
+                    .iter()
+                    .map(|it| it.substitute(&names))
+                    .collect::<Result<_>>()?;
+                calls.push(Call {
+                    parameter: Call::parameter_name(calls.len()),
+                    arguments,
+                    ..call.clone()
+                });
             }
         }
         Sparse::in_order(&sets, calls)
@@ -92,17 +120,25 @@ impl Sparse {
     /// The instances in the order of their times under `order`, and as before where those tie.
     pub fn ordered_by(&self, order: &UnionMap) -> Result<Sparse> {
         let schedule = order.padded()?.flat_range_product(&self.schedule)?;
-        Ok(Sparse { schedule, calls: self.calls.clone() })
+        Ok(Sparse {
+            schedule,
+            calls: self.calls.clone(),
+        })
     }
 
     /// The same with only these instances.
     pub fn restricted(&self, instances: &Set) -> Result<Sparse> {
-        Ok(Sparse { schedule: self.schedule.intersect_domain(&instances.to_union()?)?, calls: self.calls.clone() })
+        Ok(Sparse {
+            schedule: self.schedule.intersect_domain(&instances.to_union()?)?,
+            calls: self.calls.clone(),
+        })
     }
 
     /// The names of the functions, each with its number of arguments.
     pub fn functions(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.calls.iter().map(|call| (call.function.as_str(), call.arguments.len()))
+        self.calls
+            .iter()
+            .map(|call| (call.function.as_str(), call.arguments.len()))
     }
 
     /// `{ instance -> time }` for the instances that some values of the calls allow.
@@ -112,7 +148,11 @@ impl Sparse {
 
     /// How many leading coordinates of the time are scanned before any function is called.
     pub fn affine_depth(&self) -> Result<usize> {
-        Ok(self.depths(&self.possible()?.padded()?)?.into_iter().min().unwrap_or(usize::MAX))
+        Ok(self
+            .depths(&self.possible()?.padded()?)?
+            .into_iter()
+            .min()
+            .unwrap_or(usize::MAX))
     }
 
     /// For each call, the fewest leading coordinates of the time that fix its arguments.
@@ -121,13 +161,28 @@ impl Sparse {
         for call in &self.calls {
             let everywhere = call.arguments[0].domain_space()?.universe()?;
             let arguments = Map::from_functions(&everywhere, &call.arguments)?;
-            let inner = arguments.wrap()?.drop_unused_params()?.space()?.parameter_names()?;
-            let inner = self.calls.iter().zip(&depths).filter(|(call, _)| inner.contains(&call.parameter));
+            let inner = arguments
+                .wrap()?
+                .drop_unused_params()?
+                .space()?
+                .parameter_names()?;
+            let inner = self
+                .calls
+                .iter()
+                .zip(&depths)
+                .filter(|(call, _)| inner.contains(&call.parameter));
             let mut depth = inner.map(|(_, depth)| *depth).max().unwrap_or(0);
             for time in possible.intersect_domain(&everywhere.to_union()?)?.maps()? {
-                while !slice(&time, 0, depth)?.reverse()?.apply_range(&arguments)?.is_single_valued()? {
+                while !slice(&time, 0, depth)?
+                    .reverse()?
+                    .apply_range(&arguments)?
+                    .is_single_valued()?
+                {
                     if depth == time.dim(Dim::Out)? {
-                        return Err(Error::Failed(format!("the time does not fix the arguments of {}", call.function)));
+                        return Err(Error::Failed(format!(
+                            "the time does not fix the arguments of {}",
+                            call.function
+                        )));
                     }
                     depth += 1;
                 }
@@ -141,22 +196,44 @@ impl Sparse {
     pub fn loops(&self, context: &Set, iterators: &[String], shapes: &Shapes) -> Result<Node> {
         let schedule = self.schedule.padded()?;
         let depths = self.depths(&without(&schedule, &self.calls)?)?;
-        let length = schedule.maps()?.first().map_or(Ok(0), |time| time.dim(Dim::Out))?;
-        let stage =
-            Stage { schedule, waiting: self.calls.iter().cloned().zip(depths).collect(), depth: 0, length, shapes };
+        let length = schedule
+            .maps()?
+            .first()
+            .map_or(Ok(0), |time| time.dim(Dim::Out))?;
+        let stage = Stage {
+            schedule,
+            waiting: self.calls.iter().cloned().zip(depths).collect(),
+            depth: 0,
+            length,
+            shapes,
+        };
         stage.scan(Builder::new().context(context).iterators(iterators))
     }
 }
 
-fn without<'a>(schedule: &UnionMap, calls: impl IntoIterator<Item = &'a Call> + Clone) -> Result<UnionMap> {
-    let project =
-        |map: Map| calls.clone().into_iter().try_fold(map, |map, call| map.project_out_param(&call.parameter));
-    UnionMap::from_maps(&schedule.maps()?.into_iter().map(project).collect::<Result<Vec<_>>>()?)
+fn without<'a>(
+    schedule: &UnionMap,
+    calls: impl IntoIterator<Item = &'a Call> + Clone,
+) -> Result<UnionMap> {
+    let project = |map: Map| {
+        calls
+            .clone()
+            .into_iter()
+            .try_fold(map, |map, call| map.project_out_param(&call.parameter))
+    };
+    UnionMap::from_maps(
+        &schedule
+            .maps()?
+            .into_iter()
+            .map(project)
+            .collect::<Result<Vec<_>>>()?,
+    )
 }
 
 /// `{ x -> time(x)[first .. end] }`.
 fn slice(time: &Map, first: usize, end: usize) -> Result<Map> {
-    time.project_out(Dim::Out, end, time.dim(Dim::Out)? - end)?.project_out(Dim::Out, 0, first)
+    time.project_out(Dim::Out, end, time.dim(Dim::Out)? - end)?
+        .project_out(Dim::Out, 0, first)
 }
 
 /// What is left to generate inside the loops of the first `depth` coordinates of the time.
@@ -173,41 +250,73 @@ struct Stage<'a> {
 impl<'a> Stage<'a> {
     fn scan(&'a self, builder: Builder<'a>) -> Result<Node> {
         let times = without(&self.schedule, self.waiting.iter().map(|(call, _)| call))?.maps()?;
-        let mut end = self.waiting.iter().map(|(_, depth)| *depth).min().unwrap_or(self.length);
+        let mut end = self
+            .waiting
+            .iter()
+            .map(|(_, depth)| *depth)
+            .min()
+            .unwrap_or(self.length);
         // Statements part before a call is made, so that it is made only where its own one runs.
         while end < self.length && is_constant(&times, end)? {
             end += 1;
         }
-        let part = times.iter().map(|time| slice(time, self.depth, end)).collect::<Result<Vec<_>>>()?;
+        let part = times
+            .iter()
+            .map(|time| slice(time, self.depth, end))
+            .collect::<Result<Vec<_>>>()?;
         let part = UnionMap::from_maps(&part)?;
         let builder = builder.options(&self.options(&part)?);
         if self.waiting.is_empty() {
             return builder.scan_map(&part);
         }
-        builder.create_leaf(move |site| self.inside(site, end)?.scan(Builder::inside(site))).scan_map(&part)
+        builder
+            .create_leaf(move |site| self.inside(site, end)?.scan(Builder::inside(site)))
+            .scan_map(&part)
     }
 
     fn options(&self, part: &UnionMap) -> Result<UnionMap> {
-        self.shapes.from(self.depth).options(part, &UnionMap::from_maps([])?)
+        self.shapes
+            .from(self.depth)
+            .options(part, &UnionMap::from_maps([])?)
     }
 
     /// The next stage, in which each call that `site` fixes is a parameter named by its C text.
     fn inside(&self, site: &Site, depth: usize) -> Result<Stage<'a>> {
-        let (here, mut values) = (site.schedule()?.domain()?, Vec::new());
-        let mut next = Stage { waiting: Vec::new(), depth, ..self.clone() };
+        let here = site.schedule()?.domain()?;
+        let mut values = Vec::new();
+        let mut next = Stage {
+            waiting: Vec::new(),
+            depth,
+            ..self.clone()
+        };
         for (call, own_depth) in &self.waiting {
             let instances = call.arguments[0].domain_space()?.universe()?.to_union()?;
-            let arguments = call.arguments.iter().map(|it| it.substitute(&values)).collect::<Result<Vec<_>>>()?;
+            let arguments = call
+                .arguments
+                .iter()
+                .map(|it| it.substitute(&values))
+                .collect::<Result<Vec<_>>>()?;
             let name = if here.intersect(&instances)?.is_empty()? {
                 continue;
             } else if *own_depth > depth {
-                next.waiting.push((Call { arguments, ..call.clone() }, *own_depth));
+                next.waiting.push((
+                    Call {
+                        arguments,
+                        ..call.clone()
+                    },
+                    *own_depth,
+                ));
                 continue;
             } else {
-                let subscripts = arguments.iter().map(|it| Ok(format!("[{}]", site.value(it)?.to_c()?)));
+                let subscripts = arguments
+                    .iter()
+                    .map(|it| Ok(format!("[{}]", site.value(it)?.to_c()?)));
                 call.function.clone() + &subscripts.collect::<Result<String>>()?
             };
-            values.push((call.parameter.clone(), PwAff::parameter(&Space::unit()?, &name)?));
+            values.push((
+                call.parameter.clone(),
+                PwAff::parameter(&Space::unit()?, &name)?,
+            ));
         }
         next.schedule = self.schedule.intersect_domain(&here)?.substitute(&values)?;
         Ok(next)
@@ -218,7 +327,10 @@ impl<'a> Stage<'a> {
 fn is_constant(times: &[Map], position: usize) -> Result<bool> {
     for time in times {
         let values = time.range()?;
-        if values.least(position)?.is_none_or(|least| values.greatest(position) != Ok(Some(least))) {
+        if values
+            .least(position)?
+            .is_none_or(|least| values.greatest(position) != Ok(Some(least)))
+        {
             return Ok(false);
         }
     }

@@ -28,7 +28,10 @@ impl Draft {
         self.text.parse().map_err(|error| match error {
             Error::Syntax { expected, offset } => {
                 let origin = self.origins.get(offset).or(self.origins.last());
-                Error::Syntax { expected, offset: origin.copied().unwrap_or(0) }
+                Error::Syntax {
+                    expected,
+                    offset: origin.copied().unwrap_or(0),
+                }
             }
             other => other,
         })
@@ -54,7 +57,9 @@ fn next_call(text: &str, from: usize) -> Option<(Range<usize>, usize)> {
 
 /// The ranges between the commas of the list that opens at `open`, or `None` if it never closes.
 fn items(text: &str, open: usize) -> Option<Vec<Range<usize>>> {
-    let (mut depth, mut start, mut items) = (0, open + 1, Vec::new());
+    let mut depth = 0;
+    let mut start = open + 1;
+    let mut items = Vec::new();
     for (at, byte) in text.bytes().enumerate().skip(open) {
         depth += i32::from(b"([".contains(&byte)) - i32::from(b")]".contains(&byte));
         if depth == 0 || (depth == 1 && byte == b',') {
@@ -81,22 +86,28 @@ pub(super) fn has_call(text: &str) -> bool {
 pub(super) fn read(text: &str) -> Result<Sparse> {
     const MOST_CALLS: usize = 64;
     let mut draft = Draft::default();
-    for (at, line) in
-        text.split_inclusive('\n').scan(0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)))
-    {
+    for (at, line) in text.split_inclusive('\n').scan(0, |at, line| {
+        Some((std::mem::replace(at, *at + line.len()), line))
+    }) {
         let code = line.split('#').next().unwrap_or_default();
         draft.text += code;
         draft.origins.extend(at..at + code.len());
     }
     // Inner calls go first, so that an argument holds only their parameters.
     let mut found: Vec<Found> = Vec::new();
-    while let Some((name, open)) =
-        std::iter::successors(next_call(&draft.text, 0), |(_, open)| next_call(&draft.text, *open)).last()
+    while let Some((name, open)) = std::iter::successors(next_call(&draft.text, 0), |(_, open)| {
+        next_call(&draft.text, *open)
+    })
+    .last()
     {
         let origin = draft.origins[name.start];
-        let wrong = |expected| Error::Syntax { expected, offset: origin + 1 };
+        let wrong = |expected| Error::Syntax {
+            expected,
+            offset: origin + 1,
+        };
         let arguments = items(&draft.text, open).ok_or(wrong("a complete call"))?;
-        let tuple = tuple_before(&draft.text, name.start).ok_or(wrong("a call in the constraints of a tuple"))?;
+        let tuple = tuple_before(&draft.text, name.start)
+            .ok_or(wrong("a call in the constraints of a tuple"))?;
         if found.len() == MOST_CALLS {
             return Err(wrong("one of at most 64 calls"));
         }
@@ -105,17 +116,26 @@ pub(super) fn read(text: &str) -> Result<Sparse> {
             part.extend(&draft, range);
             part
         };
-        let (mut rewritten, end) = (part(0..name.start), arguments.last().map_or(open, |last| last.end) + 1);
+        let mut rewritten = part(0..name.start);
+        let end = arguments.last().map_or(open, |last| last.end) + 1;
         // The spaces keep `2f(i)` a product.
         rewritten.add(&format!(" {} ", Call::parameter_name(found.len())), origin);
         rewritten.extend(&draft, end..draft.text.len());
-        let (function, arguments) = (draft.text[name].to_owned(), arguments.into_iter().map(part).collect());
-        found.push(Found { function, tuple: part(tuple), arguments, origin });
+        let function = draft.text[name].to_owned();
+        let arguments = arguments.into_iter().map(part).collect();
+        found.push(Found {
+            function,
+            tuple: part(tuple),
+            arguments,
+            origin,
+        });
         draft = rewritten;
     }
 
     let brace = draft.text.find('{').unwrap_or(0);
-    let mut names: Vec<_> = words(&draft.text[..brace]).map(|(_, name)| name.to_owned()).collect();
+    let mut names: Vec<_> = words(&draft.text[..brace])
+        .map(|(_, name)| name.to_owned())
+        .collect();
     names.extend((0..found.len()).map(Call::parameter_name));
     let mut head = Draft::default();
     if brace > 0 {
@@ -137,16 +157,33 @@ pub(super) fn read(text: &str) -> Result<Sparse> {
             text.extend(&found.tuple, 0..found.tuple.text.len());
             text.add(" -> [(", found.origin);
             text.extend(argument, 0..argument.text.len());
-            text.add(")] }", argument.origins.last().map_or(found.origin, |last| last + 1));
+            text.add(
+                ")] }",
+                argument
+                    .origins
+                    .last()
+                    .map_or(found.origin, |last| last + 1),
+            );
             text.parse::<PwAff>()
         };
-        let arguments = found.arguments.iter().map(argument).collect::<Result<_>>()?;
-        Ok(Call { function: found.function.clone(), parameter: Call::parameter_name(number), arguments })
+        let arguments = found
+            .arguments
+            .iter()
+            .map(argument)
+            .collect::<Result<_>>()?;
+        Ok(Call {
+            function: found.function.clone(),
+            parameter: Call::parameter_name(number),
+            arguments,
+        })
     };
     let calls = found.iter().enumerate().map(call).collect::<Result<_>>()?;
     match object {
         Object::Set(set) => Sparse::in_order(&set.sets()?, calls),
         Object::Map(schedule) => Ok(Sparse { schedule, calls }),
-        Object::Polynomial(_) => Err(Error::Syntax { expected: "a set or a map", offset: 0 }),
+        Object::Polynomial(_) => Err(Error::Syntax {
+            expected: "a set or a map",
+            offset: 0,
+        }),
     }
 }

@@ -18,15 +18,34 @@ pub enum Violation {
     #[error("{instance} runs more often than in the original{sizes}")]
     Repeated { instance: String, sizes: String },
     #[error("{second} no longer runs after {first}, though {link}{sizes}")]
-    Reversed { first: String, second: String, link: String, sizes: String },
+    Reversed {
+        first: String,
+        second: String,
+        link: String,
+        sizes: String,
+    },
     #[error("{first} and {second} run in parallel, though {link}{sizes}")]
-    Raced { first: String, second: String, link: String, sizes: String },
+    Raced {
+        first: String,
+        second: String,
+        link: String,
+        sizes: String,
+    },
     #[error("{reader} reads another value of {array} than in the original{sizes}")]
-    WrongValue { reader: String, array: String, sizes: String },
+    WrongValue {
+        reader: String,
+        array: String,
+        sizes: String,
+    },
     #[error("{element} ends with another value than in the original{sizes}")]
     WrongResult { element: String, sizes: String },
     #[error("{reader} needs {element} from {source_of}, and it is not received in time{sizes}")]
-    NotReceived { reader: String, element: String, source_of: String, sizes: String },
+    NotReceived {
+        reader: String,
+        element: String,
+        source_of: String,
+        sizes: String,
+    },
     #[error("{element} is sent where no read asks for that value{sizes}")]
     Unasked { element: String, sizes: String },
 }
@@ -66,7 +85,10 @@ impl Program {
     pub fn schedule(&self, tree: Tree, reordering: Reordering) -> Result<Plan> {
         order::check(&self.scop, &tree, reordering)?;
         blocks::check(&self.scop, &tree, &mut Vec::new())?;
-        Ok(Plan { scop: self.scop.clone(), tree })
+        Ok(Plan {
+            scop: self.scop.clone(),
+            tree,
+        })
     }
 }
 

@@ -6,7 +6,9 @@ use itertools::Itertools;
 use tilewright_isl::{Map, Set};
 
 use super::Violation;
-use crate::{Access, Mode, Path, Reordering, Result, Scop, StatementId, Tree, Witness, dependences};
+use crate::{
+    Access, Mode, Path, Reordering, Result, Scop, StatementId, Tree, Witness, dependences,
+};
 
 /// Two accesses to one array, of which at least one writes.
 pub(crate) struct Conflict<'a> {
@@ -30,30 +32,50 @@ pub(crate) fn conflicts(
     reordering: Reordering,
 ) -> impl Iterator<Item = Conflict<'_>> {
     let operator = move |id: StatementId, access: &Access| {
-        let reduction = scop[id].reduction.filter(|reduction| reduction.is_reorderable(reordering))?;
-        std::ptr::eq(access, &scop[id].accesses[reduction.accumulator]).then_some(reduction.operator)
+        let reduction = scop[id]
+            .reduction
+            .filter(|reduction| reduction.is_reorderable(reordering))?;
+        std::ptr::eq(access, &scop[id].accesses[reduction.accumulator])
+            .then_some(reduction.operator)
     };
-    let pairs = scop
-        .shared_accesses(source)
-        .flat_map(move |first| scop.shared_accesses(sink).map(move |second| (first, second)));
-    pairs.filter(|(first, second)| first.array == second.array && (first.writes() || second.writes())).map(
-        move |(first, second)| {
-            let commutes = operator(source, first).is_some_and(|own| operator(sink, second) == Some(own));
-            Conflict { first, second, commutes }
-        },
-    )
+    let pairs = scop.shared_accesses(source).flat_map(move |first| {
+        scop.shared_accesses(sink)
+            .map(move |second| (first, second))
+    });
+    pairs
+        .filter(|(first, second)| {
+            first.array == second.array && (first.writes() || second.writes())
+        })
+        .map(move |(first, second)| {
+            let commutes =
+                operator(source, first).is_some_and(|own| operator(sink, second) == Some(own));
+            Conflict {
+                first,
+                second,
+                commutes,
+            }
+        })
 }
 
 pub(super) fn check(scop: &Scop, tree: &Tree, reordering: Reordering) -> Result<()> {
     let original = &scop.order;
-    let originals: BTreeMap<_, _> = original.paths().into_iter().map(|path| (path.leaf.statement, path)).collect();
+    let originals: BTreeMap<_, _> = original
+        .paths()
+        .into_iter()
+        .map(|path| (path.leaf.statement, path))
+        .collect();
     let paths = tree.paths();
     check_coverage(&originals, &paths)?;
     let given = dependences::given(scop, original)?;
     for (from, to) in paths.iter().cartesian_product(&paths) {
-        let (source, sink) = (from.leaf.statement, to.leaf.statement);
-        let (was_from, was_to) = (&originals[&source], &originals[&sink]);
-        for dependence in given.iter().filter(|given| (given.source, given.sink) == (source, sink)) {
+        let source = from.leaf.statement;
+        let sink = to.leaf.statement;
+        let was_from = &originals[&source];
+        let was_to = &originals[&sink];
+        for dependence in given
+            .iter()
+            .filter(|given| (given.source, given.sink) == (source, sink))
+        {
             check_pairs(from, to, &dependence.relation, None)?;
         }
         let mut conflicts = conflicts(scop, source, sink, reordering).peekable();
@@ -75,17 +97,27 @@ fn check_coverage(originals: &BTreeMap<StatementId, Path>, paths: &[Path]) -> Re
         if set.is_empty()? {
             return Ok(None);
         }
-        Witness::of(set)?.map(|mut witness| Ok((witness.take(set)?, witness.to_string()))).transpose()
+        Witness::of(set)?
+            .map(|mut witness| Ok((witness.take(set)?, witness.to_string())))
+            .transpose()
     };
-    let mut waiting: BTreeMap<_, _> = originals.iter().map(|(id, path)| (*id, path.leaf.instances.clone())).collect();
+    let mut waiting: BTreeMap<_, _> = originals
+        .iter()
+        .map(|(id, path)| (*id, path.leaf.instances.clone()))
+        .collect();
     for path in paths {
-        let (id, mut runs) = (path.leaf.statement, path.leaf.instances.clone());
+        let id = path.leaf.statement;
+        let mut runs = path.leaf.instances.clone();
         for around in path.loops() {
-            let placed =
-                around.iteration.get(&id).map_or_else(|| runs.space()?.empty(), |function| function.domain())?;
+            let placed = around
+                .iteration
+                .get(&id)
+                .map_or_else(|| runs.space()?.empty(), |function| function.domain())?;
             runs = runs.intersect(&placed)?;
         }
-        let due = waiting.remove(&id).map_or_else(|| runs.space()?.empty(), Ok)?;
+        let due = waiting
+            .remove(&id)
+            .map_or_else(|| runs.space()?.empty(), Ok)?;
         if let Some((instance, sizes)) = example(&path.leaf.instances.subtract(&due)?)? {
             return Err(Violation::Repeated { instance, sizes }.into());
         }
@@ -101,7 +133,8 @@ fn check_coverage(originals: &BTreeMap<StatementId, Path>, paths: &[Path]) -> Re
 
 /// Whether two leaves plainly share the same sequential loops, in the same order, as before.
 fn keeps_order(was_from: &Path, was_to: &Path, from: &Path, to: &Path) -> Result<bool> {
-    let ((old, was_first), (new, first)) = (was_from.meet(was_to), from.meet(to));
+    let (old, was_first) = was_from.meet(was_to);
+    let (new, first) = from.meet(to);
     if old.len() != new.len() || was_first && !first {
         return Ok(false);
     }
@@ -118,13 +151,16 @@ fn keeps_order(was_from: &Path, was_to: &Path, from: &Path, to: &Path) -> Result
 /// Follows `pairs` down the common loops. What no loop orders, the sequence below must.
 fn check_pairs(from: &Path, to: &Path, pairs: &Map, conflict: Option<&Conflict>) -> Result<()> {
     let commutes = conflict.is_some_and(|conflict| conflict.commutes);
-    let mut tied = pairs.intersect_domain(&from.leaf.instances)?.intersect_range(&to.leaf.instances)?;
+    let mut tied = pairs
+        .intersect_domain(&from.leaf.instances)?
+        .intersect_range(&to.leaf.instances)?;
     let (loops, first) = from.meet(to);
     for common in loops {
         if tied.is_empty()? {
             return Ok(());
         }
-        let (own, others) = (common.of(from.leaf.statement), common.of(to.leaf.statement));
+        let own = common.of(from.leaf.statement);
+        let others = common.of(to.leaf.statement);
         let backward = tied.intersect(&own.gt_map(others)?)?;
         if !commutes {
             refute(&backward, conflict, false)?;
@@ -140,7 +176,11 @@ fn check_pairs(from: &Path, to: &Path, pairs: &Map, conflict: Option<&Conflict>)
         }
         tied = tied.intersect(&own.eq_map(others)?)?;
     }
-    if first || commutes { Ok(()) } else { refute(&tied, conflict, false) }
+    if first || commutes {
+        Ok(())
+    } else {
+        refute(&tied, conflict, false)
+    }
 }
 
 pub(super) fn refute(pairs: &Map, conflict: Option<&Conflict>, parallel: bool) -> Result<()> {
@@ -150,19 +190,37 @@ pub(super) fn refute(pairs: &Map, conflict: Option<&Conflict>, parallel: bool) -
     let mut example = pairs.wrap()?;
     if let Some(conflict) = conflict {
         let elements = pairs.domain_map()?.apply_range(&conflict.first.relation)?;
-        example = elements.intersect(&pairs.range_map()?.apply_range(&conflict.second.relation)?)?.wrap()?;
+        example = elements
+            .intersect(&pairs.range_map()?.apply_range(&conflict.second.relation)?)?
+            .wrap()?;
     }
-    let Some(mut witness) = Witness::of(&example)? else { return Ok(()) };
-    let (first, second) = (witness.take(&pairs.domain()?)?, witness.take(&pairs.range()?)?);
+    let Some(mut witness) = Witness::of(&example)? else {
+        return Ok(());
+    };
+    let first = witness.take(&pairs.domain()?)?;
+    let second = witness.take(&pairs.range()?)?;
     let link = match conflict {
-        Some(conflict) => format!("both use {}", witness.take(&conflict.first.relation.range()?)?),
+        Some(conflict) => format!(
+            "both use {}",
+            witness.take(&conflict.first.relation.range()?)?
+        ),
         None => "a given dependence joins them".to_owned(),
     };
     let sizes = witness.to_string();
     Err(if parallel {
-        Violation::Raced { first, second, link, sizes }
+        Violation::Raced {
+            first,
+            second,
+            link,
+            sizes,
+        }
     } else {
-        Violation::Reversed { first, second, link, sizes }
+        Violation::Reversed {
+            first,
+            second,
+            link,
+            sizes,
+        }
     }
     .into())
 }

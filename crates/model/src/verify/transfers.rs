@@ -26,11 +26,17 @@ pub fn check_deliveries(deliveries: &[Delivery], sent: Option<&Set>, element: &S
         let values = &delivery.values;
         let reads = values.range_map()?;
         let from = values.domain_map()?.apply_range(&delivery.departure)?;
-        let to = reads.range_factor_domain()?.apply_range(&delivery.arrival)?;
-        let message = from.flat_range_product(&to)?.flat_range_product(&reads.range_factor_range()?)?;
+        let to = reads
+            .range_factor_domain()?
+            .apply_range(&delivery.arrival)?;
+        let message = from
+            .flat_range_product(&to)?
+            .flat_range_product(&reads.range_factor_range()?)?;
         let mut missing = values.wrap()?;
         if let Some(sent) = sent {
-            missing = message.subtract(&message.intersect_range(sent)?)?.domain()?;
+            missing = message
+                .subtract(&message.intersect_range(sent)?)?
+                .domain()?;
         }
         if let Some(late) = &delivery.late {
             missing = missing.union(&late.wrap()?)?;
@@ -39,10 +45,19 @@ pub fn check_deliveries(deliveries: &[Delivery], sent: Option<&Set>, element: &S
             && let Some(mut witness) = Witness::of(&missing)?
         {
             let source_of = witness.take(&values.domain()?)?;
-            let (reader, element) = (witness.take(&delivery.arrival.domain()?)?, witness.take(element)?);
-            return Err(Violation::NotReceived { reader, element, source_of, sizes: witness.to_string() }.into());
+            let reader = witness.take(&delivery.arrival.domain()?)?;
+            let element = witness.take(element)?;
+            return Err(Violation::NotReceived {
+                reader,
+                element,
+                source_of,
+                sizes: witness.to_string(),
+            }
+            .into());
         }
-        unasked = unasked.map(|rest| rest.subtract(&message.range()?)).transpose()?;
+        unasked = unasked
+            .map(|rest| rest.subtract(&message.range()?))
+            .transpose()?;
     }
     // A value that nobody asked for could overwrite a newer one.
     if let Some(rest) = unasked
@@ -50,7 +65,11 @@ pub fn check_deliveries(deliveries: &[Delivery], sent: Option<&Set>, element: &S
         && let Some(mut witness) = Witness::of(&rest)?
     {
         witness.coordinates.drain(..rest.rank()? - element.rank()?);
-        return Err(Violation::Unasked { element: witness.take(element)?, sizes: witness.to_string() }.into());
+        return Err(Violation::Unasked {
+            element: witness.take(element)?,
+            sizes: witness.to_string(),
+        }
+        .into());
     }
     Ok(())
 }

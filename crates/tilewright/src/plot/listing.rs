@@ -42,14 +42,24 @@ impl<'a> Listing<'a> {
         warn: &dyn Fn(&[String]),
     ) -> Result<Listing<'a>, Error> {
         let mut nest = Nest::of(input, options, selection)?;
-        let (span, statements) = (nest.scop.span, statements(&nest));
+        let span = nest.scop.span;
+        let statements = statements(&nest);
         let located = |error| input.error(error, Some(span));
-        let plain = statements.iter().map(|(_, statement)| statement.clone()).collect_vec();
+        let plain = statements
+            .iter()
+            .map(|(_, statement)| statement.clone())
+            .collect_vec();
         style.selection.preferred = carriers(&nest).map_err(located)?;
-        let axes = style.selection.axes_of(&plain).map_err(|error| refusal(&input.source, error))?;
+        let axes = style
+            .selection
+            .axes_of(&plain)
+            .map_err(|error| refusal(&input.source, error))?;
         let tiler = options.for_tiler(&input.sizes);
         let subject = Subject {
-            statements: statements.iter().map(|(id, statement)| (statement, &nest.scop[*id].domain)).collect(),
+            statements: statements
+                .iter()
+                .map(|(id, statement)| (statement, &nest.scop[*id].domain))
+                .collect(),
             axes: &axes,
             tile_sizes: &tiler.tile_sizes,
             slice: &style.selection.slice,
@@ -70,8 +80,15 @@ impl<'a> Listing<'a> {
             if method.is_none() {
                 nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides)?;
             }
-            let pairs = nest.dependences.iter().map(|it| it.relation.at(&sizes)?.wrap()?.estimate_count());
-            within(pairs.sum::<Result<f64, _>>()?, MOST_DEPENDENCES, "dependences")?;
+            let pairs = nest
+                .dependences
+                .iter()
+                .map(|it| it.relation.at(&sizes)?.wrap()?.estimate_count());
+            within(
+                pairs.sum::<Result<f64, _>>()?,
+                MOST_DEPENDENCES,
+                "dependences",
+            )?;
             Instances::list(&nest.tiles, &nest.dependences, &sizes)
         };
         let (instances, tiles) = list().map_err(located)?;
@@ -83,14 +100,29 @@ impl<'a> Listing<'a> {
             (closure::Shape::Parallelogram, _) => format!("parallelograms of {lengths}"),
             (closure::Shape::Map(_), _) => "tiles from --tile-map".to_owned(),
         };
-        Ok(Listing { input, start: span.start, style, sizes, statements, instances, tiles, shape, method })
+        Ok(Listing {
+            input,
+            start: span.start,
+            style,
+            sizes,
+            statements,
+            instances,
+            tiles,
+            shape,
+            method,
+        })
     }
 
     pub fn heading(&self, what: &str) -> Heading {
         let mut heading = heading(what, &self.input.source, &self.sizes);
         let line = self.input.source.position(self.start).0;
-        heading.notes.extend((self.input.scops().len() > 1).then(|| format!("region at line {line}")));
-        heading.notes.extend([counted(self.instances.all.len(), "instance"), self.shape.clone()]);
+        heading
+            .notes
+            .extend((self.input.scops().len() > 1).then(|| format!("region at line {line}")));
+        heading.notes.extend([
+            counted(self.instances.all.len(), "instance"),
+            self.shape.clone(),
+        ]);
         heading
     }
 
@@ -114,20 +146,41 @@ impl<'a> Listing<'a> {
             tile_of: graph.tile_of,
             runs_by_level,
         };
-        let name = self.method.map_or("Original".to_owned(), |method| format!("Scheduled: {method}"));
+        let name = self.method.map_or("Original".to_owned(), |method| {
+            format!("Scheduled: {method}")
+        });
         let mut tilings = vec![tiling(original, name, false)];
         let is_merged = repair == Repair::Merge;
-        tilings
-            .extend(repaired.map(|it| tiling(it, if is_merged { "Merged" } else { "Repaired" }.to_owned(), is_merged)));
-        let position = |id| self.statements.iter().position(|(known, _)| *known == id).unwrap_or_default();
+        tilings.extend(repaired.map(|it| {
+            tiling(
+                it,
+                if is_merged { "Merged" } else { "Repaired" }.to_owned(),
+                is_merged,
+            )
+        }));
+        let position = |id| {
+            self.statements
+                .iter()
+                .position(|(known, _)| *known == id)
+                .unwrap_or_default()
+        };
         let instance = |it: &closure::Instance| viz::nest::Instance {
             statement: position(it.statement),
             coordinates: it.coordinates.clone(),
         };
         viz::nest::Nest {
-            statements: self.statements.iter().map(|(_, statement)| statement.clone()).collect(),
+            statements: self
+                .statements
+                .iter()
+                .map(|(_, statement)| statement.clone())
+                .collect(),
             instances: self.instances.all.iter().map(instance).collect(),
-            dependences: self.instances.edges.iter().map(|edge| [edge.source as usize, edge.sink as usize]).collect(),
+            dependences: self
+                .instances
+                .edges
+                .iter()
+                .map(|edge| [edge.source as usize, edge.sink as usize])
+                .collect(),
             tilings,
             placement: None,
         }
@@ -135,10 +188,17 @@ impl<'a> Listing<'a> {
 
     pub fn graph(&self, repair: Repair) -> (viz::graph::Graph, Heading) {
         let original = TileGraph::new(&self.instances, &self.tiles);
-        let (repaired, mut heading) = (self.repaired(&original, repair), self.heading("Tile graph"));
+        let repaired = self.repaired(&original, repair);
+        let mut heading = self.heading("Tile graph");
         let runs_by_level = repair == Repair::Merge;
-        heading.notes.extend(repaired.as_ref().map(|_| if runs_by_level { "merged" } else { "repaired" }.to_owned()));
-        heading.notes.extend(self.method.map(|method| format!("scheduled: {method}")));
+        heading.notes.extend(
+            repaired
+                .as_ref()
+                .map(|_| if runs_by_level { "merged" } else { "repaired" }.to_owned()),
+        );
+        heading
+            .notes
+            .extend(self.method.map(|method| format!("scheduled: {method}")));
         let graph = repaired.unwrap_or(original);
         let graph = viz::graph::Graph {
             tiles: tiles_of(&graph),
@@ -152,7 +212,14 @@ impl<'a> Listing<'a> {
 }
 
 fn tiles_of(graph: &TileGraph) -> Vec<viz::nest::Tile> {
-    graph.tiles.iter().map(|tile| viz::nest::Tile { id: tile.id.clone(), level: tile.level }).collect()
+    graph
+        .tiles
+        .iter()
+        .map(|tile| viz::nest::Tile {
+            id: tile.id.clone(),
+            level: tile.level,
+        })
+        .collect()
 }
 
 /// The iterators along which an instance depends on another of its statement.
@@ -172,9 +239,21 @@ fn carriers(nest: &Nest) -> model::Result<Vec<String>> {
 fn statements(nest: &Nest) -> Vec<(StatementId, viz::nest::Statement)> {
     let describe = |path: &model::Path| {
         let statement = &nest.scop[path.leaf.statement];
-        let group = if let Some(Step::Child(position)) = path.steps.first() { *position } else { 0 };
-        let (name, iterators) = (statement.name.clone(), statement.iterators.clone());
-        (path.leaf.statement, viz::nest::Statement { name, iterators, group })
+        let group = if let Some(Step::Child(position)) = path.steps.first() {
+            *position
+        } else {
+            0
+        };
+        let name = statement.name.clone();
+        let iterators = statement.iterators.clone();
+        (
+            path.leaf.statement,
+            viz::nest::Statement {
+                name,
+                iterators,
+                group,
+            },
+        )
     };
     nest.order.paths().iter().map(describe).collect()
 }

@@ -55,7 +55,9 @@ enum Kind {
         flags: Flags,
     },
     /// R_TILE level by level, with its cycles
-    #[command(after_help = "Example:\n  tilewright plot graph gauss_seidel.c --repair correct -o graph.dot")]
+    #[command(
+        after_help = "Example:\n  tilewright plot graph gauss_seidel.c --repair correct -o graph.dot"
+    )]
     Graph {
         #[command(flatten)]
         files: Files,
@@ -68,7 +70,9 @@ enum Kind {
         flags: Flags,
     },
     /// Each array coloured by the rank that owns it
-    #[command(after_help = "Example:\n  tilewright plot owners jacobi_2d.c --grid 2x2 --rank 1 -o owners.svg")]
+    #[command(
+        after_help = "Example:\n  tilewright plot owners jacobi_2d.c --grid 2x2 --rank 1 -o owners.svg"
+    )]
     Owners {
         #[command(flatten)]
         files: Files,
@@ -84,7 +88,9 @@ enum Kind {
         flags: Flags,
     },
     /// How many values each rank needs from each other
-    #[command(after_help = "Example:\n  tilewright plot messages matmul.c --grid 3x3 -o messages.svg")]
+    #[command(
+        after_help = "Example:\n  tilewright plot messages matmul.c --grid 3x3 -o messages.svg"
+    )]
     Messages {
         #[command(flatten)]
         files: Files,
@@ -94,8 +100,10 @@ enum Kind {
         flags: Flags,
     },
     /// When each rank of a real run computed, packed and waited
-    #[command(after_help = "FILE may also be the .json profile of an earlier run, which TILEWRIGHT_PROFILE named.\n\n\
-                      Example:\n  tilewright plot timeline jacobi_2d.c --ranks 2 -o timeline.svg")]
+    #[command(
+        after_help = "FILE may also be the .json profile of an earlier run, which TILEWRIGHT_PROFILE named.\n\n\
+                      Example:\n  tilewright plot timeline jacobi_2d.c --ranks 2 -o timeline.svg"
+    )]
     Timeline {
         #[command(flatten)]
         files: Files,
@@ -150,7 +158,13 @@ pub struct View {
     #[arg(long, value_name = "k=0", value_delimiter = ',', value_parser = fixed)]
     slice: Vec<(String, i64)>,
     /// What the colours stand for
-    #[arg(long, alias = "color", value_enum, ignore_case = true, default_value = "tile")]
+    #[arg(
+        long,
+        alias = "color",
+        value_enum,
+        ignore_case = true,
+        default_value = "tile"
+    )]
     colour: Colour,
     /// Which of the dependences that leave a tile are drawn
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
@@ -181,19 +195,34 @@ enum Arrows {
 }
 
 fn fixed(text: &str) -> Result<(String, i64), String> {
-    let parts =
-        text.split_once('=').and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
+    let parts = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
     parts.ok_or_else(|| "write ITERATOR=INTEGER".to_owned())
 }
 
 impl View {
     pub fn style(&self) -> Style {
         use viz::tiles::{Arrows, Colouring, Selection};
-        let axes = self.axes.iter().map(|name| name.trim().to_owned()).collect();
+        let axes = self
+            .axes
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .collect();
         Style {
-            selection: Selection { axes, slice: self.slice.clone(), preferred: Vec::new() },
-            colouring: [Colouring::Tile, Colouring::Statement, Colouring::Level, Colouring::Rank][self.colour as usize],
-            arrows: [Arrows::Auto, Arrows::All, Arrows::Illegal, Arrows::None][self.arrows as usize],
+            selection: Selection {
+                axes,
+                slice: self.slice.clone(),
+                preferred: Vec::new(),
+            },
+            colouring: [
+                Colouring::Tile,
+                Colouring::Statement,
+                Colouring::Level,
+                Colouring::Rank,
+            ][self.colour as usize],
+            arrows: [Arrows::Auto, Arrows::All, Arrows::Illegal, Arrows::None]
+                [self.arrows as usize],
             tiles_only: self.tiles_only,
         }
     }
@@ -214,11 +243,24 @@ impl Arguments {
     /// The files, the options, the ranks and the default target.
     fn common(&self) -> (&Files, &Flags, Option<usize>, Target) {
         match &self.kind {
-            Kind::Tiles { files, flags, ranks, .. } => (files, flags, ranks.ranks, Target::OpenMp),
+            Kind::Tiles {
+                files,
+                flags,
+                ranks,
+                ..
+            } => (files, flags, ranks.ranks, Target::OpenMp),
             Kind::Graph { files, flags, .. } => (files, flags, None, Target::OpenMp),
-            Kind::Owners { files, flags, ranks, .. } | Kind::Messages { files, flags, ranks } => {
-                (files, flags, ranks.ranks, Target::Mpi)
+            Kind::Owners {
+                files,
+                flags,
+                ranks,
+                ..
             }
+            | Kind::Messages {
+                files,
+                flags,
+                ranks,
+            } => (files, flags, ranks.ranks, Target::Mpi),
             Kind::Timeline { files, flags, run } => (files, flags, run.ranks, Target::Mpi),
         }
     }
@@ -234,10 +276,20 @@ impl Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let (files, flags, ranks, target) = arguments.common();
-    let (kind, is_folder) = (&arguments.kind, arguments.is_for_folder());
-    let options = Options { ranks, ..flags.clone().options(target) };
-    let ending = files.output.extension().and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
-    let format = match files.format.or(if is_folder { Some(Format::Svg) } else { ending }) {
+    let kind = &arguments.kind;
+    let is_folder = arguments.is_for_folder();
+    let options = Options {
+        ranks,
+        ..flags.clone().options(target)
+    };
+    let ending = files
+        .output
+        .extension()
+        .and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
+    let format = match files
+        .format
+        .or(if is_folder { Some(Format::Svg) } else { ending })
+    {
         None => wrong_call("OUT must end in .svg or .png, or .dot for a graph; or give --format"),
         Some(Format::Dot) if !matches!(kind, Kind::Graph { .. }) => {
             wrong_call("only `plot graph` writes Graphviz text")
@@ -246,7 +298,14 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     };
     let draw = |file: &Path, output: &Path, warn: &dyn Fn(&[String])| {
         let inputs = RefCell::new([options.files(), vec![file.to_owned()]].concat());
-        let request = Request { file, format, title: files.title.as_deref(), options: &options, warn, inputs };
+        let request = Request {
+            file,
+            format,
+            title: files.title.as_deref(),
+            options: &options,
+            warn,
+            inputs,
+        };
         let picture = budget::for_command(options.time_limit, || kind.draw(&request))?;
         output::replace(output, &request.inputs.into_inner(), &picture)
     };
@@ -255,20 +314,34 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     }
     // Runs that share the cores would time each other.
     let threads = matches!(kind, Kind::Timeline { .. }).then_some(1);
-    folder::draw_all(&files.file, &files.output, ["svg", "png", "dot"][format as usize], threads, &draw)
+    folder::draw_all(
+        &files.file,
+        &files.output,
+        ["svg", "png", "dot"][format as usize],
+        threads,
+        &draw,
+    )
 }
 
 impl Kind {
     fn draw(&self, request: &Request) -> Result<Vec<u8>, Error> {
-        let Request { file, options, warn, .. } = *request;
+        let Request {
+            file,
+            options,
+            warn,
+            ..
+        } = *request;
         match self {
             Kind::Tiles { view, .. } if notation::is_notation(file) => {
-                let (source, style) = (notation::source(file, warn)?, view.style());
+                let source = notation::source(file, warn)?;
+                let style = view.style();
                 let (nest, heading) = notation::list(&source, &options.sizes)?;
                 let scene = Scene::new(&nest, &style).map_err(|error| refusal(&source, error))?;
                 request.encode(&source, heading, |heading| Ok(scene.picture(heading)))
             }
-            Kind::Tiles { view, selection, .. } => {
+            Kind::Tiles {
+                view, selection, ..
+            } => {
                 let input = request.input()?;
                 let listing = Listing::new(&input, options, selection, view.style(), warn)?;
                 let mut nest = listing.nest(view.repair);
@@ -281,10 +354,15 @@ impl Kind {
                     }
                     nest.placement = Some(placement);
                 }
-                let scene = Scene::new(&nest, &listing.style).map_err(|error| refusal(&input.source, error))?;
-                request.encode(&input.source, listing.heading("Tiles"), |heading| Ok(scene.picture(heading)))
+                let scene = Scene::new(&nest, &listing.style)
+                    .map_err(|error| refusal(&input.source, error))?;
+                request.encode(&input.source, listing.heading("Tiles"), |heading| {
+                    Ok(scene.picture(heading))
+                })
             }
-            Kind::Graph { repair, selection, .. } => {
+            Kind::Graph {
+                repair, selection, ..
+            } => {
                 let input = request.input()?;
                 let listing = Listing::new(&input, options, selection, Style::default(), warn)?;
                 let (graph, heading) = listing.graph(*repair);
@@ -305,11 +383,15 @@ impl Kind {
                 let input = ranks::with_sizes(request.read()?, options);
                 let traffic = ranks::Traffic::new(&input, options)?;
                 warn(&traffic.warnings);
-                request.encode(&input.source, traffic.heading(&input), |heading| Ok(traffic.picture(heading)))
+                request.encode(&input.source, traffic.heading(&input), |heading| {
+                    Ok(traffic.picture(heading))
+                })
             }
             Kind::Timeline { run, .. } => {
                 let (source, profile) = run.profile(request)?;
-                request.encode(&source, heading("Timeline", &source, &[]), |heading| profile.picture(heading))
+                request.encode(&source, heading("Timeline", &source, &[]), |heading| {
+                    profile.picture(heading)
+                })
             }
         }
     }
@@ -328,7 +410,10 @@ impl Request<'_> {
     }
 
     fn titled(&self, heading: Heading) -> Heading {
-        Heading { title: self.title.map_or(heading.title, String::from), ..heading }
+        Heading {
+            title: self.title.map_or(heading.title, String::from),
+            ..heading
+        }
     }
 
     fn encode(
@@ -341,19 +426,32 @@ impl Request<'_> {
             Format::Png => picture.png(),
             Format::Svg | Format::Dot => picture.svg().map(String::into_bytes),
         };
-        draw(&self.titled(heading)).and_then(encode).map_err(|error| refusal(source, error))
+        draw(&self.titled(heading))
+            .and_then(encode)
+            .map_err(|error| refusal(source, error))
     }
 }
 
 /// The file's name without its folder, so that a picture tells nothing of where it was made.
 pub fn file_name(source: &Source) -> String {
-    Path::new(&source.name).file_name().map_or(source.name.clone(), |name| name.display().to_string())
+    Path::new(&source.name)
+        .file_name()
+        .map_or(source.name.clone(), |name| name.display().to_string())
 }
 
 fn heading(what: &str, source: &Source, sizes: &[(String, i64)]) -> Heading {
-    let sizes = sizes.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
-    let notes = [sizes].into_iter().filter(|sizes| !sizes.is_empty()).collect();
-    Heading { title: format!("{what} of {}", file_name(source)), notes }
+    let sizes = sizes
+        .iter()
+        .map(|(name, value)| format!("{name} = {value}"))
+        .join(", ");
+    let notes = [sizes]
+        .into_iter()
+        .filter(|sizes| !sizes.is_empty())
+        .collect();
+    Heading {
+        title: format!("{what} of {}", file_name(source)),
+        notes,
+    }
 }
 
 pub fn refusal(source: &Source, error: viz::Error) -> Error {
@@ -370,12 +468,25 @@ fn within(count: f64, most: u64, things: impl Display) -> model::Result<()> {
     if count <= most as f64 {
         return Ok(());
     }
-    let about = if count < 1e15 { viz::grouped(count as u64) } else { format!("{count:.1e}") };
-    let message = format!("there are about {about} {things}, and a picture takes at most {}", viz::grouped(most));
-    Err(model::Error::unsupported(None, message, "give smaller sizes with --param or -D"))
+    let about = if count < 1e15 {
+        viz::grouped(count as u64)
+    } else {
+        format!("{count:.1e}")
+    };
+    let message = format!(
+        "there are about {about} {things}, and a picture takes at most {}",
+        viz::grouped(most)
+    );
+    Err(model::Error::unsupported(
+        None,
+        message,
+        "give smaller sizes with --param or -D",
+    ))
 }
 
 /// Another command's result, through the JSON that it prints.
 pub fn reread<T: DeserializeOwned>(result: &impl Serialize) -> Result<T, Error> {
-    serde_json::to_value(result).and_then(serde_json::from_value).map_err(|error| Error::internal(&error.to_string()))
+    serde_json::to_value(result)
+        .and_then(serde_json::from_value)
+        .map_err(|error| Error::internal(&error.to_string()))
 }

@@ -27,13 +27,19 @@ fn is_argument(file: &Path) -> bool {
 }
 
 pub fn is_notation(file: &Path) -> bool {
-    is_argument(file) || file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("isl"))
+    is_argument(file)
+        || file
+            .extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("isl"))
 }
 
 /// The notation, with blanks for whatever a web page or an editor put around it.
 pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
     if is_argument(file) {
-        return Ok(Source { name: ARGUMENT.to_owned(), bytes: file.to_string_lossy().as_bytes().to_vec() });
+        return Ok(Source {
+            name: ARGUMENT.to_owned(),
+            bytes: file.to_string_lossy().as_bytes().to_vec(),
+        });
     }
     let source = input::source(file)?;
     let text = Text::read(&source).map_err(|error| Error::located(error, &source, None))?;
@@ -44,9 +50,13 @@ pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
 /// The points of a set. Of a map, the points of its domain and its range, and an arrow for each pair.
 pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading), Error> {
     let blame = |error| match error {
-        model::Error::Isl(failure @ (isl::Error::Overflow | isl::Error::Budget)) => {
-            model::Error::unsupported(None, failure.to_string(), "give smaller numbers or fewer constraints")
-        }
+        model::Error::GaveUp(model::StopReason::Isl(
+            failure @ (isl::Error::Overflow | isl::Error::Budget),
+        )) => model::Error::unsupported(
+            None,
+            failure.to_string(),
+            "give smaller numbers or fewer constraints",
+        ),
         other => other,
     };
     points(source, given).map_err(|error| Error::located(blame(error), source, None))
@@ -56,16 +66,28 @@ pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading),
 fn parse(text: &str) -> model::Result<(Vec<Set>, Vec<Map>)> {
     let offset = match (text.parse::<UnionMap>(), text.parse::<UnionSet>()) {
         (Ok(pairs), _) => {
-            let (domain, mut sets) = (pairs.domain()?, pairs.domain()?.union(&pairs.range()?)?.sets()?);
-            sets.sort_by_cached_key(|set| set.space().and_then(|space| domain.extract(&space)?.is_empty()).ok());
+            let domain = pairs.domain()?;
+            let mut sets = pairs.domain()?.union(&pairs.range()?)?.sets()?;
+            sets.sort_by_cached_key(|set| {
+                set.space()
+                    .and_then(|space| domain.extract(&space)?.is_empty())
+                    .ok()
+            });
             return Ok((sets, pairs.maps()?));
         }
         (_, Ok(points)) => return Ok((points.sets()?, Vec::new())),
-        (Err(isl::Error::Syntax { offset, .. }), Err(isl::Error::Syntax { offset: other, .. })) => offset.max(other),
+        (Err(isl::Error::Syntax { offset, .. }), Err(isl::Error::Syntax { offset: other, .. })) => {
+            offset.max(other)
+        }
         (Err(isl::Error::Syntax { .. }), Err(error)) | (Err(error), _) => return Err(error.into()),
     };
-    let hint = "write one as in `{ [i, j] : 0 <= j <= i < 8 }` or `{ S[i] -> S[i + 1] : 0 <= i < 8 }`";
-    Err(model::Error::invalid(Span::from(offset..offset + 1), "this is not a set or map in isl notation", hint))
+    let hint =
+        "write one as in `{ [i, j] : 0 <= j <= i < 8 }` or `{ S[i] -> S[i + 1] : 0 <= i < 8 }`";
+    Err(model::Error::invalid(
+        Span::from(offset..offset + 1),
+        "this is not a set or map in isl notation",
+        hint,
+    ))
 }
 
 /// The points of the set's space within `WINDOW` of its bound, or of 0, along each unbounded coordinate.
@@ -79,7 +101,8 @@ fn window(set: &Set) -> model::Result<Set> {
             (None, Some(greatest)) => greatest.saturating_sub(WINDOW - 1),
             (None, None) => 0,
         };
-        let offset = PwAff::coordinate(&set.space()?, position)?.sub(&PwAff::constant(&set.space()?, first)?)?;
+        let offset = PwAff::coordinate(&set.space()?, position)?
+            .sub(&PwAff::constant(&set.space()?, first)?)?;
         window = window.intersect(&offset.floor_div(WINDOW)?.zero_set()?)?;
     }
     Ok(window)
@@ -91,19 +114,32 @@ fn describe(set: &Set, maps: &[Map], group: usize) -> model::Result<Statement> {
     for map in maps.iter().filter(|map| map.name(Dim::In) == set.name()) {
         named.insert(0, map.domain()?.flatten()?);
     }
-    let (rank, mut iterators) = (set.flatten()?.rank()?, Vec::new());
+    let rank = set.flatten()?.rank()?;
+    let mut iterators = Vec::new();
     for position in 0..rank {
         let like = named.iter().filter(|it| it.rank() == Ok(rank));
-        let name =
-            like.filter_map(|it| it.dim_name(Dim::Set, position).ok().flatten()).find(|it| !iterators.contains(it));
+        let name = like
+            .filter_map(|it| it.dim_name(Dim::Set, position).ok().flatten())
+            .find(|it| !iterators.contains(it));
         iterators.push(name.unwrap_or_else(|| format!("x{position}")));
     }
     // A condition on the parameters alone has no tuple, which isl calls `#none`.
-    Ok(Statement { name: set.name()?.filter(|name| !name.starts_with('#')).unwrap_or_default(), iterators, group })
+    Ok(Statement {
+        name: set
+            .name()?
+            .filter(|name| !name.starts_with('#'))
+            .unwrap_or_default(),
+        iterators,
+        group,
+    })
 }
 
 fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> model::Result<Sizes> {
-    let parameters: Vec<_> = sets.iter().map(|set| set.space()?.parameter_names()).flatten_ok().try_collect()?;
+    let parameters: Vec<_> = sets
+        .iter()
+        .map(|set| set.space()?.parameter_names())
+        .flatten_ok()
+        .try_collect()?;
     let parameters = parameters.into_iter().unique().collect_vec();
     if let Some((name, _)) = given.iter().find(|(name, _)| !parameters.contains(name)) {
         return Err(model::Error::invalid(
@@ -113,20 +149,36 @@ fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> mod
         ));
     }
     let bounded: Vec<_> = sets.iter().map(Set::is_bounded).try_collect()?;
-    let members =
-        statements.iter().zip(sets).zip(bounded).filter_map(|(member, is_bounded)| is_bounded.then_some(member));
-    let axes = tilewright_viz::tiles::Selection::default().axes_of(statements).unwrap_or_default();
+    let members = statements
+        .iter()
+        .zip(sets)
+        .zip(bounded)
+        .filter_map(|(member, is_bounded)| is_bounded.then_some(member));
+    let axes = tilewright_viz::tiles::Selection::default()
+        .axes_of(statements)
+        .unwrap_or_default();
     let given = given.iter().rev().cloned().collect_vec();
-    Subject { statements: members.collect(), axes: &axes, tile_sizes: &[], slice: &[] }.sizes(&parameters, &given)
+    Subject {
+        statements: members.collect(),
+        axes: &axes,
+        tile_sizes: &[],
+        slice: &[],
+    }
+    .sizes(&parameters, &given)
 }
 
 fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Heading)> {
     let text = String::from_utf8_lossy(&source.bytes).replace('\r', " ");
     let (sets, maps) = parse(&text)?;
-    let statements: Vec<_> = sets.iter().enumerate().map(|(group, set)| describe(set, &maps, group)).try_collect()?;
+    let statements: Vec<_> = sets
+        .iter()
+        .enumerate()
+        .map(|(group, set)| describe(set, &maps, group))
+        .try_collect()?;
     let flat: Vec<_> = sets.iter().map(Set::flatten).try_collect()?;
     let sizes = sizes(&statements, &flat, given)?;
-    let (mut shown, mut is_clipped) = (Vec::new(), false);
+    let mut shown = Vec::new();
+    let mut is_clipped = false;
     for set in &sets {
         let set = set.at(&sizes)?;
         is_clipped |= !set.is_bounded()?;
@@ -134,33 +186,70 @@ fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Head
     }
     let shown_union = UnionSet::from_sets(&shown)?;
     let maps: Vec<_> = maps.iter().map(|map| map.at(&sizes)).try_collect()?;
-    let maps = UnionMap::from_maps(&maps)?.intersect_domain(&shown_union)?.intersect_range(&shown_union)?.maps()?;
-    within(shown.iter().map(Set::estimate_count).sum::<isl::Result<f64>>()?, MOST_POINTS, "points")?;
-    within(maps.iter().map(|map| map.wrap()?.estimate_count()).sum::<isl::Result<f64>>()?, MOST_POINTS, "pairs")?;
-    let (mut nest, mut numbers) = (Nest { statements, ..Nest::default() }, HashMap::new());
+    let maps = UnionMap::from_maps(&maps)?
+        .intersect_domain(&shown_union)?
+        .intersect_range(&shown_union)?
+        .maps()?;
+    within(
+        shown
+            .iter()
+            .map(Set::estimate_count)
+            .sum::<isl::Result<f64>>()?,
+        MOST_POINTS,
+        "points",
+    )?;
+    within(
+        maps.iter()
+            .map(|map| map.wrap()?.estimate_count())
+            .sum::<isl::Result<f64>>()?,
+        MOST_POINTS,
+        "pairs",
+    )?;
+    let mut nest = Nest {
+        statements,
+        ..Nest::default()
+    };
+    let mut numbers = HashMap::new();
     for (statement, set) in shown.iter().enumerate() {
         for point in set.points()? {
             numbers.insert((statement, point.clone()), nest.instances.len());
-            nest.instances.push(Instance { statement, coordinates: point.into() });
+            nest.instances.push(Instance {
+                statement,
+                coordinates: point.into(),
+            });
         }
     }
-    let home = |set: Set| shown.iter().position(|known| set.is_subset(known) == Ok(true)).unwrap_or_default();
+    let home = |set: Set| {
+        shown
+            .iter()
+            .position(|known| set.is_subset(known) == Ok(true))
+            .unwrap_or_default()
+    };
     for map in &maps {
-        let (from, to) = (home(map.domain()?), home(map.range()?));
+        let from = home(map.domain()?);
+        let to = home(map.range()?);
         for pair in map.wrap()?.points()? {
             let (source, sink) = pair.split_at(nest.statements[from].iterators.len());
-            let ends = numbers.get(&(from, source.to_vec())).zip(numbers.get(&(to, sink.to_vec())));
-            nest.dependences.extend(ends.map(|(source, sink)| [*source, *sink]));
+            let ends = numbers
+                .get(&(from, source.to_vec()))
+                .zip(numbers.get(&(to, sink.to_vec())));
+            nest.dependences
+                .extend(ends.map(|(source, sink)| [*source, *sink]));
         }
     }
-    let (mut heading, notation) = (heading("", source, &sizes), text.split_whitespace().join(" "));
+    let mut heading = heading("", source, &sizes);
+    let notation = text.split_whitespace().join(" ");
     heading.title = match source.name.as_str() {
         ARGUMENT if notation.len() <= LONGEST_TITLE => notation,
         ARGUMENT => if maps.is_empty() { "A set" } else { "A map" }.to_owned(),
         _ => file_name(source),
     };
     heading.notes.push(counted(nest.instances.len(), "point"));
-    heading.notes.extend((!maps.is_empty()).then(|| counted(nest.dependences.len(), "pair")));
-    heading.notes.extend(is_clipped.then(|| "a window on infinitely many".to_owned()));
+    heading
+        .notes
+        .extend((!maps.is_empty()).then(|| counted(nest.dependences.len(), "pair")));
+    heading
+        .notes
+        .extend(is_clipped.then(|| "a window on infinitely many".to_owned()));
     Ok((nest, heading))
 }

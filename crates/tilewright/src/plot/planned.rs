@@ -13,7 +13,10 @@ use crate::{Options, Target, Tiling, pipeline};
 
 /// Whether `--tiling` names a method that changes the loops before it cuts them.
 pub fn is_wanted(options: &Options) -> bool {
-    !matches!(options.tiling, Tiling::Auto | Tiling::None | Tiling::Closure)
+    !matches!(
+        options.tiling,
+        Tiling::Auto | Tiling::None | Tiling::Closure
+    )
 }
 
 /// Gives the nest the outermost tiles of the verified plan, and the dependences that the plan has to
@@ -25,14 +28,30 @@ pub fn adopt(
     sides: &[i64],
     warn: &dyn Fn(&[String]),
 ) -> Result<&'static str> {
-    let tile_sizes = sides.iter().map(|side| u32::try_from(*side).unwrap_or(u32::MAX)).collect();
-    let options = Options { target: Target::OpenMp, tile_sizes, ..options.clone() };
+    let tile_sizes = sides
+        .iter()
+        .map(|side| u32::try_from(*side).unwrap_or(u32::MAX))
+        .collect();
+    let options = Options {
+        target: Target::OpenMp,
+        tile_sizes,
+        ..options.clone()
+    };
     let decision = pipeline::plan_only(input, &nest.scop, &options)?;
-    warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
-    let (plan, kept) = (decision.work.plan(), nest.order.statements());
-    let (order, reordering) = (plan.scop().order.only(&kept)?, options.for_tiler(&input.sizes).reordering);
+    warn(
+        &decision
+            .warnings
+            .iter()
+            .map(|warning| warning.render(&input.source, "warning"))
+            .collect_vec(),
+    );
+    let plan = decision.work.plan();
+    let kept = nest.order.statements();
+    let order = plan.scop().order.only(&kept)?;
+    let reordering = options.for_tiler(&input.sizes).reordering;
     nest.dependences = relaxed_dependences(plan.scop(), &order, reordering, &|_| true)?;
-    nest.dependences.retain(|dependence| dependence.kind != DependenceKind::Reduction);
+    nest.dependences
+        .retain(|dependence| dependence.kind != DependenceKind::Reduction);
     nest.tiles = outer_tiles(&plan.tree().only(&kept)?)?;
     Ok(decision.method_name())
 }
@@ -41,8 +60,18 @@ pub fn adopt(
 fn above_points<'a>(path: &'a Path<'a>) -> &'a [Step<'a>] {
     let is_tile = |step: &Step| matches!(step, Step::Loop(it) if matches!(it.role, Role::Tiles(_) | Role::Wavefronts));
     let end = match path.steps.iter().position(is_tile) {
-        Some(first) => first + path.steps[first..].iter().take_while(|step| is_tile(step)).count(),
-        None => path.steps.iter().take_while(|step| matches!(step, Step::Child(_))).count(),
+        Some(first) => {
+            first
+                + path.steps[first..]
+                    .iter()
+                    .take_while(|step| is_tile(step))
+                    .count()
+        }
+        None => path
+            .steps
+            .iter()
+            .take_while(|step| matches!(step, Step::Child(_)))
+            .count(),
     };
     &path.steps[..end]
 }
@@ -50,10 +79,15 @@ fn above_points<'a>(path: &'a Path<'a>) -> &'a [Step<'a>] {
 /// `{ instance -> those steps' positions and iterations }`, padded with 0.
 fn outer_tiles(tree: &Tree) -> Result<Tiles> {
     let paths = tree.paths();
-    let length = paths.iter().map(|path| above_points(path).len()).max().unwrap_or(0);
+    let length = paths
+        .iter()
+        .map(|path| above_points(path).len())
+        .max()
+        .unwrap_or(0);
     let (mut of, mut sides) = (BTreeMap::<_, Map>::new(), vec![None; length]);
     for path in &paths {
-        let (statement, space) = (path.leaf.statement, path.leaf.instances.space()?);
+        let statement = path.leaf.statement;
+        let space = path.leaf.instances.space()?;
         let mut id = vec![PwAff::constant(&space, 0)?; length];
         for (position, step) in above_points(path).iter().enumerate() {
             id[position] = match step {
@@ -67,7 +101,9 @@ fn outer_tiles(tree: &Tree) -> Result<Tiles> {
             }
         }
         let own = Map::from_functions(&path.leaf.instances, &id)?;
-        let all = of.remove(&statement).map_or(Ok(own.clone()), |known| known.union(&own))?;
+        let all = of
+            .remove(&statement)
+            .map_or(Ok(own.clone()), |known| known.union(&own))?;
         of.insert(statement, all);
     }
     Ok(Tiles { of, sides })

@@ -29,9 +29,17 @@ const LONGEST_FOR_TWO_TURNS: i64 = 768;
 
 /// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every rank.
 pub fn with_sizes(mut input: Input, options: &Options) -> Input {
-    let spreads = (0..input.region_count()).filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
-    let turn = spreads.map(|spread| spread.longest_turn()).max().unwrap_or(0);
-    let size = if 2 * turn <= LONGEST_FOR_TWO_TURNS { 2 * turn } else { turn };
+    let spreads = (0..input.region_count())
+        .filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
+    let turn = spreads
+        .map(|spread| spread.longest_turn())
+        .max()
+        .unwrap_or(0);
+    let size = if 2 * turn <= LONGEST_FOR_TWO_TURNS {
+        2 * turn
+    } else {
+        turn
+    };
     // Sizes with a value steer the choice of a layout, so the usual default stays out of the input.
     if size > DEFAULT_SIZE {
         input.sizes = filled(&input, size);
@@ -41,14 +49,25 @@ pub fn with_sizes(mut input: Input, options: &Options) -> Input {
 
 /// The input's sizes, with `size` for each that has no value.
 fn filled(input: &Input, size: i64) -> Vec<(String, i64)> {
-    let names = input.scops().into_iter().flat_map(|scop| &scop.parameters).unique();
+    let names = input
+        .scops()
+        .into_iter()
+        .flat_map(|scop| &scop.parameters)
+        .unique();
     let open = names.filter(|name| input.sizes.iter().all(|(given, _)| given != *name));
-    input.sizes.iter().cloned().chain(open.map(|name| (name.clone(), size))).collect()
+    input
+        .sizes
+        .iter()
+        .cloned()
+        .chain(open.map(|name| (name.clone(), size)))
+        .collect()
 }
 
 fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
-    viz::messages::check(ranks).map(|()| ranks).map_err(|error| refusal(&input.source, error))
+    viz::messages::check(ranks)
+        .map(|()| ranks)
+        .map_err(|error| refusal(&input.source, error))
 }
 
 /// One region as the MPI target spreads it.
@@ -68,23 +87,54 @@ impl<'a> Spread<'a> {
         warn: &dyn Fn(&[String]),
     ) -> Result<Spread<'a>, Error> {
         pipeline::require_models(input, options)?;
-        let (ranks, original) = (rank_count(input, options)?, input.region(region)?);
+        let ranks = rank_count(input, options)?;
+        let original = input.region(region)?;
         // The order inside a phase does not change who computes what.
-        let options = Options { target: Target::Mpi, tiling: Tiling::None, tile_sizes: Vec::new(), ..options.clone() };
+        let options = Options {
+            target: Target::Mpi,
+            tiling: Tiling::None,
+            tile_sizes: Vec::new(),
+            ..options.clone()
+        };
         let decided = pipeline::plan_only(input, original, &options);
         let decision = decided.map_err(|error| input.error(error, Some(original.span)))?;
-        warn(&decision.warnings.iter().map(|warning| warning.render(&input.source, "warning")).collect_vec());
-        let distributed = if let Work::Ranks(distributed) = decision.work { Some(distributed) } else { None };
-        Ok(Spread { input, original, distributed, ranks })
+        warn(
+            &decision
+                .warnings
+                .iter()
+                .map(|warning| warning.render(&input.source, "warning"))
+                .collect_vec(),
+        );
+        let distributed = if let Work::Ranks(distributed) = decision.work {
+            Some(distributed)
+        } else {
+            None
+        };
+        Ok(Spread {
+            input,
+            original,
+            distributed,
+            ranks,
+        })
     }
 
     /// The most subscripts that a cyclic axis deals out before it comes back to its first rank.
     fn longest_turn(&self) -> i64 {
-        let templates = self.distributed.iter().flat_map(|distributed| &distributed.partition().templates);
-        let axes = templates.flat_map(|template| template.axes.iter().zip(template.grid.shape_on(self.ranks)));
-        axes.map(|(axis, ranks)| if let Cut::Cyclic(block) = axis.cut { block * ranks as i64 } else { 0 })
-            .max()
-            .unwrap_or(0)
+        let templates = self
+            .distributed
+            .iter()
+            .flat_map(|distributed| &distributed.partition().templates);
+        let axes = templates
+            .flat_map(|template| template.axes.iter().zip(template.grid.shape_on(self.ranks)));
+        axes.map(|(axis, ranks)| {
+            if let Cut::Cyclic(block) = axis.cut {
+                block * ranks as i64
+            } else {
+                0
+            }
+        })
+        .max()
+        .unwrap_or(0)
     }
 
     fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
@@ -92,34 +142,61 @@ impl<'a> Spread<'a> {
     }
 
     pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
-        let (all, mut ranks) = (&listing.instances.all, HashMap::new());
+        let all = &listing.instances.all;
+        let mut ranks = HashMap::new();
         if let Some(distributed) = &self.distributed {
-            let at = Concrete { distributed, ranks: self.ranks, sizes: &listing.sizes };
+            let at = Concrete {
+                distributed,
+                ranks: self.ranks,
+                sizes: &listing.sizes,
+            };
             for statement in all.iter().map(|instance| instance.statement).dedup() {
                 let location = distributed.partition().placement(statement);
                 ranks.insert(statement, self.step(|| holders(&at.rank_of(location)?))?);
             }
         }
-        let rank_of = all.iter().map(|it| ranks.get(&it.statement).and_then(|ranks| ranks.get(&it.coordinates[..])));
-        Ok(Placement { ranks: self.ranks, rank_of: rank_of.map(|it| it.copied().unwrap_or(Rank::One(0))).collect() })
+        let rank_of = all.iter().map(|it| {
+            ranks
+                .get(&it.statement)
+                .and_then(|ranks| ranks.get(&it.coordinates[..]))
+        });
+        Ok(Placement {
+            ranks: self.ranks,
+            rank_of: rank_of
+                .map(|it| it.copied().unwrap_or(Rank::One(0)))
+                .collect(),
+        })
     }
 
     /// The arrays with their owners and the share of `rank`, at the input's sizes.
     pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
         let own = |(name, _): &(String, i64)| self.original.parameters.contains(name);
-        let sizes = filled(self.input, DEFAULT_SIZE).into_iter().filter(own).collect_vec();
+        let sizes = filled(self.input, DEFAULT_SIZE)
+            .into_iter()
+            .filter(own)
+            .collect_vec();
         let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
         let mut heading = heading(&what, &self.input.source, &sizes);
         heading.notes.push(counted(self.ranks, "rank"));
         let arrays = self.step(|| {
             if let Some(rank) = rank.filter(|rank| *rank >= self.ranks) {
                 let hint = format!("the ranks are 0 to {}; --ranks gives more", self.ranks - 1);
-                return Err(model::Error::invalid(None, format!("there is no rank {rank}"), hint));
+                return Err(model::Error::invalid(
+                    None,
+                    format!("there is no rank {rank}"),
+                    hint,
+                ));
             }
             let alone = "this region runs on rank 0 alone, which holds all of its arrays";
-            let alone = || model::Error::unsupported(None, alone, "`tilewright explain --target mpi` says why");
-            Concrete { distributed: self.distributed.as_ref().ok_or_else(alone)?, ranks: self.ranks, sizes: &sizes }
-                .arrays(rank)
+            let alone = || {
+                model::Error::unsupported(None, alone, "`tilewright explain --target mpi` says why")
+            };
+            Concrete {
+                distributed: self.distributed.as_ref().ok_or_else(alone)?,
+                ranks: self.ranks,
+                sizes: &sizes,
+            }
+            .arrays(rank)
         })?;
         Ok((arrays, heading))
     }
@@ -131,7 +208,10 @@ fn holders(rank_of: &Map) -> model::Result<Elements> {
     rank_of.wrap()?.for_each_point(|point| {
         if let [tuple @ .., rank] = point {
             let rank = Rank::One(*rank as usize);
-            elements.entry(tuple.to_vec()).and_modify(|known| *known = known.and(rank)).or_insert(rank);
+            elements
+                .entry(tuple.to_vec())
+                .and_modify(|known| *known = known.and(rank))
+                .or_insert(rank);
         }
     })?;
     Ok(elements)
@@ -147,7 +227,11 @@ struct Concrete<'a> {
 impl Concrete<'_> {
     /// `{ tuple -> [rank] }`.
     fn rank_of(&self, location: &Location) -> model::Result<Map> {
-        let owner = self.distributed.partition().template(location.template).owner(self.ranks, self.sizes)?;
+        let owner = self
+            .distributed
+            .partition()
+            .template(location.template)
+            .owner(self.ranks, self.sizes)?;
         Ok(location.cell.at(self.sizes)?.apply_range(&owner)?)
     }
 
@@ -158,31 +242,64 @@ impl Concrete<'_> {
         if declared.is_bounded()? {
             return Ok(declared);
         }
-        let mut touched = scop.accesses_to(array).map(|(_, access)| access.relation.range()?.at(self.sizes));
-        Ok(touched.try_fold(declared.space()?.empty()?, |all, part| all.union(&part?)?.coalesce())?)
+        let mut touched = scop
+            .accesses_to(array)
+            .map(|(_, access)| access.relation.range()?.at(self.sizes));
+        Ok(touched.try_fold(declared.space()?.empty()?, |all, part| {
+            all.union(&part?)?.coalesce()
+        })?)
     }
 
     fn arrays(&self, rank: Option<usize>) -> model::Result<Vec<Array>> {
-        let (scop, partition) = (self.distributed.plan().scop(), self.distributed.partition());
-        let ids = scop.array_ids().filter(|array| scop[*array].rank() > 0).collect_vec();
-        let elements: Vec<_> = ids.iter().map(|array| self.elements(*array)).try_collect()?;
-        within(elements.iter().map(Set::estimate_count).sum::<Result<f64, _>>()?, MOST_ELEMENTS, "elements")?;
+        let scop = self.distributed.plan().scop();
+        let partition = self.distributed.partition();
+        let ids = scop
+            .array_ids()
+            .filter(|array| scop[*array].rank() > 0)
+            .collect_vec();
+        let elements: Vec<_> = ids
+            .iter()
+            .map(|array| self.elements(*array))
+            .try_collect()?;
+        within(
+            elements
+                .iter()
+                .map(Set::estimate_count)
+                .sum::<Result<f64, _>>()?,
+            MOST_ELEMENTS,
+            "elements",
+        )?;
         // On a line of ranks, a rank's only coordinate is its number.
         let line = Grid::fixed(vec![self.ranks]);
-        let traffic = rank.map(|_| self.distributed.traffic(&line, self.ranks, self.sizes)).transpose()?;
+        let traffic = rank
+            .map(|_| self.distributed.traffic(&line, self.ranks, self.sizes))
+            .transpose()?;
         let mut arrays = Vec::new();
         for (id, elements) in ids.into_iter().zip(elements) {
             let owner = match partition.home(id).is_replicated {
                 // Two ranks make it several, and one of them is the rank in question.
-                true => elements.to(&format!("{{ [0]; [{}]; [{}] }}", rank.unwrap_or(0), self.ranks - 1).parse()?)?,
-                false => self.rank_of(&partition.owner(scop, id)?)?.intersect_domain(&elements)?,
+                true => elements.to(&format!(
+                    "{{ [0]; [{}]; [{}] }}",
+                    rank.unwrap_or(0),
+                    self.ranks - 1
+                )
+                .parse()?)?,
+                false => self
+                    .rank_of(&partition.owner(scop, id)?)?
+                    .intersect_domain(&elements)?,
             };
-            let share = rank.zip(traffic.as_ref()).map(|(rank, traffic)| self.share(id, &owner, rank, traffic));
+            let share = rank
+                .zip(traffic.as_ref())
+                .map(|(rank, traffic)| self.share(id, &owner, rank, traffic));
             let description = partition.describe(id, &scop[id]);
             arrays.push(Array {
                 name: scop[id].name.clone(),
                 subscripts: subscripts(scop, id),
-                distribution: description.strip_prefix(&scop[id].name).unwrap_or(&description).trim().to_owned(),
+                distribution: description
+                    .strip_prefix(&scop[id].name)
+                    .unwrap_or(&description)
+                    .trim()
+                    .to_owned(),
                 owners: holders(&owner)?,
                 share: share.transpose()?.unwrap_or_default(),
             });
@@ -197,26 +314,44 @@ impl Concrete<'_> {
         rank: usize,
         traffic: &[tilewright_comm::Traffic],
     ) -> model::Result<Share> {
-        let (scop, partition) = (self.distributed.plan().scop(), self.distributed.partition());
-        let here = owner.range()?.space()?.universe()?.fix(Dim::Set, 0, rank as i64)?;
+        let scop = self.distributed.plan().scop();
+        let partition = self.distributed.partition();
+        let here = owner
+            .range()?
+            .space()?
+            .universe()?
+            .fix(Dim::Set, 0, rank as i64)?;
         let mut needs = owner.intersect_range(&here.space()?.empty()?)?;
         for (statement, access) in scop.accesses_to(array).filter(|(_, access)| access.reads()) {
-            let runs = self.rank_of(partition.placement(statement))?.intersect_range(&here)?;
-            needs = needs.union(&runs.apply_domain(&access.relation.at(self.sizes)?)?)?.coalesce()?;
+            let runs = self
+                .rank_of(partition.placement(statement))?
+                .intersect_range(&here)?;
+            needs = needs
+                .union(&runs.apply_domain(&access.relation.at(self.sizes)?)?)?
+                .coalesce()?;
         }
-        let (mut sends, mut receives) = (Elements::new(), Elements::new());
+        let mut sends = Elements::new();
+        let mut receives = Elements::new();
         for part in traffic.iter().filter(|part| part.array == array) {
             for (peers, set) in [(&mut sends, &part.send), (&mut receives, &part.receive)] {
                 let set = set.at(&[("r0".to_owned(), rank as i64)])?;
                 let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;
                 set.for_each_point(|point| {
                     let peer = Rank::One(point[0] as usize);
-                    peers.entry(point[1..].to_vec()).and_modify(|known| *known = known.and(peer)).or_insert(peer);
+                    peers
+                        .entry(point[1..].to_vec())
+                        .and_modify(|known| *known = known.and(peer))
+                        .or_insert(peer);
                 })?;
             }
         }
         let needs = holders(&needs.intersect_domain(&owner.domain()?)?)?;
-        Ok(Share { has: holders(&owner.intersect_range(&here)?)?, needs, sends, receives })
+        Ok(Share {
+            has: holders(&owner.intersect_range(&here)?)?,
+            needs,
+            sends,
+            receives,
+        })
     }
 }
 
@@ -226,13 +361,19 @@ fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
     for dimension in 0..scop[array].rank() {
         let mut found = Vec::new();
         for (statement, access) in scop.accesses_to(array) {
-            let Some(subscript) = access.subscripts[dimension].affine() else { continue };
+            let Some(subscript) = access.subscripts[dimension].affine() else {
+                continue;
+            };
             let used = scop[statement].iterators.iter().enumerate();
-            let used = used.filter(|(position, _)| subscript.involves(Dim::In, *position, 1) == Ok(true));
+            let used =
+                used.filter(|(position, _)| subscript.involves(Dim::In, *position, 1) == Ok(true));
             found.extend(used.take(1).map(|(_, name)| name.clone()));
         }
         names.push(
-            found.into_iter().find(|name| !names.contains(name)).unwrap_or_else(|| format!("i{}", dimension + 1)),
+            found
+                .into_iter()
+                .find(|name| !names.contains(name))
+                .unwrap_or_else(|| format!("i{}", dimension + 1)),
         );
     }
     names
@@ -261,18 +402,27 @@ impl Traffic {
 
     pub fn heading(&self, input: &Input) -> Heading {
         let mut heading = heading("Messages", &input.source, &filled(input, DEFAULT_SIZE));
-        heading
-            .notes
-            .extend([counted(self.matrix.len(), "rank"), "without the first scatter and the last gather".into()]);
+        heading.notes.extend([
+            counted(self.matrix.len(), "rank"),
+            "without the first scatter and the last gather".into(),
+        ]);
         heading
     }
 
     /// What is needed, and beside it what is sent where that differs.
     pub fn picture(&self, heading: &Heading) -> Picture {
-        let all = [("Needed", "value", &self.matrix), ("Sent", "element", &self.sent)];
-        let matrices = all.into_iter().dedup_by(|first, second| first.2 == second.2);
-        let matrices =
-            matrices.map(|(name, unit, counts)| Matrix { name: name.to_owned(), unit, counts: counts.clone() });
+        let all = [
+            ("Needed", "value", &self.matrix),
+            ("Sent", "element", &self.sent),
+        ];
+        let matrices = all
+            .into_iter()
+            .dedup_by(|first, second| first.2 == second.2);
+        let matrices = matrices.map(|(name, unit, counts)| Matrix {
+            name: name.to_owned(),
+            unit,
+            counts: counts.clone(),
+        });
         viz::messages::picture(heading, &matrices.collect_vec())
     }
 }

@@ -31,9 +31,19 @@ impl Run {
     /// The profile, under the name of `file`.
     pub(super) fn profile(&self, request: &Request) -> Result<(Source, Profile), Error> {
         let file = request.file;
-        let is_profile = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-        let mut source = if is_profile { input::source(file) } else { self.run(request) }?;
-        source.bytes = source.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source.bytes).to_vec();
+        let is_profile = file
+            .extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let mut source = if is_profile {
+            input::source(file)
+        } else {
+            self.run(request)
+        }?;
+        source.bytes = source
+            .bytes
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&source.bytes)
+            .to_vec();
         let profile = serde_json::from_slice(&source.bytes).map_err(|error| {
             let lines = source.bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
             let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
@@ -46,12 +56,18 @@ impl Run {
     }
 
     fn run(&self, request: &Request) -> Result<Source, Error> {
-        let Request { file, options, warn, .. } = *request;
+        let Request {
+            file,
+            options,
+            warn,
+            ..
+        } = *request;
         if options.target != Target::Mpi {
             wrong_call("a timeline needs --target mpi");
         }
         let folder = run::workshop::temporary_folder()?;
-        let (profile, name) = (folder.path().join("profile.json"), file.display().to_string());
+        let profile = folder.path().join("profile.json");
+        let name = file.display().to_string();
         let job = run::Job {
             file: file.to_owned(),
             others: self.others.clone(),
@@ -60,11 +76,15 @@ impl Run {
             arguments: self.arguments.clone(),
             profile: Some(profile.clone()),
         };
-        let no_profile = |why: &str| Error::system(&format!("the run of {name} gives no profile"), &why);
+        let no_profile =
+            |why: &str| Error::system(&format!("the run of {name} gives no profile"), &why);
         let comparison = run::run(&job, options, warn)?;
         request.inputs.borrow_mut().extend(comparison.inputs);
-        comparison.verdict.map_err(|difference| no_profile(&difference))?;
-        let bytes = std::fs::read(profile).map_err(|_| no_profile("no region was spread over the ranks"))?;
+        comparison
+            .verdict
+            .map_err(|difference| no_profile(&difference))?;
+        let bytes = std::fs::read(profile)
+            .map_err(|_| no_profile("no region was spread over the ranks"))?;
         Ok(Source { name, bytes })
     }
 }

@@ -55,10 +55,19 @@ impl Job {
     /// The options under which the file is read as [`Workshop`] will build it.
     pub fn as_built(&self, options: &Options) -> Options {
         let text = std::fs::read(&self.file).unwrap_or_default();
-        let mentions = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
+        let mentions = |word: &str| {
+            text.windows(word.len())
+                .any(|window| window == word.as_bytes())
+        };
         // Both programs must see the same `_OPENMP`.
-        let openmp = options.openmp || mentions("omp.h") || mentions("_OPENMP") && options.target.has_threads();
-        Options { openmp, default_c_flags: "-O3 -march=native", ..options.clone() }
+        let openmp = options.openmp
+            || mentions("omp.h")
+            || mentions("_OPENMP") && options.target.has_threads();
+        Options {
+            openmp,
+            default_c_flags: "-O3 -march=native",
+            ..options.clone()
+        }
     }
 }
 
@@ -76,31 +85,55 @@ pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Com
     progress::stage("running the original");
     let (expected, original) = timed(&mut reference)?;
     progress::stage("running the generated program");
-    let (report, Workshop { ranks, threads, .. }) = (workshop.path("traffic.json"), &workshop);
-    command.env("TILEWRIGHT_TRAFFIC", &report).envs(job.profile.iter().map(|profile| ("TILEWRIGHT_PROFILE", profile)));
+    let report = workshop.path("traffic.json");
+    let Workshop { ranks, threads, .. } = &workshop;
+    command.env("TILEWRIGHT_TRAFFIC", &report).envs(
+        job.profile
+            .iter()
+            .map(|profile| ("TILEWRIGHT_PROFILE", profile)),
+    );
     let (got, generated) = timed(&mut command)?;
     let trace = workshop.trace(&input, &translation);
     let mut outcome = verdict(&expected, &got, options);
     if outcome.is_ok() && !trace.shortcuts.is_empty() {
         progress::stage("running it again, without the shortcuts for small sizes");
         let (got, _) = timed(&mut workshop.generated(compiled, options, Shortcuts::Off)?)?;
-        outcome =
-            verdict(&expected, &got, options).map_err(|why| format!("without the shortcuts for small sizes, {why}"));
+        outcome = verdict(&expected, &got, options)
+            .map_err(|why| format!("without the shortcuts for small sizes, {why}"));
     }
-    let counts = [(*ranks, "rank"), (threads.filter(|_| options.target.has_threads()), "thread")];
+    let counts = [
+        (*ranks, "rank"),
+        (threads.filter(|_| options.target.has_threads()), "thread"),
+    ];
     let setting = counts
         .iter()
-        .filter_map(|(count, noun)| count.map(|count| format!(", {count} {noun}{}", if count == 1 { "" } else { "s" })))
+        .filter_map(|(count, noun)| {
+            count.map(|count| format!(", {count} {noun}{}", if count == 1 { "" } else { "s" }))
+        })
         .join("");
-    let traffic = std::fs::read(report).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    let traffic = std::fs::read(report)
+        .ok()
+        .and_then(|text| serde_json::from_slice(&text).ok());
 
     let inputs = [input.files(options), job.others.clone()].concat();
-    Ok(Comparison { verdict: outcome, inputs, trace, original, generated, setting, traffic })
+    Ok(Comparison {
+        verdict: outcome,
+        inputs,
+        trace,
+        original,
+        generated,
+        setting,
+        traffic,
+    })
 }
 
 /// What is the same in the two outputs, or else their first difference.
 pub fn verdict(expected: &Output, got: &Output, options: &Options) -> Result<String, String> {
-    compare::compare(expected, got, options.reassociate || options.target.api().is_some())
+    compare::compare(
+        expected,
+        got,
+        options.reassociate || options.target.api().is_some(),
+    )
 }
 
 /// The file for the CUDA kernels that belong to `output`, and how to build the two.
@@ -112,7 +145,10 @@ pub fn cuda_pair(output: &Path) -> (PathBuf, String) {
         let text = path.display().to_string();
         shlex::try_quote(&text).map_or(text.clone(), String::from)
     });
-    let advice = format!("Build the two files with: nvcc -O3 {} -lm", quoted.join(" "));
+    let advice = format!(
+        "Build the two files with: nvcc -O3 {} -lm",
+        quoted.join(" ")
+    );
     (kernels, advice)
 }
 
@@ -134,14 +170,26 @@ impl fmt::Display for Comparison {
         }
         if self.passes() && !self.trace.shortcuts.is_empty() {
             let skipped = self.trace.shortcuts.iter().join(" and ");
-            writeln!(out, "path        small sizes skipped {skipped} in the timed run, and a second run tested those")?;
+            writeln!(
+                out,
+                "path        small sizes skipped {skipped} in the timed run, and a second run tested those"
+            )?;
         }
-        let (original, generated) = (self.original.as_secs_f64(), self.generated.as_secs_f64());
+        let original = self.original.as_secs_f64();
+        let generated = self.generated.as_secs_f64();
         writeln!(out, "original    {original:.3} s")?;
         writeln!(out, "tilewright  {generated:.3} s{}", self.setting)?;
-        writeln!(out, "speed-up    {:.2} (whole programs, start-up included)", original / generated)?;
-        self.traffic
-            .iter()
-            .try_for_each(|it| writeln!(out, "data moved  {} bytes in {} messages", it.bytes, it.messages))
+        writeln!(
+            out,
+            "speed-up    {:.2} (whole programs, start-up included)",
+            original / generated
+        )?;
+        self.traffic.iter().try_for_each(|it| {
+            writeln!(
+                out,
+                "data moved  {} bytes in {} messages",
+                it.bytes, it.messages
+            )
+        })
     }
 }

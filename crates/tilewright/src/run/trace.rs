@@ -23,10 +23,17 @@ pub struct Trace {
 impl Trace {
     /// `lines` are those of the regions of a C file that were compiled.
     pub fn parse(text: &str, lines: Option<&[usize]>) -> Trace {
-        let mut regions = lines.map(|lines| BTreeMap::from_iter(lines.iter().map(|line| (*line, Region::default()))));
+        let mut regions = lines
+            .map(|lines| BTreeMap::from_iter(lines.iter().map(|line| (*line, Region::default()))));
         let mut shortcuts = BTreeSet::new();
-        for (path, line, detail) in text.lines().filter_map(|entry| entry.splitn(3, ' ').collect_tuple()) {
-            let region = line.parse().ok().and_then(|line| regions.as_mut()?.get_mut(&line));
+        for (path, line, detail) in text
+            .lines()
+            .filter_map(|entry| entry.splitn(3, ' ').collect_tuple())
+        {
+            let region = line
+                .parse()
+                .ok()
+                .and_then(|line| regions.as_mut()?.get_mut(&line));
             match (path, region) {
                 ("generated", Some(region)) => region.ran_generated = true,
                 ("original", Some(region)) => _ = region.fallbacks.insert(detail.to_owned()),
@@ -38,12 +45,16 @@ impl Trace {
     }
 
     pub fn ran_generated_code(&self) -> bool {
-        self.regions.as_ref().is_none_or(|regions| regions.values().any(|region| region.ran_generated))
+        self.regions
+            .as_ref()
+            .is_none_or(|regions| regions.values().any(|region| region.ran_generated))
     }
 
     /// A sentence for each region.
     pub fn sentences(&self) -> Vec<String> {
-        let Some(regions) = &self.regions else { return vec!["the generated code ran".to_owned()] };
+        let Some(regions) = &self.regions else {
+            return vec!["the generated code ran".to_owned()];
+        };
         if regions.is_empty() {
             return vec!["no region was compiled, so the original loops ran".to_owned()];
         }
@@ -51,7 +62,9 @@ impl Trace {
             let reasons = region.fallbacks.iter().join("; ");
             let fate = match (region.ran_generated, region.fallbacks.is_empty()) {
                 (true, true) => "ran the generated code".to_owned(),
-                (true, false) => format!("ran the generated code, and at some calls the original loops: {reasons}"),
+                (true, false) => format!(
+                    "ran the generated code, and at some calls the original loops: {reasons}"
+                ),
                 (false, false) => format!("ran the original loops: {reasons}"),
                 (false, true) => "was never reached".to_owned(),
             };

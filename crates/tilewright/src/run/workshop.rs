@@ -44,18 +44,31 @@ impl Folder {
 }
 
 pub fn temporary_folder() -> Result<Folder, Error> {
-    let folder = tempfile::tempdir().map_err(|error| Error::system("cannot make a temporary folder", &error))?;
-    Ok(Folder { _listed: Listed::path(folder.path()), folder })
+    let folder = tempfile::tempdir()
+        .map_err(|error| Error::system("cannot make a temporary folder", &error))?;
+    Ok(Folder {
+        _listed: Listed::path(folder.path()),
+        folder,
+    })
 }
 
 pub fn store(path: PathBuf, text: &[u8]) -> Result<PathBuf, Error> {
-    std::fs::write(&path, text).map(|()| path).map_err(|error| Error::system("cannot write a temporary file", &error))
+    std::fs::write(&path, text)
+        .map(|()| path)
+        .map_err(|error| Error::system("cannot write a temporary file", &error))
 }
 
 impl<'a> Workshop<'a> {
     pub fn new(job: &'a Job, input: &Input, options: &Options) -> Result<Self, Error> {
-        let ranks = (options.target == Target::Mpi).then(|| input.ranks(job.ranks, DEFAULT_RANKS)).transpose()?;
-        Ok(Workshop { job, folder: temporary_folder()?, ranks, threads: job.threads.or(ranks.map(|_| 1)) })
+        let ranks = (options.target == Target::Mpi)
+            .then(|| input.ranks(job.ranks, DEFAULT_RANKS))
+            .transpose()?;
+        Ok(Workshop {
+            job,
+            folder: temporary_folder()?,
+            ranks,
+            threads: job.threads.or(ranks.map(|_| 1)),
+        })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -64,14 +77,21 @@ impl<'a> Workshop<'a> {
 
     /// Builds the untouched program. A kernel file's is its statements in their stated order, on one thread.
     pub fn original(&self, input: &Input, options: &Options) -> Result<Command, Error> {
-        let plain =
-            Options { target: Target::C, tiling: Tiling::None, sizes: options.sizes.clone(), ..Options::default() };
+        let plain = Options {
+            target: Target::C,
+            tiling: Tiling::None,
+            sizes: options.sizes.clone(),
+            ..Options::default()
+        };
         let mut source = self.job.file.clone();
         if input.kernel().is_some() {
             let compiled = pipeline::translate(&Input::read(&source, &plain)?, &plain)?.compiled;
             source = store(self.path("original.c"), &compiled.code)?;
         }
-        let as_written = Options { target: Target::C, ..options.clone() };
+        let as_written = Options {
+            target: Target::C,
+            ..options.clone()
+        };
         build(self.job, &as_written, &source, None, &self.path("original"))?;
         let mut command = Command::new(self.path("original"));
         command.args(&self.job.arguments);
@@ -79,38 +99,85 @@ impl<'a> Workshop<'a> {
     }
 
     /// Builds a generated program in place of the last one.
-    pub fn generated(&self, compiled: &Compiled, options: &Options, shortcuts: Shortcuts) -> Result<Command, Error> {
+    pub fn generated(
+        &self,
+        compiled: &Compiled,
+        options: &Options,
+        shortcuts: Shortcuts,
+    ) -> Result<Command, Error> {
         let mut options = options.clone();
-        options
-            .definitions
-            .push(if shortcuts == Shortcuts::Off { "TILEWRIGHT_NO_SHORTCUTS" } else { "TILEWRIGHT_TRACE" }.to_owned());
+        options.definitions.push(
+            if shortcuts == Shortcuts::Off {
+                "TILEWRIGHT_NO_SHORTCUTS"
+            } else {
+                "TILEWRIGHT_TRACE"
+            }
+            .to_owned(),
+        );
         // The generated code is C99.
-        if options.standard.as_ref().is_some_and(|it| it.ends_with("89") || it.ends_with("90")) {
+        if options
+            .standard
+            .as_ref()
+            .is_some_and(|it| it.ends_with("89") || it.ends_with("90"))
+        {
             options.standard = Some("gnu99".to_owned());
         }
-        let kernels = compiled.kernels.as_ref().map(|text| store(self.path("generated_kernels.cu"), text.as_bytes()));
-        let (source, binary) = (store(self.path("generated.c"), &compiled.code)?, self.path("generated"));
-        build(self.job, &options, &source, kernels.transpose()?.as_deref(), &binary)?;
-        let mut command = self.ranks.map_or_else(|| Ok(Command::new(&binary)), |ranks| launcher(ranks, &binary))?;
-        command.envs(self.threads.map(|threads| ("OMP_NUM_THREADS", threads.to_string()))).args(&self.job.arguments);
+        let kernels = compiled
+            .kernels
+            .as_ref()
+            .map(|text| store(self.path("generated_kernels.cu"), text.as_bytes()));
+        let source = store(self.path("generated.c"), &compiled.code)?;
+        let binary = self.path("generated");
+        build(
+            self.job,
+            &options,
+            &source,
+            kernels.transpose()?.as_deref(),
+            &binary,
+        )?;
+        let mut command = self.ranks.map_or_else(
+            || Ok(Command::new(&binary)),
+            |ranks| launcher(ranks, &binary),
+        )?;
+        command
+            .envs(
+                self.threads
+                    .map(|threads| ("OMP_NUM_THREADS", threads.to_string())),
+            )
+            .args(&self.job.arguments);
         command.env("TILEWRIGHT_TRACE", store(self.path("trace"), b"")?);
         Ok(command)
     }
 
     /// The way that the last generated program took.
     pub fn trace(&self, input: &Input, translation: &Translation) -> Trace {
-        let starts = translation.regions.iter().map(|decision| decision.original.span.start);
+        let starts = translation
+            .regions
+            .iter()
+            .map(|decision| decision.original.span.start);
         let lines: Vec<_> = starts.map(|start| input.source.position(start).0).collect();
         let text = std::fs::read(self.path("trace")).unwrap_or_default();
-        Trace::parse(&String::from_utf8_lossy(&text), input.kernel().is_none().then_some(&lines))
+        Trace::parse(
+            &String::from_utf8_lossy(&text),
+            input.kernel().is_none().then_some(&lines),
+        )
     }
 
     /// Like [`timed`], and `None` for a program that had to be stopped at the limit.
-    pub fn timed_within(&self, command: &mut Command, limit: Duration) -> Result<Option<(Output, Duration)>, Error> {
-        let (paths, name) = ([self.path("stdout"), self.path("stderr")], command.get_program().display().to_string());
+    pub fn timed_within(
+        &self,
+        command: &mut Command,
+        limit: Duration,
+    ) -> Result<Option<(Output, Duration)>, Error> {
+        let paths = [self.path("stdout"), self.path("stderr")];
+        let name = command.get_program().display().to_string();
         let mut attempt = || -> std::io::Result<_> {
-            command.stdin(Stdio::null()).stdout(File::create(&paths[0])?).stderr(File::create(&paths[1])?);
-            let (start, mut child) = (Instant::now(), command.spawn()?);
+            command
+                .stdin(Stdio::null())
+                .stdout(File::create(&paths[0])?)
+                .stderr(File::create(&paths[1])?);
+            let start = Instant::now();
+            let mut child = command.spawn()?;
             let _listed = Listed::child(&child);
             let Some(status) = child.wait_timeout(limit)? else {
                 interrupt::terminate(rustix::process::Pid::from_child(&child));
@@ -120,7 +187,14 @@ impl<'a> Workshop<'a> {
                 return Ok(None);
             };
             let elapsed = start.elapsed();
-            Ok(Some((Output { status, stdout: std::fs::read(&paths[0])?, stderr: std::fs::read(&paths[1])? }, elapsed)))
+            Ok(Some((
+                Output {
+                    status,
+                    stdout: std::fs::read(&paths[0])?,
+                    stderr: std::fs::read(&paths[1])?,
+                },
+                elapsed,
+            )))
         };
         attempt().map_err(|error| Error::system(&format!("cannot run {name}"), &error))
     }
@@ -139,29 +213,53 @@ pub fn program(variable: &str, default: &str) -> Result<Command, Error> {
 }
 
 /// With CUDA `kernels`, the C compiler makes one object of the C files, and `nvcc` links that.
-fn build(job: &Job, options: &Options, source: &Path, kernels: Option<&Path>, binary: &Path) -> Result<(), Error> {
-    let ([variable, default], preprocessing) = (options.compiler(), options.preprocessing());
+fn build(
+    job: &Job,
+    options: &Options,
+    source: &Path,
+    kernels: Option<&Path>,
+    binary: &Path,
+) -> Result<(), Error> {
+    let [variable, default] = options.compiler();
+    let preprocessing = options.preprocessing();
     let mut command = program(variable, default)?;
     // A fused multiply-add rounds once, and the compiler would fuse differently in the two programs.
-    command.arg("-ffp-contract=off").args(words("CFLAGS", options.default_c_flags)?);
-    command.args(preprocessing.has_openmp.then_some("-fopenmp")).args(preprocessing.standard_option());
-    let home = job.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    command
+        .arg("-ffp-contract=off")
+        .args(words("CFLAGS", options.default_c_flags)?);
+    command
+        .args(preprocessing.has_openmp.then_some("-fopenmp"))
+        .args(preprocessing.standard_option());
+    let home = job
+        .file
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     command.arg("-iquote").arg(home);
     command.args(preprocessing.arguments());
     // A relative path must not be taken for an option.
     command.args(
-        [source].into_iter().chain(job.others.iter().map(PathBuf::as_path)).map(|file| Path::new(".").join(file)),
+        [source]
+            .into_iter()
+            .chain(job.others.iter().map(PathBuf::as_path))
+            .map(|file| Path::new(".").join(file)),
     );
     if let Some(kernels) = kernels {
         let object = binary.with_extension("o");
         succeed(command.args(["-r", "-nostdlib", "-o"]).arg(&object), source)?;
         command = program("NVCC", "nvcc")?;
-        command.arg("--fmad=false").args(words("NVCCFLAGS", "-O3")?).arg(object).arg(kernels);
+        command
+            .arg("--fmad=false")
+            .args(words("NVCCFLAGS", "-O3")?)
+            .arg(object)
+            .arg(kernels);
         command.args(options.openmp.then_some("-Xcompiler=-fopenmp"));
     }
     command.arg("-o").arg(binary).args(words("LDLIBS", "")?);
     succeed(
-        command.args((options.target == Target::OpenCl).then_some("-lOpenCL")).arg("-lm"),
+        command
+            .args((options.target == Target::OpenCl).then_some("-lOpenCL"))
+            .arg("-lm"),
         kernels.unwrap_or(source),
     )
 }
@@ -170,7 +268,11 @@ fn succeed(command: &mut Command, source: &Path) -> Result<(), Error> {
     let (output, _) = timed(command)?;
     let failure = || {
         Error::system(
-            &format!("{} failed on {}", command.get_program().display(), source.display()),
+            &format!(
+                "{} failed on {}",
+                command.get_program().display(),
+                source.display()
+            ),
             &format!("\n{}", String::from_utf8_lossy(&output.stderr).trim_end()),
         )
     };
@@ -187,18 +289,30 @@ pub fn launcher(ranks: usize, binary: &Path) -> Result<Command, Error> {
         ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
         ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
     ];
-    command.envs(settings.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    command.envs(
+        settings
+            .into_iter()
+            .filter(|(name, _)| std::env::var_os(name).is_none()),
+    );
     Ok(command)
 }
 
 pub fn timed(command: &mut Command) -> Result<(Output, Duration), Error> {
     let start = Instant::now();
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
     let output = child.and_then(|child| {
         let _listed = Listed::child(&child);
         child.wait_with_output()
     });
-    let output =
-        output.map_err(|error| Error::system(&format!("cannot start {}", command.get_program().display()), &error))?;
+    let output = output.map_err(|error| {
+        Error::system(
+            &format!("cannot start {}", command.get_program().display()),
+            &error,
+        )
+    })?;
     Ok((output, start.elapsed()))
 }

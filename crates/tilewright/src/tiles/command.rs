@@ -16,14 +16,22 @@ use crate::{Error, Target, Tiling, output, progress};
 const MOST_LINES: usize = 40;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tilewright tiles rna_folding.c --tile-size 4 --param n=16 --repair correct")]
+#[command(
+    after_help = "Example:\n  tilewright tiles rna_folding.c --tile-size 4 --param n=16 --repair correct"
+)]
 pub struct Arguments {
     file: PathBuf,
     /// What is done about illegal tiles
     #[arg(long, value_enum, ignore_case = true, default_value = "none")]
     repair: Repair,
     /// Print these relations in isl notation, and not the tile graph
-    #[arg(long, value_enum, ignore_case = true, value_name = "RELATION", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_name = "RELATION",
+        value_delimiter = ','
+    )]
     print: Vec<Relation>,
     /// Print R^K, and not the tile graph
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(0..=10_000))]
@@ -74,10 +82,14 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     };
     let mut findings = Findings::default();
     for relation in arguments.print {
-        findings.relations.push(printed(relation.name(), Some(nest.relation(relation)?)));
+        findings
+            .relations
+            .push(printed(relation.name(), Some(nest.relation(relation)?)));
     }
     if let Some(k) = arguments.power {
-        findings.relations.push(printed(format!("R^{k}"), Some(nest.power(k)?)));
+        findings
+            .relations
+            .push(printed(format!("R^{k}"), Some(nest.power(k)?)));
     }
     if !findings.relations.is_empty() {
         return output::report(&findings, arguments.json);
@@ -87,7 +99,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     if is_listed || arguments.repair == Repair::Merge {
         findings.graph = Some(nest.graph(arguments.repair)?);
     } else {
-        let note = "note: there are too many instances to list the tile graph; --param sets smaller sizes";
+        let note =
+            "note: there are too many instances to list the tile graph; --param sets smaller sizes";
         output::warn(&[note.to_owned()]);
         let is_wanted = arguments.repair == Repair::Correct && nest.open_sizes().is_empty();
         findings.estimated_staying = is_wanted.then(|| nest.estimate_share()).transpose()?;
@@ -96,7 +109,10 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         progress::stage("looking for closed forms that hold at all sizes");
         findings.legal_at_all_sizes = briefly(|| nest.is_always_legal()).ok();
         for relation in [Relation::RTile, Relation::RCycle] {
-            findings.relations.push(printed(relation.name(), briefly(|| nest.relation(relation)).ok()));
+            findings.relations.push(printed(
+                relation.name(),
+                briefly(|| nest.relation(relation)).ok(),
+            ));
         }
     }
     output::report(&findings, arguments.json)
@@ -121,45 +137,91 @@ impl fmt::Display for Findings {
             writeln!(
                 out,
                 "As they are cut, the tiles are {}.",
-                if legal { "legal at all sizes" } else { "illegal at some sizes" }
+                if legal {
+                    "legal at all sizes"
+                } else {
+                    "illegal at some sizes"
+                }
             )?;
         }
-        for Printed { name, relation, exact } in &self.relations {
+        for Printed {
+            name,
+            relation,
+            exact,
+        } in &self.relations
+        {
             match relation {
                 Some(relation) if *exact => writeln!(out, "{name} := {relation};  # exact")?,
-                Some(relation) => {
-                    writeln!(out, "{name} := {relation};  # not exact: it rests on a superset of a closure")?
-                }
+                Some(relation) => writeln!(
+                    out,
+                    "{name} := {relation};  # not exact: it rests on a superset of a closure"
+                )?,
                 None => writeln!(out, "# {name} has no closed form within isl's budget")?,
             }
         }
         if let Some(share) = self.estimated_staying {
-            writeln!(out, "After correction about {:.0} % of the instances stay in their tile.", 100.0 * share)?;
+            writeln!(
+                out,
+                "After correction about {:.0} % of the instances stay in their tile.",
+                100.0 * share
+            )?;
         }
-        self.graph
-            .iter()
-            .try_for_each(|graph| write!(out, "{}{graph}", if self.relations.is_empty() { "" } else { "\n" }))
+        self.graph.iter().try_for_each(|graph| {
+            write!(
+                out,
+                "{}{graph}",
+                if self.relations.is_empty() { "" } else { "\n" }
+            )
+        })
     }
 }
 
 impl fmt::Display for Graph {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instances: usize = self.tiles.iter().map(|tile| tile.points).sum();
-        let sizes = self.sizes.iter().map(|(name, value)| format!(", {name} = {value}")).join("");
-        writeln!(out, "{instances} instances in {} tiles{sizes}", self.tiles.len())?;
+        let sizes = self
+            .sizes
+            .iter()
+            .map(|(name, value)| format!(", {name} = {value}"))
+            .join("");
+        writeln!(
+            out,
+            "{instances} instances in {} tiles{sizes}",
+            self.tiles.len()
+        )?;
         let verdict = match (self.legal, self.on_cycle.is_empty()) {
             (true, _) => "legal: the tiles may run in lexicographic order",
-            (false, true) => "illegal in lexicographic order, and legal in that of the free schedule",
+            (false, true) => {
+                "illegal in lexicographic order, and legal in that of the free schedule"
+            }
             (false, false) => "illegal in any order: the tile graph has a cycle",
         };
-        let mut facts =
-            vec![verdict.to_owned(), format!("{:.1} % of the instances stay in their tile", 100.0 * self.staying)];
+        let mut facts = vec![
+            verdict.to_owned(),
+            format!(
+                "{:.1} % of the instances stay in their tile",
+                100.0 * self.staying
+            ),
+        ];
         if let Some((path, average)) = self.critical_path.zip(self.average_parallelism) {
-            facts.push(format!("critical path of {path} tiles, average parallelism {average:.2}"));
+            facts.push(format!(
+                "critical path of {path} tiles, average parallelism {average:.2}"
+            ));
         }
-        facts.push(format!("slices that need no synchronisation: {}", self.slices));
+        facts.push(format!(
+            "slices that need no synchronisation: {}",
+            self.slices
+        ));
         section(out, "Verdict", facts)?;
-        section(out, if self.on_cycle.is_empty() { "A backward edge" } else { "A cycle" }, &self.fault)?;
+        section(
+            out,
+            if self.on_cycle.is_empty() {
+                "A backward edge"
+            } else {
+                "A cycle"
+            },
+            &self.fault,
+        )?;
         let tiles = self.tiles.iter().map(|tile| {
             format!(
                 "{:?}  {} points{}",
@@ -170,8 +232,16 @@ impl fmt::Display for Graph {
         });
         section(out, "Tiles", shortened(tiles))?;
         for (heading, pairs) in [("R_TILE", &self.r_tile), ("R_CYCLE", &self.r_cycle)] {
-            section(out, heading, shortened(pairs.iter().map(|(from, to)| format!("{from:?} -> {to:?}"))))?;
+            section(
+                out,
+                heading,
+                shortened(pairs.iter().map(|(from, to)| format!("{from:?} -> {to:?}"))),
+            )?;
         }
-        section(out, "Tiles on a cycle", shortened(self.on_cycle.iter().map(|id| format!("{id:?}"))))
+        section(
+            out,
+            "Tiles on a cycle",
+            shortened(self.on_cycle.iter().map(|id| format!("{id:?}"))),
+        )
     }
 }

@@ -56,7 +56,8 @@ impl Nest {
     pub fn graph(&self, repair: Repair) -> Result<Graph, Error> {
         let sizes = self.step(|| {
             self.listed_sizes()?.ok_or_else(|| {
-                let message = format!("there are over {MOST_LISTED:e} instances and dependences to list");
+                let message =
+                    format!("there are over {MOST_LISTED:e} instances and dependences to list");
                 model::Error::unsupported(None, message, "give smaller sizes with --param")
             })
         })?;
@@ -71,24 +72,49 @@ impl Nest {
             Repair::Correct => instances.correct(&original),
             Repair::Merge => TileGraph::new(&instances, &original).merged(),
         };
-        let (graph, count) = (TileGraph::new(&instances, &repaired), instances.all.len());
+        let graph = TileGraph::new(&instances, &repaired);
+        let count = instances.all.len();
         let id = |tile: usize| graph.tiles[tile].id.clone();
-        let staying = (0..count).filter(|number| original.id(*number) == repaired.id(*number)).count();
+        let staying = (0..count)
+            .filter(|number| original.id(*number) == repaired.id(*number))
+            .count();
         let (critical_path, average_parallelism) = graph.parallelism().unzip();
-        let fault = graph.fault().unwrap_or_default().into_iter().tuple_windows();
+        let fault = graph
+            .fault()
+            .unwrap_or_default()
+            .into_iter()
+            .tuple_windows();
         Ok(Graph {
             sizes: sizes.into_iter().collect(),
             legal: graph.is_legal(),
             tiles: graph
                 .tiles
                 .iter()
-                .map(|it| Tile { id: it.id.clone(), points: it.points, level: it.level })
+                .map(|it| Tile {
+                    id: it.id.clone(),
+                    points: it.points,
+                    level: it.level,
+                })
                 .collect(),
-            r_tile: graph.r_tile.keys().map(|(from, to)| (id(*from), id(*to))).collect(),
-            r_cycle: graph.r_cycle().into_iter().map(|(from, to)| (id(from), id(to))).collect(),
+            r_tile: graph
+                .r_tile
+                .keys()
+                .map(|(from, to)| (id(*from), id(*to)))
+                .collect(),
+            r_cycle: graph
+                .r_cycle()
+                .into_iter()
+                .map(|(from, to)| (id(from), id(to)))
+                .collect(),
             on_cycle: graph.on_cycle().into_iter().map(id).collect(),
-            fault: fault.map(|pair| self.describe_edge(&instances, &graph, pair)).collect(),
-            staying: if count == 0 { 1.0 } else { staying as f64 / count as f64 },
+            fault: fault
+                .map(|pair| self.describe_edge(&instances, &graph, pair))
+                .collect(),
+            staying: if count == 0 {
+                1.0
+            } else {
+                staying as f64 / count as f64
+            },
             critical_path,
             average_parallelism,
             slices: instances.slices().into_iter().unique().count(),
@@ -97,12 +123,28 @@ impl Nest {
 
     /// A value for every parameter. `None` if there is too much to list at the given ones.
     pub(super) fn listed_sizes(&self) -> model::Result<Option<Vec<(String, i64)>>> {
-        let widest = self.tiles.sides.iter().flatten().copied().max().filter(|side| *side > 0);
+        let widest = self
+            .tiles
+            .sides
+            .iter()
+            .flatten()
+            .copied()
+            .max()
+            .filter(|side| *side > 0);
         let mut length = 3 * widest.unwrap_or(DEFAULT_SIZE / 8);
         loop {
-            let open = self.open_sizes().into_iter().map(|name| (name.clone(), length));
-            let (sizes, mut count) = (self.sizes.iter().cloned().chain(open).collect_vec(), 0.0);
-            for relation in self.tiles.of.values().chain(self.dependences.iter().map(|it| &it.relation)) {
+            let open = self
+                .open_sizes()
+                .into_iter()
+                .map(|name| (name.clone(), length));
+            let sizes = self.sizes.iter().cloned().chain(open).collect_vec();
+            let mut count = 0.0;
+            for relation in self
+                .tiles
+                .of
+                .values()
+                .chain(self.dependences.iter().map(|it| &it.relation))
+            {
                 count += relation.at(&sizes)?.wrap()?.estimate_count()?;
             }
             if count <= MOST_BY_DEFAULT || length <= 2 || self.open_sizes().is_empty() {
@@ -113,18 +155,36 @@ impl Nest {
     }
 
     pub(super) fn open_sizes(&self) -> Vec<&String> {
-        self.scop.parameters.iter().filter(|name| self.sizes.iter().all(|(given, _)| given != *name)).collect()
+        self.scop
+            .parameters
+            .iter()
+            .filter(|name| self.sizes.iter().all(|(given, _)| given != *name))
+            .collect()
     }
 
-    fn describe_edge(&self, instances: &Instances, graph: &TileGraph, (from, to): (usize, usize)) -> String {
+    fn describe_edge(
+        &self,
+        instances: &Instances,
+        graph: &TileGraph,
+        (from, to): (usize, usize),
+    ) -> String {
         let edge = graph.r_tile[&(from, to)];
         let dependence = &self.dependences[edge.dependence as usize];
         let [source, sink] = [edge.source, edge.sink].map(|number| {
             let instance = &instances.all[number as usize];
-            format!("{}{:?}", self.scop[instance.statement].name, instance.coordinates)
+            format!(
+                "{}{:?}",
+                self.scop[instance.statement].name, instance.coordinates
+            )
         });
-        let array = dependence.array.iter().map(|array| format!(" on {}", self.scop[*array].name)).join("");
-        let (from, to, kind) = (&graph.tiles[from].id, &graph.tiles[to].id, dependence.kind.noun());
+        let array = dependence
+            .array
+            .iter()
+            .map(|array| format!(" on {}", self.scop[*array].name))
+            .join("");
+        let from = &graph.tiles[from].id;
+        let to = &graph.tiles[to].id;
+        let kind = dependence.kind.noun();
         format!("{from:?} -> {to:?}, by the {kind} dependence {source} -> {sink}{array}")
     }
 }

@@ -78,23 +78,46 @@ pub struct Nest {
 
 impl Nest {
     /// Cuts the loops of a file as the options' `tile_sizes`, `shape` or `tile_map` say.
-    pub fn read(file: impl AsRef<Path>, options: &Options, selection: &Selection) -> Result<Nest, Error> {
-        budget::for_command(options.time_limit, || Nest::of(&Input::read(file.as_ref(), options)?, options, selection))
+    pub fn read(
+        file: impl AsRef<Path>,
+        options: &Options,
+        selection: &Selection,
+    ) -> Result<Nest, Error> {
+        budget::for_command(options.time_limit, || {
+            Nest::of(&Input::read(file.as_ref(), options)?, options, selection)
+        })
     }
 
-    pub(crate) fn of(input: &Input, options: &Options, selection: &Selection) -> Result<Nest, Error> {
+    pub(crate) fn of(
+        input: &Input,
+        options: &Options,
+        selection: &Selection,
+    ) -> Result<Nest, Error> {
         crate::pipeline::require_models(input, options)?;
         let scop = input.region(selection.position())?;
         let cut = || -> model::Result<Nest> {
-            let (order, tiler) = (selection.order(scop)?, options.for_tiler(&input.sizes));
+            let order = selection.order(scop)?;
+            let tiler = options.for_tiler(&input.sizes);
             let mut found = match selection.relax {
                 true => relaxed_dependences(scop, &order, tiler.reordering, &|_| true)?,
                 false => dependences(scop, &order)?,
             };
             found.retain(|dependence| dependence.kind != DependenceKind::Reduction);
             let tiles = Tiles::cut(&order, &tiler.closure.shape, &tiler.tile_sizes)?;
-            let sizes = input.sizes.iter().filter(|(name, _)| scop.parameters.contains(name)).cloned().collect();
-            Ok(Nest { source: input.source.clone(), scop: scop.clone(), order, dependences: found, tiles, sizes })
+            let sizes = input
+                .sizes
+                .iter()
+                .filter(|(name, _)| scop.parameters.contains(name))
+                .cloned()
+                .collect();
+            Ok(Nest {
+                source: input.source.clone(),
+                scop: scop.clone(),
+                order,
+                dependences: found,
+                tiles,
+                sizes,
+            })
         };
         cut().map_err(|error| input.error(error, Some(scop.span)))
     }
@@ -124,13 +147,26 @@ impl Selection {
     fn order(&self, scop: &Scop) -> model::Result<Tree> {
         let find = |name: &String| {
             scop.statement_named(name).ok_or_else(|| {
-                let hint = format!("it has {}", scop.statements.iter().map(|it| &it.name).join(", "));
-                model::Error::invalid(None, format!("the region has no statement named `{name}`"), hint)
+                let hint = format!(
+                    "it has {}",
+                    scop.statements.iter().map(|it| &it.name).join(", ")
+                );
+                model::Error::invalid(
+                    None,
+                    format!("the region has no statement named `{name}`"),
+                    hint,
+                )
             })
         };
         match self.statements.is_empty() {
             true => Ok(scop.order.clone()),
-            false => scop.order.only(&self.statements.iter().map(find).collect::<model::Result<Vec<_>>>()?),
+            false => scop.order.only(
+                &self
+                    .statements
+                    .iter()
+                    .map(find)
+                    .collect::<model::Result<Vec<_>>>()?,
+            ),
         }
     }
 }

@@ -54,7 +54,10 @@ pub struct Answer {
 impl Relation {
     /// As the literature writes it.
     pub fn name(self) -> String {
-        let flag = self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+        let flag = self
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default();
         flag.to_ascii_uppercase().replace('-', "_")
     }
 }
@@ -63,30 +66,50 @@ impl Nest {
     /// Fails if isl finds no closed form within its budget.
     pub fn relation(&self, wanted: Relation) -> Result<Answer, Error> {
         let corrected = |part: fn(Correction) -> UnionMap| {
-            let Reach { relation, is_exact, .. } = self.closure()?;
+            let Reach {
+                relation, is_exact, ..
+            } = self.closure()?;
             Ok((part(self.tiles.correction(&relation)?), is_exact))
         };
-        let uncorrected =
-            |part: fn(Correction) -> UnionMap| Ok((part(self.tiles.correction(&UnionMap::from_maps([])?)?), true));
+        let uncorrected = |part: fn(Correction) -> UnionMap| {
+            Ok((
+                part(self.tiles.correction(&UnionMap::from_maps([])?)?),
+                true,
+            ))
+        };
         self.answer(|| {
             let r = united(&self.dependences)?;
             match wanted {
-                Relation::CommonSpace => Ok((UnionMap::from_maps(common_space(&self.order)?.values())?, true)),
+                Relation::CommonSpace => Ok((
+                    UnionMap::from_maps(common_space(&self.order)?.values())?,
+                    true,
+                )),
                 Relation::R => Ok((r, true)),
                 Relation::CommonR => {
                     let common = UnionMap::from_maps(common_space(&self.order)?.values())?;
                     Ok((r.apply_domain(&common)?.apply_range(&common)?, true))
                 }
                 Relation::RPlus => {
-                    let (Reach { relation, is_exact, .. }, all) = (self.closure()?, self.instances()?);
-                    Ok((relation.intersect_domain(&all)?.intersect_range(&all)?, is_exact))
+                    let Reach {
+                        relation, is_exact, ..
+                    } = self.closure()?;
+                    let all = self.instances()?;
+                    Ok((
+                        relation.intersect_domain(&all)?.intersect_range(&all)?,
+                        is_exact,
+                    ))
                 }
-                Relation::RPower => Ok(r.coalesce()?.power().map(|it| (it.relation, it.is_exact))?),
+                Relation::RPower => {
+                    Ok(r.coalesce()?.power().map(|it| (it.relation, it.is_exact))?)
+                }
                 Relation::RTile => Ok((self.tiles.r_tile(&r)?.to_union()?, true)),
                 Relation::RCycle | Relation::OnCycle => {
                     let (cycles, on_cycle) = self.tiles.r_cycle(&self.tiles.r_tile(&r)?)?;
-                    let relation =
-                        if wanted == Relation::RCycle { cycles.relation } else { on_cycle.identity()?.to_union()? };
+                    let relation = if wanted == Relation::RCycle {
+                        cycles.relation
+                    } else {
+                        on_cycle.identity()?.to_union()?
+                    };
                     Ok((relation, cycles.is_exact))
                 }
                 Relation::Tile => Ok((self.tiles.relation()?.reverse()?, true)),
@@ -102,8 +125,12 @@ impl Nest {
     /// `R^k`, the pairs that a path of exactly `k` dependences joins. It is always exact.
     pub fn power(&self, k: u32) -> Result<Answer, Error> {
         self.answer(|| {
-            let (r, none) = (united(&self.dependences)?, self.instances()?.identity()?);
-            Ok(((0..k).try_fold(none, |paths, _| paths.apply_range(&r)?.coalesce())?, true))
+            let r = united(&self.dependences)?;
+            let none = self.instances()?.identity()?;
+            Ok((
+                (0..k).try_fold(none, |paths, _| paths.apply_range(&r)?.coalesce())?,
+                true,
+            ))
         })
     }
 
@@ -115,25 +142,47 @@ impl Nest {
     /// About the share of the instances that correction leaves in their tile, without listing them.
     pub(super) fn estimate_share(&self) -> Result<f64, Error> {
         self.step(|| {
-            let closure = reach(&self.scop, &self.order, &self.dependences, &[Via::Axes, Via::Cells, Via::Instances])?;
-            self.tiles.share_in_common(&self.tiles.corrected(&closure.relation)?, &self.sizes)
+            let closure = reach(
+                &self.scop,
+                &self.order,
+                &self.dependences,
+                &[Via::Axes, Via::Cells, Via::Instances],
+            )?;
+            self.tiles
+                .share_in_common(&self.tiles.corrected(&closure.relation)?, &self.sizes)
         })
     }
 
-    fn answer(&self, find: impl FnOnce() -> model::Result<(UnionMap, bool)>) -> Result<Answer, Error> {
+    fn answer(
+        &self,
+        find: impl FnOnce() -> model::Result<(UnionMap, bool)>,
+    ) -> Result<Answer, Error> {
         self.step(|| {
             let (relation, is_exact) = find()?;
-            let fixed =
-                relation.maps()?.iter().map(|map| map.at(&self.sizes)?.coalesce()).collect::<Result<Vec<_>, _>>()?;
-            Ok(Answer { relation: UnionMap::from_maps(&fixed)?, is_exact })
+            let fixed = relation
+                .maps()?
+                .iter()
+                .map(|map| map.at(&self.sizes)?.coalesce())
+                .collect::<Result<Vec<_>, _>>()?;
+            Ok(Answer {
+                relation: UnionMap::from_maps(&fixed)?,
+                is_exact,
+            })
         })
     }
 
     fn closure(&self) -> model::Result<Reach> {
-        reach(&self.scop, &self.order, &self.dependences, &[Via::Instances, Via::Axes, Via::Cells])
+        reach(
+            &self.scop,
+            &self.order,
+            &self.dependences,
+            &[Via::Instances, Via::Axes, Via::Cells],
+        )
     }
 
     fn instances(&self) -> model::Result<UnionSet> {
-        Ok(UnionSet::from_sets(self.order.leaves().into_iter().map(|leaf| &leaf.instances))?)
+        Ok(UnionSet::from_sets(
+            self.order.leaves().into_iter().map(|leaf| &leaf.instances),
+        )?)
     }
 }

@@ -7,11 +7,17 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub fn data(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../data").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../data")
+        .join(relative)
 }
 
 pub fn programs(folder: &str) -> Vec<PathBuf> {
-    let mut found: Vec<_> = data(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut found: Vec<_> = data(folder)
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     found.retain(|path| path.extension().unwrap() == "c");
     found.sort();
     assert!(!found.is_empty());
@@ -35,8 +41,16 @@ pub fn scratch(name: &str, contents: impl AsRef<[u8]>) -> Scratch {
 pub fn tilewright(command: &str, file: &Path) -> Output {
     let words = shlex::split(command).unwrap();
     let mut program = Command::new(env!("CARGO_BIN_EXE_tilewright"));
-    program.env("OMPI_MCA_pml", "ob1").env("OMP_WAIT_POLICY", "passive").env("CFLAGS", "-O1 -DTILEWRIGHT_STRICT");
-    program.arg(&words[0]).arg(file).args(&words[1..]).output().unwrap()
+    program
+        .env("OMPI_MCA_pml", "ob1")
+        .env("OMP_WAIT_POLICY", "passive")
+        .env("CFLAGS", "-O1 -DTILEWRIGHT_STRICT");
+    program
+        .arg(&words[0])
+        .arg(file)
+        .args(&words[1..])
+        .output()
+        .unwrap()
 }
 
 pub fn text(bytes: &[u8]) -> String {
@@ -45,13 +59,25 @@ pub fn text(bytes: &[u8]) -> String {
 
 pub fn succeed(command: &str, file: &Path) -> String {
     let output = tilewright(command, file);
-    assert!(output.status.success(), "{command} {}:\n{}{}", file.display(), text(&output.stdout), text(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command} {}:\n{}{}",
+        file.display(),
+        text(&output.stdout),
+        text(&output.stderr)
+    );
     text(&output.stdout)
 }
 
 pub fn refusal(command: &str, file: &Path) -> String {
     let output = tilewright(command, file);
-    assert_eq!(output.status.code(), Some(1), "{command} {}: {}", file.display(), text(&output.stderr));
+    assert_eq!(
+        output.status.code(),
+        Some(1),
+        "{command} {}: {}",
+        file.display(),
+        text(&output.stderr)
+    );
     text(&output.stderr)
 }
 

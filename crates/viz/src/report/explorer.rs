@@ -21,15 +21,23 @@ struct View {
 
 /// A solid has nothing to point at, so a plane through it stands in, unless the solid was asked for.
 fn scene<'a>(nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
-    let (whole, mut plane) = (Scene::new(nest, style)?, style.clone());
+    let whole = Scene::new(nest, style)?;
+    let mut plane = style.clone();
     let axes = style.selection.axes_of(&nest.statements)?;
-    if whole.has_points() || style.tiles_only || !style.selection.axes.is_empty() || axes.len() < 3 {
+    if whole.has_points() || style.tiles_only || !style.selection.axes.is_empty() || axes.len() < 3
+    {
         return Ok(whole);
     }
-    let dullest = axes.iter().rposition(|axis| !style.selection.preferred.contains(axis)).unwrap_or(2);
+    let dullest = axes
+        .iter()
+        .rposition(|axis| !style.selection.preferred.contains(axis))
+        .unwrap_or(2);
     plane.selection.axes = axes;
     plane.selection.axes.remove(dullest);
-    Ok(Scene::new(nest, &plane).ok().filter(Scene::has_points).unwrap_or(whole))
+    Ok(Scene::new(nest, &plane)
+        .ok()
+        .filter(Scene::has_points)
+        .unwrap_or(whole))
 }
 
 impl Explorer {
@@ -41,9 +49,17 @@ impl Explorer {
             picture: scene.picture_of(heading, &[tiling]),
         };
         // The facts are about the instances that can be pointed at, and their neighbours outside the slice.
-        let links = nest.dependences.iter().filter(|ends| ends.iter().any(|end| scene.shows(*end))).collect_vec();
+        let links = nest
+            .dependences
+            .iter()
+            .filter(|ends| ends.iter().any(|end| scene.shows(*end)))
+            .collect_vec();
         let shown = (0..nest.instances.len()).filter(|instance| scene.shows(*instance));
-        let known = shown.chain(links.iter().copied().flatten().copied()).sorted().dedup().collect_vec();
+        let known = shown
+            .chain(links.iter().copied().flatten().copied())
+            .sorted()
+            .dedup()
+            .collect_vec();
         let tiling = |tiling: &Tiling| {
             let tiles = known.iter().map(|instance| tiling.tile(*instance));
             json!({
@@ -51,14 +67,22 @@ impl Explorer {
                 "illegal": links.iter().positions(|ends| tiling.is_illegal(**ends)).collect_vec(),
             })
         };
-        let ranks = nest.placement.as_ref().map(|it| known.iter().map(|at| it.rank_of[*at].to_string()).collect_vec());
+        let ranks = nest.placement.as_ref().map(|it| {
+            known
+                .iter()
+                .map(|at| it.rank_of[*at].to_string())
+                .collect_vec()
+        });
         let facts = json!({
             "names": known.iter().map(|instance| nest.name(*instance)).collect_vec(),
             "ranks": ranks,
             "links": links.iter().map(|ends| ends.map(|end| known.partition_point(|other| *other < end))).collect_vec(),
             "tilings": nest.tilings.iter().map(tiling).collect_vec(),
         });
-        Ok(Explorer { views: nest.tilings.iter().map(view).collect(), facts })
+        Ok(Explorer {
+            views: nest.tilings.iter().map(view).collect(),
+            facts,
+        })
     }
 
     pub(super) fn html(&self) -> Result<Markup> {

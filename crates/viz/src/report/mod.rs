@@ -95,10 +95,16 @@ const SECTIONS: [(&str, &str); 5] = [
 
 impl Report {
     pub fn html(&self) -> Result<String> {
-        let regions: Vec<_> =
-            (1..).zip(&self.regions).map(|(number, it)| it.html(number, self.regions.len() > 1)).try_collect()?;
+        let regions: Vec<_> = (1..)
+            .zip(&self.regions)
+            .map(|(number, it)| it.html(number, self.regions.len() > 1))
+            .try_collect()?;
         let lines = self.source.trim_start_matches('\u{feff}').lines();
-        let is_in_region = |line: usize| self.regions.iter().any(|it| (it.lines[0]..=it.lines[1]).contains(&line));
+        let is_in_region = |line: usize| {
+            self.regions
+                .iter()
+                .any(|it| (it.lines[0]..=it.lines[1]).contains(&line))
+        };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -150,7 +156,8 @@ impl Report {
 }
 
 fn part<T>(part: &Part<T>, show: impl FnOnce(&T) -> Result<Markup>) -> Result<Markup> {
-    part.as_ref().map_or_else(|why| Ok(html! { pre.missing { (why) } }), show)
+    part.as_ref()
+        .map_or_else(|why| Ok(html! { pre.missing { (why) } }), show)
 }
 
 fn long(text: &str) -> Markup {
@@ -158,16 +165,20 @@ fn long(text: &str) -> Markup {
 }
 
 fn picture(picture: &Part<Picture>) -> Result<Markup> {
-    part(picture, |picture| Ok(html! { figure { (PreEscaped(picture.svg()?)) } }))
+    part(picture, |picture| {
+        Ok(html! { figure { (PreEscaped(picture.svg()?)) } })
+    })
 }
 
 impl Region {
     fn html(&self, number: usize, is_one_of_several: bool) -> Result<Markup> {
-        let ranks = html! { (picture(&self.owners)?) (part(&self.exchanges, |all| Ok(exchanges(all)))?) };
+        let ranks =
+            html! { (picture(&self.owners)?) (part(&self.exchanges, |all| Ok(exchanges(all)))?) };
         let bodies = [
             part(&self.tiles, Explorer::html)?,
             self.explanation.dependences(),
-            self.explanation.schedule(self.scheduled.as_ref().map(Picture::svg).transpose()?),
+            self.explanation
+                .schedule(self.scheduled.as_ref().map(Picture::svg).transpose()?),
             picture(&self.graph)?,
             ranks,
         ];
@@ -219,7 +230,9 @@ impl Explanation {
 
     fn schedule(&self, picture: Option<String>) -> Markup {
         let candidate = |it: &Candidate| {
-            let cost = it.cost.map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
+            let cost = it
+                .cost
+                .map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
             html! { tr.chosen[it.chosen] {
                 td { (it.statements) }
                 td { (it.strategy) }

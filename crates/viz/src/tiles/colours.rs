@@ -21,7 +21,11 @@ pub struct Colours<'a> {
 }
 
 impl<'a> Colours<'a> {
-    pub fn new(nest: &'a Nest, colouring: Colouring, cells: &HashMap<Cell, usize>) -> Result<Colours<'a>> {
+    pub fn new(
+        nest: &'a Nest,
+        colouring: Colouring,
+        cells: &HashMap<Cell, usize>,
+    ) -> Result<Colours<'a>> {
         let levels = nest.tilings.iter().filter_map(Tiling::levels).max();
         let scale = match (colouring, levels, &nest.placement) {
             (Colouring::Tile, ..) => Scale::unordered(AREAS.len()),
@@ -30,20 +34,45 @@ impl<'a> Colours<'a> {
             (Colouring::Rank, _, Some(placement)) => Scale::unordered(placement.ranks),
             (Colouring::Level, None, _) if !nest.tilings.is_empty() => {
                 let hint = "add --repair correct or --repair merge";
-                return Err(Error::refused("the tiles form a cycle, so they have no levels", hint));
+                return Err(Error::refused(
+                    "the tiles form a cycle, so they have no levels",
+                    hint,
+                ));
             }
-            _ => return Err(Error::refused("there are no levels or ranks to colour by", "leave --colour out")),
+            _ => {
+                return Err(Error::refused(
+                    "there are no levels or ranks to colour by",
+                    "leave --colour out",
+                ));
+            }
         };
-        let of_id = if colouring == Colouring::Tile { tell_apart(nest, cells) } else { BTreeMap::new() };
-        Ok(Colours { nest, colouring, scale, of_id })
+        let of_id = if colouring == Colouring::Tile {
+            tell_apart(nest, cells)
+        } else {
+            BTreeMap::new()
+        };
+        Ok(Colours {
+            nest,
+            colouring,
+            scale,
+            of_id,
+        })
     }
 
     pub fn of(&self, tiling: &Tiling, instance: usize) -> RGBColor {
         match (self.colouring, &self.nest.placement) {
             (Colouring::Statement, _) => self.scale.colour(self.nest.instances[instance].statement),
-            (Colouring::Level, _) => tiling.tile(instance).level.map_or(PALE, |level| self.scale.colour(level)),
+            (Colouring::Level, _) => tiling
+                .tile(instance)
+                .level
+                .map_or(PALE, |level| self.scale.colour(level)),
             (Colouring::Rank, Some(placement)) => self.scale.of_rank(placement.rank_of[instance]),
-            _ => self.scale.colour(self.of_id.get(&tiling.tile(instance).id[..]).copied().unwrap_or(0)),
+            _ => self.scale.colour(
+                self.of_id
+                    .get(&tiling.tile(instance).id[..])
+                    .copied()
+                    .unwrap_or(0),
+            ),
         }
     }
 
@@ -51,7 +80,8 @@ impl<'a> Colours<'a> {
         match (self.colouring, &self.nest.placement) {
             (Colouring::Statement, _) => {
                 let statements = self.nest.statements.iter().enumerate();
-                statements.for_each(|(number, it)| legend.swatch(self.scale.colour(number), &it.name));
+                statements
+                    .for_each(|(number, it)| legend.swatch(self.scale.colour(number), &it.name));
             }
             (Colouring::Level, _) => {
                 self.scale.explain(legend, "level");
@@ -76,7 +106,9 @@ fn tell_apart<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a 
     let mut touching = vec![BTreeSet::new(); nest.tilings.len()];
     for ([floor, row, column], instance) in cells {
         let near = [[0, 0, 1], [0, 1, 0], [0, 1, 1], [0, 1, -1], [1, 0, 0]];
-        let near = near.iter().filter_map(|[up, back, right]| cells.get(&[floor + up, row + back, column + right]));
+        let near = near
+            .iter()
+            .filter_map(|[up, back, right]| cells.get(&[floor + up, row + back, column + right]));
         for other in near {
             for (tiling, touching) in nest.tilings.iter().zip(&mut touching) {
                 let pair = [tiling.tile_of[*instance], tiling.tile_of[*other]];
@@ -87,17 +119,29 @@ fn tell_apart<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a 
         }
     }
     for (tiling, touching) in nest.tilings.iter().zip(touching) {
-        for [first, second] in touching.into_iter().map(|pair| pair.map(|tile| &tiling.tiles[tile].id[..])) {
+        for [first, second] in touching
+            .into_iter()
+            .map(|pair| pair.map(|tile| &tiling.tiles[tile].id[..]))
+        {
             neighbours.entry(first).or_default().insert(second);
             neighbours.entry(second).or_default().insert(first);
         }
     }
-    let (mut colours, mut uses) = (BTreeMap::new(), [0; AREAS.len()]);
+    let mut colours = BTreeMap::new();
+    let mut uses = [0; AREAS.len()];
     for (id, others) in &neighbours {
-        let taken = others.iter().filter_map(|other| colours.get(other)).copied().counts();
+        let taken = others
+            .iter()
+            .filter_map(|other| colours.get(other))
+            .copied()
+            .counts();
         // While there are many tiles, the two colours nearest to the warning's are the last resort.
         let badness = |colour: &usize| {
-            (taken.get(colour).copied(), *colour >= 6 && neighbours.len() > AREAS.len(), uses[*colour])
+            (
+                taken.get(colour).copied(),
+                *colour >= 6 && neighbours.len() > AREAS.len(),
+                uses[*colour],
+            )
         };
         let colour = (0..AREAS.len()).min_by_key(badness).unwrap_or(0);
         uses[colour] += 1;

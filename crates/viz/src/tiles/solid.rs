@@ -23,9 +23,21 @@ struct Face {
 
 /// The top, the front and the right of a cell.
 const FACES: [Face; 3] = [
-    Face { axis: 0, way: 1, light: (PAPER, 0.35) },
-    Face { axis: 1, way: -1, light: (PAPER, 0.0) },
-    Face { axis: 2, way: 1, light: (INK, 0.16) },
+    Face {
+        axis: 0,
+        way: 1,
+        light: (PAPER, 0.35),
+    },
+    Face {
+        axis: 1,
+        way: -1,
+        light: (PAPER, 0.0),
+    },
+    Face {
+        axis: 2,
+        way: 1,
+        light: (INK, 0.16),
+    },
 ];
 
 fn shifted(mut cell: Cell, axis: usize, distance: i64) -> Cell {
@@ -42,11 +54,16 @@ pub fn surface(
     group: &dyn Fn(usize) -> Drawing,
 ) -> Drawing {
     let surface = Surface { stage, cells, look };
-    let exposed = cells.iter().filter(|(cell, _)| FACES.iter().any(|face| surface.is_open(**cell, face)));
+    let exposed = cells
+        .iter()
+        .filter(|(cell, _)| FACES.iter().any(|face| surface.is_open(**cell, face)));
     // From the back, the bottom and the left, so that what is nearer covers the rest.
     let exposed = exposed.sorted_by_key(|([floor, row, column], _)| (-row, *floor, *column));
     let mut solid = Drawing::named("solid");
-    for (tile, run) in &exposed.map(|(cell, instance)| (*cell, look(*instance))).chunk_by(|(_, (tile, _))| *tile) {
+    for (tile, run) in &exposed
+        .map(|(cell, instance)| (*cell, look(*instance)))
+        .chunk_by(|(_, (tile, _))| *tile)
+    {
         let mut faces = group(tile);
         for (cell, own) in run {
             FACES
@@ -71,16 +88,26 @@ impl Surface<'_> {
     }
 
     fn face(&self, drawing: &mut Drawing, cell: Cell, (tile, colour): Look, face: &Face) {
-        let (first, second) = ((face.axis + 1) % 3, (face.axis + 2) % 3);
+        let first = (face.axis + 1) % 3;
+        let second = (face.axis + 2) % 3;
         let sides = [(first, -1), (second, -1), (first, 1), (second, 1)];
         let beside = sides.map(|(along, distance)| {
             let other = shifted(cell, along, distance);
-            self.cells.get(&other).filter(|_| self.is_open(other, face)).map(|instance| (self.look)(*instance))
+            self.cells
+                .get(&other)
+                .filter(|_| self.is_open(other, face))
+                .map(|instance| (self.look)(*instance))
         });
         // A face overlaps those that continue it, or the page would show between them.
         let reach = |side: usize| {
             let overlap = (0.5 / self.stage.steps[sides[side].0].length()).min(0.5);
-            sides[side].1 as f64 * (0.5 + if beside[side] == Some((tile, colour)) { overlap } else { 0.0 })
+            sides[side].1 as f64
+                * (0.5
+                    + if beside[side] == Some((tile, colour)) {
+                        overlap
+                    } else {
+                        0.0
+                    })
         };
         let corners = [(0, 3), (0, 1), (2, 1), (2, 3)].map(|(side, other)| {
             let mut position = cell.map(|coordinate| coordinate as f64);
@@ -91,7 +118,11 @@ impl Surface<'_> {
         });
         drawing.area(corners.to_vec(), mix(colour, face.light.0, face.light.1));
         for side in (0..4).filter(|side| beside[*side].is_none_or(|(other, _)| other != tile)) {
-            drawing.line(vec![corners[side], corners[(side + 1) % 4]], mix(colour, INK, 0.7), 0.9);
+            drawing.line(
+                vec![corners[side], corners[(side + 1) % 4]],
+                mix(colour, INK, 0.7),
+                0.9,
+            );
         }
     }
 }

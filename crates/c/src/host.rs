@@ -1,12 +1,10 @@
-//! What surrounds a region: the user's C file, or a whole program made for it.
+//! What surrounds a region: the user's C file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tilewright_isl::Set;
-
-use crate::{Expr, Operand, Refusal, Span};
+use tilewright_model::{ArrayId, Refusal, Span};
 
 /// What the generated text must know of the user's file.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -45,25 +43,11 @@ impl Host {
 
     /// The name that a file-scope name of the user's gets if it may clash with ours or MPI's.
     pub fn substitute(name: &str) -> Option<String> {
-        let clashes = ["tw_", "TW_", "MPI_", "PMPI_", "OMPI_", "ompi_"].iter().any(|prefix| name.starts_with(prefix));
+        let clashes = ["tw_", "TW_", "MPI_", "PMPI_", "OMPI_", "ompi_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
         clashes.then(|| format!("tilewright_users_{name}"))
     }
-}
-
-/// What makes a kernel a program of its own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct WholeProgram {
-    /// The default values of the parameters that have one.
-    pub sizes: Vec<(String, i64)>,
-    /// One for each array.
-    pub contents: Vec<Contents>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Contents {
-    pub elements: Set,
-    /// The first value of each element, as a function of its subscripts.
-    pub initial: Expr<Operand>,
 }
 
 /// The place of one region, and C text that is valid there.
@@ -77,6 +61,17 @@ pub struct Site {
     pub guards: Vec<Guard>,
     /// The value of each parameter.
     pub parameters: Vec<String>,
+    /// Where each array with a binding is.
+    pub addresses: BTreeMap<ArrayId, Address>,
+}
+
+/// C text that locates an array.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Address {
+    /// The address of element 0, or of the outermost table of pointers.
+    pub base: String,
+    /// In elements, each stride that the binding calls given.
+    pub strides: Vec<String>,
 }
 
 /// One line of a test that the preprocessor of the C compiler takes part in.
@@ -114,43 +109,5 @@ impl Guard {
             Ok(value) => format!("{constant} == {value}"),
             Err(_) => format!("{constant} == {value}U"),
         })
-    }
-}
-
-/// Where the user keeps an array.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Binding {
-    /// C text for the address of element 0, or of the outermost table of pointers.
-    pub address: String,
-    /// How many leading subscripts select a pointer from a table.
-    pub pointers: usize,
-    /// C text for the distance, in elements, between neighbours along each further dimension.
-    pub strides: Vec<String>,
-    /// Arrays of one object are different members of a struct, and cannot overlap.
-    pub object: usize,
-    pub sharing: Sharing,
-}
-
-/// Whether another name may reach the same memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Sharing {
-    /// A variable whose address is never taken.
-    Never,
-    /// A variable, which only a pointer can reach.
-    Variable,
-    /// What a `restrict` parameter points at.
-    Restricted,
-    Pointer,
-}
-
-impl Binding {
-    pub fn may_overlap(&self, other: &Binding) -> bool {
-        use Sharing::*;
-        match (self.sharing, other.sharing) {
-            _ if self.object == other.object => false,
-            (Never, _) | (_, Never) | (Variable | Restricted, Variable | Restricted) => false,
-            // A plain pointer may have been derived from the restricted one.
-            (Pointer, _) | (_, Pointer) => true,
-        }
     }
 }

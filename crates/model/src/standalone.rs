@@ -1,0 +1,22 @@
+//! What a kernel needs to be a program of its own: sizes, and the first values of its arrays.
+
+use serde::{Deserialize, Serialize};
+use tilewright_isl::Set;
+
+use crate::{Expr, Operand};
+
+/// What makes a kernel a program of its own.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WholeProgram {
+    /// The default values of the parameters that have one.
+    pub sizes: Vec<(String, i64)>,
+    /// One for each array.
+    pub contents: Vec<Contents>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Contents {
+    pub elements: Set,
+    /// The first value of each element, as a function of its subscripts.
+    pub initial: Expr<Operand>,
+}
