@@ -7,18 +7,17 @@
 mod agreement;
 mod clang;
 mod closed;
-mod extract;
 mod hidden;
 mod openmp;
 mod parse;
 mod preprocessing;
 mod read;
 mod regions;
-mod syntax;
 mod text;
 mod usage;
 
 use tilewright_c::{Host, Site};
+use tilewright_extract::syntax::RegionSyntax;
 use tilewright_model::{Error, Result, Scop, Source, Span};
 
 pub use preprocessing::Preprocessing;
@@ -84,9 +83,9 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
     Ok(File { host, regions })
 }
 
-fn model(mut region: syntax::Region, agreement: agreement::Agreement) -> Result<(Scop, Site)> {
+fn model(mut region: RegionSyntax, agreement: agreement::Agreement) -> Result<(Scop, Site)> {
     region.guards.splice(0..0, agreement.guards);
-    let (scop, site) = extract::extract(region)?;
+    let (scop, site) = tilewright_extract::extract(region)?;
     Ok((
         scop,
         Site {

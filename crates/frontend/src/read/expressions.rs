@@ -6,7 +6,7 @@ use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::{Reader, arithmetic, calls, refuse};
 use crate::clang::{Constant, Cursor};
-use crate::syntax::{Expr, Place, integer};
+use tilewright_extract::syntax::{Expr, Place, integer};
 
 const DEEPEST_EXPRESSION: usize = 2000;
 

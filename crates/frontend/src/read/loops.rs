@@ -9,8 +9,8 @@ use tilewright_model::{BinaryOp, Error, ExprKind, Result, Type, UnaryOp};
 use super::statements::inside;
 use super::{Reader, refuse};
 use crate::clang::{Constant, Cursor};
-use crate::syntax::{Expr, For, Stmt, first_change, integer, subexpressions};
 use crate::text::invocation;
+use tilewright_extract::syntax::{Expr, For, Stmt, first_change, integer, subexpressions};
 
 const DEEPEST_NEST: usize = 12;
 const FORM: &str = "write it as `for (i = first; i < bound; i += constant)`";

@@ -16,9 +16,9 @@ pub use statements::runs_once;
 use crate::clang::{CType, Cursor};
 use crate::openmp::Private;
 use crate::regions::Run;
-use crate::syntax::{Expr, Region, Variable, VariableId};
 use crate::text::Texts;
 use crate::usage::Usage;
+use tilewright_extract::syntax::{Expr, RegionSyntax, Variable, VariableId};
 
 struct Reader<'a> {
     usage: Usage<'a>,
@@ -36,7 +36,11 @@ struct Reader<'a> {
 }
 
 /// Without `has_openmp` the directives make nothing private.
-pub fn region<'a>(run: &'a Run<'a>, texts: &'a Texts<'a>, has_openmp: bool) -> Result<Region> {
+pub fn region<'a>(
+    run: &'a Run<'a>,
+    texts: &'a Texts<'a>,
+    has_openmp: bool,
+) -> Result<RegionSyntax> {
     let mut reader = Reader {
         usage: Usage::of(run, texts),
         privates: if has_openmp { &run.privates } else { &[] },
@@ -50,7 +54,7 @@ pub fn region<'a>(run: &'a Run<'a>, texts: &'a Texts<'a>, has_openmp: bool) -> R
     };
     let statements = reader.block(&run.statements, false)?;
     let repeats = reader.usage.repeats;
-    Ok(Region {
+    Ok(RegionSyntax {
         span: run.span,
         variables: reader.variables,
         statements,

@@ -5,7 +5,7 @@ use tilewright_model::{BinaryOp, ExprKind, Result, Type};
 
 use super::{Reader, refuse};
 use crate::clang::Cursor;
-use crate::syntax::{Expr, Place, Step, integer};
+use tilewright_extract::syntax::{Expr, Place, Step, integer};
 
 /// A pointer to an element of an array.
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use tilewright_model::{Error, Result};
 
 use super::{Reader, arithmetic, places, refuse};
 use crate::clang::{CType, Constant, Cursor};
-use crate::syntax::{Expr, Place, Step, Stmt, first_change, integer, subexpressions};
+use tilewright_extract::syntax::{Expr, Place, Step, Stmt, first_change, integer, subexpressions};
 
 /// The most numbers in a struct or array that is copied or initialised as a whole.
 const LARGEST_AGGREGATE: i64 = 256;

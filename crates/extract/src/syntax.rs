@@ -5,7 +5,7 @@ use tilewright_model::{self as model, ExprKind, Result, Span, Type};
 
 pub type Expr = model::Expr<Place>;
 
-pub struct Region {
+pub struct RegionSyntax {
     pub span: Span,
     pub variables: Vec<Variable>,
     pub statements: Vec<Stmt>,

@@ -6,6 +6,7 @@ mod flat;
 mod loops;
 mod parameters;
 mod prune;
+pub mod syntax;
 mod windows;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ use tilewright_model::{
     Statement, StatementId, Tree, Type, UnaryOp, check_bounds,
 };
 
-use crate::syntax::{Expr, Place, Region, Stmt, Variable, VariableId};
+use crate::syntax::{Expr, Place, RegionSyntax, Stmt, Variable, VariableId};
 
 const MOST_STATEMENTS: usize = 1000;
 
@@ -52,7 +53,7 @@ struct Extractor {
     addresses: BTreeMap<ArrayId, Address>,
 }
 
-pub fn extract(mut region: Region) -> Result<(Scop, Site)> {
+pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
     let read = region
         .statements
         .iter()
@@ -73,7 +74,7 @@ pub fn extract(mut region: Region) -> Result<(Scop, Site)> {
 }
 
 impl Extractor {
-    fn new(region: &Region, flat: flat::Shapes) -> Self {
+    fn new(region: &RegionSyntax, flat: flat::Shapes) -> Self {
         let mut names = Names::default();
         for expr in region.statements.iter().flat_map(Stmt::subexpressions) {
             if let ExprKind::Call(function, _) = &expr.kind {
@@ -264,7 +265,7 @@ impl Extractor {
         Ok(Tree::Leaf(leaf))
     }
 
-    fn finish(mut self, region: &Region, order: Tree) -> Result<(Scop, Site)> {
+    fn finish(mut self, region: &RegionSyntax, order: Tree) -> Result<(Scop, Site)> {
         self.declare_extents()?;
         self.watch_parameters()?;
         let mut scop = Scop {
