@@ -10,7 +10,7 @@ use tilewright_formats::{self as formats, Draft, Format, Jscop, Text};
 use tilewright_isl::Set;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Scop, Tree};
-use tilewright_tiling::{Strategy, Tiler};
+use tilewright_tiling::{self as tiling, Rationale, Strategy};
 
 use crate::input::{self, Input};
 use crate::options::Flags;
@@ -127,11 +127,11 @@ fn tiled(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<
     } else if options.tiling == Tiling::Auto && !options.tile_sizes.is_empty() {
         tiling.strategy = tiling.strategy.or(Some(Strategy::Affine));
     }
-    let mut tiler = Tiler::new(scop, &tiling);
+    let mut rationale = Rationale::default();
     let tree = if options.keeps_schedule() {
-        tiler.in_order(&[], &scop.order)
+        tiling::in_order(scop, &tiling, &[], &scop.order, &mut rationale)
     } else {
-        tiler.tile(&[], &scop.order)
+        tiling::tile(scop, &tiling, &[], &scop.order, &mut rationale)
     }?;
     Ok(Some(
         Program::original(scop.clone())

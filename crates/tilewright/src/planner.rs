@@ -10,7 +10,7 @@ use tilewright_isl::with_share;
 use tilewright_model::verify::Program;
 use tilewright_model::{self as model, Refusal, Scop, Span};
 use tilewright_partition::{Grid, Request};
-use tilewright_tiling::{self as tiling, Rationale, Strategy, Tiler};
+use tilewright_tiling::{self as tiling, Rationale, Strategy};
 
 use crate::input::{Contents, Input};
 use crate::{Emit, Options, Target, Tiling, progress, ranks};
@@ -348,14 +348,11 @@ impl<'a> Planner<'a> {
                     sizes: sizes.to_vec(),
                     ..tiling.clone()
                 };
-                let mut tiler = Tiler::new(scop, &tiling);
-                let tree = with_share(0.85, || match method {
+                with_share(0.85, || match method {
                     Method::Original => Ok(part.clone()),
-                    Method::InOrder => tiler.in_order(outer, part),
-                    _ => tiler.tile(outer, part),
-                })?;
-                rationale.absorb(tiler.rationale);
-                Ok(tree)
+                    Method::InOrder => tiling::in_order(scop, &tiling, outer, part, &mut rationale),
+                    _ => tiling::tile(scop, &tiling, outer, part, &mut rationale),
+                })
             };
         let mut of_device = Rationale::default();
         let mut find_work = || -> model::Result<Work> {

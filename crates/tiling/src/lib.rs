@@ -86,6 +86,36 @@ pub struct Candidate {
     pub chosen: bool,
 }
 
+/// A tiled order for `part` of the original order, within one iteration of the `outer` loops.
+/// On success, the reasons for it are added to `rationale`.
+pub fn tile(
+    scop: &Scop,
+    options: &Options,
+    outer: &[Loop],
+    part: &Tree,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    let mut tiler = Tiler::new(scop, options);
+    let tree = tiler.tile(outer, part)?;
+    rationale.absorb(tiler.rationale);
+    Ok(tree)
+}
+
+/// `part` in its own order, on threads and in vector lanes where no dependence forbids it.
+/// On success, the reasons for it are added to `rationale`.
+pub fn in_order(
+    scop: &Scop,
+    options: &Options,
+    outer: &[Loop],
+    part: &Tree,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    let mut tiler = Tiler::new(scop, options);
+    let tree = tiler.in_order(outer, part)?;
+    rationale.absorb(tiler.rationale);
+    Ok(tree)
+}
+
 /// Finds schedules for parts of one program, and keeps the reasons for them.
 pub struct Tiler<'a> {
     scop: &'a Scop,
