@@ -9,6 +9,7 @@ mod by_hand;
 mod choose;
 mod cost;
 mod cut;
+mod deliveries;
 mod local;
 mod phase;
 mod policy;

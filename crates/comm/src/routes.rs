@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use tilewright_isl::{Map, PwAff, Set, Space};
-use tilewright_model::verify::Delivery;
 use tilewright_model::{ArrayId, Dataflow, Flow, Result, Scop, StatementId, Storage};
 use tilewright_partition::Location;
 
 use crate::boxes::used_box;
+use crate::deliveries::Delivery;
 use crate::phase::{Phase, simplified};
 use crate::{Analysis, Channel, Residence, Stage};
 

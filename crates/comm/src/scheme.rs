@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::verify::{Delivery, Program, Violation, check_deliveries};
+use tilewright_model::verify::{Program, Violation};
 use tilewright_model::{Access, ArrayId, Result, Scop, Witness};
 use tilewright_partition::{Location, Partition, TemplateId};
 
+use crate::deliveries::{Delivery, check_deliveries};
 use crate::local::Arrange;
 use crate::phase::Phase;
 use crate::policy::{Distance, ViewKind, distance};

@@ -3,10 +3,8 @@
 mod blocks;
 mod order;
 mod storage;
-mod transfers;
 
 pub(crate) use order::conflicts;
-pub use transfers::{Delivery, check_deliveries};
 
 use crate::{Reordering, Result, Scop, Tree};
 

@@ -1,9 +1,8 @@
 //! Checks that a program whose instances run in separate memories moves the values it needs.
 
 use tilewright_isl::{Map, Set};
-
-use super::Violation;
-use crate::{Result, Witness};
+use tilewright_model::verify::Violation;
+use tilewright_model::{Result, Witness};
 
 /// Values that must travel, and the form in which a plan has to list them.
 pub struct Delivery {
