@@ -1,23 +1,32 @@
 //! Files that describe a kernel or an order in isl notation: kernel files, JSCoP, schedule trees,
 //! schedule maps and sets.
+//!
+//! Reading starts with a [`Text`], which tells its own [`Format`]. From there it ends in one of two
+//! values. A [`KernelFile`] is a program that can be analysed and tiled. A [`Scan`] is only a set
+//! of instances with an order, which is enough to print loops.
+//!
+//! ```text
+//! kernel file ---------- read_kernel ----------------------> KernelFile
+//! JSCoP ---------------- Jscop::read, Jscop::to_kernel ----> KernelFile
+//! set, map, tree, JSCoP  Scan::read --> Scan, Scan::to_c --> loops
+//! ```
+//!
+//! The other direction is [`Draft::write`], [`write_jscop`] and [`schedule_tree`].
 
 mod body;
-mod fields;
 mod jscop;
 mod kernel;
+mod kernel_file;
 mod order;
-mod outline;
 mod scan;
-mod sparse;
-mod statements;
+mod spelling;
 mod text;
 mod tree;
-mod write_kernel;
 
 pub use jscop::{Jscop, write_jscop};
-pub use kernel::{KernelFile, read_kernel};
-pub use order::{iterators, ordered_by, schedule_tree, times};
+pub use kernel::KernelFile;
+pub use kernel_file::{Draft, read_kernel, scan_sparse_kernel, with_order};
+pub use order::{ordered_by, schedule_tree, times};
 pub use scan::{Order, Scan};
-pub use sparse::scan_sparse_kernel;
+pub use spelling::iterators;
 pub use text::{Format, Text};
-pub use write_kernel::{Draft, with_order};

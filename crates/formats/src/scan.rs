@@ -1,4 +1,7 @@
 //! What loops can be generated from: instances, their order and a context.
+//!
+//! To *scan* a set is to visit each of its points with a loop nest. The set
+//! `[N] -> { S[i] : 0 <= i < N }` is scanned by `for (int c0 = 0; c0 < N; c0 += 1) S(c0);`.
 
 use std::ops::Range;
 
@@ -7,6 +10,7 @@ use tilewright_isl::{self as isl, Object, Schedule, Set, Sparse, UnionMap};
 use tilewright_model::{Error, Result, Span};
 
 use crate::jscop::Jscop;
+use crate::kernel::{self, KernelFile};
 use crate::text::{Format, Text};
 use crate::tree::read_tree;
 
@@ -24,10 +28,12 @@ pub enum Order {
         options: UnionMap,
     },
     Tree(Schedule),
+    /// A set or a schedule map that calls uninterpreted functions.
     Sparse(Sparse),
 }
 
 impl Order {
+    /// The order of a schedule map, without options.
     pub fn map(schedule: UnionMap) -> Result<Order> {
         Ok(Order::Map {
             schedule,
@@ -36,22 +42,38 @@ impl Order {
     }
 }
 
+/// The keys of a schedule tree that say more than its order does, each with words for the user.
+const EXTRA_KEYS: [(&str, &str); 7] = [
+    ("options", LOOP_OPTIONS),
+    ("mark", "the marks"),
+    ("context", "the context nodes"),
+    ("guard", "the guards"),
+    ("expansion", "the grouping of instances"),
+    ("permutable", "which bands are permutable"),
+    ("coincident", "which loops are coincident"),
+];
+const LOOP_OPTIONS: &str = "the options for the loops";
+
+const OBJECTS_HINT: &str =
+    "give a set or a schedule map, then optionally a context `[N] -> { : N > 0 }`, then options";
+
 impl Scan {
     /// Reads a set, a schedule map, a schedule tree or a JSCoP file.
     pub fn read(text: &mut Text) -> Result<Scan> {
         let start = text.text.len() - text.text.trim_start().len();
         let span = text.span(start..start + 1);
         let (order, context) = match text.format() {
-            Format::Notation => notation(text)?,
+            Format::Notation => read_objects(text)?,
             Format::Tree => (Order::Tree(read_tree(text)?), Set::always()?),
-            Format::Jscop => Jscop::read(text)?.order()?,
+            Format::Jscop => {
+                let jscop = Jscop::read(text)?;
+                (Order::map(jscop.schedule()?)?, jscop.context)
+            }
             Format::Kernel | Format::Other => {
-                let hint = "a set or a map starts with `{` or `[N] ->`, a tree with `domain:`, and JSCoP with `{ \"`";
-                return Err(Error::invalid(
-                    span,
-                    "this is no set, schedule map, schedule tree or JSCoP file",
-                    hint,
-                ));
+                let message = "this is no set, schedule map, schedule tree or JSCoP file";
+                let hint = "a set or a map starts with `{` or `[N] ->`, a tree with `domain:`, \
+                            and JSCoP with `{ \"`";
+                return Err(Error::invalid(span, message, hint));
             }
         };
         Ok(Scan {
@@ -65,13 +87,7 @@ impl Scan {
     pub fn schedule(&self) -> Result<UnionMap> {
         let schedule = match &self.order {
             Order::Map { schedule, .. } => schedule.padded(),
-            Order::Tree(tree) => tree.to_map().and_then(|map| {
-                // An expansion gives the map other instances than the root has.
-                let all = map.domain()?;
-                let root = tree.instances()?;
-                map.intersect_domain(&all.subtract(&root.universe()?)?.union(&root)?)?
-                    .padded()
-            }),
+            Order::Tree(tree) => flattened(tree),
             Order::Sparse(_) => {
                 let message = "an order with uninterpreted functions can only be turned into loops";
                 return Err(Error::unsupported(
@@ -84,63 +100,73 @@ impl Scan {
         schedule.map_err(|error| self.refusal("this is no order of instances", error))
     }
 
+    /// The instances and their order, as a kernel without accesses.
+    pub fn to_kernel(&self) -> Result<KernelFile> {
+        let mut scop = kernel::empty_scop(self.span);
+        let schedule = self.schedule()?;
+        kernel::add_parameters(&mut scop, self.parameters()?);
+        for domain in schedule.domain()?.sets()? {
+            let statement = kernel::new_statement(&mut scop, &domain.coalesce()?, self.span)?;
+            scop.statements.push(statement);
+        }
+        KernelFile::without_bodies(scop, &schedule, &self.context)
+    }
+
     /// The loops, in isl's layout.
     pub fn to_c(&self, iterators: &[String], shapes: &Shapes) -> Result<String> {
-        let generate = || {
-            let builder = Builder::new().context(&self.context).iterators(iterators);
-            let node = match &self.order {
-                Order::Map { schedule, options } => builder
-                    .options(&shapes.options(schedule, options)?)
-                    .scan_map(schedule),
-                Order::Tree(tree) => builder.scan_tree(&tree.with_shapes(shapes)?),
-                Order::Sparse(sparse) => sparse.loops(&self.context, iterators, shapes),
-            };
-            node?.to_c()
-        };
-        generate().map_err(|error| self.refusal("there are no loops for this", error))
+        self.print_loops(iterators, shapes)
+            .map_err(|error| self.refusal("there are no loops for this", error))
     }
 
-    /// What it has beside instances, their order and a context.
+    fn print_loops(&self, iterators: &[String], shapes: &Shapes) -> isl::Result<String> {
+        let builder = Builder::new().context(&self.context).iterators(iterators);
+        let loops = match &self.order {
+            Order::Map { schedule, options } => {
+                let options = shapes.options(schedule, options)?;
+                builder.options(&options).scan_map(schedule)?
+            }
+            Order::Tree(tree) => builder.scan_tree(&tree.with_shapes(shapes)?)?,
+            Order::Sparse(sparse) => sparse.loops(&self.context, iterators, shapes)?,
+        };
+        loops.to_c()
+    }
+
+    /// What the file has beside instances, their order and a context, in words.
     pub fn extras(&self) -> Result<Vec<String>> {
-        let keys = [
-            ("options", "the options for the loops"),
-            ("mark", "the marks"),
-            ("context", "the context nodes"),
-            ("guard", "the guards"),
-            ("expansion", "the grouping of instances"),
-            ("permutable", "which bands are permutable"),
-            ("coincident", "which loops are coincident"),
-        ];
-        Ok(match &self.order {
-            Order::Map { options, .. } if !options.is_empty()? => vec![keys[0].1.to_owned()],
+        let mut extras = Vec::new();
+        match &self.order {
+            Order::Map { options, .. } if !options.is_empty()? => {
+                extras.push(LOOP_OPTIONS.to_owned());
+            }
             Order::Tree(tree) => {
                 let yaml = tree.to_yaml()?;
-                let has = |key: &str| yaml.lines().any(|line| line.trim_start().starts_with(key));
-                keys.iter()
-                    .filter(|(key, _)| has(key))
-                    .map(|(_, what)| (*what).to_owned())
-                    .collect()
+                for (key, words) in EXTRA_KEYS {
+                    if yaml.lines().any(|line| line.trim_start().starts_with(key)) {
+                        extras.push(words.to_owned());
+                    }
+                }
             }
-            _ => Vec::new(),
-        })
+            _ => {}
+        }
+        Ok(extras)
     }
 
-    /// The names of the parameters.
+    /// The names of the order's parameters, and then those of the context's.
     pub fn parameters(&self) -> Result<Vec<String>> {
-        let own = match &self.order {
+        let space = match &self.order {
             Order::Map { schedule, .. } => schedule.space()?,
             Order::Tree(tree) => tree.instances()?.params()?.space()?,
             Order::Sparse(sparse) => sparse.possible()?.space()?,
         };
-        Ok([
-            own.parameter_names()?,
-            self.context.space()?.parameter_names()?,
-        ]
-        .concat())
+        let mut names = space.parameter_names()?;
+        names.extend(self.context.space()?.parameter_names()?);
+        Ok(names)
     }
 
+    /// Blames the file for an error of isl's.
     fn refusal(&self, what: &str, error: isl::Error) -> Error {
-        let hint = "each loop needs a lower bound and each instance a time, and only a short loop can be unrolled";
+        let hint = "each loop needs a lower bound and each instance a time, and only a short loop \
+                    can be unrolled";
         match error {
             isl::Error::Budget => {
                 Error::unsupported(self.span, format!("{what} within isl's budget"), hint)
@@ -151,92 +177,87 @@ impl Scan {
     }
 }
 
-/// The ranges of the objects in the text, each up to its closing brace.
-fn objects(text: &Text) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    let mut start = None;
-    let mut end = 0;
-    let mut depth = 0;
-    let mut is_comment = false;
-    for (at, byte) in text.text.bytes().enumerate() {
-        is_comment = byte == b'#' || (is_comment && byte != b'\n');
-        if is_comment || byte.is_ascii_whitespace() || (byte == b';' && start.is_none()) {
-            continue;
-        }
-        let first = *start.get_or_insert(at);
-        (depth, end) = (
-            depth + i32::from(byte == b'{') - i32::from(byte == b'}'),
-            at + 1,
-        );
-        if byte == b'}' && depth <= 0 {
-            found.push(first..end);
-            (start, depth) = (None, 0);
-        }
-    }
-    found.extend(start.map(|start| start..end));
-    found
+/// A tree's order as `{ instance -> time }`.
+fn flattened(tree: &Schedule) -> isl::Result<UnionMap> {
+    let schedule = tree.to_map()?;
+    let timed = schedule.domain()?;
+    let at_root = tree.instances()?;
+    // An expansion gives the map other statements than the root has.
+    let expanded = timed.subtract(&at_root.universe()?)?;
+    schedule
+        .intersect_domain(&expanded.union(&at_root)?)?
+        .padded()
 }
 
-/// A set, or a schedule map, then optionally a context, then optionally the options.
-fn notation(text: &Text) -> Result<(Order, Set)> {
-    const HINT: &str = "give a set or a schedule map, then optionally a context `[N] -> { : N > 0 }`, then options";
-    let mut objects = objects(text)
-        .into_iter()
-        .map(|range| (&text.text[range.clone()], range));
-    let (first, range) = objects.next().unwrap_or(("", 0..0));
-    let mut order = match Sparse::occurs_in(first) {
-        true => Order::Sparse(text.parse(first, range.start)?),
-        false => match text.parse(first, range.start)? {
-            Object::Set(set) if !has_tuples(&set)? => {
-                return Err(text.wrong(range, "this set has no tuples", HINT));
+/// The ranges of the sets and maps in the text, each up to its closing brace.
+fn object_ranges(text: &Text) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut unfinished: Option<Range<usize>> = None;
+    let mut depth = 0;
+    let mut in_comment = false;
+    for (offset, byte) in text.text.bytes().enumerate() {
+        in_comment = byte == b'#' || (in_comment && byte != b'\n');
+        let is_between_objects = byte == b';' && unfinished.is_none();
+        if in_comment || byte.is_ascii_whitespace() || is_between_objects {
+            continue;
+        }
+        let start = unfinished.map_or(offset, |range| range.start);
+        unfinished = Some(start..offset + 1);
+        match byte {
+            b'{' => depth += 1,
+            b'}' if depth > 1 => depth -= 1,
+            b'}' => {
+                ranges.extend(unfinished.take());
+                depth = 0;
             }
-            Object::Set(set) => Order::map(set.identity()?)?,
-            Object::Map(schedule) => Order::map(schedule)?,
-            Object::Polynomial(_) => {
-                return Err(text.wrong(range, "a polynomial has no loops", HINT));
-            }
-        },
-    };
-    let context = match objects.next() {
-        Some((context, range)) => parameter_set(text, context, range.start)?,
-        None => Set::always()?,
-    };
-    if let Some((given, range)) = objects.next() {
-        let given: UnionMap = text.parse(given, range.start)?;
-        match &mut order {
-            Order::Map { options, .. } => *options = given,
-            _ if given.is_empty()? => {}
-            _ => {
-                let hint = "use --atomic, --separate or --unroll";
-                return Err(text.wrong(
-                    range,
-                    "an options map does not go with uninterpreted functions",
-                    hint,
-                ));
-            }
+            _ => {}
         }
     }
-    objects.next().map_or(Ok((order, context)), |(_, range)| {
-        Err(text.wrong(range, "nothing may follow the options", HINT))
-    })
+    ranges.extend(unfinished);
+    ranges
+}
+
+/// Reads a set or a schedule map, then optionally a context, then optionally the options.
+fn read_objects(text: &Text) -> Result<(Order, Set)> {
+    let mut ranges = object_ranges(text).into_iter();
+    let mut order = read_order(text, ranges.next().unwrap_or(0..0))?;
+    let context = match ranges.next() {
+        Some(range) => text.parse_context(&text.text[range.clone()], range.start)?,
+        None => Set::always()?,
+    };
+    if let Some(range) = ranges.next() {
+        let given: UnionMap = text.parse(&text.text[range.clone()], range.start)?;
+        if let Order::Map { options, .. } = &mut order {
+            *options = given;
+        } else if !given.is_empty()? {
+            let message = "an options map does not go with uninterpreted functions";
+            return Err(text.invalid(range, message, "use --atomic, --separate or --unroll"));
+        }
+    }
+    if let Some(range) = ranges.next() {
+        return Err(text.invalid(range, "nothing may follow the options", OBJECTS_HINT));
+    }
+    Ok((order, context))
+}
+
+/// Reads a schedule map, or a set, whose points are their own times.
+fn read_order(text: &Text, range: Range<usize>) -> Result<Order> {
+    let notation = &text.text[range.clone()];
+    if Sparse::occurs_in(notation) {
+        return Ok(Order::Sparse(text.parse(notation, range.start)?));
+    }
+    let message = match text.parse(notation, range.start)? {
+        Object::Map(schedule) => return Order::map(schedule),
+        Object::Set(set) if has_tuples(&set)? => return Order::map(set.identity()?),
+        Object::Set(_) => "this set has no tuples",
+        Object::Polynomial(_) => "a polynomial has no loops",
+    };
+    Err(text.invalid(range, message, OBJECTS_HINT))
 }
 
 fn has_tuples(set: &isl::UnionSet) -> Result<bool> {
-    Ok(set.sets()?.first().map_or(Ok(true), |set| {
-        set.space()?.is_params().map(|is_params| !is_params)
-    })?)
-}
-
-/// A condition on the parameters. Older files spell it with an empty tuple, as `{ [] }`.
-pub(crate) fn parameter_set(text: &Text, notation: &str, start: usize) -> Result<Set> {
-    let set: Set = text.parse(notation, start)?;
-    if set.rank()? > 0 || (!set.space()?.is_params()? && set.name()?.is_some()) {
-        let hint = "leave out the tuple, as in `[N] -> { : N > 0 }`";
-        return Err(text.wrong(
-            start..start + notation.len(),
-            "a context may only constrain parameters",
-            hint,
-        ));
+    match set.sets()?.first() {
+        Some(first) => Ok(!first.space()?.is_params()?),
+        None => Ok(true),
     }
-    Ok(set.params()?)
 }

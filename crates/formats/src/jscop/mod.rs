@@ -1,20 +1,32 @@
 //! JSCoP, the JSON in which Polly exports and imports a region.
+//!
+//! ```json
+//! { "context": "[n] -> { : n >= 0 }",
+//!   "statements": [{
+//!     "domain": "[n] -> { Stmt0[i0] : 0 <= i0 < n }",
+//!     "schedule": "[n] -> { Stmt0[i0] -> [i0] }",
+//!     "accesses": [{ "kind": "write", "relation": "[n] -> { Stmt0[i0] -> MemRef0[i0] }" }]
+//!   }] }
+//! ```
+//!
+//! Polly imports only a file that matches what it exported. So a [`Jscop`] keeps the whole document,
+//! and writing it back changes nothing but the schedules.
 
 mod read;
 mod write;
 
 use serde_json::Value;
 use tilewright_isl::{Map, PwAff, Set, UnionMap};
-use tilewright_model::{Array, Error, Range, Result, Span, Storage, Type, Write};
+use tilewright_model::{Error, Range, Result, Scop, Span, Type, Write};
 
 pub use write::write_jscop;
 
-use crate::{KernelFile, Order, outline, statements};
+use crate::kernel::{self, KernelFile};
 
 pub struct Jscop {
     /// All of the file, with the keys that mean nothing here.
     document: Value,
-    context: Set,
+    pub(crate) context: Set,
     arrays: Vec<Declaration>,
     statements: Vec<Statement>,
     span: Span,
@@ -31,8 +43,13 @@ struct Declaration {
 struct Statement {
     domain: Set,
     schedule: Map,
-    /// Each with whether it writes.
-    accesses: Vec<(Map, bool, Span)>,
+    accesses: Vec<Access>,
+    span: Span,
+}
+
+struct Access {
+    relation: Map,
+    write: Write,
     span: Span,
 }
 
@@ -50,90 +67,71 @@ const TYPES: [(&str, Type); 9] = [
 ];
 
 impl Jscop {
-    fn schedule(&self) -> Result<UnionMap> {
-        let times = self
-            .statements
-            .iter()
-            .map(|statement| statement.schedule.intersect_domain(&statement.domain));
-        Ok(UnionMap::from_maps(&times.collect::<tilewright_isl::Result<Vec<_>>>()?)?.padded()?)
-    }
-
-    pub(crate) fn order(&self) -> Result<(Order, Set)> {
-        Ok((Order::map(self.schedule()?)?, self.context.clone()))
+    /// `{ instance -> time }`, with all times of one length.
+    pub(crate) fn schedule(&self) -> Result<UnionMap> {
+        let mut times = Vec::new();
+        for statement in &self.statements {
+            times.push(statement.schedule.intersect_domain(&statement.domain)?);
+        }
+        Ok(UnionMap::from_maps(&times)?.padded()?)
     }
 
     /// The model, with the file's statements in the file's order. They have no bodies.
     pub fn to_kernel(&self) -> Result<KernelFile> {
-        let mut scop = outline::empty_scop(
-            self.statements
-                .first()
-                .map_or(self.span, |first| first.span),
-        );
-        outline::add_parameters(&mut scop, self.context.space()?.parameter_names()?);
-        for Declaration {
-            name,
-            element,
-            sizes,
-            span,
-        } in &self.arrays
-        {
-            if scop.names.contains(name) {
-                return Err(Error::invalid(
-                    *span,
-                    format!("`{name}` names something else already"),
-                    "rename the array",
-                ));
-            }
-            scop.names.reserve(name);
-            let extents = sizes
-                .iter()
-                .map(|size| size.as_ref().map(Range::of_size).transpose())
-                .collect::<Result<_>>()?;
-            let name = name.clone();
-            let element = *element;
-            scop.arrays.push(Array {
-                name,
-                element,
-                extents,
-                storage: Storage::External,
-                live_out: true,
-                binding: None,
-            });
+        let span = self
+            .statements
+            .first()
+            .map_or(self.span, |first| first.span);
+        let mut scop = kernel::empty_scop(span);
+        kernel::add_parameters(&mut scop, self.context.space()?.parameter_names()?);
+        for array in &self.arrays {
+            array.add_to(&mut scop)?;
         }
-        for Statement {
-            domain,
-            accesses,
-            span,
-            ..
-        } in &self.statements
-        {
-            outline::add_parameters(&mut scop, domain.space()?.parameter_names()?);
-            let mut statement = outline::new_statement(&mut scop, domain, *span)?;
-            for (relation, writes, span) in accesses {
-                outline::add_parameters(&mut scop, relation.space()?.parameter_names()?);
-                let relation = relation.intersect_domain(domain)?;
-                // Polly exports a write under a condition on data just as one that always happens.
-                let write = if *writes { Write::May } else { Write::No };
-                statement.accesses.extend(statements::stated_accesses(
-                    &mut scop, *span, &relation, write,
-                )?);
-            }
-            scop.statements.push(statement);
+        for statement in &self.statements {
+            statement.add_to(&mut scop)?;
         }
-        outline::kernel(scop, &self.schedule()?, &self.context)
+        KernelFile::without_bodies(scop, &self.schedule()?, &self.context)
     }
 
     /// The file with these times in place of its statements' own, if any, and nothing else changed.
     pub fn to_json(&self, times: &[Map]) -> String {
         let mut document = self.document.clone();
-        let statements = document
-            .get_mut("statements")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        for (statement, time) in statements.filter_map(Value::as_object_mut).zip(times) {
-            statement.insert("schedule".to_owned(), time.to_string().into());
+        if let Some(Value::Array(statements)) = document.get_mut("statements") {
+            let statements = statements.iter_mut().filter_map(Value::as_object_mut);
+            for (statement, time) in statements.zip(times) {
+                statement.insert("schedule".to_owned(), time.to_string().into());
+            }
         }
         format!("{document:#}\n")
+    }
+}
+
+impl Declaration {
+    fn add_to(&self, scop: &mut Scop) -> Result<()> {
+        if scop.names.contains(&self.name) {
+            let message = format!("`{}` names something else already", self.name);
+            return Err(Error::invalid(self.span, message, "rename the array"));
+        }
+        let mut extents = Vec::new();
+        for size in &self.sizes {
+            extents.push(size.as_ref().map(Range::of_size).transpose()?);
+        }
+        kernel::add_array(scop, &self.name, self.element, extents);
+        Ok(())
+    }
+}
+
+impl Statement {
+    fn add_to(&self, scop: &mut Scop) -> Result<()> {
+        kernel::add_parameters(scop, self.domain.space()?.parameter_names()?);
+        let mut statement = kernel::new_statement(scop, &self.domain, self.span)?;
+        for access in &self.accesses {
+            kernel::add_parameters(scop, access.relation.space()?.parameter_names()?);
+            let relation = access.relation.intersect_domain(&self.domain)?;
+            let pieces = kernel::stated_accesses(scop, access.span, &relation, access.write)?;
+            statement.accesses.extend(pieces);
+        }
+        scop.statements.push(statement);
+        Ok(())
     }
 }
