@@ -1,12 +1,13 @@
-//! The options that say how C is read. They are spelled as a C compiler's, so that a build's own can be pasted in.
+//! The flags that say how C is read.
+//!
+//! They are spelled as a C compiler spells them, so that the flags of a build can be pasted in:
+//! `tilewright compile lu.c -std=c11 -I include -DN=100`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use tilewright_frontend::Preprocessing;
-
-use crate::{Options, Target};
+use tilewright_driver::Options;
 
 #[derive(Debug, Clone, Args)]
 pub(crate) struct CFlags {
@@ -29,63 +30,85 @@ pub(crate) struct CFlags {
     openmp: bool,
 }
 
-/// `-D` and `-U`, of which the later one for a name counts.
+impl CFlags {
+    /// The default options, with these flags.
+    pub fn options(self) -> Options {
+        let mut options = Options::default();
+        options.include_folders = self.include_folders;
+        options.system_folders = self.system_folders;
+        options.forced_includes = self.forced_includes;
+        options.definitions = self.macros.definitions;
+        options.undefinitions = self.macros.undefinitions;
+        options.standard = self.standard;
+        options.openmp = self.openmp;
+        options
+    }
+}
+
+fn standard(text: &str) -> Result<String, &'static str> {
+    const FAMILIES: [&str; 3] = ["c", "gnu", "iso9899:"];
+    const YEARS: [&str; 12] = [
+        "89", "90", "9x", "99", "1x", "11", "17", "18", "2x", "23", "1999", "2011",
+    ];
+    let year = FAMILIES.iter().find_map(|family| text.strip_prefix(family));
+    match year {
+        Some(year) if YEARS.contains(&year) => Ok(text.to_owned()),
+        _ => Err("write a standard of C, such as c99, c11, gnu17 or c23"),
+    }
+}
+
+/// The command line as clap can read it. Compilers write some long options with one dash, and clap
+/// needs two. What follows `--` is for the user's program, and stays as it is.
+pub(crate) fn with_long_options(mut arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut respelled = Vec::new();
+    for argument in arguments.by_ref() {
+        if argument == "--" {
+            respelled.push(argument);
+            break;
+        }
+        match argument.to_str().and_then(as_long_option) {
+            Some(long_option) => respelled.push(long_option.into()),
+            None => respelled.push(argument),
+        }
+    }
+    respelled.extend(arguments);
+    respelled
+}
+
+/// `-std=c11` as `--std=c11`, and `-isystem/opt/include` as `--isystem=/opt/include`.
+fn as_long_option(argument: &str) -> Option<String> {
+    if argument.starts_with("-std=") || ["-fopenmp", "-include", "-isystem"].contains(&argument) {
+        return Some(format!("-{argument}"));
+    }
+    for option in ["-include", "-isystem"] {
+        if let Some(path) = argument.strip_prefix(option) {
+            return Some(format!("-{option}={path}"));
+        }
+    }
+    None
+}
+
+/// `-D` and `-U`, of which the later one for a name counts. clap's derive keeps no order between two
+/// flags, so these are declared by hand.
 #[derive(Debug, Clone)]
 struct Macros {
     definitions: Vec<String>,
     undefinitions: Vec<String>,
 }
 
-fn standard(text: &str) -> Result<String, String> {
-    const YEARS: [&str; 12] = [
-        "89", "90", "9x", "99", "1x", "11", "17", "18", "2x", "23", "1999", "2011",
-    ];
-    let year = ["c", "gnu", "iso9899:"]
-        .iter()
-        .find_map(|family| text.strip_prefix(family));
-    match year {
-        Some(year) if YEARS.contains(&year) => Ok(text.to_owned()),
-        _ => Err("write a standard of C, such as c99, c11, gnu17 or c23".to_owned()),
-    }
-}
-
-/// The command line with a second dash on the options that compilers write with one: `-std=c11` as `--std=c11`.
-pub(crate) fn with_long_options(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut is_for_program = false;
-    let respell = |argument: OsString| {
-        is_for_program |= argument == "--";
-        let Some(text) = argument.to_str().filter(|_| !is_for_program) else {
-            return argument;
-        };
-        if text.starts_with("-std=") || ["-fopenmp", "-include", "-isystem"].contains(&text) {
-            return format!("-{text}").into();
-        }
-        match ["-include", "-isystem"]
-            .iter()
-            .find_map(|option| Some((option, text.strip_prefix(option)?)))
-        {
-            Some((option, path)) => format!("-{option}={path}").into(),
-            None => argument,
-        }
-    };
-    arguments.map(respell).collect()
-}
-
 impl Args for Macros {
     fn augment_args(command: Command) -> Command {
-        let option =
-            |id: &'static str, letter: char| Arg::new(id).short(letter).action(ArgAction::Append);
-        command
-            .arg(
-                option("define", 'D')
-                    .value_name("NAME=VALUE")
-                    .help("Define a macro"),
-            )
-            .arg(
-                option("undefine", 'U')
-                    .value_name("NAME")
-                    .help("Undefine a macro"),
-            )
+        let define = Arg::new("define")
+            .short('D')
+            .action(ArgAction::Append)
+            .value_name("NAME=VALUE")
+            .help("Define a macro");
+        let undefine = Arg::new("undefine")
+            .short('U')
+            .action(ArgAction::Append)
+            .value_name("NAME")
+            .help("Undefine a macro");
+        command.arg(define).arg(undefine)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -95,34 +118,27 @@ impl Args for Macros {
 
 impl FromArgMatches for Macros {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |id: &str| -> Vec<(usize, String)> {
-            let values = matches
-                .get_many::<String>(id)
-                .into_iter()
-                .flatten()
-                .cloned();
-            matches
-                .indices_of(id)
-                .into_iter()
-                .flatten()
-                .zip(values)
-                .collect()
-        };
-        let undefined = given("undefine");
-        let is_undone = |(position, definition): &(usize, String)| {
-            let name = definition.split(['=', '(']).next().unwrap_or_default();
-            undefined
-                .iter()
-                .any(|(later, other)| later > position && other == name)
-        };
-        let definitions = given("define")
-            .into_iter()
-            .filter(|it| !is_undone(it))
-            .map(|(_, text)| text)
-            .collect();
+        let undefinitions = occurrences(matches, "undefine");
+        let mut definitions = Vec::new();
+        for definition in occurrences(matches, "define") {
+            let name = definition
+                .value
+                .split(['=', '('])
+                .next()
+                .unwrap_or_default();
+            let is_undone = undefinitions.iter().any(|undefinition| {
+                undefinition.position > definition.position && undefinition.value == name
+            });
+            if !is_undone {
+                definitions.push(definition.value);
+            }
+        }
         Ok(Macros {
             definitions,
-            undefinitions: undefined.into_iter().map(|(_, name)| name).collect(),
+            undefinitions: undefinitions
+                .into_iter()
+                .map(|undefinition| undefinition.value)
+                .collect(),
         })
     }
 
@@ -132,55 +148,18 @@ impl FromArgMatches for Macros {
     }
 }
 
-impl CFlags {
-    /// The default options, with these.
-    pub fn options(self) -> Options {
-        Options {
-            include_folders: self.include_folders,
-            system_folders: self.system_folders,
-            forced_includes: self.forced_includes,
-            definitions: self.macros.definitions,
-            undefinitions: self.macros.undefinitions,
-            standard: self.standard,
-            openmp: self.openmp,
-            ..Options::default()
-        }
-    }
+/// One use of a flag.
+struct Occurrence {
+    /// Its place on the command line.
+    position: usize,
+    value: String,
 }
 
-/// The words of an environment variable, split as a shell would. `None` if a quote is not closed.
-pub(crate) fn words_of_variable(variable: &str, default: &str) -> Option<Vec<String>> {
-    let text = std::env::var(variable)
-        .ok()
-        .filter(|text| !text.trim().is_empty());
-    shlex::split(text.as_deref().unwrap_or(default))
-}
-
-impl Options {
-    /// The variable that names the target's C compiler, and its default.
-    pub(crate) fn compiler(&self) -> [&'static str; 2] {
-        if self.target == Target::Mpi {
-            ["MPICC", "mpicc"]
-        } else {
-            ["CC", "cc"]
-        }
-    }
-
-    pub(crate) fn preprocessing(&self) -> Preprocessing {
-        let [variable, default] = self.compiler();
-        let compiler = [
-            words_of_variable(variable, default),
-            words_of_variable("CFLAGS", self.default_c_flags),
-        ];
-        Preprocessing {
-            include_folders: self.include_folders.clone(),
-            system_folders: self.system_folders.clone(),
-            forced_includes: self.forced_includes.clone(),
-            definitions: self.definitions.clone(),
-            undefinitions: self.undefinitions.clone(),
-            standard: self.standard.clone(),
-            has_openmp: self.openmp || self.target.has_threads(),
-            compiler: compiler.into_iter().flatten().flatten().collect(),
-        }
-    }
+fn occurrences(matches: &ArgMatches, flag: &str) -> Vec<Occurrence> {
+    let positions = matches.indices_of(flag).into_iter().flatten();
+    let values = matches.get_many::<String>(flag).into_iter().flatten();
+    positions
+        .zip(values.cloned())
+        .map(|(position, value)| Occurrence { position, value })
+        .collect()
 }

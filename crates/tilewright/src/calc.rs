@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tilewright_calc::{Calculator, is_complete};
+use tilewright_driver::{Error, located_error, source, system_error};
 use tilewright_formats::Text;
 use tilewright_model::{self as model, Source, Span};
 
-use crate::options::TimeLimit;
-use crate::{Error, input, interrupt, output, progress};
+use crate::flags::TimeLimit;
+use crate::{output, supervisor};
 
 #[derive(clap::Args)]
 #[command(
@@ -27,94 +28,95 @@ pub(crate) struct Arguments {
     limit: TimeLimit,
 }
 
-/// In the user's home folder.
+/// The file in the user's home folder that keeps what was typed at the prompt.
 const HISTORY: &str = ".tilewright_history";
 
 pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
-    let source = match (arguments.file, arguments.expression) {
-        (Some(file), _) => input::source(&file)?,
-        (_, Some(text)) => Source {
-            name: "-e".to_owned(),
-            bytes: text.into_bytes(),
-        },
-        _ if std::io::stdin().is_terminal() => {
-            return prompt().map_err(|error| Error::system("cannot read a line", &error));
-        }
-        _ => {
-            let mut bytes = Vec::new();
-            std::io::stdin()
-                .read_to_end(&mut bytes)
-                .map_err(|error| Error::system("cannot read the script", &error))?;
-            Source {
-                name: "<stdin>".to_owned(),
-                bytes,
-            }
-        }
+    let script = if let Some(file) = &arguments.file {
+        source::read(file)?
+    } else if let Some(text) = arguments.expression {
+        script_named("-e", text.into_bytes())
+    } else if std::io::stdin().is_terminal() {
+        return prompt().map_err(|error| system_error("cannot read a line", &error));
+    } else {
+        let mut bytes = Vec::new();
+        std::io::stdin()
+            .read_to_end(&mut bytes)
+            .map_err(|error| system_error("cannot read the script", &error))?;
+        script_named("<stdin>", bytes)
     };
-    if let Some(limit) = arguments.limit.time_limit {
-        interrupt::stop_after(limit);
+    supervisor::watch(arguments.limit.time_limit, || {
+        run(&mut Calculator::default(), &script)
+    })
+}
+
+/// A script that is in no file. The name stands in messages.
+fn script_named(name: &str, bytes: Vec<u8>) -> Source {
+    Source {
+        name: name.to_owned(),
+        bytes,
     }
-    progress::shown(|| run(&mut Calculator::default(), &source))
 }
 
-fn run(calculator: &mut Calculator, source: &Source) -> Result<(), Error> {
-    let text = Text::plain(source)
-        .map_err(|error| Error::located(error, source, None))?
-        .in_place(source);
-    let mut printed = Ok(());
-    let result = calculator.run(&String::from_utf8_lossy(&text.bytes), &mut |line| {
-        printed = printed
-            .clone()
-            .and_then(|()| output::print(format!("{line}\n").as_bytes()));
+/// Runs the statements, and prints each result as soon as there is one.
+fn run(calculator: &mut Calculator, script: &Source) -> Result<(), Error> {
+    let text = Text::plain(script)
+        .map_err(|error| located_error(error, script, None))?
+        .in_place(script);
+    let mut printing = Ok(());
+    let outcome = calculator.run(&String::from_utf8_lossy(&text.bytes), &mut |line| {
+        if printing.is_ok() {
+            printing = output::print(format!("{line}\n").as_bytes());
+        }
     });
-    printed.and(result.map_err(|error| {
-        let error = model::Error::invalid(
-            Span::from(error.range),
-            error.message,
-            "docs/calc.md lists the operators",
-        );
-        Error::located(error, source, None)
-    }))
+    printing?;
+    outcome.map_err(|fault| {
+        let hint = "docs/calc.md lists the operators";
+        let error = model::Error::invalid(Span::from(fault.range), fault.message, hint);
+        located_error(error, script, None)
+    })
 }
 
-/// A statement ends with its line once its brackets are closed. A fault ends only the statement.
+/// Reads statements from the terminal until `quit` or Ctrl-D. An error ends only its statement.
 fn prompt() -> rustyline::Result<()> {
     let mut editor = DefaultEditor::new()?;
     let mut calculator = Calculator::default();
-    let mut pending = String::new();
-    let history = std::env::home_dir().map(|home| home.join(HISTORY));
     // The calculator works without a history, so a file that is missing or read-only is no fault.
-    history
-        .iter()
-        .for_each(|file| drop(editor.load_history(file)));
-    loop {
-        match editor.readline(if pending.is_empty() { "> " } else { "  " }) {
-            Ok(line)
-                if pending.is_empty()
-                    && ["quit", "exit"].contains(&line.trim().trim_end_matches(';')) =>
-            {
-                return Ok(());
-            }
-            Ok(line) => pending += &(line + "\n"),
-            Err(ReadlineError::Interrupted) => pending.clear(),
-            Err(ReadlineError::Eof) => return Ok(()),
-            Err(error) => return Err(error),
+    let history = std::env::home_dir().map(|home| home.join(HISTORY));
+    if let Some(file) = &history {
+        editor.load_history(file).ok();
+    }
+    while let Some(statement) = read_statement(&mut editor)? {
+        editor.add_history_entry(&statement)?;
+        if let Some(file) = &history {
+            editor.append_history(file).ok();
         }
-        if is_complete(&pending) {
-            let text = std::mem::take(&mut pending).trim_end().to_owned();
-            editor.add_history_entry(&text)?;
-            history
-                .iter()
-                .for_each(|file| drop(editor.append_history(file)));
-            if let Err(error) = run(
-                &mut calculator,
-                &Source {
-                    name: "<prompt>".to_owned(),
-                    bytes: text.into_bytes(),
-                },
-            ) {
-                eprintln!("{error}");
-            }
+        let script = script_named("<prompt>", statement.into_bytes());
+        if let Err(error) = run(&mut calculator, &script) {
+            eprintln!("{error}");
         }
     }
+    Ok(())
+}
+
+/// Reads lines until all brackets are closed. `None` if the user wants to leave.
+fn read_statement(editor: &mut DefaultEditor) -> rustyline::Result<Option<String>> {
+    let mut statement = String::new();
+    loop {
+        let is_first_line = statement.is_empty();
+        match editor.readline(if is_first_line { "> " } else { "  " }) {
+            Ok(line) if is_first_line && is_farewell(&line) => return Ok(None),
+            Ok(line) => statement += &(line + "\n"),
+            Err(ReadlineError::Interrupted) => statement.clear(),
+            Err(ReadlineError::Eof) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        if is_complete(&statement) {
+            return Ok(Some(statement.trim_end().to_owned()));
+        }
+    }
+}
+
+fn is_farewell(line: &str) -> bool {
+    matches!(line.trim().trim_end_matches(';'), "quit" | "exit")
 }

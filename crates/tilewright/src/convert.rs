@@ -1,20 +1,25 @@
 //! `convert`: a program in another format, in its own order or in ours.
+//!
+//! The formats hold different things. For example, JSCoP has no place for the statements' bodies.
+//! Whatever is lost is listed in a note, so that nobody takes the new file for the whole program.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 use clap::builder::ArgPredicate;
-use itertools::Itertools;
 use tilewright_codegen::statement_text;
-use tilewright_formats::{self as formats, Draft, Format, Jscop, Text};
+use tilewright_driver::{
+    Compilation, Error, Input, Options, Target, Tiling, pipeline, settings, source,
+};
+use tilewright_formats::{self as formats, Draft, Format, Jscop, KernelFile, Order, Scan, Text};
 use tilewright_isl::Set;
 use tilewright_model::verify::Program;
-use tilewright_model::{self as model, Scop, Tree};
+use tilewright_model::{self as model, Scop, Storage, Tree};
 use tilewright_tiling::{self as tiling, Rationale, Strategy};
 
-use crate::input::{self, Input};
-use crate::options::Flags;
-use crate::{Error, Options, Target, Tiling, budget, output, pipeline};
+use crate::flags::Flags;
+use crate::{output, supervisor};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum To {
@@ -32,7 +37,8 @@ enum To {
 #[command(
     after_help = "What the new format cannot hold is listed on standard error.\n\n\
                   Example:\n  tilewright convert gemm.jscop --to jscop --tiling affine -o gemm.jscop.tiled",
-    mut_arg("tiling", |it| it.default_value("none").default_value_ifs([
+    // The order stays as it is, unless a flag asks for tiles.
+    mut_arg("tiling", |tiling| tiling.default_value("none").default_value_ifs([
         ("tile_size", ArgPredicate::IsPresent, "auto"),
         ("tile_map", ArgPredicate::IsPresent, "auto"),
         ("tuning", ArgPredicate::IsPresent, "auto"),
@@ -50,266 +56,308 @@ pub(crate) struct Arguments {
     output: Option<PathBuf>,
     /// Convert the Nth region of a C file that has several
     #[arg(long, value_name = "N")]
-    region: Option<std::num::NonZeroUsize>,
+    region: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub flags: Flags,
+    flags: Flags,
 }
 
-pub(crate) fn execute(
-    Arguments {
-        file,
-        to,
-        output,
-        region,
-        flags,
-    }: Arguments,
-) -> Result<(), Error> {
-    let options = flags.options(if to == To::C {
+/// The new file, and what the user should know about it.
+struct Converted {
+    bytes: Vec<u8>,
+    notes: Vec<String>,
+}
+
+pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
+    let Arguments { to, region, .. } = arguments;
+    let default_target = if to == To::C {
         Target::C
     } else {
         Target::OpenMp
-    });
+    };
+    let options = arguments.flags.options(default_target);
     if to == To::C && (region.is_some() || options.target == Target::Cuda) {
         output::wrong_call(
-            "--to c writes the whole program as one file, so it takes neither --region nor --target cuda",
+            "--to c writes the whole program as one file, \
+             so it takes neither --region nor --target cuda",
         );
     }
-    let input = Input::with_orders(input::source(&file)?, &options)?;
-    let options = input.tuned(&options);
-    let (bytes, notes) = if to == To::C {
-        pipeline::translate(&input, &options).map(|it| (it.compiled.code, it.compiled.warnings))?
-    } else {
-        pipeline::require_models(&input, &options)?;
-        if region.is_none() && input.region_count() > 1 {
-            let message = format!(
-                "the file has {} regions, and one can be converted",
-                input.region_count()
-            );
-            return Err(input.error(
-                model::Error::invalid(None, message, "choose with --region, from 1"),
-                None,
-            ));
+    supervisor::run(options, |compilation| {
+        let input = Input::parse_any_format(source::read(&arguments.file)?, compilation)?;
+        let compilation = compilation.varied(|options| *options = input.tuned(options));
+        let converted = if to == To::C {
+            let compiled = pipeline::translate(&input, &compilation)?.compiled;
+            Converted {
+                bytes: compiled.code,
+                notes: compiled.warnings,
+            }
+        } else {
+            let scop = chosen_region(&input, region, compilation.options())?;
+            convert(&input, scop, to, &compilation)
+                .map_err(|error| input.error(error, Some(scop.span)))?
+        };
+        output::warn(&converted.notes);
+        let inputs = input.files(compilation.options());
+        output::write(arguments.output.as_deref(), &inputs, &converted.bytes)
+    })
+}
+
+fn chosen_region<'a>(
+    input: &'a Input,
+    number: Option<NonZeroUsize>,
+    options: &Options,
+) -> Result<&'a Scop, Error> {
+    input.require_models(options)?;
+    let count = input.region_count();
+    match number {
+        Some(number) => input.region(number.get() - 1),
+        None if count <= 1 => input.region(0),
+        None => {
+            let message = format!("the file has {count} regions, and one can be converted");
+            let error = model::Error::invalid(None, message, "choose with --region, from 1");
+            Err(input.error(error, None))
         }
-        let scop = input.region(region.map_or(0, |number| number.get() - 1))?;
-        let (text, lost) = convert(&input, scop, to, &options)
-            .map_err(|error| input.error(error, Some(scop.span)))?;
-        let lost = lost.iter().map(|what| {
-            format!(
-                "{}: note: lost in the conversion: {what}",
-                input.source.name
-            )
-        });
-        (
-            text.into_bytes(),
-            input.notes.iter().cloned().chain(lost).collect(),
-        )
-    };
-    output::warn(&notes);
-    output.map_or_else(
-        || output::print(&bytes),
-        |output| output::replace(&output, &input.files(&options), &bytes),
-    )
-}
-
-/// Our verified order for the region, if the options ask for one. Storage stays as it is.
-fn tiled(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<Tree>> {
-    let mut tiling = options.for_tiler(&input.sizes);
-    if options.tiling == Tiling::None && options.tile_sizes.is_empty() {
-        return Ok(None);
-    } else if matches!(input.format, Format::Tree | Format::Notation) {
-        let message =
-            "this file has no accesses, so its dependences are unknown and it cannot be tiled";
-        return Err(model::Error::invalid(
-            scop.span,
-            message,
-            "convert it to a kernel file, and add `reads` and `writes`",
-        ));
-    } else if options.tiling == Tiling::Auto && !options.tile_sizes.is_empty() {
-        tiling.strategy = tiling.strategy.or(Some(Strategy::Affine));
     }
-    let mut rationale = Rationale::default();
-    let tree = if options.keeps_schedule() {
-        tiling::in_order(scop, &tiling, &[], &scop.order, &mut rationale)
-    } else {
-        tiling::tile(scop, &tiling, &[], &scop.order, &mut rationale)
-    }?;
-    Ok(Some(
-        Program::original(scop.clone())
-            .schedule(tree, tiling.reordering)?
-            .tree()
-            .clone(),
-    ))
 }
 
-/// The new file, and what it lacks.
+/// One region in a format other than C.
 fn convert(
     input: &Input,
     scop: &Scop,
     to: To,
-    options: &Options,
-) -> model::Result<(String, Vec<String>)> {
-    let tiled = budget::for_planning(options.time_limit, &[scop], || tiled(input, scop, options))?;
-    let order = tiled.as_ref().unwrap_or(&scop.order);
-    let is_reordered = tiled.is_some() || options.schedule.is_some();
-    let mut context = input
-        .kernel()
-        .map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
-    for rank in context
-        .space()?
-        .parameter_names()?
-        .iter()
-        .filter(|name| !scop.parameters.contains(name))
-    {
-        context = context.project_out_param(rank)?;
-    }
-    let mut lost = losses(input, scop, to);
-    let text = match (input.format, to) {
-        (Format::Jscop, To::Jscop) => {
-            let times = if is_reordered {
-                formats::times(scop, order)?
-            } else {
-                Vec::new()
-            };
-            Jscop::read(&Text::read(&input.source)?)?.to_json(&times)
-        }
-        (Format::Kernel, To::Toml) => {
-            let text = Text::read(&input.source)?;
-            if is_reordered {
-                formats::with_order(&text, scop, order)?
-            } else {
-                text.to_string()
-            }
-        }
-        (Format::Tree, To::Tree) if !is_reordered => {
-            match formats::Scan::read(&mut Text::read(&input.source)?)?.order {
-                formats::Order::Tree(tree) => tree.to_yaml()?,
-                _ => formats::schedule_tree(order)?.to_yaml()?,
-            }
-        }
-        (_, To::Jscop) => {
-            let name = std::path::Path::new(&input.source.name)
-                .file_stem()
-                .unwrap_or_default();
-            formats::write_jscop(&name.to_string_lossy(), scop, order, &context)?
-        }
-        (_, To::Toml) => {
-            let sizes = input
-                .sizes
-                .iter()
-                .filter(|(name, _)| scop.parameters.contains(name))
-                .cloned()
-                .collect_vec();
-            let (text, more) = Draft {
-                scop,
-                order,
-                context: &context,
-                sizes: &sizes,
-                bodies: bodies(scop)?,
-            }
-            .write()?;
-            lost.extend(more);
-            text
-        }
-        (_, To::Tree | To::C) => {
-            let tree = formats::schedule_tree(order)?;
-            if context.is_obviously_universe()? {
-                tree
-            } else {
-                tree.with_context(&context.with_empty_tuple()?)?
-            }
-            .to_yaml()?
-        }
+    compilation: &Compilation,
+) -> model::Result<Converted> {
+    let options = compilation.options();
+    let budget = compilation.budget();
+    let tiled = budget.for_planning(&[scop], || tiled_order(input, scop, options))?;
+    let mut writer = Writer {
+        input,
+        scop,
+        order: tiled.as_ref().unwrap_or(&scop.order),
+        is_reordered: tiled.is_some() || options.schedule.is_some(),
+        context: context_of_sizes(input, scop)?,
+        losses: losses(input, scop, to),
     };
-    if matches!(input.format, Format::Tree | Format::Notation)
-        && (input.format, to, is_reordered) != (Format::Tree, To::Tree, false)
-    {
-        lost.extend(formats::Scan::read(&mut Text::read(&input.source)?)?.extras()?);
+    let text = match to {
+        To::Toml => writer.kernel_file()?,
+        To::Jscop => writer.jscop()?,
+        To::Tree | To::C => writer.schedule_tree()?,
+    };
+    let is_copy = input.format == Format::Tree && to == To::Tree && !writer.is_reordered;
+    if is_schedule_alone(input) && !is_copy {
+        writer.losses.extend(reread_scan(input)?.extras()?);
     }
-    Ok((text, lost))
+
+    let mut notes = input.notes.clone();
+    for loss in writer.losses {
+        notes.push(format!(
+            "{}: note: lost in the conversion: {loss}",
+            input.source.name
+        ));
+    }
+    Ok(Converted {
+        bytes: text.into_bytes(),
+        notes,
+    })
 }
 
-/// Each statement's C in a kernel file's spelling, or none if one has no body.
-fn bodies(scop: &Scop) -> model::Result<Vec<String>> {
-    let helpers = [
-        ("tw_min(", "min("),
-        ("tw_max(", "max("),
-        ("tw_floor_div(", "floord("),
-    ];
-    let spelled = |text: String| {
-        helpers
-            .iter()
-            .fold(text, |text, (ours, theirs)| text.replace(ours, theirs))
+/// Whether the file is a set or a schedule, which has statements but no accesses.
+fn is_schedule_alone(input: &Input) -> bool {
+    matches!(input.format, Format::Tree | Format::Notation)
+}
+
+fn reread_scan(input: &Input) -> model::Result<Scan> {
+    Scan::read(&mut Text::read(&input.source)?)
+}
+
+/// Our verified order for the region, if the options ask for one. Nothing is privatised, since the
+/// new file keeps the old one's arrays.
+fn tiled_order(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<Tree>> {
+    let has_tile_sizes = !options.tile_sizes.is_empty();
+    if options.tiling == Tiling::None && !has_tile_sizes {
+        return Ok(None);
+    }
+    if is_schedule_alone(input) {
+        return Err(model::Error::invalid(
+            scop.span,
+            "this file has no accesses, so its dependences are unknown and it cannot be tiled",
+            "convert it to a kernel file, and add `reads` and `writes`",
+        ));
+    }
+    let mut tiling = settings::for_tiler(options, &input.sizes);
+    if tiling.strategy.is_none() && has_tile_sizes {
+        tiling.strategy = Some(Strategy::Affine);
+    }
+    let mut rationale = Rationale::default();
+    let tree = if settings::keeps_schedule(options) {
+        tiling::in_order(scop, &tiling, &[], &scop.order, &mut rationale)?
+    } else {
+        tiling::tile(scop, &tiling, &[], &scop.order, &mut rationale)?
     };
-    let body = |id| {
+    let plan = Program::original(scop.clone()).schedule(tree, tiling.reordering)?;
+    Ok(Some(plan.tree().clone()))
+}
+
+/// What the file assumes of the sizes. A kernel file's context may also speak of the rank's
+/// coordinates, which are projected out.
+fn context_of_sizes(input: &Input, scop: &Scop) -> model::Result<Set> {
+    let mut context = match input.kernel() {
+        Some(kernel) => kernel.context.clone(),
+        None => Set::always()?,
+    };
+    for name in context.space()?.parameter_names()? {
+        if !scop.parameters.contains(&name) {
+            context = context.project_out_param(&name)?;
+        }
+    }
+    Ok(context)
+}
+
+/// Writes a region in each format. A file that stays in its format keeps all but its order.
+struct Writer<'a> {
+    input: &'a Input,
+    scop: &'a Scop,
+    order: &'a Tree,
+    /// Whether `order` is another than the file's.
+    is_reordered: bool,
+    context: Set,
+    losses: Vec<String>,
+}
+
+impl Writer<'_> {
+    fn jscop(&self) -> model::Result<String> {
+        if self.input.format != Format::Jscop {
+            let name = source::stem(&self.input.source);
+            return formats::write_jscop(&name, self.scop, self.order, &self.context);
+        }
+        let new_times = if self.is_reordered {
+            formats::times(self.scop, self.order)?
+        } else {
+            Vec::new()
+        };
+        Ok(Jscop::read(&Text::read(&self.input.source)?)?.to_json(&new_times))
+    }
+
+    fn kernel_file(&mut self) -> model::Result<String> {
+        if self.input.format == Format::Kernel {
+            let text = Text::read(&self.input.source)?;
+            if self.is_reordered {
+                return formats::with_order(&text, self.scop, self.order);
+            }
+            return Ok(text.to_string());
+        }
+        let mut sizes = self.input.sizes.clone();
+        sizes.retain(|(name, _)| self.scop.parameters.contains(name));
+        let draft = Draft {
+            scop: self.scop,
+            order: self.order,
+            context: &self.context,
+            sizes: &sizes,
+            bodies: bodies(self.scop)?,
+        };
+        let (text, losses) = draft.write()?;
+        self.losses.extend(losses);
+        Ok(text)
+    }
+
+    fn schedule_tree(&self) -> model::Result<String> {
+        if self.input.format == Format::Tree && !self.is_reordered {
+            return match reread_scan(self.input)?.order {
+                Order::Tree(tree) => Ok(tree.to_yaml()?),
+                _ => Ok(formats::schedule_tree(self.order)?.to_yaml()?),
+            };
+        }
+        let mut tree = formats::schedule_tree(self.order)?;
+        if !self.context.is_obviously_universe()? {
+            tree = tree.with_context(&self.context.with_empty_tuple()?)?;
+        }
+        Ok(tree.to_yaml()?)
+    }
+}
+
+/// Each statement's C in a kernel file's spelling, or nothing if a statement has no body.
+fn bodies(scop: &Scop) -> model::Result<Vec<String>> {
+    if scop
+        .statements
+        .iter()
+        .any(|statement| statement.body.is_empty())
+    {
+        return Ok(Vec::new());
+    }
+    let mut bodies = Vec::new();
+    for id in scop.statement_ids() {
         let statement = model::Statement {
             iterators: formats::iterators(scop, id),
             ..scop[id].clone()
         };
-        statement_text(scop, &statement).map(spelled)
-    };
-    if scop.statements.iter().any(|it| it.body.is_empty()) {
-        Ok(Vec::new())
-    } else {
-        scop.statement_ids().map(body).collect()
+        let body = statement_text(scop, &statement)?
+            .replace("tw_min(", "min(")
+            .replace("tw_max(", "max(")
+            .replace("tw_floor_div(", "floord(");
+        bodies.push(body);
     }
+    Ok(bodies)
 }
 
 /// What the file has and the new format lacks.
 fn losses(input: &Input, scop: &Scop, to: To) -> Vec<String> {
-    let kernel = input.kernel();
-    let any = |has: fn(&model::Statement) -> bool| scop.statements.iter().any(has);
-    let has = |has: fn(&formats::KernelFile) -> bool| to != To::Toml && kernel.is_some_and(has);
-    let losses = [
-        (
-            kernel.is_none(),
-            "the C around the region, which gives the arrays their values",
-        ),
-        (
-            kernel.is_none() && !scop.assumptions.is_empty(),
-            "the tests of the sizes at run time",
-        ),
-        (
-            to != To::Toml && any(|it| !it.body.is_empty()),
-            "the statements' bodies",
-        ),
-        (
-            to == To::Tree && any(|it| !it.accesses.is_empty()),
-            "the arrays and accesses",
-        ),
-        (
-            has(|it| !it.program.contents.is_empty()),
-            "the arrays' initial values",
-        ),
-        (has(|it| !it.program.sizes.is_empty()), "the default sizes"),
-        (
-            has(|it| it.grid.is_some() || !it.distributions.is_empty()),
-            "the grid and the distributions",
-        ),
-        (
-            has(|it| it.schedule.is_some()),
-            "the order of Sends and Receives",
-        ),
-        (
-            has(|it| it.scop.given_dependences.is_some()),
-            "the given dependences",
-        ),
-        (
-            has(|it| {
-                it.scop
-                    .arrays
-                    .iter()
-                    .any(|it| it.storage == model::Storage::Private)
-            }),
-            "the loops that functions bound",
-        ),
-        (
-            input.format == Format::Jscop && to != To::Jscop,
-            "the region's name and the accesses' order, which Polly's import needs",
-        ),
-    ];
-    losses
-        .into_iter()
-        .filter(|(is_lost, _)| *is_lost)
-        .map(|(_, what)| what.to_owned())
-        .collect()
+    let statements = &scop.statements;
+    let mut losses = Vec::new();
+    if input.kernel().is_none() {
+        losses.push("the C around the region, which gives the arrays their values");
+        if !scop.assumptions.is_empty() {
+            losses.push("the tests of the sizes at run time");
+        }
+    }
+    if to != To::Toml
+        && statements
+            .iter()
+            .any(|statement| !statement.body.is_empty())
+    {
+        losses.push("the statements' bodies");
+    }
+    if to == To::Tree
+        && statements
+            .iter()
+            .any(|statement| !statement.accesses.is_empty())
+    {
+        losses.push("the arrays and accesses");
+    }
+    if let Some(kernel) = input.kernel()
+        && to != To::Toml
+    {
+        losses.extend(only_in_kernel_files(kernel));
+    }
+    if input.format == Format::Jscop && to != To::Jscop {
+        losses.push("the region's name and the accesses' order, which Polly's import needs");
+    }
+    losses.into_iter().map(String::from).collect()
+}
+
+/// What this kernel file has that no other format holds.
+fn only_in_kernel_files(kernel: &KernelFile) -> Vec<&'static str> {
+    let mut parts = Vec::new();
+    if !kernel.program.contents.is_empty() {
+        parts.push("the arrays' initial values");
+    }
+    if !kernel.program.sizes.is_empty() {
+        parts.push("the default sizes");
+    }
+    if kernel.grid.is_some() || !kernel.distributions.is_empty() {
+        parts.push("the grid and the distributions");
+    }
+    if kernel.schedule.is_some() {
+        parts.push("the order of Sends and Receives");
+    }
+    if kernel.scop.given_dependences.is_some() {
+        parts.push("the given dependences");
+    }
+    if kernel
+        .scop
+        .arrays
+        .iter()
+        .any(|array| array.storage == Storage::Private)
+    {
+        parts.push("the loops that functions bound");
+    }
+    parts
 }

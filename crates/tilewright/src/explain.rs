@@ -1,33 +1,57 @@
 //! `explain`: the model of each region, the schedule that it got, and why.
+//!
+//! The structs here are the result in both forms. Their fields are the keys of `--json`, which
+//! users rely on, and their `Display` is the text.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, phase_loops, plan_loops, statement_text};
-use tilewright_isl::{fair_share, with_share};
-use tilewright_model::{self as model, Access, Scop, Source, dependences};
-
+use tilewright_comm::Distributed;
+use tilewright_driver::{Decision, Error, Input, Target, pipeline};
+use tilewright_isl::{Map, fair_share, with_share};
+use tilewright_model::{self as model, Access, Scop, dependences};
 use tilewright_tiling::Candidate;
 
-use crate::input::Input;
-use crate::pipeline::{self, Decision};
-use crate::{Error, Options, progress};
+use crate::flags::{Flags, count};
+use crate::output::{self, section};
+use crate::{progress, supervisor};
 
-#[derive(Serialize)]
-pub struct Explanation {
-    regions: Vec<Region>,
-    pub warnings: Vec<String>,
+/// The part of a region's remaining budget that listing its dependences may spend.
+const DEPENDENCES_SHARE: f64 = 0.5;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tilewright explain jacobi_2d.c --tile-size 32")]
+pub struct Arguments {
+    file: PathBuf,
+    /// Fix the number of ranks, as `compile` does; implies --target mpi
+    #[arg(long, value_name = "N", value_parser = count())]
+    ranks: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 #[derive(Serialize)]
-struct Region {
+pub struct Explanation {
+    regions: Vec<ExplainedRegion>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ExplainedRegion {
     line: usize,
     parameters: Vec<String>,
+    /// What the generated code tests before it runs.
     assumptions: Vec<String>,
     statements: Vec<Statement>,
     /// `None` if there are too many to list within the budget.
     dependences: Option<Vec<Dependence>>,
+    /// For ranks, a line for each array and then one for each phase.
     distributions: Vec<String>,
     mapping: Option<tilewright_gpu::Summary>,
     method: &'static str,
@@ -53,16 +77,28 @@ struct Statement {
 #[derive(Serialize)]
 struct Dependence {
     kind: &'static str,
+    /// `None` for a dependence that a kernel file gives.
     array: Option<String>,
     source: String,
     sink: String,
     relation: String,
 }
 
-pub fn explain(input: &Input, options: &Options) -> Result<Explanation, Error> {
-    let (decisions, compiled) = pipeline::analyse(input, options)?;
-    let warnings = compiled.map_or_else(|_| input.notes.clone(), |compiled| compiled.warnings);
-    of_decisions(input, &decisions, warnings)
+pub fn execute(arguments: Arguments) -> Result<(), Error> {
+    let options = arguments
+        .flags
+        .options_on_ranks(arguments.ranks, Target::OpenMp);
+    supervisor::run(options, |compilation| {
+        let input = Input::read(&arguments.file, compilation)?;
+        let analysed = pipeline::analyse(&input, compilation)?;
+        let warnings = match analysed.compiled {
+            Ok(compiled) => compiled.warnings,
+            Err(_) => input.notes.clone(),
+        };
+        let explanation = of_decisions(&input, &analysed.decisions, warnings)?;
+        output::warn(&explanation.warnings);
+        output::report(&explanation, arguments.json)
+    })
 }
 
 pub fn of_decisions(
@@ -73,88 +109,39 @@ pub fn of_decisions(
     progress::stage("listing the dependences and the loops");
     let mut regions = Vec::new();
     for (position, decision) in decisions.iter().enumerate() {
-        let explained = with_share(fair_share(decisions.len() - position), || {
-            region(&input.source, decision)
-        });
-        regions.push(explained.map_err(|error| input.error(error, Some(decision.original.span)))?);
+        let share = fair_share(decisions.len() - position);
+        let region = with_share(share, || explain_region(input, decision))
+            .map_err(|error| input.error(error, Some(decision.original.span)))?;
+        regions.push(region);
     }
     Ok(Explanation { regions, warnings })
 }
 
-fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
+fn explain_region(input: &Input, decision: &Decision) -> model::Result<ExplainedRegion> {
     let scop = &decision.original;
-    let plan = decision.work.plan();
-    let dependence = |it: &model::Dependence| {
-        let relation = it
-            .relation
-            .gist_domain(&scop[it.source].domain)?
-            .gist_range(&scop[it.sink].domain)?
-            .coalesce()?;
-        Ok(Dependence {
-            kind: it.kind.noun(),
-            array: it.array.map(|array| scop[array].name.clone()),
-            source: scop[it.source].name.clone(),
-            sink: scop[it.sink].name.clone(),
-            relation: relation
-                .wrap()?
-                .drop_unused_params()?
-                .unwrap()?
-                .with_dim_names(&scop[it.source].iterators)?
-                .to_string(),
-        })
+    let work = &decision.work;
+    let loops = loops(work)?;
+    let distributions = match work {
+        Work::Ranks(distributed) => [array_lines(distributed), phase_lines(distributed)].concat(),
+        _ => Vec::new(),
     };
-    let mut distributions = Vec::new();
-    let mut loops = plan_loops(plan.scop(), plan.tree())?;
-    if let Work::Ranks(distributed) = &decision.work {
-        let arrays = plan
-            .scop()
-            .array_ids()
-            .filter(|array| plan.scop()[*array].rank() > 0);
-        distributions.extend(
-            arrays.map(|array| distributed.partition().describe(array, &plan.scop()[array])),
-        );
-        if distributed.by_hand().is_none() {
-            loops = phase_loops(distributed)?;
-        }
-        for (number, (phase, local)) in distributed.phases().iter().enumerate() {
-            let names = local
-                .plan
-                .scop()
-                .statements
-                .iter()
-                .map(|it| &it.name)
-                .join(", ");
-            let views = local.views.iter().map(|view| view.describe(plan.scop()));
-            let overlap = (!local.margins.is_empty())
-                .then(|| "the interior runs while the halo is on its way".to_owned());
-            let notes = phase
-                .notes
-                .iter()
-                .cloned()
-                .chain(views)
-                .chain(overlap)
-                .map(|note| format!("; {note}"))
-                .join("");
-            distributions.push(format!("phase {number}: {names}{notes}"));
-        }
+    let mut statements = Vec::new();
+    for statement in &scop.statements {
+        statements.push(explain_statement(input, scop, statement)?);
     }
-    let statements = scop
-        .statements
-        .iter()
-        .map(|it| statement(source, scop, it))
-        .try_collect()?;
-    let list = || {
-        dependences(scop, &scop.order)?
-            .iter()
-            .map(dependence)
-            .collect::<model::Result<Vec<_>>>()
-    };
-    let dependences = match with_share(0.5, list) {
+    let dependences = match with_share(DEPENDENCES_SHARE, || list_dependences(scop)) {
+        Ok(dependences) => Some(dependences),
         Err(error) if error.is_out_of_budget() => None,
-        listed => Some(listed?),
+        Err(error) => return Err(error),
     };
-    Ok(Region {
-        line: source.position(scop.span.start).0,
+    let mapping = match work {
+        Work::Device(offload) => Some(offload.mapping().summary()?),
+        _ => None,
+    };
+    let plans = work.inner_plans();
+    let tiled_loops = plans.iter().map(|plan| plan.tree().tiled_depth()).max();
+    Ok(ExplainedRegion {
+        line: input.line_of(scop.span),
         parameters: scop.parameters.clone(),
         assumptions: scop
             .assumptions
@@ -164,104 +151,167 @@ fn region(source: &Source, decision: &Decision) -> model::Result<Region> {
         statements,
         dependences,
         distributions,
-        mapping: if let Work::Device(offload) = &decision.work {
-            Some(offload.mapping().summary()?)
-        } else {
-            None
-        },
+        mapping,
         method: decision.method_name(),
         reasons: decision.rationale.reasons.clone(),
         candidates: decision.rationale.candidates.clone(),
-        tiled_loops: decision
-            .work
-            .inner_plans()
-            .iter()
-            .map(|it| it.tree().tiled_depth())
-            .max()
-            .unwrap_or(0),
+        tiled_loops: tiled_loops.unwrap_or(0),
         budget_exceeded: decision.rationale.budget_exceeded,
         loops,
     })
 }
 
-fn statement(
-    source: &Source,
+/// The loops of the plan, or on ranks those of one rank's phases.
+fn loops(work: &Work) -> model::Result<String> {
+    match work {
+        Work::Ranks(distributed) if distributed.by_hand().is_none() => phase_loops(distributed),
+        _ => plan_loops(work.plan().scop(), work.plan().tree()),
+    }
+}
+
+/// How each array is dealt to the ranks. Scalars are left out.
+pub fn array_lines(distributed: &Distributed) -> Vec<String> {
+    let scop = distributed.plan().scop();
+    scop.array_ids()
+        .filter(|&array| scop[array].rank() > 0)
+        .map(|array| distributed.partition().describe(array, &scop[array]))
+        .collect()
+}
+
+/// For each phase, its statements and how it gets its data.
+fn phase_lines(distributed: &Distributed) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (number, (phase, local)) in distributed.phases().iter().enumerate() {
+        let statements = &local.plan.scop().statements;
+        let names = statements
+            .iter()
+            .map(|statement| &statement.name)
+            .join(", ");
+        let mut parts = vec![format!("phase {number}: {names}")];
+        parts.extend(phase.notes.iter().cloned());
+        for view in &local.views {
+            parts.push(view.describe(distributed.plan().scop()));
+        }
+        if !local.margins.is_empty() {
+            parts.push("the interior runs while the halo is on its way".to_owned());
+        }
+        lines.push(parts.join("; "));
+    }
+    lines
+}
+
+fn explain_statement(
+    input: &Input,
     scop: &Scop,
     statement: &model::Statement,
 ) -> model::Result<Statement> {
-    let relations = |wanted: fn(&Access) -> bool| {
-        let simple = |access: &Access| {
-            let relation = access
-                .relation
-                .gist_domain(&statement.domain)?
-                .wrap()?
-                .drop_unused_params()?
-                .unwrap()?;
-            Ok(relation.with_dim_names(&statement.iterators)?.to_string())
-        };
-        statement
-            .accesses
-            .iter()
-            .filter(|access| wanted(access))
-            .map(simple)
-            .collect::<model::Result<Vec<_>>>()
-    };
-    let reduction = statement.reduction.map(|it| {
+    let body = statement_text(scop, statement)?;
+    // Only a map can be given names for its dimensions, so the domain is one for a moment.
+    let domain = statement
+        .domain
+        .to_nothing()?
+        .with_dim_names(&statement.iterators)?
+        .domain()?
+        .drop_unused_params()?;
+    let reduction = statement.reduction.map(|reduction| {
+        let accumulator = statement.accesses[reduction.accumulator].array;
         format!(
             "{} into {}",
-            it.operator.noun(),
-            scop[statement.accesses[it.accumulator].array].name
+            reduction.operator.noun(),
+            scop[accumulator].name
         )
     });
     Ok(Statement {
         name: statement.name.clone(),
-        line: source.position(statement.span.start).0,
-        body: statement_text(scop, statement)?,
-        domain: statement
-            .domain
-            .to_nothing()?
-            .with_dim_names(&statement.iterators)?
-            .domain()?
-            .drop_unused_params()?
-            .to_string(),
-        reads: relations(|access| access.exposed)?,
-        writes: relations(|access| access.write == model::Write::Must)?,
-        may_writes: relations(|access| access.write == model::Write::May)?,
+        line: input.line_of(statement.span),
+        body,
+        domain: domain.to_string(),
+        reads: list_accesses(statement, |access| access.exposed)?,
+        writes: list_accesses(statement, |access| access.write == model::Write::Must)?,
+        may_writes: list_accesses(statement, |access| access.write == model::Write::May)?,
         reduction,
     })
 }
 
-/// A heading and its indented lines, or nothing if there are none.
-pub fn section(
-    out: &mut fmt::Formatter<'_>,
-    heading: &str,
-    items: impl IntoIterator<Item = impl AsRef<str>>,
-) -> fmt::Result {
-    let lines = items
-        .into_iter()
-        .map(|item| {
-            item.as_ref()
-                .lines()
-                .map(|line| format!("  {line}\n"))
-                .join("")
-        })
-        .join("");
-    if lines.is_empty() {
-        Ok(())
-    } else {
-        write!(out, "\n{heading}\n{lines}")
+/// The wanted accesses, each without the constraints that the statement's domain has already.
+fn list_accesses(
+    statement: &model::Statement,
+    is_wanted: fn(&Access) -> bool,
+) -> model::Result<Vec<String>> {
+    let mut relations = Vec::new();
+    for access in statement.accesses.iter().filter(|access| is_wanted(access)) {
+        let relation = access.relation.gist_domain(&statement.domain)?;
+        relations.push(readable(&relation, &statement.iterators)?);
+    }
+    Ok(relations)
+}
+
+/// The dependences, each without the constraints that the two domains have already.
+fn list_dependences(scop: &Scop) -> model::Result<Vec<Dependence>> {
+    let mut listed = Vec::new();
+    for dependence in dependences(scop, &scop.order)? {
+        let source = &scop[dependence.source];
+        let sink = &scop[dependence.sink];
+        let relation = dependence
+            .relation
+            .gist_domain(&source.domain)?
+            .gist_range(&sink.domain)?
+            .coalesce()?;
+        listed.push(Dependence {
+            kind: dependence.kind.noun(),
+            array: dependence.array.map(|array| scop[array].name.clone()),
+            source: source.name.clone(),
+            sink: sink.name.clone(),
+            relation: readable(&relation, &source.iterators)?,
+        });
+    }
+    Ok(listed)
+}
+
+/// A relation from a statement, with the user's iterators and only the parameters that it uses.
+fn readable(relation: &Map, iterators: &[String]) -> model::Result<String> {
+    let trimmed = relation.wrap()?.drop_unused_params()?.unwrap()?;
+    Ok(trimmed.with_dim_names(iterators)?.to_string())
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.regions.iter().format("\n"))
+    }
+}
+
+impl fmt::Display for ExplainedRegion {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let statements = self.statements.iter().map(Statement::to_string);
+        let dependences = match self.dependences.as_deref() {
+            None => vec!["too many to list".to_owned()],
+            Some([]) => vec!["none".to_owned()],
+            Some(listed) => listed.iter().map(Dependence::to_string).collect(),
+        };
+        let mapping = self.mapping.as_ref().map(ToString::to_string);
+        let mut schedule = vec![format!(
+            "method {}, {} loops tiled, verified",
+            self.method, self.tiled_loops
+        )];
+        schedule.extend(self.reasons.iter().cloned());
+        let candidates = self.candidates.iter().map(candidate_line);
+
+        writeln!(out, "Region at line {}", self.line)?;
+        section(out, "Statements", statements)?;
+        section(out, "Dependences", dependences)?;
+        section(out, "Tested at run time", &self.assumptions)?;
+        section(out, "Distribution", &self.distributions)?;
+        section(out, "Mapping to the GPU", mapping)?;
+        section(out, "Schedule", schedule)?;
+        section(out, "Candidates, with their estimated cycles", candidates)?;
+        section(out, "Loops", [&self.loops])
     }
 }
 
 impl fmt::Display for Statement {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            out,
-            "{}, line {}: {}",
-            self.name,
-            self.line,
-            self.body.replace('\n', "\n    ")
-        )?;
+        let body = self.body.replace('\n', "\n    ");
+        writeln!(out, "{}, line {}: {body}", self.name, self.line)?;
         let facts = [
             ("domain", std::slice::from_ref(&self.domain)),
             ("reads", &self.reads),
@@ -269,83 +319,34 @@ impl fmt::Display for Statement {
             ("may write", &self.may_writes),
             ("reduction", self.reduction.as_slice()),
         ];
-        facts.iter().try_for_each(|(label, values)| {
-            values
-                .iter()
-                .try_for_each(|value| writeln!(out, "  {label:<10} {value}"))
-        })
-    }
-}
-
-impl fmt::Display for Explanation {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, region) in self.regions.iter().enumerate() {
-            writeln!(
-                out,
-                "{}Region at line {}",
-                if position > 0 { "\n" } else { "" },
-                region.line
-            )?;
-            section(
-                out,
-                "Statements",
-                region.statements.iter().map(Statement::to_string),
-            )?;
-            let line = |it: &Dependence| {
-                format!(
-                    "{:<6} {}{}",
-                    it.kind,
-                    it.array
-                        .iter()
-                        .map(|array| format!("on {array}: "))
-                        .join(""),
-                    it.relation
-                )
-            };
-            let dependences = match &region.dependences {
-                None => vec!["too many to list".to_owned()],
-                Some(none) if none.is_empty() => vec!["none".to_owned()],
-                Some(listed) => listed.iter().map(line).collect(),
-            };
-            section(out, "Dependences", dependences)?;
-            section(out, "Tested at run time", &region.assumptions)?;
-            section(out, "Distribution", &region.distributions)?;
-            section(
-                out,
-                "Mapping to the GPU",
-                region.mapping.iter().map(ToString::to_string),
-            )?;
-            let summary = format!(
-                "method {}, {} loops tiled, verified",
-                region.method, region.tiled_loops
-            );
-            section(
-                out,
-                "Schedule",
-                [&summary].into_iter().chain(&region.reasons),
-            )?;
-            let candidate = |it: &Candidate| {
-                let cost = it
-                    .cost
-                    .map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
-                format!(
-                    "{}: {:<8} {cost}{}",
-                    it.statements,
-                    it.strategy.name(),
-                    if it.chosen {
-                        "  chosen, as the cheapest"
-                    } else {
-                        ""
-                    }
-                )
-            };
-            section(
-                out,
-                "Candidates, with their estimated cycles",
-                region.candidates.iter().map(candidate),
-            )?;
-            section(out, "Loops", [&region.loops])?;
+        for (label, values) in facts {
+            for value in values {
+                writeln!(out, "  {label:<10} {value}")?;
+            }
         }
         Ok(())
     }
+}
+
+impl fmt::Display for Dependence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:<6} ", self.kind)?;
+        if let Some(array) = &self.array {
+            write!(out, "on {array}: ")?;
+        }
+        write!(out, "{}", self.relation)
+    }
+}
+
+fn candidate_line(candidate: &Candidate) -> String {
+    let cost = match candidate.cost {
+        Some(cycles) => format!("{cycles:.2e}"),
+        None => "isl gave up".to_owned(),
+    };
+    let strategy = candidate.strategy.name();
+    let mut line = format!("{}: {strategy:<8} {cost}", candidate.statements);
+    if candidate.chosen {
+        line += "  chosen, as the cheapest";
+    }
+    line
 }

@@ -1,17 +1,20 @@
 //! `codegen`: the loops that scan a set, a schedule or a program's statements.
+//!
+//! Nothing is tiled here, and a statement is printed as a call. For example, the set
+//! `{ S[i] : 0 <= i < 8 }` gives one loop around `S(c0);`.
 
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use tilewright_driver::{Compilation, Error, Input, located_error, source};
 use tilewright_formats::{Format, Order, Scan, Text, scan_sparse_kernel, schedule_tree};
 use tilewright_isl::loops::Shapes;
 use tilewright_isl::{LoopShape, Set};
-use tilewright_model::{self as model, Source};
+use tilewright_model::{self as model, Scop, Source};
 
 use crate::c_flags::CFlags;
-use crate::input::{self, Input};
-use crate::options::TimeLimit;
-use crate::{Error, Options, output, pipeline, progress, rank_loops};
+use crate::flags::TimeLimit;
+use crate::{output, progress, rank_loops, supervisor};
 
 #[derive(clap::Args)]
 #[command(
@@ -42,62 +45,92 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     c: CFlags,
     #[command(flatten)]
-    pub limit: TimeLimit,
+    limit: TimeLimit,
 }
 
-fn context(text: &str) -> Result<String, String> {
-    let is_params = text.parse::<Set>().and_then(|set| set.space()?.is_params()) == Ok(true);
-    is_params
-        .then(|| text.to_owned())
-        .ok_or_else(|| "write a set without a tuple, as in '[N] -> { : N >= 2 }'".to_owned())
+fn context(text: &str) -> Result<String, &'static str> {
+    match text.parse::<Set>().and_then(|set| set.space()?.is_params()) {
+        Ok(true) => Ok(text.to_owned()),
+        _ => Err("write a set without a tuple, as in '[N] -> { : N >= 2 }'"),
+    }
 }
 
-fn identifier(text: &str) -> Result<String, String> {
+fn identifier(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     let is_word = name
         .chars()
         .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    let is_identifier = is_word && name.starts_with(|first: char| !first.is_ascii_digit());
-    is_identifier
-        .then(|| name.to_owned())
-        .ok_or_else(|| "write a C identifier".to_owned())
+    if is_word && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        Ok(name.to_owned())
+    } else {
+        Err("write a C identifier")
+    }
+}
+
+/// What is to be scanned, with one scan for each region.
+struct Scans {
+    scans: Vec<Scan>,
+    /// The files that were read for them.
+    inputs: Vec<PathBuf>,
+}
+
+pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
+    if !arguments.iterators.iter().all_unique() {
+        output::wrong_call("--iterators names two counters alike");
+    }
+    let shapes = arguments.shapes();
+    let mut options = arguments.c.clone().options();
+    options.time_limit = arguments.limit.time_limit;
+
+    supervisor::run(options, |compilation| {
+        let source = source::read(&arguments.file)?;
+        let Scans { scans, inputs } = match direct_scan(&source) {
+            Ok(Some(scan)) => Scans {
+                scans: vec![scan],
+                inputs: vec![arguments.file.clone()],
+            },
+            Ok(None) => scans_of_program(source.clone(), compilation)?,
+            Err(error) => return Err(located_error(error, &source, None)),
+        };
+        progress::stage("generating loops");
+        let mut nests = Vec::new();
+        for scan in scans {
+            let span = scan.span;
+            let nest = arguments.loops(scan, &shapes);
+            nests.push(nest.map_err(|error| located_error(error, &source, Some(span)))?);
+        }
+        output::write(
+            arguments.output.as_deref(),
+            &inputs,
+            nests.join("\n").as_bytes(),
+        )
+    })
 }
 
 impl Arguments {
-    /// The shapes that the options ask for, or why the options contradict each other.
-    fn shapes(&self) -> Result<Shapes, &'static str> {
-        if !self.iterators.iter().all_unique() {
-            return Err("--iterators names two counters alike\n");
-        }
-        let mut shapes = Shapes::default();
+    /// The shapes that the flags ask for. Ends the program if two of them apply to the same loop.
+    fn shapes(&self) -> Shapes {
         let asked = [
             (&self.atomic, LoopShape::Atomic),
             (&self.separate, LoopShape::Separate),
             (&self.unroll, LoopShape::Unrolled),
         ];
+        let mut shapes = Shapes::default();
         for (depths, shape) in asked {
             let Some(depths) = depths else { continue };
-            let mut earlier = depths
-                .iter()
-                .map(|depth| shapes.at.insert(*depth, shape))
-                .collect_vec();
-            earlier.extend(depths.is_empty().then(|| shapes.all.replace(shape)));
-            if earlier
-                .into_iter()
-                .flatten()
-                .any(|earlier| earlier != shape)
-            {
-                return Err(
-                    "only one of --atomic, --separate and --unroll can apply to a loop; give depths, as in --unroll=2\n",
-                );
+            if depths.is_empty() {
+                refuse_conflict(shapes.all.replace(shape), shape);
+            }
+            for &depth in depths {
+                refuse_conflict(shapes.at.insert(depth, shape), shape);
             }
         }
-        Ok(shapes)
+        shapes
     }
 
     fn loops(&self, mut scan: Scan, shapes: &Shapes) -> model::Result<String> {
-        if let Some(text) = &self.context {
-            scan.context = scan.context.intersect(&text.parse()?)?;
+        if let Some(context) = &self.context {
+            scan.context = scan.context.intersect(&context.parse()?)?;
         }
         let parameters = scan.parameters()?;
         if let Some(name) = self.iterators.iter().find(|name| parameters.contains(name)) {
@@ -109,71 +142,62 @@ impl Arguments {
         }
         scan.to_c(&self.iterators, shapes)
     }
+}
 
-    /// One for each region, and the files that were read for them.
-    fn scans(&self, source: &Source) -> Result<(Vec<Scan>, Vec<PathBuf>), Error> {
-        let located = |error| Error::located(error, source, None);
-        let text = Text::read(source);
-        if !input::is_c(source, &text) {
-            let mut text = text.map_err(located)?;
-            let scan = match text.format() {
-                Format::Kernel => scan_sparse_kernel(&text.in_place(source)),
-                Format::Other | Format::Notation if input::has_extension(source, "toml") => {
-                    Ok(None)
-                }
-                _ => Scan::read(&mut text).map(Some),
-            };
-            if let Some(scan) = scan.map_err(located)? {
-                output::warn(&input::notes(source, &text));
-                return Ok((vec![scan], vec![self.file.clone()]));
-            }
-        }
-        let options = Options {
-            time_limit: self.limit.time_limit,
-            ..self.c.clone().options()
-        };
-        let input = Input::of(source.clone(), &options)?;
-        output::warn(&input.notes);
-        pipeline::require_models(&input, &options)?;
-        if let Some(scan) = rank_loops::scan(&input)? {
-            return Ok((vec![scan], input.files(&options)));
-        }
-        let scan = |scop: &model::Scop| {
-            let context = input
-                .kernel()
-                .map_or_else(Set::always, |kernel| Ok(kernel.context.clone()))?;
-            Ok(Scan {
-                order: Order::Tree(schedule_tree(&scop.order)?),
-                context,
-                span: scop.span,
-            })
-        };
-        let scans = input
-            .scops()
-            .into_iter()
-            .map(scan)
-            .collect::<model::Result<_>>()
-            .map_err(located)?;
-        Ok((scans, input.files(&options)))
+fn refuse_conflict(earlier: Option<LoopShape>, shape: LoopShape) {
+    if earlier.is_some_and(|earlier| earlier != shape) {
+        output::wrong_call(
+            "only one of --atomic, --separate and --unroll can apply to a loop; \
+             give depths, as in --unroll=2",
+        );
     }
 }
 
-pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
-    let shapes = arguments.shapes().unwrap_or_else(|why| {
-        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, why).exit()
-    });
-    let source = input::source(&arguments.file)?;
-    let (scans, inputs) = arguments.scans(&source)?;
-    progress::stage("generating loops");
-    let loops = scans.into_iter().map(|scan| {
-        let span = scan.span;
-        arguments
-            .loops(scan, &shapes)
-            .map_err(|error| Error::located(error, &source, Some(span)))
-    });
-    let text = loops.collect::<Result<Vec<_>, _>>()?.join("\n");
-    match &arguments.output {
-        Some(output) => output::replace(output, &inputs, text.as_bytes()),
-        None => output::print(text.as_bytes()),
+/// The scan of a file that needs no model: a set, a schedule, JSCoP or a sparse kernel.
+fn direct_scan(source: &Source) -> model::Result<Option<Scan>> {
+    let text = Text::read(source);
+    if source::is_c(source, &text) {
+        return Ok(None);
     }
+    let mut text = text?;
+    let scan = match text.format() {
+        Format::Kernel => scan_sparse_kernel(&text.in_place(source))?,
+        Format::Other | Format::Notation if source::has_extension(source, "toml") => None,
+        _ => Some(Scan::read(&mut text)?),
+    };
+    if scan.is_some() {
+        output::warn(&source::notes(source, &text));
+    }
+    Ok(scan)
+}
+
+/// The scans of a C file or a kernel file.
+fn scans_of_program(source: Source, compilation: &Compilation) -> Result<Scans, Error> {
+    let input = Input::parse(source, compilation)?;
+    output::warn(&input.notes);
+    input.require_models(compilation.options())?;
+    let mut scans = Vec::new();
+    if let Some(scan) = rank_loops::scan(&input)? {
+        scans.push(scan);
+    } else {
+        for scop in input.scops() {
+            scans.push(in_original_order(&input, scop).map_err(|error| input.error(error, None))?);
+        }
+    }
+    Ok(Scans {
+        scans,
+        inputs: input.files(compilation.options()),
+    })
+}
+
+fn in_original_order(input: &Input, scop: &Scop) -> model::Result<Scan> {
+    let context = match input.kernel() {
+        Some(kernel) => kernel.context.clone(),
+        None => Set::always()?,
+    };
+    Ok(Scan {
+        order: Order::Tree(schedule_tree(&scop.order)?),
+        context,
+        span: scop.span,
+    })
 }

@@ -1,91 +1,133 @@
 //! What the commands write: results, warnings and files.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::fmt::{self, Display};
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tilewright_driver::{Error, internal_error, system_error};
 
-use crate::interrupt::Listed;
-use crate::{Error, progress};
+use crate::interrupt::CleanupGuard;
+use crate::progress;
 
 /// Ends the program as clap does for arguments that make no sense.
 pub fn wrong_call(message: &str) -> ! {
     progress::end();
-    clap::Error::raw(
-        clap::error::ErrorKind::ValueValidation,
-        format!("{message}\n"),
-    )
-    .exit()
+    let kind = clap::error::ErrorKind::ValueValidation;
+    clap::Error::raw(kind, format!("{message}\n")).exit()
 }
 
 pub fn warn(warnings: &[String]) {
-    progress::aside(|| warnings.iter().for_each(|warning| eprintln!("{warning}")));
+    progress::aside(|| {
+        for warning in warnings {
+            eprintln!("{warning}");
+        }
+    });
 }
 
-pub fn report(result: &(impl Serialize + Display), json: bool) -> Result<(), Error> {
-    let text = if json {
-        serde_json::to_string(result).map_err(|error| Error::internal(&error.to_string()))? + "\n"
+/// Prints a command's result, as text or as one line of JSON.
+pub fn report(result: &(impl Serialize + Display), as_json: bool) -> Result<(), Error> {
+    let text = if as_json {
+        serde_json::to_string(result).map_err(|error| internal_error(&error.to_string()))? + "\n"
     } else {
         result.to_string()
     };
     print(text.as_bytes())
 }
 
+/// Writes to standard output. A reader that leaves early, as `head` does, is no failure.
 pub fn print(text: &[u8]) -> Result<(), Error> {
-    match progress::aside(|| std::io::stdout().write_all(text)) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::system("cannot write the result", &error))
+    match progress::aside(|| io::stdout().write_all(text)) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(system_error("cannot write the result", &error))
         }
         _ => Ok(()),
     }
 }
 
-/// Writes the file whole or not at all, and never over an input.
-pub fn replace(output: &Path, inputs: &[PathBuf], contents: &[u8]) -> Result<(), Error> {
-    replace_then(output, inputs, contents, || Ok(()))
+/// Writes a heading and its items with an indent, or nothing if the items have no lines.
+pub fn section(
+    out: &mut fmt::Formatter<'_>,
+    heading: &str,
+    items: impl IntoIterator<Item = impl AsRef<str>>,
+) -> fmt::Result {
+    let mut body = String::new();
+    for item in items {
+        for line in item.as_ref().lines() {
+            body += &format!("  {line}\n");
+        }
+    }
+    if body.is_empty() {
+        return Ok(());
+    }
+    write!(out, "\n{heading}\n{body}")
 }
 
-/// The same, only if `other` succeeds too. That runs once the contents are safely in a draft.
-pub fn replace_then(
+/// Writes to the file that `-o` names, or else to standard output.
+pub fn write(output: Option<&Path>, inputs: &[PathBuf], contents: &[u8]) -> Result<(), Error> {
+    match output {
+        Some(output) => replace(output, inputs, contents),
+        None => print(contents),
+    }
+}
+
+/// Writes the file whole or not at all, and never over one of `inputs`.
+pub fn replace(output: &Path, inputs: &[PathBuf], contents: &[u8]) -> Result<(), Error> {
+    replace_with_companion(output, inputs, contents, || Ok(()))
+}
+
+/// Like [`replace`], for a file that is of no use without a second one. `write_companion` runs once
+/// the contents are safely in a draft, and the draft becomes the file only if that succeeds.
+pub fn replace_with_companion(
     output: &Path,
     inputs: &[PathBuf],
     contents: &[u8],
-    other: impl FnOnce() -> Result<(), Error>,
+    write_companion: impl FnOnce() -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let fail =
-        |why: &dyn Display| Error::system(&format!("cannot write {}", output.display()), why);
-    let target = output.canonicalize().unwrap_or_else(|_| output.to_owned());
-    if inputs
-        .iter()
-        .any(|input| input.canonicalize().is_ok_and(|input| input == target))
-    {
-        return Err(fail(&"it is an input file, or a header that one includes"));
-    } else if output == Path::new("/dev/stdout") {
-        // It may lead to a file that the shell appends to.
-        return print(contents).and_then(|()| other());
-    } else if target.exists() && !target.is_file() {
-        return std::fs::write(output, contents)
-            .map_err(|error| fail(&error))
-            .and_then(|()| other());
+    let failure = |why: &dyn Display| cannot_write(output, why);
+    let real_path = output.canonicalize().unwrap_or_else(|_| output.to_owned());
+    let is_output = |input: &PathBuf| input.canonicalize().is_ok_and(|path| path == real_path);
+    if inputs.iter().any(is_output) {
+        return Err(failure(
+            &"it is an input file, or a header that one includes",
+        ));
     }
-    let folder = target
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    let permissions = target.metadata().map_or_else(
-        |_| std::os::unix::fs::PermissionsExt::from_mode(0o666),
-        |it| it.permissions(),
-    );
+    if output == Path::new("/dev/stdout") {
+        // It may lead to a file that the shell appends to, which a draft would replace.
+        print(contents)?;
+        return write_companion();
+    }
+    if real_path.exists() && !real_path.is_file() {
+        // A pipe or a device cannot be replaced by a draft either.
+        std::fs::write(output, contents).map_err(|error| failure(&error))?;
+        return write_companion();
+    }
+
+    let permissions = match real_path.metadata() {
+        Ok(metadata) => metadata.permissions(),
+        Err(_) => Permissions::from_mode(0o666),
+    };
     let mut draft = tempfile::Builder::new()
         .permissions(permissions)
-        .tempfile_in(folder)
-        .map_err(|error| fail(&error.kind()))?;
-    let _listed = Listed::path(draft.path());
-    draft.write_all(contents).map_err(|error| fail(&error))?;
-    other()?;
-    draft
-        .persist(&target)
-        .map(drop)
-        .map_err(|error| fail(&error))
+        .tempfile_in(folder_of(&real_path))
+        .map_err(|error| failure(&error.kind()))?;
+    let _cleanup = CleanupGuard::for_path(draft.path());
+    draft.write_all(contents).map_err(|error| failure(&error))?;
+    write_companion()?;
+    draft.persist(&real_path).map_err(|error| failure(&error))?;
+    Ok(())
+}
+
+pub fn cannot_write(file: &Path, why: &dyn Display) -> Error {
+    system_error(&format!("cannot write {}", file.display()), why)
+}
+
+/// The folder that holds a file, which is `.` for a bare name.
+pub fn folder_of(file: &Path) -> &Path {
+    match file.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }

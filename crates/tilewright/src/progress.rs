@@ -1,10 +1,16 @@
-//! A line on the terminal that says what a long command is doing. It appears after two seconds.
+//! A line on the terminal that says what a long command is doing. It appears after two seconds:
+//!
+//! ```text
+//! / 3s the region at line 12: trying the chosen schedule
+//! ```
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use tilewright_driver::progress::current_stage;
+pub use tilewright_driver::progress::stage;
 
 const SILENCE: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(100);
@@ -15,7 +21,6 @@ static SPINNER: Mutex<Option<Spinner>> = Mutex::new(None);
 struct Spinner {
     /// It draws nothing unless standard error is a terminal.
     bar: ProgressBar,
-    stage: String,
     is_visible: bool,
 }
 
@@ -23,45 +28,43 @@ fn spinner() -> MutexGuard<'static, Option<Spinner>> {
     SPINNER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs `work` with the line, and takes that away at the end.
+/// Runs `work` with the line, and takes the line away at the end.
 pub fn shown<T>(work: impl FnOnce() -> T) -> T {
     let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());
-    let bar = ProgressBar::new_spinner().with_style(style);
     *spinner() = Some(Spinner {
-        bar,
-        stage: "working".to_owned(),
+        bar: ProgressBar::new_spinner().with_style(style),
         is_visible: false,
     });
-    let (finished, wait) = mpsc::channel::<()>();
+    // Nothing is ever sent. The channel closes when `work` ends, even by a panic.
+    let (sender, receiver) = mpsc::channel();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut pause = SILENCE;
-            while wait.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                if let Some(spinner) = spinner().as_mut() {
-                    spinner.is_visible = true;
-                    spinner.bar.set_message(spinner.stage.clone());
-                    spinner.bar.tick();
-                }
-                pause = TICK;
-            }
-            end();
-        });
-        let _finished = finished;
+        scope.spawn(move || spin_until_closed(&receiver));
+        let _open_while_working = sender;
         work()
     })
 }
 
-/// Takes the line away for good.
-pub fn end() {
-    if let Some(spinner) = spinner().take().filter(|spinner| spinner.is_visible) {
-        spinner.bar.finish_and_clear();
+fn spin_until_closed(channel: &Receiver<()>) {
+    let mut pause = SILENCE;
+    while channel.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        if let Some(spinner) = spinner().as_mut() {
+            let stage = current_stage().unwrap_or_else(|| "working".to_owned());
+            spinner.is_visible = true;
+            spinner.bar.set_message(stage);
+            spinner.bar.tick();
+        }
+        pause = TICK;
     }
+    end();
 }
 
-pub fn stage(text: impl Into<String>) {
-    if let Some(spinner) = spinner().as_mut() {
-        spinner.stage = text.into();
+/// Takes the line away for good.
+pub fn end() {
+    if let Some(spinner) = spinner().take()
+        && spinner.is_visible
+    {
+        spinner.bar.finish_and_clear();
     }
 }
 

@@ -1,21 +1,21 @@
 //! The `report` command: what `explain`, `plot`, `comm` and `compile` say of a file, on one page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
+use tilewright_driver::{Compilation, Input, internal_error, pipeline};
 use tilewright_viz::report::{Explanation, Explorer, Part, Region, Report};
 use tilewright_viz::tiles::{Colouring, Scene, Style};
 use tilewright_viz::{self as viz, Picture};
 
-use crate::input::Input;
-use crate::options::Flags;
+use crate::flags::Flags;
 use crate::plot::listing::Listing;
 use crate::plot::ranks::{self, Spread, Traffic};
 use crate::plot::{Ranks, View, file_name, planned, refusal, reread};
 use crate::tiles::{Repair, Selection};
-use crate::{Error, ErrorKind, Options, Target, Tiling, explain, output, pipeline, progress};
+use crate::{Error, ErrorKind, Options, Target, Tiling, explain, output, progress, supervisor};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tilewright report jacobi_1d.c -o jacobi_1d.html")]
@@ -29,7 +29,7 @@ pub struct Arguments {
     #[command(flatten)]
     ranks: Ranks,
     #[command(flatten)]
-    pub flags: Flags,
+    flags: Flags,
 }
 
 #[derive(Deserialize)]
@@ -46,21 +46,31 @@ fn part<T>(name: &str, made: Result<T, Error>) -> Part<T> {
     })
 }
 
-pub fn execute(
-    Arguments {
-        file,
-        output,
-        view,
-        ranks,
-        flags,
-    }: Arguments,
+pub fn execute(arguments: Arguments) -> Result<(), Error> {
+    let mut options = arguments.flags.options(Target::OpenMp);
+    options.ranks = arguments.ranks.ranks;
+    supervisor::run(options, |compilation| {
+        write_report(
+            &arguments.file,
+            &arguments.output,
+            &arguments.view,
+            compilation,
+        )
+    })
+}
+
+fn write_report(
+    file: &Path,
+    output: &Path,
+    view: &View,
+    compilation: &Compilation,
 ) -> Result<(), Error> {
-    let options = Options {
-        ranks: ranks.ranks,
-        ..flags.options(Target::OpenMp)
-    };
-    let input = Input::read(&file, &options)?;
-    let (decisions, compiled) = pipeline::analyse(&input, &options)?;
+    let options = compilation.options();
+    let input = Input::read(file, compilation)?;
+    let pipeline::Analysed {
+        decisions,
+        compiled,
+    } = pipeline::analyse(&input, compilation)?;
     let warnings = compiled
         .as_ref()
         .map_or(&input.notes, |compiled| &compiled.warnings)
@@ -71,14 +81,14 @@ pub fn execute(
     } = reread(&explain::of_decisions(&input, &decisions, warnings)?)?;
     progress::stage("drawing");
     output::warn(&warnings);
-    let counted = ranks::with_sizes(Input::read(&file, &options)?, &options);
-    input.ranks(ranks.ranks, 1)?;
-    let traffic = part("the messages", Traffic::new(&counted, &options));
+    let counted = ranks::with_sizes(Input::read(file, compilation)?, options);
+    input.check_ranks(options.ranks)?;
+    let traffic = part("the messages", Traffic::new(&counted, options));
     let reporter = Reporter {
         input: &input,
         counted: &counted,
-        options: &options,
-        view: &view,
+        options,
+        view,
     };
     let regions = explanations
         .into_iter()
@@ -96,8 +106,8 @@ pub fn execute(
         ),
     };
     output::replace(
-        &output,
-        &input.files(&options),
+        output,
+        &input.files(options),
         report
             .html()
             .map_err(|error| refusal(&input.source, error))?
@@ -116,10 +126,8 @@ struct Reporter<'a> {
 impl Reporter<'_> {
     /// The tiles of the method that the cost model chose, where it is not the one drawn already.
     fn scheduled(&self, method: &str, selection: &Selection) -> Option<Picture> {
-        let options = Options {
-            tiling: Tiling::from_str(method, false).ok()?,
-            ..self.options.clone()
-        };
+        let mut options = self.options.clone();
+        options.tiling = Tiling::from_str(method, false).ok()?;
         if planned::is_wanted(self.options) || !planned::is_wanted(&options) {
             return None;
         }
@@ -148,7 +156,7 @@ impl Reporter<'_> {
             .filter_map(|number| Some((number, input.region(number).ok()?)))
             .find(|(_, scop)| line(scop.span.start) == explanation.line);
         let (number, scop) =
-            found.ok_or_else(|| Error::internal("a region that was explained is missing"))?;
+            found.ok_or_else(|| internal_error("a region that was explained is missing"))?;
         let selection = Selection {
             region: std::num::NonZeroUsize::new(number + 1),
             ..Selection::default()

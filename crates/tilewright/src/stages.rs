@@ -9,7 +9,8 @@
 //! let program = Program::read("../../data/datasets/matmul.toml", &options)?;
 //! assert!(!program.regions()[0].dependences()?.is_empty()?);
 //!
-//! (options.tiling, options.tile_sizes) = (Tiling::Affine, vec![4]);
+//! options.tiling = Tiling::Affine;
+//! options.tile_sizes = vec![4];
 //! let plan = program.plan(&options)?;
 //! assert!(plan.loops()?[0].contains("4 * c0"));
 //! assert!(String::from_utf8_lossy(&plan.emit()?.code).contains("int main("));
@@ -17,20 +18,22 @@
 //! ```
 //!
 //! These values hold isl objects, so they stay on the thread that made them. Serialise a program to
-//! hand it to another. The stages recurse over expressions on the caller's stack.
+//! hand it to another. The stages recurse over expressions on the caller's stack. A panic in one of
+//! them comes back as an error of the kind [`Internal`](crate::ErrorKind::Internal).
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tilewright_c::{Host, Site};
 use tilewright_codegen::plan_loops;
+use tilewright_driver::{
+    Compilation, Compiled, Contents, Decision, Error, Input, Options, located_error, pipeline,
+    reorder, source,
+};
+use tilewright_formats::KernelFile;
 use tilewright_frontend as frontend;
 use tilewright_isl::{UnionMap, UnionSet};
 use tilewright_model::{self as model, Access, Reordering, Scop, Source, Span, Tree};
-
-use crate::input::{self, Contents, Input};
-use crate::pipeline::{self, Decision};
-use crate::{Compiled, Error, Options, budget, reorder};
 
 /// The model of a C file, a kernel file or a JSCoP file.
 ///
@@ -53,10 +56,81 @@ pub struct Program {
     models: Models,
 }
 
+/// The driver's [`Contents`] without the regions that have no model, so that it can be serialised.
 #[derive(Clone, Serialize, Deserialize)]
 enum Models {
-    C(Box<Host>, Vec<(Span, Scop, Site)>),
-    Kernel(Box<tilewright_formats::KernelFile>),
+    C(Box<Host>, Vec<ModelledRegion>),
+    Kernel(Box<KernelFile>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ModelledRegion {
+    span: Span,
+    scop: Scop,
+    site: Site,
+}
+
+impl Models {
+    fn from_contents(contents: Contents) -> Models {
+        let file = match contents {
+            Contents::Kernel(kernel) => return Models::Kernel(kernel),
+            Contents::C(file) => *file,
+        };
+        let mut host = file.host;
+        let mut regions = Vec::new();
+        for region in file.regions {
+            let span = region.span;
+            match region.model {
+                Ok((scop, site)) => regions.push(ModelledRegion { span, scop, site }),
+                // A region that stays as it is needs its arrays on rank 0.
+                Err(_) => host
+                    .closed_loops
+                    .retain(|closed| !closed.span.contains(span)),
+            }
+        }
+        Models::C(Box::new(host), regions)
+    }
+
+    fn into_contents(self) -> Contents {
+        let (host, modelled) = match self {
+            Models::Kernel(kernel) => return Contents::Kernel(kernel),
+            Models::C(host, modelled) => (*host, modelled),
+        };
+        let mut regions = Vec::new();
+        for region in modelled {
+            regions.push(frontend::Region {
+                span: region.span,
+                model: Ok((region.scop, region.site)),
+            });
+        }
+        Contents::C(Box::new(frontend::File { host, regions }))
+    }
+
+    fn scops(&self) -> Vec<&Scop> {
+        match self {
+            Models::C(_, regions) => regions.iter().map(|region| &region.scop).collect(),
+            Models::Kernel(kernel) => vec![&kernel.scop],
+        }
+    }
+
+    fn scop_mut(&mut self, position: usize) -> Option<&mut Scop> {
+        match self {
+            Models::C(_, regions) => Some(&mut regions.get_mut(position)?.scop),
+            Models::Kernel(kernel) if position == 0 => Some(&mut kernel.scop),
+            Models::Kernel(_) => None,
+        }
+    }
+}
+
+/// Runs a call that takes no options, under the default budget and behind the panic barrier. An
+/// error without a place of its own is placed at `region`.
+fn query<T>(
+    source: impl FnOnce() -> Source,
+    region: Option<Span>,
+    work: impl FnOnce() -> model::Result<T>,
+) -> Result<T, Error> {
+    Compilation::new(Options::default())
+        .run(|_| work().map_err(|error| located_error(error, &source(), region)))
 }
 
 impl Program {
@@ -68,7 +142,7 @@ impl Program {
     /// assert_eq!(error.unwrap_err().kind(), tilewright::ErrorKind::Unsupported);
     /// ```
     pub fn read(file: impl AsRef<Path>, options: &Options) -> Result<Program, Error> {
-        Program::of(input::source(file.as_ref())?, options)
+        Program::from_source(source::read(file.as_ref())?, options)
     }
 
     /// Like [`Program::read`], for text in memory. `name` stands in messages.
@@ -79,42 +153,22 @@ impl Program {
     /// assert!(error.to_string().starts_with("mine:2:"));
     /// ```
     pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
-        Program::of(
-            Source {
-                name: name.to_owned(),
-                bytes: text.into(),
-            },
-            options,
-        )
+        let source = Source {
+            name: name.to_owned(),
+            bytes: text.into(),
+        };
+        Program::from_source(source, options)
     }
 
-    fn of(source: Source, options: &Options) -> Result<Program, Error> {
-        let input = budget::for_command(options.time_limit, || Input::of(source, options))?;
-        pipeline::require_models(&input, options)?;
-        let models = match input.contents {
-            Contents::Kernel(kernel) => Models::Kernel(kernel),
-            Contents::C(mut file) => {
-                // A region that stays as it is needs its arrays on rank 0.
-                let refused = || file.regions.iter().filter(|region| region.model.is_err());
-                file.host
-                    .closed_loops
-                    .retain(|closed| !refused().any(|region| closed.span.contains(region.span)));
-                let model = |region: frontend::Region| {
-                    region
-                        .model
-                        .ok()
-                        .map(|(scop, site)| (region.span, scop, site))
-                };
-                Models::C(
-                    Box::new(file.host),
-                    file.regions.into_iter().filter_map(model).collect(),
-                )
-            }
-        };
-        Ok(Program {
-            name: input.source.name,
-            bytes: input.source.bytes,
-            models,
+    fn from_source(source: Source, options: &Options) -> Result<Program, Error> {
+        Compilation::new(options.clone()).run(|compilation| {
+            let input = Input::parse(source, compilation)?;
+            input.require_models(options)?;
+            Ok(Program {
+                name: input.source.name,
+                bytes: input.source.bytes,
+                models: Models::from_contents(input.contents),
+            })
         })
     }
 
@@ -133,23 +187,15 @@ impl Program {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     pub fn regions(&self) -> Vec<Region<'_>> {
-        match &self.models {
-            Models::C(_, regions) => regions
-                .iter()
-                .map(|(_, scop, _)| Region {
-                    program: self,
-                    scop,
-                })
-                .collect(),
-            Models::Kernel(kernel) => vec![Region {
-                program: self,
-                scop: &kernel.scop,
-            }],
-        }
+        let region = |scop| Region {
+            program: self,
+            scop,
+        };
+        self.models.scops().into_iter().map(region).collect()
     }
 
-    /// The program with one region in the order of `{ instance -> time }`, if that gives the same bits.
-    /// Plan it with [`Tiling::None`](crate::Tiling::None) to keep that order.
+    /// The program with one region in the order of `{ instance -> time }`, if that gives the same
+    /// bits. Plan it with [`Tiling::None`](crate::Tiling::None) to keep that order.
     ///
     /// ```
     /// let text = "[[statements]]\ndomain = '{ S[i, j] : 0 <= i, j < 8 }'\nwrites = '{ S[i, j] -> A[i] }'";
@@ -160,27 +206,17 @@ impl Program {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn reorder(&self, region: usize, schedule: &UnionMap) -> Result<Program, Error> {
-        let mut program = self.clone();
-        let scop = match &mut program.models {
-            Models::C(_, regions) => regions.get_mut(region).map(|(_, scop, _)| scop),
-            Models::Kernel(kernel) => (region == 0).then_some(&mut kernel.scop),
+        let reordered = || {
+            let mut program = self.clone();
+            let Some(scop) = program.models.scop_mut(region) else {
+                let message = format!("there is no region {region}");
+                return Err(model::Error::invalid(None, message, "regions count from 0"));
+            };
+            let span = scop.span;
+            reorder::apply(vec![scop], schedule, span, Reordering::Exact)?;
+            Ok(program)
         };
-        let result = match scop {
-            Some(scop) => {
-                let span = scop.span;
-                budget::for_command(None, || {
-                    reorder::apply(vec![scop], schedule, span, Reordering::Exact)
-                })
-            }
-            None => Err(model::Error::invalid(
-                None,
-                format!("there is no region {region}"),
-                "regions count from 0",
-            )),
-        };
-        result
-            .map(|()| program)
-            .map_err(|error| Error::located(error, &self.source(), None))
+        query(|| self.source(), None, reordered)
     }
 
     /// Distributes and tiles each region as the options ask, and verifies the result.
@@ -193,27 +229,14 @@ impl Program {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     pub fn plan(&self, options: &Options) -> Result<Plan, Error> {
-        let contents = match self.models.clone() {
-            Models::Kernel(kernel) => Contents::Kernel(kernel),
-            Models::C(host, regions) => {
-                let region = |(span, scop, site)| frontend::Region {
-                    span,
-                    model: Ok((scop, site)),
-                };
-                let regions = regions.into_iter().map(region).collect();
-                Contents::C(Box::new(frontend::File {
-                    host: *host,
-                    regions,
-                }))
-            }
-        };
-        budget::for_command(options.time_limit, || {
-            let input = Input::with_contents(self.source(), contents, options)?;
-            let (regions, compiled) = pipeline::analyse(&input, options)?;
+        Compilation::new(options.clone()).run(|compilation| {
+            let contents = self.models.clone().into_contents();
+            let input = Input::from_contents(self.source(), contents, compilation)?;
+            let analysed = pipeline::analyse(&input, compilation)?;
             Ok(Plan {
                 source: input.source,
-                regions,
-                compiled,
+                decisions: analysed.decisions,
+                compiled: analysed.compiled,
             })
         })
     }
@@ -243,72 +266,72 @@ pub struct Region<'a> {
 }
 
 impl Region<'_> {
-    fn answer<T>(&self, find: impl FnOnce(&Scop) -> model::Result<T>) -> Result<T, Error> {
-        let answer = budget::for_command(None, || find(self.scop));
-        answer.map_err(|error| Error::located(error, &self.program.source(), Some(self.scop.span)))
-    }
-
     /// The union of the statements' domains.
     pub fn instances(&self) -> Result<UnionSet, Error> {
-        self.answer(|scop| {
-            Ok(UnionSet::from_sets(
-                scop.statements.iter().map(|statement| &statement.domain),
-            )?)
-        })
+        self.query(instances)
     }
 
     /// `{ instance -> element that it may read }`.
     pub fn reads(&self) -> Result<UnionMap, Error> {
-        self.accesses(|access| access.exposed)
+        self.query(|scop| accesses(scop, |access| access.exposed))
     }
 
     /// `{ instance -> element that it may write }`.
     pub fn writes(&self) -> Result<UnionMap, Error> {
-        self.accesses(Access::writes)
-    }
-
-    fn accesses(&self, wanted: fn(&Access) -> bool) -> Result<UnionMap, Error> {
-        self.answer(|scop| {
-            let accesses = scop
-                .statement_ids()
-                .flat_map(|id| scop.shared_accesses(id))
-                .filter(|access| wanted(access));
-            Ok(UnionMap::from_maps(
-                accesses.map(|access| &access.relation),
-            )?)
-        })
+        self.query(|scop| accesses(scop, Access::writes))
     }
 
     /// `{ instance -> time }` before any tiling.
     pub fn order(&self) -> Result<UnionMap, Error> {
-        self.answer(|scop| schedule(scop, &scop.order))
+        self.query(|scop| schedule(scop, &scop.order))
     }
 
-    /// `{ source -> sink }`: the direct flow, anti and output dependences, or those that the file gives.
+    /// `{ source -> sink }`: the direct flow, anti and output dependences, or those that the file
+    /// gives.
     pub fn dependences(&self) -> Result<UnionMap, Error> {
-        self.answer(|scop| {
-            Ok(UnionMap::from_maps(
-                model::dependences(scop, &scop.order)?
-                    .iter()
-                    .map(|it| &it.relation),
-            )?)
+        self.query(|scop| {
+            let dependences = model::dependences(scop, &scop.order)?;
+            let relations = dependences.iter().map(|dependence| &dependence.relation);
+            Ok(UnionMap::from_maps(relations)?)
         })
+    }
+
+    fn query<T>(&self, find: impl FnOnce(&Scop) -> model::Result<T>) -> Result<T, Error> {
+        query(
+            || self.program.source(),
+            Some(self.scop.span),
+            || find(self.scop),
+        )
     }
 }
 
+fn instances(scop: &Scop) -> model::Result<UnionSet> {
+    let domains = scop.statements.iter().map(|statement| &statement.domain);
+    Ok(UnionSet::from_sets(domains)?)
+}
+
+fn accesses(scop: &Scop, is_wanted: fn(&Access) -> bool) -> model::Result<UnionMap> {
+    let relations = scop
+        .statement_ids()
+        .flat_map(|statement| scop.shared_accesses(statement))
+        .filter(|access| is_wanted(access))
+        .map(|access| &access.relation);
+    Ok(UnionMap::from_maps(relations)?)
+}
+
+/// A schedule tree as `{ instance -> time }`.
 fn schedule(scop: &Scop, order: &Tree) -> model::Result<UnionMap> {
-    let instances = UnionSet::from_sets(scop.statements.iter().map(|statement| &statement.domain))?;
-    Ok(
-        UnionMap::from_maps(&tilewright_formats::times(scop, order)?)?
-            .intersect_domain(&instances)?,
-    )
+    let instances = instances(scop)?;
+    let times = UnionMap::from_maps(&tilewright_formats::times(scop, order)?)?;
+    Ok(times.intersect_domain(&instances)?)
 }
 
 /// A verified schedule for each region of a [`Program`].
 ///
 /// ```
 /// let mut options = tilewright::Options::default();
-/// (options.tiling, options.tile_sizes) = (tilewright::Tiling::Affine, vec![4]);
+/// options.tiling = tilewright::Tiling::Affine;
+/// options.tile_sizes = vec![4];
 /// let text = "[[statements]]\ndomain = '{ S[i, j] : 0 <= i, j < 8 }'\nwrites = '{ S[i, j] -> A[i, j] }'";
 /// let plan = tilewright::stages::Program::parse("fill", text, &options)?.plan(&options)?;
 /// assert_eq!(plan.schedules()?[0].range()?.sets()?[0].rank()?, 4);
@@ -318,34 +341,41 @@ fn schedule(scop: &Scop, order: &Tree) -> model::Result<UnionMap> {
 /// ```
 pub struct Plan {
     source: Source,
-    regions: Vec<Decision>,
+    decisions: Vec<Decision>,
     compiled: Result<Compiled, Error>,
 }
 
 impl Plan {
-    fn each<T>(&self, find: fn(&Scop, &Tree) -> model::Result<T>) -> Result<Vec<T>, Error> {
-        let answer = |decision: &Decision| {
-            let plan = decision.work.plan();
-            let answer = budget::for_command(None, || find(plan.scop(), plan.tree()));
-            answer
-                .map_err(|error| Error::located(error, &self.source, Some(decision.original.span)))
-        };
-        self.regions.iter().map(answer).collect()
-    }
-
     /// `{ instance -> time }` for each region. It may hold statements that privatisation added.
     pub fn schedules(&self) -> Result<Vec<UnionMap>, Error> {
-        self.each(schedule)
+        self.for_each_region(schedule)
     }
 
     /// Each region's loops, with a call in place of each statement, as `explain` shows them.
     pub fn loops(&self) -> Result<Vec<String>, Error> {
-        self.each(plan_loops)
+        self.for_each_region(plan_loops)
     }
 
     /// The C file, as [`compile`](crate::compile) gives it. Its warnings are those of planning.
     pub fn emit(&self) -> Result<Compiled, Error> {
         self.compiled.clone()
+    }
+
+    fn for_each_region<T>(
+        &self,
+        find: fn(&Scop, &Tree) -> model::Result<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut found = Vec::new();
+        for decision in &self.decisions {
+            let plan = decision.work.plan();
+            let region = Some(decision.original.span);
+            found.push(query(
+                || self.source.clone(),
+                region,
+                || find(plan.scop(), plan.tree()),
+            )?);
+        }
+        Ok(found)
     }
 }
 

@@ -1,32 +1,60 @@
 //! `comm`: the Send and Receive sets of each region, and how much they hold.
+//!
+//! The command plans each region for ranks, as `compile` does, and then counts at fixed sizes. The
+//! counts are sums over the file's regions. The structs here are the result in both forms: their
+//! fields are the keys of `--json`, and [`text`] prints them for people.
 
-use std::fmt;
+mod text;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, set_loops};
-use tilewright_comm::{Candidate, Distributed, Round, Stage, lower_bound};
+use tilewright_comm::{Candidate, Distributed, Round, Stage, all_ranks, lower_bound};
+use tilewright_driver::{Compilation, Error, Input, Options, Target, Tiling, pipeline};
 use tilewright_isl::{Set, fair_share, with_share};
-use tilewright_model as model;
+use tilewright_model::{self as model, Refusal, Scop};
 use tilewright_partition::Grid;
 
-use crate::explain::section;
-use crate::input::Input;
-use crate::pipeline::Decision;
-use crate::{Error, Options, Target, Tiling, budget, pipeline, progress};
+use crate::flags::{Flags, count};
+use crate::{explain, output, progress, supervisor};
 
 pub const DEFAULT_RANKS: usize = 4;
+/// The value of a size that was given none.
 pub const DEFAULT_SIZE: i64 = 16;
-/// The matrix has a number for each pair of ranks.
+/// The matrices have a number for each pair of ranks, and must fit in memory.
 const MOST_RANKS: usize = 4096;
-/// The most ranks whose matrices are printed as tables.
-const MOST_IN_TABLE: usize = 32;
+/// A kernel file's context may name the rank's coordinates `r0`, `r1`, .. along so many axes.
+const MOST_AXES: usize = 12;
+/// The part of a region's remaining budget that finding its Send and Receive sets may spend.
+const SETS_SHARE: f64 = 0.6;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tilewright comm jacobi_2d.c --grid 2x2 --param n=64 --param steps=10"
+)]
+pub struct Arguments {
+    file: PathBuf,
+    /// Print JSON that also lists every message, for `replay`
+    #[arg(long)]
+    messages: bool,
+    /// Count for N ranks [default: those of the grid, or 4]
+    #[arg(long, value_name = "N", value_parser = count())]
+    ranks: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
 
 #[derive(Serialize)]
 pub struct Traffic {
     ranks: usize,
-    sizes: std::collections::BTreeMap<String, i64>,
-    /// `matrix[s][r]`: the distinct values that rank `r` needs from rank `s`.
+    sizes: BTreeMap<String, i64>,
+    /// `matrix[s][r]` counts the distinct values that rank `r` needs from rank `s`.
     matrix: Vec<Vec<i64>>,
     /// The elements that the program sends for those.
     sent: Vec<Vec<i64>>,
@@ -38,12 +66,12 @@ pub struct Traffic {
     /// Every exchange in order, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     rounds: Option<Vec<Round>>,
-    regions: Vec<Region>,
-    pub warnings: Vec<String>,
+    regions: Vec<RegionTraffic>,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Region {
+struct RegionTraffic {
     line: usize,
     grid: String,
     distributions: Vec<String>,
@@ -53,8 +81,10 @@ struct Region {
     exchanges: Vec<Exchange>,
 }
 
+/// What travels of one array at one point of the program.
 #[derive(Serialize)]
 struct Exchange {
+    /// That point, such as "before S0".
     when: String,
     array: String,
     send: String,
@@ -63,340 +93,243 @@ struct Exchange {
     receive_loops: String,
 }
 
-pub fn traffic(input: &Input, options: &Options, lists_messages: bool) -> Result<Traffic, Error> {
+pub fn execute(arguments: Arguments) -> Result<(), Error> {
+    let mut options = arguments.flags.options(Target::Mpi);
+    options.ranks = arguments.ranks;
+    supervisor::run(options, |compilation| {
+        let input = Input::read(&arguments.file, compilation)?;
+        let traffic = traffic(&input, compilation, arguments.messages)?;
+        output::warn(&traffic.warnings);
+        output::report(&traffic, arguments.json || arguments.messages)
+    })
+}
+
+pub fn traffic(
+    input: &Input,
+    compilation: &Compilation,
+    lists_messages: bool,
+) -> Result<Traffic, Error> {
+    let mut options = compilation.options().clone();
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
     if ranks > MOST_RANKS {
-        return Err(input.error(
-            model::Error::unsupported(
-                None,
-                format!("`comm` counts for at most {MOST_RANKS} ranks"),
-                "ask for fewer",
-            ),
-            None,
-        ));
+        let message = format!("`comm` counts for at most {MOST_RANKS} ranks");
+        let error = model::Error::unsupported(None, message, "ask for fewer");
+        return Err(input.error(error, None));
     }
-    pipeline::require_models(input, options)?;
-    budget::allowance_for_ranks(options.time_limit, ranks).grant();
-    let zeros = vec![vec![0; ranks]; ranks];
-    let sizes = input.sizes.iter().cloned().collect();
-    let mut traffic = Traffic {
-        ranks,
-        sizes,
-        matrix: zeros.clone(),
-        sent: zeros,
-        scattered: 0,
-        gathered: 0,
-        bytes: 0,
-        memory: vec![0; ranks],
-        rounds: lists_messages.then(Vec::new),
-        regions: Vec::new(),
-        warnings: input.notes.clone(),
-    };
-    let missing = input
-        .scops()
-        .into_iter()
-        .flat_map(|scop| &scop.parameters)
-        .filter(|name| !traffic.sizes.contains_key(*name))
-        .unique()
-        .collect_vec();
-    if !missing.is_empty() {
-        traffic.warnings.push(format!(
-            "note: counting with {DEFAULT_SIZE} for {}; --param sets other sizes",
-            missing.iter().join(", ")
-        ));
-        traffic
-            .sizes
-            .extend(missing.into_iter().map(|name| (name.clone(), DEFAULT_SIZE)));
+    input.require_models(&options)?;
+    compilation.budget().grow_for_ranks(ranks);
+
+    let mut traffic = Traffic::none(input, ranks, lists_messages);
+    traffic.fill_in_sizes(input);
+    for reason in input.reasons_to_leave_alone() {
+        traffic.warn(input, reason);
     }
-    // The order inside a phase does not change what travels.
-    let options = Options {
-        target: Target::Mpi,
-        tiling: Tiling::None,
-        tile_sizes: Vec::new(),
-        ..options.clone()
-    };
-    traffic
-        .warnings
-        .extend(pipeline::left_alone(input).map(|reason| reason.render(&input.source, "warning")));
-    let scops = input
-        .scops()
-        .into_iter()
-        .filter(|scop| !input.is_left_alone(scop.span))
-        .collect_vec();
+    // The order inside a phase does not change what travels, so nothing is tiled.
+    options.target = Target::Mpi;
+    options.tiling = Tiling::None;
+    options.tile_sizes.clear();
+
+    let mut scops = input.scops();
+    scops.retain(|scop| !input.is_left_alone(scop.span));
     for (position, scop) in scops.iter().enumerate() {
-        let add = || -> model::Result<()> {
-            let decision = pipeline::plan_only(input, scop, &options)?;
-            progress::stage("counting the values that travel");
-            traffic.warnings.extend(
-                decision
-                    .warnings
-                    .iter()
-                    .map(|warning| warning.render(&input.source, "warning")),
-            );
-            match &decision.work {
-                Work::Ranks(distributed) => traffic.add(input, &decision, distributed),
-                _ => Ok(()),
-            }
-        };
-        with_share(fair_share(scops.len() - position), add)
+        let share = fair_share(scops.len() - position);
+        with_share(share, || traffic.add_region(input, scop, &options))
             .map_err(|error| input.error(error, Some(scop.span)))?;
     }
     Ok(traffic)
 }
 
 impl Traffic {
-    fn add(
-        &mut self,
-        input: &Input,
-        decision: &Decision,
-        distributed: &Distributed,
-    ) -> model::Result<()> {
-        let scop = distributed.plan().scop();
-        let sizes = self.sizes.clone().into_iter().collect_vec();
-        let widest = distributed
-            .partition()
-            .templates
-            .iter()
-            .map(|it| &it.grid)
-            .max_by_key(|grid| grid.axes);
-        let chosen = widest.map(|grid| Grid {
-            shape: Some(grid.shape_on(self.ranks)),
-            ..grid.clone()
-        });
-        let grid = input
-            .request
-            .grid
-            .clone()
-            .or(chosen)
-            .unwrap_or_else(|| Grid::fixed(vec![self.ranks]));
-        let volume = distributed.volume(self.ranks, &sizes)?;
-        for (total, part) in [
-            (&mut self.matrix, &volume.needed),
-            (&mut self.sent, &volume.sent),
-        ] {
-            total
-                .iter_mut()
-                .flatten()
-                .zip(part.iter().flatten())
-                .for_each(|(total, part)| *total += part);
+    /// The traffic before any region is added.
+    fn none(input: &Input, ranks: usize, lists_messages: bool) -> Traffic {
+        Traffic {
+            ranks,
+            sizes: input.sizes.iter().cloned().collect(),
+            matrix: vec![vec![0; ranks]; ranks],
+            sent: vec![vec![0; ranks]; ranks],
+            scattered: 0,
+            gathered: 0,
+            bytes: 0,
+            memory: vec![0; ranks],
+            rounds: lists_messages.then(Vec::new),
+            regions: Vec::new(),
+            warnings: input.notes.clone(),
         }
-        let lower_bound = lower_bound(scop, self.ranks, &sizes)?;
-        self.scattered += volume.scattered;
-        self.gathered += volume.gathered;
-        self.bytes += volume.bytes;
-        self.memory
-            .iter_mut()
-            .zip(distributed.memory(self.ranks, &sizes)?)
-            .for_each(|(most, own)| *most = own.max(*most));
-        if let Some(rounds) = &mut self.rounds {
-            rounds.extend(distributed.rounds(self.ranks, &sizes)?);
-        }
+    }
 
-        let absent = (grid.axes..12).map(|axis| (format!("r{axis}"), 0));
-        let context = input.kernel().map_or_else(Set::always, |kernel| {
-            kernel
-                .context
-                .at(&sizes.iter().cloned().chain(absent).collect_vec())
-        })?;
-        let context = context.intersect(&tilewright_comm::all_ranks(&grid, self.ranks)?)?;
-        let phases = distributed.plan().tree().marks();
-        let mut exchanges = Vec::new();
-        progress::stage("finding the Send and Receive sets");
-        // The counts stand without the sets, and the sets without their loops.
-        let parts = match with_share(0.6, || distributed.traffic(&grid, self.ranks, &sizes)) {
-            Err(model::Error::GaveUp(failure)) => {
-                self.warnings.push(format!(
-                    "note: the Send and Receive sets are left out, since {failure}"
-                ));
-                Vec::new()
+    /// Gives the default to each size that has no value, and says so.
+    fn fill_in_sizes(&mut self, input: &Input) {
+        let mut missing = Vec::new();
+        for name in input.scops().into_iter().flat_map(|scop| &scop.parameters) {
+            if !self.sizes.contains_key(name) {
+                self.sizes.insert(name.clone(), DEFAULT_SIZE);
+                missing.push(name.as_str());
             }
-            parts => parts?,
-        };
-        for (position, part) in parts.iter().enumerate() {
-            let loops =
-                |set: &Set| match with_share(0.5 * fair_share(parts.len() - position), || {
-                    set_loops(set, &context)
-                }) {
-                    Err(model::Error::GaveUp(failure)) => {
-                        Ok(format!("/* No loops, since {failure}. */"))
-                    }
-                    loops => loops,
-                };
-            let when = match part.stage {
-                Stage::Before(phase) | Stage::After(phase) => {
-                    let side = if part.stage == Stage::Before(phase) {
-                        "before"
-                    } else {
-                        "after"
-                    };
-                    format!(
-                        "{side} {}",
-                        phases[phase]
-                            .2
-                            .statements()
-                            .iter()
-                            .map(|id| &scop[*id].name)
-                            .join(", ")
-                    )
-                }
-                _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
-                _ => "before the loops".to_owned(),
-            };
-            let [send, receive] =
-                [&part.send, &part.receive].map(|set| set.intersect_params(&context)?.coalesce());
-            let send = send?;
-            let receive = receive?;
-            exchanges.push(Exchange {
-                when,
-                array: scop[part.array].name.clone(),
-                send_loops: loops(&send)?,
-                receive_loops: loops(&receive)?,
-                send: send.gist_params(&context)?.to_string(),
-                receive: receive.gist_params(&context)?.to_string(),
-            });
         }
-        let arrays = scop.array_ids().filter(|array| scop[*array].rank() > 0);
-        let distributions = arrays
-            .map(|array| distributed.partition().describe(array, &scop[array]))
-            .collect();
-        self.regions.push(Region {
-            line: input.source.position(decision.original.span.start).0,
+        if !missing.is_empty() {
+            self.warnings.push(format!(
+                "note: counting with {DEFAULT_SIZE} for {}; --param sets other sizes",
+                missing.join(", ")
+            ));
+        }
+    }
+
+    fn warn(&mut self, input: &Input, warning: &Refusal) {
+        self.warnings.push(warning.render(&input.source, "warning"));
+    }
+
+    fn add_region(&mut self, input: &Input, scop: &Scop, options: &Options) -> model::Result<()> {
+        let decision = pipeline::plan_only(input, scop, options)?;
+        for warning in &decision.warnings {
+            self.warn(input, warning);
+        }
+        // A region that runs on rank 0 alone moves nothing.
+        let Work::Ranks(distributed) = &decision.work else {
+            return Ok(());
+        };
+        let sizes = self.sizes.clone().into_iter().collect_vec();
+        let grid = grid_to_show(input, distributed, self.ranks);
+
+        progress::stage("counting the values that travel");
+        self.add_counts(distributed, &sizes)?;
+        let lower_bound = lower_bound(distributed.plan().scop(), self.ranks, &sizes)?;
+        progress::stage("finding the Send and Receive sets");
+        let exchanges = self.exchanges(input, distributed, &grid, &sizes)?;
+
+        self.regions.push(RegionTraffic {
+            line: input.line_of(scop.span),
             grid: grid.to_string(),
-            candidates: decision.distributions.clone(),
+            distributions: explain::array_lines(distributed),
+            candidates: decision.distributions,
             lower_bound,
-            distributions,
             exchanges,
         });
         Ok(())
     }
-}
 
-fn table(matrix: &[Vec<i64>]) -> Vec<String> {
-    if matrix.len() > MOST_IN_TABLE {
-        let received = (0..matrix.len())
-            .map(|receiver| matrix.iter().map(|row| row[receiver]).sum::<i64>())
-            .collect_vec();
-        let all = received.iter().sum::<i64>();
-        let most = received.iter().max().unwrap_or(&0);
-        return vec![format!(
-            "{all} in all, and at most {most} to one rank; --json has the matrix"
-        )];
+    fn add_counts(
+        &mut self,
+        distributed: &Distributed,
+        sizes: &[(String, i64)],
+    ) -> model::Result<()> {
+        let volume = distributed.volume(self.ranks, sizes)?;
+        add_matrix(&mut self.matrix, &volume.needed);
+        add_matrix(&mut self.sent, &volume.sent);
+        self.scattered += volume.scattered;
+        self.gathered += volume.gathered;
+        self.bytes += volume.bytes;
+        // Regions run one after another, so the peak is that of the largest.
+        let memory = distributed.memory(self.ranks, sizes)?;
+        for (peak, bytes) in self.memory.iter_mut().zip(memory) {
+            *peak = bytes.max(*peak);
+        }
+        if let Some(rounds) = &mut self.rounds {
+            rounds.extend(distributed.rounds(self.ranks, sizes)?);
+        }
+        Ok(())
     }
-    let width = matrix
-        .iter()
-        .flatten()
-        .map(|count| count.to_string().len())
-        .chain([matrix.len().to_string().len()])
-        .max()
-        .unwrap_or(1)
-        + 2;
-    let row = |label: String, cells: &mut dyn Iterator<Item = i64>| {
-        format!(
-            "{label:>7}{}",
-            cells.map(|cell| format!("{cell:>width$}")).join("")
-        )
-    };
-    let rows = matrix
-        .iter()
-        .enumerate()
-        .map(|(sender, counts)| row(format!("from {sender}"), &mut counts.iter().copied()));
-    [row("to".to_owned(), &mut (0..matrix.len() as i64))]
-        .into_iter()
-        .chain(rows)
-        .collect()
-}
 
-impl fmt::Display for Traffic {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            out,
-            "{} ranks{}",
-            self.ranks,
-            self.sizes
-                .iter()
-                .map(|(name, value)| format!(", {name} = {value}"))
-                .join("")
-        )?;
-        for region in &self.regions {
-            let heading = format!(
-                "Region at line {}. On the grid {}, r is this rank and p its peer.",
-                region.line, region.grid
-            );
-            section(out, &heading, &region.distributions)?;
-            let candidate = |it: &Candidate| {
-                let seconds = it
-                    .seconds
-                    .map_or("gave up".to_owned(), |seconds| format!("{seconds:.2e}"));
-                format!(
-                    "{seconds:<8} {}{}",
-                    it.distributions,
-                    if it.chosen { "  (chosen)" } else { "" }
-                )
-            };
-            section(
-                out,
-                "Candidates, with their estimated seconds",
-                region.candidates.iter().map(candidate),
-            )?;
-            let bound = region.lower_bound.map(|it| {
-                format!("some rank must send or receive {it:.0} elements of a matrix product")
+    /// A region's Send and Receive sets. If isl gives up on them, the counts stand without them.
+    fn exchanges(
+        &mut self,
+        input: &Input,
+        distributed: &Distributed,
+        grid: &Grid,
+        sizes: &[(String, i64)],
+    ) -> model::Result<Vec<Exchange>> {
+        let context = context(input, grid, self.ranks, sizes)?;
+        let found = with_share(SETS_SHARE, || distributed.traffic(grid, self.ranks, sizes));
+        if let Err(model::Error::GaveUp(reason)) = &found {
+            let note = format!("note: the Send and Receive sets are left out, since {reason}");
+            self.warnings.push(note);
+            return Ok(Vec::new());
+        }
+        let all_sets = found?;
+        let mut exchanges = Vec::new();
+        for (position, sets) in all_sets.iter().enumerate() {
+            let send = sets.send.intersect_params(&context)?.coalesce()?;
+            let receive = sets.receive.intersect_params(&context)?.coalesce()?;
+            let share_of_each = 0.5 * fair_share(all_sets.len() - position);
+            exchanges.push(Exchange {
+                when: describe_stage(distributed, &sets.stage),
+                array: distributed.plan().scop()[sets.array].name.clone(),
+                send_loops: with_share(share_of_each, || loops_over(&send, &context))?,
+                receive_loops: with_share(share_of_each, || loops_over(&receive, &context))?,
+                send: send.gist_params(&context)?.to_string(),
+                receive: receive.gist_params(&context)?.to_string(),
             });
-            section(out, "Lower bound", bound)?;
-            for it in &region.exchanges {
-                section(
-                    out,
-                    &format!("Send {}, {}", it.array, it.when),
-                    [&it.send, &it.send_loops],
-                )?;
-                section(
-                    out,
-                    &format!("Receive {}, {}", it.array, it.when),
-                    [&it.receive, &it.receive_loops],
-                )?;
-            }
         }
-        section(
-            out,
-            "Values that one rank needs from another",
-            table(&self.matrix),
-        )?;
-        if self.sent != self.matrix {
-            section(
-                out,
-                "Elements that the program sends for them",
-                table(&self.sent),
-            )?;
-        }
-        let runs = self
-            .memory
-            .iter()
-            .enumerate()
-            .chunk_by(|(_, bytes)| **bytes);
-        let runs = runs.into_iter().map(|(bytes, ranks)| {
-            match ranks.map(|(rank, _)| rank).minmax().into_option() {
-                Some((first, last)) if first < last => {
-                    format!("{bytes} on each of ranks {first} to {last}")
-                }
-                only => format!("{bytes} on rank {}", only.unwrap_or_default().0),
-            }
-        });
-        let most = format!(
-            "at most {} on any other; --json has all",
-            self.memory.iter().skip(1).max().unwrap_or(&0)
-        );
-        section(
-            out,
-            "Peak bytes of arrays and views",
-            if self.ranks > MOST_IN_TABLE {
-                vec![format!("{} on rank 0", self.memory[0]), most]
-            } else {
-                runs.collect()
-            },
-        )?;
-        writeln!(
-            out,
-            "\nScattered {} elements, gathered {}. In all {} bytes move.",
-            self.scattered, self.gathered, self.bytes
-        )
+        Ok(exchanges)
     }
+}
+
+fn add_matrix(sum: &mut [Vec<i64>], matrix: &[Vec<i64>]) {
+    for (total, count) in sum.iter_mut().flatten().zip(matrix.iter().flatten()) {
+        *total += count;
+    }
+}
+
+/// The grid in whose coordinates the sets are printed: the user's, or else the one with the most
+/// axes that the plan uses.
+fn grid_to_show(input: &Input, distributed: &Distributed, ranks: usize) -> Grid {
+    if let Some(grid) = &input.request.grid {
+        return grid.clone();
+    }
+    let templates = &distributed.partition().templates;
+    let grids = templates.iter().map(|template| &template.grid);
+    match grids.max_by_key(|grid| grid.axes) {
+        Some(grid) => Grid {
+            shape: Some(grid.shape_on(ranks)),
+            ..grid.clone()
+        },
+        None => Grid::fixed(vec![ranks]),
+    }
+}
+
+/// What is known of the rank's coordinates: they lie in the grid, and meet a kernel file's context.
+fn context(
+    input: &Input,
+    grid: &Grid,
+    ranks: usize,
+    sizes: &[(String, i64)],
+) -> model::Result<Set> {
+    let of_file = match input.kernel() {
+        Some(kernel) => {
+            let mut values = sizes.to_vec();
+            for absent_axis in grid.axes..MOST_AXES {
+                values.push((format!("r{absent_axis}"), 0));
+            }
+            kernel.context.at(&values)?
+        }
+        None => Set::always()?,
+    };
+    Ok(of_file.intersect(&all_ranks(grid, ranks)?)?)
+}
+
+/// The loops that scan a set. If isl gives up on them, a comment takes their place.
+fn loops_over(set: &Set, context: &Set) -> model::Result<String> {
+    match set_loops(set, context) {
+        Err(model::Error::GaveUp(reason)) => Ok(format!("/* No loops, since {reason}. */")),
+        loops => loops,
+    }
+}
+
+/// The point of the program at which an exchange happens, as in "before S0, S1".
+fn describe_stage(distributed: &Distributed, stage: &Stage) -> String {
+    match *stage {
+        Stage::Before(phase) => format!("before {}", statements_of_phase(distributed, phase)),
+        Stage::After(phase) => format!("after {}", statements_of_phase(distributed, phase)),
+        _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
+        _ => "before the loops".to_owned(),
+    }
+}
+
+fn statements_of_phase(distributed: &Distributed, phase: usize) -> String {
+    let plan = distributed.plan();
+    let (_, _, subtree) = &plan.tree().marks()[phase];
+    let statements = subtree.statements();
+    statements
+        .iter()
+        .map(|&id| &plan.scop()[id].name)
+        .join(", ")
 }

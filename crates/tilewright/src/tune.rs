@@ -1,29 +1,45 @@
-//! `tune`: measures strategies and tile sizes on the user's own program, and saves the fastest.
+//! `tune`: measures methods of tiling and tile sizes on the user's own program, and saves the
+//! fastest.
+//!
+//! The search has two rounds. The first tries each method with the sizes that it chooses itself.
+//! The second takes the fastest method, tries a few shapes of tiles, and climbs from there: whenever
+//! a candidate is the fastest so far, its neighbours are queued. Those have one size doubled or
+//! halved, so the neighbours of `32,512` are `64,512`, `16,512`, `32,1024` and `32,256`.
+//!
+//! A candidate counts only if it prints what the original prints.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
-use itertools::Itertools;
-use serde::Deserialize;
-use toml::Spanned;
+use tilewright_driver::pipeline::{self, Translation};
+use tilewright_driver::tuning::Tuning;
+use tilewright_driver::{Compilation, Error, Input, Target, Tiling, system_error};
 
-use crate::input::Input;
-use crate::options::Flags;
-use crate::run::workshop::{Shortcuts, Workshop};
-use crate::{Error, Options, Tiling, budget, cli, output, pipeline, run, stored};
+use crate::flags::{Flags, count};
+use crate::output;
+use crate::run::Job;
+use crate::run::compare::{Precision, compare};
+use crate::run::process::{self, Finished};
+use crate::run::testbed::{Shortcuts, Testbed};
 
-const VERSION: u32 = 1;
-/// A challenger must be this much faster, so that noise does not replace the default.
+/// A challenger may take at most this part of the best time, so that noise does not replace the
+/// default.
 const MARGIN: f64 = 0.97;
-/// A short program is run again until it has taken so long, three times at most.
-const ENOUGH: Duration = Duration::from_secs(2);
+/// A short program is run again until it has taken `ENOUGH_TIME`, or has run `MOST_RUNS` times.
+const ENOUGH_TIME: Duration = Duration::from_secs(2);
+const MOST_RUNS: usize = 3;
+/// A run is stopped at twice the best time, and this much more for a slow start.
+const SLOW_START: Duration = Duration::from_millis(500);
 /// Where the search for sizes starts: squares, and tiles with long rows.
 const SHAPES: [&[u32]; 5] = [&[96], &[32], &[32, 32, 512], &[64, 1024], &[8, 8, 8, 512]];
+/// The sizes that the search may climb to.
+const SIZES: RangeInclusive<u32> = 4..=1 << 16;
 
 #[derive(clap::Args)]
 #[command(
@@ -38,13 +54,13 @@ pub struct Arguments {
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Start no candidate after so many seconds, and stop the one that is running
-    #[arg(long, value_name = "N", default_value_t = 60, value_parser = cli::count())]
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = count())]
     seconds: usize,
     /// Run on N ranks; implies --target mpi
-    #[arg(long, value_name = "N", value_parser = cli::count())]
+    #[arg(long, value_name = "N", value_parser = count())]
     ranks: Option<usize>,
     /// Run N threads in each process [default: all cores, or 1 per rank]
-    #[arg(long, value_name = "N", value_parser = cli::count())]
+    #[arg(long, value_name = "N", value_parser = count())]
     threads: Option<usize>,
     #[command(flatten)]
     flags: Flags,
@@ -53,300 +69,281 @@ pub struct Arguments {
     arguments: Vec<OsString>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tuning {
-    tiling: Tiling,
-    tile_sizes: Vec<u32>,
+pub fn execute(arguments: Arguments) -> Result<(), Error> {
+    let options = arguments
+        .flags
+        .options_on_ranks(arguments.ranks, Target::OpenMp);
+    if options.tuning.is_some() {
+        output::wrong_call("--tuning reads a tuning; `tune` writes one to the file that -o names");
+    }
+    let output = arguments
+        .output
+        .unwrap_or_else(|| default_output(&arguments.file));
+    let job = Job {
+        file: arguments.file,
+        others: arguments.others,
+        ranks: arguments.ranks,
+        threads: arguments.threads,
+        arguments: arguments.arguments,
+        profile: None,
+    };
+    // Each candidate gets a budget of its own for planning, so only reading runs under this one.
+    let compilation = job.as_built(&Compilation::new(options));
+    let input = compilation.run(|compilation| Input::read(&job.file, compilation))?;
+
+    let limit = Duration::from_secs(arguments.seconds as u64);
+    let deadline = Instant::now() + limit;
+    let progress = progress_bar(limit);
+    let testbed = Testbed::new(&job, &input, &compilation)?;
+    let original = run_original(&testbed, limit, &compilation)?;
+    let mut search = Search {
+        input: &input,
+        compilation: &compilation,
+        testbed,
+        expected: original.output,
+        deadline,
+        progress,
+        times: BTreeMap::new(),
+        best: None,
+        table: table_row("the original", &in_seconds(original.time)),
+    };
+    let outcome = search.run();
+    search.progress.finish_and_clear();
+    outcome?;
+
+    output::print(search.table.as_bytes())?;
+    let Some(best) = search.best else {
+        return Err(out_of_time(
+            "no candidate gave the original's output",
+            limit,
+        ));
+    };
+    let text = format!(
+        "# It took {}, and the original {}.\n{}",
+        in_seconds(best.time),
+        in_seconds(original.time),
+        best.tuning.to_toml()
+    );
+    output::replace(&output, &job.inputs(&input, &compilation), text.as_bytes())?;
+    let farewell = format!(
+        "\n{} wins, and is saved in {}\n",
+        best.tuning,
+        output.display()
+    );
+    output::print(farewell.as_bytes())
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Saved {
-    version: Spanned<u32>,
-    tiling: Spanned<String>,
-    #[serde(default)]
-    tile_sizes: Vec<Spanned<u32>>,
+/// `lu.tuning.toml` for `src/lu.c`.
+fn default_output(file: &Path) -> PathBuf {
+    Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml")
 }
 
-impl Tuning {
-    pub fn read(path: &Path) -> Result<Tuning, Error> {
-        stored::read(
-            path,
-            "tilewright tune",
-            |Saved {
-                 version,
-                 tiling,
-                 tile_sizes,
-             }| {
-                stored::require_version(&version, VERSION)?;
-                if let Some(wrong) = tile_sizes
-                    .iter()
-                    .find(|size| !(1..=1 << 24).contains(size.get_ref()))
-                {
-                    return Err((wrong.span(), "a tile size is from 1 to 2^24".to_owned()));
-                }
-                let known = Tiling::from_str(tiling.get_ref().trim(), true);
-                let tiling = known
-                    .map_err(|_| (tiling.span(), format!("`{tiling}` is no value of --tiling")))?;
-                Ok(Tuning {
-                    tiling,
-                    tile_sizes: tile_sizes.into_iter().map(Spanned::into_inner).collect(),
-                })
-            },
-        )
-    }
+fn progress_bar(limit: Duration) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} s  {msg}")
+        .unwrap_or(ProgressStyle::default_bar());
+    let bar = ProgressBar::new(limit.as_secs())
+        .with_style(style)
+        .with_message("the original");
+    bar.enable_steady_tick(Duration::from_millis(500));
+    bar
+}
 
-    /// The options with the tuning in place of what they leave open. Its sizes belong to its own strategy.
-    pub fn apply(&self, options: &Options) -> Options {
-        let mut options = options.clone();
-        if options.tiling == Tiling::Auto {
-            options.tiling = self.tiling;
-        }
-        if options.tile_sizes.is_empty() && options.tiling == self.tiling {
-            options.tile_sizes.clone_from(&self.tile_sizes);
-        }
-        options
-    }
+fn run_original(
+    testbed: &Testbed,
+    limit: Duration,
+    compilation: &Compilation,
+) -> Result<Finished, Error> {
+    let mut program = testbed.build_original()?;
+    let Some(original) = process::run_within(&mut program, limit, &testbed.folder)? else {
+        return Err(out_of_time("the original did not finish", limit));
+    };
+    // Even against itself, a program that crashes or prints nothing does not pass.
+    let precision = Precision::promised_by(compilation.options());
+    compare(&original.output, &original.output, precision).map_err(|why| cannot_tune(&why))?;
+    Ok(original)
+}
 
-    fn name(&self) -> String {
-        self.tiling
-            .to_possible_value()
-            .map(|value| value.get_name().to_owned())
-            .unwrap_or_default()
-    }
+fn cannot_tune(why: &str) -> Error {
+    system_error("cannot tune", &why)
+}
 
-    fn describe(&self) -> String {
-        let sizes = (!self.tile_sizes.is_empty())
-            .then(|| format!(" --tile-size {}", self.tile_sizes.iter().join(",")));
-        format!("--tiling {}{}", self.name(), sizes.unwrap_or_default())
-    }
+fn out_of_time(what: &str, limit: Duration) -> Error {
+    let seconds = limit.as_secs();
+    cannot_tune(&format!(
+        "{what} within {seconds} s; allow more with --seconds"
+    ))
+}
 
-    /// The same with one size doubled or halved.
-    fn neighbours(&self) -> impl Iterator<Item = Tuning> {
-        let changes = self
-            .tile_sizes
-            .iter()
-            .enumerate()
-            .flat_map(|(at, size)| [(at, size * 2), (at, size / 2)]);
-        changes
-            .filter(|(_, size)| (4..=1 << 16).contains(size))
-            .map(|(at, size)| {
-                let mut other = self.clone();
-                other.tile_sizes[at] = size;
-                other
-            })
-    }
+fn in_seconds(time: Duration) -> String {
+    format!("{:.3} s", time.as_secs_f64())
+}
+
+fn table_row(candidate: &str, outcome: &str) -> String {
+    format!("{candidate:<44} {outcome}\n")
 }
 
 struct Search<'a> {
     input: &'a Input,
-    options: &'a Options,
-    workshop: Workshop<'a>,
+    compilation: &'a Compilation,
+    testbed: Testbed<'a>,
+    /// What the original printed.
     expected: Output,
     deadline: Instant,
-    /// The time of each program that was measured. Several candidates may give the same.
-    seen: BTreeMap<Vec<u8>, Option<Duration>>,
-    best: Option<(Tuning, Duration)>,
-    lines: Vec<String>,
+    progress: ProgressBar,
+    /// The time of each program that was tried, by its code. Several candidates may give the same.
+    times: BTreeMap<Vec<u8>, Option<Duration>>,
+    best: Option<Measured>,
+    /// A row for each program that was tried.
+    table: String,
+}
+
+struct Measured {
+    tuning: Tuning,
+    time: Duration,
+}
+
+/// What came of running one program.
+enum Outcome {
+    /// The time of its fastest run.
+    Took(Duration),
+    /// It fell far behind the best, or the search ran out of time.
+    Stopped,
+    /// It printed something other than the original, with this as the first difference.
+    Wrong(String),
 }
 
 impl Search<'_> {
+    fn run(&mut self) -> Result<(), Error> {
+        let options = self.compilation.options();
+        let mut methods = VecDeque::new();
+        for &tiling in Tiling::value_variants() {
+            if options.tiling == Tiling::Auto || options.tiling == tiling {
+                let tile_sizes = options.tile_sizes.clone();
+                methods.push_back(Tuning { tiling, tile_sizes });
+            }
+        }
+        let fastest = self.climb(methods)?;
+        if let Some(Measured { tuning, .. }) = fastest
+            && options.tile_sizes.is_empty()
+        {
+            let shapes = SHAPES.map(|sizes| Tuning {
+                tiling: tuning.tiling,
+                tile_sizes: sizes.to_vec(),
+            });
+            self.climb(shapes.into())?;
+        }
+        Ok(())
+    }
+
+    /// Measures the candidates, and the neighbours of each that is the fastest so far. Returns the
+    /// fastest among those that name a method with tiles.
+    fn climb(&mut self, mut waiting: VecDeque<Tuning>) -> Result<Option<Measured>, Error> {
+        let may_change_sizes = self.compilation.options().tile_sizes.is_empty();
+        let mut tried = Vec::new();
+        let mut fastest: Option<Measured> = None;
+        while Instant::now() < self.deadline
+            && let Some(candidate) = waiting.pop_front()
+        {
+            let time = self.measure(&candidate)?;
+            tried.push(candidate.clone());
+            let Some(time) = time else { continue };
+            let is_fastest = fastest.as_ref().is_none_or(|fastest| time < fastest.time);
+            if !is_fastest || matches!(candidate.tiling, Tiling::Auto | Tiling::None) {
+                continue;
+            }
+            if may_change_sizes {
+                let neighbours = neighbours(&candidate).into_iter();
+                waiting.extend(neighbours.filter(|neighbour| !tried.contains(neighbour)));
+            }
+            fastest = Some(Measured {
+                tuning: candidate,
+                time,
+            });
+        }
+        Ok(fastest)
+    }
+
     /// The candidate's time, if it is right and not far behind the best.
     fn measure(&mut self, candidate: &Tuning) -> Result<Option<Duration>, Error> {
-        let options = Options {
-            tiling: candidate.tiling,
-            tile_sizes: candidate.tile_sizes.clone(),
-            ..self.options.clone()
-        };
-        let translation = pipeline::translate(self.input, &options)?;
-        let compiled = &translation.compiled;
-        if let Some(time) = self.seen.get(&compiled.code) {
-            return Ok(*time);
+        self.progress.set_message(candidate.to_string());
+        self.progress
+            .set_position(self.progress.elapsed().as_secs());
+        let compilation = self.compilation.varied(|options| {
+            options.tiling = candidate.tiling;
+            options.tile_sizes = candidate.tile_sizes.clone();
+        });
+        let translation = pipeline::translate(self.input, &compilation)?;
+        if let Some(&time) = self.times.get(&translation.compiled.code) {
+            return Ok(time);
         }
-        let mut command = self
-            .workshop
-            .generated(compiled, &options, Shortcuts::Taken)?;
-        let mut times = Vec::new();
-        let mut outcome = "stopped".to_owned();
-        while times.len() < 3 && times.iter().sum::<Duration>() < ENOUGH {
-            let left = self.deadline.saturating_duration_since(Instant::now());
-            let limit = self
+
+        let (time, text) = match self.build_and_run(&translation)? {
+            Outcome::Took(time) => (Some(time), in_seconds(time)),
+            Outcome::Stopped => (None, "stopped".to_owned()),
+            Outcome::Wrong(difference) => {
+                let summary = difference.lines().next().unwrap_or_default();
+                (None, format!("discarded: {summary}"))
+            }
+        };
+        self.table += &table_row(&candidate.to_string(), &text);
+        self.times.insert(translation.compiled.code, time);
+        if let Some(time) = time
+            && self
                 .best
                 .as_ref()
-                .map_or(left, |(_, best)| left.min(2 * *best + ENOUGH / 4));
-            let Some((output, time)) = self.workshop.timed_within(&mut command, limit)? else {
-                break;
-            };
-            if let Err(difference) = run::verdict(&self.expected, &output, &options) {
-                (outcome, times) = (
-                    format!(
-                        "discarded: {}",
-                        difference.lines().next().unwrap_or_default()
-                    ),
-                    Vec::new(),
-                );
-                break;
-            }
-            let trace = self.workshop.trace(self.input, &translation);
-            if !trace.ran_generated_code() {
-                return Err(Error::system("cannot tune", &trace.sentences().join("; ")));
-            }
-            times.push(time);
-        }
-        let time = *self
-            .seen
-            .entry(translation.compiled.code)
-            .or_insert(times.into_iter().min());
-        let outcome = time.map_or(outcome, |time| format!("{:.3} s", time.as_secs_f64()));
-        self.lines
-            .push(format!("{:<44} {outcome}", candidate.describe()));
-        if let Some(time) = time.filter(|time| {
-            self.best
-                .as_ref()
-                .is_none_or(|(_, best)| *time < best.mul_f64(MARGIN))
-        }) {
-            self.best = Some((candidate.clone(), time));
+                .is_none_or(|best| time < best.time.mul_f64(MARGIN))
+        {
+            let tuning = candidate.clone();
+            self.best = Some(Measured { tuning, time });
         }
         Ok(time)
     }
 
-    /// All strategies with their own sizes, then sizes for the fastest, climbing from the best so far.
-    fn run(&mut self, progress: &ProgressBar) -> Result<(), Error> {
-        let wanted = self.options.tiling;
-        let given = &self.options.tile_sizes;
-        let strategies = Tiling::value_variants()
-            .iter()
-            .filter(|it| wanted == Tiling::Auto || **it == wanted);
-        let mut waiting: VecDeque<_> = strategies
-            .map(|it| Tuning {
-                tiling: *it,
-                tile_sizes: given.clone(),
-            })
-            .collect();
-        let mut tried = Vec::new();
-        let mut fastest = None::<(Duration, Tuning)>;
-        let mut has_shapes = !given.is_empty();
-        while let Some(candidate) = waiting
-            .pop_front()
-            .filter(|_| Instant::now() < self.deadline)
-        {
-            progress.set_message(candidate.describe());
-            let time = self.measure(&candidate)?;
-            progress.set_position(progress.elapsed().as_secs());
-            if let Some(time) =
-                time.filter(|time| fastest.as_ref().is_none_or(|(least, _)| time < least))
-                && !matches!(candidate.tiling, Tiling::Auto | Tiling::None)
-            {
-                waiting.extend(
-                    candidate
-                        .neighbours()
-                        .filter(|it| given.is_empty() && !tried.contains(it)),
-                );
-                fastest = Some((time, candidate.clone()));
+    fn build_and_run(&self, translation: &Translation) -> Result<Outcome, Error> {
+        let testbed = &self.testbed;
+        let precision = Precision::promised_by(self.compilation.options());
+        let mut program = testbed.build_generated(&translation.compiled, Shortcuts::Taken)?;
+        let mut times = Vec::new();
+        while times.len() < MOST_RUNS && times.iter().sum::<Duration>() < ENOUGH_TIME {
+            let limit = self.limit_for_a_run();
+            let Some(run) = process::run_within(&mut program, limit, &testbed.folder)? else {
+                break;
+            };
+            if let Err(difference) = compare(&self.expected, &run.output, precision) {
+                return Ok(Outcome::Wrong(difference));
             }
-            tried.push(candidate);
-            if let Some((_, Tuning { tiling, .. })) = fastest
-                .as_ref()
-                .filter(|_| waiting.is_empty() && !has_shapes)
-            {
-                waiting.extend(SHAPES.map(|sizes| Tuning {
-                    tiling: *tiling,
-                    tile_sizes: sizes.to_vec(),
-                }));
-                (fastest, has_shapes) = (None, true);
+            let trace = testbed.read_trace(&translation.decisions);
+            if !trace.ran_generated_code() {
+                return Err(cannot_tune(&trace.sentences().join("; ")));
             }
+            times.push(run.time);
         }
-        Ok(())
+        Ok(times
+            .into_iter()
+            .min()
+            .map_or(Outcome::Stopped, Outcome::Took))
+    }
+
+    fn limit_for_a_run(&self) -> Duration {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        match &self.best {
+            Some(best) => left.min(2 * best.time + SLOW_START),
+            None => left,
+        }
     }
 }
 
-pub fn execute(arguments: Arguments) -> Result<(), Error> {
-    let Arguments {
-        file,
-        others,
-        output,
-        seconds,
-        ranks,
-        threads,
-        flags,
-        arguments,
-    } = arguments;
-    let options = cli::on_ranks(flags, ranks, false);
-    if options.tuning.is_some() {
-        output::wrong_call("--tuning reads a tuning; `tune` writes one to the file that -o names");
+/// The tunings that have one size doubled or halved.
+fn neighbours(tuning: &Tuning) -> Vec<Tuning> {
+    let mut neighbours = Vec::new();
+    for (position, size) in tuning.tile_sizes.iter().enumerate() {
+        for new_size in [size * 2, size / 2] {
+            if SIZES.contains(&new_size) {
+                let mut neighbour = tuning.clone();
+                neighbour.tile_sizes[position] = new_size;
+                neighbours.push(neighbour);
+            }
+        }
     }
-    let output = output.unwrap_or_else(|| {
-        Path::new(file.file_name().unwrap_or_default()).with_extension("tuning.toml")
-    });
-    let job = run::Job {
-        file,
-        others,
-        ranks,
-        threads,
-        arguments,
-        profile: None,
-    };
-    let options = job.as_built(&options);
-    let input = budget::for_command(options.time_limit, || Input::read(&job.file, &options))?;
-    let limit = Duration::from_secs(seconds as u64);
-    let deadline = Instant::now() + limit;
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} s  {msg}")
-        .unwrap_or(ProgressStyle::default_bar());
-    let progress = ProgressBar::new(seconds as u64)
-        .with_style(style)
-        .with_message("the original");
-    progress.enable_steady_tick(Duration::from_millis(500));
-
-    let workshop = Workshop::new(&job, &input, &options)?;
-    let too_short = |what: &str| {
-        Error::system(
-            "cannot tune",
-            &format!("{what} within {seconds} s; allow more with --seconds"),
-        )
-    };
-    let original = workshop.timed_within(&mut workshop.original(&input, &options)?, limit)?;
-    let (expected, original) = original.ok_or_else(|| too_short("the original did not finish"))?;
-    run::verdict(&expected, &expected, &options)
-        .map_err(|why| Error::system("cannot tune", &why))?;
-    let lines = vec![format!(
-        "{:<44} {:.3} s",
-        "the original",
-        original.as_secs_f64()
-    )];
-    let mut search = Search {
-        input: &input,
-        options: &options,
-        workshop,
-        expected,
-        deadline,
-        seen: BTreeMap::new(),
-        best: None,
-        lines,
-    };
-    let outcome = search.run(&progress);
-    progress.finish_and_clear();
-    outcome?;
-
-    output::print((search.lines.join("\n") + "\n").as_bytes())?;
-    let (best, time) = search
-        .best
-        .ok_or_else(|| too_short("no candidate gave the original's output"))?;
-    let text = format!(
-        "# It took {:.3} s, and the original {:.3} s.\nversion = {VERSION}\ntiling = \"{}\"\ntile_sizes = {:?}\n",
-        time.as_secs_f64(),
-        original.as_secs_f64(),
-        best.name(),
-        best.tile_sizes
-    );
-    let mut inputs = input.files(&options);
-    inputs.extend(job.others.iter().cloned());
-    output::replace(&output, &inputs, text.as_bytes())?;
-    output::print(
-        format!(
-            "\n{} wins, and is saved in {}\n",
-            best.describe(),
-            output.display()
-        )
-        .as_bytes(),
-    )
+    neighbours
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use rayon::prelude::*;
+use tilewright_driver::{barrier::with_deep_stack, internal_error, system_error};
 use tilewright_viz::counted;
 
-use crate::{Error, output, with_deep_stack};
+use crate::{Error, output};
 
 /// Draws the first file into the second, and passes its warnings on.
 type Draw<'a> = &'a (dyn Fn(&Path, &Path, &dyn Fn(&[String])) -> Result<(), Error> + Sync);
@@ -45,7 +46,7 @@ pub fn draw_all(
         .read_dir()
         .and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect());
     let entries: Vec<PathBuf> = entries
-        .map_err(|error| Error::system(&format!("cannot read {}", folder.display()), &error))?;
+        .map_err(|error| system_error(&format!("cannot read {}", folder.display()), &error))?;
     let files = entries
         .into_iter()
         .filter(|file| is_kernel(file))
@@ -53,17 +54,17 @@ pub fn draw_all(
         .collect_vec();
     if files.is_empty() {
         let why = "it has no .toml file, and no .c file with `#pragma scop`";
-        return Err(Error::system(
+        return Err(system_error(
             &format!("nothing to draw in {}", folder.display()),
             &why,
         ));
     }
     std::fs::create_dir_all(output)
-        .map_err(|error| Error::system(&format!("cannot make {}", output.display()), &error))?;
+        .map_err(|error| system_error(&format!("cannot make {}", output.display()), &error))?;
     let stems = files.iter().map(|file| file.file_stem()).counts();
     let progress = ProgressBar::new(files.len() as u64);
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {wide_msg}");
-    progress.set_style(style.map_err(|error| Error::internal(&error.to_string()))?);
+    progress.set_style(style.map_err(|error| internal_error(&error.to_string()))?);
     progress.tick();
     let tell = |messages: &[String]| progress.suspend(|| output::warn(messages));
     let draw_one = |file: &PathBuf| {
@@ -84,7 +85,7 @@ pub fn draw_all(
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads.unwrap_or(0))
         .build();
-    let pool = pool.map_err(|error| Error::system("cannot start a thread", &error))?;
+    let pool = pool.map_err(|error| system_error("cannot start a thread", &error))?;
     let pictures: Vec<_> = pool.install(|| {
         files
             .par_iter()
@@ -102,7 +103,7 @@ pub fn draw_all(
     )?;
     match files.len() - pictures.len() {
         0 => Ok(()),
-        failed => Err(Error::system(
+        failed => Err(system_error(
             &folder.display().to_string(),
             &format!("{failed} of {} not drawn", counted(files.len(), "kernel")),
         )),

@@ -1,6 +1,7 @@
 //! The instances, dependences and tiles of a region, one by one, at the sizes of a picture.
 
 use itertools::Itertools;
+use tilewright_driver::{Input, settings};
 use tilewright_isl::Dim;
 use tilewright_model::{self as model, StatementId, Step};
 use tilewright_tiling::closure::{self, Assignment, Instances, TileGraph, Tiles};
@@ -9,7 +10,6 @@ use tilewright_viz::{self as viz, Heading, counted};
 
 use super::defaults::{self, Sizes, Subject};
 use super::{heading, planned, refusal, within};
-use crate::input::Input;
 use crate::tiles::{Nest, Repair, Selection};
 use crate::{Error, Options};
 
@@ -54,7 +54,7 @@ impl<'a> Listing<'a> {
             .selection
             .axes_of(&plain)
             .map_err(|error| refusal(&input.source, error))?;
-        let tiler = options.for_tiler(&input.sizes);
+        let tiler = settings::for_tiler(options, &input.sizes);
         let subject = Subject {
             statements: statements
                 .iter()

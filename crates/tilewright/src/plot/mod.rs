@@ -16,15 +16,16 @@ use clap::{Args, Subcommand, ValueEnum};
 use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tilewright_driver::options::named_files;
+use tilewright_driver::{Compilation, Input, internal_error, located_error};
 use tilewright_model::{self as model, Source};
 use tilewright_viz::tiles::{Scene, Style};
 use tilewright_viz::{self as viz, Heading, Picture};
 
-use crate::input::Input;
-use crate::options::Flags;
+use crate::flags::Flags;
 use crate::output::wrong_call;
 use crate::tiles::{Repair, Selection};
-use crate::{Error, Options, Target, budget, cli, output, progress};
+use crate::{Error, Options, Target, flags, output, progress, supervisor};
 use listing::Listing;
 
 #[derive(Args)]
@@ -80,7 +81,7 @@ enum Kind {
         #[arg(long, value_name = "R")]
         rank: Option<usize>,
         /// Take this one of a C file's regions, counted from 1
-        #[arg(long, value_name = "N", default_value_t = 1, value_parser = cli::count())]
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = flags::count())]
         region: usize,
         #[command(flatten)]
         ranks: Ranks,
@@ -141,7 +142,7 @@ enum Format {
 #[derive(Args, Clone, Copy)]
 pub struct Ranks {
     /// Show N ranks [default: those of the grid, or 4]
-    #[arg(long, value_name = "N", value_parser = cli::count())]
+    #[arg(long, value_name = "N", value_parser = flags::count())]
     pub ranks: Option<usize>,
 }
 
@@ -265,11 +266,7 @@ impl Arguments {
         }
     }
 
-    pub(crate) fn flags(&self) -> &Flags {
-        self.common().1
-    }
-
-    pub(crate) fn is_for_folder(&self) -> bool {
+    fn is_for_folder(&self) -> bool {
         self.common().0.file.is_dir()
     }
 }
@@ -278,10 +275,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let (files, flags, ranks, target) = arguments.common();
     let kind = &arguments.kind;
     let is_folder = arguments.is_for_folder();
-    let options = Options {
-        ranks,
-        ..flags.clone().options(target)
-    };
+    let mut options = flags.clone().options(target);
+    options.ranks = ranks;
     let ending = files
         .output
         .extension()
@@ -297,7 +292,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         Some(format) => format,
     };
     let draw = |file: &Path, output: &Path, warn: &dyn Fn(&[String])| {
-        let inputs = RefCell::new([options.files(), vec![file.to_owned()]].concat());
+        let inputs = RefCell::new([named_files(&options), vec![file.to_owned()]].concat());
         let request = Request {
             file,
             format,
@@ -306,11 +301,13 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
             warn,
             inputs,
         };
-        let picture = budget::for_command(options.time_limit, || kind.draw(&request))?;
+        let picture = Compilation::new(options.clone()).run(|_| kind.draw(&request))?;
         output::replace(output, &request.inputs.into_inner(), &picture)
     };
     if !is_folder {
-        return draw(&files.file, &files.output, &output::warn);
+        return supervisor::watch(options.time_limit, || {
+            draw(&files.file, &files.output, &output::warn)
+        });
     }
     // Runs that share the cores would time each other.
     let threads = matches!(kind, Kind::Timeline { .. }).then_some(1);
@@ -403,7 +400,7 @@ impl Request<'_> {
     }
 
     fn read(&self) -> Result<Input, Error> {
-        let input = Input::read(self.file, self.options)?;
+        let input = Input::read(self.file, &Compilation::new(self.options.clone()))?;
         self.inputs.borrow_mut().extend(input.files(self.options));
         progress::stage("drawing");
         Ok(input)
@@ -457,9 +454,9 @@ fn heading(what: &str, source: &Source, sizes: &[(String, i64)]) -> Heading {
 pub fn refusal(source: &Source, error: viz::Error) -> Error {
     match error {
         viz::Error::Refused { message, hint } => {
-            Error::located(model::Error::invalid(None, message, hint), source, None)
+            located_error(model::Error::invalid(None, message, hint), source, None)
         }
-        viz::Error::Rendering(_) => Error::internal(&error.to_string()),
+        viz::Error::Rendering(_) => internal_error(&error.to_string()),
     }
 }
 
@@ -488,5 +485,5 @@ fn within(count: f64, most: u64, things: impl Display) -> model::Result<()> {
 pub fn reread<T: DeserializeOwned>(result: &impl Serialize) -> Result<T, Error> {
     serde_json::to_value(result)
         .and_then(serde_json::from_value)
-        .map_err(|error| Error::internal(&error.to_string()))
+        .map_err(|error| internal_error(&error.to_string()))
 }

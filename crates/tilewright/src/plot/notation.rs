@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use itertools::Itertools;
+use tilewright_driver::{located_error, source};
 use tilewright_formats::Text;
 use tilewright_isl::{self as isl, Dim, Map, PwAff, Set, UnionMap, UnionSet};
 use tilewright_model::{self as model, Source, Span};
@@ -12,7 +13,7 @@ use tilewright_viz::{Heading, counted};
 
 use super::defaults::{Sizes, Subject};
 use super::{file_name, heading, within};
-use crate::{Error, input};
+use crate::Error;
 
 const MOST_POINTS: u64 = 1_000_000;
 /// How many values of an unbounded coordinate are drawn.
@@ -41,9 +42,9 @@ pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
             bytes: file.to_string_lossy().as_bytes().to_vec(),
         });
     }
-    let source = input::source(file)?;
-    let text = Text::read(&source).map_err(|error| Error::located(error, &source, None))?;
-    warn(&input::notes(&source, &text));
+    let source = source::read(file)?;
+    let text = Text::read(&source).map_err(|error| located_error(error, &source, None))?;
+    warn(&source::notes(&source, &text));
     Ok(text.in_place(&source))
 }
 
@@ -59,7 +60,7 @@ pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading),
         ),
         other => other,
     };
-    points(source, given).map_err(|error| Error::located(blame(error), source, None))
+    points(source, given).map_err(|error| located_error(blame(error), source, None))
 }
 
 /// The sets that hold the points, one for each space with the domains first, and the maps between them.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use tilewright_driver::{Input, pipeline, settings};
 use tilewright_isl::{Map, PwAff};
 use tilewright_model::{DependenceKind, Path, Result, Role, Step, Tree, relaxed_dependences};
 use tilewright_tiling::closure::Tiles;
 
-use crate::input::Input;
 use crate::tiles::Nest;
-use crate::{Options, Target, Tiling, pipeline};
+use crate::{Options, Target, Tiling};
 
 /// Whether `--tiling` names a method that changes the loops before it cuts them.
 pub fn is_wanted(options: &Options) -> bool {
@@ -32,11 +32,9 @@ pub fn adopt(
         .iter()
         .map(|side| u32::try_from(*side).unwrap_or(u32::MAX))
         .collect();
-    let options = Options {
-        target: Target::OpenMp,
-        tile_sizes,
-        ..options.clone()
-    };
+    let mut options = options.clone();
+    options.target = Target::OpenMp;
+    options.tile_sizes = tile_sizes;
     let decision = pipeline::plan_only(input, &nest.scop, &options)?;
     warn(
         &decision
@@ -48,7 +46,7 @@ pub fn adopt(
     let plan = decision.work.plan();
     let kept = nest.order.statements();
     let order = plan.scop().order.only(&kept)?;
-    let reordering = options.for_tiler(&input.sizes).reordering;
+    let reordering = settings::for_tiler(&options, &input.sizes).reordering;
     nest.dependences = relaxed_dependences(plan.scop(), &order, reordering, &|_| true)?;
     nest.dependences
         .retain(|dependence| dependence.kind != DependenceKind::Reduction);

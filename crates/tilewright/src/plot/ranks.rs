@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use tilewright_codegen::Work;
 use tilewright_comm::Distributed;
+use tilewright_driver::{Compilation, Input, pipeline};
 use tilewright_isl::{Dim, Map, Set};
 use tilewright_model::{self as model, ArrayId, Scop};
 use tilewright_partition::{Cut, Grid, Location};
@@ -17,9 +18,8 @@ use tilewright_viz::{self as viz, Heading, Picture, Rank, counted};
 
 use super::listing::Listing;
 use super::{heading, refusal, reread, within};
-use crate::input::Input;
 use crate::traffic::{self, DEFAULT_RANKS, DEFAULT_SIZE};
-use crate::{Error, Options, Target, Tiling, pipeline};
+use crate::{Error, Options, Target, Tiling};
 
 /// The most elements of all arrays together.
 const MOST_ELEMENTS: u64 = 1_000_000;
@@ -86,16 +86,14 @@ impl<'a> Spread<'a> {
         region: usize,
         warn: &dyn Fn(&[String]),
     ) -> Result<Spread<'a>, Error> {
-        pipeline::require_models(input, options)?;
+        input.require_models(options)?;
         let ranks = rank_count(input, options)?;
         let original = input.region(region)?;
         // The order inside a phase does not change who computes what.
-        let options = Options {
-            target: Target::Mpi,
-            tiling: Tiling::None,
-            tile_sizes: Vec::new(),
-            ..options.clone()
-        };
+        let mut options = options.clone();
+        options.target = Target::Mpi;
+        options.tiling = Tiling::None;
+        options.tile_sizes.clear();
         let decided = pipeline::plan_only(input, original, &options);
         let decision = decided.map_err(|error| input.error(error, Some(original.span)))?;
         warn(
@@ -397,7 +395,11 @@ pub struct Region {
 impl Traffic {
     pub fn new(input: &Input, options: &Options) -> Result<Traffic, Error> {
         rank_count(input, options)?;
-        reread(&traffic::traffic(input, options, false)?)
+        reread(&traffic::traffic(
+            input,
+            &Compilation::new(options.clone()),
+            false,
+        )?)
     }
 
     pub fn heading(&self, input: &Input) -> Heading {

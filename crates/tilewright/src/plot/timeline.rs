@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use tilewright_driver::{Compilation, located_error, source, system_error};
 use tilewright_model::{self as model, Source, Span};
 use tilewright_viz::timeline::Profile;
 
 use super::Request;
-use crate::cli::count;
+use crate::flags::count;
 use crate::output::wrong_call;
-use crate::{Error, Target, input, run};
+use crate::{Error, Target, run};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -35,7 +36,7 @@ impl Run {
             .extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
         let mut source = if is_profile {
-            input::source(file)
+            source::read(file)
         } else {
             self.run(request)
         }?;
@@ -50,7 +51,7 @@ impl Run {
             let reason = error.to_string();
             let message = format!("this is not a profile: {}", reason.split(" at line ").next().unwrap_or(&reason));
             let hint = "start a program of the mpi target with TILEWRIGHT_PROFILE=FILE.json, and give that file";
-            Error::located(model::Error::invalid(Span::from(offset..offset + 1), message, hint), &source, None)
+            located_error(model::Error::invalid(Span::from(offset..offset + 1), message, hint), &source, None)
         })?;
         Ok((source, profile))
     }
@@ -65,7 +66,7 @@ impl Run {
         if options.target != Target::Mpi {
             wrong_call("a timeline needs --target mpi");
         }
-        let folder = run::workshop::temporary_folder()?;
+        let folder = run::process::TemporaryFolder::new()?;
         let profile = folder.path().join("profile.json");
         let name = file.display().to_string();
         let job = run::Job {
@@ -77,8 +78,8 @@ impl Run {
             profile: Some(profile.clone()),
         };
         let no_profile =
-            |why: &str| Error::system(&format!("the run of {name} gives no profile"), &why);
-        let comparison = run::run(&job, options, warn)?;
+            |why: &str| system_error(&format!("the run of {name} gives no profile"), &why);
+        let comparison = run::run(&job, &Compilation::new(options.clone()), warn)?;
         request.inputs.borrow_mut().extend(comparison.inputs);
         comparison
             .verdict

@@ -1,27 +1,56 @@
 //! `run`: builds the original and the generated program, runs both and compares what they print.
 //!
-//! The same output proves nothing if the original loops ran in both, or if small sizes skipped the threads and the
-//! register tiles. So the generated program says which way it took, and runs again without shortcuts if it took any.
+//! The same output proves nothing if the original loops ran in both programs, or if small sizes
+//! skipped the threads and the register tiles. So the generated program says which way it took, and
+//! it runs again without shortcuts if it took any.
 
-mod compare;
-pub mod trace;
-pub mod workshop;
+pub mod compare;
+pub mod process;
+pub mod testbed;
+mod trace;
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Deserialize;
+use tilewright_driver::{Compilation, Error, Input, Target, pipeline, settings, source};
 
-use crate::input::Input;
-use crate::{Error, Options, pipeline, progress};
+use crate::flags::{Flags, count};
+use crate::{output, progress, supervisor};
+use compare::{Precision, compare};
+use testbed::{Shortcuts, Testbed};
 use trace::Trace;
-use workshop::{Shortcuts, Workshop, timed};
 
-const DEFAULT_RANKS: usize = 2;
+/// What the C compiler is given unless `CFLAGS` is set.
+const DEFAULT_C_FLAGS: &str = "-O3 -march=native";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
+)]
+pub struct Arguments {
+    file: PathBuf,
+    /// Further C files of the program, which are built as they are
+    #[arg(value_name = "MORE.c")]
+    others: Vec<PathBuf>,
+    /// Run on N ranks; implies --target mpi [default: those of the grid, or 2]
+    #[arg(long, value_name = "N", value_parser = count())]
+    ranks: Option<usize>,
+    /// Run N threads in each process [default: all cores, or 1 per rank]
+    #[arg(long, value_name = "N", value_parser = count())]
+    threads: Option<usize>,
+    #[command(flatten)]
+    flags: Flags,
+    /// The program's own arguments
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+/// The user's program, and how to start it.
 pub struct Job {
     pub file: PathBuf,
     /// Further C files, which are built as they are.
@@ -33,127 +62,126 @@ pub struct Job {
     pub profile: Option<PathBuf>,
 }
 
+/// What the two runs showed.
 pub struct Comparison {
-    /// What was found to be the same, or the first difference.
+    /// What was found to be the same, or else the first difference.
     pub verdict: Result<String, String>,
     /// The files that were read or built.
     pub inputs: Vec<PathBuf>,
     trace: Trace,
-    original: Duration,
-    generated: Duration,
-    setting: String,
-    traffic: Option<Moved>,
+    original_time: Duration,
+    generated_time: Duration,
+    ranks: Option<usize>,
+    /// `None` for all cores, or for a target without threads.
+    threads: Option<usize>,
+    traffic: Option<MeasuredTraffic>,
 }
 
+/// What a program on ranks writes to the file that `TILEWRIGHT_TRAFFIC` names.
 #[derive(Deserialize)]
-struct Moved {
+struct MeasuredTraffic {
     bytes: u64,
     messages: u64,
 }
 
-impl Job {
-    /// The options under which the file is read as [`Workshop`] will build it.
-    pub fn as_built(&self, options: &Options) -> Options {
-        let text = std::fs::read(&self.file).unwrap_or_default();
-        let mentions = |word: &str| {
-            text.windows(word.len())
-                .any(|window| window == word.as_bytes())
-        };
-        // Both programs must see the same `_OPENMP`.
-        let openmp = options.openmp
-            || mentions("omp.h")
-            || mentions("_OPENMP") && options.target.has_threads();
-        Options {
-            openmp,
-            default_c_flags: "-O3 -march=native",
-            ..options.clone()
-        }
+/// The exit status is 0 if generated code ran and the outputs agree.
+pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
+    let options = arguments
+        .flags
+        .options_on_ranks(arguments.ranks, Target::OpenMp);
+    let job = Job {
+        file: arguments.file,
+        others: arguments.others,
+        ranks: arguments.ranks,
+        threads: arguments.threads,
+        arguments: arguments.arguments,
+        profile: None,
+    };
+    let comparison = supervisor::run(options, |compilation| run(&job, compilation, &output::warn))?;
+    output::print(comparison.to_string().as_bytes())?;
+    if comparison.passes() {
+        Ok(ExitCode::SUCCESS)
+    } else {
+        Ok(ExitCode::FAILURE)
     }
 }
 
-pub fn run(job: &Job, options: &Options, warn: &dyn Fn(&[String])) -> Result<Comparison, Error> {
-    let options = &job.as_built(options);
-    let input = Input::read(&job.file, options)?;
-    let workshop = Workshop::new(job, &input, options)?;
-    let translation = pipeline::translate(&input, options)?;
+pub fn run(
+    job: &Job,
+    compilation: &Compilation,
+    warn: &dyn Fn(&[String]),
+) -> Result<Comparison, Error> {
+    let compilation = job.as_built(compilation);
+    let options = compilation.options();
+    let input = Input::read(&job.file, &compilation)?;
+    let testbed = Testbed::new(job, &input, &compilation)?;
+    let translation = pipeline::translate(&input, &compilation)?;
     let compiled = &translation.compiled;
     warn(&compiled.warnings);
+
     progress::stage("building the two programs");
-    let mut reference = workshop.original(&input, options)?;
-    let mut command = workshop.generated(compiled, options, Shortcuts::Taken)?;
+    let mut original_program = testbed.build_original()?;
+    let mut generated_program = testbed.build_generated(compiled, Shortcuts::Taken)?;
+    let traffic_file = testbed.path("traffic.json");
+    generated_program.env("TILEWRIGHT_TRAFFIC", &traffic_file);
+    if let Some(profile) = &job.profile {
+        generated_program.env("TILEWRIGHT_PROFILE", profile);
+    }
 
     progress::stage("running the original");
-    let (expected, original) = timed(&mut reference)?;
+    let original = process::run(&mut original_program)?;
     progress::stage("running the generated program");
-    let report = workshop.path("traffic.json");
-    let Workshop { ranks, threads, .. } = &workshop;
-    command.env("TILEWRIGHT_TRAFFIC", &report).envs(
-        job.profile
-            .iter()
-            .map(|profile| ("TILEWRIGHT_PROFILE", profile)),
-    );
-    let (got, generated) = timed(&mut command)?;
-    let trace = workshop.trace(&input, &translation);
-    let mut outcome = verdict(&expected, &got, options);
-    if outcome.is_ok() && !trace.shortcuts.is_empty() {
+    let generated = process::run(&mut generated_program)?;
+    let trace = testbed.read_trace(&translation.decisions);
+    let precision = Precision::promised_by(options);
+    let mut verdict = compare(&original.output, &generated.output, precision);
+
+    if verdict.is_ok() && !trace.shortcuts.is_empty() {
         progress::stage("running it again, without the shortcuts for small sizes");
-        let (got, _) = timed(&mut workshop.generated(compiled, options, Shortcuts::Off)?)?;
-        outcome = verdict(&expected, &got, options)
+        let second = process::run(&mut testbed.build_generated(compiled, Shortcuts::Off)?)?;
+        verdict = compare(&original.output, &second.output, precision)
             .map_err(|why| format!("without the shortcuts for small sizes, {why}"));
     }
-    let counts = [
-        (*ranks, "rank"),
-        (threads.filter(|_| options.target.has_threads()), "thread"),
-    ];
-    let setting = counts
-        .iter()
-        .filter_map(|(count, noun)| {
-            count.map(|count| format!(", {count} {noun}{}", if count == 1 { "" } else { "s" }))
-        })
-        .join("");
-    let traffic = std::fs::read(report)
-        .ok()
-        .and_then(|text| serde_json::from_slice(&text).ok());
 
-    let inputs = [input.files(options), job.others.clone()].concat();
+    let traffic = match std::fs::read(traffic_file) {
+        Ok(json) => serde_json::from_slice(&json).ok(),
+        Err(_) => None,
+    };
+    let has_threads = settings::has_threads(options.target);
     Ok(Comparison {
-        verdict: outcome,
-        inputs,
+        verdict,
+        inputs: job.inputs(&input, &compilation),
         trace,
-        original,
-        generated,
-        setting,
+        original_time: original.time,
+        generated_time: generated.time,
+        ranks: testbed.ranks,
+        threads: if has_threads { testbed.threads } else { None },
         traffic,
     })
 }
 
-/// What is the same in the two outputs, or else their first difference.
-pub fn verdict(expected: &Output, got: &Output, options: &Options) -> Result<String, String> {
-    compare::compare(
-        expected,
-        got,
-        options.reassociate || options.target.api().is_some(),
-    )
-}
+impl Job {
+    /// The compilation that reads the file just as the [`Testbed`] will build it.
+    pub fn as_built(&self, compilation: &Compilation) -> Compilation {
+        // A file that cannot be read is reported when it is compiled.
+        let text = std::fs::read(&self.file).unwrap_or_default();
+        let has_threads = settings::has_threads(compilation.options().target);
+        // Both programs must see the same `_OPENMP`.
+        let needs_openmp =
+            source::mentions(&text, "omp.h") || (has_threads && source::mentions(&text, "_OPENMP"));
+        compilation
+            .varied(|options| options.openmp |= needs_openmp)
+            .with_default_c_flags(DEFAULT_C_FLAGS)
+    }
 
-/// The file for the CUDA kernels that belong to `output`, and how to build the two.
-pub fn cuda_pair(output: &Path) -> (PathBuf, String) {
-    let mut name = output.file_stem().unwrap_or_default().to_owned();
-    name.push("_kernels.cu");
-    let kernels = output.with_file_name(name);
-    let quoted = [output, &kernels].map(|path| {
-        let text = path.display().to_string();
-        shlex::try_quote(&text).map_or(text.clone(), String::from)
-    });
-    let advice = format!(
-        "Build the two files with: nvcc -O3 {} -lm",
-        quoted.join(" ")
-    );
-    (kernels, advice)
+    /// The files that are read or built. No output may replace one.
+    pub fn inputs(&self, input: &Input, compilation: &Compilation) -> Vec<PathBuf> {
+        [input.files(compilation.options()), self.others.clone()].concat()
+    }
 }
 
 impl Comparison {
-    pub fn passes(&self) -> bool {
+    fn passes(&self) -> bool {
         self.verdict.is_ok() && self.trace.ran_generated_code()
     }
 }
@@ -172,24 +200,31 @@ impl fmt::Display for Comparison {
             let skipped = self.trace.shortcuts.iter().join(" and ");
             writeln!(
                 out,
-                "path        small sizes skipped {skipped} in the timed run, and a second run tested those"
+                "path        small sizes skipped {skipped} in the timed run, \
+                 and a second run tested those"
             )?;
         }
-        let original = self.original.as_secs_f64();
-        let generated = self.generated.as_secs_f64();
+
+        let original = self.original_time.as_secs_f64();
+        let generated = self.generated_time.as_secs_f64();
         writeln!(out, "original    {original:.3} s")?;
-        writeln!(out, "tilewright  {generated:.3} s{}", self.setting)?;
+        write!(out, "tilewright  {generated:.3} s")?;
+        for (count, noun) in [(self.ranks, "rank"), (self.threads, "thread")] {
+            match count {
+                Some(1) => write!(out, ", 1 {noun}")?,
+                Some(count) => write!(out, ", {count} {noun}s")?,
+                None => {}
+            }
+        }
+        writeln!(out)?;
+        let speed_up = original / generated;
         writeln!(
             out,
-            "speed-up    {:.2} (whole programs, start-up included)",
-            original / generated
+            "speed-up    {speed_up:.2} (whole programs, start-up included)"
         )?;
-        self.traffic.iter().try_for_each(|it| {
-            writeln!(
-                out,
-                "data moved  {} bytes in {} messages",
-                it.bytes, it.messages
-            )
-        })
+        if let Some(MeasuredTraffic { bytes, messages }) = self.traffic {
+            writeln!(out, "data moved  {bytes} bytes in {messages} messages")?;
+        }
+        Ok(())
     }
 }

@@ -1,53 +1,71 @@
-//! Which way the generated program took, from the lines that it writes when built with `TILEWRIGHT_TRACE`.
+//! Which way the generated program took.
 //!
-//! A line is `generated LINE`, `original LINE REASON` or `shortcut 0 WHAT`.
+//! A program that is built with `TILEWRIGHT_TRACE` writes a line at each choice that it makes:
+//!
+//! ```text
+//! generated 3                     the region at line 3 ran its generated code
+//! original 9 its arrays overlap   the region at line 9 ran its original loops, for this reason
+//! shortcut 0 threads              the sizes were too small for threads
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+pub struct Trace {
+    /// By their lines. `None` for a kernel file, which has no other loops than the generated ones.
+    regions: Option<BTreeMap<usize, RegionTrace>>,
+    /// What small sizes did without.
+    pub shortcuts: BTreeSet<String>,
+}
+
+/// What happened in all calls of one region.
 #[derive(Default)]
-struct Region {
+struct RegionTrace {
     ran_generated: bool,
     /// Why the original loops ran, at some calls or at all.
     fallbacks: BTreeSet<String>,
 }
 
-pub struct Trace {
-    /// By their lines. `None` for a kernel file, which has no other loops than the generated ones.
-    regions: Option<BTreeMap<usize, Region>>,
-    /// What small sizes did without.
-    pub shortcuts: BTreeSet<String>,
-}
-
 impl Trace {
     /// `lines` are those of the regions of a C file that were compiled.
     pub fn parse(text: &str, lines: Option<&[usize]>) -> Trace {
-        let mut regions = lines
-            .map(|lines| BTreeMap::from_iter(lines.iter().map(|line| (*line, Region::default()))));
-        let mut shortcuts = BTreeSet::new();
-        for (path, line, detail) in text
-            .lines()
-            .filter_map(|entry| entry.splitn(3, ' ').collect_tuple())
-        {
-            let region = line
-                .parse()
-                .ok()
-                .and_then(|line| regions.as_mut()?.get_mut(&line));
-            match (path, region) {
-                ("generated", Some(region)) => region.ran_generated = true,
-                ("original", Some(region)) => _ = region.fallbacks.insert(detail.to_owned()),
-                ("shortcut", _) => _ = shortcuts.insert(detail.to_owned()),
-                _ => {}
+        let unreached = |line: &usize| (*line, RegionTrace::default());
+        let mut trace = Trace {
+            regions: lines.map(|lines| lines.iter().map(unreached).collect()),
+            shortcuts: BTreeSet::new(),
+        };
+        for entry in text.lines() {
+            if let Some((choice, line, detail)) = entry.splitn(3, ' ').collect_tuple() {
+                trace.record(choice, line, detail);
             }
         }
-        Trace { regions, shortcuts }
+        trace
+    }
+
+    fn record(&mut self, choice: &str, line: &str, detail: &str) {
+        match (choice, self.region_at(line)) {
+            ("generated", Some(region)) => region.ran_generated = true,
+            ("original", Some(region)) => {
+                region.fallbacks.insert(detail.to_owned());
+            }
+            ("shortcut", _) => {
+                self.shortcuts.insert(detail.to_owned());
+            }
+            _ => {}
+        }
+    }
+
+    fn region_at(&mut self, line: &str) -> Option<&mut RegionTrace> {
+        let line: usize = line.parse().ok()?;
+        self.regions.as_mut()?.get_mut(&line)
     }
 
     pub fn ran_generated_code(&self) -> bool {
-        self.regions
-            .as_ref()
-            .is_none_or(|regions| regions.values().any(|region| region.ran_generated))
+        match &self.regions {
+            Some(regions) => regions.values().any(|region| region.ran_generated),
+            None => true,
+        }
     }
 
     /// A sentence for each region.
@@ -58,19 +76,26 @@ impl Trace {
         if regions.is_empty() {
             return vec!["no region was compiled, so the original loops ran".to_owned()];
         }
-        let sentence = |(line, region): (&usize, &Region)| {
-            let reasons = region.fallbacks.iter().join("; ");
-            let fate = match (region.ran_generated, region.fallbacks.is_empty()) {
-                (true, true) => "ran the generated code".to_owned(),
-                (true, false) => format!(
-                    "ran the generated code, and at some calls the original loops: {reasons}"
-                ),
-                (false, false) => format!("ran the original loops: {reasons}"),
-                (false, true) => "was never reached".to_owned(),
-            };
-            format!("the region at line {line} {fate}")
-        };
-        regions.iter().map(sentence).collect()
+        regions
+            .iter()
+            .map(|(line, region)| format!("the region at line {line} {}", region.fate()))
+            .collect()
+    }
+}
+
+impl RegionTrace {
+    fn fate(&self) -> String {
+        let ran_original = !self.fallbacks.is_empty();
+        let reasons = self.fallbacks.iter().join("; ");
+        if self.ran_generated && ran_original {
+            format!("ran the generated code, and at some calls the original loops: {reasons}")
+        } else if self.ran_generated {
+            "ran the generated code".to_owned()
+        } else if ran_original {
+            format!("ran the original loops: {reasons}")
+        } else {
+            "was never reached".to_owned()
+        }
     }
 }
 

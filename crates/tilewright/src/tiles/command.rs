@@ -1,19 +1,21 @@
-//! The `tiles` command.
+//! `tiles`: prints the tile graph of a [`Nest`], or the relations that are asked for by name.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use itertools::Itertools;
 use serde::Serialize;
+use tilewright_driver::{Error, Input, Target, Tiling};
 use tilewright_isl::Budget;
 
-use super::{Answer, Graph, Nest, Relation, Repair, Selection};
-use crate::explain::section;
-use crate::options::Flags;
-use crate::{Error, Target, Tiling, output, progress};
+use super::{Answer, Graph, Nest, Relation, Repair, Selection, Tile};
+use crate::flags::Flags;
+use crate::output::{self, section};
+use crate::{progress, supervisor};
 
 /// The most lines of a list that are shown. `--json` has them all.
 const MOST_LINES: usize = 40;
+/// The part of the remaining budget for each closed form that nobody asked for by name.
+const UNASKED_SHARE: f64 = 0.25;
 
 #[derive(clap::Args)]
 #[command(
@@ -42,206 +44,225 @@ pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    pub flags: Flags,
+    flags: Flags,
 }
 
+/// The result. Its fields are the keys of `--json`.
 #[derive(Default, Serialize)]
 struct Findings {
-    /// Of the tiles as they were cut.
+    /// This is about the tiles as they were cut, before any repair.
     legal_at_all_sizes: Option<bool>,
-    relations: Vec<Printed>,
+    relations: Vec<NamedRelation>,
     #[serde(flatten)]
     graph: Option<Graph>,
-    /// For correction at sizes too large to list.
+    /// Stands in for the graph's `staying` after correction, at sizes that are too large to list.
     estimated_staying: Option<f64>,
 }
 
 #[derive(Serialize)]
-struct Printed {
+struct NamedRelation {
     name: String,
     /// `None` if isl ran out of its budget.
     relation: Option<String>,
     exact: bool,
 }
 
+impl NamedRelation {
+    fn new(name: String, answer: Option<Answer>) -> Self {
+        NamedRelation {
+            name,
+            exact: answer.as_ref().is_some_and(|answer| answer.is_exact),
+            relation: answer.map(|answer| answer.relation.to_string()),
+        }
+    }
+}
+
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let options = arguments.flags.options(Target::OpenMp);
     if !matches!(options.tiling, Tiling::Auto | Tiling::Closure) {
         output::wrong_call(
-            "`tiles` cuts the original loops; `explain` and `plot tiles` show the other kinds of --tiling",
+            "`tiles` cuts the original loops; \
+             `explain` and `plot tiles` show the other kinds of --tiling",
         );
     }
-    let input = crate::input::Input::read(&arguments.file, &options)?;
-    output::warn(&input.notes);
-    progress::stage("finding the tile graph");
-    let nest = Nest::of(&input, &options, &arguments.selection)?;
-    let printed = |name: String, answer: Option<Answer>| Printed {
-        name,
-        exact: answer.as_ref().is_some_and(|answer| answer.is_exact),
-        relation: answer.map(|answer| answer.relation.to_string()),
-    };
-    let mut findings = Findings::default();
-    for relation in arguments.print {
-        findings
-            .relations
-            .push(printed(relation.name(), Some(nest.relation(relation)?)));
-    }
-    if let Some(k) = arguments.power {
-        findings
-            .relations
-            .push(printed(format!("R^{k}"), Some(nest.power(k)?)));
-    }
-    if !findings.relations.is_empty() {
-        return output::report(&findings, arguments.json);
-    }
+    supervisor::run(options, |compilation| {
+        let input = Input::read(&arguments.file, compilation)?;
+        output::warn(&input.notes);
+        progress::stage("finding the tile graph");
+        let nest = Nest::of(&input, compilation.options(), &arguments.selection)?;
+        let findings = if arguments.print.is_empty() && arguments.power.is_none() {
+            find_graph(&nest, arguments.repair)?
+        } else {
+            find_relations(&nest, &arguments.print, arguments.power)?
+        };
+        output::report(&findings, arguments.json)
+    })
+}
 
-    let is_listed = nest.step(|| nest.listed_sizes())?.is_some();
-    if is_listed || arguments.repair == Repair::Merge {
-        findings.graph = Some(nest.graph(arguments.repair)?);
+fn find_relations(nest: &Nest, wanted: &[Relation], power: Option<u32>) -> Result<Findings, Error> {
+    let mut relations = Vec::new();
+    for &relation in wanted {
+        relations.push(NamedRelation::new(
+            relation.name(),
+            Some(nest.relation(relation)?),
+        ));
+    }
+    if let Some(k) = power {
+        relations.push(NamedRelation::new(format!("R^{k}"), Some(nest.power(k)?)));
+    }
+    Ok(Findings {
+        relations,
+        ..Findings::default()
+    })
+}
+
+/// The graph if it can be listed, and closed forms unless that listing says all there is to say.
+fn find_graph(nest: &Nest, repair: Repair) -> Result<Findings, Error> {
+    let can_be_listed = nest.step(|| nest.sizes_to_list())?.is_some();
+    let has_open_sizes = !nest.open_sizes().is_empty();
+    let mut findings = Findings::default();
+    // Merging has no closed form, so there it is an error if the graph cannot be listed.
+    if can_be_listed || repair == Repair::Merge {
+        findings.graph = Some(nest.graph(repair)?);
     } else {
         let note =
             "note: there are too many instances to list the tile graph; --param sets smaller sizes";
         output::warn(&[note.to_owned()]);
-        let is_wanted = arguments.repair == Repair::Correct && nest.open_sizes().is_empty();
-        findings.estimated_staying = is_wanted.then(|| nest.estimate_share()).transpose()?;
+        if repair == Repair::Correct && !has_open_sizes {
+            findings.estimated_staying = Some(nest.estimate_staying()?);
+        }
     }
-    if !is_listed || !nest.open_sizes().is_empty() {
+    if !can_be_listed || has_open_sizes {
         progress::stage("looking for closed forms that hold at all sizes");
         findings.legal_at_all_sizes = briefly(|| nest.is_always_legal()).ok();
         for relation in [Relation::RTile, Relation::RCycle] {
-            findings.relations.push(printed(
-                relation.name(),
-                briefly(|| nest.relation(relation)).ok(),
-            ));
+            let answer = briefly(|| nest.relation(relation)).ok();
+            findings
+                .relations
+                .push(NamedRelation::new(relation.name(), answer));
         }
     }
-    output::report(&findings, arguments.json)
+    Ok(findings)
 }
 
-/// Runs work that nobody asked for by name. A closure can take very long for each operation, so time is cut as well.
+/// Runs work that nobody asked for by name. Each operation of a closure can take very long, so the
+/// time is cut as much as the operations.
 fn briefly<T>(work: impl FnOnce() -> T) -> T {
     match Budget::left() {
-        Some(left) => left.times(0.25).limit(work),
+        Some(left) => left.times(UNASKED_SHARE).limit(work),
         None => work(),
     }
 }
 
-fn shortened(lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
-    let rest = (lines.len() > MOST_LINES).then(|| format!("and {} more", lines.len() - MOST_LINES));
-    lines.take(MOST_LINES).chain(rest).collect()
-}
-
 impl fmt::Display for Findings {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(legal) = self.legal_at_all_sizes {
-            writeln!(
-                out,
-                "As they are cut, the tiles are {}.",
-                if legal {
-                    "legal at all sizes"
-                } else {
-                    "illegal at some sizes"
-                }
-            )?;
+        if let Some(is_legal) = self.legal_at_all_sizes {
+            let verdict = if is_legal {
+                "legal at all sizes"
+            } else {
+                "illegal at some sizes"
+            };
+            writeln!(out, "As they are cut, the tiles are {verdict}.")?;
         }
-        for Printed {
-            name,
-            relation,
-            exact,
-        } in &self.relations
-        {
-            match relation {
-                Some(relation) if *exact => writeln!(out, "{name} := {relation};  # exact")?,
-                Some(relation) => writeln!(
-                    out,
-                    "{name} := {relation};  # not exact: it rests on a superset of a closure"
-                )?,
-                None => writeln!(out, "# {name} has no closed form within isl's budget")?,
-            }
+        for relation in &self.relations {
+            writeln!(out, "{relation}")?;
         }
         if let Some(share) = self.estimated_staying {
+            let percent = 100.0 * share;
             writeln!(
                 out,
-                "After correction about {:.0} % of the instances stay in their tile.",
-                100.0 * share
+                "After correction about {percent:.0} % of the instances stay in their tile."
             )?;
         }
-        self.graph.iter().try_for_each(|graph| {
-            write!(
-                out,
-                "{}{graph}",
-                if self.relations.is_empty() { "" } else { "\n" }
-            )
-        })
+        if let Some(graph) = &self.graph {
+            if !self.relations.is_empty() {
+                writeln!(out)?;
+            }
+            write!(out, "{graph}")?;
+        }
+        Ok(())
+    }
+}
+
+/// A statement that `calc` can read.
+impl fmt::Display for NamedRelation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.name;
+        let Some(relation) = &self.relation else {
+            return write!(out, "# {name} has no closed form within isl's budget");
+        };
+        let remark = if self.exact {
+            "exact"
+        } else {
+            "not exact: it rests on a superset of a closure"
+        };
+        write!(out, "{name} := {relation};  # {remark}")
     }
 }
 
 impl fmt::Display for Graph {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instances: usize = self.tiles.iter().map(|tile| tile.points).sum();
-        let sizes = self
-            .sizes
-            .iter()
-            .map(|(name, value)| format!(", {name} = {value}"))
-            .join("");
-        writeln!(
-            out,
-            "{instances} instances in {} tiles{sizes}",
-            self.tiles.len()
-        )?;
-        let verdict = match (self.legal, self.on_cycle.is_empty()) {
-            (true, _) => "legal: the tiles may run in lexicographic order",
-            (false, true) => {
-                "illegal in lexicographic order, and legal in that of the free schedule"
-            }
-            (false, false) => "illegal in any order: the tile graph has a cycle",
+        write!(out, "{instances} instances in {} tiles", self.tiles.len())?;
+        for (name, value) in &self.sizes {
+            write!(out, ", {name} = {value}")?;
+        }
+        writeln!(out)?;
+
+        let fault = if self.on_cycle.is_empty() {
+            "A backward edge"
+        } else {
+            "A cycle"
         };
-        let mut facts = vec![
-            verdict.to_owned(),
-            format!(
-                "{:.1} % of the instances stay in their tile",
-                100.0 * self.staying
-            ),
-        ];
-        if let Some((path, average)) = self.critical_path.zip(self.average_parallelism) {
-            facts.push(format!(
-                "critical path of {path} tiles, average parallelism {average:.2}"
-            ));
-        }
-        facts.push(format!(
-            "slices that need no synchronisation: {}",
-            self.slices
-        ));
-        section(out, "Verdict", facts)?;
-        section(
-            out,
-            if self.on_cycle.is_empty() {
-                "A backward edge"
-            } else {
-                "A cycle"
-            },
-            &self.fault,
-        )?;
-        let tiles = self.tiles.iter().map(|tile| {
-            format!(
-                "{:?}  {} points{}",
-                tile.id,
-                tile.points,
-                tile.level.iter().map(|it| format!(", level {it}")).join("")
-            )
-        });
-        section(out, "Tiles", shortened(tiles))?;
-        for (heading, pairs) in [("R_TILE", &self.r_tile), ("R_CYCLE", &self.r_cycle)] {
-            section(
-                out,
-                heading,
-                shortened(pairs.iter().map(|(from, to)| format!("{from:?} -> {to:?}"))),
-            )?;
-        }
-        section(
-            out,
-            "Tiles on a cycle",
-            shortened(self.on_cycle.iter().map(|id| format!("{id:?}"))),
-        )
+        let edge_line = |(from, to): &(Vec<i64>, Vec<i64>)| format!("{from:?} -> {to:?}");
+        let on_cycle = shortened(&self.on_cycle, |id| format!("{id:?}"));
+        section(out, "Verdict", verdict_lines(self))?;
+        section(out, fault, &self.fault)?;
+        section(out, "Tiles", shortened(&self.tiles, tile_line))?;
+        section(out, "R_TILE", shortened(&self.r_tile, edge_line))?;
+        section(out, "R_CYCLE", shortened(&self.r_cycle, edge_line))?;
+        section(out, "Tiles on a cycle", on_cycle)
     }
+}
+
+fn verdict_lines(graph: &Graph) -> Vec<String> {
+    let legality = if graph.legal {
+        "legal: the tiles may run in lexicographic order"
+    } else if graph.on_cycle.is_empty() {
+        "illegal in lexicographic order, and legal in that of the free schedule"
+    } else {
+        "illegal in any order: the tile graph has a cycle"
+    };
+    let mut lines = vec![legality.to_owned()];
+    let percent = 100.0 * graph.staying;
+    lines.push(format!(
+        "{percent:.1} % of the instances stay in their tile"
+    ));
+    if let (Some(length), Some(parallelism)) = (graph.critical_path, graph.average_parallelism) {
+        lines.push(format!(
+            "critical path of {length} tiles, average parallelism {parallelism:.2}"
+        ));
+    }
+    lines.push(format!(
+        "slices that need no synchronisation: {}",
+        graph.slices
+    ));
+    lines
+}
+
+fn tile_line(tile: &Tile) -> String {
+    let mut line = format!("{:?}  {} points", tile.id, tile.points);
+    if let Some(level) = tile.level {
+        line += &format!(", level {level}");
+    }
+    line
+}
+
+/// A line for each of the first items, and then one that counts the rest.
+fn shortened<T>(items: &[T], line_of: impl Fn(&T) -> String) -> Vec<String> {
+    let mut lines: Vec<String> = items.iter().take(MOST_LINES).map(line_of).collect();
+    if items.len() > MOST_LINES {
+        lines.push(format!("and {} more", items.len() - MOST_LINES));
+    }
+    lines
 }

@@ -1,5 +1,9 @@
 //! Tiles of the original loops, step by step: what is illegal about them, and the repairs.
 //!
+//! A [`Nest`] is a region whose loops have been cut into tiles as they stand, without skewing. Such
+//! tiles may depend on each other in a cycle. [`Nest::graph`] lists the tiles at fixed sizes, and
+//! [`Nest::relation`] gives the relations behind them with symbolic sizes.
+//!
 //! ```
 //! use tilewright::Options;
 //! use tilewright::tiles::{Nest, Relation, Repair, Selection};
@@ -21,6 +25,8 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use itertools::Itertools;
+use tilewright_driver::barrier::catch_panics;
+use tilewright_driver::{Compilation, Error, Input, Options, located_error, settings};
 use tilewright_isl::with_budget;
 use tilewright_model::{
     self as model, Dependence, DependenceKind, Scop, Source, Tree, dependences, relaxed_dependences,
@@ -30,11 +36,8 @@ use tilewright_tiling::closure::Tiles;
 pub use graph::{Graph, Tile};
 pub use relations::{Answer, Relation};
 
-use crate::input::Input;
-use crate::{Error, Options, budget};
-
-/// isl operations for one step: a few seconds.
-const BUDGET: u64 = 10_000_000;
+/// The isl operations that one step may take. They last a few seconds.
+const STEP_BUDGET: u64 = 10_000_000;
 
 /// The part of a file that is tiled. By default all of its first region.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -83,8 +86,9 @@ impl Nest {
         options: &Options,
         selection: &Selection,
     ) -> Result<Nest, Error> {
-        budget::for_command(options.time_limit, || {
-            Nest::of(&Input::read(file.as_ref(), options)?, options, selection)
+        Compilation::new(options.clone()).run(|compilation| {
+            let input = Input::read(file.as_ref(), compilation)?;
+            Nest::of(&input, options, selection)
         })
     }
 
@@ -93,48 +97,56 @@ impl Nest {
         options: &Options,
         selection: &Selection,
     ) -> Result<Nest, Error> {
-        crate::pipeline::require_models(input, options)?;
+        input.require_models(options)?;
         let scop = input.region(selection.position())?;
-        let cut = || -> model::Result<Nest> {
-            let order = selection.order(scop)?;
-            let tiler = options.for_tiler(&input.sizes);
-            let mut found = match selection.relax {
-                true => relaxed_dependences(scop, &order, tiler.reordering, &|_| true)?,
-                false => dependences(scop, &order)?,
-            };
-            found.retain(|dependence| dependence.kind != DependenceKind::Reduction);
-            let tiles = Tiles::cut(&order, &tiler.closure.shape, &tiler.tile_sizes)?;
-            let sizes = input
-                .sizes
-                .iter()
-                .filter(|(name, _)| scop.parameters.contains(name))
-                .cloned()
-                .collect();
-            Ok(Nest {
-                source: input.source.clone(),
-                scop: scop.clone(),
-                order,
-                dependences: found,
-                tiles,
-                sizes,
-            })
-        };
-        cut().map_err(|error| input.error(error, Some(scop.span)))
+        Nest::cut(input, scop, options, selection)
+            .map_err(|error| input.error(error, Some(scop.span)))
     }
 
-    /// Runs one step under its budget.
-    fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
-        with_budget(BUDGET, work).map_err(|error| {
-            let error = match error {
-                _ if error.is_out_of_budget() => model::Error::unsupported(
-                    None,
-                    "isl found no closed form for this within its budget",
-                    "fix every size with --param, so that the tile graph is listed exactly, or allow more with --time-limit",
-                ),
-                other => other,
-            };
-            Error::located(error, &self.source, Some(self.scop.span))
+    fn cut(
+        input: &Input,
+        scop: &Scop,
+        options: &Options,
+        selection: &Selection,
+    ) -> model::Result<Nest> {
+        let order = selection.order(scop)?;
+        let tiling = settings::for_tiler(options, &input.sizes);
+        let mut dependences = if selection.relax {
+            relaxed_dependences(scop, &order, tiling.reordering, &|_| true)?
+        } else {
+            dependences(scop, &order)?
+        };
+        // These only say that two updates must not run at once. They ask for no order.
+        dependences.retain(|dependence| dependence.kind != DependenceKind::Reduction);
+        let tiles = Tiles::cut(&order, &tiling.closure.shape, &tiling.tile_sizes)?;
+        let mut sizes = input.sizes.clone();
+        sizes.retain(|(name, _)| scop.parameters.contains(name));
+        Ok(Nest {
+            source: input.source.clone(),
+            scop: scop.clone(),
+            order,
+            dependences,
+            tiles,
+            sizes,
         })
+    }
+
+    /// Runs one step under its budget and behind the panic barrier.
+    fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
+        catch_panics(|| with_budget(STEP_BUDGET, work).map_err(|error| self.locate(error)))
+    }
+
+    /// A step's error as the user sees it. Running out of the budget has a way out of its own here.
+    fn locate(&self, mut error: model::Error) -> Error {
+        if error.is_out_of_budget() {
+            error = model::Error::unsupported(
+                None,
+                "isl found no closed form for this within its budget",
+                "fix every size with --param, so that the tile graph is listed exactly, \
+                 or allow more with --time-limit",
+            );
+        }
+        located_error(error, &self.source, Some(self.scop.span))
     }
 }
 
@@ -144,29 +156,28 @@ impl Selection {
         self.region.map_or(0, |number| number.get() - 1)
     }
 
+    /// The region's order, with only the chosen statements.
     fn order(&self, scop: &Scop) -> model::Result<Tree> {
-        let find = |name: &String| {
-            scop.statement_named(name).ok_or_else(|| {
-                let hint = format!(
-                    "it has {}",
-                    scop.statements.iter().map(|it| &it.name).join(", ")
-                );
-                model::Error::invalid(
-                    None,
-                    format!("the region has no statement named `{name}`"),
-                    hint,
-                )
-            })
-        };
-        match self.statements.is_empty() {
-            true => Ok(scop.order.clone()),
-            false => scop.order.only(
-                &self
+        if self.statements.is_empty() {
+            return Ok(scop.order.clone());
+        }
+        let mut chosen = Vec::new();
+        for name in &self.statements {
+            let Some(statement) = scop.statement_named(name) else {
+                let names = scop
                     .statements
                     .iter()
-                    .map(find)
-                    .collect::<model::Result<Vec<_>>>()?,
-            ),
+                    .map(|statement| &statement.name)
+                    .join(", ");
+                let message = format!("the region has no statement named `{name}`");
+                return Err(model::Error::invalid(
+                    None,
+                    message,
+                    format!("it has {names}"),
+                ));
+            };
+            chosen.push(statement);
         }
+        scop.order.only(&chosen)
     }
 }

@@ -1,12 +1,16 @@
 //! The relations of tiling by closure, with symbolic sizes.
+//!
+//! The names are those of Bielecki and Pałkowski, "Tiling arbitrarily nested loops by means of the
+//! transitive closure of dependence graphs" (2016). A tile gives up the instances that depend on a
+//! later tile, and each of those moves to the last tile that it depends on.
 
 use clap::ValueEnum;
+use tilewright_driver::Error;
 use tilewright_isl::{UnionMap, UnionSet};
 use tilewright_model as model;
 use tilewright_tiling::closure::{Correction, Reach, Via, common_space, reach, united};
 
 use super::Nest;
-use crate::Error;
 
 /// `T(x)` is the tile of instance `x`. The sets of one tile are given as `{ id -> instance }`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -62,75 +66,30 @@ impl Relation {
     }
 }
 
+impl Answer {
+    fn exact(relation: UnionMap) -> Answer {
+        Answer {
+            relation,
+            is_exact: true,
+        }
+    }
+}
+
 impl Nest {
     /// Fails if isl finds no closed form within its budget.
     pub fn relation(&self, wanted: Relation) -> Result<Answer, Error> {
-        let corrected = |part: fn(Correction) -> UnionMap| {
-            let Reach {
-                relation, is_exact, ..
-            } = self.closure()?;
-            Ok((part(self.tiles.correction(&relation)?), is_exact))
-        };
-        let uncorrected = |part: fn(Correction) -> UnionMap| {
-            Ok((
-                part(self.tiles.correction(&UnionMap::from_maps([])?)?),
-                true,
-            ))
-        };
-        self.answer(|| {
-            let r = united(&self.dependences)?;
-            match wanted {
-                Relation::CommonSpace => Ok((
-                    UnionMap::from_maps(common_space(&self.order)?.values())?,
-                    true,
-                )),
-                Relation::R => Ok((r, true)),
-                Relation::CommonR => {
-                    let common = UnionMap::from_maps(common_space(&self.order)?.values())?;
-                    Ok((r.apply_domain(&common)?.apply_range(&common)?, true))
-                }
-                Relation::RPlus => {
-                    let Reach {
-                        relation, is_exact, ..
-                    } = self.closure()?;
-                    let all = self.instances()?;
-                    Ok((
-                        relation.intersect_domain(&all)?.intersect_range(&all)?,
-                        is_exact,
-                    ))
-                }
-                Relation::RPower => {
-                    Ok(r.coalesce()?.power().map(|it| (it.relation, it.is_exact))?)
-                }
-                Relation::RTile => Ok((self.tiles.r_tile(&r)?.to_union()?, true)),
-                Relation::RCycle | Relation::OnCycle => {
-                    let (cycles, on_cycle) = self.tiles.r_cycle(&self.tiles.r_tile(&r)?)?;
-                    let relation = if wanted == Relation::RCycle {
-                        cycles.relation
-                    } else {
-                        on_cycle.identity()?.to_union()?
-                    };
-                    Ok((relation, cycles.is_exact))
-                }
-                Relation::Tile => Ok((self.tiles.relation()?.reverse()?, true)),
-                Relation::TileLt => uncorrected(|it| it.tile_lt),
-                Relation::TileGt => uncorrected(|it| it.tile_gt),
-                Relation::TileItr => corrected(|it| it.tile_itr),
-                Relation::TvldLt => corrected(|it| it.tvld_lt),
-                Relation::TileVld => corrected(|it| it.tile_vld),
-            }
-        })
+        self.step(|| self.at_given_sizes(self.symbolic(wanted)?))
     }
 
     /// `R^k`, the pairs that a path of exactly `k` dependences joins. It is always exact.
     pub fn power(&self, k: u32) -> Result<Answer, Error> {
-        self.answer(|| {
-            let r = united(&self.dependences)?;
-            let none = self.instances()?.identity()?;
-            Ok((
-                (0..k).try_fold(none, |paths, _| paths.apply_range(&r)?.coalesce())?,
-                true,
-            ))
+        self.step(|| {
+            let dependences = united(&self.dependences)?;
+            let mut paths = self.instances()?.identity()?;
+            for _ in 0..k {
+                paths = paths.apply_range(&dependences)?.coalesce()?;
+            }
+            self.at_given_sizes(Answer::exact(paths))
         })
     }
 
@@ -139,50 +98,103 @@ impl Nest {
         self.step(|| self.tiles.is_legal(&united(&self.dependences)?))
     }
 
-    /// About the share of the instances that correction leaves in their tile, without listing them.
-    pub(super) fn estimate_share(&self) -> Result<f64, Error> {
+    /// About what share of the instances correction leaves in their tile, without listing them.
+    pub(super) fn estimate_staying(&self) -> Result<f64, Error> {
         self.step(|| {
-            let closure = reach(
-                &self.scop,
-                &self.order,
-                &self.dependences,
-                &[Via::Axes, Via::Cells, Via::Instances],
-            )?;
-            self.tiles
-                .share_in_common(&self.tiles.corrected(&closure.relation)?, &self.sizes)
+            // An estimate needs no exact closure, so the quick ways come first.
+            let ways = [Via::Axes, Via::Cells, Via::Instances];
+            let closure = reach(&self.scop, &self.order, &self.dependences, &ways)?;
+            let corrected = self.tiles.corrected(&closure.relation)?;
+            self.tiles.share_in_common(&corrected, &self.sizes)
         })
     }
 
-    fn answer(
-        &self,
-        find: impl FnOnce() -> model::Result<(UnionMap, bool)>,
-    ) -> Result<Answer, Error> {
-        self.step(|| {
-            let (relation, is_exact) = find()?;
-            let fixed = relation
-                .maps()?
-                .iter()
-                .map(|map| map.at(&self.sizes)?.coalesce())
-                .collect::<Result<Vec<_>, _>>()?;
-            Ok(Answer {
-                relation: UnionMap::from_maps(&fixed)?,
-                is_exact,
-            })
+    /// The relation with every size as a parameter.
+    fn symbolic(&self, wanted: Relation) -> model::Result<Answer> {
+        let dependences = united(&self.dependences)?;
+        Ok(match wanted {
+            Relation::CommonSpace => Answer::exact(self.common_space()?),
+            Relation::R => Answer::exact(dependences),
+            Relation::CommonR => {
+                let common = self.common_space()?;
+                Answer::exact(dependences.apply_domain(&common)?.apply_range(&common)?)
+            }
+            Relation::RPlus => {
+                let closure = self.closure()?;
+                let instances = self.instances()?;
+                let from_instances = closure.relation.intersect_domain(&instances)?;
+                Answer {
+                    relation: from_instances.intersect_range(&instances)?,
+                    is_exact: closure.is_exact,
+                }
+            }
+            Relation::RPower => {
+                let power = dependences.coalesce()?.power()?;
+                Answer {
+                    relation: power.relation,
+                    is_exact: power.is_exact,
+                }
+            }
+            Relation::RTile => Answer::exact(self.tiles.r_tile(&dependences)?.to_union()?),
+            Relation::RCycle | Relation::OnCycle => {
+                let (cycles, on_cycle) = self.tiles.r_cycle(&self.tiles.r_tile(&dependences)?)?;
+                let relation = if wanted == Relation::RCycle {
+                    cycles.relation
+                } else {
+                    on_cycle.identity()?.to_union()?
+                };
+                Answer {
+                    relation,
+                    is_exact: cycles.is_exact,
+                }
+            }
+            Relation::Tile => Answer::exact(self.tiles.relation()?.reverse()?),
+            Relation::TileLt => Answer::exact(self.correction_without_closure()?.tile_lt),
+            Relation::TileGt => Answer::exact(self.correction_without_closure()?.tile_gt),
+            Relation::TileItr => self.part_of_correction(|correction| correction.tile_itr)?,
+            Relation::TvldLt => self.part_of_correction(|correction| correction.tvld_lt)?,
+            Relation::TileVld => self.part_of_correction(|correction| correction.tile_vld)?,
         })
     }
 
+    fn at_given_sizes(&self, answer: Answer) -> model::Result<Answer> {
+        let mut maps = Vec::new();
+        for map in answer.relation.maps()? {
+            maps.push(map.at(&self.sizes)?.coalesce()?);
+        }
+        Ok(Answer {
+            relation: UnionMap::from_maps(&maps)?,
+            is_exact: answer.is_exact,
+        })
+    }
+
+    fn part_of_correction(&self, part: fn(Correction) -> UnionMap) -> model::Result<Answer> {
+        let closure = self.closure()?;
+        Ok(Answer {
+            relation: part(self.tiles.correction(&closure.relation)?),
+            is_exact: closure.is_exact,
+        })
+    }
+
+    /// The correction as if there were no dependences. `TILE_LT` and `TILE_GT` need none.
+    fn correction_without_closure(&self) -> model::Result<Correction> {
+        self.tiles.correction(&UnionMap::from_maps([])?)
+    }
+
+    /// `R+`, exact if isl can find it, and otherwise a superset.
     fn closure(&self) -> model::Result<Reach> {
-        reach(
-            &self.scop,
-            &self.order,
-            &self.dependences,
-            &[Via::Instances, Via::Axes, Via::Cells],
-        )
+        let ways = [Via::Instances, Via::Axes, Via::Cells];
+        reach(&self.scop, &self.order, &self.dependences, &ways)
+    }
+
+    fn common_space(&self) -> model::Result<UnionMap> {
+        Ok(UnionMap::from_maps(common_space(&self.order)?.values())?)
     }
 
     fn instances(&self) -> model::Result<UnionSet> {
+        let leaves = self.order.leaves();
         Ok(UnionSet::from_sets(
-            self.order.leaves().into_iter().map(|leaf| &leaf.instances),
+            leaves.iter().map(|leaf| &leaf.instances),
         )?)
     }
 }

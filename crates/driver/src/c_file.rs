@@ -1,0 +1,172 @@
+//! The regions of a C file, each planned and printed with its share of the budget.
+//!
+//! On ranks, a region usually scatters its arrays from rank 0 and gathers them again. That is a
+//! waste in a *closed loop*, whose other statements touch no array:
+//!
+//! ```c
+//! while (error > tolerance) {
+//!     error = 0;
+//! #pragma scop
+//!     /* one sweep over A */
+//! #pragma endscop
+//! }
+//! ```
+//!
+//! So the regions of each closed loop are planned first, as *resident* ones, whose arrays stay on
+//! the ranks until the loop ends. If one of them cannot be, all are planned in the usual way.
+
+use std::collections::BTreeMap;
+
+use tilewright_c::{ClosedLoop, Site};
+use tilewright_codegen::{self as codegen, Work};
+use tilewright_comm::Residence;
+use tilewright_frontend as frontend;
+use tilewright_isl::{fair_share, with_share};
+use tilewright_model::{self as model, Refusal};
+
+use crate::compilation::Compilation;
+use crate::decision::{Decision, Printed};
+use crate::error::Error;
+use crate::input::Input;
+use crate::options::{Options, Target};
+use crate::planner::Planner;
+use crate::{fallback, search};
+
+/// The part of their fair share that the regions of a closed loop may spend on being resident.
+const RESIDENT_SHARE: f64 = 0.6;
+
+type PrintedRegion = Printed<codegen::Region>;
+
+/// What replaces the regions of a C file.
+#[derive(Default)]
+pub struct Replacements {
+    pub regions: Vec<codegen::Region>,
+    /// The closed loops through which the arrays stay on the ranks.
+    pub resident_loops: Vec<ClosedLoop>,
+}
+
+struct CFile<'a> {
+    input: &'a Input,
+    file: &'a frontend::File,
+    options: &'a Options,
+}
+
+/// The decision and the code for each region that can be compiled, in the file's order.
+pub fn plan_and_print(
+    input: &Input,
+    file: &frontend::File,
+    compilation: &Compilation,
+) -> Result<(Vec<Decision>, Replacements), Error> {
+    let options = compilation.options();
+    let c_file = CFile {
+        input,
+        file,
+        options,
+    };
+    let mut replacements = Replacements::default();
+    let mut resident_regions = BTreeMap::new();
+    if options.target == Target::Mpi {
+        c_file.refuse_use_of_mpi()?;
+        for closed_loop in &file.host.closed_loops {
+            if let Some(regions) = c_file.resident_regions(closed_loop) {
+                replacements.resident_loops.push(closed_loop.clone());
+                resident_regions.extend(regions);
+            }
+        }
+    }
+
+    let mut decisions = Vec::new();
+    for (position, region) in file.regions.iter().enumerate() {
+        if input.is_left_alone(region.span) {
+            continue;
+        }
+        let outcome = match resident_regions.remove(&position) {
+            Some(printed) => Ok(printed),
+            None => c_file.region(position),
+        };
+        match outcome {
+            Ok(printed) => {
+                decisions.push(printed.decision);
+                replacements.regions.push(printed.code);
+            }
+            Err(error) if options.keep_going || error.is_out_of_budget() => {
+                let refusal = error.into_refusal(Some(region.span));
+                let message = format!("{}, so the region stays as it is", refusal.message);
+                compilation.warn(Refusal { message, ..refusal });
+            }
+            Err(error) => return Err(input.error(error, Some(region.span))),
+        }
+    }
+    Ok((decisions, replacements))
+}
+
+impl CFile<'_> {
+    fn refuse_use_of_mpi(&self) -> Result<(), Error> {
+        let Some(span) = self.file.host.mpi_use else {
+            return Ok(());
+        };
+        let error = model::Error::unsupported(
+            span,
+            "this program uses MPI already",
+            "the mpi target starts and ends MPI itself: use --emit library, or --target openmp",
+        );
+        Err(self.input.error(error, None))
+    }
+
+    /// The region at `position`, by itself.
+    fn region(&self, position: usize) -> model::Result<PrintedRegion> {
+        let regions = &self.file.regions;
+        let (scop, site) = regions[position].model.as_ref().map_err(Clone::clone)?;
+        let print = |work: &Work| self.print(position, site, work);
+        with_share(fair_share(regions.len() - position), || {
+            fallback::plan_region(self.input, scop, self.options, &print)
+        })
+    }
+
+    /// The regions of a closed loop by their positions, if all of them can be resident.
+    fn resident_regions(&self, closed_loop: &ClosedLoop) -> Option<BTreeMap<usize, PrintedRegion>> {
+        let regions = &self.file.regions;
+        let inside: Vec<usize> = (0..regions.len())
+            .filter(|&position| closed_loop.span.contains(regions[position].span))
+            .collect();
+        let groups_of_this_size = regions.len().div_ceil(inside.len().max(1));
+        with_share(RESIDENT_SHARE * fair_share(groups_of_this_size), || {
+            let mut printed = BTreeMap::new();
+            for position in inside {
+                printed.insert(position, self.resident_region(position)?);
+            }
+            Some(printed)
+        })
+    }
+
+    fn resident_region(&self, position: usize) -> Option<PrintedRegion> {
+        let region = &self.file.regions[position];
+        if self.input.is_left_alone(region.span) {
+            return None;
+        }
+        let (scop, site) = region.model.as_ref().ok()?;
+        let print = |work: &Work| self.print(position, site, work);
+        let planner = Planner::new(self.input, scop, self.options, Residence::OwnersInLoop).ok()?;
+        let printed = search::best_plan(&planner, None, &print).ok()?;
+        let Work::Ranks(distributed) = &printed.decision.work else {
+            return None;
+        };
+        if may_read_sizes_from_memory(site) || !distributed.is_in_boxes() {
+            return None;
+        }
+        Some(printed)
+    }
+
+    fn print(&self, position: usize, site: &Site, work: &Work) -> model::Result<codegen::Region> {
+        // The generated names count the regions from 1.
+        codegen::region(&self.input.source, site, work, position + 1)
+    }
+}
+
+/// Whether the value of a parameter, such as `dims[1]` or `p->n`, may lie in an array. Rank 0
+/// evaluates it at each call, when its own copy of a resident array is stale.
+fn may_read_sizes_from_memory(site: &Site) -> bool {
+    site.parameters
+        .iter()
+        .any(|value| value.contains(['[', '*', '.']) || value.contains("->"))
+}

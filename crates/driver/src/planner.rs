@@ -1,0 +1,297 @@
+//! One region from its model to a verified plan.
+//!
+//! [`Planner::new`] does what every plan needs: it privatises scalars and arrays, and for ranks it
+//! analyses which instances share data. [`Planner::plan`] then makes one plan by one method. Which
+//! methods are tried, and in what order, is the business of [`search`](crate::search).
+
+use tilewright_codegen::{self as codegen, Api, Work};
+use tilewright_comm::{Analysis, HandSchedule, Residence, Setting};
+use tilewright_gpu as gpu;
+use tilewright_isl::with_share;
+use tilewright_model::verify::{Plan, Program};
+use tilewright_model::{self as model, Loop, Scop, Tree};
+use tilewright_partition::{Grid, Request};
+use tilewright_tiling::{self as tiling, Rationale, Strategy};
+
+use crate::decision::{Decision, Method};
+use crate::input::Input;
+use crate::options::{Options, Target, Tiling};
+use crate::{ranks, settings};
+
+/// The part of the remaining budget that privatisation may spend.
+const PRIVATISING_SHARE: f64 = 0.3;
+/// The part of a plan's remaining budget that the tiler may spend. The verifier needs the rest.
+const TILING_SHARE: f64 = 0.85;
+
+pub struct Planner<'a> {
+    pub original: &'a Scop,
+    /// The line on which the region starts.
+    pub line: usize,
+    options: Options,
+    tiling: tiling::Options,
+    /// The region after privatisation.
+    program: Program,
+    placement: Placement,
+    /// What was privatised, or why nothing was.
+    pub privatisation_notes: Vec<String>,
+}
+
+/// Where the region will run, with what planning for that place needs.
+enum Placement {
+    OneThread,
+    Threads,
+    Ranks(Box<Ranks>),
+    Gpu(Api),
+}
+
+struct Ranks {
+    analysis: Analysis,
+    request: Request,
+    setting: Setting,
+    by_hand: Option<HandSchedule>,
+}
+
+/// How one plan is to be made.
+#[derive(Clone, Copy)]
+pub struct Recipe {
+    pub method: Method,
+    pub variant: Variant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variant {
+    Usual,
+    /// A phase on ranks may span several steps of the outer loops.
+    LargePhases,
+    /// The user's tile sizes are ignored, since the plan has to be cheap.
+    Untiled,
+}
+
+impl<'a> Planner<'a> {
+    /// `residence` says where the arrays are before and after the region, if it runs on ranks.
+    pub fn new(
+        input: &Input,
+        original: &'a Scop,
+        options: &Options,
+        residence: Residence,
+    ) -> model::Result<Self> {
+        let options = input.tuned(options);
+        let scop = portable_model(input, original, options.target)?;
+        let (program, privatisation_notes) = privatise(input, scop)?;
+        let placement = match options.target {
+            Target::C => Placement::OneThread,
+            Target::OpenMp => Placement::Threads,
+            Target::OpenCl => Placement::Gpu(Api::OpenCl),
+            Target::Cuda => Placement::Gpu(Api::Cuda),
+            Target::Mpi => {
+                let ranks = Ranks::analyse(input, program.scop(), &options, residence)?;
+                Placement::Ranks(Box::new(ranks))
+            }
+        };
+        Ok(Planner {
+            original,
+            line: input.line_of(original.span),
+            tiling: settings::for_tiler(&options, &input.sizes),
+            options,
+            program,
+            placement,
+            privatisation_notes,
+        })
+    }
+
+    /// Distributes or maps the region, tiles it, and verifies the result.
+    pub fn plan(&self, recipe: Recipe) -> model::Result<Decision> {
+        let method = recipe.method;
+        let tiling = self.tiling_options(recipe);
+        let scop = self.program.scop();
+        let mut rationale = Rationale {
+            reasons: self.privatisation_notes.clone(),
+            ..Rationale::default()
+        };
+        let mut distributions = Vec::new();
+
+        let work = match &self.placement {
+            Placement::OneThread => {
+                Work::Serial(self.tile_and_verify(method, &tiling, &mut rationale)?)
+            }
+            Placement::Threads => {
+                Work::Threads(self.tile_and_verify(method, &tiling, &mut rationale)?)
+            }
+            Placement::Gpu(api) => {
+                let mapping = self.map_to_gpu(method, &tiling, &mut rationale)?;
+                Work::Device(Box::new(codegen::Offload::new(mapping, *api)?))
+            }
+            Placement::Ranks(ranks) => {
+                let distributed = if let Some(schedule) = ranks.by_hand.clone() {
+                    schedule.verify(&self.program, ranks.analysis.clone(), tiling.reordering)?
+                } else {
+                    let setting = Setting {
+                        is_ambitious: recipe.variant == Variant::LargePhases,
+                        ..ranks.setting.clone()
+                    };
+                    let (scheme, candidates) =
+                        ranks.analysis.choose(scop, &ranks.request, &setting)?;
+                    distributions = candidates;
+                    // Each phase is a program of its own, with the sizes of one rank's block.
+                    let mut tile_phase =
+                        |phase: &Scop, outer: &[Loop], part: &Tree, sizes: &[(String, i64)]| {
+                            let tiling = tiling::Options {
+                                sizes: sizes.to_vec(),
+                                ..tiling.clone()
+                            };
+                            tile(phase, outer, part, method, &tiling, &mut rationale)
+                        };
+                    scheme.verify(&self.program, None, &setting, &mut tile_phase)?
+                };
+                Work::Ranks(Box::new(distributed))
+            }
+        };
+        Ok(Decision {
+            original: self.original.clone(),
+            work,
+            method,
+            rationale,
+            distributions,
+            warnings: Vec::new(),
+        })
+    }
+
+    fn tile_and_verify(
+        &self,
+        method: Method,
+        tiling: &tiling::Options,
+        rationale: &mut Rationale,
+    ) -> model::Result<Plan> {
+        let scop = self.program.scop();
+        let tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
+        self.program.schedule(tree, tiling.reordering)
+    }
+
+    fn map_to_gpu(
+        &self,
+        method: Method,
+        tiling: &tiling::Options,
+        rationale: &mut Rationale,
+    ) -> model::Result<gpu::Mapping> {
+        let options = gpu::Options {
+            tiling,
+            block: &self.options.block_size,
+            may_reorder: tiling.strategy != Some(Strategy::InPlace),
+            may_stage: matches!(method, Method::Wanted | Method::Affine | Method::InPlace),
+        };
+        let mut of_mapping = Rationale::default();
+        let mapping = gpu::map(&self.program, &options, &mut of_mapping)?;
+        rationale.absorb(of_mapping);
+        Ok(mapping)
+    }
+
+    fn tiling_options(&self, recipe: Recipe) -> tiling::Options {
+        let mut tiling = self.tiling.clone();
+        match recipe.method {
+            Method::Wanted => {}
+            Method::Affine => tiling.strategy = Some(Strategy::Affine),
+            _ => tiling.strategy = Some(Strategy::InPlace),
+        }
+        if recipe.variant == Variant::Untiled {
+            tiling.tile_sizes.clear();
+        }
+        tiling
+    }
+
+    /// The method that the options ask for.
+    pub fn wanted_method(&self) -> Method {
+        if let Placement::Ranks(ranks) = &self.placement
+            && ranks.by_hand.is_some()
+        {
+            return Method::ByHand;
+        }
+        if settings::keeps_schedule(&self.options) {
+            return Method::InOrder;
+        }
+        match self.options.tiling {
+            Tiling::None if self.has_tile_sizes() => Method::InPlace,
+            Tiling::None => Method::Original,
+            Tiling::Affine => Method::Affine,
+            _ => Method::Wanted,
+        }
+    }
+
+    pub fn has_tile_sizes(&self) -> bool {
+        !self.options.tile_sizes.is_empty()
+    }
+
+    pub fn is_for_ranks(&self) -> bool {
+        matches!(self.placement, Placement::Ranks(_))
+    }
+}
+
+impl Ranks {
+    fn analyse(
+        input: &Input,
+        scop: &Scop,
+        options: &Options,
+        residence: Residence,
+    ) -> model::Result<Ranks> {
+        let request = ranks::request(input, options)?;
+        let setting = ranks::setting(input, scop, &request, options)?;
+        let analysis = Analysis::new(scop, &request, residence)?;
+        let mut by_hand = None;
+        if let Some(kernel) = input.kernel()
+            && let Some((schedule, span)) = &kernel.schedule
+        {
+            let grid = input.request.grid.clone().unwrap_or(Grid::open(1));
+            by_hand = Some(HandSchedule::read(scop, schedule, *span, grid)?);
+        }
+        Ok(Ranks {
+            analysis,
+            request,
+            setting,
+            by_hand,
+        })
+    }
+}
+
+/// The model, made fit for a target that has to copy arrays into another memory.
+fn portable_model(input: &Input, original: &Scop, target: Target) -> model::Result<Scop> {
+    let mut scop = original.clone();
+    let is_gpu = settings::gpu_api(target).is_some();
+    if is_gpu {
+        let users_names = input.host().map(|host| &host.names);
+        codegen::check_portable(&scop, users_names)?;
+    }
+    if is_gpu || target == Target::Mpi {
+        scop.confine()?;
+    }
+    Ok(scop)
+}
+
+/// The program with its temporaries privatised, and notes on that. A kernel file states its storage
+/// itself, so it stays as it is.
+fn privatise(input: &Input, scop: Scop) -> model::Result<(Program, Vec<String>)> {
+    if input.kernel().is_some() {
+        return Ok((Program::original(scop), Vec::new()));
+    }
+    match with_share(PRIVATISING_SHARE, || tiling::privatise(&scop)) {
+        Err(model::Error::GaveUp(reason)) => {
+            let note = format!("nothing is privatised: {reason}");
+            Ok((Program::original(scop), vec![note]))
+        }
+        privatised => privatised,
+    }
+}
+
+/// A new order for `part`, which lies inside the loops `outer`. It is not verified yet.
+fn tile(
+    scop: &Scop,
+    outer: &[Loop],
+    part: &Tree,
+    method: Method,
+    tiling: &tiling::Options,
+    rationale: &mut Rationale,
+) -> model::Result<Tree> {
+    with_share(TILING_SHARE, || match method {
+        Method::Original => Ok(part.clone()),
+        Method::InOrder => tiling::in_order(scop, tiling, outer, part, rationale),
+        _ => tiling::tile(scop, tiling, outer, part, rationale),
+    })
+}
