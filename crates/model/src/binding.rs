@@ -1,4 +1,7 @@
 //! How an array of the user's lies in memory, and what else may reach it.
+//!
+//! `double A[n][m]` has no pointers to follow, and the strides `Given` and `Unit`. In `double **A`
+//! the first subscript selects a pointer, and only the second has a stride.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,17 +35,18 @@ pub enum Sharing {
     Variable,
     /// What a `restrict` parameter points at.
     Restricted,
+    /// What any other pointer points at.
     Pointer,
 }
 
 impl Binding {
+    /// Whether only a test at run time can tell that the two arrays lie apart.
     pub fn may_overlap(&self, other: &Binding) -> bool {
-        use Sharing::*;
-        match (self.sharing, other.sharing) {
-            _ if self.object == other.object => false,
-            (Never, _) | (_, Never) | (Variable | Restricted, Variable | Restricted) => false,
-            // A plain pointer may have been derived from the restricted one.
-            (Pointer, _) | (_, Pointer) => true,
+        let sharings = [self.sharing, other.sharing];
+        if self.object == other.object || sharings.contains(&Sharing::Never) {
+            return false;
         }
+        // A plain pointer may even have been derived from a restricted one.
+        sharings.contains(&Sharing::Pointer)
     }
 }

@@ -1,64 +1,16 @@
-//! The subscripts that arrays have, and those that are used.
+//! The subscripts that a program uses, held against those that its arrays have.
+//!
+//! `for (i = 0; i <= n; i++) A[i] = 0` leaves `double A[n]` at every size, and is refused. Nobody
+//! can tell where `x[col[k]]` goes, so it is trusted to stay inside `x`.
 
-use serde::{Deserialize, Serialize};
-use tilewright_isl::{Dim, PwAff, Set, Space};
+use tilewright_isl::{Set, Space};
 
-use crate::{Access, Array, ArrayId, Error, Result, Scop, Storage, Witness};
-
-/// The integers from `first` to `last`, which are functions of the parameters.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Range {
-    pub first: PwAff,
-    pub last: PwAff,
-}
-
-impl Range {
-    /// `0 .. size`.
-    pub fn of_size(size: &PwAff) -> Result<Range> {
-        Ok(Range {
-            first: PwAff::constant(&Space::unit()?, 0)?,
-            last: size.plus(-1)?,
-        })
-    }
-
-    /// The least and greatest value of a coordinate. Undefined where the set is empty.
-    pub fn of_coordinate(set: &Set, position: usize) -> Result<Range> {
-        let values = set.project_out(Dim::Set, position + 1, set.rank()? - position - 1)?;
-        let values = values.project_out(Dim::Set, 0, position)?.coalesce()?;
-        Ok(Range {
-            first: values.dim_min(0)?.coalesce()?,
-            last: values.dim_max(0)?.coalesce()?,
-        })
-    }
-
-    /// `{ x : first <= x[position] <= last }` in `space`.
-    pub fn constrain(&self, space: &Space, position: usize) -> Result<Set> {
-        let coordinate = PwAff::coordinate(space, position)?;
-        Ok(self
-            .first
-            .on(space)?
-            .le_set(&coordinate)?
-            .intersect(&coordinate.le_set(&self.last.on(space)?)?)?)
-    }
-}
-
-impl Array {
-    pub fn space(&self) -> Result<Space> {
-        Ok(Space::named(&self.name, self.rank())?)
-    }
-
-    /// The elements within the declared extents.
-    pub fn elements(&self) -> Result<Set> {
-        let space = self.space()?;
-        let mut elements = space.universe()?;
-        for (position, extent) in self.extents.iter().enumerate() {
-            if let Some(extent) = extent {
-                elements = elements.intersect(&extent.constrain(&space, position)?)?;
-            }
-        }
-        Ok(elements)
-    }
-}
+use crate::access::Access;
+use crate::array::Storage;
+use crate::error::{Error, Result};
+use crate::ids::{AccessId, ArrayId};
+use crate::scop::Scop;
+use crate::witness::Witness;
 
 impl Scop {
     /// The affine subscripts of one dimension that the program uses, as a set of integers.
@@ -68,17 +20,18 @@ impl Scop {
             let Some(subscript) = access.subscripts[dimension].affine() else {
                 continue;
             };
-            let mut relation = subscript
+            let mut subscript_of = subscript
                 .to_map()?
                 .intersect_domain(&access.relation.domain()?)?;
             // Data are trusted to keep an access inside its row.
-            if let Some(extent) = self[array].extents[dimension]
-                .as_ref()
-                .filter(|_| access.conditional && dimension > 0)
+            if access.conditional
+                && dimension > 0
+                && let Some(extent) = &self[array].extents[dimension]
             {
-                relation = relation.intersect_range(&extent.constrain(&used.space()?, 0)?)?;
+                let row = extent.constrain(&used.space()?, 0)?;
+                subscript_of = subscript_of.intersect_range(&row)?;
             }
-            let values = relation.range()?;
+            let values = subscript_of.range()?;
             if !values.is_subset(&used)? {
                 used = used.union(&values)?.coalesce()?;
             }
@@ -89,41 +42,47 @@ impl Scop {
     /// Takes the accesses that data steer to stay inside their arrays' declared extents.
     /// Fails at the first whose array has none, since its elements cannot be listed.
     pub fn confine(&mut self) -> Result<()> {
-        for id in self.statement_ids() {
-            for position in 0..self[id].accesses.len() {
-                let access = &self[id].accesses[position];
-                if access.is_affine() && !access.conditional {
-                    continue;
+        for statement in self.statement_ids() {
+            for access in self.access_ids(statement) {
+                if !self[access].is_exact() {
+                    self.confine_access(access)?;
                 }
-                let array = &self[access.array];
-                let sure = self
-                    .accesses_to(access.array)
-                    .map(|(_, other)| other)
-                    .filter(|other| other.is_affine() && !other.conditional);
-                let touched = sure
-                    .into_iter()
-                    .try_fold(array.space()?.empty()?, |all, other| {
-                        all.union(&other.relation.range()?)
-                    })?;
-                let is_temporary = array.storage != Storage::External && access.is_affine();
-                if is_temporary || access.relation.range()?.is_subset(&touched)? {
-                    continue;
-                } else if array.extents.iter().any(Option::is_none) {
-                    let message = format!(
-                        "data decide which elements of {} this touches, and its size is not declared",
-                        array.name
-                    );
-                    return Err(Error::unsupported(
-                        access.span,
-                        message,
-                        "declare the size, as in `double x[n]`",
-                    ));
-                }
-                self[id].accesses[position].relation =
-                    access.relation.intersect_range(&array.elements()?)?;
             }
         }
         Ok(())
+    }
+
+    fn confine_access(&mut self, id: AccessId) -> Result<()> {
+        let access = &self[id];
+        let array = &self[access.array];
+        let known_to_exist = self.surely_touched(access.array)?;
+        // A temporary is allocated large enough for all its affine accesses.
+        let is_allocated = array.storage != Storage::External && access.is_affine();
+        if is_allocated || access.relation.range()?.is_subset(&known_to_exist)? {
+            return Ok(());
+        }
+        if array.extents.iter().any(Option::is_none) {
+            let message = format!(
+                "data decide which elements of {} this touches, and its size is not declared",
+                array.name
+            );
+            let hint = "declare the size, as in `double x[n]`";
+            return Err(Error::unsupported(access.span, message, hint));
+        }
+        let confined = access.relation.intersect_range(&array.elements()?)?;
+        self[id.statement].accesses[id.position].relation = confined;
+        Ok(())
+    }
+
+    /// The elements of `array` that are touched whatever the data are.
+    fn surely_touched(&self, array: ArrayId) -> Result<Set> {
+        let mut touched = self[array].space()?.empty()?;
+        for (_, access) in self.accesses_to(array) {
+            if access.is_exact() {
+                touched = touched.union(&access.relation.range()?)?;
+            }
+        }
+        Ok(touched)
     }
 }
 
@@ -134,31 +93,27 @@ pub fn check_bounds(
     elements: &Set,
     sizes: &[(String, i64)],
 ) -> Result<()> {
-    for (_, access) in scop
-        .accesses_to(array)
-        .filter(|(_, access)| access.is_affine() && !access.conditional)
-    {
-        let outside = access
-            .relation
-            .subtract(&access.relation.intersect_range(elements)?)?
-            .wrap()?;
-        let stated = outside.at(sizes)?;
-        if !sizes.is_empty() && stated.params()?.complement()?.is_empty()? {
-            return refuse(access, &stated, sizes);
+    for (_, access) in scop.accesses_to(array) {
+        if !access.is_exact() {
+            continue;
         }
-        if access
-            .relation
-            .wrap()?
-            .params()?
-            .is_subset(&outside.params()?)?
-        {
-            refuse(access, &outside, &[])?;
+        let inside = access.relation.intersect_range(elements)?;
+        let outside = access.relation.subtract(&inside)?.wrap()?;
+
+        let outside_at_sizes = outside.at(sizes)?;
+        if !sizes.is_empty() && outside_at_sizes.params()?.complement()?.is_empty()? {
+            return require_none_outside(access, &outside_at_sizes, sizes);
+        }
+        let sizes_with_instances = access.relation.wrap()?.params()?;
+        if sizes_with_instances.is_subset(&outside.params()?)? {
+            require_none_outside(access, &outside, &[])?;
         }
     }
     Ok(())
 }
 
-fn refuse(access: &Access, outside: &Set, sizes: &[(String, i64)]) -> Result<()> {
+/// Fails with an example from `outside`, a set of `[instance -> element]`, unless it is empty.
+fn require_none_outside(access: &Access, outside: &Set, sizes: &[(String, i64)]) -> Result<()> {
     let Some(mut witness) = Witness::of(outside)? else {
         return Ok(());
     };
@@ -171,4 +126,34 @@ fn refuse(access: &Access, outside: &Set, sizes: &[(String, i64)]) -> Result<()>
         format!("{instance} {verb} {element}, which is outside the array{witness}"),
         "correct the loop bounds, the subscript or the array's declared size",
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assign, scop, set};
+
+    #[test]
+    fn an_access_that_always_leaves_its_array_is_refused() {
+        let scop = scop(&[("S[i] : 0 <= i < n", &["S[i] -> A[i + 1]"], assign(0, &[]))]);
+        let check = |elements| check_bounds(&scop, ArrayId(0), &set(elements), &[]);
+        check("A[k] : 0 <= k <= n").unwrap();
+        let message = check("A[k] : 0 <= k < n").unwrap_err().to_string();
+        assert!(
+            message.contains("which is outside the array when n = "),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn an_access_that_fits_at_some_sizes_is_judged_at_the_given_ones() {
+        let scop = scop(&[("S[i] : 0 <= i < n", &["S[i] -> A[i]"], assign(0, &[]))]);
+        let elements = set("A[k] : 0 <= k < 8");
+        let check = |n| check_bounds(&scop, ArrayId(0), &elements, &[("n".to_owned(), n)]);
+        check(8).unwrap();
+        assert_eq!(
+            check(9).unwrap_err().to_string(),
+            "S[8] writes A[8], which is outside the array when n = 9"
+        );
+    }
 }

@@ -1,9 +1,12 @@
 //! Why a stage gave no result, and whose fault that is.
+//!
+//! The input is at fault for `Invalid` and `Unsupported`, and the user gets a [`Refusal`] with a
+//! place and a hint. Nobody is for `GaveUp`. We are for `Unverified` and `Internal`.
 
 use serde::{Deserialize, Serialize};
 
-use crate::verify::Violation;
-use crate::{Source, Span};
+use crate::source::{Source, Span};
+use crate::violation::Violation;
 
 /// A complaint about the input, with a way out.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -1,9 +1,14 @@
-//! Typed C expressions and statements, over any kind of leaf.
+//! Typed expressions and statements, over any kind of leaf.
+//!
+//! Operators and conversions mean what they mean in C. The leaves say what a name stands for. While
+//! a program is read they are variables and array elements, and in the model they are accesses.
+//! If `A[i]` is access 0, `2 * A[i]` is `Binary(Multiply, [Cast(Integer(2)), Leaf(Access(0))])`.
 
 use serde::{Deserialize, Serialize};
 use tilewright_isl::Set;
 
-use crate::{Span, Type};
+use crate::source::Span;
+use crate::types::Type;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expr<L> {
@@ -22,13 +27,13 @@ impl<L: PartialEq> PartialEq for Expr<L> {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ExprKind<L> {
     Integer(i128),
-    /// A floating-point constant, as C text that gives its exact value.
+    /// A floating-point constant, as a literal that gives its exact value.
     Real(String),
     Leaf(L),
     Unary(UnaryOp, Box<Expr<L>>),
     Binary(BinaryOp, Box<[Expr<L>; 2]>),
     Conditional(Box<[Expr<L>; 3]>),
-    /// A conversion to the expression's type. C makes implicit ones again by itself.
+    /// A conversion to the expression's type. An implicit one follows from the types around it.
     Cast {
         implicit: bool,
         operand: Box<Expr<L>>,
@@ -72,7 +77,7 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
-    /// Each operator's spelling and precedence, in the order of the enumeration.
+    /// Each operator's spelling and precedence.
     pub const ALL: [(BinaryOp, &'static str, u8); 19] = [
         (BinaryOp::Multiply, "*", 13),
         (BinaryOp::Divide, "/", 13),
@@ -95,19 +100,33 @@ impl BinaryOp {
         (BinaryOp::Comma, ",", 1),
     ];
 
+    fn entry(self) -> (BinaryOp, &'static str, u8) {
+        let entry = Self::ALL
+            .into_iter()
+            .find(|(operator, ..)| *operator == self);
+        entry.expect("the table lists every operator")
+    }
+
     pub fn spelling(self) -> &'static str {
-        Self::ALL[self as usize].1
+        let (_, spelling, _) = self.entry();
+        spelling
     }
 
     /// Higher binds tighter.
     pub fn precedence(self) -> u8 {
-        Self::ALL[self as usize].2
+        let (_, _, precedence) = self.entry();
+        precedence
     }
 
     pub fn is_comparison(self) -> bool {
-        matches!(self.precedence(), 9 | 10)
+        use BinaryOp::*;
+        matches!(
+            self,
+            Less | Greater | LessOrEqual | GreaterOrEqual | Equal | NotEqual
+        )
     }
 
+    /// Whether the right operand is evaluated only if the left one leaves the result open.
     pub fn short_circuits(self) -> bool {
         matches!(self, BinaryOp::And | BinaryOp::Or)
     }
@@ -158,7 +177,8 @@ impl<L> Expr<L> {
         }
     }
 
-    /// The same operation on other operands, which `convert` makes in order. Not for leaves.
+    /// The same operation on other operands, which `convert` makes in order. A leaf has none, and
+    /// is itself handed to `convert`.
     pub fn with_operands<M, E>(
         &self,
         mut convert: impl FnMut(&Expr<L>) -> Result<Expr<M>, E>,
@@ -224,6 +244,19 @@ impl<L> Expr<L> {
         }
     }
 
+    /// `[a, b]` for `a < b`, `a <= b`, `b > a` and `b >= a`.
+    pub(crate) fn ordered_operands(&self) -> Option<[&Self; 2]> {
+        let ExprKind::Binary(operator, pair) = &self.kind else {
+            return None;
+        };
+        let [left, right] = &**pair;
+        match operator {
+            BinaryOp::Less | BinaryOp::LessOrEqual => Some([left, right]),
+            BinaryOp::Greater | BinaryOp::GreaterOrEqual => Some([right, left]),
+            _ => None,
+        }
+    }
+
     pub fn without_implicit_casts(&self) -> &Self {
         match &self.kind {
             ExprKind::Cast {
@@ -263,19 +296,32 @@ impl<L> Stmt<L> {
                 condition,
                 then,
                 otherwise,
-            } => [condition]
-                .into_iter()
-                .chain(then.iter().chain(otherwise).flat_map(Stmt::expressions))
-                .collect(),
+            } => {
+                let mut found = vec![condition];
+                found.extend(then.iter().chain(otherwise).flat_map(Stmt::expressions));
+                found
+            }
             Stmt::For {
                 start,
                 condition,
                 step,
                 body,
-            } => [start, condition, step]
-                .into_iter()
-                .chain(body.iter().flat_map(Stmt::expressions))
-                .collect(),
+            } => {
+                let mut found = vec![start, condition, step];
+                found.extend(body.iter().flat_map(Stmt::expressions));
+                found
+            }
+        }
+    }
+
+    /// `[target, value]`, if the statement is `target = value`.
+    pub(crate) fn plain_assignment(&self) -> Option<&[Expr<L>; 2]> {
+        let Stmt::Expr(expr) = self else {
+            return None;
+        };
+        match &expr.kind {
+            ExprKind::Assign(None, pair) => Some(pair),
+            _ => None,
         }
     }
 

@@ -1,27 +1,23 @@
-//! A static control part: its arrays, statements and accesses.
+//! A static control part, or *scop*: statements whose instances are known before they run.
+//!
+//! Loop bounds and conditions are affine in the iterators and in *parameters*, integers such as `n`
+//! that do not change meanwhile. So each statement has a set of instances, its *domain*, such as
+//! `{ S[i, j] : 0 <= j <= i < n }`. Whatever depends on data lies inside a statement's body.
 
 use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
-use tilewright_isl::{Dim, Map, PwAff, Set, UnionMap};
+use tilewright_isl::{Set, UnionMap};
 
-use crate::{
-    Binding, Expr, Names, Range, Reduction, Reordering, Result, Span, Stmt, Tree, Type, effects,
-};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct StatementId(pub usize);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ArrayId(pub usize);
-
-/// One of a statement's accesses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct AccessId {
-    pub statement: StatementId,
-    /// Its place in the statement's `accesses`.
-    pub position: usize,
-}
+use crate::access::{Access, Body};
+use crate::array::{Array, Storage};
+use crate::effects;
+use crate::error::{Error, Result};
+use crate::ids::{AccessId, ArrayId, StatementId};
+use crate::names::Names;
+use crate::reduction::{Reduction, Reordering};
+use crate::source::Span;
+use crate::tree::Tree;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scop {
@@ -40,38 +36,14 @@ pub struct Scop {
     pub names: Names,
 }
 
+/// A condition on the parameters.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assumption {
     /// The parameter values that break it.
     pub broken: Set,
+    /// What is assumed, such as "no integer wraps around".
     pub claim: String,
 }
-
-/// An array of numbers. A scalar is an array of no dimensions.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Array {
-    pub name: String,
-    pub element: Type,
-    /// The declared subscripts of each dimension, where they are known.
-    pub extents: Vec<Option<Range>>,
-    pub storage: Storage,
-    /// Whether the values left in it are read after the region.
-    pub live_out: bool,
-    /// Where the user's C keeps it.
-    pub binding: Option<Binding>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Storage {
-    /// It has values before the region.
-    External,
-    /// The region allocates it.
-    Temporary,
-    /// A scalar of which each statement instance has its own.
-    Private,
-}
-
-pub type Body = Vec<Stmt<Operand>>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Statement {
@@ -84,138 +56,6 @@ pub struct Statement {
     /// Empty when the statement can only be analysed.
     pub body: Body,
     pub reduction: Option<Reduction>,
-}
-
-/// A leaf of a statement's body.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Operand {
-    /// The element that the statement's access of this number names.
-    Access(usize),
-    /// A function of the iterators and parameters.
-    Affine(PwAff),
-}
-
-impl PartialEq for Operand {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Operand::Access(left), Operand::Access(right)) => left == right,
-            (Operand::Affine(left), Operand::Affine(right)) => {
-                left.is_obviously_equal(right).unwrap_or(false)
-            }
-            _ => false,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Subscript {
-    Affine(PwAff),
-    /// Computed from data: the model takes it to be anywhere.
-    Dynamic(Expr<Operand>),
-}
-
-impl PartialEq for Subscript {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Subscript::Affine(left), Subscript::Affine(right)) => {
-                left.is_obviously_equal(right).unwrap_or(false)
-            }
-            (Subscript::Dynamic(left), Subscript::Dynamic(right)) => left == right,
-            _ => false,
-        }
-    }
-}
-
-impl Subscript {
-    pub fn affine(&self) -> Option<&PwAff> {
-        if let Subscript::Affine(function) = self {
-            Some(function)
-        } else {
-            None
-        }
-    }
-}
-
-/// All of a statement's references to one element.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Access {
-    pub array: ArrayId,
-    pub subscripts: Vec<Subscript>,
-    /// `{ instance -> element }`.
-    pub relation: Map,
-    /// Whether it reads a value from before the instance.
-    pub exposed: bool,
-    pub write: Write,
-    /// Whether data decide if it happens at all.
-    pub conditional: bool,
-    pub span: Span,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Write {
-    No,
-    May,
-    Must,
-}
-
-impl Access {
-    /// A reference by the instances in `domain`. [`Statement::new`] finds its effect.
-    pub fn new(
-        array: ArrayId,
-        name: &str,
-        domain: &Set,
-        subscripts: Vec<Subscript>,
-        span: Span,
-    ) -> Result<Access> {
-        let mut relation = domain.to_nothing()?;
-        for subscript in &subscripts {
-            relation = match subscript {
-                Subscript::Affine(function) => relation.flat_range_product(&function.to_map()?)?,
-                Subscript::Dynamic(_) => relation.add_dims(Dim::Out, 1)?,
-            };
-        }
-        let relation = relation.with_name(Dim::Out, name)?.coalesce()?;
-        Ok(Access {
-            array,
-            subscripts,
-            relation,
-            exposed: false,
-            write: Write::No,
-            conditional: false,
-            span,
-        })
-    }
-
-    /// A write that may not happen counts as reading the old value and writing it back.
-    /// That keeps the dataflow exact: every element has one last writer.
-    pub fn reads(&self) -> bool {
-        self.exposed || self.write == Write::May
-    }
-
-    pub fn writes(&self) -> bool {
-        self.write != Write::No
-    }
-
-    pub fn is_affine(&self) -> bool {
-        self.subscripts
-            .iter()
-            .all(|subscript| subscript.affine().is_some())
-    }
-
-    /// The position of this reference in `accesses`, to which it is added if it is new.
-    pub fn enter(self, accesses: &mut Vec<Access>) -> Result<usize> {
-        for (position, known) in accesses.iter_mut().enumerate() {
-            if known.array == self.array
-                && known.subscripts == self.subscripts
-                && known.relation.is_equal(&self.relation)?
-            {
-                known.conditional &= self.conditional;
-                return Ok(position);
-            }
-        }
-        accesses.push(self);
-        Ok(accesses.len() - 1)
-    }
 }
 
 impl Statement {
@@ -240,7 +80,7 @@ impl Statement {
         })
     }
 
-    /// The statement with only some of its instances.
+    /// Drops the instances that are not in `instances`.
     pub fn restrict(&mut self, instances: &Set) -> Result<()> {
         self.domain = self.domain.intersect(instances)?.coalesce()?;
         for access in &mut self.accesses {
@@ -250,25 +90,17 @@ impl Statement {
     }
 }
 
-impl Array {
-    pub fn rank(&self) -> usize {
-        self.extents.len()
-    }
-}
-
 impl Scop {
+    /// Refuses a program that can only be analysed.
     pub fn require_bodies(&self) -> Result<()> {
-        self.statements
-            .iter()
-            .find(|statement| statement.body.is_empty())
-            .map_or(Ok(()), |it| {
+        for statement in &self.statements {
+            if statement.body.is_empty() {
+                let message = format!("{} has no body to compile", statement.name);
                 let hint = "give it a `body`; without one a kernel can only be analysed";
-                Err(crate::Error::invalid(
-                    it.span,
-                    format!("{} has no body to compile", it.name),
-                    hint,
-                ))
-            })
+                return Err(Error::invalid(statement.span, message, hint));
+            }
+        }
+        Ok(())
     }
 
     pub fn statement_ids(&self) -> impl Iterator<Item = StatementId> + use<> {
@@ -287,12 +119,17 @@ impl Scop {
         self.array_ids().find(|id| self[*id].name == name)
     }
 
+    /// Whether different instances see the same memory under the array's name.
+    pub(crate) fn is_shared(&self, array: ArrayId) -> bool {
+        self[array].storage != Storage::Private
+    }
+
     /// A statement's accesses to memory that other instances can see.
     pub fn shared_accesses(&self, statement: StatementId) -> impl Iterator<Item = &Access> {
         self[statement]
             .accesses
             .iter()
-            .filter(|access| self[access.array].storage != Storage::Private)
+            .filter(|access| self.is_shared(access.array))
     }
 
     pub fn accesses_to(&self, array: ArrayId) -> impl Iterator<Item = (StatementId, &Access)> {
@@ -311,7 +148,7 @@ impl Scop {
         })
     }
 
-    /// The access that the statement's reduction updates, if `reordering` lets its updates change places.
+    /// The access that the statement's reduction updates, if `reordering` lets the updates swap.
     pub fn reorderable_accumulator(
         &self,
         statement: StatementId,

@@ -1,4 +1,10 @@
-//! Input text and positions in it.
+//! Input text, positions in it, and messages that point at them.
+//!
+//! ```text
+//! heat.c:7:10: error: this loop bound is not affine
+//!  7 |   for (; i * i < n; i++)
+//!    |          ^^^^^^^^^
+//! ```
 
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +50,7 @@ impl From<std::ops::Range<usize>> for Span {
     }
 }
 
-/// A user's file. C files need not be UTF-8, so it is kept as bytes.
+/// A user's file. It need not be UTF-8, so it is kept as bytes.
 #[derive(Debug, Clone)]
 pub struct Source {
     pub name: String,
@@ -55,17 +61,13 @@ impl Source {
     /// The line and column of a byte, both counted from 1.
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let offset = offset.min(self.bytes.len());
-        let line = self.bytes[..offset]
+        let lines_before = self.bytes[..offset]
             .iter()
             .filter(|byte| **byte == b'\n')
             .count();
-        (
-            line + 1,
-            self.text((self.line_at(offset).start..offset).into())
-                .chars()
-                .count()
-                + 1,
-        )
+        let line_start = self.line_at(offset).start;
+        let letters_before = self.text(Span::from(line_start..offset)).chars().count();
+        (lines_before + 1, letters_before + 1)
     }
 
     /// The line that holds a byte, without its final newline.
@@ -93,16 +95,10 @@ impl Source {
     /// `file:line:column: label: message`, the source line, and a marker under `span`.
     pub fn annotate(&self, span: Span, label: &str, message: &str) -> String {
         let (line, column) = self.position(span.start);
-        let whole = self.line_at(span.start);
-        let text = self
-            .text(whole)
-            .replace(|letter: char| letter.is_control(), " ");
-        let width = self
-            .text((span.start..span.end.min(whole.end)).into())
-            .trim_end()
-            .chars()
-            .count()
-            .max(1);
+        let whole_line = self.line_at(span.start);
+        let text = self.text(whole_line).replace(char::is_control, " ");
+        let marked = self.text(Span::from(span.start..span.end.min(whole_line.end)));
+        let width = marked.trim_end().chars().count().max(1);
         let gutter = " ".repeat(line.to_string().len());
         let marker = format!("{}{}", " ".repeat(column - 1), "^".repeat(width));
         format!(
@@ -110,5 +106,22 @@ impl Source {
             self.name,
             text.trim_end()
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marker_counts_letters_and_ends_with_its_line() {
+        let source = Source {
+            name: "a.c".to_owned(),
+            bytes: "x;\r\n/*é*/ y = 1\r\n+ 2;".into(),
+        };
+        assert_eq!(
+            source.annotate(Span::from(11..21), "error", "no"),
+            "a.c:2:7: error: no\n 2 | /*é*/ y = 1\n   |       ^^^^^"
+        );
     }
 }

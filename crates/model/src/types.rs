@@ -1,4 +1,7 @@
-//! C's arithmetic types, on targets where `long` has 64 bits.
+//! The types of numbers. They are C's arithmetic types, on targets where `long` has 64 bits.
+//!
+//! They are ordered as the usual arithmetic conversions rank them: `int + unsigned` is `unsigned`,
+//! and `long + float` is `float`.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,44 +29,73 @@ pub enum Type {
     ComplexLongDouble,
 }
 
-/// Each type's spelling and size in bytes, in the order of [`Type`].
-const TYPES: [(Type, &str, usize); 20] = [
-    (Type::Bool, "_Bool", 1),
-    (Type::Char, "char", 1),
-    (Type::SignedChar, "signed char", 1),
-    (Type::UnsignedChar, "unsigned char", 1),
-    (Type::Short, "short", 2),
-    (Type::UnsignedShort, "unsigned short", 2),
-    (Type::Int, "int", 4),
-    (Type::UnsignedInt, "unsigned", 4),
-    (Type::Long, "long", 8),
-    (Type::LongLong, "long long", 8),
-    (Type::UnsignedLong, "unsigned long", 8),
-    (Type::UnsignedLongLong, "unsigned long long", 8),
-    (Type::Int128, "__int128", 16),
-    (Type::UnsignedInt128, "unsigned __int128", 16),
-    (Type::Float, "float", 4),
-    (Type::Double, "double", 8),
-    (Type::LongDouble, "long double", 16),
-    (Type::ComplexFloat, "float _Complex", 8),
-    (Type::ComplexDouble, "double _Complex", 16),
-    (Type::ComplexLongDouble, "long double _Complex", 32),
+const ALL: [Type; 20] = [
+    Type::Bool,
+    Type::Char,
+    Type::SignedChar,
+    Type::UnsignedChar,
+    Type::Short,
+    Type::UnsignedShort,
+    Type::Int,
+    Type::UnsignedInt,
+    Type::Long,
+    Type::LongLong,
+    Type::UnsignedLong,
+    Type::UnsignedLongLong,
+    Type::Int128,
+    Type::UnsignedInt128,
+    Type::Float,
+    Type::Double,
+    Type::LongDouble,
+    Type::ComplexFloat,
+    Type::ComplexDouble,
+    Type::ComplexLongDouble,
 ];
 
 impl Type {
     pub fn from_spelling(spelling: &str) -> Option<Type> {
-        TYPES
-            .iter()
-            .find(|(_, name, _)| *name == spelling)
-            .map(|(found, ..)| *found)
+        ALL.into_iter().find(|ty| ty.spelling() == spelling)
     }
 
     pub fn spelling(self) -> &'static str {
-        TYPES[self as usize].1
+        match self {
+            Type::Bool => "_Bool",
+            Type::Char => "char",
+            Type::SignedChar => "signed char",
+            Type::UnsignedChar => "unsigned char",
+            Type::Short => "short",
+            Type::UnsignedShort => "unsigned short",
+            Type::Int => "int",
+            Type::UnsignedInt => "unsigned",
+            Type::Long => "long",
+            Type::LongLong => "long long",
+            Type::UnsignedLong => "unsigned long",
+            Type::UnsignedLongLong => "unsigned long long",
+            Type::Int128 => "__int128",
+            Type::UnsignedInt128 => "unsigned __int128",
+            Type::Float => "float",
+            Type::Double => "double",
+            Type::LongDouble => "long double",
+            Type::ComplexFloat => "float _Complex",
+            Type::ComplexDouble => "double _Complex",
+            Type::ComplexLongDouble => "long double _Complex",
+        }
     }
 
     pub fn bytes(self) -> usize {
-        TYPES[self as usize].2
+        match self {
+            Type::Bool | Type::Char | Type::SignedChar | Type::UnsignedChar => 1,
+            Type::Short | Type::UnsignedShort => 2,
+            Type::Int | Type::UnsignedInt | Type::Float => 4,
+            Type::Long
+            | Type::LongLong
+            | Type::UnsignedLong
+            | Type::UnsignedLongLong
+            | Type::Double
+            | Type::ComplexFloat => 8,
+            Type::Int128 | Type::UnsignedInt128 | Type::LongDouble | Type::ComplexDouble => 16,
+            Type::ComplexLongDouble => 32,
+        }
     }
 
     pub fn is_integer(self) -> bool {
@@ -74,7 +106,8 @@ impl Type {
         self == Type::Bool || self.spelling().starts_with("unsigned")
     }
 
-    /// The unsigned type in which arithmetic on this integer type wraps around. C would promote a narrower one to `int`.
+    /// The unsigned type in which arithmetic on this integer type wraps around. One that is
+    /// narrower than `unsigned` would be promoted to `int`.
     pub fn wrapping(self) -> Type {
         match self {
             Type::Long | Type::UnsignedLong => Type::UnsignedLong,
@@ -86,31 +119,61 @@ impl Type {
 
     /// The values that an integer type holds on every machine, as far as they fit in 64 bits.
     pub fn range(self) -> (i64, i64) {
-        let spare = 64 - 8 * self.bytes().min(8);
+        let unused_bits = 64 - 8 * self.bytes().min(8);
         match self {
             Type::Bool => (0, 1),
             // Plain `char` is signed on some processors and unsigned on others.
             Type::Char => (0, 127),
-            _ if self.is_unsigned() => (0, i64::try_from(u64::MAX >> spare).unwrap_or(i64::MAX)),
-            _ => (i64::MIN >> spare, i64::MAX >> spare),
+            _ if self.is_unsigned() => (
+                0,
+                i64::try_from(u64::MAX >> unused_bits).unwrap_or(i64::MAX),
+            ),
+            _ => (i64::MIN >> unused_bits, i64::MAX >> unused_bits),
         }
     }
 
     /// Whether converting an integer of type `other` to this integer type keeps its value.
     pub(crate) fn holds(self, other: Type) -> bool {
-        match (self.is_unsigned(), other.is_unsigned()) {
-            _ if self == other || other == Type::Bool => true,
-            _ if self == Type::Bool || self == Type::Char => false,
-            (true, false) => false,
-            (false, true) => self.bytes() > other.bytes(),
-            _ => {
-                self.bytes() > other.bytes() || self.bytes() == other.bytes() && other != Type::Char
-            }
+        if self == other || other == Type::Bool {
+            return true;
+        }
+        if self == Type::Bool || self == Type::Char {
+            return false;
+        }
+        if self.is_unsigned() && !other.is_unsigned() {
+            return false;
+        }
+        // Plain `char` may be unsigned, and an unsigned number needs one more bit as a signed one.
+        let needs_more_bits = other == Type::Char || (other.is_unsigned() && !self.is_unsigned());
+        if needs_more_bits {
+            self.bytes() > other.bytes()
+        } else {
+            self.bytes() >= other.bytes()
         }
     }
 
-    /// The type in which C computes with operands of these two real types.
+    /// The type of the result when operands of these two real types meet.
     pub fn common(self, other: Type) -> Type {
         self.max(other).max(Type::Int)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Type::*;
+
+    #[test]
+    fn a_conversion_keeps_values_only_if_it_does_on_every_machine() {
+        for (wide, narrow) in [
+            (Long, UnsignedInt),
+            (Long, LongLong),
+            (Short, Char),
+            (Char, Bool),
+        ] {
+            assert!(wide.holds(narrow), "{wide:?} holds {narrow:?}");
+        }
+        for (target, source) in [(Int, UnsignedInt), (UnsignedLong, Int), (SignedChar, Char)] {
+            assert!(!target.holds(source), "{target:?} does not hold {source:?}");
+        }
     }
 }

@@ -1,11 +1,17 @@
 //! Concrete examples for messages.
+//!
+//! A reader can check "S[3] writes A[4] when n = 4" by hand, and cannot check a set. A witness is
+//! one point of a set, whose tuples are then spelled out one after another.
 
 use std::fmt;
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, PwAff, Set};
 
-use crate::Result;
+use crate::error::Result;
+
+/// The least and greatest values that are tried for a parameter, the most readable first.
+const SMALL_RANGES: [(i64, i64); 3] = [(1, 4), (0, 16), (0, 256)];
 
 /// One point of a set, at small parameter values.
 #[derive(Debug, Clone)]
@@ -21,11 +27,10 @@ impl Witness {
         let space = set.space()?;
         for name in space.parameter_names()? {
             let value = PwAff::parameter(&space, &name)?;
-            for (least, most) in [(1, 4), (0, 16), (0, 256)] {
-                let small = value
-                    .plus(-least)?
-                    .non_negative_set()?
-                    .intersect(&value.neg()?.plus(most)?.non_negative_set()?)?;
+            for (least, most) in SMALL_RANGES {
+                let large_enough = value.plus(-least)?.non_negative_set()?;
+                let small_enough = value.neg()?.plus(most)?.non_negative_set()?;
+                let small = large_enough.intersect(&small_enough)?;
                 if !set.is_disjoint(&small)? {
                     set = set.intersect(&small)?;
                     break;
@@ -44,13 +49,9 @@ impl Witness {
     /// Removes the leading coordinates, which are a tuple of `like`'s space, and spells them out.
     pub fn take(&mut self, like: &Set) -> Result<String> {
         let name = like.name()?.unwrap_or_default();
-        let rank = like.dim(Dim::Set)?;
-        Ok(format!(
-            "{name}[{}]",
-            self.coordinates
-                .drain(..rank.min(self.coordinates.len()))
-                .join(", ")
-        ))
+        let rank = like.dim(Dim::Set)?.min(self.coordinates.len());
+        let coordinates = self.coordinates.drain(..rank).join(", ");
+        Ok(format!("{name}[{coordinates}]"))
     }
 }
 
@@ -60,13 +61,10 @@ impl fmt::Display for Witness {
         if self.parameters.is_empty() {
             return Ok(());
         }
-        write!(
-            out,
-            " when {}",
-            self.parameters
-                .iter()
-                .map(|(name, value)| format!("{name} = {value}"))
-                .join(", ")
-        )
+        let mut values = self
+            .parameters
+            .iter()
+            .map(|(name, value)| format!("{name} = {value}"));
+        write!(out, " when {}", values.join(", "))
     }
 }

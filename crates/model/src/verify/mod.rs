@@ -1,52 +1,24 @@
 //! The verifier. It shares no logic with the schedulers, and back ends take only what it passed.
+//!
+//! ```text
+//! Scop ── Program::original, or Program::rewritten ──> Program ── schedule(tree) ──> Plan
+//! ```
+//!
+//! Each arrow is a check that holds for all sizes, and there is no other way to make a [`Plan`].
+//! A failed check gives a [`Violation`], which names instances at a small size.
 
 mod blocks;
+mod examples;
 mod order;
 mod storage;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use order::conflicts;
-
-use crate::{Reordering, Result, Scop, Tree};
-
-/// How a plan would differ from the original, with an example.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Violation {
-    #[error("{instance} never runs{sizes}")]
-    Dropped { instance: String, sizes: String },
-    #[error("{instance} runs more often than in the original{sizes}")]
-    Repeated { instance: String, sizes: String },
-    #[error("{second} no longer runs after {first}, though {link}{sizes}")]
-    Reversed {
-        first: String,
-        second: String,
-        link: String,
-        sizes: String,
-    },
-    #[error("{first} and {second} run in parallel, though {link}{sizes}")]
-    Raced {
-        first: String,
-        second: String,
-        link: String,
-        sizes: String,
-    },
-    #[error("{reader} reads another value of {array} than in the original{sizes}")]
-    WrongValue {
-        reader: String,
-        array: String,
-        sizes: String,
-    },
-    #[error("{element} ends with another value than in the original{sizes}")]
-    WrongResult { element: String, sizes: String },
-    #[error("{reader} needs {element} from {source_of}, and it is not received in time{sizes}")]
-    NotReceived {
-        reader: String,
-        element: String,
-        source_of: String,
-        sizes: String,
-    },
-    #[error("{element} is sent where no read asks for that value{sizes}")]
-    Unasked { element: String, sizes: String },
-}
+use crate::error::Result;
+use crate::reduction::Reordering;
+use crate::scop::Scop;
+use crate::tree::Tree;
+pub use crate::violation::Violation;
 
 /// A program whose storage was rewritten without changing any value that is read or left behind.
 #[derive(Debug, Clone)]

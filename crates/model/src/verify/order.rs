@@ -1,90 +1,65 @@
 //! Checks a schedule against every pair of conflicting instances.
+//!
+//! First, the new tree must run each instance once. Then the pairs that conflict, in their original
+//! order, are followed down the loops that the two leaves share. At each loop, no pair may go
+//! backwards, and none may go forwards either if the loop is parallel. The pairs that stay in one
+//! iteration go on to the next loop. What is left at the end, the sequence has to order.
+//!
+//! In `A[i][j] = A[i - 1][j + 1]` the pairs have the distance `(1, -1)`. With `i` outside, that
+//! loop orders them all, and `j` may be parallel. With `j` outside, they go backwards.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_isl::{Map, Set};
 
-use super::Violation;
-use crate::{
-    Access, Mode, Path, Reordering, Result, Scop, StatementId, Tree, Witness, dependences,
-};
+use super::examples::{Example, Fault, require_none};
+use crate::conflict::{Conflict, conflicts};
+use crate::dependences;
+use crate::error::Result;
+use crate::ids::StatementId;
+use crate::reduction::Reordering;
+use crate::scop::Scop;
+use crate::tree::{Mode, Path, Tree};
+use crate::violation::Violation;
 
-/// Two accesses to one array, of which at least one writes.
-pub(crate) struct Conflict<'a> {
-    pub first: &'a Access,
-    pub second: &'a Access,
-    /// Whether both are the accumulators of reductions that may swap.
-    pub commutes: bool,
-}
-
-impl Conflict<'_> {
-    /// `{ a -> b : first(a) = second(b) }`.
-    pub fn pairs(&self) -> Result<Map> {
-        Ok(self.first.relation.meets(&self.second.relation)?)
-    }
-}
-
-pub(crate) fn conflicts(
-    scop: &Scop,
-    source: StatementId,
-    sink: StatementId,
-    reordering: Reordering,
-) -> impl Iterator<Item = Conflict<'_>> {
-    let operator = move |id: StatementId, access: &Access| {
-        let reduction = scop[id]
-            .reduction
-            .filter(|reduction| reduction.is_reorderable(reordering))?;
-        std::ptr::eq(access, &scop[id].accesses[reduction.accumulator])
-            .then_some(reduction.operator)
-    };
-    let pairs = scop.shared_accesses(source).flat_map(move |first| {
-        scop.shared_accesses(sink)
-            .map(move |second| (first, second))
-    });
-    pairs
-        .filter(|(first, second)| {
-            first.array == second.array && (first.writes() || second.writes())
-        })
-        .map(move |(first, second)| {
-            let commutes =
-                operator(source, first).is_some_and(|own| operator(sink, second) == Some(own));
-            Conflict {
-                first,
-                second,
-                commutes,
-            }
-        })
+/// Two leaves of one tree, at which the sources and the sinks of some dependences lie.
+#[derive(Clone, Copy)]
+struct Ends<'a> {
+    from: &'a Path<'a>,
+    to: &'a Path<'a>,
 }
 
 pub(super) fn check(scop: &Scop, tree: &Tree, reordering: Reordering) -> Result<()> {
-    let original = &scop.order;
-    let originals: BTreeMap<_, _> = original
-        .paths()
-        .into_iter()
-        .map(|path| (path.leaf.statement, path))
-        .collect();
+    let mut original_paths = BTreeMap::new();
+    for path in scop.order.paths() {
+        original_paths.insert(path.leaf.statement, path);
+    }
     let paths = tree.paths();
-    check_coverage(&originals, &paths)?;
-    let given = dependences::given(scop, original)?;
+    check_coverage(&original_paths, &paths)?;
+
+    let given = dependences::given(scop, &scop.order)?;
     for (from, to) in paths.iter().cartesian_product(&paths) {
         let source = from.leaf.statement;
         let sink = to.leaf.statement;
-        let was_from = &originals[&source];
-        let was_to = &originals[&sink];
-        for dependence in given
-            .iter()
-            .filter(|given| (given.source, given.sink) == (source, sink))
-        {
-            check_pairs(from, to, &dependence.relation, None)?;
+        let new = Ends { from, to };
+        let original = Ends {
+            from: &original_paths[&source],
+            to: &original_paths[&sink],
+        };
+
+        for dependence in &given {
+            if dependence.source == source && dependence.sink == sink {
+                check_pairs(scop, new, &dependence.relation, None)?;
+            }
         }
-        let mut conflicts = conflicts(scop, source, sink, reordering).peekable();
-        if conflicts.peek().is_none() || keeps_order(was_from, was_to, from, to)? {
+        let conflicts = conflicts(scop, source, sink, reordering);
+        if conflicts.is_empty() || obviously_keeps_order(original, new)? {
             continue;
         }
         for conflict in conflicts {
-            for pairs in was_from.before(was_to, &conflict.pairs()?)? {
-                check_pairs(from, to, &pairs, Some(&conflict))?;
+            for pairs in original.from.before(original.to, &conflict.pairs(scop)?)? {
+                check_pairs(scop, new, &pairs, Some(&conflict))?;
             }
         }
     }
@@ -92,55 +67,73 @@ pub(super) fn check(scop: &Scop, tree: &Tree, reordering: Reordering) -> Result<
 }
 
 /// Each statement's leaves partition its domain, and every loop above places all their instances.
-fn check_coverage(originals: &BTreeMap<StatementId, Path>, paths: &[Path]) -> Result<()> {
-    let example = |set: &Set| -> Result<Option<(String, String)>> {
-        if set.is_empty()? {
-            return Ok(None);
-        }
-        Witness::of(set)?
-            .map(|mut witness| Ok((witness.take(set)?, witness.to_string())))
-            .transpose()
-    };
-    let mut waiting: BTreeMap<_, _> = originals
-        .iter()
-        .map(|(id, path)| (*id, path.leaf.instances.clone()))
-        .collect();
-    for path in paths {
-        let id = path.leaf.statement;
-        let mut runs = path.leaf.instances.clone();
-        for around in path.loops() {
-            let placed = around
-                .iteration
-                .get(&id)
-                .map_or_else(|| runs.space()?.empty(), |function| function.domain())?;
-            runs = runs.intersect(&placed)?;
-        }
-        let due = waiting
-            .remove(&id)
-            .map_or_else(|| runs.space()?.empty(), Ok)?;
-        if let Some((instance, sizes)) = example(&path.leaf.instances.subtract(&due)?)? {
-            return Err(Violation::Repeated { instance, sizes }.into());
-        }
-        waiting.insert(id, due.subtract(&runs)?);
+fn check_coverage(original_paths: &BTreeMap<StatementId, Path>, paths: &[Path]) -> Result<()> {
+    let mut not_yet_run = BTreeMap::new();
+    for (statement, path) in original_paths {
+        not_yet_run.insert(*statement, path.leaf.instances.clone());
     }
-    for left in waiting.values() {
-        if let Some((instance, sizes)) = example(left)? {
-            return Err(Violation::Dropped { instance, sizes }.into());
+    for path in paths {
+        let statement = path.leaf.statement;
+        let placed = placed_instances(path)?;
+        let due = match not_yet_run.remove(&statement) {
+            Some(due) => due,
+            None => placed.space()?.empty()?,
+        };
+        let surplus = path.leaf.instances.subtract(&due)?;
+        if !surplus.is_empty()?
+            && let Some(Example { point, sizes }) = Example::of(&surplus)?
+        {
+            return Err(Violation::Repeated {
+                instance: point,
+                sizes,
+            }
+            .into());
+        }
+        not_yet_run.insert(statement, due.subtract(&placed)?);
+    }
+    for dropped in not_yet_run.values() {
+        if !dropped.is_empty()?
+            && let Some(Example { point, sizes }) = Example::of(dropped)?
+        {
+            return Err(Violation::Dropped {
+                instance: point,
+                sizes,
+            }
+            .into());
         }
     }
     Ok(())
 }
 
-/// Whether two leaves plainly share the same sequential loops, in the same order, as before.
-fn keeps_order(was_from: &Path, was_to: &Path, from: &Path, to: &Path) -> Result<bool> {
-    let (old, was_first) = was_from.meet(was_to);
-    let (new, first) = from.meet(to);
-    if old.len() != new.len() || was_first && !first {
+/// The instances of a leaf to which every loop around it gives an iteration. Only those run.
+fn placed_instances(path: &Path) -> Result<Set> {
+    let mut placed = path.leaf.instances.clone();
+    for around in path.loops() {
+        let has_iteration = match around.iteration.get(&path.leaf.statement) {
+            Some(iteration) => iteration.domain()?,
+            None => placed.space()?.empty()?,
+        };
+        placed = placed.intersect(&has_iteration)?;
+    }
+    Ok(placed)
+}
+
+/// Whether two leaves share the same sequential loops, in the same order, as in the original.
+fn obviously_keeps_order(original: Ends, new: Ends) -> Result<bool> {
+    let before = original.from.shared_with(original.to);
+    let after = new.from.shared_with(new.to);
+    if before.loops.len() != after.loops.len() || (before.comes_first && !after.comes_first) {
         return Ok(false);
     }
-    for (old, new) in old.iter().zip(new) {
-        for id in [from.leaf.statement, to.leaf.statement] {
-            if new.mode != Mode::Sequential || !old.of(id).is_obviously_equal(new.of(id))? {
+    for (original_loop, new_loop) in before.loops.iter().zip(after.loops) {
+        if new_loop.mode != Mode::Sequential {
+            return Ok(false);
+        }
+        for statement in [new.from.leaf.statement, new.to.leaf.statement] {
+            if !original_loop
+                .of(statement)
+                .is_obviously_equal(new_loop.of(statement))?
+            {
                 return Ok(false);
             }
         }
@@ -148,79 +141,41 @@ fn keeps_order(was_from: &Path, was_to: &Path, from: &Path, to: &Path) -> Result
     Ok(true)
 }
 
-/// Follows `pairs` down the common loops. What no loop orders, the sequence below must.
-fn check_pairs(from: &Path, to: &Path, pairs: &Map, conflict: Option<&Conflict>) -> Result<()> {
+/// Follows `pairs` down the shared loops. They come from `conflict`, or from a given dependence.
+fn check_pairs(scop: &Scop, ends: Ends, pairs: &Map, conflict: Option<&Conflict>) -> Result<()> {
+    let Ends { from, to } = ends;
+    let forbid = |pairs: &Map, fault| require_none(scop, pairs, conflict, fault);
     let commutes = conflict.is_some_and(|conflict| conflict.commutes);
+    let shared = from.shared_with(to);
+
+    // The pairs that lie in the same iteration of all loops so far.
     let mut tied = pairs
         .intersect_domain(&from.leaf.instances)?
         .intersect_range(&to.leaf.instances)?;
-    let (loops, first) = from.meet(to);
-    for common in loops {
+    for common in shared.loops {
         if tied.is_empty()? {
             return Ok(());
         }
-        let own = common.of(from.leaf.statement);
-        let others = common.of(to.leaf.statement);
-        let backward = tied.intersect(&own.gt_map(others)?)?;
+        let source_time = common.of(from.leaf.statement);
+        let sink_time = common.of(to.leaf.statement);
+        let backward = tied.intersect(&source_time.gt_map(sink_time)?)?;
         if !commutes {
-            refute(&backward, conflict, false)?;
+            forbid(&backward, Fault::Reversed)?;
         }
-        if conflict.is_some_and(|conflict| common.reduced.contains(&conflict.first.array)) {
-            // Inside the loop the scalar holds a partial result, which only the updates may touch.
-            if !commutes {
-                refute(&tied, conflict, true)?;
-            }
-        } else if common.mode != Mode::Sequential {
-            refute(&backward, conflict, true)?;
-            refute(&tied.intersect(&own.lt_map(others)?)?, conflict, true)?;
+        let is_reduced = conflict.is_some_and(|conflict| common.reduced.contains(&conflict.array));
+        if is_reduced && !commutes {
+            // Inside the loop the element holds a partial result, which only the updates may touch.
+            forbid(&tied, Fault::Raced)?;
         }
-        tied = tied.intersect(&own.eq_map(others)?)?;
+        if !is_reduced && common.mode != Mode::Sequential {
+            forbid(&backward, Fault::Raced)?;
+            let forward = tied.intersect(&source_time.lt_map(sink_time)?)?;
+            forbid(&forward, Fault::Raced)?;
+        }
+        tied = tied.intersect(&source_time.eq_map(sink_time)?)?;
     }
-    if first || commutes {
-        Ok(())
-    } else {
-        refute(&tied, conflict, false)
-    }
-}
-
-pub(super) fn refute(pairs: &Map, conflict: Option<&Conflict>, parallel: bool) -> Result<()> {
-    if pairs.is_empty()? {
+    if shared.comes_first || commutes {
         return Ok(());
     }
-    let mut example = pairs.wrap()?;
-    if let Some(conflict) = conflict {
-        let elements = pairs.domain_map()?.apply_range(&conflict.first.relation)?;
-        example = elements
-            .intersect(&pairs.range_map()?.apply_range(&conflict.second.relation)?)?
-            .wrap()?;
-    }
-    let Some(mut witness) = Witness::of(&example)? else {
-        return Ok(());
-    };
-    let first = witness.take(&pairs.domain()?)?;
-    let second = witness.take(&pairs.range()?)?;
-    let link = match conflict {
-        Some(conflict) => format!(
-            "both use {}",
-            witness.take(&conflict.first.relation.range()?)?
-        ),
-        None => "a given dependence joins them".to_owned(),
-    };
-    let sizes = witness.to_string();
-    Err(if parallel {
-        Violation::Raced {
-            first,
-            second,
-            link,
-            sizes,
-        }
-    } else {
-        Violation::Reversed {
-            first,
-            second,
-            link,
-            sizes,
-        }
-    }
-    .into())
+    forbid(&tied, Fault::Reversed)
 }

@@ -1,135 +1,169 @@
 //! Checks that privatised and expanded storage carries the original's values.
+//!
+//! A rewrite sends some accesses of an array to other arrays, its *homes*, and may add statements
+//! that copy values back at the end:
+//!
+//! ```text
+//! for i: { S: t = A[i];  T: B[i] = t; }
+//! for i: { S: u[i] = A[i];  T: B[i] = u[i]; }   t = u[n - 1];
+//! ```
+//!
+//! The dataflow of both programs is compared. Each read must see the same instance's write as
+//! before, and each element must be left with the same instance's value.
 
 use itertools::Itertools;
-use tilewright_isl::{Map, UnionMap};
+use tilewright_isl::{Map, Set, UnionMap};
 
-use super::Violation;
-use crate::{Access, ArrayId, Dataflow, Result, Scop, StatementId, Storage, Witness};
+use super::examples::require_no_wrong_reader;
+use crate::access::Access;
+use crate::dataflow::{Dataflow, Touch};
+use crate::error::Result;
+use crate::ids::{AccessId, ArrayId, StatementId};
+use crate::scop::Scop;
+use crate::violation::Violation;
+use crate::witness::Witness;
+
+/// The dataflow of one array of the original, and that of its homes after the rewrite.
+struct Comparison<'a> {
+    original: &'a Scop,
+    rewritten: &'a Scop,
+    array: ArrayId,
+    before: Dataflow,
+    /// A private home has no entry, since no value passes through it from instance to instance.
+    after: Vec<(ArrayId, Dataflow)>,
+}
 
 pub(super) fn check(original: &Scop, rewritten: &Scop) -> Result<()> {
     for array in original.array_ids() {
-        let pairs = original.statement_ids().flat_map(|id| {
-            original[id]
-                .accesses
-                .iter()
-                .zip(&rewritten[id].accesses)
-                .map(move |(old, new)| (id, old, new))
-        });
-        let pairs = pairs.filter(|(_, old, _)| old.array == array).collect_vec();
-        let homes = pairs
-            .iter()
-            .map(|(_, _, new)| new.array)
-            .chain([array])
-            .unique()
+        let accesses = original
+            .statement_ids()
+            .flat_map(|statement| original.access_ids(statement))
+            .filter(|access| original[*access].array == array)
             .collect_vec();
-        let is_unread = !original[array].live_out && pairs.iter().all(|(_, old, _)| !old.exposed);
-        if homes.len() == 1 || is_unread {
+        let new_arrays = accesses.iter().map(|access| rewritten[*access].array);
+        let homes = new_arrays.chain([array]).unique().collect_vec();
+        let is_read =
+            original[array].live_out || accesses.iter().any(|access| original[*access].exposed);
+        if homes == [array] || !is_read {
             continue;
         }
+
         let before = Dataflow::of(original, array)?;
-        let shared = homes
-            .into_iter()
-            .filter(|home| rewritten[*home].storage != Storage::Private);
-        let after: Vec<_> = shared
-            .map(|home| Ok((home, Dataflow::of(rewritten, home)?)))
-            .collect::<Result<_>>()?;
-        for (id, old, new) in pairs.into_iter().filter(|(_, old, _)| old.reads()) {
-            let flow = after.iter().find(|(home, _)| *home == new.array);
-            let seen = flow.map(|(_, flow)| writers(flow, id, new)).transpose()?;
-            let expected = writers(&before, id, old)?;
-            // Reads without a writer see the value from before the region, which only the array itself has.
-            let lost =
-                new.array != array && before.live_in.iter().any(|touch| touch.statement == id);
-            let wrong = match seen {
-                Some(seen) if !lost => difference(&seen, &expected)?
-                    .map(|pairs| pairs.range())
-                    .transpose()?,
-                _ => Some(old.relation.domain()?),
-            };
-            if let Some(readers) = wrong
-                && let Some(mut witness) = Witness::of(&readers)?
-            {
-                let reader = witness.take(&readers)?;
-                let array = original[array].name.clone();
-                return Err(Violation::WrongValue {
-                    reader,
-                    array,
-                    sizes: witness.to_string(),
-                }
-                .into());
+        let mut after = Vec::new();
+        for home in homes {
+            if rewritten.is_shared(home) {
+                after.push((home, Dataflow::of(rewritten, home)?));
             }
         }
-        check_results(original, rewritten, array, &before, &after)?;
+        let comparison = Comparison {
+            original,
+            rewritten,
+            array,
+            before,
+            after,
+        };
+        for access in accesses {
+            if original[access].reads()
+                && let Some(readers) = comparison.wrong_readers(access)?
+            {
+                require_no_wrong_reader(&readers, &original[array])?;
+            }
+        }
+        comparison.check_results()?;
     }
     Ok(())
 }
 
+impl Comparison<'_> {
+    fn dataflow_after(&self, home: ArrayId) -> Option<&Dataflow> {
+        let (_, dataflow) = self.after.iter().find(|(array, _)| *array == home)?;
+        Some(dataflow)
+    }
+
+    /// Some instances for which the read has another source than in the original, if there are any.
+    fn wrong_readers(&self, read: AccessId) -> Result<Option<Set>> {
+        let old = &self.original[read];
+        let new = &self.rewritten[read];
+        let Some(dataflow) = self.dataflow_after(new.array) else {
+            return Ok(Some(old.relation.domain()?));
+        };
+        let seen = sources(dataflow, read.statement, new)?;
+        let expected = sources(&self.before, read.statement, old)?;
+        // Only the array itself holds the values from before the region.
+        let reads_live_in = self
+            .before
+            .live_in
+            .iter()
+            .any(|touch| touch.statement == read.statement);
+        if reads_live_in && new.array != self.array {
+            return Ok(Some(old.relation.domain()?));
+        }
+        match difference(&seen, &expected)? {
+            Some(pairs) => Ok(Some(pairs.range()?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Each element has the same last writer, once the final copies are traced back.
+    fn check_results(&self) -> Result<()> {
+        let mut last_writes = Vec::new();
+        if let Some(dataflow) = self.dataflow_after(self.array) {
+            for write in &dataflow.live_out {
+                let is_added_copy = write.statement.0 >= self.original.statements.len();
+                if is_added_copy {
+                    last_writes.extend(self.trace_back(write)?);
+                } else {
+                    last_writes.push(write.relation.clone());
+                }
+            }
+        }
+        let expected =
+            UnionMap::from_maps(self.before.live_out.iter().map(|write| &write.relation))?;
+        let Some(wrong) = difference(&UnionMap::from_maps(&last_writes)?, &expected)? else {
+            return Ok(());
+        };
+        let elements = wrong.range()?;
+        let Some(mut witness) = Witness::of(&elements)? else {
+            return Ok(());
+        };
+        let element = witness.take(&elements)?;
+        Err(Violation::WrongResult {
+            element,
+            sizes: witness.to_string(),
+        }
+        .into())
+    }
+
+    /// `{ w -> e : the copy stores in e the value that w wrote }`.
+    fn trace_back(&self, copy: &Touch) -> Result<Vec<Map>> {
+        let mut writes = Vec::new();
+        for access in &self.rewritten[copy.statement].accesses {
+            if access.reads()
+                && let Some(dataflow) = self.dataflow_after(access.array)
+            {
+                let to_copy = sources(dataflow, copy.statement, access)?;
+                writes.extend(to_copy.apply_range(&copy.relation.to_union()?)?.maps()?);
+            }
+        }
+        Ok(writes)
+    }
+}
+
 /// `{ w -> r : the access of r reads the value that w wrote }`.
-fn writers(dataflow: &Dataflow, reader: StatementId, access: &Access) -> Result<UnionMap> {
+fn sources(dataflow: &Dataflow, reader: StatementId, access: &Access) -> Result<UnionMap> {
     let mut found = Vec::new();
     for flow in dataflow.flows.iter().filter(|flow| flow.sink == reader) {
-        found.push(
-            flow.relation
-                .intersect_range(&access.relation.wrap()?)?
-                .range_factor_domain()?,
-        );
+        let through_access = flow.relation.intersect_range(&access.relation.wrap()?)?;
+        found.push(through_access.range_factor_domain()?);
     }
     Ok(UnionMap::from_maps(&found)?)
 }
 
-/// Each element has the same last writer, once the final copies are traced back.
-fn check_results(
-    original: &Scop,
-    rewritten: &Scop,
-    array: ArrayId,
-    before: &Dataflow,
-    after: &[(ArrayId, Dataflow)],
-) -> Result<()> {
-    let mut last = Vec::new();
-    for touch in after
-        .iter()
-        .filter(|(home, _)| *home == array)
-        .flat_map(|(_, flow)| &flow.live_out)
-    {
-        if touch.statement.0 < original.statements.len() {
-            last.push(touch.relation.clone());
-            continue;
-        }
-        for access in rewritten[touch.statement]
-            .accesses
-            .iter()
-            .filter(|access| access.reads())
-        {
-            for (_, flow) in after.iter().filter(|(home, _)| *home == access.array) {
-                last.extend(
-                    writers(flow, touch.statement, access)?
-                        .apply_range(&touch.relation.to_union()?)?
-                        .maps()?,
-                );
-            }
-        }
-    }
-    let expected = UnionMap::from_maps(before.live_out.iter().map(|touch| &touch.relation))?;
-    let Some(wrong) = difference(&UnionMap::from_maps(&last)?, &expected)? else {
-        return Ok(());
-    };
-    let Some(mut witness) = Witness::of(&wrong.range()?)? else {
-        return Ok(());
-    };
-    Err(Violation::WrongResult {
-        element: witness.take(&wrong.range()?)?,
-        sizes: witness.to_string(),
-    }
-    .into())
-}
-
 /// Some pairs that only one of the relations has.
 fn difference(left: &UnionMap, right: &UnionMap) -> Result<Option<Map>> {
-    for pairs in left
-        .subtract(right)?
-        .union(&right.subtract(left)?)?
-        .maps()?
-    {
+    let only_left = left.subtract(right)?;
+    let only_right = right.subtract(left)?;
+    for pairs in only_left.union(&only_right)?.maps()? {
         if !pairs.is_empty()? {
             return Ok(Some(pairs));
         }
