@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use serde::Deserialize;
 use tilewright_driver::{Compilation, Input, internal_error, pipeline};
-use tilewright_viz::report::{Explanation, Explorer, Part, Region, Report};
+use tilewright_viz::report::{Explanation, Explorer, Part, RegionReport, Report};
 use tilewright_viz::tiles::{Colouring, Scene, Style};
 use tilewright_viz::{self as viz, Picture};
 
@@ -144,7 +144,11 @@ impl Reporter<'_> {
         )
     }
 
-    fn region(&self, explanation: Explanation, traffic: &Part<Traffic>) -> Result<Region, Error> {
+    fn region(
+        &self,
+        explanation: Explanation,
+        traffic: &Part<Traffic>,
+    ) -> Result<RegionReport, Error> {
         let Reporter {
             input,
             options,
@@ -195,7 +199,7 @@ impl Reporter<'_> {
                 .filter(|region| region.line == explanation.line);
             own.flat_map(|region| region.exchanges.clone()).collect()
         });
-        Ok(Region {
+        Ok(RegionReport {
             lines: [explanation.line, line(scop.span.end.saturating_sub(1))],
             scheduled: self.scheduled(&explanation.method, &selection),
             explanation,

@@ -3,10 +3,10 @@
 use std::ops::{Add, Mul, Sub};
 
 use plotters::style::text_anchor::HPos;
-use plotters::style::{Color, RGBAColor, RGBColor};
+use plotters::style::{Color, FontStyle, RGBAColor, RGBColor};
 
+use crate::font;
 use crate::palette::INK;
-use crate::picture::text_width;
 
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct Point {
@@ -40,6 +40,11 @@ impl Mul<f64> for Point {
 }
 
 impl Point {
+    pub fn mean(points: impl ExactSizeIterator<Item = Point>) -> Point {
+        let count = points.len() as f64;
+        points.fold(Point::default(), Add::add) * (1.0 / count)
+    }
+
     pub fn length(self) -> f64 {
         self.x.hypot(self.y)
     }
@@ -96,6 +101,7 @@ pub fn printable(words: &str) -> String {
 }
 
 impl Text {
+    /// Starting at its position.
     pub fn starting(self) -> Text {
         Text {
             anchor: HPos::Left,
@@ -103,6 +109,7 @@ impl Text {
         }
     }
 
+    /// Ending at its position.
     pub fn ending(self) -> Text {
         Text {
             anchor: HPos::Right,
@@ -129,8 +136,16 @@ impl Text {
         Text { colour, ..self }
     }
 
+    pub fn font_style(&self) -> FontStyle {
+        if self.is_bold {
+            FontStyle::Bold
+        } else {
+            FontStyle::Normal
+        }
+    }
+
     pub fn width(&self) -> f64 {
-        text_width(self)
+        font::width(&self.words, self.font_style(), self.size)
     }
 }
 
@@ -184,16 +199,16 @@ impl Drawing {
     }
 
     pub fn area(&mut self, corners: Vec<Point>, colour: impl Color) {
-        corners
-            .iter()
-            .for_each(|corner| self.cover(*corner, Point::default()));
+        for &corner in &corners {
+            self.cover(corner, Point::default());
+        }
         self.items.push(Item::Area(corners, colour.to_rgba()));
     }
 
     pub fn line(&mut self, points: Vec<Point>, colour: impl Color, width: f64) {
-        points
-            .iter()
-            .for_each(|point| self.cover(*point, at(width, width) * 0.5));
+        for &point in &points {
+            self.cover(point, at(width, width) * 0.5);
+        }
         self.items.push(Item::Line(points, colour.to_rgba(), width));
     }
 
@@ -217,9 +232,10 @@ impl Drawing {
             HPos::Center => 0.0,
             HPos::Right => -length,
         };
-        match text.is_upright {
-            true => self.cover(position - at(0.0, shift), at(height, length)),
-            false => self.cover(position + at(shift, 0.0), at(length, height)),
+        if text.is_upright {
+            self.cover(position - at(0.0, shift), at(height, length));
+        } else {
+            self.cover(position + at(shift, 0.0), at(length, height));
         }
         self.items.push(Item::Text(position, text));
     }
@@ -227,6 +243,7 @@ impl Drawing {
     /// A line with a head of length `head` at its end.
     pub fn arrow(&mut self, mut path: Vec<Point>, colour: RGBColor, width: f64, head: f64) {
         let Some(tip) = path.pop() else { return };
+        // The shaft must not show beside the head.
         while path.len() > 1
             && path
                 .last()

@@ -5,8 +5,8 @@ use plotters::coord::types::RangedCoordi64;
 use plotters::style::RGBColor;
 
 use crate::Picture;
-use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
-use crate::palette::{INK, QUIET, mix};
+use crate::drawing::{Drawing, Point, Text, at, flow, rectangle, text};
+use crate::palette::{AREAS, INK, QUIET, Scale, mix};
 
 /// Sizes of text.
 pub const LABEL: f64 = 12.5;
@@ -74,6 +74,20 @@ impl Legend {
         self.key(sample, last);
     }
 
+    /// A key for each number of the scale, or a bar from the first to the last where they are many.
+    pub fn scale(&mut self, scale: Scale, noun: &str) {
+        if scale.count <= AREAS.len() {
+            for number in 0..scale.count {
+                self.swatch(scale.colour(number), &format!("{noun} {number}"));
+            }
+            return;
+        }
+        let last = scale.count - 1;
+        let steps = scale.count.min(32);
+        let colours = (0..steps).map(|step| scale.colour(step * last / (steps - 1)));
+        self.bar(colours.collect(), &format!("{noun} 0"), &last.to_string());
+    }
+
     pub fn remark(&mut self, words: &str) {
         let mut remark = Drawing::default();
         remark.write(
@@ -86,39 +100,41 @@ impl Legend {
 
 /// The heading above `body`, and the legend below.
 pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
-    let mut all = Drawing::default();
     let mut title = Drawing::named("heading");
-    let mut keys = Drawing::named("legend");
     title.write(
         Point::default(),
         text(&heading.title, 16.0).bold().starting(),
     );
     let width = body.size().x.max(title.size().x).max(LEAST_WIDTH);
-    let mut lines: Vec<String> = Vec::new();
-    for note in &heading.notes {
-        match lines
-            .last_mut()
-            .filter(|line| text(format!("{line} · {note}"), LABEL).width() <= width)
-        {
-            Some(line) => *line = format!("{line} · {note}"),
-            None => lines.push(note.clone()),
-        }
+    for (number, line) in wrapped(&heading.notes, width).iter().enumerate() {
+        let position = at(0.0, 22.0 + 18.0 * number as f64);
+        title.write(position, text(line, LABEL).starting().coloured(QUIET));
     }
-    for (position, line) in lines.iter().enumerate() {
-        title.write(
-            at(0.0, 22.0 + 18.0 * position as f64),
-            text(line, LABEL).starting().coloured(QUIET),
-        );
-    }
+    let mut keys = Drawing::named("legend");
     keys.add(flow(legend.0, width, at(20.0, 7.0)));
+
+    let mut all = Drawing::default();
     all.append(0.0, 0.0, title);
-    all.append(
-        (all.size().x.max(keys.size().x) - body.size().x).max(0.0) / 2.0,
-        16.0,
-        body,
-    );
+    let spare_width = all.size().x.max(keys.size().x) - body.size().x;
+    all.append(spare_width.max(0.0) / 2.0, 16.0, body);
     all.append(0.0, 16.0, keys);
     Picture::new(&heading.title, all)
+}
+
+/// The notes, joined into lines of at most `width`.
+fn wrapped(notes: &[String], width: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for note in notes {
+        if let Some(line) = lines.last_mut() {
+            let longer = format!("{line} · {note}");
+            if text(&longer, LABEL).width() <= width {
+                *line = longer;
+                continue;
+            }
+        }
+        lines.push(note.clone());
+    }
+    lines
 }
 
 /// Writes a name and a line of facts above a panel, from `left` on.
@@ -148,48 +164,52 @@ pub fn round_values(first: i64, last: i64, most: usize) -> Vec<i64> {
 pub struct Axis<'a> {
     pub name: &'a str,
     pub ends: [Point; 2],
-    /// The way from the line to its labels: left, right, up or down.
+    /// The way from the line to its labels: `LEFT`, `RIGHT` or `DOWN`.
     pub outward: Point,
     pub ticks: Vec<(Point, String)>,
 }
 
 impl Axis<'_> {
-    pub fn draw(self) -> Drawing {
-        let Axis {
-            name,
-            ends: [start, end],
-            outward,
-            ticks,
-        } = self;
-        let mut axis = Drawing::named("axis").with("data-name", name);
-        let mut reach = 8.0f64;
-        let beside = |label: crate::drawing::Text| match outward.x {
-            ..0.0 => label.ending(),
-            0.0 => label,
-            _ => label.starting(),
-        };
+    pub fn draw(&self) -> Drawing {
+        let [start, end] = self.ends;
+        let outward = self.outward;
+        let mut axis = Drawing::named("axis").with("data-name", self.name);
         axis.line(vec![start, end], QUIET, 0.9);
-        for (position, label) in ticks {
-            let label = beside(text(label, TICK).coloured(QUIET));
-            let distance = if outward.x == 0.0 { 13.0 } else { 7.0 };
-            reach = reach.max(if outward.x == 0.0 {
-                21.0
+        // How far from the line the labels end.
+        let mut reach = 8.0f64;
+        for (position, label) in &self.ticks {
+            let label = self.facing_outward(text(label, TICK).coloured(QUIET));
+            let (distance, extent) = if outward == DOWN {
+                (13.0, 8.0)
             } else {
-                distance + label.width()
-            });
-            axis.line(vec![position, position + outward * 4.0], QUIET, 0.9);
-            axis.write(position + outward * distance, label);
+                (7.0, label.width())
+            };
+            reach = reach.max(distance + extent);
+            axis.line(vec![*position, *position + outward * 4.0], QUIET, 0.9);
+            axis.write(*position + outward * distance, label);
         }
-        let name = text(name, LABEL + 1.0);
+        let name = text(self.name, LABEL + 1.0);
         let middle = (start + end) * 0.5;
-        if outward.x < 0.0 && name.width() > 34.0 {
+        if outward == LEFT && name.width() > 34.0 {
             axis.write(middle + outward * (reach + 14.0), name.upright());
         } else if !name.words.is_empty() {
             // Beside a slanted line, the labels above the name reach further out.
-            let slant = if outward.x > 0.0 { 10.0 } else { 0.0 };
-            axis.write(middle + outward * (reach + 12.0 + slant), beside(name));
+            let slant = if outward == RIGHT { 10.0 } else { 0.0 };
+            let position = middle + outward * (reach + 12.0 + slant);
+            axis.write(position, self.facing_outward(name));
         }
         axis
+    }
+
+    /// The label anchored so that it grows away from the line.
+    fn facing_outward(&self, label: Text) -> Text {
+        if self.outward == LEFT {
+            label.ending()
+        } else if self.outward == RIGHT {
+            label.starting()
+        } else {
+            label
+        }
     }
 }
 
@@ -197,41 +217,49 @@ pub const LEFT: Point = at(-1.0, 0.0);
 pub const RIGHT: Point = at(1.0, 0.0);
 pub const DOWN: Point = at(0.0, 1.0);
 
-/// The axes of a table whose first row is on top, with cells of size `pitch` from the origin on.
-pub fn table_axes(names: [&str; 2], ranges: [[i64; 2]; 2], pitch: Point) -> Drawing {
-    let mut axes = Drawing::default();
-    let [rows, columns] = ranges.map(|[first, last]| (last - first + 1) as f64);
-    let sides = [
-        (at(-3.0, 0.0), at(0.0, pitch.y), LEFT),
-        (at(0.0, rows * pitch.y + 3.0), at(pitch.x, 0.0), DOWN),
-    ];
-    for (position, (start, step, outward)) in sides.into_iter().enumerate() {
-        let [first, last] = ranges[position];
-        let count = [rows, columns][position];
-        let room = if position == 0 {
-            16.0
-        } else {
-            10.0 + text(last.max(-10 * first), TICK).width()
-        };
-        let values = round_values(first, last, (count * step.length() / room) as usize);
-        let ticks = values.iter().map(|value| {
-            (
-                start + step * ((value - first) as f64 + 0.5),
-                value.to_string(),
-            )
-        });
-        if !names[position].is_empty() {
-            let ends = [start, start + step * count];
-            axes.add(
-                Axis {
-                    name: names[position],
-                    ends,
-                    outward,
-                    ticks: ticks.collect(),
-                }
-                .draw(),
-            );
+/// The rows or the columns of a table.
+#[derive(Clone, Copy)]
+pub struct TableSide<'a> {
+    /// Empty if it gets no axis.
+    pub name: &'a str,
+    pub first: i64,
+    pub last: i64,
+}
+
+impl TableSide<'_> {
+    pub fn count(&self) -> f64 {
+        (self.last - self.first + 1) as f64
+    }
+
+    /// Its axis from `start` on, with a `step` for each cell and ticks at least `room` apart.
+    fn axis(&self, start: Point, step: Point, outward: Point, room: f64) -> Drawing {
+        let most_ticks = (self.count() * step.length() / room) as usize;
+        let mut ticks = Vec::new();
+        for value in round_values(self.first, self.last, most_ticks) {
+            let middle = start + step * ((value - self.first) as f64 + 0.5);
+            ticks.push((middle, value.to_string()));
         }
+        let axis = Axis {
+            name: self.name,
+            ends: [start, start + step * self.count()],
+            outward,
+            ticks,
+        };
+        axis.draw()
+    }
+}
+
+/// The axes of a table whose first row is on top, with cells of size `pitch` from the origin on.
+pub fn table_axes(rows: TableSide, columns: TableSide, pitch: Point) -> Drawing {
+    let mut axes = Drawing::default();
+    if !rows.name.is_empty() {
+        axes.add(rows.axis(at(-3.0, 0.0), at(0.0, pitch.y), LEFT, 16.0));
+    }
+    if !columns.name.is_empty() {
+        // A negative number is about as wide as ten times its opposite.
+        let widest = text(columns.last.max(-10 * columns.first), TICK).width();
+        let start = at(0.0, rows.count() * pitch.y + 3.0);
+        axes.add(columns.axis(start, at(pitch.x, 0.0), DOWN, 10.0 + widest));
     }
     axes
 }

@@ -1,10 +1,19 @@
 //! Pictures of tiles, tile graphs, owners, messages and runs, and the HTML report.
 //!
 //! Everything here is drawn from plain values: the crate knows neither isl nor how a plan was chosen.
-//! A picture is shapes in named groups, so a style sheet, a script or a test can find what each stands for.
+//! A picture is shapes in named groups, so that a style sheet, a script or a test can find what each
+//! stands for:
+//!
+//! ```text
+//! <g class="instance moved" data-name="S[1, 2]"><circle .. /></g>
+//! ```
+//!
+//! Each public module turns its values into a `Drawing`. `figure` adds the heading and the legend,
+//! and the resulting [`Picture`] writes itself as SVG or PNG.
 
 mod drawing;
 mod figure;
+mod font;
 pub mod graph;
 pub mod messages;
 pub mod nest;

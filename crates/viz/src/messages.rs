@@ -1,9 +1,7 @@
 //! How much each rank needs from each other, as a matrix.
 
-use itertools::Itertools;
-
 use crate::drawing::{Drawing, at, flow, rectangle, text};
-use crate::figure::{Legend, TICK, caption, figure, table_axes};
+use crate::figure::{Legend, TICK, TableSide, caption, figure, table_axes};
 use crate::palette::{PALE, PAPER, legible_on, ramp};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
 
@@ -20,38 +18,27 @@ pub struct Matrix {
 
 /// Refuses more ranks than a picture can show.
 pub fn check(ranks: usize) -> Result<()> {
-    let refusal = || {
-        Error::refused(
-            format!("at most {MOST_RANKS} ranks are drawn, not {ranks}"),
-            "ask for fewer",
-        )
-    };
-    (ranks <= MOST_RANKS).then_some(()).ok_or_else(refusal)
+    if ranks > MOST_RANKS {
+        let message = format!("at most {MOST_RANKS} ranks are drawn, not {ranks}");
+        return Err(Error::refused(message, "ask for fewer"));
+    }
+    Ok(())
 }
 
 /// The matrices side by side, on one scale.
 pub fn picture(heading: &Heading, matrices: &[Matrix]) -> Picture {
-    let most = matrices
+    let counts = matrices
         .iter()
-        .flat_map(|it| it.counts.iter().flatten())
-        .copied()
-        .max()
-        .unwrap_or(0);
+        .flat_map(|matrix| matrix.counts.iter().flatten());
+    let most = counts.copied().max().unwrap_or(0);
     let mut legend = Legend::default();
     if most > 0 {
         let colours = (0..32).map(|step| shade(f64::from(step) / 31.0)).collect();
         legend.bar(colours, "0", &grouped(most));
     }
     legend.swatch(PALE, "nothing");
-    figure(
-        heading,
-        flow(
-            matrices.iter().map(|it| panel(it, most)),
-            f64::INFINITY,
-            at(40.0, 0.0),
-        ),
-        legend,
-    )
+    let panels = matrices.iter().map(|matrix| panel(matrix, most));
+    figure(heading, flow(panels, f64::INFINITY, at(40.0, 0.0)), legend)
 }
 
 fn shade(share: f64) -> plotters::style::RGBColor {
@@ -87,30 +74,34 @@ fn panel(matrix: &Matrix, most: u64) -> Drawing {
             panel.place(at(receiver as f64, sender as f64) * side, cell);
         }
     }
-    for offset in (1..ranks)
-        .filter(|_| side >= 8.0)
-        .map(|line| side * line as f64)
-    {
-        panel.line(vec![at(offset, 0.0), at(offset, whole)], PAPER, 1.2);
-        panel.line(vec![at(0.0, offset), at(whole, offset)], PAPER, 1.2);
+    if side >= 8.0 {
+        for line in 1..ranks {
+            let offset = side * line as f64;
+            panel.line(vec![at(offset, 0.0), at(offset, whole)], PAPER, 1.2);
+            panel.line(vec![at(0.0, offset), at(whole, offset)], PAPER, 1.2);
+        }
     }
+    let all_ranks = |name| TableSide {
+        name,
+        first: 0,
+        last: ranks as i64 - 1,
+    };
     panel.add(table_axes(
-        ["from rank", "to rank"],
-        [[0, ranks as i64 - 1]; 2],
+        all_ranks("from rank"),
+        all_ranks("to rank"),
         at(side, side),
     ));
-    let counts = matrix
-        .counts
-        .iter()
-        .flatten()
-        .filter(|count| **count > 0)
-        .collect_vec();
-    let total = counted(counts.iter().copied().sum::<u64>() as usize, matrix.unit);
-    let fact = if counts.is_empty() {
-        "none".to_owned()
-    } else {
-        format!("{total} over {}", counted(counts.len(), "link"))
-    };
-    caption(&mut panel, 0.0, &matrix.name, &[fact]);
+    caption(&mut panel, 0.0, &matrix.name, &[summary(matrix)]);
     panel
+}
+
+/// `96 elements over 6 links`.
+fn summary(matrix: &Matrix) -> String {
+    let counts = matrix.counts.concat();
+    let links = counts.iter().filter(|&&count| count > 0).count();
+    if links == 0 {
+        return "none".to_owned();
+    }
+    let total = counted(counts.iter().sum::<u64>() as usize, matrix.unit);
+    format!("{total} over {}", counted(links, "link"))
 }

@@ -1,12 +1,16 @@
 //! Arrays coloured by rank, and what one rank has, needs, sends and receives.
+//!
+//! An array is drawn as tables of rows and columns. One of more than two dimensions is cut into
+//! planes, and planes that look the same are drawn once, under a title such as `A[i, j, 0..3]`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use itertools::Itertools;
 use plotters::style::{Color, RGBColor};
 
 use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
-use crate::figure::{Legend, TICK, caption, figure, table_axes};
+use crate::figure::{Legend, TICK, TableSide, caption, figure, table_axes};
 use crate::palette::{PALE, PAPER, QUIET, RULE, Scale, legible_on};
 use crate::{Error, Heading, Picture, Rank, Result, counted};
 
@@ -27,7 +31,7 @@ pub struct Array {
     pub share: Share,
 }
 
-/// One rank's dealings in an array.
+/// What one rank has to do with an array.
 #[derive(Debug, Clone, Default)]
 pub struct Share {
     /// The elements that it owns, each with itself.
@@ -40,102 +44,196 @@ pub struct Share {
     pub receives: Elements,
 }
 
-/// Row and column to rank.
+/// The rank of each row and column.
 type Plane = BTreeMap<[i64; 2], Rank>;
 
-/// Planes of an array that look the same in every layer, by their other subscripts.
-struct Planes {
-    others: Vec<Vec<i64>>,
+/// Planes of an array that look the same in every layer.
+struct LikePlanes {
+    /// For each of them, the subscripts that are neither its row nor its column.
+    fixed_subscripts: Vec<Vec<i64>>,
+    /// The owners, and then the four parts of a rank's share if that is drawn.
     layers: Vec<Plane>,
 }
 
 impl Array {
-    /// The dimensions of a plane's rows and columns: those along which the owner changes, if there are any.
-    fn axes(&self) -> Vec<usize> {
-        let is_cut = |dimension: usize| {
-            self.owners.iter().any(|(element, owner)| {
-                let mut next = element.clone();
-                next[dimension] += 1;
-                self.owners.get(&next).is_some_and(|other| other != owner)
-            })
-        };
-        let dimensions = 0..self.subscripts.len();
+    /// The dimensions of a plane's rows and columns. Those along which the owner changes are preferred.
+    fn drawn_dimensions(&self) -> Vec<usize> {
+        let mut dimensions = (0..self.subscripts.len()).collect_vec();
+        if dimensions.len() > 2 {
+            dimensions.sort_by_cached_key(|&dimension| !self.owner_changes_along(dimension));
+            dimensions.truncate(2);
+            dimensions.sort();
+        }
         dimensions
-            .sorted_by_cached_key(|it| self.subscripts.len() > 2 && !is_cut(*it))
-            .take(2)
-            .sorted()
-            .collect()
     }
 
-    fn planes(&self, axes: &[usize], layers: &[&Elements]) -> Result<Vec<Planes>> {
+    fn owner_changes_along(&self, dimension: usize) -> bool {
+        self.owners.iter().any(|(element, owner)| {
+            let mut next = element.clone();
+            next[dimension] += 1;
+            self.owners.get(&next).is_some_and(|other| other != owner)
+        })
+    }
+
+    /// Cuts `layers` into planes along the `drawn` dimensions, and groups those that look the same.
+    fn planes(&self, drawn: &[usize], layers: &[&Elements]) -> Result<Vec<LikePlanes>> {
         let mut planes = BTreeMap::<Vec<i64>, Vec<Plane>>::new();
         for (layer, elements) in layers.iter().enumerate() {
-            for (element, rank) in *elements {
-                let others = (0..element.len())
-                    .filter(|it| !axes.contains(it))
-                    .map(|it| element[it])
-                    .collect();
-                let spot = [
-                    if axes.len() == 2 { element[axes[0]] } else { 0 },
-                    element[axes[axes.len() - 1]],
-                ];
-                planes
-                    .entry(others)
-                    .or_insert_with(|| vec![Plane::new(); layers.len()])[layer]
-                    .insert(spot, *rank);
+            for (element, &rank) in *elements {
+                let fixed = (0..element.len()).filter(|dimension| !drawn.contains(dimension));
+                let fixed = fixed.map(|dimension| element[dimension]).collect();
+                let cell = match *drawn {
+                    [row, column] => [element[row], element[column]],
+                    _ => [0, element[drawn[0]]],
+                };
+                let plane = planes
+                    .entry(fixed)
+                    .or_insert_with(|| vec![Plane::new(); layers.len()]);
+                plane[layer].insert(cell, rank);
             }
         }
-        let mut groups: Vec<Planes> = Vec::new();
-        for (others, layers) in planes {
-            match groups.iter().position(|group| group.layers == layers) {
-                Some(group) => groups[group].others.push(others),
-                None if groups.len() < MOST_PLANES => groups.push(Planes {
-                    others: vec![others],
+        let mut groups: Vec<LikePlanes> = Vec::new();
+        for (fixed, layers) in planes {
+            if let Some(group) = groups.iter_mut().find(|group| group.layers == layers) {
+                group.fixed_subscripts.push(fixed);
+            } else if groups.len() < MOST_PLANES {
+                groups.push(LikePlanes {
+                    fixed_subscripts: vec![fixed],
                     layers,
-                }),
-                None => {
-                    let message =
-                        format!("{} has more than {MOST_PLANES} different planes", self.name);
-                    return Err(Error::refused(
-                        message,
-                        "give fewer ranks, or smaller sizes with --param",
-                    ));
-                }
+                });
+            } else {
+                let message = format!("{} has more than {MOST_PLANES} different planes", self.name);
+                let hint = "give fewer ranks, or smaller sizes with --param";
+                return Err(Error::refused(message, hint));
             }
         }
         Ok(groups)
     }
 
     /// `A[i, j, 0..3]`.
-    fn title(&self, axes: &[usize], planes: &Planes) -> String {
-        let mut hidden = 0..;
-        let subscript = |dimension: usize| {
-            if axes.contains(&dimension) {
-                return self.subscripts[dimension].clone();
+    fn title(&self, drawn: &[usize], planes: &LikePlanes) -> String {
+        let mut subscripts = Vec::new();
+        let mut next_fixed = 0;
+        for (dimension, name) in self.subscripts.iter().enumerate() {
+            if drawn.contains(&dimension) {
+                subscripts.push(name.clone());
+                continue;
             }
-            let position = hidden.next().unwrap_or_default();
-            match planes
-                .others
+            let values = planes
+                .fixed_subscripts
                 .iter()
-                .map(|others| others[position])
-                .sorted()
-                .dedup()
-                .collect_vec()[..]
-            {
-                [only] => only.to_string(),
-                ref all @ [first, .., last] if last - first + 1 == all.len() as i64 => {
-                    format!("{first}..{last}")
-                }
-                [first, second, _, .., last] => format!("{{{first}, {second}, .., {last}}}"),
-                ref few => format!("{{{}}}", few.iter().join(", ")),
-            }
-        };
-        format!(
-            "{}[{}]",
-            self.name,
-            (0..self.subscripts.len()).map(subscript).join(", ")
-        )
+                .map(|fixed| fixed[next_fixed]);
+            subscripts.push(abbreviated(&values.sorted().dedup().collect_vec()));
+            next_fixed += 1;
+        }
+        format!("{}[{}]", self.name, subscripts.join(", "))
     }
+
+    /// The table of a plane, whose longer side is about `length` pixels.
+    fn table<'a>(
+        &'a self,
+        drawn: &[usize],
+        planes: &LikePlanes,
+        length: f64,
+        scale: Scale,
+    ) -> Table<'a> {
+        let side = |position: usize, name| {
+            let cells = planes.layers.iter().flat_map(Plane::keys);
+            let range = cells.map(|cell| cell[position]).minmax().into_option();
+            let (first, last) = range.unwrap_or_default();
+            TableSide { name, first, last }
+        };
+        let (rows, columns) = match *drawn {
+            [row, column] => (
+                side(0, &self.subscripts[row]),
+                side(1, &self.subscripts[column]),
+            ),
+            _ => (side(0, ""), side(1, &self.subscripts[drawn[0]])),
+        };
+        let even_pitch = length / rows.count().max(columns.count());
+        let pitch = |side: TableSide| even_pitch.clamp((64.0 / side.count()).min(22.0), 30.0);
+        Table {
+            owned_blocks: blocks(&planes.layers[0]),
+            rows,
+            columns,
+            pitch: at(pitch(columns), pitch(rows)),
+            scale,
+        }
+    }
+
+    /// A panel for each plane, coloured by owner.
+    fn owner_panels(&self, scale: Scale) -> Result<Vec<Drawing>> {
+        let drawn = self.drawn_dimensions();
+        let mut panels = Vec::new();
+        for planes in self.planes(&drawn, &[&self.owners])? {
+            let table = self.table(&drawn, &planes, 250.0, scale);
+            let mut panel = Drawing::named("owners").with("data-array", &self.name);
+            table.draw(&mut panel, &planes.layers[0], QUIET, true);
+            let facts = std::slice::from_ref(&self.distribution);
+            caption(&mut panel, 0.0, &self.title(&drawn, &planes), facts);
+            panels.push(panel);
+        }
+        Ok(panels)
+    }
+
+    /// A row of four panels for each plane: what the rank has, needs, sends and receives.
+    fn share_panels(&self, scale: Scale) -> Result<Vec<Drawing>> {
+        let drawn = self.drawn_dimensions();
+        let [has, needs, sends, receives] = self.share.parts();
+        let mut rows = Vec::new();
+        for planes in self.planes(&drawn, &[&self.owners, has, needs, sends, receives])? {
+            let table = self.table(&drawn, &planes, 176.0, scale);
+            let title = self.title(&drawn, &planes);
+            let mut panels = Vec::new();
+            for (verb, layer) in Share::VERBS.into_iter().zip(&planes.layers[1..]) {
+                let count = layer.len() * planes.fixed_subscripts.len();
+                let mut panel = Drawing::named(verb)
+                    .with("data-array", &self.name)
+                    .with("data-count", count);
+                let has_peers = matches!(verb, "sends" | "receives");
+                table.draw(&mut panel, layer, RULE, has_peers);
+                let fact = match count {
+                    0 => "nothing".to_owned(),
+                    _ => counted(count, "element"),
+                };
+                caption(&mut panel, 0.0, &format!("{verb} {title}"), &[fact]);
+                panels.push(panel);
+            }
+            rows.push(evenly_spaced(panels));
+        }
+        Ok(rows)
+    }
+}
+
+impl Share {
+    const VERBS: [&str; 4] = ["has", "needs", "sends", "receives"];
+
+    /// In the order of `VERBS`.
+    fn parts(&self) -> [&Elements; 4] {
+        [&self.has, &self.needs, &self.sends, &self.receives]
+    }
+}
+
+/// Ascending values as `3`, `0..3`, `{0, 2}` or `{0, 2, .., 8}`.
+fn abbreviated(values: &[i64]) -> String {
+    match *values {
+        [only] => only.to_string(),
+        [first, .., last] if last - first + 1 == values.len() as i64 => format!("{first}..{last}"),
+        [first, second, _, .., last] => format!("{{{first}, {second}, .., {last}}}"),
+        _ => format!("{{{}}}", values.iter().join(", ")),
+    }
+}
+
+fn evenly_spaced(panels: Vec<Drawing>) -> Drawing {
+    let widest = panels
+        .iter()
+        .map(|panel| panel.size().x)
+        .fold(222.0, f64::max);
+    let mut row = Drawing::default();
+    for (place, panel) in panels.into_iter().enumerate() {
+        row.place(at((widest + 18.0) * place as f64, 0.0), panel);
+    }
+    row
 }
 
 /// Every array by owner, or else the share of `rank`.
@@ -147,216 +245,173 @@ pub fn picture(
 ) -> Result<Picture> {
     let scale = Scale::unordered(ranks).strong();
     let mut panels = Vec::new();
-    let mut seen = BTreeSet::<Rank>::new();
+    let mut shown = BTreeSet::<Rank>::new();
     for array in arrays.iter().filter(|array| !array.owners.is_empty()) {
-        let axes = array.axes();
-        let Share {
-            has,
-            needs,
-            sends,
-            receives,
-        } = &array.share;
-        let mut layers = vec![&array.owners];
-        layers.extend(rank.iter().flat_map(|_| [has, needs, sends, receives]));
-        seen.extend(
-            layers
-                .iter()
-                .skip(layers.len().min(2) - 1)
-                .flat_map(|layer| layer.values()),
-        );
-        for planes in array.planes(&axes, &layers)? {
-            let names = [0, 1].map(|side| {
-                (side + axes.len())
-                    .checked_sub(2)
-                    .map_or("", |it| &array.subscripts[axes[it]])
-            });
-            let table = Table::new(
-                &planes.layers,
-                names,
-                if rank.is_some() { 176.0 } else { 250.0 },
-                scale,
-            );
-            let title = array.title(&axes, &planes);
-            let group = |class| Drawing::named(class).with("data-array", &array.name);
-            if rank.is_none() {
-                let mut panel = table.draw(group("owners"), &planes.layers[0], true);
-                caption(
-                    &mut panel,
-                    0.0,
-                    &title,
-                    std::slice::from_ref(&array.distribution),
-                );
-                panels.push(panel);
-                continue;
-            }
-            let part = |(verb, layer): (&'static str, &Plane)| {
-                let count = layer.len() * planes.others.len();
-                let has_peers = matches!(verb, "sends" | "receives");
-                let mut panel = table.draw(group(verb), layer, has_peers);
-                let fact = if count == 0 {
-                    "nothing".to_owned()
-                } else {
-                    counted(count, "element")
-                };
-                caption(&mut panel, 0.0, &format!("{verb} {title}"), &[fact]);
-                panel.with("data-count", count)
-            };
-            let mut row = Drawing::default();
-            let parts = ["has", "needs", "sends", "receives"]
-                .into_iter()
-                .zip(&planes.layers[1..])
-                .map(part)
-                .collect_vec();
-            let step = parts.iter().map(|part| part.size().x).fold(222.0, f64::max) + 18.0;
-            parts
-                .into_iter()
-                .zip(0..)
-                .for_each(|(part, place)| row.place(at(step * f64::from(place), 0.0), part));
-            panels.push(row);
+        if rank.is_some() {
+            panels.extend(array.share_panels(scale)?);
+            shown.extend(array.share.parts().into_iter().flat_map(Elements::values));
+        } else {
+            panels.extend(array.owner_panels(scale)?);
+            shown.extend(array.owners.values());
         }
     }
     if panels.is_empty() {
-        return Err(Error::refused(
-            "there is no array element to draw",
-            "declare an array, or give other sizes",
-        ));
+        let hint = "declare an array, or give other sizes";
+        return Err(Error::refused("there is no array element to draw", hint));
     }
     let mut legend = Legend::default();
-    scale.explain(&mut legend, "rank");
-    if seen.contains(&Rank::Several) {
+    legend.scale(scale, "rank");
+    if shown.contains(&Rank::Several) {
         legend.swatch(RULE, "several ranks");
     }
     if rank.is_some() {
         legend.remark("what is sent has its receiver's colour, and what is received its sender's");
     }
+    // Each row of a share's panels takes a line of its own.
+    let line_width = if rank.is_some() { 0.0 } else { 1000.0 };
     Ok(figure(
         heading,
-        flow(
-            panels,
-            if rank.is_some() { 0.0 } else { 1000.0 },
-            at(30.0, 24.0),
-        ),
+        flow(panels, line_width, at(30.0, 24.0)),
         legend,
     ))
 }
 
 /// The cells of a plane on the page.
 struct Table<'a> {
-    owners: &'a Plane,
-    names: [&'a str; 2],
-    ranges: [[i64; 2]; 2],
+    owned_blocks: Vec<Block>,
+    rows: TableSide<'a>,
+    columns: TableSide<'a>,
     pitch: Point,
     scale: Scale,
 }
 
-impl<'a> Table<'a> {
-    fn new(layers: &'a [Plane], names: [&'a str; 2], longest: f64, scale: Scale) -> Table<'a> {
-        let range = |side: usize| {
-            layers
-                .iter()
-                .flat_map(Plane::keys)
-                .map(|spot| spot[side])
-                .minmax()
-                .into_option()
-        };
-        let ranges = [0, 1].map(|side| range(side).unwrap_or_default().into());
-        let [rows, columns] = ranges.map(|[first, last]: [i64; 2]| (last - first + 1) as f64);
-        let side =
-            |length: f64| (longest / rows.max(columns)).clamp((64.0 / length).min(22.0), 30.0);
-        Table {
-            owners: &layers[0],
-            names,
-            ranges,
-            pitch: at(side(columns), side(rows)),
-            scale,
-        }
-    }
-
-    fn corner(&self, [row, column]: [i64; 2]) -> Point {
+impl Table<'_> {
+    /// The top left corner of a cell.
+    fn corner(&self, row: i64, column: i64) -> Point {
         at(
-            (column - self.ranges[1][0]) as f64 * self.pitch.x,
-            (row - self.ranges[0][0]) as f64 * self.pitch.y,
+            (column - self.columns.first) as f64 * self.pitch.x,
+            (row - self.rows.first) as f64 * self.pitch.y,
         )
     }
 
-    fn draw(&self, mut panel: Drawing, plane: &Plane, names_ranks: bool) -> Drawing {
-        let [[top, bottom], [left, right]] = self.ranges;
-        let all = blocks(self.owners);
+    /// The top left and the bottom right of a block.
+    fn corners(&self, block: &Block) -> [Point; 2] {
+        [
+            self.corner(block.rows.start, block.columns.start),
+            self.corner(block.rows.end, block.columns.end),
+        ]
+    }
+
+    fn outline(&self, block: &Block) -> Vec<Point> {
+        let [low, high] = self.corners(block);
+        rectangle(low, high)
+    }
+
+    /// Draws `plane` over the owners' blocks, whose outlines get the colour `rim`.
+    fn draw(&self, panel: &mut Drawing, plane: &Plane, rim: RGBColor, names_ranks: bool) {
+        for block in &self.owned_blocks {
+            panel.area(self.outline(block), PALE);
+        }
         let blocks = blocks(plane);
-        let outline = |(first, end, _): &Block| rectangle(self.corner(*first), self.corner(*end));
-        all.iter()
-            .for_each(|block| panel.area(outline(block), PALE));
-        for block @ (first, end, rank) in &blocks {
-            let mut drawing = Drawing::named("block").with("data-rank", rank);
-            drawing.area(outline(block), self.scale.of_rank(*rank));
-            let extent = format!("{}..{} {}..{}", first[0], end[0] - 1, first[1], end[1] - 1);
-            panel.add(drawing.with("data-cells", extent));
-        }
-        let mut rule = |from, to, colour: RGBColor| {
-            panel.line(
-                vec![self.corner(from), self.corner(to)],
-                colour.mix(0.6),
-                0.6,
+        for block in &blocks {
+            let Block {
+                rows,
+                columns,
+                rank,
+            } = block;
+            let cells = format!(
+                "{}..{} {}..{}",
+                rows.start,
+                rows.end - 1,
+                columns.start,
+                columns.end - 1
             );
-        };
-        if self.pitch.x.min(self.pitch.y) >= 5.0 {
-            (top + 1..=bottom).for_each(|row| rule([row, left], [row, right + 1], PAPER));
-            (left + 1..=right).for_each(|column| rule([top, column], [bottom + 1, column], PAPER));
+            let mut group = Drawing::named("block")
+                .with("data-rank", rank)
+                .with("data-cells", cells);
+            group.area(self.outline(block), self.scale.of_rank(*rank));
+            panel.add(group);
         }
-        let is_fine = |(first, end, _): &Block| {
-            let size = self.corner(*end) - self.corner(*first);
-            size.x.min(size.y) < 3.0
-        };
-        let rim = if std::ptr::eq(plane, self.owners) {
-            QUIET
-        } else {
-            RULE
-        };
-        all.iter()
-            .filter(|block| !is_fine(block))
-            .for_each(|block| panel.ring(outline(block), rim, 0.8));
-        for (first, end, rank) in blocks.iter().filter(|_| names_ranks) {
-            let low = self.corner(*first);
-            let high = self.corner(*end);
-            let label = text(rank, TICK);
-            if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK - 0.5 {
-                panel.write(
-                    (low + high) * 0.5,
-                    label.coloured(legible_on(self.scale.of_rank(*rank))),
-                );
+        if self.pitch.x.min(self.pitch.y) >= 5.0 {
+            self.draw_grid(panel);
+        }
+        for block in &self.owned_blocks {
+            let [low, high] = self.corners(block);
+            // An outline would hide a very thin block.
+            if (high.x - low.x).min(high.y - low.y) >= 3.0 {
+                panel.ring(self.outline(block), rim, 0.8);
             }
         }
-        panel.add(table_axes(self.names, self.ranges, self.pitch));
-        panel
+        if names_ranks {
+            for block in &blocks {
+                self.write_rank(panel, block);
+            }
+        }
+        panel.add(table_axes(self.rows, self.columns, self.pitch));
+    }
+
+    fn draw_grid(&self, panel: &mut Drawing) {
+        let Table { rows, columns, .. } = self;
+        for row in rows.first + 1..=rows.last {
+            let ends = vec![
+                self.corner(row, columns.first),
+                self.corner(row, columns.last + 1),
+            ];
+            panel.line(ends, PAPER.mix(0.6), 0.6);
+        }
+        for column in columns.first + 1..=columns.last {
+            let ends = vec![
+                self.corner(rows.first, column),
+                self.corner(rows.last + 1, column),
+            ];
+            panel.line(ends, PAPER.mix(0.6), 0.6);
+        }
+    }
+
+    /// Writes the block's rank in its middle, if there is room.
+    fn write_rank(&self, panel: &mut Drawing, block: &Block) {
+        let [low, high] = self.corners(block);
+        let label = text(block.rank, TICK).coloured(legible_on(self.scale.of_rank(block.rank)));
+        if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK - 0.5 {
+            panel.write((low + high) * 0.5, label);
+        }
     }
 }
 
-/// A rectangle of one rank, from its first cell to just past its last.
-type Block = ([i64; 2], [i64; 2], Rank);
+/// A rectangle of cells of one rank.
+struct Block {
+    rows: Range<i64>,
+    columns: Range<i64>,
+    rank: Rank,
+}
 
-/// Runs of one rank along the rows, joined with like runs below them.
+/// The plane as few rectangles: runs of one rank along the rows, joined with like runs below them.
 fn blocks(plane: &Plane) -> Vec<Block> {
-    let cells = plane
-        .iter()
-        .map(|([row, column], rank)| ([*row, *column], [row + 1, column + 1], *rank));
-    let runs = cells.coalesce(|run: Block, next: Block| {
-        let continues = next.0 == [run.0[0], run.1[1]] && next.2 == run.2;
-        if continues {
-            Ok((run.0, next.1, run.2))
-        } else {
-            Err((run, next))
-        }
-    });
-    let stacked = runs
-        .sorted_by_key(|(first, end, _)| (first[1], end[1], first[0]))
-        .coalesce(|block, next| {
-            let continues =
-                next.0 == [block.1[0], block.0[1]] && next.1[1] == block.1[1] && next.2 == block.2;
-            if continues {
-                Ok((block.0, next.1, block.2))
-            } else {
-                Err((block, next))
+    let mut runs: Vec<Block> = Vec::new();
+    for (&[row, column], &rank) in plane {
+        match runs.last_mut() {
+            Some(run) if run.rows.start == row && run.columns.end == column && run.rank == rank => {
+                run.columns.end += 1;
             }
-        });
-    stacked.collect()
+            _ => runs.push(Block {
+                rows: row..row + 1,
+                columns: column..column + 1,
+                rank,
+            }),
+        }
+    }
+    runs.sort_by_key(|run| (run.columns.start, run.columns.end, run.rows.start));
+    let mut blocks: Vec<Block> = Vec::new();
+    for run in runs {
+        if let Some(above) = blocks.last_mut()
+            && above.rows.end == run.rows.start
+            && above.columns == run.columns
+            && above.rank == run.rank
+        {
+            above.rows.end = run.rows.end;
+        } else {
+            blocks.push(run);
+        }
+    }
+    blocks
 }

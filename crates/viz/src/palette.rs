@@ -5,7 +5,6 @@ use plotters::style::RGBColor;
 use plotters::style::colors::colormaps::ViridisRGB;
 
 use crate::Rank;
-use crate::figure::Legend;
 
 pub const INK: RGBColor = RGBColor(0x1F, 0x26, 0x30);
 pub const QUIET: RGBColor = RGBColor(0x5A, 0x63, 0x70);
@@ -54,7 +53,7 @@ pub fn legible_on(ground: RGBColor) -> RGBColor {
 /// Colours for things numbered from 0, light enough to draw on.
 #[derive(Debug, Clone, Copy)]
 pub struct Scale {
-    count: usize,
+    pub count: usize,
     is_ramp: bool,
     /// The share of white in them.
     tint: f64,
@@ -84,14 +83,12 @@ impl Scale {
     }
 
     pub fn colour(self, number: usize) -> RGBColor {
-        match self.is_ramp {
-            true => mix(
-                ramp(0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64),
-                PAPER,
-                self.tint + 0.12,
-            ),
-            false => mix(AREAS[number % AREAS.len()], PAPER, self.tint),
+        if !self.is_ramp {
+            return mix(AREAS[number % AREAS.len()], PAPER, self.tint);
         }
+        // The darkest part of the ramp is left out.
+        let share = 0.15 + 0.85 * number as f64 / (self.count.max(2) - 1) as f64;
+        mix(ramp(share), PAPER, self.tint + 0.12)
     }
 
     pub fn of_rank(self, rank: Rank) -> RGBColor {
@@ -99,22 +96,6 @@ impl Scale {
             self.colour(number)
         } else {
             RULE
-        }
-    }
-
-    /// A key for each number, or a bar from the first to the last where they are many.
-    pub fn explain(self, legend: &mut Legend, noun: &str) {
-        if self.count <= AREAS.len() {
-            (0..self.count)
-                .for_each(|number| legend.swatch(self.colour(number), &format!("{noun} {number}")));
-        } else {
-            let steps = self.count.min(32);
-            let colours = (0..steps).map(|step| self.colour(step * (self.count - 1) / (steps - 1)));
-            legend.bar(
-                colours.collect(),
-                &format!("{noun} 0"),
-                &(self.count - 1).to_string(),
-            );
         }
     }
 }

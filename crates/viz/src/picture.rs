@@ -1,26 +1,20 @@
 //! A finished drawing as SVG, which plotters writes, and as PNG, which is that SVG rasterised.
-//! The font is part of the program.
 
 use std::fmt::Write;
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock};
 
 use plotters::element::{Circle, PathElement, Polygon};
 use plotters::prelude::{IntoDrawingArea, SVGBackend};
 use plotters::style::text_anchor::{Pos, VPos};
-use plotters::style::{Color, FontDesc, FontFamily, FontStyle, FontTransform, register_font};
+use plotters::style::{Color, FontTransform};
 use resvg::{tiny_skia, usvg};
 
-use crate::drawing::{Drawing, Item, Point, Text, at};
+use crate::drawing::{Drawing, Item, Point, at};
+use crate::font::{UNITS, font};
 use crate::{Error, Result};
 
-/// Viewers without the first font have the second, whose letters are as wide.
-const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
-/// plotters takes whole coordinates, so it draws in fractions of a pixel.
-const UNITS: f64 = 10.0;
 /// plotters' size of a font over its em.
 const SIZE_OF_EM: f64 = 1.24;
-/// DejaVu's ascent plus descent over its em, which is what plotters measures by.
-const HEIGHT_OF_EM: f64 = 2384.0 / 2048.0;
 const MARGIN: f64 = 18.0;
 /// A PNG has two pixels for each of the SVG's, while it stays below this many.
 const MOST_PIXELS: f64 = 16e6;
@@ -28,35 +22,6 @@ const MOST_PIXELS: f64 = 16e6;
 pub struct Picture {
     title: String,
     drawing: Drawing,
-}
-
-fn font(text: &Text, size: f64) -> FontDesc<'static> {
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| {
-        for (style, bytes) in [
-            (FontStyle::Normal, dejavu::sans::regular()),
-            (FontStyle::Bold, dejavu::sans::bold()),
-        ] {
-            assert!(
-                register_font(FAMILY, style, bytes).is_ok(),
-                "the built-in font is damaged"
-            );
-        }
-    });
-    FontDesc::new(
-        FontFamily::Name(FAMILY),
-        size,
-        if text.is_bold {
-            FontStyle::Bold
-        } else {
-            FontStyle::Normal
-        },
-    )
-}
-
-pub(crate) fn text_width(text: &Text) -> f64 {
-    let measured = font(text, text.size * UNITS * HEIGHT_OF_EM).box_size(&text.words);
-    measured.map_or(0.0, |(width, _)| f64::from(width) / UNITS)
 }
 
 fn escaped(words: &str) -> String {
@@ -176,22 +141,16 @@ fn write_shapes(
                 colour.filled(),
             )),
             Item::Text(position, text) => {
-                let turn = if text.is_upright {
-                    FontTransform::Rotate270
-                } else {
-                    FontTransform::None
-                };
-                let style = font(text, units(text.size) * SIZE_OF_EM)
-                    .transform(turn)
-                    .color(&text.colour);
                 // plotters centres the small letters, and digits are taller.
                 let lift = 0.09 * text.size;
-                let position = *position
-                    + if text.is_upright {
-                        at(lift, 0.0)
-                    } else {
-                        at(0.0, lift)
-                    };
+                let (rotation, position) = if text.is_upright {
+                    (FontTransform::Rotate270, *position + at(lift, 0.0))
+                } else {
+                    (FontTransform::None, *position + at(0.0, lift))
+                };
+                let style = font(text.font_style(), units(text.size) * SIZE_OF_EM)
+                    .transform(rotation)
+                    .color(&text.colour);
                 area.draw_text(
                     &text.words,
                     &style.pos(Pos::new(text.anchor, VPos::Center)),

@@ -1,4 +1,7 @@
 //! What each rank of a run did, and when.
+//!
+//! Each rank has a row in two panels. The left one shows its events along the time, and the right one
+//! its total for each activity.
 
 use itertools::Itertools;
 use plotters::coord::ranged1d::Ranged;
@@ -48,109 +51,149 @@ impl Activity {
     const ALL: [Activity; 3] = [Activity::Compute, Activity::Pack, Activity::Wait];
 
     fn name(self) -> &'static str {
-        ["compute", "pack", "wait"][self as usize]
+        match self {
+            Activity::Compute => "compute",
+            Activity::Pack => "pack",
+            Activity::Wait => "wait",
+        }
     }
 
     /// From Paul Tol's high-contrast scheme, which also holds in grey.
     fn colour(self) -> RGBColor {
-        [
-            RGBColor(0x00, 0x44, 0x88),
-            RGBColor(0xBB, 0x55, 0x66),
-            RGBColor(0xDD, 0xAA, 0x33),
-        ][self as usize]
+        match self {
+            Activity::Compute => RGBColor(0x00, 0x44, 0x88),
+            Activity::Pack => RGBColor(0xBB, 0x55, 0x66),
+            Activity::Wait => RGBColor(0xDD, 0xAA, 0x33),
+        }
     }
 
-    fn bar(self, [left, right]: [f64; 2], [top, bottom]: [f64; 2]) -> Drawing {
+    fn bar(self, left: f64, right: f64, height: f64) -> Drawing {
         let mut bar = Drawing::named(self.name());
-        bar.area(rectangle(at(left, top), at(right, bottom)), self.colour());
+        bar.area(rectangle(at(left, 0.0), at(right, height)), self.colour());
         bar
     }
 }
 
+/// The time that the left panel shows, in seconds.
+#[derive(Clone, Copy)]
+struct Period {
+    start: f64,
+    length: f64,
+}
+
+impl Period {
+    /// How far into the period `time` is, from 0 to 1.
+    fn share(self, time: f64) -> f64 {
+        (time - self.start) / self.length
+    }
+}
+
 impl Record {
+    fn seconds(&self, activity: Activity) -> f64 {
+        match activity {
+            Activity::Compute => self.compute,
+            Activity::Pack => self.pack,
+            Activity::Wait => self.wait,
+        }
+    }
+
     fn totals(&self) -> [f64; 3] {
-        [self.compute, self.pack, self.wait]
+        Activity::ALL.map(|activity| self.seconds(activity))
     }
 
+    fn total(&self) -> f64 {
+        self.totals().iter().sum()
+    }
+
+    /// Whether the events add up to clearly less than the totals.
     fn is_cut_short(&self) -> bool {
-        self.events
-            .iter()
-            .map(|(_, start, end)| end - start)
-            .sum::<f64>()
-            < 0.98 * self.totals().iter().sum::<f64>() - 1e-5
+        let recorded: f64 = self.events.iter().map(|(_, start, end)| end - start).sum();
+        recorded < 0.98 * self.total() - 1e-5
     }
 
-    /// Its events in a row of this height, where the panel's width stands for `length` seconds from `first` on.
-    fn history(&self, first: f64, length: f64, height: f64) -> Drawing {
+    /// Its row in the left panel.
+    fn history(&self, period: Period, height: f64) -> Drawing {
         let mut row = Drawing::named("events").with("data-rank", self.rank);
         row.area(rectangle(at(0.0, 0.0), at(HISTORY, height)), PALE);
-        if self.events.len() <= MOST_EVENTS {
-            for (activity, start, end) in &self.events {
-                row.add(activity.bar(
-                    [start, end].map(|time| (time - first) / length * HISTORY),
-                    [0.0, height],
-                ));
-            }
+        if self.events.len() > MOST_EVENTS {
+            self.draw_stacked(&mut row, period, height);
             return row;
         }
-        let mut spans = vec![[0.0; 3]; MOST_EVENTS];
-        for (activity, start, end) in &self.events {
-            let [start, end] =
-                [start, end].map(|time| (time - first) / length * MOST_EVENTS as f64);
-            for (span, shares) in spans
-                .iter_mut()
-                .enumerate()
-                .take(end.ceil() as usize)
-                .skip(start as usize)
-            {
-                shares[*activity as usize] += end.min(span as f64 + 1.0) - start.max(span as f64);
-            }
-        }
-        for activity in Activity::ALL.into_iter().rev() {
-            let steps = spans.iter().enumerate().flat_map(|(span, shares)| {
-                let top =
-                    height * (1.0 - shares[..=activity as usize].iter().sum::<f64>().min(1.0));
-                [span, span + 1].map(|edge| at(edge as f64 * HISTORY / MOST_EVENTS as f64, top))
-            });
-            let mut shares = Drawing::named(activity.name());
-            shares.area(
-                steps
-                    .chain([at(HISTORY, height), at(0.0, height)])
-                    .collect(),
-                activity.colour(),
-            );
-            row.add(shares);
+        for &(activity, start, end) in &self.events {
+            let left = period.share(start) * HISTORY;
+            let right = period.share(end) * HISTORY;
+            row.add(activity.bar(left, right, height));
         }
         row
     }
 
-    fn sums(&self, length: f64, height: f64) -> Drawing {
+    /// The share of each of `MOST_EVENTS` equal slots of the period that went to an activity.
+    fn shares(&self, period: Period, wanted: Activity) -> Vec<f64> {
+        let mut shares = vec![0.0; MOST_EVENTS];
+        for &(activity, start, end) in &self.events {
+            if activity != wanted {
+                continue;
+            }
+            let start = period.share(start) * MOST_EVENTS as f64;
+            let end = period.share(end) * MOST_EVENTS as f64;
+            let slots = shares.iter_mut().enumerate();
+            for (slot, share) in slots.take(end.ceil() as usize).skip(start as usize) {
+                *share += end.min(slot as f64 + 1.0) - start.max(slot as f64);
+            }
+        }
+        shares
+    }
+
+    /// Draws the activities' shares on top of each other, as a stacked area chart.
+    fn draw_stacked(&self, row: &mut Drawing, period: Period, height: f64) {
+        let slot_edge = |slot: usize| slot as f64 * HISTORY / MOST_EVENTS as f64;
+        let mut stacked = vec![0.0; MOST_EVENTS];
+        let mut areas = Vec::new();
+        for activity in Activity::ALL {
+            let mut outline = Vec::new();
+            for (slot, share) in self.shares(period, activity).into_iter().enumerate() {
+                stacked[slot] += share;
+                let top = height * (1.0 - f64::min(stacked[slot], 1.0));
+                outline.extend([at(slot_edge(slot), top), at(slot_edge(slot + 1), top)]);
+            }
+            outline.extend([at(HISTORY, height), at(0.0, height)]);
+            let mut area = Drawing::named(activity.name());
+            area.area(outline, activity.colour());
+            areas.push(area);
+        }
+        // Each area reaches down to the bottom, so the highest is painted first.
+        for area in areas.into_iter().rev() {
+            row.add(area);
+        }
+    }
+
+    /// Its row in the right panel, whose width stands for `longest` seconds.
+    fn sums(&self, longest: f64, height: f64) -> Drawing {
         let mut row = Drawing::named("totals").with("data-rank", self.rank);
         let mut left = 0.0;
-        for (activity, seconds) in Activity::ALL.into_iter().zip(self.totals()) {
-            let right = left + seconds / length * TOTALS;
+        for activity in Activity::ALL {
+            let seconds = self.seconds(activity);
+            let right = left + seconds / longest * TOTALS;
             row.add(
                 activity
-                    .bar([left, right], [0.0, height])
+                    .bar(left, right, height)
                     .with("data-seconds", seconds),
             );
             left = right;
         }
         if height >= TICK {
-            let sent = format!(
-                "{} in {}",
-                amount(self.bytes),
-                counted(self.messages as usize, "message")
-            );
+            let messages = counted(self.messages as usize, "message");
+            let sent = text(format!("{} in {messages}", amount(self.bytes)), TICK);
             row.write(
                 at(TOTALS + 10.0, height / 2.0),
-                text(sent, TICK).starting().coloured(QUIET),
+                sent.starting().coloured(QUIET),
             );
         }
         row
     }
 }
 
+/// `512 B`, `1.5 kB`.
 fn amount(bytes: u64) -> String {
     match (bytes.max(1).ilog10() / 3).min(4) {
         0 => format!("{bytes} B"),
@@ -175,7 +218,13 @@ impl Profile {
         let is_time = |seconds: f64| (0.0..1e12).contains(&seconds);
         if self.ranks.is_empty() {
             return wrong("the profile has no rank".to_owned());
-        } else if let Some(rank) = self.ranks.iter().map(|it| it.rank).duplicates().next() {
+        } else if let Some(rank) = self
+            .ranks
+            .iter()
+            .map(|record| record.rank)
+            .duplicates()
+            .next()
+        {
             return wrong(format!("the profile has rank {rank} twice"));
         }
         for record in &self.ranks {
@@ -198,81 +247,91 @@ impl Profile {
             .iter()
             .sorted_by_key(|record| record.rank)
             .collect_vec();
-        let pitch = (480.0 / records.len() as f64).clamp(4.0, 38.0);
-        let times = records
-            .iter()
-            .flat_map(|it| &it.events)
-            .flat_map(|(_, start, end)| [*start, *end]);
-        let (first, last) = times.minmax().into_option().unwrap_or_default();
-        let length = (last - first).max(1e-6);
+        let period = self.period();
         let longest = records
             .iter()
-            .map(|it| it.totals().iter().sum())
+            .map(|record| record.total())
             .fold(1e-6, f64::max);
+        let pitch = (480.0 / records.len() as f64).clamp(4.0, 38.0);
+
         let mut history = Drawing::named("panel");
         let mut totals = Drawing::named("panel");
-        let bottom = pitch * records.len() as f64;
-        let mut ticks = Vec::new();
         for (row, record) in records.iter().enumerate() {
             let top = at(0.0, pitch * (row as f64 + 0.12));
-            history.place(top, record.history(first, length, 0.76 * pitch));
+            history.place(top, record.history(period, 0.76 * pitch));
             totals.place(top, record.sums(longest, 0.76 * pitch));
-            if row % (15.0 / pitch).ceil() as usize == 0 {
-                ticks.push((
-                    at(-4.0, pitch * (row as f64 + 0.5)),
-                    record.rank.to_string(),
-                ));
-            }
         }
-        history.add(
-            Axis {
-                name: "rank",
-                ends: [at(-4.0, 0.0), at(-4.0, bottom)],
-                outward: LEFT,
-                ticks,
-            }
-            .draw(),
-        );
+        let below = pitch * records.len() as f64 + 2.0;
+        history.add(rank_axis(&records, pitch));
         history.add(time_axis(
             "time since the first event",
-            length,
+            period.length,
             HISTORY,
-            bottom + 2.0,
+            below,
         ));
-        totals.add(time_axis("total", longest, TOTALS, bottom + 2.0));
+        totals.add(time_axis("total", longest, TOTALS, below));
+        // This makes it reach as high as the other panel's axis, so that the captions are level.
         totals.cover(at(0.0, 0.0), at(0.0, 0.45));
         caption(&mut history, 0.0, "Over time", &[]);
         caption(&mut totals, 0.0, "In all", &[]);
-        let mut legend = Legend::default();
-        let all: f64 = records.iter().flat_map(|it| it.totals()).sum();
-        for activity in Activity::ALL {
-            let seconds: f64 = records
-                .iter()
-                .map(|it| it.totals()[activity as usize])
-                .sum();
-            legend.swatch(
-                activity.colour(),
-                &format!(
-                    "{}, {:.0} %",
-                    activity.name(),
-                    100.0 * seconds / all.max(1e-12)
-                ),
-            );
-        }
-        legend.swatch(PALE, "elsewhere, or not recorded");
-        if records.iter().any(|it| it.events.len() > MOST_EVENTS) {
-            legend.remark("short events are stacked by their share of the time");
-        }
-        if records.iter().any(|it| it.is_cut_short()) {
-            legend.remark("the profile lacks the later events; the totals are whole");
-        }
+
         let heading = heading.and([counted(records.len(), "rank")]);
-        Ok(figure(
-            &heading,
-            flow([history, totals], f64::INFINITY, at(28.0, 0.0)),
-            legend,
-        ))
+        let body = flow([history, totals], f64::INFINITY, at(28.0, 0.0));
+        Ok(figure(&heading, body, legend(&records)))
     }
+
+    /// From the first event's start to the last one's end.
+    fn period(&self) -> Period {
+        let events = self.ranks.iter().flat_map(|record| &record.events);
+        let times = events.flat_map(|&(_, start, end)| [start, end]);
+        let (start, end) = times.minmax().into_option().unwrap_or_default();
+        Period {
+            start,
+            length: (end - start).max(1e-6),
+        }
+    }
+}
+
+fn legend(records: &[&Record]) -> Legend {
+    let mut legend = Legend::default();
+    let all: f64 = records.iter().flat_map(|record| record.totals()).sum();
+    for activity in Activity::ALL {
+        let seconds: f64 = records.iter().map(|record| record.seconds(activity)).sum();
+        let percent = 100.0 * seconds / all.max(1e-12);
+        legend.swatch(
+            activity.colour(),
+            &format!("{}, {percent:.0} %", activity.name()),
+        );
+    }
+    legend.swatch(PALE, "elsewhere, or not recorded");
+    if records
+        .iter()
+        .any(|record| record.events.len() > MOST_EVENTS)
+    {
+        legend.remark("short events are stacked by their share of the time");
+    }
+    if records.iter().any(|record| record.is_cut_short()) {
+        legend.remark("the profile lacks the later events; the totals are whole");
+    }
+    legend
+}
+
+fn rank_axis(records: &[&Record], pitch: f64) -> Drawing {
+    let rows_for_a_label = (15.0 / pitch).ceil() as usize;
+    let mut ticks = Vec::new();
+    for (row, record) in records.iter().enumerate().step_by(rows_for_a_label) {
+        ticks.push((
+            at(-4.0, pitch * (row as f64 + 0.5)),
+            record.rank.to_string(),
+        ));
+    }
+    let axis = Axis {
+        name: "rank",
+        ends: [at(-4.0, 0.0), at(-4.0, pitch * records.len() as f64)],
+        outward: LEFT,
+        ticks,
+    };
+    axis.draw()
 }
 
 /// From 0 to `length` seconds, in a unit that keeps the numbers short.

@@ -22,22 +22,54 @@ struct View {
 /// A solid has nothing to point at, so a plane through it stands in, unless the solid was asked for.
 fn scene<'a>(nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
     let whole = Scene::new(nest, style)?;
-    let mut plane = style.clone();
-    let axes = style.selection.axes_of(&nest.statements)?;
-    if whole.has_points() || style.tiles_only || !style.selection.axes.is_empty() || axes.len() < 3
-    {
+    let mut axes = style.selection.axes_of(&nest.statements)?;
+    let was_asked_for = style.tiles_only || !style.selection.axes.is_empty();
+    if whole.has_points() || was_asked_for || axes.len() < 3 {
         return Ok(whole);
     }
-    let dullest = axes
+    let least_preferred = axes
         .iter()
-        .rposition(|axis| !style.selection.preferred.contains(axis))
-        .unwrap_or(2);
-    plane.selection.axes = axes;
-    plane.selection.axes.remove(dullest);
-    Ok(Scene::new(nest, &plane)
-        .ok()
-        .filter(Scene::has_points)
-        .unwrap_or(whole))
+        .rposition(|axis| !style.selection.preferred.contains(axis));
+    axes.remove(least_preferred.unwrap_or(2));
+    let mut plane_style = style.clone();
+    plane_style.selection.axes = axes;
+    match Scene::new(nest, &plane_style) {
+        Ok(plane) if plane.has_points() => Ok(plane),
+        _ => Ok(whole),
+    }
+}
+
+/// What `report.js` knows of the instances that can be pointed at, and of their neighbours outside
+/// the slice. It names an instance by its position among those.
+fn facts(nest: &Nest, scene: &Scene) -> Value {
+    let mut links = nest.dependences.clone();
+    links.retain(|&[source, sink]| scene.shows(source) || scene.shows(sink));
+    let mut known = (0..nest.instances.len())
+        .filter(|&instance| scene.shows(instance))
+        .collect_vec();
+    known.extend(links.iter().flatten());
+    known.sort();
+    known.dedup();
+    let position = |instance: usize| known.partition_point(|&other| other < instance);
+
+    let mut tilings = Vec::new();
+    for tiling in &nest.tilings {
+        let tiles = known.iter().map(|&instance| tiling.tile(instance));
+        tilings.push(json!({
+            "tiles": tiles.map(|tile| (tile.name(), tile.level)).collect_vec(),
+            "illegal": links.iter().positions(|&link| tiling.is_illegal(link)).collect_vec(),
+        }));
+    }
+    let ranks = nest.placement.as_ref().map(|placement| {
+        let ranks = known.iter().map(|&instance| placement.rank_of[instance]);
+        ranks.map(|rank| rank.to_string()).collect_vec()
+    });
+    json!({
+        "names": known.iter().map(|&instance| nest.name(instance)).collect_vec(),
+        "ranks": ranks,
+        "links": links.iter().map(|link| link.map(position)).collect_vec(),
+        "tilings": tilings,
+    })
 }
 
 impl Explorer {
@@ -48,40 +80,9 @@ impl Explorer {
             levels: tiling.levels(),
             picture: scene.picture_of(heading, &[tiling]),
         };
-        // The facts are about the instances that can be pointed at, and their neighbours outside the slice.
-        let links = nest
-            .dependences
-            .iter()
-            .filter(|ends| ends.iter().any(|end| scene.shows(*end)))
-            .collect_vec();
-        let shown = (0..nest.instances.len()).filter(|instance| scene.shows(*instance));
-        let known = shown
-            .chain(links.iter().copied().flatten().copied())
-            .sorted()
-            .dedup()
-            .collect_vec();
-        let tiling = |tiling: &Tiling| {
-            let tiles = known.iter().map(|instance| tiling.tile(*instance));
-            json!({
-                "tiles": tiles.map(|tile| (tile.name(), tile.level)).collect_vec(),
-                "illegal": links.iter().positions(|ends| tiling.is_illegal(**ends)).collect_vec(),
-            })
-        };
-        let ranks = nest.placement.as_ref().map(|it| {
-            known
-                .iter()
-                .map(|at| it.rank_of[*at].to_string())
-                .collect_vec()
-        });
-        let facts = json!({
-            "names": known.iter().map(|instance| nest.name(*instance)).collect_vec(),
-            "ranks": ranks,
-            "links": links.iter().map(|ends| ends.map(|end| known.partition_point(|other| *other < end))).collect_vec(),
-            "tilings": nest.tilings.iter().map(tiling).collect_vec(),
-        });
         Ok(Explorer {
             views: nest.tilings.iter().map(view).collect(),
-            facts,
+            facts: facts(nest, &scene),
         })
     }
 

@@ -13,7 +13,7 @@ pub struct Report {
     pub name: String,
     pub source: String,
     pub warnings: Vec<String>,
-    pub regions: Vec<Region>,
+    pub regions: Vec<RegionReport>,
     /// The volume matrix of all regions.
     pub messages: Part<Picture>,
     pub code: Part<String>,
@@ -22,7 +22,7 @@ pub struct Report {
 /// A part of the report, or why it is missing.
 pub type Part<T> = std::result::Result<T, String>;
 
-pub struct Region {
+pub struct RegionReport {
     /// Its first and last line in the source.
     pub lines: [usize; 2],
     pub explanation: Explanation,
@@ -97,13 +97,13 @@ impl Report {
     pub fn html(&self) -> Result<String> {
         let regions: Vec<_> = (1..)
             .zip(&self.regions)
-            .map(|(number, it)| it.html(number, self.regions.len() > 1))
+            .map(|(number, region)| region.html(number, self.regions.len() > 1))
             .try_collect()?;
         let lines = self.source.trim_start_matches('\u{feff}').lines();
         let is_in_region = |line: usize| {
             self.regions
                 .iter()
-                .any(|it| (it.lines[0]..=it.lines[1]).contains(&line))
+                .any(|region| (region.lines[0]..=region.lines[1]).contains(&line))
         };
         let page = html! {
             (DOCTYPE)
@@ -170,7 +170,7 @@ fn picture(picture: &Part<Picture>) -> Result<Markup> {
     })
 }
 
-impl Region {
+impl RegionReport {
     fn html(&self, number: usize, is_one_of_several: bool) -> Result<Markup> {
         let ranks =
             html! { (picture(&self.owners)?) (part(&self.exchanges, |all| Ok(exchanges(all)))?) };
@@ -204,39 +204,39 @@ fn table(headings: &[&str], rows: impl Iterator<Item = Markup>) -> Markup {
 
 impl Explanation {
     fn dependences(&self) -> Markup {
-        let statement = |it: &Statement| {
+        let statement_row = |statement: &Statement| {
             html! { tr {
-                td { a href={ "#line-" (it.line) } { (it.name) } }
-                td { code { (it.body) } }
-                td { code { (it.domain) } }
+                td { a href={ "#line-" (statement.line) } { (statement.name) } }
+                td { code { (statement.body) } }
+                td { code { (statement.domain) } }
             } }
         };
-        let dependence = |it: &Dependence| {
+        let dependence_row = |dependence: &Dependence| {
             html! { tr {
-                td { (it.kind) }
-                td { (it.array.as_deref().unwrap_or_default()) }
-                td { code { (it.relation) } }
+                td { (dependence.kind) }
+                td { (dependence.array.as_deref().unwrap_or_default()) }
+                td { code { (dependence.relation) } }
             } }
         };
         html! {
-            (table(&["Statement", "Body", "Instances"], self.statements.iter().map(statement)))
+            (table(&["Statement", "Body", "Instances"], self.statements.iter().map(statement_row)))
             @match self.dependences.as_deref() {
                 None => p { "The dependences are too many to list." },
                 Some([]) => p { "No instance depends on another." },
-                Some(all) => (table(&["Dependence", "On", "Relation"], all.iter().map(dependence))),
+                Some(all) => (table(&["Dependence", "On", "Relation"], all.iter().map(dependence_row))),
             }
         }
     }
 
     fn schedule(&self, picture: Option<String>) -> Markup {
-        let candidate = |it: &Candidate| {
-            let cost = it
+        let candidate_row = |candidate: &Candidate| {
+            let cost = candidate
                 .cost
                 .map_or("isl gave up".to_owned(), |cycles| format!("{cycles:.2e}"));
-            html! { tr.chosen[it.chosen] {
-                td { (it.statements) }
-                td { (it.strategy) }
-                td { (cost) @if it.chosen { ", chosen" } }
+            html! { tr.chosen[candidate.chosen] {
+                td { (candidate.statements) }
+                td { (candidate.strategy) }
+                td { (cost) @if candidate.chosen { ", chosen" } }
             } }
         };
         html! {
@@ -249,7 +249,7 @@ impl Explanation {
                 @for assumption in &self.assumptions { li { "Tested at run time: " (assumption) } }
             }
             @if !self.candidates.is_empty() {
-                (table(&["Statements", "Candidate", "Estimated cycles"], self.candidates.iter().map(candidate)))
+                (table(&["Statements", "Candidate", "Estimated cycles"], self.candidates.iter().map(candidate_row)))
             }
             @if let Some(svg) = picture {
                 p { "With small tiles, that method cuts the loops like this." }
@@ -267,9 +267,9 @@ fn exchanges(all: &[Exchange]) -> Markup {
         } @else {
             p { "Here " code { "r" } " is this rank, " code { "p" } " its peer and " code { "i" } " the element." }
         }
-        @for it in all {
-            h3 { (it.array) ", " (it.when) }
-            @let sides = [("Send", &it.send, &it.send_loops), ("Receive", &it.receive, &it.receive_loops)];
+        @for exchange in all {
+            h3 { (exchange.array) ", " (exchange.when) }
+            @let sides = [("Send", &exchange.send, &exchange.send_loops), ("Receive", &exchange.receive, &exchange.receive_loops)];
             @for (verb, set, loops) in sides {
                 pre.set { (set) }
                 details { summary { "The loops of " (verb) } pre { (loops) } }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use itertools::Itertools;
 use plotters::style::RGBColor;
 
 use super::Colouring;
@@ -17,7 +16,7 @@ pub struct Colours<'a> {
     colouring: Colouring,
     scale: Scale,
     /// For colouring by tile: a tile keeps its colour when it is repaired.
-    of_id: BTreeMap<&'a [i64], usize>,
+    colour_of_tile: BTreeMap<&'a [i64], usize>,
 }
 
 impl<'a> Colours<'a> {
@@ -46,8 +45,8 @@ impl<'a> Colours<'a> {
                 ));
             }
         };
-        let of_id = if colouring == Colouring::Tile {
-            tell_apart(nest, cells)
+        let colour_of_tile = if colouring == Colouring::Tile {
+            colour_tiles(nest, cells)
         } else {
             BTreeMap::new()
         };
@@ -55,42 +54,39 @@ impl<'a> Colours<'a> {
             nest,
             colouring,
             scale,
-            of_id,
+            colour_of_tile,
         })
     }
 
     pub fn of(&self, tiling: &Tiling, instance: usize) -> RGBColor {
+        let tile = tiling.tile(instance);
         match (self.colouring, &self.nest.placement) {
             (Colouring::Statement, _) => self.scale.colour(self.nest.instances[instance].statement),
-            (Colouring::Level, _) => tiling
-                .tile(instance)
-                .level
-                .map_or(PALE, |level| self.scale.colour(level)),
+            (Colouring::Level, _) => tile.level.map_or(PALE, |level| self.scale.colour(level)),
             (Colouring::Rank, Some(placement)) => self.scale.of_rank(placement.rank_of[instance]),
-            _ => self.scale.colour(
-                self.of_id
-                    .get(&tiling.tile(instance).id[..])
-                    .copied()
-                    .unwrap_or(0),
-            ),
+            _ => {
+                // A tile without neighbours has no entry.
+                let number = self.colour_of_tile.get(&tile.id[..]).unwrap_or(&0);
+                self.scale.colour(*number)
+            }
         }
     }
 
     pub fn explain(&self, legend: &mut Legend, tilings: &[&Tiling]) {
         match (self.colouring, &self.nest.placement) {
             (Colouring::Statement, _) => {
-                let statements = self.nest.statements.iter().enumerate();
-                statements
-                    .for_each(|(number, it)| legend.swatch(self.scale.colour(number), &it.name));
+                for (number, statement) in self.nest.statements.iter().enumerate() {
+                    legend.swatch(self.scale.colour(number), &statement.name);
+                }
             }
             (Colouring::Level, _) => {
-                self.scale.explain(legend, "level");
+                legend.scale(self.scale, "level");
                 if tilings.iter().any(|tiling| tiling.levels().is_none()) {
                     legend.swatch(PALE, "no level: the tiles form a cycle");
                 }
             }
             (Colouring::Rank, Some(placement)) => {
-                self.scale.explain(legend, "rank");
+                legend.scale(self.scale, "rank");
                 if placement.rank_of.contains(&Rank::Several) {
                     legend.swatch(RULE, "several ranks");
                 }
@@ -100,52 +96,58 @@ impl<'a> Colours<'a> {
     }
 }
 
-/// A colour for each tile that its neighbours do not have, as far as the colours go.
-fn tell_apart<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a [i64], usize> {
-    let mut neighbours = BTreeMap::<&[i64], BTreeSet<&[i64]>>::new();
-    let mut touching = vec![BTreeSet::new(); nest.tilings.len()];
-    for ([floor, row, column], instance) in cells {
-        let near = [[0, 0, 1], [0, 1, 0], [0, 1, 1], [0, 1, -1], [1, 0, 0]];
-        let near = near
-            .iter()
-            .filter_map(|[up, back, right]| cells.get(&[floor + up, row + back, column + right]));
-        for other in near {
-            for (tiling, touching) in nest.tilings.iter().zip(&mut touching) {
-                let pair = [tiling.tile_of[*instance], tiling.tile_of[*other]];
-                if pair[0] != pair[1] {
-                    touching.insert(pair);
+/// The colours from this one on are close to that of an illegal arrow.
+const FIRST_REDDISH: usize = 6;
+
+/// A colour for each tile that its neighbours do not have, as far as the colours go. This is greedy
+/// graph colouring, which takes the least used of the colours that are free.
+fn colour_tiles<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a [i64], usize> {
+    let neighbours = neighbouring_tiles(nest, cells);
+    let has_many_tiles = neighbours.len() > AREAS.len();
+    let mut colour_of = BTreeMap::<&[i64], usize>::new();
+    let mut uses = [0; AREAS.len()];
+    for (&id, others) in &neighbours {
+        let mut clashes = [0; AREAS.len()];
+        for &colour in others.iter().filter_map(|other| colour_of.get(other)) {
+            clashes[colour] += 1;
+        }
+        let badness = |&colour: &usize| {
+            let is_last_resort = has_many_tiles && colour >= FIRST_REDDISH;
+            (clashes[colour], is_last_resort, uses[colour])
+        };
+        let colour = (0..AREAS.len()).min_by_key(badness).unwrap_or(0);
+        uses[colour] += 1;
+        colour_of.insert(id, colour);
+    }
+    colour_of
+}
+
+/// For each tile's id, those of the tiles that touch it in some tiling.
+fn neighbouring_tiles<'a>(
+    nest: &'a Nest,
+    cells: &HashMap<Cell, usize>,
+) -> BTreeMap<&'a [i64], BTreeSet<&'a [i64]>> {
+    // Of two opposite directions only one is needed.
+    const DIRECTIONS: [Cell; 5] = [[0, 0, 1], [0, 1, 0], [0, 1, 1], [0, 1, -1], [1, 0, 0]];
+    let mut touching = BTreeSet::new();
+    for ([floor, row, column], &instance) in cells {
+        for [up, back, right] in DIRECTIONS {
+            let Some(&other) = cells.get(&[floor + up, row + back, column + right]) else {
+                continue;
+            };
+            for (number, tiling) in nest.tilings.iter().enumerate() {
+                if tiling.tile_of[instance] != tiling.tile_of[other] {
+                    touching.insert((number, tiling.tile_of[instance], tiling.tile_of[other]));
                 }
             }
         }
     }
-    for (tiling, touching) in nest.tilings.iter().zip(touching) {
-        for [first, second] in touching
-            .into_iter()
-            .map(|pair| pair.map(|tile| &tiling.tiles[tile].id[..]))
-        {
-            neighbours.entry(first).or_default().insert(second);
-            neighbours.entry(second).or_default().insert(first);
-        }
+    let mut neighbours = BTreeMap::<&[i64], BTreeSet<&[i64]>>::new();
+    for (tiling, first, second) in touching {
+        let first = &nest.tilings[tiling].tiles[first].id;
+        let second = &nest.tilings[tiling].tiles[second].id;
+        neighbours.entry(first).or_default().insert(second);
+        neighbours.entry(second).or_default().insert(first);
     }
-    let mut colours = BTreeMap::new();
-    let mut uses = [0; AREAS.len()];
-    for (id, others) in &neighbours {
-        let taken = others
-            .iter()
-            .filter_map(|other| colours.get(other))
-            .copied()
-            .counts();
-        // While there are many tiles, the two colours nearest to the warning's are the last resort.
-        let badness = |colour: &usize| {
-            (
-                taken.get(colour).copied(),
-                *colour >= 6 && neighbours.len() > AREAS.len(),
-                uses[*colour],
-            )
-        };
-        let colour = (0..AREAS.len()).min_by_key(badness).unwrap_or(0);
-        uses[colour] += 1;
-        colours.insert(*id, colour);
-    }
-    colours
+    neighbours
 }

@@ -1,145 +1,31 @@
 //! A cell of its own for each instance: a floor, a row and a column.
 //!
-//! Iterators of one name share an axis. A statement outside a loop stands in the margin of that loop's
-//! axis. Along the outermost axis, separate nests follow each other, and each iteration has a *lane*
-//! for each statement that would cover an earlier one.
+//! Iterators of one name share an axis. A statement outside a loop stands in the *margin* of that
+//! loop's axis. Along the outermost axis, separate nests follow each other, and each iteration has a
+//! *lane* for each statement that would cover an earlier one:
+//!
+//! ```text
+//! for t                 t = 1   . C C C      A stands in the margin of i.
+//!   A                           A B B B      C would cover B, so it gets a lane of its own.
+//!   for i: B            t = 0   . C C C
+//!   for i: C                    A B B B
+//! ```
 
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
+use super::selection::{AxisIterators, Selection};
 use crate::figure::round_values;
-use crate::nest::{Instance, Nest, Statement};
+use crate::nest::Nest;
 use crate::{Error, Result};
 
 /// Floor, row and column.
 pub type Cell = [i64; 3];
-
-/// The part of a nest to draw. What is left open is chosen.
-#[derive(Debug, Clone, Default)]
-pub struct Selection {
-    /// Up to three iterators. The last runs across.
-    pub axes: Vec<String>,
-    /// Values for other iterators.
-    pub slice: Vec<(String, i64)>,
-    /// The iterators that make the best axes, where a nest has more than three.
-    pub preferred: Vec<String>,
-}
-
-impl Selection {
-    /// The axes that were asked for, or else up to three loops of the deepest statement that are not
-    /// sliced: preferred ones first, then outer ones.
-    pub fn axes_of(&self, statements: &[Statement]) -> Result<Vec<String>> {
-        let known = statements
-            .iter()
-            .flat_map(|it| &it.iterators)
-            .unique()
-            .collect_vec();
-        let named = self
-            .axes
-            .iter()
-            .chain(self.slice.iter().map(|(name, _)| name))
-            .collect_vec();
-        if let Some(name) = named.iter().find(|name| !known.contains(name)) {
-            let hint = if known.is_empty() {
-                "none".to_owned()
-            } else {
-                known.iter().join(", ")
-            };
-            return Err(Error::refused(
-                format!("there is no iterator named `{name}`"),
-                format!("there are {hint}"),
-            ));
-        } else if let Some(name) = named.iter().duplicates().next() {
-            let hint = "name each iterator once, in --axes or in --slice";
-            return Err(Error::refused(format!("`{name}` is named twice"), hint));
-        } else if self.axes.len() > 3 {
-            return Err(Error::refused(
-                "a picture has at most 3 axes",
-                "fix the other iterators with --slice",
-            ));
-        } else if !self.axes.is_empty() {
-            return Ok(self.axes.clone());
-        }
-        let free = |it: &Statement| {
-            it.iterators
-                .iter()
-                .filter(|name| !named.contains(name))
-                .cloned()
-                .collect_vec()
-        };
-        let deepest = statements
-            .iter()
-            .rev()
-            .map(free)
-            .max_by_key(Vec::len)
-            .unwrap_or_default();
-        let best = deepest
-            .into_iter()
-            .enumerate()
-            .sorted_by_key(|(_, name)| !self.preferred.contains(name))
-            .take(3);
-        Ok(best.sorted().map(|(_, name)| name).collect())
-    }
-
-    /// For each axis, the statement's iterator along it: the one of that name, or else a spare one
-    /// that is never in a nest with it.
-    fn along(
-        &self,
-        statement: &Statement,
-        axes: &[String],
-        all: &[Statement],
-    ) -> Vec<Option<usize>> {
-        // A shallow nest with names of its own lies along the inner axes.
-        let own = all
-            .iter()
-            .filter(|it| it.group == statement.group)
-            .collect_vec();
-        let is_apart = own
-            .iter()
-            .all(|it| !it.iterators.iter().any(|name| axes.contains(name)));
-        let depth = own
-            .iter()
-            .map(|it| it.iterators.len())
-            .max()
-            .filter(|_| is_apart)
-            .unwrap_or(axes.len());
-        let mut found: Vec<Option<usize>> = vec![None; axes.len().saturating_sub(depth)];
-        for axis in &axes[found.len()..] {
-            let is_spare = |name: &String| {
-                !axes.contains(name)
-                    && !self.slice.iter().any(|(sliced, _)| sliced == name)
-                    && !all
-                        .iter()
-                        .any(|it| it.iterators.contains(name) && it.iterators.contains(axis))
-            };
-            let spare = statement
-                .iterators
-                .iter()
-                .positions(is_spare)
-                .find(|it| !found.contains(&Some(*it)));
-            found.push(
-                statement
-                    .iterators
-                    .iter()
-                    .position(|name| name == axis)
-                    .or(spare),
-            );
-        }
-        found
-    }
-}
-
-/// The values `first`, `first + step`, .. of an iterator, and the margins around them.
-#[derive(Debug, Clone, Default)]
-struct Span {
-    start: i64,
-    first: i64,
-    step: i64,
-    count: i64,
-    margins: [bool; 2],
-    lanes: i64,
-}
+/// The positions of those three in a cell.
+pub const FLOORS: usize = 0;
+pub const ROWS: usize = 1;
+pub const COLUMNS: usize = 2;
 
 /// Where an instance stands along an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -149,43 +35,69 @@ enum Position {
     After,
 }
 
-impl Span {
-    fn around(positions: impl Iterator<Item = Position>, skips_gaps: bool) -> Span {
-        let mut margins = [false; 2];
-        let mut known = None;
+/// The part of an axis that holds the values `first`, `first + step`, .. and the margins around them.
+#[derive(Debug, Clone)]
+struct Stretch {
+    /// Its first cell.
+    start: i64,
+    first: i64,
+    step: i64,
+    count: i64,
+    has_margin_before: bool,
+    has_margin_after: bool,
+    /// The cells for each value and each margin.
+    lanes: i64,
+}
+
+impl Stretch {
+    /// The shortest one that has all `positions`. With `skips_gaps`, the values 0, 4, 8 are adjacent.
+    fn around(positions: impl Iterator<Item = Position>, skips_gaps: bool) -> Stretch {
+        let mut has_margin_before = false;
+        let mut has_margin_after = false;
+        let mut range = None;
+        let mut spacing = 0;
         for position in positions {
             match position {
+                Position::Before => has_margin_before = true,
+                Position::After => has_margin_after = true,
                 Position::At(value) => {
-                    let (least, most, step) = known.unwrap_or((value, value, 0));
-                    known = Some((value.min(least), value.max(most), gcd(step, value - least)));
+                    let (least, most) = range.unwrap_or((value, value));
+                    spacing = gcd(spacing, value - least);
+                    range = Some((value.min(least), value.max(most)));
                 }
-                margin => margins[usize::from(margin == Position::After)] = true,
             }
         }
-        let (first, last, step) = known.unwrap_or((0, -1, 1));
-        let step = if skips_gaps { step.max(1) } else { 1 };
-        Span {
+        let (first, last) = range.unwrap_or((0, -1));
+        let step = if skips_gaps { spacing.max(1) } else { 1 };
+        Stretch {
             start: 0,
             first,
             step,
             count: (last - first) / step + 1,
-            margins,
+            has_margin_before,
+            has_margin_after,
             lanes: 1,
         }
     }
 
+    fn value(&self, index: i64) -> i64 {
+        self.first + index * self.step
+    }
+
     /// The cell of the position's first lane.
     fn cell(&self, position: Position) -> i64 {
+        let margin = i64::from(self.has_margin_before);
         let slot = match position {
             Position::Before => 0,
-            Position::At(value) => i64::from(self.margins[0]) + (value - self.first) / self.step,
-            Position::After => i64::from(self.margins[0]) + self.count,
+            Position::At(value) => margin + (value - self.first) / self.step,
+            Position::After => margin + self.count,
         };
         self.start + slot * self.lanes
     }
 
+    /// The cell after its last.
     fn end(&self) -> i64 {
-        self.cell(Position::After) + i64::from(self.margins[1]) * self.lanes
+        self.cell(Position::After) + i64::from(self.has_margin_after) * self.lanes
     }
 }
 
@@ -197,58 +109,71 @@ pub fn gcd(first: i64, second: i64) -> i64 {
     }
 }
 
+/// The iterator's values along one axis of the lattice.
 #[derive(Debug, Clone, Default)]
 pub struct Ruler {
     /// Empty for an axis that the nest lacks.
     pub name: String,
-    spans: Vec<Span>,
+    /// One for each nest along the outermost axis, and otherwise one.
+    stretches: Vec<Stretch>,
 }
 
 impl Ruler {
     pub fn length(&self) -> i64 {
-        self.spans.last().map_or(1, Span::end).max(1)
+        self.stretches.last().map_or(1, Stretch::end).max(1)
     }
 
-    /// Whether statements take turns along it.
+    /// Whether several statements or nests follow each other along it.
     pub fn has_lanes(&self) -> bool {
-        self.spans.len() > 1 || self.spans.iter().any(|span| span.lanes > 1)
+        self.stretches.len() > 1 || self.stretches.iter().any(|stretch| stretch.lanes > 1)
     }
 
     /// The longest of its values, as text.
     pub fn widest(&self) -> String {
-        let ends = self
-            .spans
+        self.stretches
             .iter()
-            .flat_map(|it| [it.first, it.first + (it.count - 1) * it.step]);
-        ends.map(|value| value.to_string())
+            .flat_map(|stretch| [stretch.first, stretch.value(stretch.count - 1)])
+            .map(|value| value.to_string())
             .max_by_key(String::len)
             .unwrap_or_default()
     }
 
-    /// Round values at least `room` cells apart, each in the middle of its lanes.
+    /// Round values at least `room` cells apart, each after the cell in the middle of its lanes.
     pub fn ticks(&self, room: f64) -> Vec<(f64, i64)> {
         let mut ticks = Vec::new();
-        for span in self.spans.iter().filter(|span| span.count > 0) {
-            let most = ((span.count * span.lanes) as f64 / room) as usize;
-            let values = match span.step {
-                1 => round_values(span.first, span.first + span.count - 1, most),
-                step => round_values(0, span.count - 1, most)
-                    .iter()
-                    .map(|slot| span.first + slot * step)
-                    .collect(),
+        for stretch in self.stretches.iter().filter(|stretch| stretch.count > 0) {
+            let most = ((stretch.count * stretch.lanes) as f64 / room) as usize;
+            let values = if stretch.step == 1 {
+                round_values(stretch.first, stretch.value(stretch.count - 1), most)
+            } else {
+                let indices = round_values(0, stretch.count - 1, most);
+                indices
+                    .into_iter()
+                    .map(|index| stretch.value(index))
+                    .collect()
             };
-            let middle =
-                |value| span.cell(Position::At(value)) as f64 + (span.lanes - 1) as f64 / 2.0;
-            ticks.extend(values.into_iter().map(|value| (middle(value), value)));
+            for value in values {
+                let first_lane = stretch.cell(Position::At(value)) as f64;
+                ticks.push((first_lane + (stretch.lanes - 1) as f64 / 2.0, value));
+            }
         }
         ticks
     }
 }
 
+/// An instance with its cell.
+#[derive(Debug, Clone, Copy)]
+pub struct Placed {
+    pub instance: usize,
+    pub statement: usize,
+    pub cell: Cell,
+}
+
 #[derive(Debug, Clone)]
 pub struct Lattice {
-    /// The instances in the slice, each with its cell.
-    pub cells: Vec<(usize, Cell)>,
+    /// The instances in the slice, statement by statement.
+    pub placed: Vec<Placed>,
+    /// For the floors, the rows and the columns.
     pub rulers: [Ruler; 3],
     /// The value of each iterator that is no axis.
     pub slice: Vec<(String, i64)>,
@@ -257,180 +182,155 @@ pub struct Lattice {
 impl Lattice {
     pub fn new(nest: &Nest, selection: &Selection) -> Result<Lattice> {
         let axes = selection.axes_of(&nest.statements)?;
-        let along = nest
-            .statements
-            .iter()
-            .map(|it| selection.along(it, &axes, &nest.statements))
-            .collect_vec();
-        let (shown, slice) = sliced(nest, selection, &along)?;
-        if shown
-            .iter()
-            .flat_map(|it| &nest.instances[*it].coordinates)
-            .any(|value| value.unsigned_abs() >= 1 << 48)
-        {
-            return Err(Error::refused(
-                "a coordinate is too large to draw",
-                "keep all below 2^48",
-            ));
+        let mut on_axes = Vec::new();
+        for statement in &nest.statements {
+            // A nest with fewer than three axes lacks the floors first, and then the rows.
+            let mut iterators = vec![None; 3 - axes.len()];
+            iterators.extend(selection.axis_iterators(statement, &axes, &nest.statements));
+            on_axes.push(iterators);
         }
-        // A line of instances has its statements in rows, so the outermost axis is never the columns.
-        let outermost = usize::from(axes.len() < 3);
-        let first_axis = 3 - axes.len();
-        let position = |instance: usize, ruler: usize| {
-            let Instance {
-                statement,
-                coordinates,
-            } = &nest.instances[instance];
-            let Some(axis) = ruler.checked_sub(first_axis) else {
-                return Position::Before;
-            };
-            let is_in_group =
-                |other: &usize| nest.statements[*other].group == nest.statements[*statement].group;
-            match along[*statement][axis] {
-                Some(iterator) => Position::At(coordinates[iterator]),
-                None if (0..*statement)
-                    .filter(is_in_group)
-                    .any(|it| along[it][axis].is_some()) =>
-                {
-                    Position::After
-                }
-                None => Position::Before,
-            }
+        let slice = selection.slice_of(nest, &on_axes)?;
+        let projection = Projection { nest, on_axes };
+        let mut lattice = Lattice {
+            placed: unplaced(nest, &slice.instances)?,
+            rulers: [FLOORS, ROWS, COLUMNS].map(|axis| Ruler {
+                name: projection.axis_name(axis),
+                stretches: Vec::new(),
+            }),
+            slice: slice.values,
         };
-        let skips_gaps = !nest.tilings.is_empty();
-        let mut rulers: [Ruler; 3] = Default::default();
-        for (axis, ruler) in rulers[first_axis..].iter_mut().enumerate() {
-            let names = nest
-                .statements
-                .iter()
-                .zip(&along)
-                .filter_map(|(it, along)| it.iterators.get(along[axis]?));
-            ruler.name = names.unique().join(", ");
+        // A line of instances has its statements in rows, so the outermost axis is never the columns.
+        let outermost = if axes.len() == 3 { FLOORS } else { ROWS };
+        for inner in outermost + 1..=COLUMNS {
+            lattice.place_along_inner(inner, &projection);
         }
-        let mut cells = shown
-            .iter()
-            .map(|instance| (*instance, [0; 3]))
-            .collect_vec();
-        for inner in outermost + 1..3 {
-            let span = Span::around(shown.iter().map(|it| position(*it, inner)), skips_gaps);
-            cells
-                .iter_mut()
-                .for_each(|(instance, cell)| cell[inner] = span.cell(position(*instance, inner)));
-            rulers[inner].spans.push(span);
+        let gap_between_nests = if axes.len() == 2 { 1 } else { 0 };
+        lattice.place_along_outermost(outermost, gap_between_nests, &projection);
+        Ok(lattice)
+    }
+
+    fn place_along_inner(&mut self, axis: usize, projection: &Projection) {
+        let stretch = projection.stretch(&self.placed, axis);
+        for placed in &mut self.placed {
+            placed.cell[axis] = stretch.cell(projection.position(placed, axis));
         }
-        let statement = |instance: usize| nest.instances[instance].statement;
-        let group = |instance: usize| nest.statements[statement(instance)].group;
-        cells.sort_by_key(|(instance, _)| (group(*instance), statement(*instance)));
-        for members in cells.chunk_by_mut(|first, second| group(first.0) == group(second.0)) {
-            let mut span = Span::around(
-                members.iter().map(|(it, _)| position(*it, outermost)),
-                skips_gaps,
-            );
-            let gap = i64::from(axes.len() == 2);
-            span.start = rulers[outermost]
-                .spans
-                .last()
-                .map_or(0, |last| last.end() + gap);
-            let mut taken = HashSet::new();
-            let mut lanes = BTreeMap::new();
-            for own in members.chunk_by(|first, second| statement(first.0) == statement(second.0)) {
-                let spots = || {
-                    own.iter()
-                        .map(|(instance, cell)| (position(*instance, outermost), *cell))
-                };
-                if spots().any(|spot| taken.contains(&spot)) {
-                    span.lanes += 1;
-                    taken.clear();
-                }
-                taken.extend(spots().take(if own.len() == members.len() {
-                    0
-                } else {
-                    own.len()
-                }));
-                lanes.insert(statement(own[0].0), span.lanes - 1);
+        self.rulers[axis].stretches.push(stretch);
+    }
+
+    /// Gives each nest a stretch of its own. The inner coordinates must be known already.
+    fn place_along_outermost(&mut self, axis: usize, gap: i64, projection: &Projection) {
+        let group = |placed: &Placed| projection.nest.statements[placed.statement].group;
+        self.placed
+            .sort_by_key(|placed| (group(placed), placed.statement));
+        let mut start = 0;
+        for members in self
+            .placed
+            .chunk_by_mut(|first, second| group(first) == group(second))
+        {
+            let lane_of = projection.lanes(members, axis);
+            let mut stretch = projection.stretch(members, axis);
+            stretch.start = start;
+            stretch.lanes = lane_of.values().max().map_or(1, |last| last + 1);
+            for placed in members {
+                let first_lane = stretch.cell(projection.position(placed, axis));
+                placed.cell[axis] = first_lane + lane_of[&placed.statement];
             }
-            for (instance, cell) in members {
-                cell[outermost] =
-                    span.cell(position(*instance, outermost)) + lanes[&statement(*instance)];
-            }
-            rulers[outermost].spans.push(span);
+            start = stretch.end() + gap;
+            self.rulers[axis].stretches.push(stretch);
         }
-        Ok(Lattice {
-            cells,
-            rulers,
-            slice,
-        })
     }
 
     pub fn size(&self) -> Cell {
-        [0, 1, 2].map(|axis| self.rulers[axis].length())
+        self.rulers.each_ref().map(Ruler::length)
     }
 
     pub fn has_floors(&self) -> bool {
-        !self.rulers[0].name.is_empty()
+        !self.rulers[FLOORS].name.is_empty()
     }
 }
 
-type Slice = Vec<(String, i64)>;
-
-/// The instances that are drawn, and the slice that they lie in. An iterator that is neither an
-/// axis nor sliced takes the value at which there are most instances.
-fn sliced(
-    nest: &Nest,
-    selection: &Selection,
-    along: &[Vec<Option<usize>>],
-) -> Result<(Vec<usize>, Slice)> {
-    let hidden = nest.statements.iter().zip(along).map(|(statement, along)| {
-        statement
-            .iterators
+/// The instances, all in the cell at the origin.
+fn unplaced(nest: &Nest, instances: &[usize]) -> Result<Vec<Placed>> {
+    let mut placed = Vec::new();
+    for &instance in instances {
+        let coordinates = &nest.instances[instance].coordinates;
+        if coordinates
             .iter()
-            .enumerate()
-            .filter(|(position, _)| !along.contains(&Some(*position)))
-            .collect_vec()
-    });
-    let hidden = hidden.collect_vec();
-    let mut slice = Vec::new();
-    let mut shown = (0..nest.instances.len()).collect_vec();
-    let given = selection.slice.iter().map(|(name, _)| name);
-    for name in given
-        .chain(hidden.iter().flatten().map(|(_, name)| *name))
-        .unique()
-    {
-        let value_of = |instance: &usize| {
-            let Instance {
-                statement,
-                coordinates,
-            } = &nest.instances[*instance];
-            hidden[*statement]
-                .iter()
-                .find(|(_, own)| *own == name)
-                .map(|(position, _)| coordinates[*position])
-        };
-        let counts = shown.iter().filter_map(value_of).counts();
-        let fullest = counts
-            .iter()
-            .max_by_key(|(value, count)| (**count, -**value))
-            .map(|(value, _)| *value);
-        let given = selection
-            .slice
-            .iter()
-            .find(|(given, _)| given == name)
-            .map(|(_, value)| *value);
-        let Some(value) = given.or(fullest) else {
-            continue;
-        };
-        if !counts.contains_key(&value) {
-            let range = counts.keys().minmax().into_option();
-            let hint = range
-                .map(|(least, most)| format!("at these sizes {name} runs from {least} to {most}"));
-            let hint = hint.unwrap_or_else(|| "give larger sizes with --param".to_owned());
-            return Err(Error::refused(
-                format!("no instance has {name} = {value}"),
-                hint,
-            ));
+            .any(|value| value.unsigned_abs() >= 1 << 48)
+        {
+            let message = "a coordinate is too large to draw";
+            return Err(Error::refused(message, "keep all below 2^48"));
         }
-        shown.retain(|instance| value_of(instance).is_none_or(|own| own == value));
-        slice.push((name.clone(), value));
+        placed.push(Placed {
+            instance,
+            statement: nest.instances[instance].statement,
+            cell: [0; 3],
+        });
     }
-    Ok((shown, slice))
+    Ok(placed)
+}
+
+/// How a nest's iterators lie on the three axes.
+struct Projection<'a> {
+    nest: &'a Nest,
+    /// For each statement.
+    on_axes: Vec<AxisIterators>,
+}
+
+impl Projection<'_> {
+    /// The names of all iterators that run along an axis.
+    fn axis_name(&self, axis: usize) -> String {
+        let statements = self.nest.statements.iter().zip(&self.on_axes);
+        statements
+            .filter_map(|(statement, on_axes)| statement.iterators.get(on_axes[axis]?))
+            .unique()
+            .join(", ")
+    }
+
+    fn position(&self, placed: &Placed, axis: usize) -> Position {
+        if let Some(iterator) = self.on_axes[placed.statement][axis] {
+            return Position::At(self.nest.instances[placed.instance].coordinates[iterator]);
+        }
+        let statements = &self.nest.statements;
+        let follows_loop = (0..placed.statement).any(|earlier| {
+            statements[earlier].group == statements[placed.statement].group
+                && self.on_axes[earlier][axis].is_some()
+        });
+        if follows_loop {
+            Position::After
+        } else {
+            Position::Before
+        }
+    }
+
+    fn stretch(&self, members: &[Placed], axis: usize) -> Stretch {
+        // In a picture of a bare set, the gaps are what the reader wants to see.
+        let skips_gaps = !self.nest.tilings.is_empty();
+        let positions = members.iter().map(|placed| self.position(placed, axis));
+        Stretch::around(positions, skips_gaps)
+    }
+
+    /// The lane of each statement of one nest. It shares the last lane unless it would cover
+    /// an instance there.
+    fn lanes(&self, members: &[Placed], axis: usize) -> BTreeMap<usize, i64> {
+        let spot = |placed: &Placed| (self.position(placed, axis), placed.cell);
+        let mut lane_of = BTreeMap::new();
+        let mut lane = 0;
+        let mut taken = HashSet::new();
+        let mut statements = members
+            .chunk_by(|first, second| first.statement == second.statement)
+            .peekable();
+        while let Some(instances) = statements.next() {
+            if instances.iter().any(|placed| taken.contains(&spot(placed))) {
+                lane += 1;
+                taken.clear();
+            }
+            lane_of.insert(instances[0].statement, lane);
+            // Nothing can cover the last statement, and it may have millions of instances.
+            if statements.peek().is_some() {
+                taken.extend(instances.iter().map(spot));
+            }
+        }
+        lane_of
+    }
 }

@@ -1,4 +1,7 @@
 //! The visible surface of a solid of cells, with lines where tiles meet.
+//!
+//! Each cell is a cube. Its top, front and right are drawn unless another cell covers them, and the
+//! cubes are painted from back to front.
 
 use std::collections::HashMap;
 
@@ -10,15 +13,20 @@ use super::stage::Stage;
 use crate::drawing::Drawing;
 use crate::palette::{INK, PAPER, mix};
 
-/// A tile and a colour.
-type Look = (usize, RGBColor);
+/// The tile of an instance, and its colour.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Look {
+    pub tile: usize,
+    pub colour: RGBColor,
+}
 
 struct Face {
     axis: usize,
     /// The way out of the cell along the axis.
     way: i64,
     /// What is mixed into its colour, and how much of that.
-    light: (RGBColor, f64),
+    light: RGBColor,
+    light_share: f64,
 }
 
 /// The top, the front and the right of a cell.
@@ -26,17 +34,20 @@ const FACES: [Face; 3] = [
     Face {
         axis: 0,
         way: 1,
-        light: (PAPER, 0.35),
+        light: PAPER,
+        light_share: 0.35,
     },
     Face {
         axis: 1,
         way: -1,
-        light: (PAPER, 0.0),
+        light: PAPER,
+        light_share: 0.0,
     },
     Face {
         axis: 2,
         way: 1,
-        light: (INK, 0.16),
+        light: INK,
+        light_share: 0.16,
     },
 ];
 
@@ -60,16 +71,13 @@ pub fn surface(
     // From the back, the bottom and the left, so that what is nearer covers the rest.
     let exposed = exposed.sorted_by_key(|([floor, row, column], _)| (-row, *floor, *column));
     let mut solid = Drawing::named("solid");
-    for (tile, run) in &exposed
-        .map(|(cell, instance)| (*cell, look(*instance)))
-        .chunk_by(|(_, (tile, _))| *tile)
-    {
+    let exposed = exposed.map(|(&cell, &instance)| (cell, look(instance)));
+    for (tile, run) in &exposed.chunk_by(|(_, look)| look.tile) {
         let mut faces = group(tile);
-        for (cell, own) in run {
-            FACES
-                .iter()
-                .filter(|face| surface.is_open(cell, face))
-                .for_each(|face| surface.face(&mut faces, cell, own, face));
+        for (cell, look) in run {
+            for face in FACES.iter().filter(|face| surface.is_open(cell, face)) {
+                surface.draw_face(&mut faces, cell, look, face);
+            }
         }
         solid.add(faces);
     }
@@ -87,42 +95,44 @@ impl Surface<'_> {
         !self.cells.contains_key(&shifted(cell, face.axis, face.way))
     }
 
-    fn face(&self, drawing: &mut Drawing, cell: Cell, (tile, colour): Look, face: &Face) {
+    /// The look of a cell, if there is one and its `face` is visible.
+    fn visible_look(&self, cell: Cell, face: &Face) -> Option<Look> {
+        let &instance = self.cells.get(&cell)?;
+        self.is_open(cell, face).then(|| (self.look)(instance))
+    }
+
+    fn draw_face(&self, drawing: &mut Drawing, cell: Cell, look: Look, face: &Face) {
+        // The two axes within the face, and its four sides in order, each as an axis and a way.
         let first = (face.axis + 1) % 3;
         let second = (face.axis + 2) % 3;
         let sides = [(first, -1), (second, -1), (first, 1), (second, 1)];
-        let beside = sides.map(|(along, distance)| {
-            let other = shifted(cell, along, distance);
-            self.cells
-                .get(&other)
-                .filter(|_| self.is_open(other, face))
-                .map(|instance| (self.look)(*instance))
-        });
-        // A face overlaps those that continue it, or the page would show between them.
-        let reach = |side: usize| {
-            let overlap = (0.5 / self.stage.steps[sides[side].0].length()).min(0.5);
-            sides[side].1 as f64
-                * (0.5
-                    + if beside[side] == Some((tile, colour)) {
-                        overlap
-                    } else {
-                        0.0
-                    })
+        let neighbours = sides.map(|(axis, way)| self.visible_look(shifted(cell, axis, way), face));
+        let offset_of = |side: usize| {
+            let (axis, way) = sides[side];
+            let mut reach = 0.5;
+            // A face overlaps those that continue it, or the page would show between them.
+            if neighbours[side] == Some(look) {
+                reach += (0.5 / self.stage.steps[axis].length()).min(0.5);
+            }
+            way as f64 * reach
         };
-        let corners = [(0, 3), (0, 1), (2, 1), (2, 3)].map(|(side, other)| {
+        // Each corner is where two sides meet. Side `k` runs from corner `k` to the next.
+        let corners = [(0, 3), (0, 1), (2, 1), (2, 3)].map(|(first_side, second_side)| {
             let mut position = cell.map(|coordinate| coordinate as f64);
             position[face.axis] += 0.5 * face.way as f64;
-            position[first] += reach(side);
-            position[second] += reach(other);
+            position[first] += offset_of(first_side);
+            position[second] += offset_of(second_side);
             self.stage.at(position)
         });
-        drawing.area(corners.to_vec(), mix(colour, face.light.0, face.light.1));
-        for side in (0..4).filter(|side| beside[*side].is_none_or(|(other, _)| other != tile)) {
-            drawing.line(
-                vec![corners[side], corners[(side + 1) % 4]],
-                mix(colour, INK, 0.7),
-                0.9,
-            );
+        drawing.area(
+            corners.to_vec(),
+            mix(look.colour, face.light, face.light_share),
+        );
+        for (side, neighbour) in neighbours.iter().enumerate() {
+            if neighbour.is_none_or(|neighbour| neighbour.tile != look.tile) {
+                let edge = vec![corners[side], corners[(side + 1) % 4]];
+                drawing.line(edge, mix(look.colour, INK, 0.7), 0.9);
+            }
         }
     }
 }

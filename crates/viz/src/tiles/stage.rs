@@ -1,8 +1,6 @@
 //! Where the cells of a lattice lie on the page, and the axes around them.
 
-use itertools::Itertools;
-
-use super::lattice::{Cell, Lattice};
+use super::lattice::{Cell, FLOORS, Lattice, ROWS, Ruler};
 use crate::drawing::{Drawing, Point, at, text};
 use crate::figure::{Axis, DOWN, LEFT, RIGHT, TICK};
 use crate::palette::{PALE, RULE};
@@ -17,6 +15,8 @@ const MOST_COLUMNS: i64 = 40;
 const MOST_SCATTERED: usize = 2000;
 /// Empty cells are dotted if there are no more cells than this.
 const MOST_DOTTED: i64 = 2500;
+/// The row of a floor's front edge, and the column of its left edge.
+const NEAR: f64 = -0.6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -37,68 +37,91 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Without tiles there is nothing else to show, so a few points are drawn however far apart they lie.
+    /// Chooses the view: a plane for two axes, floors while their points fit, and otherwise a solid.
     pub fn new(lattice: &Lattice, wants_points: bool, has_tiles: bool) -> Stage {
-        let size = lattice.size();
-        let [floors, rows, columns] = size.map(|length| length as f64);
+        let size @ [floors, rows, columns] = lattice.size();
         if !lattice.has_floors() {
-            let longest = rows.max(columns);
-            let has_room = wants_points && longest * LEAST_PITCH <= LONGEST;
-            let has_points =
-                has_room || wants_points && !has_tiles && lattice.cells.len() <= MOST_SCATTERED;
-            let even =
-                (400.0 / longest).clamp(if longest < 32.0 { 26.0 } else { LEAST_PITCH }, 64.0);
-            let even = if longest < 32.0 {
-                even
-            } else {
-                even.max((LONGEST / longest).min(20.0))
-            };
-            // A long thin space is stretched, so that its tiles can be told apart.
-            let fitted = |length: f64| (520.0 / longest).max((160.0 / length).min(40.0));
-            let (across, up) = if has_room {
-                (even, even)
-            } else {
-                (fitted(columns), fitted(rows))
-            };
-            let steps = [Point::default(), at(0.0, -up), at(across, 0.0)];
-            return Stage {
-                view: View::Plane,
-                has_points,
-                steps,
-                size,
-            };
+            let has_room = rows.max(columns) as f64 * LEAST_PITCH <= LONGEST;
+            if wants_points && has_room {
+                return Stage::square_plane(size);
+            }
+            // Without tiles there is nothing else to show, so a few points are drawn all the same.
+            let has_points = wants_points && !has_tiles && lattice.placed.len() <= MOST_SCATTERED;
+            return Stage::fitted_plane(size, has_points);
         }
-        let stacked = floors * (rows + 1.0);
-        if wants_points && stacked <= MOST_STACKED as f64 && size[2] <= MOST_COLUMNS {
-            let depth = (700.0 / stacked).clamp(14.0, 22.0);
-            let across = (2.8 * depth).min(560.0 / columns);
-            let steps = [
-                at(0.0, -depth * (rows + 1.0)),
-                at(1.15 * depth, -depth),
-                at(across, 0.0),
-            ];
-            return Stage {
-                view: View::Floors,
-                has_points: true,
-                steps,
-                size,
-            };
+        let stacked_rows = floors.saturating_mul(rows + 1);
+        if wants_points && stacked_rows <= MOST_STACKED && columns <= MOST_COLUMNS {
+            Stage::floors(size)
+        } else {
+            Stage::solid(size)
         }
-        let pitch =
-            |length: f64| (300.0 / floors.max(rows).max(columns)).max((140.0 / length).min(40.0));
-        let steps = [
-            at(0.0, -pitch(floors)),
-            at(0.5, -0.4) * pitch(rows),
-            at(pitch(columns), 0.0),
-        ];
+    }
+
+    /// A plane of square cells, each large enough for a point.
+    fn square_plane(size: Cell) -> Stage {
+        let longest = size[1].max(size[2]) as f64;
+        let pitch = if longest < 32.0 {
+            (400.0 / longest).clamp(26.0, 64.0)
+        } else {
+            (LONGEST / longest).clamp(LEAST_PITCH, 20.0)
+        };
         Stage {
-            view: View::Solid,
-            has_points: false,
-            steps,
+            view: View::Plane,
+            has_points: true,
+            steps: [Point::default(), at(0.0, -pitch), at(pitch, 0.0)],
             size,
         }
     }
 
+    /// A plane of a fixed size. A long thin one is stretched, so that its tiles can be told apart.
+    fn fitted_plane(size: Cell, has_points: bool) -> Stage {
+        let [_, rows, columns] = size.map(|length| length as f64);
+        let pitch = |length: f64| (520.0 / rows.max(columns)).max((160.0 / length).min(40.0));
+        Stage {
+            view: View::Plane,
+            has_points,
+            steps: [
+                Point::default(),
+                at(0.0, -pitch(rows)),
+                at(pitch(columns), 0.0),
+            ],
+            size,
+        }
+    }
+
+    fn floors(size: Cell) -> Stage {
+        let [floors, rows, columns] = size.map(|length| length as f64);
+        let row_height = (700.0 / (floors * (rows + 1.0))).clamp(14.0, 22.0);
+        let column_width = (2.8 * row_height).min(560.0 / columns);
+        Stage {
+            view: View::Floors,
+            has_points: true,
+            steps: [
+                at(0.0, -row_height * (rows + 1.0)),
+                at(1.15 * row_height, -row_height),
+                at(column_width, 0.0),
+            ],
+            size,
+        }
+    }
+
+    fn solid(size: Cell) -> Stage {
+        let [floors, rows, columns] = size.map(|length| length as f64);
+        let longest = floors.max(rows).max(columns);
+        let pitch = |length: f64| (300.0 / longest).max((140.0 / length).min(40.0));
+        Stage {
+            view: View::Solid,
+            has_points: false,
+            steps: [
+                at(0.0, -pitch(floors)),
+                at(0.5, -0.4) * pitch(rows),
+                at(pitch(columns), 0.0),
+            ],
+            size,
+        }
+    }
+
+    /// Where a floor, row and column are on the page. They need not be whole.
     pub fn at(&self, position: [f64; 3]) -> Point {
         self.steps[0] * position[0] + self.steps[1] * position[1] + self.steps[2] * position[2]
     }
@@ -112,6 +135,7 @@ impl Stage {
         self.steps[1].length().min(self.steps[2].length())
     }
 
+    /// The size of an instance's mark.
     pub fn radius(&self) -> f64 {
         if self.pitch() < LEAST_PITCH {
             2.5
@@ -124,85 +148,77 @@ impl Stage {
     pub fn ground(&self, is_taken: &dyn Fn(&Cell) -> bool) -> Drawing {
         let mut ground = Drawing::named("ground");
         let [floors, rows, columns] = self.size;
-        let back = rows as f64 - 0.4;
-        let right = columns as f64 - 0.4;
-        for floor in (0..floors).filter(|_| self.view == View::Floors) {
-            let corners = [(-0.6, -0.6), (-0.6, right), (back, right), (back, -0.6)];
-            let corners = corners
-                .map(|(row, column)| self.at([floor as f64, row, column]))
-                .to_vec();
-            ground.area(corners.clone(), PALE);
-            ground.ring(corners, RULE, 0.6);
+        if self.view == View::Floors {
+            let back = rows as f64 - 0.4;
+            let right = columns as f64 - 0.4;
+            let corners = [(NEAR, NEAR), (NEAR, right), (back, right), (back, NEAR)];
+            for floor in 0..floors {
+                let outline = corners.map(|(row, column)| self.at([floor as f64, row, column]));
+                ground.area(outline.to_vec(), PALE);
+                ground.ring(outline.to_vec(), RULE, 0.6);
+            }
         }
-        if self.has_points && self.pitch() >= LEAST_PITCH && floors * rows * columns <= MOST_DOTTED
-        {
-            let cells = itertools::iproduct!(0..floors, 0..rows, 0..columns).map(Cell::from);
+        let has_room = self.has_points && self.pitch() >= LEAST_PITCH;
+        if has_room && floors * rows * columns <= MOST_DOTTED {
             let radius = (0.42 * self.radius()).max(1.0);
-            cells
-                .filter(|cell| !is_taken(cell))
-                .for_each(|cell| ground.dot(self.centre(cell), radius, RULE));
+            for cell in itertools::iproduct!(0..floors, 0..rows, 0..columns).map(Cell::from) {
+                if !is_taken(&cell) {
+                    ground.dot(self.centre(cell), radius, RULE);
+                }
+            }
         }
         ground
     }
 
     pub fn axes(&self, lattice: &Lattice) -> Drawing {
-        let [floors, rows, columns] = self.size.map(|length| length as f64);
-        let near = -0.6;
-        let slack = 5.0;
-        // Each axis by a point on it, and the way to its labels.
-        let lines = match self.view {
-            View::Plane => [
-                None,
-                Some(([0.0, 0.0, -0.5], LEFT)),
-                Some(([0.0, -0.5, 0.0], DOWN)),
-            ],
-            View::Floors => [
-                Some(([0.0, near, near], LEFT)),
-                Some(([0.0, 0.0, columns - 0.4], RIGHT)),
-                Some(([0.0, near, 0.0], DOWN)),
-            ],
-            View::Solid => [
-                Some(([0.0, -0.5, -0.5], LEFT)),
-                Some(([-0.5, 0.0, columns - 0.5], RIGHT)),
-                Some(([-0.5, -0.5, 0.0], DOWN)),
-            ],
-        };
         let mut axes = Drawing::default();
-        for (axis, (ruler, line)) in lattice.rulers.iter().zip(lines).enumerate() {
-            let Some((mut through, outward)) = line.filter(|_| !ruler.name.is_empty()) else {
-                continue;
-            };
-            if self.view == View::Floors && axis == 0 {
-                // A floor is named at half its height.
-                through[0] = (rows + 0.2) / 2.0 / (rows + 1.0);
+        for (axis, ruler) in lattice.rulers.iter().enumerate() {
+            if !ruler.name.is_empty() {
+                axes.add(self.axis(axis, ruler));
             }
-            let origin = self.at(through) + outward * slack;
-            let along = |cell: f64| origin + self.steps[axis] * cell;
-            let room = match outward == DOWN {
-                true => (text(ruler.widest(), TICK).width() + 10.0) / self.steps[axis].x,
-                false => {
-                    (if self.view == View::Floors {
-                        12.0
-                    } else {
-                        20.0
-                    }) / self.steps[axis].y.abs()
-                }
-            };
-            let ticks = ruler
-                .ticks(room)
-                .into_iter()
-                .map(|(cell, value)| (along(cell), value.to_string()));
-            let ends = [along(-0.5), along([floors, rows, columns][axis] - 0.5)];
-            axes.add(
-                Axis {
-                    name: &ruler.name,
-                    ends,
-                    outward,
-                    ticks: ticks.collect_vec(),
-                }
-                .draw(),
-            );
         }
         axes
+    }
+
+    /// The position of an axis's value 0, and the way from the axis to its labels.
+    fn axis_line(&self, axis: usize) -> ([f64; 3], Point) {
+        let [_, rows, columns] = self.size.map(|length| length as f64);
+        // A floor is named at half its height.
+        let mid_floor = (rows + 0.2) / 2.0 / (rows + 1.0);
+        match (self.view, axis) {
+            (View::Plane, ROWS) => ([0.0, 0.0, -0.5], LEFT),
+            (View::Plane, _) => ([0.0, -0.5, 0.0], DOWN),
+            (View::Floors, FLOORS) => ([mid_floor, NEAR, NEAR], LEFT),
+            (View::Floors, ROWS) => ([0.0, 0.0, columns - 0.4], RIGHT),
+            (View::Floors, _) => ([0.0, NEAR, 0.0], DOWN),
+            (View::Solid, FLOORS) => ([0.0, -0.5, -0.5], LEFT),
+            (View::Solid, ROWS) => ([-0.5, 0.0, columns - 0.5], RIGHT),
+            (View::Solid, _) => ([-0.5, -0.5, 0.0], DOWN),
+        }
+    }
+
+    fn axis(&self, axis: usize, ruler: &Ruler) -> Drawing {
+        let (through, outward) = self.axis_line(axis);
+        let step = self.steps[axis];
+        let origin = self.at(through) + outward * 5.0;
+        let along = |cell: f64| origin + step * cell;
+        let cells_for_a_label = if outward == DOWN {
+            (text(ruler.widest(), TICK).width() + 10.0) / step.x
+        } else if self.view == View::Floors {
+            12.0 / step.y.abs()
+        } else {
+            20.0 / step.y.abs()
+        };
+        let mut ticks = Vec::new();
+        for (cell, value) in ruler.ticks(cells_for_a_label) {
+            ticks.push((along(cell), value.to_string()));
+        }
+        let line = Axis {
+            name: &ruler.name,
+            ends: [along(-0.5), along(self.size[axis] as f64 - 0.5)],
+            outward,
+            ticks,
+        };
+        line.draw()
     }
 }
