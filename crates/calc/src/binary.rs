@@ -11,7 +11,7 @@ pub const NAMES: [&str; 14] = [
 ];
 
 /// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one too.
-fn alike(value: &Value, other: &Value) -> Outcome {
+fn coerced(value: &Value, other: &Value) -> Outcome {
     Ok(match (value, other) {
         (Value::Set(set), Value::Map(_)) if set.is_empty()? => Value::Map(UnionMap::from_maps([])?),
         (Value::Integer(number), Value::Polynomial(_)) => {
@@ -21,33 +21,36 @@ fn alike(value: &Value, other: &Value) -> Outcome {
     })
 }
 
+/// Sets and maps are compared by inclusion, so neither of two may be the lesser.
 pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
     use Value::{Integer, Map, Polynomial, Set, Text, Truth};
-    let is_equality = ["=", "==", "!="].contains(&name);
-    let (below, above) = match (&alike(left, right)?, &alike(right, left)?) {
+    let is_equality = matches!(name, "=" | "==" | "!=");
+    let equality = |is_equal: bool| Ok(Truth(if name == "!=" { !is_equal } else { is_equal }));
+    let (is_at_most, is_at_least) = match (&coerced(left, right)?, &coerced(right, left)?) {
         (Integer(left), Integer(right)) => (left <= right, left >= right),
         (Set(left), Set(right)) => (left.is_subset(right)?, right.is_subset(left)?),
         (Map(left), Map(right)) => (left.is_subset(right)?, right.is_subset(left)?),
-        (Truth(left), Truth(right)) if is_equality => (left == right, true),
-        (Text(left), Text(right)) if is_equality => (left == right, true),
+        (Truth(left), Truth(right)) if is_equality => return equality(left == right),
+        (Text(left), Text(right)) if is_equality => return equality(left == right),
         (Polynomial(left), Polynomial(right)) if is_equality => {
-            (left.is_obviously_equal(right)?, true)
+            return equality(left.is_obviously_equal(right)?);
         }
         _ => return Err(Fault::Kinds),
     };
-    Ok(Truth(match name {
-        "<=" => below,
-        "<" => below && !above,
-        ">=" => above,
-        ">" => above && !below,
-        "!=" => !(below && above),
-        _ => below && above,
-    }))
+    match name {
+        "<=" => Ok(Truth(is_at_most)),
+        "<" => Ok(Truth(is_at_most && !is_at_least)),
+        ">=" => Ok(Truth(is_at_least)),
+        ">" => Ok(Truth(is_at_least && !is_at_most)),
+        _ => equality(is_at_most && is_at_least),
+    }
 }
 
+/// The table of operators. The name `(` stands for an application, as in `R(S)`.
 pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
     use Value::{Integer, Map, Polynomial, Set, Truth};
     let checked = |result: Option<i64>| result.map(Integer).ok_or(isl::Error::Overflow);
+    // A set without a tuple, such as `[n] -> { : n > 0 }`, restricts the parameters.
     if let ("*", Set(set)) = (name, right)
         && let Some(params) = as_params(set)?
     {
@@ -94,22 +97,26 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
             Set(set.apply(map)?)
         }
         ("<<", Map(left), Map(right)) => Map(left.lex_lt(right)?),
-        ("<<=", Map(left), Map(right)) => Map(left
-            .lex_lt(right)?
-            .union(&left.apply_range(&right.reverse()?)?)?
-            .coalesce()?),
-        (">>" | ">>=", Map(_), Map(_)) => power(&apply(&name.replace('>', "<"), right, left)?, -1)?,
+        ("<<=", Map(left), Map(right)) => Map(lex_le(left, right)?),
+        (">>", Map(left), Map(right)) => Map(right.lex_lt(left)?.reverse()?),
+        (">>=", Map(left), Map(right)) => Map(lex_le(right, left)?.reverse()?),
 
         ("+", Polynomial(left), Polynomial(right)) => Polynomial(left.add(right)?),
         ("-", Polynomial(left), Polynomial(right)) => Polynomial(left.sub(right)?),
         ("*", Polynomial(left), Polynomial(right)) => Polynomial(left.mul(right)?),
-        ("*", Polynomial(it), Integer(factor)) | ("*", Integer(factor), Polynomial(it)) => {
-            Polynomial(it.scale(*factor)?)
-        }
+        ("*", Polynomial(polynomial), Integer(factor))
+        | ("*", Integer(factor), Polynomial(polynomial)) => Polynomial(polynomial.scale(*factor)?),
         ("*", Polynomial(polynomial), Set(set)) => Polynomial(polynomial.intersect_domain(set)?),
         ("@" | "(", Polynomial(polynomial), Set(point)) => evaluate(polynomial, point)?,
         _ => return Err(Fault::Kinds),
     })
+}
+
+/// `{ a -> b : left(a) is lexicographically at most right(b) }`.
+fn lex_le(left: &UnionMap, right: &UnionMap) -> isl::Result<UnionMap> {
+    let less = left.lex_lt(right)?;
+    let equal = left.apply_range(&right.reverse()?)?;
+    less.union(&equal)?.coalesce()
 }
 
 /// The pairs of the map's spaces that start in `set`, or satisfy it if it is one of parameter values.
@@ -121,7 +128,15 @@ fn gist_context(map: &UnionMap, set: &UnionSet) -> isl::Result<UnionSet> {
         .wrap()
 }
 
-/// `R^k`, where a negative `k` is a power of the inverse.
+/// `R^+`, the transitive closure.
+pub fn closure(base: &Value) -> Outcome {
+    match base {
+        Value::Map(map) => Ok(Value::Closure(map.closure()?)),
+        _ => Err(Fault::Kinds),
+    }
+}
+
+/// `R^k` by repeated squaring, where a negative `k` is a power of the inverse.
 pub fn power(base: &Value, exponent: i64) -> Outcome {
     let Value::Map(map) = base else {
         return Err(Fault::Kinds);
@@ -155,9 +170,11 @@ pub fn substitute(value: &Value, values: &Substitution) -> Outcome {
         _ => return Err(Fault::Kinds),
     };
     let known = known.space()?.parameter_names()?;
-    match (value, values.iter().find(|(name, _)| !known.contains(name))) {
-        (_, Some((name, _))) => Err(Fault::Other(format!("this has no parameter named {name}"))),
-        (Value::Polynomial(polynomial), _) => Ok(Value::Polynomial(polynomial.substitute(values)?)),
+    if let Some((name, _)) = values.iter().find(|(name, _)| !known.contains(name)) {
+        return Err(Fault::Other(format!("this has no parameter named {name}")));
+    }
+    match value {
+        Value::Polynomial(polynomial) => Ok(Value::Polynomial(polynomial.substitute(values)?)),
         _ => on_tuples(value, |set| set.substitute(values)),
     }
 }
@@ -169,15 +186,11 @@ fn evaluate(polynomial: &Polynomial, at: &UnionSet) -> Outcome {
         return Err(not_one());
     };
     let sizes = fixed_parameters(set)?;
-    let constant = |(name, value): &(String, i64)| {
-        Ok((name.clone(), PwAff::constant(&Space::unit()?, *value)?))
-    };
-    let polynomial = polynomial.substitute(
-        &sizes
-            .iter()
-            .map(constant)
-            .collect::<isl::Result<Vec<_>>>()?,
-    )?;
+    let mut constants = Vec::new();
+    for (name, value) in &sizes {
+        constants.push((name.clone(), PwAff::constant(&Space::unit()?, *value)?));
+    }
+    let polynomial = polynomial.substitute(&constants)?;
     if as_params(at)?.is_some() {
         return Ok(Value::Polynomial(polynomial));
     }

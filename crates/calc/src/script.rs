@@ -1,19 +1,28 @@
 //! Statements and expressions, evaluated as they are read.
 //!
 //! As in iscc, the binary operators bind alike and group to the left. Comparisons bind least.
+//!
+//! ```text
+//! statement  = [name ":=" | "print" | "assert"] comparison ";"
+//! comparison = operation {("=" | "<=" | ..) operation}
+//! operation  = unary {("+" | "*" | "." | ..) unary}
+//! unary      = ("dom" | "card" | ..) unary | primary {"^" exponent | "(" comparison ")" | "[0]" | "[1]"}
+//! primary    = isl notation | number | string | variable | "(" comparison ")" | "subst(" .. ")"
+//! ```
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tilewright_isl::{self as isl, Object, PwAff, Sparse};
 
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, Token};
 use crate::value::{Fault, Outcome, Value};
 use crate::{Error, binary, unary};
 
 type Result<T> = std::result::Result<T, Error>;
 
-const DEEPEST: usize = 200;
+/// How deep an expression may be nested, so that the stack cannot overflow.
+const MAX_DEPTH: usize = 200;
 const KEYWORDS: [&str; 5] = ["print", "assert", "subst", "True", "False"];
 
 pub struct Script<'a> {
@@ -29,270 +38,292 @@ fn fail<T>(range: Range<usize>, message: impl Into<String>) -> Result<T> {
     })
 }
 
-/// The outcome of the operator at `range`.
-fn located(
-    outcome: Outcome,
-    (name, range): (&str, Range<usize>),
-    operands: &[&Value],
-) -> Result<Value> {
+/// The result of an operator, or an error that points at it.
+fn located(outcome: Outcome, operator: Token, operands: &[&Value]) -> Result<Value> {
     let kinds: Vec<_> = operands.iter().map(|operand| operand.kind()).collect();
-    outcome.or_else(|fault| match fault {
-        Fault::Kinds if name == "(" => fail(
-            range,
-            format!("{} cannot be applied to {}", kinds[0], kinds[1]),
-        ),
-        Fault::Kinds => fail(
-            range,
-            format!("`{name}` is not defined for {}", kinds.join(" and ")),
-        ),
-        Fault::Other(message) => fail(range, message),
-    })
+    let message = match outcome {
+        Ok(value) => return Ok(value),
+        Err(Fault::Kinds) if operator.text == "(" => {
+            format!("{} cannot be applied to {}", kinds[0], kinds[1])
+        }
+        Err(Fault::Kinds) => {
+            format!(
+                "`{}` is not defined for {}",
+                operator.text,
+                kinds.join(" and ")
+            )
+        }
+        Err(Fault::Other(message)) => message,
+    };
+    fail(operator.range, message)
 }
 
 fn is_name(token: &str) -> bool {
     token.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
 }
 
+fn is_reserved(name: &str) -> bool {
+    KEYWORDS.contains(&name) || unary::NAMES.contains(&name) || binary::NAMES.contains(&name)
+}
+
 impl<'a> Script<'a> {
     pub fn new(text: &'a str, variables: &'a mut BTreeMap<String, Value>) -> Self {
         Script {
-            cursor: Cursor { text, at: 0 },
+            cursor: Cursor::new(text),
             variables,
             depth: 0,
         }
     }
 
+    /// Skips empty statements, and tells whether that was all.
     pub fn is_over(&mut self) -> bool {
         while self.cursor.accept(";") {}
-        self.cursor.peek().0.is_empty()
+        self.cursor.is_at_end()
     }
 
     /// Runs one statement, and gives what it prints.
     pub fn statement(&mut self) -> Result<Option<String>> {
         let mut ahead = self.cursor;
-        let (first, range) = ahead.next();
-        let is_assignment = is_name(first) && ahead.accept(":=");
-        if is_assignment
-            && [&KEYWORDS[..], &unary::NAMES, &binary::NAMES]
-                .iter()
-                .any(|words| words.contains(&first))
-        {
-            return fail(
-                range,
-                format!("`{first}` is an operator, and cannot name a variable"),
-            );
-        } else if is_assignment || ["print", "assert"].contains(&first) {
+        let first = ahead.next();
+        if is_name(first.text) && ahead.accept(":=") {
             self.cursor = ahead;
+            self.assignment(first)?;
+            return Ok(None);
         }
+        if self.cursor.accept("assert") {
+            self.assertion(first.range)?;
+            return Ok(None);
+        }
+        // The word is optional.
+        self.cursor.accept("print");
+        Ok(Some(self.rest_of_statement()?.to_string()))
+    }
+
+    fn assignment(&mut self, variable: Token) -> Result<()> {
+        let name = variable.text;
+        if is_reserved(name) {
+            let message = format!("`{name}` is an operator, and cannot name a variable");
+            return fail(variable.range, message);
+        }
+        let value = self.rest_of_statement()?;
+        self.variables.insert(name.to_owned(), value);
+        Ok(())
+    }
+
+    fn assertion(&mut self, keyword: Range<usize>) -> Result<()> {
+        match self.rest_of_statement()? {
+            Value::Truth(true) => Ok(()),
+            Value::Truth(false) => fail(keyword, "this assertion does not hold"),
+            other => fail(
+                keyword,
+                format!("`assert` is not defined for {}", other.kind()),
+            ),
+        }
+    }
+
+    /// An expression and its semicolon, which the last statement may lack.
+    fn rest_of_statement(&mut self) -> Result<Value> {
         let value = self.comparison()?;
-        if !self.cursor.peek().0.is_empty() {
+        if !self.cursor.is_at_end() {
             self.expect(";")?;
         }
-        match (first, value) {
-            (name, value) if is_assignment => drop(self.variables.insert(name.to_owned(), value)),
-            ("assert", Value::Truth(true)) => {}
-            ("assert", Value::Truth(false)) => return fail(range, "this assertion does not hold"),
-            ("assert", other) => {
-                return fail(
-                    range,
-                    format!("`assert` is not defined for {}", other.kind()),
-                );
-            }
-            (_, value) => return Ok(Some(value.to_string())),
-        }
-        Ok(None)
+        Ok(value)
     }
 
     fn expect(&mut self, token: &str) -> Result<()> {
-        if self.cursor.accept(token) {
-            Ok(())
-        } else {
-            fail(self.cursor.peek().1, format!("expected `{token}` here"))
+        if !self.cursor.accept(token) {
+            return fail(self.cursor.peek().range, format!("expected `{token}` here"));
         }
+        Ok(())
     }
 
     fn comparison(&mut self) -> Result<Value> {
-        self.chain(
-            &binary::COMPARISONS,
-            |script| script.chain(&binary::NAMES, Self::unary, binary::apply),
-            binary::compare,
-        )
+        self.left_to_right(&binary::COMPARISONS, Self::operation, binary::compare)
     }
 
-    fn chain(
+    fn operation(&mut self) -> Result<Value> {
+        self.left_to_right(&binary::NAMES, Self::unary, binary::apply)
+    }
+
+    /// Operands with any of the `operators` between them.
+    fn left_to_right(
         &mut self,
-        names: &[&str],
+        operators: &[&str],
         operand: fn(&mut Self) -> Result<Value>,
         apply: fn(&str, &Value, &Value) -> Outcome,
     ) -> Result<Value> {
         let mut value = operand(self)?;
-        while names.contains(&self.cursor.peek().0) {
-            let operator = self.cursor.next();
+        while let Some(operator) = self.cursor.accept_any(operators) {
             let left = value.operand();
             let right = operand(self)?.operand();
-            value = located(apply(operator.0, &left, &right), operator, &[&left, &right])?;
+            let outcome = apply(operator.text, &left, &right);
+            value = located(outcome, operator, &[&left, &right])?;
         }
         Ok(value)
     }
 
     fn unary(&mut self) -> Result<Value> {
-        if self.depth == DEEPEST {
-            return fail(
-                self.cursor.peek().1,
-                format!("this is nested more than {DEEPEST} deep"),
-            );
+        if self.depth == MAX_DEPTH {
+            let message = format!("this is nested more than {MAX_DEPTH} deep");
+            return fail(self.cursor.peek().range, message);
         }
         self.depth += 1;
-        let value = if unary::NAMES.contains(&self.cursor.peek().0) {
-            let operator = self.cursor.next();
+        let value = if let Some(operator) = self.cursor.accept_any(&unary::NAMES) {
             let operand = self.unary()?.operand();
-            located(unary::apply(operator.0, &operand), operator, &[&operand])?
+            located(unary::apply(operator.text, &operand), operator, &[&operand])?
         } else {
-            let primary = self.primary()?;
-            self.suffixes(primary)?
+            self.with_suffixes()?
         };
         self.depth -= 1;
         Ok(value)
     }
 
-    /// `R^+`, `R^-1`, `R^3`, `R(S)` and `closure[0]`.
-    fn suffixes(&mut self, mut value: Value) -> Result<Value> {
-        while ["^", "(", "["].contains(&self.cursor.peek().0) {
-            let operator = self.cursor.next();
-            value = match (operator.0, value) {
-                ("[", Value::Closure(closure)) => {
-                    let part = match self.cursor.next() {
-                        ("0", _) => Value::Map(closure.relation),
-                        ("1", _) => Value::Truth(closure.is_exact),
-                        (_, range) => {
-                            return fail(range, "`[0]` is the relation and `[1]` its exactness");
-                        }
-                    };
-                    self.expect("]").map(|()| part)?
-                }
-                ("[", _) => return fail(operator.1, "expected `;` or an operator here"),
-                ("(", function) => {
-                    let function = function.operand();
-                    let argument = self.comparison()?.operand();
-                    self.expect(")")?;
-                    located(
-                        binary::apply("(", &function, &argument),
-                        operator,
-                        &[&function, &argument],
-                    )?
-                }
-                (_, base) => {
-                    let base = base.operand();
-                    let outcome = match (self.cursor.accept("+"), &base) {
-                        (true, Value::Map(map)) => {
-                            map.closure().map(Value::Closure).map_err(Fault::from)
-                        }
-                        (true, _) => Err(Fault::Kinds),
-                        (false, _) => binary::power(&base, self.exponent()?),
-                    };
-                    located(outcome, operator, &[&base])?
-                }
+    fn with_suffixes(&mut self) -> Result<Value> {
+        let mut value = self.primary()?;
+        while let Some(operator) = self.cursor.accept_any(&["^", "(", "["]) {
+            value = match operator.text {
+                "^" => self.power(value.operand(), operator)?,
+                "(" => self.application(value.operand(), operator)?,
+                _ => self.part_of_closure(value, operator)?,
             };
         }
         Ok(value)
     }
 
+    /// The rest of `R^+`, `R^-1` or `R^3`.
+    fn power(&mut self, base: Value, operator: Token) -> Result<Value> {
+        let outcome = if self.cursor.accept("+") {
+            binary::closure(&base)
+        } else {
+            binary::power(&base, self.exponent()?)
+        };
+        located(outcome, operator, &[&base])
+    }
+
     fn exponent(&mut self) -> Result<i64> {
         let is_enclosed = self.cursor.accept("(");
         let sign = if self.cursor.accept("-") { -1 } else { 1 };
-        let (digits, range) = self.cursor.next();
-        let size: i64 = digits
-            .parse()
-            .or_else(|_| fail(range, "an exponent is `+` or an integer"))?;
+        let digits = self.cursor.next();
+        let Ok(size) = digits.text.parse::<i64>() else {
+            return fail(digits.range, "an exponent is `+` or an integer");
+        };
         if is_enclosed {
             self.expect(")")?;
         }
         Ok(sign * size)
     }
 
+    /// The rest of `R(S)`.
+    fn application(&mut self, function: Value, operator: Token) -> Result<Value> {
+        let argument = self.comparison()?.operand();
+        self.expect(")")?;
+        let outcome = binary::apply("(", &function, &argument);
+        located(outcome, operator, &[&function, &argument])
+    }
+
+    /// The rest of `closure[0]` or `closure[1]`.
+    fn part_of_closure(&mut self, value: Value, operator: Token) -> Result<Value> {
+        let Value::Closure(closure) = value else {
+            return fail(operator.range, "expected `;` or an operator here");
+        };
+        let index = self.cursor.next();
+        let part = match index.text {
+            "0" => Value::Map(closure.relation),
+            "1" => Value::Truth(closure.is_exact),
+            _ => return fail(index.range, "`[0]` is the relation and `[1]` its exactness"),
+        };
+        self.expect("]")?;
+        Ok(part)
+    }
+
     fn primary(&mut self) -> Result<Value> {
-        if ["{", "["].contains(&self.cursor.peek().0) {
+        if matches!(self.cursor.peek().text, "{" | "[") {
             let range = self.cursor.until(|last, next| last == "}" || next == ";");
-            return self.read(range, literal);
+            return self.notation(range, literal);
         }
-        let (token, range) = self.cursor.next();
-        match token {
-            "(" => self
-                .comparison()
-                .and_then(|inner| self.expect(")").map(|()| inner)),
-            "True" | "False" => Ok(Value::Truth(token == "True")),
-            "subst" => self.substitution(range),
-            _ if token.len() > 1 && token.starts_with('"') => {
-                Ok(Value::Text(token[1..token.len() - 1].to_owned()))
+        let token = self.cursor.next();
+        match token.text {
+            "(" => {
+                let inner = self.comparison()?;
+                self.expect(")")?;
+                Ok(inner)
             }
-            _ if token.starts_with(|first: char| first.is_ascii_digit()) => token
-                .parse()
-                .map(Value::Integer)
-                .or_else(|_| fail(range, isl::Error::Overflow.to_string())),
-            _ if is_name(token) => match self.variables.get(token) {
-                Some(value) => Ok(value.clone()),
-                None => fail(
-                    range,
-                    format!(
-                        "`{token}` is no operator, and has no value: `{token} := ..` gives it one"
-                    ),
-                ),
-            },
-            _ => fail(range, "expected a value here"),
+            "True" => Ok(Value::Truth(true)),
+            "False" => Ok(Value::Truth(false)),
+            "subst" => self.substitution(token),
+            string if string.len() > 1 && string.starts_with('"') => {
+                Ok(Value::Text(string[1..string.len() - 1].to_owned()))
+            }
+            digits if digits.starts_with(|first: char| first.is_ascii_digit()) => {
+                match digits.parse() {
+                    Ok(number) => Ok(Value::Integer(number)),
+                    Err(_) => fail(token.range, isl::Error::Overflow.to_string()),
+                }
+            }
+            name if is_name(name) => self.variable(token),
+            _ => fail(token.range, "expected a value here"),
         }
     }
 
-    /// `subst(value, m = 3x, n = 2y + 4)`.
-    fn substitution(&mut self, range: Range<usize>) -> Result<Value> {
+    fn variable(&self, token: Token) -> Result<Value> {
+        let name = token.text;
+        let Some(value) = self.variables.get(name) else {
+            let message =
+                format!("`{name}` is no operator, and has no value: `{name} := ..` gives it one");
+            return fail(token.range, message);
+        };
+        Ok(value.clone())
+    }
+
+    /// The rest of `subst(value, m = 3x, n = 2y + 4)`.
+    fn substitution(&mut self, keyword: Token) -> Result<Value> {
         self.expect("(")?;
         let value = self.comparison()?.operand();
-        let mut values = Vec::new();
+        let mut replacements = Vec::new();
         while self.cursor.accept(",") {
-            let (name, range) = self.cursor.next();
-            if !is_name(name) || values.iter().any(|(earlier, _)| earlier == name) {
+            let Token { text: name, range } = self.cursor.next();
+            if !is_name(name) || replacements.iter().any(|(earlier, _)| earlier == name) {
                 return fail(range, "expected a parameter that has no replacement yet");
             }
             self.expect("=")?;
-            let range = self.cursor.until(|_, next| [",", ")", ";"].contains(&next));
-            values.push((name.to_owned(), self.read(range, PwAff::from_expression)?));
+            let range = self.cursor.until(|_, next| matches!(next, "," | ")" | ";"));
+            replacements.push((
+                name.to_owned(),
+                self.notation(range, PwAff::from_expression)?,
+            ));
         }
         self.expect(")")?;
         located(
-            binary::substitute(&value, &values),
-            ("subst", range),
+            binary::substitute(&value, &replacements),
+            keyword,
             &[&value],
         )
     }
 
-    fn read<T>(&self, range: Range<usize>, read: fn(&str) -> isl::Result<T>) -> Result<T> {
+    /// Has isl `read` a part of the script.
+    fn notation<T>(&self, range: Range<usize>, read: fn(&str) -> isl::Result<T>) -> Result<T> {
         // A no-break space from a web page has two bytes, so offsets stay as they are.
-        read(&self.cursor.text[range.clone()].replace('\u{a0}', "  ")).or_else(
-            |error| match error {
-                isl::Error::Syntax { offset, .. } => {
-                    let at = range.start + offset.saturating_sub(1);
-                    fail(
-                        at..at + 1,
-                        format!("{error}; the fault is at or just before the mark"),
-                    )
-                }
-                _ => fail(range, error.to_string()),
-            },
-        )
+        let text = self.cursor.text[range.clone()].replace('\u{a0}', "  ");
+        match read(&text) {
+            Ok(object) => Ok(object),
+            Err(error @ isl::Error::Syntax { offset, .. }) => {
+                let fault = range.start + offset.saturating_sub(1);
+                let message = format!("{error}; the fault is at or just before the mark");
+                fail(fault..fault + 1, message)
+            }
+            Err(error) => fail(range, error.to_string()),
+        }
     }
 }
 
+/// A set, a map, a polynomial or a schedule tree.
 fn literal(text: &str) -> isl::Result<Value> {
-    let mut cursor = Cursor { text, at: 0 };
-    if ["{", "domain", ":"]
-        .iter()
-        .all(|token| cursor.accept(token))
-    {
-        return text.parse().map(Value::Tree);
-    } else if Sparse::occurs_in(text) {
-        return Ok(Value::Spelled(
-            Box::new(Value::Sparse(text.parse()?)),
-            text.to_owned(),
-        ));
+    let mut cursor = Cursor::new(text);
+    if cursor.accept("{") && cursor.accept("domain") && cursor.accept(":") {
+        return Ok(Value::Tree(text.parse()?));
+    }
+    if Sparse::occurs_in(text) {
+        return Ok(Value::Sparse(text.parse()?).printed_as(text.to_owned()));
     }
     Ok(match text.parse()? {
         Object::Set(set) => Value::Set(set),

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use tilewright_isl::loops::{Builder, Shapes};
-use tilewright_isl::{self as isl, Dim, Point, Set, UnionSet};
+use tilewright_isl::{self as isl, Dim, Point, Polynomial, PwAff, Set, UnionMap, UnionSet};
 
 use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters};
 
@@ -50,22 +50,23 @@ pub fn apply(name: &str, operand: &Value) -> Outcome {
         ("aff", _) => on_tuples(operand, |set| in_each_space(set, isl::Set::affine_hull))?,
         ("poly", _) => on_tuples(operand, |set| in_each_space(set, isl::Set::polyhedral_hull))?,
         ("sample", _) => on_tuples(operand, sample)?,
-        ("scan", Set(set)) => scan(set, operand, 0)?,
-        ("scan", Map(map)) => scan(&map.wrap()?, operand, 1)?,
-        ("card", Set(set)) => count(set)
-            .map(|count| Value::Spelled(Box::new(Integer(count)), format!("{{ {count} }}")))?,
-        ("card", Map(map)) => Polynomial(images(map)?),
+        ("scan", Set(set)) => operand.clone().printed_as(listed(&tuples(set)?)),
+        ("scan", Map(map)) => operand.clone().printed_as(listed(&pairs(map)?)),
+        ("card", Set(set)) => {
+            let count = count(set)?;
+            Integer(count).printed_as(format!("{{ {count} }}"))
+        }
+        ("card", Map(map)) => Polynomial(count_images(map)?),
         _ => return Err(Fault::Kinds),
     })
 }
 
 fn in_each_space(set: &UnionSet, change: fn(&Set) -> isl::Result<Set>) -> isl::Result<UnionSet> {
-    UnionSet::from_sets(
-        &set.sets()?
-            .iter()
-            .map(change)
-            .collect::<isl::Result<Vec<_>>>()?,
-    )
+    let mut parts = Vec::new();
+    for part in set.sets()? {
+        parts.push(change(&part)?);
+    }
+    UnionSet::from_sets(&parts)
 }
 
 /// Changes a set, or the set of a map's pairs.
@@ -98,69 +99,69 @@ fn fixed(set: &Set) -> Result<Set, Fault> {
 
 fn count(set: &UnionSet) -> Result<i64, Fault> {
     fixed_parameters(&set.params()?)?;
-    set.sets()?.iter().try_fold(0i64, |sum, part| {
-        let count = fixed(part)?
-            .count_within(MOST_STEPS)
-            .map_err(|error| match error {
-                isl::Error::Budget => Fault::Other("this would take too long to count".to_owned()),
-                other => other.into(),
-            });
-        Ok(sum.checked_add(count?).ok_or(isl::Error::Overflow)?)
-    })
+    let mut sum = 0i64;
+    for part in set.sets()? {
+        let count = match fixed(&part)?.count_within(MOST_STEPS) {
+            Err(isl::Error::Budget) => {
+                return Err(Fault::Other("this would take too long to count".to_owned()));
+            }
+            count => count?,
+        };
+        sum = sum.checked_add(count).ok_or(isl::Error::Overflow)?;
+    }
+    Ok(sum)
 }
 
 /// The points, in lexicographic order within each space.
 fn points(set: &UnionSet) -> Result<Vec<Point>, Fault> {
     let count = count(set)?;
-    let mut points = Vec::new();
     if count > MOST_POINTS {
-        return Err(Fault::Other(format!(
-            "there are {count} points, and at most {MOST_POINTS} are listed"
-        )));
+        let message = format!("there are {count} points, and at most {MOST_POINTS} are listed");
+        return Err(Fault::Other(message));
     }
+    let mut points = Vec::new();
     for part in set.sets()? {
         let part = fixed(&part)?;
         for coordinates in part.points()? {
-            let fix = |point: Set, (position, value)| point.fix(Dim::Set, position, value);
-            let point = coordinates
-                .into_iter()
-                .enumerate()
-                .try_fold(part.space()?.universe()?, fix)?;
-            points.extend(point.sample()?);
+            let mut singleton = part.space()?.universe()?;
+            for (position, value) in coordinates.into_iter().enumerate() {
+                singleton = singleton.fix(Dim::Set, position, value)?;
+            }
+            points.extend(singleton.sample()?);
         }
     }
     Ok(points)
 }
 
-/// `wrapping` is the number of brackets around each point that are not the operand's own.
-fn scan(tuples: &UnionSet, operand: &Value, wrapping: usize) -> Outcome {
-    let spell = |point: &Point| {
-        let text = point.to_string();
-        let tuple = text.trim_matches(['{', '}', ' ']);
-        tuple
-            .get(wrapping..tuple.len().saturating_sub(wrapping))
-            .unwrap_or(tuple)
-            .to_owned()
-    };
-    let text = points(tuples)?.iter().map(spell).join("; ");
-    Ok(Value::Spelled(
-        Box::new(operand.clone()),
-        format!("{{ {text} }}"),
-    ))
+/// Each point of a set as text, such as `S[1, 2]`.
+fn tuples(set: &UnionSet) -> Result<Vec<String>, Fault> {
+    let without_braces = |point: &Point| point.to_string().trim_matches(['{', '}', ' ']).to_owned();
+    Ok(points(set)?.iter().map(without_braces).collect())
 }
 
-/// `x -> |map(x)|`.
-fn images(map: &isl::UnionMap) -> Result<isl::Polynomial, Fault> {
+/// Each pair of a map as text, such as `S[1] -> S[2]`.
+fn pairs(map: &UnionMap) -> Result<Vec<String>, Fault> {
+    // A wrapped pair prints as `[S[1] -> S[2]]`.
+    let without_brackets = |wrapped: &String| wrapped[1..wrapped.len() - 1].to_owned();
+    Ok(tuples(&map.wrap()?)?.iter().map(without_brackets).collect())
+}
+
+fn listed(members: &[String]) -> String {
+    format!("{{ {} }}", members.iter().join("; "))
+}
+
+/// `{ x -> the number of images of x }`, as a sum of one constant for each `x`.
+fn count_images(map: &UnionMap) -> Result<Polynomial, Fault> {
     let sizes = fixed_parameters(&map.wrap()?.params()?)?;
-    let mut sum = "{ 0 }".parse::<isl::Polynomial>()?;
+    let mut sum: Polynomial = "{ 0 }".parse()?;
     for part in map.maps()? {
         let part = part.at(&sizes)?;
         for point in points(&part.domain()?.to_union()?)? {
             let point = point.to_set()?;
             let count = count(&point.apply(&part)?.to_union()?)?;
-            sum = sum.add(&isl::Polynomial::of(
-                &isl::PwAff::constant(&point.space()?, count)?.intersect_domain(&point)?,
-            )?)?;
+            let count_at_point =
+                PwAff::constant(&point.space()?, count)?.intersect_domain(&point)?;
+            sum = sum.add(&Polynomial::of(&count_at_point)?)?;
         }
     }
     Ok(sum.coalesce()?)

@@ -50,6 +50,10 @@ impl Value {
         }
     }
 
+    pub fn printed_as(self, text: String) -> Value {
+        Value::Spelled(Box::new(self), text)
+    }
+
     /// The value as an operator takes it: a closure stands for its relation.
     pub fn operand(self) -> Value {
         match self {
@@ -68,7 +72,7 @@ pub fn as_params(set: &UnionSet) -> isl::Result<Option<Set>> {
     }
 }
 
-/// The value of each parameter that a set involves, where it is not empty.
+/// The one value of each parameter at which the set is not empty. Several values are a fault.
 pub fn fixed_parameters(set: &Set) -> Result<Vec<(String, i64)>, Fault> {
     let allowed = set.drop_unused_params()?.params()?;
     let Some(point) = allowed.sample()? else {

@@ -8,6 +8,7 @@ use tilewright::{Options, Target};
 
 use crate::programs::{Failure, build, execute, mpirun};
 
+/// Without fused multiply-adds, the same operations give the same bits in both programs.
 const EXACT: [&str; 3] = ["-O1", "-march=native", "-ffp-contract=off"];
 
 /// What the untouched program prints.
@@ -18,17 +19,18 @@ pub fn original_output(source: &Path) -> Result<String, Failure> {
 /// The same, when it is built with these further options.
 pub fn original_output_with(source: &Path, flags: &[&str]) -> Result<String, Failure> {
     let folder = tempfile::tempdir()?;
-    let binary = build(
-        &[&["gcc"], &EXACT[..], flags].concat(),
-        source,
-        source.parent().unwrap_or(source),
-        &[],
-        folder.path(),
-    )?;
-    Ok(String::from_utf8_lossy(
-        &execute(Command::new(binary).env("OMP_WAIT_POLICY", "passive"))?.stdout,
-    )
-    .into_owned())
+    let compiler = [&["gcc"], &EXACT[..], flags].concat();
+    let binary = build(&compiler, source, folder_of(source), &[], folder.path())?;
+    printed_by(Command::new(binary).env("OMP_WAIT_POLICY", "passive"))
+}
+
+fn folder_of(source: &Path) -> &Path {
+    source.parent().unwrap_or(source)
+}
+
+fn printed_by(command: &mut Command) -> Result<String, Failure> {
+    let output = execute(command)?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// One way to compile, build and run a program.
@@ -52,13 +54,17 @@ pub struct Built {
 
 /// `NVCC`, or else the one that `scripts/install-nvcc` installed, or else the system's.
 pub fn nvcc() -> PathBuf {
+    if let Some(named) = std::env::var_os("NVCC")
+        && !named.is_empty()
+    {
+        return named.into();
+    }
     let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/nvcc/bin/nvcc");
-    let named = std::env::var_os("NVCC")
-        .filter(|name| !name.is_empty())
-        .map(PathBuf::from);
-    named
-        .or(installed.exists().then_some(installed))
-        .unwrap_or_else(|| "nvcc".into())
+    if installed.exists() {
+        installed
+    } else {
+        "nvcc".into()
+    }
 }
 
 /// Fails at the first line that differs.
@@ -86,31 +92,34 @@ impl Trial {
         let generated = folder.path().join("generated.c");
         let kernels = folder.path().join("generated_kernels.cu");
         std::fs::write(&generated, &compiled.code)?;
-        compiled
-            .kernels
-            .iter()
-            .try_for_each(|text| std::fs::write(&kernels, text))?;
+        if let Some(text) = &compiled.kernels {
+            std::fs::write(&kernels, text)?;
+        }
         let flags = [&EXACT[..], &self.flags].concat();
         let nvcc = nvcc().display().to_string();
-        let forwarded = [format!("-Xcompiler={}", flags.join(","))];
-        let kernels = kernels.display().to_string();
-        let (compiler, flags, libraries): (&[&str], _, &[&str]) = match self.options.target {
-            Target::C => (&["gcc"], flags, &[]),
-            Target::Mpi => (&["mpicc", "-fopenmp"], flags, &[]),
-            Target::OpenCl => (&["gcc"], flags, &["-lOpenCL"]),
-            Target::Cuda => (
-                &[&nvcc, "--fmad=false", "-Werror=all-warnings"],
-                vec![&forwarded[0]],
-                &[&kernels],
-            ),
-            _ => (&["gcc", "-fopenmp"], flags, &[]),
+        let forwarded_flags = format!("-Xcompiler={}", flags.join(","));
+        let compiler = match self.options.target {
+            Target::C | Target::OpenCl => [&["gcc"], &flags[..]].concat(),
+            Target::Mpi => [&["mpicc", "-fopenmp"], &flags[..]].concat(),
+            Target::Cuda => vec![
+                &nvcc[..],
+                "--fmad=false",
+                "-Werror=all-warnings",
+                &forwarded_flags,
+            ],
+            _ => [&["gcc", "-fopenmp"], &flags[..]].concat(),
         };
-        let headers = source.parent().unwrap_or(source);
+        let kernels = kernels.display().to_string();
+        let linked: &[&str] = match self.options.target {
+            Target::OpenCl => &["-lOpenCL"],
+            Target::Cuda => &[&kernels],
+            _ => &[],
+        };
         let binary = build(
-            &[compiler, &flags].concat(),
+            &compiler,
             &generated,
-            headers,
-            libraries,
+            folder_of(source),
+            linked,
             folder.path(),
         )?;
         Ok(Built {
@@ -122,26 +131,16 @@ impl Trial {
 
     /// Fails unless the generated program prints `expected`. Returns the compiler's warnings.
     pub fn check(&self, source: &Path, expected: &str) -> Result<Vec<String>, Failure> {
-        let Built {
-            binary,
-            warnings,
-            _folder,
-        } = self.build(source)?;
-        let mut runs: Vec<_> = self
-            .ranks
-            .iter()
-            .map(|ranks| mpirun(*ranks, &binary))
-            .collect();
-        if self.options.target != Target::Mpi {
-            runs = vec![Command::new(&binary)];
-            runs[0].envs([("OMP_NUM_THREADS", "3"), ("OMP_WAIT_POLICY", "passive")]);
+        let built = self.build(source)?;
+        if self.options.target == Target::Mpi {
+            for &ranks in &self.ranks {
+                compare(&printed_by(&mut mpirun(ranks, &built.binary))?, expected)?;
+            }
+        } else {
+            let mut run = Command::new(&built.binary);
+            run.envs([("OMP_NUM_THREADS", "3"), ("OMP_WAIT_POLICY", "passive")]);
+            compare(&printed_by(&mut run)?, expected)?;
         }
-        for mut run in runs {
-            compare(
-                &String::from_utf8_lossy(&execute(&mut run)?.stdout),
-                expected,
-            )?;
-        }
-        Ok(warnings)
+        Ok(built.warnings)
     }
 }

@@ -3,7 +3,8 @@
 //! Every loop stays within `-REACH ..= REACH` and every subscript within its array, and no signed
 //! arithmetic overflows, so a program has one right output.
 //!
-//! A varied program also has macros, integers of other types and OpenMP of its own, which is free of races.
+//! A varied program also has macros, integers of other types and OpenMP of its own, which is free of
+//! races. The generator writes a region and fills it into the template `random.c`.
 
 use fastrand::Rng;
 use itertools::Itertools;
@@ -49,8 +50,8 @@ struct Generator {
     random: Rng,
     /// Makes the choices that only a varied program has. A plain one has none, and so the same loops.
     variety: Option<Rng>,
-    /// Whether a team of threads calls the function.
-    is_for_team: bool,
+    /// Whether the function is called inside `omp parallel`, by all of its threads.
+    is_called_in_parallel: bool,
     has_unsigned_counter: bool,
     /// The counters of the loops around the current statement.
     counters: Vec<&'static str>,
@@ -66,13 +67,13 @@ pub fn program(seed: u64, variety: Variety) -> Program {
         statements_left: random.usize(1..=6),
         random,
         variety: (variety == Variety::Varied).then(|| Rng::with_seed(seed.rotate_left(32) ^ 1)),
-        is_for_team: false,
+        is_called_in_parallel: false,
         has_unsigned_counter: false,
         counters: Vec::new(),
         temporaries: Vec::new(),
         text: String::new(),
     };
-    generator.is_for_team = generator.varies(10);
+    generator.is_called_in_parallel = generator.varies(10);
     generator.region();
     let shown = generator.last_values();
     let calls = generator.calls();
@@ -81,33 +82,25 @@ pub fn program(seed: u64, variety: Variety) -> Program {
     } else {
         Vec::new()
     };
+    let definitions = match variety {
+        Variety::Plain => "",
+        Variety::Varied => DEFINITIONS,
+    };
+    let size_type = generator.variant(&["int", "long", "short", "signed char"]);
+    let count_type = generator.variant(&[
+        "unsigned",
+        "unsigned char",
+        "unsigned short",
+        "unsigned long",
+    ]);
+    let total_type =
+        generator.variant(&["unsigned", "long", "unsigned char", "unsigned long long"]);
     let text = include_str!("random.c")
         .replace("SIDE_VALUE", &(2 * MARGIN + 1).to_string())
-        .replace(
-            "DEFINITIONS\n",
-            if variety == Variety::Varied {
-                DEFINITIONS
-            } else {
-                ""
-            },
-        )
-        .replace(
-            "SIZE_TYPE",
-            generator.variant(&["int", "long", "short", "signed char"]),
-        )
-        .replace(
-            "COUNT_TYPE",
-            generator.variant(&[
-                "unsigned",
-                "unsigned char",
-                "unsigned short",
-                "unsigned long",
-            ]),
-        )
-        .replace(
-            "TOTAL_TYPE",
-            generator.variant(&["unsigned", "long", "unsigned char", "unsigned long long"]),
-        )
+        .replace("DEFINITIONS\n", definitions)
+        .replace("SIZE_TYPE", size_type)
+        .replace("COUNT_TYPE", count_type)
+        .replace("TOTAL_TYPE", total_type)
         .replace("  REGION\n", &generator.text)
         .replace("  SHOWN\n", &shown)
         .replace("  CALLS\n", &calls);
@@ -119,6 +112,7 @@ pub fn program(seed: u64, variety: Variety) -> Program {
 }
 
 impl Generator {
+    /// True with this chance in a varied program, and never in a plain one.
     fn varies(&mut self, percent: u8) -> bool {
         self.variety
             .as_mut()
@@ -127,28 +121,28 @@ impl Generator {
 
     /// The first choice in a plain program, and any in a varied one.
     fn variant<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self
-            .variety
-            .as_mut()
-            .map_or(0, |random| random.usize(..choices.len()))]
-        .clone()
+        let position = match &mut self.variety {
+            Some(random) => random.usize(..choices.len()),
+            None => 0,
+        };
+        choices[position].clone()
     }
 
     fn region(&mut self) {
-        if self.is_for_team {
+        if self.is_called_in_parallel {
             self.line(0, "#pragma omp atomic");
         }
         self.line(1, "x[0] += 1;");
         while self.statements_left > 0 {
-            // In a team the random nests are one thread's, so that they do not race.
-            if self.is_for_team {
+            // One thread runs the random nests, so that they do not race.
+            if self.is_called_in_parallel {
                 self.line(0, "#pragma omp barrier\n#pragma omp master");
             }
             self.nest(1);
-            if self.is_for_team {
+            if self.is_called_in_parallel {
                 self.line(0, "#pragma omp barrier");
             }
-            if self.is_for_team || self.varies(30) {
+            if self.is_called_in_parallel || self.varies(30) {
                 self.shared_nest();
             }
         }
@@ -164,7 +158,7 @@ impl Generator {
             "OMP(omp parallel for private(j, t) lastprivate(i))",
             "#pragma omp for",
         ];
-        let directive = if self.is_for_team {
+        let directive = if self.is_called_in_parallel {
             "#pragma omp for private(j, t)"
         } else {
             self.variant(&own_threads)
@@ -202,7 +196,7 @@ impl Generator {
                 ]);
             }
         }
-        if self.is_for_team {
+        if self.is_called_in_parallel {
             format!("#pragma omp master\n  {{\n{shown}  }}\n")
         } else {
             shown
@@ -215,14 +209,14 @@ impl Generator {
             (random.usize(9..=19), random.usize(9..=19)),
             (random.usize(0..4), random.usize(0..12)),
         ];
-        let team = if self.is_for_team {
+        let directive = if self.is_called_in_parallel {
             "#pragma omp parallel num_threads(3)\n"
         } else {
             ""
         };
         sizes
             .iter()
-            .map(|(n, m)| format!("{team}  kernel({n}, {m}, A, B, &F[0][0], K, x, y);\n"))
+            .map(|(n, m)| format!("{directive}  kernel({n}, {m}, A, B, &F[0][0], K, x, y);\n"))
             .join("")
     }
 
@@ -250,6 +244,7 @@ impl Generator {
         self.text += &format!("{}{text}\n", "  ".repeat(depth));
     }
 
+    /// The counter of some loop around the statement, or a size if there is none.
     fn counter(&mut self) -> &'static str {
         if self.counters.is_empty() {
             "m"
@@ -260,63 +255,7 @@ impl Generator {
 
     fn nest(&mut self, depth: usize) {
         let counter = COUNTERS[self.counters.len()];
-        let outer = self.counter();
-        let size = self.pick(&["n", "m"]);
-        // A bound that is computed in an unsigned type could be huge.
-        let outer = if self.has_unsigned_counter {
-            format!("(int){outer}")
-        } else {
-            outer.to_owned()
-        };
-        let odd_first = [
-            outer.clone(),
-            format!("{outer} + 1"),
-            "-3".to_owned(),
-            format!("{outer} / 2"),
-            format!("MAX(0, {outer} - 3)"),
-        ];
-        let odd_last = [
-            outer.clone(),
-            format!("MIN({size}, {outer} + 4)"),
-            "4".to_owned(),
-            format!("{size} / 2"),
-        ];
-        let first = if self.chance(25) {
-            self.pick(&odd_first)
-        } else {
-            self.random.u8(0..3).to_string()
-        };
-        let last = if self.chance(25) {
-            self.pick(&odd_last)
-        } else {
-            format!("{size} - {}", self.random.u8(0..3))
-        };
-        let step = if self.chance(20) {
-            self.random.u8(2..=3)
-        } else {
-            1
-        };
-        let equal = self.pick(&["", "="]);
-        let declared = self.pick(&["", "", "int ", "long "]);
-        let declared = if self.varies(25) {
-            self.variant(&["short ", "signed char ", "long long "])
-        } else {
-            declared
-        };
-        let last = if self.varies(15) {
-            format!("{last} + BACK")
-        } else {
-            last
-        };
-        let header = match self.chance(20) {
-            true => format!("{counter} = {last}; {counter} >{equal} {first}; {counter} -= {step}"),
-            false => format!("{counter} = {first}; {counter} <{equal} {last}; {counter} += {step}"),
-        };
-        let header = if self.varies(15) {
-            self.unsigned_header(counter, size)
-        } else {
-            format!("{declared}{header}")
-        };
+        let header = self.header(counter);
         self.line(depth, &format!("for ({header}) {{"));
         self.counters.push(counter);
         self.block(depth + 1);
@@ -324,15 +263,75 @@ impl Generator {
         self.line(depth, "}");
     }
 
+    /// What stands between the parentheses of a `for`.
+    fn header(&mut self, counter: &str) -> String {
+        let mut outer = self.counter().to_owned();
+        // A bound that is computed in an unsigned type could be huge.
+        if self.has_unsigned_counter {
+            outer = format!("(int){outer}");
+        }
+        let size = self.pick(&["n", "m"]);
+        let first = self.lower_bound(&outer);
+        let mut last = self.upper_bound(&outer, size);
+        let step = if self.chance(20) {
+            self.random.u8(2..=3)
+        } else {
+            1
+        };
+        let or_equal = self.pick(&["", "="]);
+        let mut ty = self.pick(&["", "", "int ", "long "]);
+        if self.varies(25) {
+            ty = self.variant(&["short ", "signed char ", "long long "]);
+        }
+        if self.varies(15) {
+            last += " + BACK";
+        }
+        let counts_down = self.chance(20);
+        if self.varies(15) {
+            self.unsigned_header(counter, size)
+        } else if counts_down {
+            format!("{ty}{counter} = {last}; {counter} >{or_equal} {first}; {counter} -= {step}")
+        } else {
+            format!("{ty}{counter} = {first}; {counter} <{or_equal} {last}; {counter} += {step}")
+        }
+    }
+
+    fn lower_bound(&mut self, outer: &str) -> String {
+        if !self.chance(25) {
+            return self.random.u8(0..3).to_string();
+        }
+        self.pick(&[
+            outer.to_owned(),
+            format!("{outer} + 1"),
+            "-3".to_owned(),
+            format!("{outer} / 2"),
+            format!("MAX(0, {outer} - 3)"),
+        ])
+    }
+
+    fn upper_bound(&mut self, outer: &str, size: &str) -> String {
+        if !self.chance(25) {
+            return format!("{size} - {}", self.random.u8(0..3));
+        }
+        self.pick(&[
+            outer.to_owned(),
+            format!("MIN({size}, {outer} + 4)"),
+            "4".to_owned(),
+            format!("{size} / 2"),
+        ])
+    }
+
     fn block(&mut self, depth: usize) {
+        /// The chance of another loop in percent, by the number of loops around it.
+        const LOOP_CHANCES: [u8; 4] = [90, 65, 40, 0];
         let outer_temporaries = self.temporaries.len();
         loop {
-            match self.random.u8(..100) {
-                roll if usize::from(roll) < [90, 65, 40, 0][self.counters.len()] => {
-                    self.nest(depth)
-                }
-                _ if self.chance(20) && depth < 6 => self.branch(depth),
-                _ => self.assignment(depth),
+            if self.chance(LOOP_CHANCES[self.counters.len()]) {
+                self.nest(depth);
+            } else if self.chance(20) && depth < 6 {
+                self.branch(depth);
+            } else {
+                self.assignment(depth);
             }
             if self.statements_left == 0 || self.chance(55) {
                 break;
@@ -353,42 +352,42 @@ impl Generator {
     }
 
     fn condition(&mut self) -> String {
-        let a = self.counter();
-        let b = self.counter();
+        let counter = self.counter();
+        let other = self.counter();
         let constant = self.random.u8(0..6);
         match self.random.u8(..7) {
-            0 => format!("{a} % 2 == {}", constant % 2),
-            1 => format!("{a} != {b} + {}", constant % 2),
-            2 => format!("{a} + {b} < n"),
-            3 => format!("{a} > {constant} && {} > 0.4", self.element()),
-            4 => format!("{a} < {constant} || {b} == m - 1"),
+            0 => format!("{counter} % 2 == {}", constant % 2),
+            1 => format!("{counter} != {other} + {}", constant % 2),
+            2 => format!("{counter} + {other} < n"),
+            3 => format!("{counter} > {constant} && {} > 0.4", self.element()),
+            4 => format!("{counter} < {constant} || {other} == m - 1"),
             5 => format!("{} % 3", self.cell("K")),
             _ => format!("{} > 0.5", self.value()),
         }
     }
 
+    /// A subscript for the first or second `position`, which mostly follows the two innermost loops.
     fn subscript(&mut self, position: usize) -> String {
         let inner = self.counters.len().saturating_sub(2) + position;
-        let usual = self
-            .counters
-            .get(inner)
-            .copied()
-            .filter(|_| self.chance(60));
-        let a = usual.unwrap_or_else(|| self.counter());
-        let b = self.counter();
-        let odd = [
-            format!("{a} + {b}"),
-            format!("{a} - {b}"),
-            format!("2 * {a}"),
-            format!("n - {a}"),
-            format!("{a} / 2"),
-            format!("{a} % 2"),
+        let counter = if inner < self.counters.len() && self.chance(60) {
+            self.counters[inner]
+        } else {
+            self.counter()
+        };
+        let other = self.counter();
+        let unusual = [
+            format!("{counter} + {other}"),
+            format!("{counter} - {other}"),
+            format!("2 * {counter}"),
+            format!("n - {counter}"),
+            format!("{counter} / 2"),
+            format!("{counter} % 2"),
             "0".to_owned(),
         ];
         let base = if self.chance(12) {
-            self.pick(&odd)
+            self.pick(&unusual)
         } else {
-            a.to_owned()
+            counter.to_owned()
         };
         let offset = if self.chance(35) {
             self.random.usize(0..=4)
@@ -404,18 +403,20 @@ impl Generator {
         format!("{base} + {}", MARGIN - 2 + offset)
     }
 
+    /// An element of this array.
     fn cell(&mut self, array: &str) -> String {
         match array {
-            "x" | "y" => format!("{array}[{}]", {
+            "x" | "y" => {
                 let position = self.random.usize(..2);
-                self.subscript(position)
-            }),
+                format!("{array}[{}]", self.subscript(position))
+            }
             "F" if self.varies(50) => format!("AT({}, {})", self.subscript(0), self.subscript(1)),
             "F" => format!("F[({}) * side + {}]", self.subscript(0), self.subscript(1)),
             _ => format!("{array}[{}][{}]", self.subscript(0), self.subscript(1)),
         }
     }
 
+    /// An element of any array of doubles.
     fn element(&mut self) -> String {
         let array = self.pick(&["A", "A", "B", "B", "F", "x", "y"]);
         self.cell(array)

@@ -1,4 +1,6 @@
 //! Random programs, compared with their translations under random options.
+//!
+//! A seed decides the program and the options, so a failure can be repeated from its seed alone.
 
 use std::path::{Path, PathBuf};
 
@@ -27,37 +29,51 @@ pub fn save(seed: u64, variety: Variety, folder: &Path) -> Result<(Program, Path
 
 /// For each target, random options and a random number of ranks.
 pub fn trials(seed: u64, source: &Path, targets: &[Target]) -> Vec<Trial> {
-    const CUTS: [&str; 5] = ["block", "block", "*", "cyclic", "cyclic(3)"];
     let mut random = Rng::with_seed(!seed);
-    let trial = |target: &Target| {
+    let optimisation = if seed.is_multiple_of(4) { "-O2" } else { "-O0" };
+    let mut trials = Vec::new();
+    for &target in targets {
         let mut options = Options::default();
-        options.target = *target;
+        options.target = target;
         options.tile_sizes = (0..random.usize(0..3)).map(|_| random.u32(2..=7)).collect();
-        options.grid = (*target == Target::Mpi && random.u8(0..4) == 0).then(|| "2x2".to_owned());
-        if *target == Target::Mpi && options.grid.is_none() && random.bool() {
-            let layout = [(); 2].map(|()| CUTS[random.usize(..CUTS.len())]).join(",");
-            let arrays = ["A", "B"]
-                .into_iter()
-                .filter(|array| is_modelled(source, array));
-            options.distributions = arrays.map(|array| format!("{array}[{layout}]")).collect();
-            options.stationary = options
-                .distributions
-                .first()
-                .filter(|_| random.u8(0..4) == 0)
-                .map(|it| it[..1].to_owned());
+        if target == Target::Mpi {
+            choose_placement(&mut options, &mut random, source);
         }
-        let ranks = vec![if options.grid.is_some() {
-            4
-        } else {
-            random.usize(2..=5)
-        }];
-        Trial {
+        let ranks = match options.grid {
+            Some(_) => 4,
+            None => random.usize(2..=5),
+        };
+        trials.push(Trial {
             options,
-            ranks,
-            flags: vec![if seed.is_multiple_of(4) { "-O2" } else { "-O0" }],
-        }
-    };
-    targets.iter().map(trial).collect()
+            ranks: vec![ranks],
+            flags: vec![optimisation],
+        });
+    }
+    trials
+}
+
+/// Sets a grid, or distributions for `A` and `B`, or leaves both to the compiler.
+fn choose_placement(options: &mut Options, random: &mut Rng, source: &Path) {
+    const CUTS: [&str; 5] = ["block", "block", "*", "cyclic", "cyclic(3)"];
+    if random.u8(0..4) == 0 {
+        options.grid = Some("2x2".to_owned());
+        return;
+    }
+    if !random.bool() {
+        return;
+    }
+    let rows = CUTS[random.usize(..CUTS.len())];
+    let columns = CUTS[random.usize(..CUTS.len())];
+    let mut arrays = vec!["A", "B"];
+    arrays.retain(|array| is_modelled(source, array));
+    for array in &arrays {
+        options
+            .distributions
+            .push(format!("{array}[{rows},{columns}]"));
+    }
+    if !arrays.is_empty() && random.u8(0..4) == 0 {
+        options.stationary = Some(arrays[0].to_owned());
+    }
 }
 
 /// Compares the program of this seed with its translation for each target.
@@ -65,50 +81,51 @@ pub fn check(seed: u64, variety: Variety, targets: &[Target]) -> Result<Outcome,
     let folder = tempfile::tempdir()?;
     let (program, source) = save(seed, variety, folder.path())?;
     let mut outcome = Outcome::default();
-    for mut trial in trials(seed, &source, targets) {
-        let Options {
-            target,
-            tile_sizes,
-            grid,
-            distributions,
-            stationary,
-            ..
-        } = &trial.options;
-        let described = format!(
-            "{target:?}, tiles {tile_sizes:?}, grid {grid:?}, {distributions:?}, stationary {stationary:?}, ranks {:?}",
-            trial.ranks
-        );
-        let openmp = matches!(target, Target::OpenMp | Target::Mpi).then_some("-fopenmp");
-        let expected = original_output_with(
-            &source,
-            &Vec::from_iter(program.build_flags.iter().copied().chain(openmp)),
-        )?;
-        trial.flags.extend(&program.build_flags);
-        let with = |flag| {
-            Trial {
-                flags: [&trial.flags[..], &[flag]].concat(),
-                ..trial.clone()
-            }
-            .check(&source, &expected)
+    for trial in trials(seed, &source, targets) {
+        let mut original_flags = program.build_flags.clone();
+        if matches!(trial.options.target, Target::OpenMp | Target::Mpi) {
+            original_flags.push("-fopenmp");
+        }
+        let expected = original_output_with(&source, &original_flags)?;
+        let check_with = |flag| {
+            let mut trial = trial.clone();
+            trial.flags.extend(&program.build_flags);
+            trial.flags.push(flag);
+            trial.check(&source, &expected)
         };
-        let mut found = with("-DTILEWRIGHT_STRICT");
-        if program.may_fall_back
-            && found
-                .as_ref()
-                .is_err_and(|failure| failure.to_string().contains("runs as written"))
+        // A strict build stops where a region would run as written, which would prove nothing.
+        let mut result = check_with("-DTILEWRIGHT_STRICT");
+        if let Err(failure) = &result
+            && program.may_fall_back
+            && failure.to_string().contains("runs as written")
         {
             outcome.fallbacks += 1;
-            found = with("-DTILEWRIGHT_NO_SHORTCUTS");
+            result = check_with("-DTILEWRIGHT_NO_SHORTCUTS");
         }
-        let found =
-            found.map_err(|failure| Failure::Different(format!("{described}: {failure}")))?;
-        outcome.warnings.extend(
-            found
-                .into_iter()
-                .map(|warning| format!("{described}: {warning}")),
-        );
+        let description = describe(&trial);
+        let warnings =
+            result.map_err(|failure| Failure::Different(format!("{description}: {failure}")))?;
+        for warning in warnings {
+            outcome.warnings.push(format!("{description}: {warning}"));
+        }
     }
     Ok(outcome)
+}
+
+fn describe(trial: &Trial) -> String {
+    let Options {
+        target,
+        tile_sizes,
+        grid,
+        distributions,
+        stationary,
+        ..
+    } = &trial.options;
+    format!(
+        "{target:?}, tiles {tile_sizes:?}, grid {grid:?}, {distributions:?}, \
+         stationary {stationary:?}, ranks {:?}",
+        trial.ranks
+    )
 }
 
 /// Whether the array is left once the front end has dropped dead code.
