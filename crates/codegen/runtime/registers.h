@@ -30,8 +30,11 @@
 #endif
 
 #define TW_VECTOR(type, lanes) __attribute__((vector_size((lanes) * sizeof(type)), aligned(1), may_alias))
-#define TW_UNROLLED(counter, count) _Pragma("GCC unroll 8") for (int counter = 0; counter < (count); counter++)
-#define TW_EACH_LANE(counter, count) for (int counter = 0; counter < (count); counter++)
+
+/* The bytes of a row of a tile, at most: three of the widest vectors. */
+#ifndef TW_TILE_ROW_BYTES
+#define TW_TILE_ROW_BYTES 192
+#endif
 
 #define TW_WORTH_PACKING(rows, steps, columns)                                                          \
   ((rows) && (steps) && (columns)                                                                       \
@@ -59,7 +62,7 @@ typedef struct {
   char *start[TW_TILE_ROWS];        /* the task's first column in each row */
   unsigned long mask[TW_TILE_ROWS]; /* the columns that are cells */
   void *cells[TW_TILE_ROWS];        /* in the array if they are all there and neighbours, or else in `spare` */
-  char spare[TW_TILE_ROWS][192];
+  char spare[TW_TILE_ROWS][TW_TILE_ROW_BYTES];
 } tw_register_tile;
 
 TW_FUNCTION void *tw_scratch(int slot, long bytes);

@@ -1,134 +1,153 @@
-//! The table `tw_arrays`: each array's layout and the subscripts that the region uses.
+//! The table `tw_arrays`, and code that finds which subscripts a region uses at the run's sizes.
+//!
+//! The used subscripts of each dimension are kept as a range, which starts empty and is widened
+//! for each convex piece of the set that the model gives. For `{ [i] : 1 <= i < n - 1 }`:
+//!
+//! ```c
+//! tw_reach(&tw_arrays[0].used[0], 1, n - 2);
+//! ```
 
-use itertools::Itertools;
+use tilewright_c::{self as c, Expr, Initializer, Stmt, Type, call, field};
 use tilewright_isl::Set;
-use tilewright_isl::ast::{Expr, Node};
-use tilewright_model::{ArrayId, Range, Result, Scop, Type};
+use tilewright_isl::ast::{Expr as Index, Node};
+use tilewright_model::{self as model, ArrayId, Range, Result, Scop};
 
-use crate::code::Code;
-use crate::index;
 use crate::layout::described;
 use crate::loops::counter;
 
-/// Declares the table. `fields` gives an array's further initialisers.
-pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<String>, code: &mut Code) {
-    let mut rows = Code::default();
+/// Declares the table, with empty ranges. `fields` gives an array's further initializers.
+pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<Initializer>) -> Vec<Stmt> {
+    let mut rows = Vec::new();
     for id in described(scop) {
         let array = &scop[id];
-        let own = [
-            format!(".bytes = sizeof({})", array.element.spelling()),
-            format!(".rank = {}", array.rank()),
+        let mut row = vec![
+            field("bytes", Type::Data(array.element).size()),
+            field("rank", array.rank()),
         ];
-        let written = scop.is_written(id).then(|| ".written = 1".to_owned());
-        rows.comment(&array.name);
-        rows.line(format!(
-            "{{{}}},",
-            own.into_iter().chain(written).chain(fields(id)).join(", ")
-        ));
+        if scop.is_written(id) {
+            row.push(field("written", 1));
+        }
+        row.extend(fields(id));
+        rows.push(Initializer::from(c::record(row)).with_comment(&array.name));
     }
-    code.line("tw_array tw_arrays[] = {");
-    code.indented(&rows);
-    code.line("};");
-    code.line(format!(
-        "tw_start_ranges(tw_arrays, {});",
-        described(scop).count()
-    ));
+    let count = rows.len();
+    let table = Type::named("tw_array").array();
+    vec![
+        c::variable(table, "tw_arrays", Expr::List(rows)),
+        call!("tw_start_ranges", "tw_arrays", count).into(),
+    ]
 }
 
 /// Statements that widen `tw_range`s, grouped by the condition under which they apply.
 #[derive(Default)]
-pub struct Reaches(Vec<(String, Code)>);
+pub struct Widenings(Vec<Guarded>);
 
-/// A condition on the sizes, and under it the least and the greatest integer of a convex set. The two may cross
-/// where it has none. `None` if it never has any.
-fn ends(values: &Set) -> Result<Option<(Expr, [Expr; 2])>> {
-    if values.is_empty()? {
-        return Ok(None);
+struct Guarded {
+    condition: Expr,
+    body: Vec<Stmt>,
+}
+
+/// Under `condition`, the least and the greatest integer of a set. They cross where it has none.
+struct Ends {
+    condition: Index,
+    first: Index,
+    last: Index,
+}
+
+impl Ends {
+    /// Of a convex set of integers. `None` if it is empty at all sizes.
+    fn of(values: &Set) -> Result<Option<Ends>> {
+        if values.is_empty()? {
+            return Ok(None);
+        }
+        if let Some(ends) = Ends::from_constraints(values)? {
+            return Ok(Some(ends));
+        }
+        let exists = values.params()?.compute_divs()?.coalesce()?;
+        let Range { first, last } = Range::of_coordinate(values, 0)?;
+        let context = exists.remove_divs()?.hull()?;
+        Ok(Some(Ends {
+            first: Index::of_function_on(&first, &exists, &context)?,
+            last: Index::of_function_on(&last, &exists, &context)?,
+            condition: Index::of_condition(&exists, &Set::always()?)?,
+        }))
     }
-    // Its constraints are its bounds. isl would first work out at which sizes each of them is the tightest.
-    if let Some(scan) = Node::scan_polyhedron(values, &[counter(0)])? {
-        let (condition, only_loop) = match scan {
-            Node::If {
+
+    /// A polyhedron's constraints are its bounds. isl would first work out at which sizes each of
+    /// them is the tightest, which is far slower.
+    fn from_constraints(values: &Set) -> Result<Option<Ends>> {
+        let (condition, only_loop) = match Node::scan_polyhedron(values, &[counter(0)])? {
+            None => return Ok(None),
+            Some(Node::If {
                 condition, then, ..
-            } => (condition, *then),
-            only_loop => (Expr::Integer(1), only_loop),
+            }) => (condition, *then),
+            Some(only_loop) => (Index::Integer(1), only_loop),
         };
-        if let Node::For {
+        let Node::For {
             iterator,
             first,
             condition: test,
             ..
         } = only_loop
-            && let Some(last) = test.last_value(&iterator)
-        {
-            return Ok(Some((condition, [first, last])));
-        }
+        else {
+            return Ok(None);
+        };
+        Ok(test.last_value(&iterator).map(|last| Ends {
+            condition,
+            first,
+            last,
+        }))
     }
-    let exists = values.params()?.compute_divs()?.coalesce()?;
-    let Range { first, last } = Range::of_coordinate(values, 0)?;
-    let context = exists.remove_divs()?.hull()?;
-    let ends = [
-        Expr::of_function_on(&first, &exists, &context)?,
-        Expr::of_function_on(&last, &exists, &context)?,
-    ];
-    Ok(Some((Expr::of_condition(&exists, &Set::always()?)?, ends)))
 }
 
-impl Reaches {
+impl Widenings {
     /// Widens `range` to hold a set of integers.
-    pub fn add(&mut self, range: &str, values: &Set) -> Result<()> {
+    pub fn add(&mut self, range: Expr, values: &Set) -> Result<()> {
         for piece in values.pieces()? {
-            let Some((condition, [first, last])) = ends(&piece)? else {
+            let Some(ends) = Ends::of(&piece)? else {
                 continue;
             };
-            let line = format!(
-                "tw_reach(&{range}, {}, {});",
-                index::to_c(&first),
-                index::to_c(&last)
-            );
-            let condition = index::to_c(&condition);
-            match self.0.iter_mut().find(|(known, _)| *known == condition) {
-                Some((_, lines)) => lines.line(line),
-                None => self.0.push((condition, Code::of(line))),
+            let widen = call!("tw_reach", range.clone().address(), ends.first, ends.last).into();
+            let condition = Expr::from(ends.condition);
+            match self.0.iter_mut().find(|group| group.condition == condition) {
+                Some(group) => group.body.push(widen),
+                None => self.0.push(Guarded {
+                    condition,
+                    body: vec![widen],
+                }),
             }
         }
         Ok(())
     }
 
-    pub fn print(&self, code: &mut Code) {
-        for (condition, lines) in &self.0 {
-            if condition == "1" {
-                code.append(lines)
+    pub fn into_statements(self) -> Vec<Stmt> {
+        let mut statements = Vec::new();
+        for Guarded { condition, body } in self.0 {
+            if condition.is_integer(1) {
+                statements.extend(body);
             } else {
-                code.governed(&format!("if ({condition})"), lines)
+                statements.push(c::if_then(condition, body));
             }
         }
+        statements
     }
 }
 
-/// Has `refuse` end the function for each assumption that the sizes break.
-pub fn test_assumptions(
-    scop: &Scop,
-    refuse: impl Fn(&str) -> String,
-    code: &mut Code,
-) -> Result<()> {
+/// For each assumption that the sizes break, the statement that `refuse` makes of the reason.
+pub fn test_assumptions(scop: &Scop, refuse: impl Fn(&str) -> Stmt) -> Result<Vec<Stmt>> {
+    let mut tests = Vec::new();
     for assumption in &scop.assumptions {
-        let broken = index::to_c(&Expr::of_condition(
-            &assumption.broken.compute_divs()?,
-            &Set::always()?,
-        )?);
-        code.governed(
-            &format!("if ({broken})"),
-            &Code::of(refuse(&format!("it is not so that {}", assumption.claim))),
-        );
+        let is_broken = Index::of_condition(&assumption.broken.compute_divs()?, &Set::always()?)?;
+        let refusal = refuse(&format!("it is not so that {}", assumption.claim));
+        tests.push(c::if_then(is_broken.into(), vec![refusal]));
     }
-    Ok(())
+    Ok(tests)
 }
 
 /// NumPy's letter for the kind of a number.
-pub fn number_kind(ty: Type) -> char {
+pub fn number_kind(ty: model::Type) -> char {
     match ty {
-        Type::Bool => 'b',
+        model::Type::Bool => 'b',
         _ if ty.is_unsigned() => 'u',
         _ if ty.is_integer() => 'i',
         _ => 'f',

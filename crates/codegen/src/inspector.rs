@@ -1,130 +1,150 @@
 //! A dry run that finds the range of the subscripts that are computed from data.
 //!
-//! It is the slice of the program on which those subscripts depend. There is none if that slice
-//! would have to write an array of the user's.
+//! The run-time test for overlapping arrays must know which elements a region uses. For
+//! `y[i] += x[column[i]]` it learns that from the *inspector* (Saltz, Mirchandaney and Crowley,
+//! "Run-time parallelization and scheduling of loops", 1991), which here runs
+//! `tw_see(&tw_seen0, column[i])` for each `i`.
+//!
+//! The inspector is the slice of the program on which those subscripts depend. There is none if
+//! that slice would have to write an array of the user's.
 
 use std::collections::BTreeSet;
 
+use tilewright_c::{self as c, Function, FunctionKind, Item, call, name};
 use tilewright_isl::Set;
+use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{
-    ArrayId, BinaryOp, Body, Expr, ExprKind, Operand, Result, Scop, Statement, Stmt, Storage,
+    ArrayId, BinaryOp, Body, Expr, ExprKind, Leaf, Operand, Result, Scop, Statement, Stmt, Storage,
     Subscript, Type, UnaryOp,
 };
 
 use crate::body;
-use crate::code::Code;
-use crate::layout::{Layouts, slot};
+use crate::layout::{Layouts, descriptor, longs_parameter};
 use crate::loops::Scan;
 
 type Term = Expr<Operand>;
 
+/// In a slice, `tw_see(n, subscript)` notes a subscript of the watched dimension of number `n`.
+const SEE: &str = "tw_see";
+
+/// One dimension of an array.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dimension {
+    pub array: ArrayId,
+    pub position: usize,
+}
+
 pub struct Inspector {
-    /// The dimensions that it watches.
-    watched: Vec<(ArrayId, usize)>,
+    watched: Vec<Dimension>,
     /// The slice of each statement.
     bodies: Vec<Body>,
 }
 
 struct Slicer<'a> {
     statement: &'a Statement,
-    watched: &'a [(ArrayId, usize)],
+    watched: &'a [Dimension],
     /// The arrays whose values the slice reads.
     needed: &'a mut BTreeSet<ArrayId>,
 }
 
+fn seen(number: impl std::fmt::Display) -> String {
+    format!("tw_seen{number}")
+}
+
 impl Inspector {
-    pub fn new(scop: &Scop, watched: Vec<(ArrayId, usize)>) -> Option<Inspector> {
+    /// Slices until the arrays that the slice reads grow no more.
+    pub fn new(scop: &Scop, watched: Vec<Dimension>) -> Option<Inspector> {
         let mut needed = BTreeSet::new();
-        loop {
+        let bodies = loop {
             let known = needed.len();
-            let slice = |statement: &Statement| {
-                Slicer {
+            let mut bodies = Vec::new();
+            for statement in &scop.statements {
+                let mut slicer = Slicer {
                     statement,
                     watched: &watched,
                     needed: &mut needed,
-                }
-                .block(&statement.body)
-            };
-            let bodies = scop
-                .statements
-                .iter()
-                .map(slice)
-                .collect::<Option<Vec<_>>>()?;
-            if needed.len() == known {
-                let is_scratch = |array: &ArrayId| {
-                    scop[*array].rank() == 0 || scop[*array].storage == Storage::Temporary
                 };
-                return needed
-                    .iter()
-                    .all(|array| is_scratch(array) || !scop.is_written(*array))
-                    .then_some(Inspector { watched, bodies });
+                bodies.push(slicer.block(&statement.body)?);
+            }
+            if needed.len() == known {
+                break bodies;
+            }
+        };
+        for array in needed {
+            let is_scratch = scop[array].rank() == 0 || scop[array].storage == Storage::Temporary;
+            if scop.is_written(array) && !is_scratch {
+                return None;
             }
         }
+        Some(Inspector { watched, bodies })
     }
 
-    /// Defines `tw_inspect<tag>(tw_size, tw_arrays)`. It works on copies of the scalars.
-    pub fn function(&self, scop: &Scop, tag: &str, code: &mut Code) -> Result<()> {
+    /// `tw_inspect<tag>(tw_size, tw_arrays)`. It works on copies of the scalars.
+    pub fn function(&self, scop: &Scop, tag: &str) -> Result<Item> {
         let layouts = Layouts::new(scop);
-        let mut body = Code::default();
-        (0..self.watched.len())
-            .for_each(|number| body.line(format!("tw_range tw_seen{number} = TW_NO_RANGE;")));
         let order = scop.order.filter(&mut |leaf| {
-            Ok((!self.bodies[leaf.statement.0].is_empty()).then(|| leaf.instances.clone()))
+            let has_slice = !self.bodies[leaf.statement.0].is_empty();
+            Ok(has_slice.then(|| leaf.instances.clone()))
         })?;
-        Scan::PLAIN.print(
-            &order,
-            &Set::always()?,
-            &mut |leaf, coordinates, code| {
-                body::print(
-                    scop,
-                    &layouts,
-                    leaf,
-                    &self.bodies[leaf.statement.0],
-                    coordinates,
-                    code,
+        let mut slice = |leaf: &Leaf, coordinates: &[Index]| {
+            body::instance(
+                scop,
+                &layouts,
+                leaf,
+                &self.bodies[leaf.statement.0],
+                coordinates,
+            )
+        };
+        let mut body = Scan::of(scop).tree(&order, &Set::always()?, &mut slice)?;
+        c::rewrite_expressions(&mut body, &mut |expr| {
+            if let c::Expr::Call(function, arguments) = expr
+                && function == SEE
+                && let c::Expr::Integer(number, _) = arguments[0]
+            {
+                arguments[0] = name(seen(number)).address();
+            }
+        });
+        for (number, dimension) in self.watched.iter().enumerate() {
+            let range = c::Type::named("tw_range");
+            body.insert(number, c::variable(range, seen(number), "TW_NO_RANGE"));
+            let used = descriptor(scop, dimension.array).member("used");
+            let [first, last] = ["first", "last"].map(|end| name(seen(number)).member(end));
+            body.push(
+                call!(
+                    "tw_reach",
+                    used.at(dimension.position).address(),
+                    first,
+                    last
                 )
-            },
-            &mut body,
-        )?;
-        for (number, (array, dimension)) in self.watched.iter().enumerate() {
-            body.line(format!(
-                "tw_reach(&tw_arrays[{}].used[{dimension}], tw_seen{number}.first, tw_seen{number}.last);",
-                slot(scop, *array)
-            ));
+                .into(),
+            );
         }
-        let (mut whole, _) = layouts.declarations(&[], &body);
-        whole.append(&body);
-        code.comment("Finds the subscripts that are computed from data.");
-        code.function(
-            &format!("TW_LOOPS void tw_inspect{tag}(const long *tw_size, tw_array *tw_arrays)"),
-            &whole,
+        let arrays = c::declare(c::Type::named("tw_array").pointer(), "tw_arrays");
+        let function = Function::new(
+            FunctionKind::Inspector,
+            format!("tw_inspect{tag}"),
+            vec![longs_parameter("tw_size"), arrays],
+            layouts.with_loads(&[], body),
         );
-        Ok(())
+        Ok(function.described("Finds the subscripts that are computed from data."))
     }
 }
 
 impl Slicer<'_> {
     /// The expression and all below it, subscripts included.
     fn parts<'e>(&'e self, expr: &'e Term) -> Vec<&'e Term> {
-        let accesses = expr.leaves().filter_map(|leaf| {
-            if let Operand::Access(it) = leaf {
-                Some(&self.statement.accesses[*it])
-            } else {
-                None
-            }
-        });
-        let indices = accesses
-            .flat_map(|access| &access.subscripts)
-            .filter_map(|it| {
-                if let Subscript::Dynamic(index) = it {
-                    Some(index)
-                } else {
-                    None
+        let mut parts: Vec<_> = expr.walk().collect();
+        for leaf in expr.leaves() {
+            let Operand::Access(position) = leaf else {
+                continue;
+            };
+            for subscript in &self.statement.accesses[*position].subscripts {
+                if let Subscript::Dynamic(index) = subscript {
+                    parts.extend(self.parts(index));
                 }
-            });
-        expr.walk()
-            .chain(indices.flat_map(|index| self.parts(index)))
-            .collect()
+            }
+        }
+        parts
     }
 
     fn array(&self, operand: Option<&Operand>) -> Option<ArrayId> {
@@ -155,6 +175,7 @@ impl Slicer<'_> {
         is_pure.then(|| expr.clone())
     }
 
+    /// The slice of some statements.
     fn block(&mut self, body: &[Stmt<Operand>]) -> Option<Body> {
         let mut slice = Body::new();
         for statement in body {
@@ -245,37 +266,30 @@ impl Slicer<'_> {
                 }
                 self.branch(&test, rest, Body::new())
             }
-            ExprKind::Leaf(Operand::Access(position)) => {
-                let access = &self.statement.accesses[*position];
-                let mut slice = Body::new();
-                for (dimension, subscript) in access.subscripts.iter().enumerate() {
-                    let Subscript::Dynamic(index) = subscript else {
-                        continue;
-                    };
-                    slice.extend(self.visit(index)?);
-                    if let Some(number) = self
-                        .watched
-                        .iter()
-                        .position(|it| *it == (access.array, dimension))
-                    {
-                        let range = Term::new(
-                            ExprKind::Real(format!("&tw_seen{number}")),
-                            Type::Long,
-                            expr.span,
-                        );
-                        slice.push(Stmt::Expr(Term::new(
-                            ExprKind::Call(
-                                "tw_see".to_owned(),
-                                vec![range, self.keep(index, false)?],
-                            ),
-                            Type::Int,
-                            expr.span,
-                        )));
-                    }
-                }
-                Some(slice)
-            }
+            ExprKind::Leaf(Operand::Access(position)) => self.subscripts(*position),
             _ => self.operands(expr),
         }
+    }
+
+    /// The same for the subscripts of one access.
+    fn subscripts(&mut self, access: usize) -> Option<Body> {
+        let access = &self.statement.accesses[access];
+        let mut slice = Body::new();
+        for (position, subscript) in access.subscripts.iter().enumerate() {
+            let Subscript::Dynamic(index) = subscript else {
+                continue;
+            };
+            slice.extend(self.visit(index)?);
+            let dimension = Dimension {
+                array: access.array,
+                position,
+            };
+            if let Some(number) = self.watched.iter().position(|known| *known == dimension) {
+                let number = Term::new(ExprKind::Integer(number as i128), Type::Int, index.span);
+                let see = ExprKind::Call(SEE.to_owned(), vec![number, self.keep(index, false)?]);
+                slice.push(Stmt::Expr(Term::new(see, Type::Int, index.span)));
+            }
+        }
+        Some(slice)
     }
 }

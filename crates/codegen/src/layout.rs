@@ -1,24 +1,29 @@
-//! Where each element lives. Every access is printed through here.
+//! Where each element lives. Every access on a CPU is made through here.
+//!
+//! A *layout* is a base and strides: `A[i][j]` becomes `A[i * A_stride0 + j]`. A user's array, a
+//! rank's block and a fetched panel differ only in the values of those, which a function loads
+//! from the array's *descriptor* in the table `tw_arrays`. Where rows are reached through
+//! pointers, the leading subscripts stay as they are.
 
-use itertools::Itertools;
-use tilewright_isl::ast::Expr;
-use tilewright_model::{ArrayId, Names, Scop, Storage};
-
-use crate::code::Code;
-use crate::index;
+use tilewright_c::lower::Subscript;
+use tilewright_c::passes::declare_if_used;
+use tilewright_c::{self as c, Declaration, Expr, Stmt, Type, call, declare, name};
+use tilewright_model::{Array, ArrayId, Names, Scop, Storage, Stride};
 
 /// The variables through which a generated function reaches one array.
 struct Layout {
     variable: String,
+    /// How many leading subscripts select a pointer from a table.
     pointers: usize,
-    /// `None` for a stride that is known to be 1, and for a table of pointers.
+    /// For each dimension: `None` if it has a table of pointers or its stride is known to be 1.
     strides: Vec<Option<String>>,
 }
 
 pub struct Layouts<'a> {
     scop: &'a Scop,
     layouts: Vec<Layout>,
-    /// Whether nothing but the function itself touches the arrays while it runs.
+    /// Whether nothing but the function itself touches the arrays while it runs. Its pointers are
+    /// then `restrict`, and it works on copies of the scalars.
     pub is_exclusive: bool,
     /// How many of the parameters come in `tw_size`. The others are among a function's constants.
     pub passed_sizes: usize,
@@ -41,61 +46,80 @@ pub fn slot(scop: &Scop, array: ArrayId) -> usize {
     described(scop).take_while(|other| *other != array).count()
 }
 
-/// Declares those of the sizes and `constants` that `body` uses.
-fn sizes(names: &[String], constants: &[(String, String)], body: &Code) -> Code {
-    let used = body.identifiers();
-    let mut loads = Code::default();
-    let sizes = names
-        .iter()
-        .enumerate()
-        .map(|(position, name)| (name.clone(), format!("tw_size[{position}]")));
-    for (name, value) in sizes
-        .chain(constants.iter().cloned())
-        .filter(|(name, _)| used.contains(name.as_str()))
-    {
-        loads.line(format!("const long {name} = {value};"));
-    }
-    loads
+/// `tw_arrays[slot]`.
+pub fn descriptor(scop: &Scop, array: ArrayId) -> Expr {
+    name("tw_arrays").at(slot(scop, array))
 }
 
-/// The body of a function that touches no array, with the sizes and `constants` that it uses.
-pub fn with_sizes(scop: &Scop, constants: &[(String, String)], body: &Code) -> Code {
-    let mut whole = sizes(&scop.parameters, constants, body);
-    whole.append(body);
-    whole
+/// `const long name = value`, for [`declare_if_used`].
+pub fn long_constant(name: impl Into<String>, value: impl Into<Expr>) -> Declaration {
+    declare(Type::LONG.constant(), name).with_value(value)
+}
+
+/// The parameter `const long *name`.
+pub fn longs_parameter(name: &str) -> Declaration {
+    declare(Type::LONG.constant().pointer(), name)
+}
+
+/// The parameter `const tw_array *tw_arrays`.
+pub fn arrays_parameter() -> Declaration {
+    declare(Type::named("tw_array").constant().pointer(), "tw_arrays")
+}
+
+fn sizes(names: &[String]) -> Vec<Declaration> {
+    let load = |(position, size)| long_constant(size, name("tw_size").at(position));
+    names.iter().enumerate().map(load).collect()
+}
+
+/// The body of a function that touches no array, after the sizes and `constants` that it uses.
+pub fn with_sizes(scop: &Scop, constants: &[Declaration], body: Vec<Stmt>) -> Vec<Stmt> {
+    declare_if_used([&sizes(&scop.parameters), constants].concat(), body)
+}
+
+impl Layout {
+    fn new(array: &Array, names: &mut Names) -> Layout {
+        let variable = if Names::is_reserved(&array.name) {
+            names.fresh(&array.name)
+        } else {
+            array.name.clone()
+        };
+        let binding = array.binding.as_ref();
+        let pointers = binding.map_or(0, |binding| binding.pointers);
+        let ends_dense =
+            binding.is_none_or(|binding| binding.strides.last() == Some(&Stride::Unit));
+        let mut strides = Vec::new();
+        for dimension in 0..array.rank() {
+            let is_last = dimension + 1 == array.rank();
+            if dimension < pointers || is_last && ends_dense {
+                strides.push(None);
+            } else {
+                strides.push(Some(names.fresh(&format!("{variable}_stride{dimension}"))));
+            }
+        }
+        Layout {
+            variable,
+            pointers,
+            strides,
+        }
+    }
+
+    fn is_scalar(&self) -> bool {
+        self.strides.is_empty()
+    }
+
+    /// What the variable points to: an element, or a pointer of the outermost table.
+    fn pointee(&self, element: Type) -> Type {
+        (0..self.pointers).fold(element, |inner, _| inner.pointer().constant())
+    }
 }
 
 impl<'a> Layouts<'a> {
     pub fn new(scop: &'a Scop) -> Self {
         let mut names = scop.names.clone();
-        let layouts = scop.arrays.iter().map(|array| {
-            let variable = if Names::is_reserved(&array.name) {
-                names.fresh(&array.name)
-            } else {
-                array.name.clone()
-            };
-            let pointers = array.binding.as_ref().map_or(0, |binding| binding.pointers);
-            let ends_dense = array.binding.as_ref().is_none_or(|binding| {
-                binding
-                    .strides
-                    .last()
-                    .is_some_and(|last| *last == tilewright_model::Stride::Unit)
-            });
-            let is_implied = |dimension: usize| {
-                dimension < pointers || dimension + 1 == array.rank() && ends_dense
-            };
-            let strides = (0..array.rank()).map(|it| {
-                (!is_implied(it)).then(|| names.fresh(&format!("{variable}_stride{it}")))
-            });
-            Layout {
-                strides: strides.collect(),
-                variable,
-                pointers,
-            }
-        });
+        let layout = |array| Layout::new(array, &mut names);
         Layouts {
             scop,
-            layouts: layouts.collect(),
+            layouts: scop.arrays.iter().map(layout).collect(),
             is_exclusive: true,
             passed_sizes: scop.parameters.len(),
         }
@@ -105,141 +129,142 @@ impl<'a> Layouts<'a> {
         &self.layouts[array.0].variable
     }
 
-    pub fn element(&self, array: ArrayId, subscripts: &[Expr]) -> String {
-        let Layout {
-            variable,
-            pointers,
-            strides,
-        } = &self.layouts[array.0];
-        if subscripts.is_empty() {
-            let is_copied = self.is_exclusive || self.scop[array].storage == Storage::Private;
-            return if is_copied {
-                variable.clone()
-            } else {
-                format!("{variable}[0]")
-            };
+    pub fn element(&self, array: ArrayId, subscripts: &[Subscript]) -> Expr {
+        let layout = &self.layouts[array.0];
+        let mut place = name(&layout.variable);
+        if layout.is_scalar() {
+            let is_copy = self.is_exclusive || self.scop[array].storage == Storage::Private;
+            return if is_copy { place } else { place.at(0) }.memory();
         }
-        let rows = subscripts[..*pointers]
-            .iter()
-            .map(|row| format!("[{}]", index::to_c(row)))
-            .join("");
-        let scaled = |(subscript, stride): (&Expr, &Option<String>)| match stride {
-            Some(stride) => format!("{} * {stride}", index::to_c_operand(subscript)),
-            None => index::to_c_operand(subscript),
-        };
-        match &subscripts[*pointers..] {
-            [only] if strides[*pointers].is_none() => {
-                format!("{variable}{rows}[{}]", index::to_c(only))
-            }
-            rest => format!(
-                "{variable}{rows}[{}]",
-                rest.iter()
-                    .zip(&strides[*pointers..])
-                    .map(scaled)
-                    .join(" + ")
-            ),
+        for row in &subscripts[..layout.pointers] {
+            place = place.at(row);
         }
+        let strided = subscripts.iter().zip(&layout.strides).skip(layout.pointers);
+        let terms = strided.map(|(subscript, stride)| match stride {
+            Some(stride) => Expr::from(subscript) * stride,
+            None => Expr::from(subscript),
+        });
+        let offset = terms.reduce(|sum, term| sum + term);
+        place.at(offset.unwrap_or(Expr::from(0))).memory()
     }
 
-    /// The declaration and the name of each variable through which a called function reaches the arrays.
-    pub fn parameters(&self) -> Vec<(String, String)> {
+    /// The variables through which a called function reaches the arrays.
+    pub fn parameters(&self) -> Vec<Declaration> {
         let mut parameters = Vec::new();
-        for id in described(self.scop) {
-            let Layout {
-                variable,
-                pointers,
-                strides,
-            } = &self.layouts[id.0];
-            let ty = self.scop[id].element.spelling();
-            let constness = if self.scop.is_written(id) {
-                ""
-            } else {
-                "const "
-            };
-            let pointer = if strides.is_empty() {
-                String::new()
-            } else {
-                "*const ".repeat(*pointers) + "*restrict "
-            };
-            parameters.push((
-                format!("{constness}{ty} {pointer}{variable}"),
-                variable.clone(),
-            ));
-            parameters.extend(
-                strides
-                    .iter()
-                    .flatten()
-                    .map(|stride| (format!("const long {stride}"), stride.clone())),
-            );
+        for array in described(self.scop) {
+            let layout = &self.layouts[array.0];
+            let mut ty = self.element_type(array);
+            if !layout.is_scalar() {
+                ty = layout.pointee(ty).restrict_pointer();
+            }
+            parameters.push(declare(ty, &layout.variable));
+            for stride in layout.strides.iter().flatten() {
+                parameters.push(declare(Type::LONG.constant(), stride));
+            }
         }
         parameters
     }
 
-    /// A function around `body` that has `tw_size` and `tw_arrays` at hand. It declares those of the
-    /// sizes, arrays and `constants` that the body uses, and stores the scalars that it writes.
-    pub fn function(
-        &self,
-        signature: &str,
-        constants: &[(String, String)],
-        body: &Code,
-        code: &mut Code,
-    ) {
-        let (mut whole, stores) = self.declarations(constants, body);
-        whole.append(body);
-        whole.append(&stores);
-        code.function(signature, &whole);
+    fn element_type(&self, array: ArrayId) -> Type {
+        let is_constant = self.is_exclusive && !self.scop.is_written(array);
+        Type::Data(self.scop[array].element).constant_if(is_constant)
     }
 
-    /// The declarations that `body` needs, and the stores that must follow it.
-    pub fn declarations(&self, constants: &[(String, String)], body: &Code) -> (Code, Code) {
-        let used = body.identifiers();
-        let mut loads = sizes(&self.scop.parameters[..self.passed_sizes], constants, body);
-        let mut stores = Code::default();
-        for (slot, id) in described(self.scop)
-            .enumerate()
-            .filter(|(_, id)| used.contains(self.variable(*id)))
-        {
-            let Layout {
-                variable,
-                pointers,
-                strides,
-            } = &self.layouts[id.0];
-            let ty = self.scop[id].element.spelling();
-            let base = format!("tw_arrays[{slot}].base");
-            let constness = if self.scop.is_written(id) || !self.is_exclusive {
-                ""
-            } else {
-                "const "
-            };
-            if strides.is_empty() && self.is_exclusive {
-                loads.line(format!("{constness}{ty} {variable} = *({ty} *){base};"));
-                if constness.is_empty() && self.scop[id].binding.is_some() {
-                    loads.line(format!("const {ty} tw_loaded{slot} = {variable};"));
-                    stores.line(format!(
-                        "TW_STORE({ty}, {base}, {variable}, tw_loaded{slot});"
-                    ));
-                } else if constness.is_empty() {
-                    stores.line(format!("*({ty} *){base} = {variable};"));
-                }
-                continue;
+    /// The body of a function that has `tw_size` and `tw_arrays` at hand. It declares those of the
+    /// sizes, arrays and `constants` that `body` uses, and at the end stores the written scalars.
+    pub fn around(&self, constants: &[Declaration], body: Vec<Stmt>) -> Vec<Stmt> {
+        let stores = self.stores(&body);
+        let mut whole = self.with_loads(constants, body);
+        whole.extend(stores);
+        whole
+    }
+
+    /// The same without the stores.
+    pub fn with_loads(&self, constants: &[Declaration], body: Vec<Stmt>) -> Vec<Stmt> {
+        let mut whole = Vec::new();
+        for array in self.used_by(&body) {
+            whole.extend(self.loads(array));
+        }
+        whole.extend(body);
+        let sizes = sizes(&self.scop.parameters[..self.passed_sizes]);
+        declare_if_used([&sizes, constants].concat(), whole)
+    }
+
+    fn used_by(&self, body: &[Stmt]) -> Vec<ArrayId> {
+        let used = c::names_in(body);
+        described(self.scop)
+            .filter(|array| used.contains(self.variable(*array)))
+            .collect()
+    }
+
+    fn is_copied_scalar(&self, array: ArrayId) -> bool {
+        self.is_exclusive && self.layouts[array.0].is_scalar()
+    }
+
+    /// Whether the scalar is a written variable of the user's, which another thread may write too.
+    fn is_stored_if_changed(&self, array: ArrayId) -> bool {
+        self.scop.is_written(array) && self.scop[array].binding.is_some()
+    }
+
+    /// The scalar in the place that its descriptor names.
+    fn stored_scalar(&self, array: ArrayId) -> Expr {
+        let pointer = Type::Data(self.scop[array].element).pointer();
+        let base = descriptor(self.scop, array).member("base");
+        base.cast(pointer).dereference().memory()
+    }
+
+    fn first_value(&self, array: ArrayId) -> String {
+        format!("tw_loaded{}", slot(self.scop, array))
+    }
+
+    fn loads(&self, array: ArrayId) -> Vec<Stmt> {
+        let layout = &self.layouts[array.0];
+        let element = self.element_type(array);
+        if self.is_copied_scalar(array) {
+            let value = self.stored_scalar(array);
+            let mut loads = vec![c::variable(element.clone(), &layout.variable, value)];
+            if self.is_stored_if_changed(array) {
+                let first_value = self.first_value(array);
+                loads.push(c::variable(
+                    element.constant(),
+                    first_value,
+                    &layout.variable,
+                ));
             }
-            let access = if self.is_exclusive {
-                "restrict"
-            } else {
-                "const"
-            };
-            loads.line(format!(
-                "{constness}{ty} {}*{access} {variable} = {base};",
-                "*const ".repeat(*pointers)
-            ));
-            for (dimension, stride) in strides.iter().enumerate() {
-                stride.iter().for_each(|stride| {
-                    loads.line(format!(
-                        "const long {stride} = tw_arrays[{slot}].stride[{dimension}];"
-                    ))
-                });
+            return loads;
+        }
+        let pointer = if self.is_exclusive {
+            layout.pointee(element).restrict_pointer()
+        } else {
+            layout.pointee(element).pointer().constant()
+        };
+        let base = descriptor(self.scop, array).member("base");
+        let mut loads = vec![c::variable(pointer, &layout.variable, base)];
+        for (dimension, stride) in layout.strides.iter().enumerate() {
+            if let Some(stride) = stride {
+                let strides = descriptor(self.scop, array).member("stride");
+                loads.push(c::constant(stride, strides.at(dimension)));
             }
         }
-        (loads, stores)
+        loads
+    }
+
+    fn stores(&self, body: &[Stmt]) -> Vec<Stmt> {
+        let mut stores = Vec::new();
+        for array in self.used_by(body) {
+            if !self.is_copied_scalar(array) || !self.scop.is_written(array) {
+                continue;
+            }
+            let value = name(self.variable(array));
+            let store = if self.is_stored_if_changed(array) {
+                let ty = Expr::Type(Type::Data(self.scop[array].element));
+                let base = descriptor(self.scop, array).member("base");
+                call!("TW_STORE", ty, base, value, &self.first_value(array))
+            } else {
+                self.stored_scalar(array).assign(value)
+            };
+            stores.push(store.into());
+        }
+        stores
     }
 }

@@ -1,311 +1,394 @@
-//! The one loop printer: a schedule tree as C.
+//! A schedule tree as loops. All targets scan their trees here.
+//!
+//! isl finds the loops (Grosser, Verdoolaege and Cohen, "Polyhedral AST generation is more than
+//! scanning polyhedra", 2015). An [`Emitter`] says what an instance becomes, and may change a loop
+//! or a whole tile: it can add a pragma to the one, or make a function of the other.
 
 use itertools::Itertools;
-use tilewright_isl::ast::{Expr, Node};
-use tilewright_isl::{LoopShape, Set};
-use tilewright_model::{Leaf, Loop, Result, Role, Scop, StatementId, Tree};
+use tilewright_c::lower::{self, index};
+use tilewright_c::passes::suggest_name;
+use tilewright_c::{self as c, Stmt};
+use tilewright_isl::ast::{Expr as Index, Node};
+use tilewright_isl::{Dim, LoopShape, PwAff, Set};
+use tilewright_model::{Leaf, Loop, Names, Path, Result, Role, Scop, StatementId, Tree};
 
-use crate::code::Code;
-use crate::fold::Folded;
-use crate::printer::{Dialect, Printer};
-use crate::{fold, index, pragmas};
+use crate::fold::{self, Folded};
 
-/// Prints the instance of a leaf that has these coordinates.
-pub type PrintLeaf<'a> = dyn FnMut(&Leaf, &[Expr], &mut Code) -> Result<()> + 'a;
+/// What the parts of a scanned tree become. A closure from a leaf and its coordinates is one.
+pub trait Emitter {
+    /// The instance of `leaf` that has these coordinates.
+    fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>>;
 
-/// Prints a tile or marked subtree, given the scan that goes on inside it and what is known there.
-pub type PrintUnit<'a> = dyn FnMut(&Folded, &Scan, &Set, &mut PrintLeaf) -> Result<Code> + 'a;
+    /// A loop of the plan, given the C loop that runs its iterations in order.
+    fn plan_loop(&mut self, _site: &LoopSite, in_order: c::For) -> Result<Vec<Stmt>> {
+        Ok(vec![in_order.into()])
+    }
 
-/// Loops that scan a tree.
-#[derive(Clone, Copy)]
+    /// A tile or a marked subtree. `scan` goes on inside it, where `context` is known.
+    fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
+        scan.inside(folded, context, self)
+    }
+
+    /// Whether a loop around several nests should test their bounds, and not be split by them.
+    fn prefers_guards(&self) -> bool {
+        false
+    }
+}
+
+impl<F: FnMut(&Leaf, &[Index]) -> Result<Vec<Stmt>>> Emitter for F {
+    fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
+        self(leaf, coordinates)
+    }
+}
+
+/// A loop of the plan, and the node of isl's that it became.
+pub struct LoopSite<'a> {
+    pub around: &'a Loop,
+    pub node: &'a Node,
+    /// The first leaf inside.
+    pub leaf: &'a Leaf,
+    /// How many loops over points are around it.
+    pub point_loops: usize,
+}
+
+/// Where a scan starts.
+#[derive(Clone, Copy, Default)]
 pub struct Scan<'a> {
-    /// Without one the loops run in order, whatever their mode.
-    pub printer: Option<&'a Printer<'a>>,
-    /// How many of each statement's own loops are around the scanned tree.
-    pub outer_depth: usize,
+    /// The program whose iterators the counters are named after.
+    pub scop: Option<&'a Scop>,
+    /// How many loops over points are around the scanned tree.
+    pub point_loops: usize,
     /// The number of the first counter that is free.
     pub first_counter: usize,
 }
 
-struct Walk<'a, 'b> {
-    scan: &'a Scan<'a>,
-    paths: Vec<tilewright_model::Path<'a>>,
-    counters: Vec<String>,
-    print: &'a mut PrintLeaf<'b>,
-}
-
+/// The counter of the loop at this depth, until it gets the user's name.
 pub fn counter(depth: usize) -> String {
     format!("c{depth}")
 }
 
-impl Scan<'_> {
-    pub const PLAIN: Scan<'static> = Scan {
-        printer: None,
-        outer_depth: 0,
-        first_counter: 0,
-    };
-
-    /// Prints loops that are right for the parameter values in `context`.
-    pub fn print(
-        &self,
-        tree: &Tree,
-        context: &Set,
-        print: &mut PrintLeaf,
-        code: &mut Code,
-    ) -> Result<()> {
-        let unit = &mut |inner: &Folded, scan: &Scan, context: &Set, print: &mut PrintLeaf| {
-            let mut body = inner.prelude.clone();
-            scan.print(&inner.body, context, print, &mut body)?;
-            let unit = self.printer.map_or(Ok(body.clone()), |printer| {
-                printer.unit(inner, context, scan.first_counter, body)
-            })?;
-            // The prelude's names end with the unit.
-            Code::build(|code| {
-                if unit.identifiers().contains(fold::LEFT) {
-                    code.block("", &unit)
-                } else {
-                    code.append(&unit)
-                }
-                Ok(())
-            })
-        };
-        self.print_units(tree, context, print, unit, code)
+impl<'a> Scan<'a> {
+    pub fn of(scop: &'a Scop) -> Self {
+        Scan {
+            scop: Some(scop),
+            ..Scan::default()
+        }
     }
 
-    /// The same, where `unit` prints each outermost tile or marked subtree.
-    pub fn print_units(
+    /// Loops that are right for the parameter values in `context`.
+    pub fn tree<E: Emitter + ?Sized>(
         &self,
         tree: &Tree,
         context: &Set,
-        print: &mut PrintLeaf,
-        unit: &mut PrintUnit,
-        code: &mut Code,
-    ) -> Result<()> {
-        let (outline, folded) = fold::fold(tree, &|depth| counter(self.first_counter + depth))?;
-        let unfold = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-            let Some(inner) = fold::number(leaf).map(|number| &folded[number]) else {
-                return print(leaf, coordinates, code);
-            };
-            let scan = Scan {
-                outer_depth: self.outer_depth + inner.point_loops,
-                first_counter: self.first_counter + inner.names.len(),
-                ..*self
-            };
-            let body = unit(inner, &scan, &context.intersect(&inner.context)?, print)?;
-            bind(&inner.names, coordinates, &body, code);
-            Ok(())
-        };
-        self.print_flat(&outline, context, unfold, code)
+        emitter: &mut E,
+    ) -> Result<Vec<Stmt>> {
+        let outline = fold::fold(tree, &|depth| counter(self.first_counter + depth))?;
+        self.walk(&outline.tree, &outline.folded, context, emitter)
     }
 
-    /// The same for a tree without tiles or marks.
-    pub fn print_flat(
+    /// The same for a tree that is folded already. Its folded leaves count as instances.
+    pub fn outline<E: Emitter + ?Sized>(
         &self,
         tree: &Tree,
         context: &Set,
-        print: &mut PrintLeaf,
-        code: &mut Code,
-    ) -> Result<()> {
-        let has_blocks = self
-            .printer
-            .is_some_and(|printer| !printer.constants.is_empty());
-        let has_nests = |body: &Tree| matches!(body, Tree::Sequence(nests) if nests.iter().all(|it| it.depth() > 0));
+        emitter: &mut E,
+    ) -> Result<Vec<Stmt>> {
+        self.walk(tree, &[], context, emitter)
+    }
+
+    /// The loops of a tile or marked subtree, after its prelude.
+    pub fn inside<E: Emitter + ?Sized>(
+        &self,
+        folded: &Folded,
+        context: &Set,
+        emitter: &mut E,
+    ) -> Result<Vec<Stmt>> {
+        let mut body = folded.prelude.clone();
+        body.extend(self.tree(&folded.body, context, emitter)?);
+        Ok(body)
+    }
+
+    /// Loops that run `visit` for each point of the set, in lexicographic order.
+    pub fn points(
+        &self,
+        set: &Set,
+        context: &Set,
+        mut visit: impl FnMut(&[Index]) -> Result<Vec<Stmt>>,
+    ) -> Result<Vec<Stmt>> {
+        let unnamed = Scan {
+            scop: None,
+            ..*self
+        };
+        let tree = Tree::alone(StatementId(0), set)?;
+        unnamed.tree(&tree, context, &mut |_: &Leaf, point: &[Index]| {
+            visit(point)
+        })
+    }
+
+    fn walk<E: Emitter + ?Sized>(
+        &self,
+        tree: &Tree,
+        folded: &[Folded],
+        context: &Set,
+        emitter: &mut E,
+    ) -> Result<Vec<Stmt>> {
+        let prefers_guards = emitter.prefers_guards();
         let shape = |around: &Loop, body: &Tree| match around.role {
-            // isl would peel off a copy of a nest for each way that a block's faces cut the tile. A guard costs less.
-            Role::Points if has_blocks && has_nests(body) => LoopShape::Atomic,
+            Role::Points if prefers_guards && is_sequence_of_nests(body) => LoopShape::Atomic,
             Role::Points => LoopShape::Default,
             Role::Unrolled => LoopShape::Unrolled,
             _ => LoopShape::Atomic,
         };
         let schedule = tree.to_isl(&|number, _| Ok(format!("L{number}")), &shape)?;
-        let counters = (0..tree.depth())
-            .map(|depth| counter(self.first_counter + depth))
-            .collect_vec();
-        let node = Node::scan(&schedule, context, &counters)?;
-        Walk {
+        let depths = self.first_counter..self.first_counter + tree.depth();
+        let counters = depths.map(counter).collect_vec();
+        let root = Node::scan(&schedule, context, &counters)?;
+        let mut walk = Walk {
             scan: self,
             paths: tree.paths(),
+            folded,
+            context,
             counters,
-            print,
-        }
-        .node(&node, code)
+            emitter,
+        };
+        walk.node(&root)
     }
 }
 
-/// Prints `body` with each of `names` set to its value, where no loop counts with that name.
-pub fn bind(names: &[String], values: &[Expr], body: &Code, code: &mut Code) {
-    let used = body.identifiers();
-    let mut block = Code::default();
-    let unbound = names
-        .iter()
-        .zip(values)
-        .filter(|(name, value)| used.contains(name.as_str()) && **value != index::name(*name))
-        .collect_vec();
-    // A value may be in terms of a counter that is about to be hidden.
-    if unbound
-        .iter()
-        .any(|(name, _)| values.iter().any(|value| index::mentions(value, name)))
-    {
-        unbound.iter().for_each(|(name, value)| {
-            block.line(format!("const long tw_{name} = {};", index::to_c(value)))
-        });
-        let mut inner = Code::default();
-        unbound
-            .iter()
-            .for_each(|(name, _)| inner.line(format!("const long {name} = tw_{name};")));
-        inner.append(body);
-        block.block("", &inner);
-    } else {
-        unbound.iter().for_each(|(name, value)| {
-            block.line(format!("const long {name} = {};", index::to_c(value)))
-        });
-        block.append(body);
-    }
-    if unbound.is_empty() {
-        code.append(body)
-    } else {
-        code.block("", &block)
-    }
+fn is_sequence_of_nests(tree: &Tree) -> bool {
+    matches!(tree, Tree::Sequence(nests) if nests.iter().all(|nest| nest.depth() > 0))
 }
 
-impl Walk<'_, '_> {
-    fn leaf_number(name: &str) -> usize {
-        name[1..].parse().unwrap_or_default()
+/// One pass over the nodes that isl made for a tree.
+struct Walk<'a, E: ?Sized> {
+    scan: &'a Scan<'a>,
+    /// The way to each leaf. isl knows the leaf at position 3 as `L3`.
+    paths: Vec<Path<'a>>,
+    folded: &'a [Folded],
+    context: &'a Set,
+    counters: Vec<String>,
+    emitter: &'a mut E,
+}
+
+impl<'a, E: Emitter + ?Sized> Walk<'a, E> {
+    fn path(&self, leaf_name: &str) -> &Path<'a> {
+        &self.paths[leaf_name[1..].parse::<usize>().unwrap_or_default()]
     }
 
-    fn node(&mut self, node: &Node, code: &mut Code) -> Result<()> {
+    fn node(&mut self, node: &Node) -> Result<Vec<Stmt>> {
         if let Node::Instance { name, coordinates } = node {
-            return (self.print)(self.paths[Self::leaf_number(name)].leaf, coordinates, code);
+            return self.leaf(self.path(name).leaf, coordinates);
         }
-        let bodies: Vec<_> = node
-            .children()
-            .into_iter()
-            .map(|child| Code::build(|body| self.node(child, body)))
-            .try_collect()?;
-        let mut plain = Code::default();
-        structure(node, &bodies, &mut plain);
-        match node {
-            Node::For { iterator, .. } => self.annotate(node, iterator, &plain, code)?,
-            _ => code.append(&plain),
+        let children = node.children().into_iter().map(|child| self.node(child));
+        let mut statements = lower::loop_node(node, children.try_collect()?);
+        let (Node::For { iterator, .. } | Node::Let { iterator, .. }) = node else {
+            return Ok(statements);
+        };
+        let Some(site) = self.site(node, iterator) else {
+            return Ok(statements);
+        };
+        if let Some(scop) = self.scan.scop
+            && let Some(suggestion) = counter_name(scop, site.around)?
+        {
+            suggest_name(&mut statements, iterator, &suggestion);
         }
-        Ok(())
+        if let Node::For { .. } = node
+            && let Some(Stmt::For(in_order)) = statements.pop()
+        {
+            return self.emitter.plan_loop(&site, *in_order);
+        }
+        Ok(statements)
     }
 
-    /// Prints the loop with what its mode asks for.
-    fn annotate(&self, node: &Node, iterator: &str, plain: &Code, code: &mut Code) -> Result<()> {
-        let path = node
-            .first_instance()
-            .map(|name| &self.paths[Self::leaf_number(name)]);
-        let depth = self
-            .counters
+    fn site<'node>(&self, node: &'node Node, iterator: &str) -> Option<LoopSite<'node>>
+    where
+        'a: 'node,
+    {
+        let path = self.path(node.first_instance()?);
+        let depth = self.counters.iter().position(|name| name == iterator)?;
+        let outer = path.loops().take(depth);
+        let point_loops = outer.filter(|around| around.role == Role::Points).count();
+        Some(LoopSite {
+            around: path.loops().nth(depth)?,
+            node,
+            leaf: path.leaf,
+            point_loops: self.scan.point_loops + point_loops,
+        })
+    }
+
+    fn leaf(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
+        let Some(folded) = fold::number(leaf).and_then(|number| self.folded.get(number)) else {
+            return self.emitter.instance(leaf, coordinates);
+        };
+        let inner_scan = Scan {
+            scop: self.scan.scop,
+            point_loops: self.scan.point_loops + folded.point_loops(),
+            first_counter: self.scan.first_counter + folded.names.len(),
+        };
+        let context = self.context.intersect(&folded.context)?;
+        let mut body = self.emitter.folded(folded, &inner_scan, &context)?;
+        if body.iter().any(|part| matches!(part, Stmt::Declare(_))) {
+            body = vec![Stmt::Block(body)];
+        }
+        let mut bound = bind(&folded.names, coordinates, body);
+        if let Some(scop) = self.scan.scop {
+            name_counters(scop, self.scan.first_counter, &folded.outer, &mut bound)?;
+        }
+        Ok(bound)
+    }
+}
+
+/// `body` with each of `names` set to its value, where no loop counts with that name already.
+pub fn bind(names: &[String], values: &[Index], body: Vec<Stmt>) -> Vec<Stmt> {
+    let used = c::names_in(&body);
+    let is_unbound = |(name, value): &(&String, &Index)| {
+        used.contains(name.as_str()) && **value != index::name(*name)
+    };
+    let unbound = names.iter().zip(values).filter(is_unbound).collect_vec();
+    if unbound.is_empty() {
+        return body;
+    }
+    let is_in_a_value = |name: &str| values.iter().any(|value| index::mentions(value, name));
+    if !unbound.iter().any(|(name, _)| is_in_a_value(name)) {
+        let constants = unbound
             .iter()
-            .position(|counter| counter == iterator)
-            .unwrap_or(usize::MAX);
-        match (
-            self.scan.printer,
-            path.and_then(|path| Some((path, path.loops().nth(depth)?))),
-        ) {
-            (Some(printer), Some((path, around))) => {
-                let outer = self.scan.outer_depth
-                    + path
-                        .loops()
-                        .take(depth)
-                        .filter(|it| it.role == Role::Points)
-                        .count();
-                pragmas::Annotated {
-                    printer,
-                    around,
-                    node,
-                    leaf: path.leaf,
-                    outer,
-                }
-                .print(plain, code)
-            }
-            _ => {
-                code.append(plain);
-                Ok(())
-            }
+            .map(|(name, value)| c::constant(*name, *value));
+        return vec![Stmt::Block(constants.chain(body).collect())];
+    }
+    // A value is in terms of a counter that is about to be hidden, so all are computed first.
+    let mut outer = Vec::new();
+    let mut inner = Vec::new();
+    for (name, value) in unbound {
+        let computed = format!("tw_{name}");
+        outer.push(c::constant(&computed, value));
+        inner.push(c::constant(name, &computed));
+    }
+    inner.extend(body);
+    outer.push(Stmt::Block(inner));
+    vec![Stmt::Block(outer)]
+}
+
+/// Suggests names for the counters from `first_counter` on, which count these loops.
+pub fn name_counters<'a>(
+    scop: &Scop,
+    first_counter: usize,
+    loops: impl IntoIterator<Item = &'a Loop>,
+    body: &mut [Stmt],
+) -> Result<()> {
+    for (depth, around) in (first_counter..).zip(loops) {
+        if let Some(suggestion) = counter_name(scop, around)? {
+            suggest_name(body, &counter(depth), &suggestion);
+        }
+    }
+    Ok(())
+}
+
+/// A name for the loop's counter after the user's innermost loop that it follows: `j` if it is
+/// that loop, or else `j_tile`, `j_skewed` and so on.
+pub fn counter_name(scop: &Scop, around: &Loop) -> Result<Option<String>> {
+    if around.role == Role::Wavefronts {
+        return Ok(Some("wavefront".to_owned()));
+    }
+    let statements = around
+        .iteration
+        .keys()
+        .filter(|id| id.0 < scop.statements.len());
+    let Some(deepest) = statements.rev().max_by_key(|id| scop[**id].iterators.len()) else {
+        return Ok(None);
+    };
+    let function = around.of(*deepest);
+    let iterators = &scop[*deepest].iterators;
+    let mut followed = Vec::new();
+    for position in 0..iterators.len() {
+        if function.involves(Dim::In, position, 1)? {
+            followed.push(position);
+        }
+    }
+    let Some(&innermost) = followed.last() else {
+        return Ok(None);
+    };
+    let suffix = match around.role {
+        Role::Tiles(_) => "_tile",
+        Role::Interleaved(_) => "_group",
+        _ if followed.len() > 1 => "_skewed",
+        _ => describe_change(function, innermost)?,
+    };
+    let suggestion = format!("{}{suffix}", iterators[innermost]);
+    // A name in capitals may be a macro of the system's, as `I` is.
+    if !suggestion.contains(|letter: char| letter.is_ascii_lowercase()) {
+        return Ok(None);
+    }
+    Ok(Some(Names::default().fresh(&suggestion)))
+}
+
+/// How a function of one iterator differs from that iterator, as the end of a name.
+fn describe_change(function: &PwAff, iterator: usize) -> Result<&'static str> {
+    let Some(linear) = function.linear()? else {
+        return Ok("_part");
+    };
+    let is_shifted = linear.constant != 0 || !linear.parameters.is_empty();
+    Ok(match linear.coefficients[iterator] {
+        1 if is_shifted => "_shifted",
+        1 => "",
+        ..=0 => "_reversed",
+        _ => "_scaled",
+    })
+}
+
+/// Neighbours along an array's last dimension.
+pub struct Run {
+    /// The subscripts of the first.
+    pub start: Vec<Index>,
+    /// The last subscript of the last. It is 0 for a scalar.
+    pub last: Index,
+}
+
+/// The loops of a scan of elements, with `visit` for a whole run in place of each innermost loop
+/// along the last dimension.
+pub fn in_runs(node: &Node, visit: &dyn Fn(Run) -> Stmt) -> Vec<Stmt> {
+    match as_run(node) {
+        Some(run) => vec![visit(run)],
+        None => {
+            let children = node.children().into_iter();
+            lower::loop_node(node, children.map(|child| in_runs(child, visit)).collect())
         }
     }
 }
 
-/// Prints a node around the code of its children.
-pub fn structure(node: &Node, children: &[Code], code: &mut Code) {
+fn as_run(node: &Node) -> Option<Run> {
     match node {
-        Node::Block(_) | Node::Instance { .. } => {
-            children.iter().for_each(|child| code.append(child))
-        }
-        Node::If { condition, .. } => code.if_else(
-            &index::to_c(condition),
-            &children[0],
-            children.get(1).unwrap_or(&Code::default()),
-        ),
-        Node::Let {
-            iterator, value, ..
-        } if children[0].identifiers().contains(iterator.as_str()) => {
-            let mut block = Code::of(format!("const long {iterator} = {};", index::to_c(value)));
-            block.append(&children[0]);
-            code.block("", &block);
-        }
-        Node::Let { .. } => code.append(&children[0]),
+        Node::Instance { coordinates, .. } => Some(Run {
+            start: coordinates.clone(),
+            last: coordinates.last().cloned().unwrap_or(Index::Integer(0)),
+        }),
         Node::For {
             iterator,
             first,
             condition,
-            step,
-            ..
+            step: 1,
+            body,
         } => {
-            let advance = if *step == 1 {
-                format!("{iterator}++")
-            } else {
-                format!("{iterator} += {step}")
+            let Node::Instance { coordinates, .. } = &**body else {
+                return None;
             };
-            code.governed(
-                &format!(
-                    "for (long {iterator} = {}; {}; {advance})",
-                    index::to_c(first),
-                    index::to_c(condition)
-                ),
-                &children[0],
-            );
+            let (column, row) = coordinates.split_last()?;
+            let changes_row = row.iter().any(|part| index::mentions(part, iterator));
+            if changes_row || *column != index::name(iterator) {
+                return None;
+            }
+            Some(Run {
+                start: [row, std::slice::from_ref(first)].concat(),
+                last: condition.last_value(iterator)?,
+            })
         }
+        _ => None,
     }
 }
 
-fn call(name: &str, coordinates: &[Expr], code: &mut Code) -> Result<()> {
-    code.line(format!(
-        "{name}({});",
-        coordinates.iter().map(index::to_c).join(", ")
-    ));
-    Ok(())
-}
-
-/// The loops of a tree, with a call in place of each statement and comments on how they run.
-pub fn plan_loops(scop: &Scop, tree: &Tree) -> Result<String> {
-    let printer = Printer::new(scop, "", Dialect::Sketch);
-    let scan = Scan {
-        printer: Some(&printer),
-        ..Scan::PLAIN
-    };
-    let print = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-        call(&scop[leaf.statement].name, coordinates, code)
-    };
-    Ok(
-        Code::build(|code| scan.print(tree, &Set::always()?, print, code))?
-            .to_string()
-            .replace("tw_", ""),
-    )
-}
-
-/// Loops that call the set's name for each of its points, in lexicographic order.
-pub fn set_loops(set: &Set, context: &Set) -> Result<String> {
-    let tree = Tree::alone(StatementId(0), set)?;
-    let name = set.name()?.unwrap_or_default();
-    let print =
-        &mut |_: &Leaf, coordinates: &[Expr], code: &mut Code| call(&name, coordinates, code);
-    Ok(
-        Code::build(|code| Scan::PLAIN.print(&tree, context, print, code))?
-            .to_string()
-            .replace("tw_", ""),
-    )
+/// isl's loops over the elements of a set, in lexicographic order.
+pub fn element_loops(elements: &Set) -> Result<Node> {
+    let counters = (0..elements.rank()?).map(counter).collect_vec();
+    let tree = Tree::alone(StatementId(0), elements)?;
+    let schedule = tree.to_isl(&|_, _| Ok("Element".to_owned()), &|_, _| LoopShape::Default)?;
+    Ok(Node::scan(&schedule, &Set::always()?, &counters)?)
 }

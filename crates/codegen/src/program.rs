@@ -1,258 +1,287 @@
 //! A kernel as a program of its own: it takes sizes, fills its arrays, runs and reports.
 
-use itertools::Itertools;
+use tilewright_c::lower::{Instance, Place, Subscript};
+use tilewright_c::passes::use_suggested_names;
+use tilewright_c::{
+    self as c, Expr, For, Function, FunctionKind, Item, Stmt, Type, call, declare, field, name,
+};
 use tilewright_comm::Distributed;
-use tilewright_isl::ast::Expr;
+use tilewright_isl::ast::Expr as Index;
 use tilewright_isl::{Dim, Set};
-use tilewright_model::{ArrayId, Contents, Result, Scop, Source, StatementId, Tree, WholeProgram};
+use tilewright_model::{ArrayId, BinaryOp, Result, Scop, Source, WholeProgram};
 
-use crate::body::Instance;
-use crate::code::Code;
-use crate::descriptors::{self, Reaches};
-use crate::layout::{Layouts, described, slot, with_sizes};
+use crate::descriptors::{self, Widenings};
+use crate::file::{SourceFile, made_from};
+use crate::layout::{Layouts, arrays_parameter, described, longs_parameter, slot, with_sizes};
 use crate::loops::Scan;
+use crate::mpi;
 use crate::mpi::whole::{self, Visit};
-use crate::runtime::{self, Part};
-use crate::{Work, index, mpi};
+use crate::runtime::{Part, Runtime};
+use crate::work::Work;
+
+pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Result<SourceFile> {
+    let scop = work.scop();
+    scop.require_bodies()?;
+    let mut computation = work.items("")?;
+    use_suggested_names(&mut computation);
+
+    let mut layouts = Layouts::new(scop);
+    layouts.is_exclusive = false;
+    let mut builder = Builder {
+        scop,
+        program,
+        distributed: work.distributed(),
+        layouts,
+        items: Vec::new(),
+    };
+    builder.main()?;
+
+    let mut runtime = Runtime::for_items(&computation);
+    runtime.parts.extend([Part::Program, Part::Files]);
+    if let Some(distributed) = work.distributed() {
+        runtime.parts.extend(mpi::runtime_parts(distributed));
+        runtime.parts.insert(Part::Whole);
+    }
+    let usage = "It takes sizes such as N=37, and prints a checksum or, with --print, every array \
+                 that it writes. --read A=a.npy fills an array from a NumPy file, and \
+                 --write A=a.npy saves one.";
+    Ok(SourceFile {
+        introduction: vec![made_from(source), Item::Comment(usage.to_owned())],
+        includes: &["math.h"],
+        runtime,
+        computation,
+        support: builder.items,
+        interface: Vec::new(),
+        header: None,
+    })
+}
 
 struct Builder<'a> {
     scop: &'a Scop,
-    contents: &'a [Contents],
+    program: &'a WholeProgram,
     distributed: Option<&'a Distributed>,
     layouts: Layouts<'a>,
-    code: Code,
+    items: Vec<Item>,
 }
 
-pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Result<String> {
-    let scop = work.scop();
-    scop.require_bodies()?;
-    let distributed = if let Work::Ranks(distributed) = work {
-        Some(&**distributed)
-    } else {
-        None
-    };
-    let mut builder = Builder {
-        scop,
-        contents: &program.contents,
-        distributed,
-        layouts: Layouts::new(scop),
-        code: Code::default(),
-    };
-    builder.layouts.is_exclusive = false;
-    work.functions("", &mut builder.code)?;
-    builder.main(&program.sizes)?;
-
-    let mut parts = runtime::parts_for(&builder.code.to_string());
-    if let Work::Ranks(distributed) = work {
-        parts.extend(Part::RANKS.into_iter().chain([Part::Whole]));
-        parts.extend(distributed.by_hand().map(|_| Part::Mailboxes));
-    }
-    parts.extend([Part::Program, Part::Files]);
-    let mut head = Code::default();
-    head.comment(&format!(
-        "Made by Tilewright from {}.",
-        source.name.rsplit('/').next().unwrap_or_default()
-    ));
-    head.comment("It takes sizes such as N=37, and prints a checksum or, with --print, every array that it writes.");
-    head.comment("--read A=a.npy fills an array from a NumPy file, and --write A=a.npy saves one.");
-    head.line("#include <math.h>");
-    Ok(format!(
-        "{head}\n{}{}{}",
-        runtime::declarations(&parts),
-        builder.code,
-        runtime::definitions(&parts, &[])
-    ))
+/// What the program does for each element of an array, beside the kernel.
+#[derive(Clone, Copy)]
+enum Chore {
+    Initialise,
+    Print,
+    Checksum,
 }
 
 impl Builder<'_> {
-    fn written(&self) -> Vec<ArrayId> {
-        described(self.scop)
-            .filter(|array| self.scop.is_written(*array))
-            .collect()
+    /// The chore for the element with these subscripts.
+    fn for_element(&self, chore: Chore, array: ArrayId, subscripts: &[Index]) -> Result<Expr> {
+        let element = self
+            .layouts
+            .element(array, &Subscript::all_affine(subscripts));
+        Ok(match chore {
+            Chore::Initialise => {
+                let contents = &self.program.contents[array.0];
+                let instance = Instance {
+                    domain: &contents.elements,
+                    accesses: &[],
+                    coordinates: subscripts,
+                    locate: &|place: &Place| self.layouts.element(place.array, &place.subscripts),
+                };
+                element.assign(instance.expression(&contents.initial)?)
+            }
+            Chore::Print => match descriptors::number_kind(self.scop[array].element) {
+                'f' => call!("tw_print_real", element),
+                'i' => call!("tw_print_integer", element),
+                _ => call!("tw_print_unsigned", element),
+            },
+            Chore::Checksum => {
+                let slot = slot(self.scop, array);
+                let hash = call!("tw_hash", "tw_arrays", slot, c::longs(subscripts));
+                name("tw_sum").update(BinaryOp::Add, hash)
+            }
+        })
     }
 
-    /// Defines a function that runs `line` for elements of the array, and returns the statement that calls it.
-    fn visit(
-        &mut self,
-        verb: &str,
-        array: ArrayId,
-        visit: Visit,
-        line: &dyn Fn(&Layouts, &[Expr]) -> Result<String>,
-    ) -> Result<String> {
-        let name = format!("tw_{verb}{}", array.0);
-        let elements = &self.contents[array.0].elements;
-        let layouts = &self.layouts;
-        let each = |elements: &Set| {
-            let print = &mut |_: &_, subscripts: &[Expr], code: &mut Code| {
-                line(layouts, subscripts).map(|line| code.line(line))
-            };
-            Code::build(|code| {
-                Scan::PLAIN.print(
-                    &Tree::alone(StatementId(0), elements)?,
-                    &Set::always()?,
-                    print,
-                    code,
-                )
+    /// Defines a function that does the chore for an array, and returns the call of it.
+    fn define(&mut self, chore: Chore, array: ArrayId) -> Result<Stmt> {
+        let array_name = &self.scop[array].name;
+        let (verb, visit, purpose) = match chore {
+            Chore::Initialise => ("initialise", Visit::Held, format!("Fills {array_name}.")),
+            Chore::Print => ("print", Visit::All, format!("Prints {array_name}.")),
+            Chore::Checksum => {
+                let purpose = format!("Adds {array_name} to the checksum.");
+                ("checksum", Visit::Owned, purpose)
+            }
+        };
+        let function_name = format!("tw_{verb}{}", array.0);
+        let loops = |elements: &Set| {
+            Scan::default().points(elements, &Set::always()?, |subscripts| {
+                Ok(vec![self.for_element(chore, array, subscripts)?.into()])
             })
         };
-        if let Some(distributed) = self.distributed {
-            return whole::visit(
-                (distributed, layouts),
-                (array, elements, visit),
-                &name,
-                &each,
-                &mut self.code,
-            );
-        }
-        layouts.function(
-            &format!("TW_LOOPS void {name}(const long *tw_size, const tw_array *tw_arrays)"),
-            &[],
-            &each(elements)?,
-            &mut self.code,
-        );
-        Ok(format!("{name}(tw_size, tw_arrays);"))
-    }
-
-    fn initialise(&mut self, body: &mut Code) -> Result<()> {
-        for (array, Contents { elements, initial }) in self.scop.array_ids().zip(self.contents) {
-            let assign = |layouts: &Layouts, coordinates: &[Expr]| {
-                let element = |array, subscripts: &[Expr]| layouts.element(array, subscripts);
-                let value = Instance {
-                    domain: elements,
-                    accesses: &[],
-                    coordinates,
-                    element: &element,
-                }
-                .expression(initial)?;
-                Ok(format!("{} = {value};", element(array, coordinates)))
-            };
-            body.line(self.visit("initialise", array, Visit::Held, &assign)?);
-        }
-        Ok(())
+        let elements = &self.program.contents[array.0].elements;
+        let (function, call) = match self.distributed {
+            Some(distributed) => {
+                let part = whole::Part {
+                    distributed,
+                    array,
+                    visit,
+                };
+                let body = loops(&part.of(elements)?)?;
+                let function = part.function(&self.layouts, &function_name, body)?;
+                (function, part.call(&function_name))
+            }
+            None => {
+                let parameters = vec![longs_parameter("tw_size"), arrays_parameter()];
+                let body = self.layouts.around(&[], loops(elements)?);
+                let function = Function::new(FunctionKind::Loops, &function_name, parameters, body);
+                (function, call!(function_name, "tw_size", "tw_arrays"))
+            }
+        };
+        self.items.push(function.described(purpose));
+        Ok(call.into())
     }
 
     /// Prints the written arrays, or adds them to the checksum.
-    fn report(&mut self, body: &mut Code) -> Result<()> {
+    fn report(&mut self) -> Result<Stmt> {
+        let sum = declare(Type::UNSIGNED_LONG, "tw_sum").stored(c::Storage::Static);
+        self.items.push(Item::Variable(sum));
         let scop = self.scop;
-        let mut printing = Code::default();
-        let mut summing = Code::default();
-        self.code.line("static unsigned long tw_sum;");
-        self.code.blank();
-        for array in self.written() {
-            let kind = match descriptors::number_kind(scop[array].element) {
-                'f' => "real",
-                'i' => "integer",
-                _ => "unsigned",
-            };
-            let print = |layouts: &Layouts, at: &[Expr]| {
-                Ok(format!("tw_print_{kind}({});", layouts.element(array, at)))
-            };
-            printing.line(self.visit("print", array, Visit::All, &print)?);
-            let add = |_: &Layouts, at: &[Expr]| {
-                Ok(format!(
-                    "tw_sum += tw_hash(tw_arrays, {}, {});",
-                    slot(scop, array),
-                    index::list(at.iter().map(index::to_c))
-                ))
-            };
-            summing.line(self.visit("checksum", array, Visit::Owned, &add)?);
+        let mut printing = Vec::new();
+        let mut summing = Vec::new();
+        for array in described(scop).filter(|array| scop.is_written(*array)) {
+            printing.push(self.define(Chore::Print, array)?);
+            summing.push(self.define(Chore::Checksum, array)?);
         }
-        body.if_else("tw_printing", &printing, &summing);
-        Ok(())
+        Ok(c::if_else(name("tw_printing"), printing, summing))
     }
 
-    fn main(&mut self, sizes: &[(String, i64)]) -> Result<()> {
-        let scop = self.scop;
-        let mut body = Code::default();
-        let mut reaches = Reaches::default();
-        descriptors::test_assumptions(
-            scop,
-            |reason| format!("tw_refuse(\"at these sizes {reason}\", \"\");"),
-            &mut body,
-        )?;
-        descriptors::declare(scop, |_| Vec::new(), &mut body);
-        for (array, Contents { elements, .. }) in self.contents.iter().enumerate() {
-            let rank = elements.rank()?;
+    /// Describes the arrays at the given sizes, and gives them storage.
+    fn allocate(&self) -> Result<Vec<Stmt>> {
+        let refuse = |reason: &str| Stmt::from(call!("tw_refuse", c::text(reason), c::text("")));
+        let mut body = descriptors::test_assumptions(self.scop, |reason| {
+            refuse(&format!("at these sizes {reason}"))
+        })?;
+        body.extend(descriptors::declare(self.scop, |_| Vec::new()));
+        let mut widenings = Widenings::default();
+        for (array, contents) in self.program.contents.iter().enumerate() {
+            let rank = contents.elements.rank()?;
             for dimension in 0..rank {
-                let values = elements
-                    .project_out(Dim::Set, dimension + 1, rank - dimension - 1)?
-                    .project_out(Dim::Set, 0, dimension)?;
-                reaches.add(&format!("tw_arrays[{array}].used[{dimension}]"), &values)?;
+                let later = rank - dimension - 1;
+                let leading = contents
+                    .elements
+                    .project_out(Dim::Set, dimension + 1, later)?;
+                let range = name("tw_arrays").at(array).member("used").at(dimension);
+                widenings.add(range, &leading.project_out(Dim::Set, 0, dimension)?)?;
             }
         }
-        reaches.print(&mut body);
-        let count = described(scop).count();
-        let team = if self.distributed.is_some() {
-            "&tw_all"
-        } else {
-            "0"
-        };
+        body.extend(widenings.into_statements());
         if let Some(distributed) = self.distributed {
-            mpi::start(distributed, "", &mut body);
-        } else {
-            let mut allocate = Code::default();
-            let refuse = Code::of("tw_refuse(\"there is no memory for the arrays\", \"\");");
-            allocate.governed("if (!tw_allocate(&tw_arrays[tw_next]))", &refuse);
-            body.governed(
-                &format!("for (int tw_next = 0; tw_next < {count}; tw_next++)"),
-                &allocate,
-            );
+            body.extend(mpi::start(distributed, ""));
+            return Ok(body);
         }
-        self.initialise(&mut body)?;
-        body.line(format!("tw_use_files({team}, tw_arrays, tw_files, 0);"));
-        body.line(format!(
-            "tw_compute({});",
-            if self.distributed.is_some() {
-                team
-            } else {
-                "tw_size, tw_arrays"
-            }
-        ));
-        body.line(format!("tw_use_files({team}, tw_arrays, tw_files, 1);"));
-        self.report(&mut body)?;
-        self.distributed
-            .iter()
-            .for_each(|_| body.line("tw_dissolve(&tw_all);"));
-        body.line("tw_end(tw_printing, tw_sum);");
-        body.line(format!("tw_release(tw_arrays, {count});"));
-        body.line("return 0;");
+        let is_allocated = call!("tw_allocate", name("tw_arrays").at("tw_next").address());
+        let one = c::if_then(
+            !is_allocated,
+            vec![refuse("there is no memory for the arrays")],
+        );
+        let count = described(self.scop).count();
+        body.push(
+            For::below("tw_next", count, vec![one])
+                .counted_in_int()
+                .into(),
+        );
+        Ok(body)
+    }
 
-        let default = |name: &String| {
-            sizes
+    /// Reads the command line: the sizes, and the files to read and to write.
+    fn read_arguments(&self) -> Vec<Stmt> {
+        let mut names = Vec::new();
+        let mut sizes = Vec::new();
+        for parameter in &self.scop.parameters {
+            names.push(c::text(parameter));
+            let default = self
+                .program
+                .sizes
                 .iter()
-                .find(|(known, _)| known == name)
-                .map_or("TW_UNSET".to_owned(), |(_, value)| value.to_string())
+                .find(|(size, _)| size == parameter);
+            sizes.push(default.map_or(name("TW_UNSET"), |(_, value)| Expr::from(*value)));
+        }
+        let mut files = Vec::new();
+        for array in &self.scop.arrays[..self.program.contents.len()] {
+            let kind = Expr::Character(descriptors::number_kind(array.element));
+            files.push(c::record([
+                field("name", c::text(&array.name)),
+                field("number", kind),
+            ]));
+        }
+        // Each list ends in a zero.
+        names.push(Expr::from(0));
+        sizes.push(Expr::from(0));
+        files.push(c::list([0]));
+        let strings = Type::CHAR.constant().pointer().constant().array();
+        let begin = call!(
+            "tw_begin",
+            "tw_count",
+            "tw_arguments",
+            "tw_names",
+            "tw_size",
+            "tw_files"
+        );
+        vec![
+            c::variable(strings, "tw_names", c::list(names)),
+            c::variable(Type::LONG.array(), "tw_size", c::list(sizes)),
+            c::variable(Type::named("tw_file").array(), "tw_files", c::list(files)),
+            c::variable(Type::INT.constant(), "tw_printing", begin),
+        ]
+    }
+
+    fn main(&mut self) -> Result<()> {
+        let mut body = self.allocate()?;
+        for array in self.scop.array_ids().take(self.program.contents.len()) {
+            body.push(self.define(Chore::Initialise, array)?);
+        }
+        let (context, compute) = match self.distributed {
+            Some(_) => {
+                let context = mpi::context().address();
+                (context.clone(), call!("tw_compute", context))
+            }
+            None => (Expr::from(0), call!("tw_compute", "tw_size", "tw_arrays")),
         };
-        let mut whole = Code::default();
-        whole.line(format!(
-            "const char *const tw_names[] = {{{}0}};",
-            scop.parameters
-                .iter()
-                .map(|name| format!("\"{name}\", "))
-                .join("")
-        ));
-        whole.line(format!(
-            "long tw_size[] = {{{}0}};",
-            scop.parameters
-                .iter()
-                .map(|name| default(name) + ", ")
-                .join("")
-        ));
-        let file = |it: &tilewright_model::Array| {
-            format!(
-                "{{.name = \"{}\", .number = '{}'}}, ",
-                it.name,
-                descriptors::number_kind(it.element)
-            )
+        let use_files = |is_writing: bool| {
+            Stmt::from(call!(
+                "tw_use_files",
+                &context,
+                "tw_arrays",
+                "tw_files",
+                is_writing
+            ))
         };
-        whole.line(format!(
-            "tw_file tw_files[] = {{{}{{0}}}};",
-            scop.arrays[..self.contents.len()].iter().map(file).join("")
-        ));
-        whole.line("const int tw_printing = tw_begin(tw_count, tw_arguments, tw_names, tw_size, tw_files);");
-        whole.append(&with_sizes(scop, &[], &body));
-        self.code
-            .function("int main(int tw_count, char **tw_arguments)", &whole);
+        body.extend([
+            use_files(false),
+            compute.into(),
+            use_files(true),
+            self.report()?,
+        ]);
+        if self.distributed.is_some() {
+            body.push(call!("tw_dissolve", &context).into());
+        }
+        body.extend([
+            call!("tw_end", "tw_printing", "tw_sum").into(),
+            call!("tw_release", "tw_arrays", described(self.scop).count()).into(),
+            Stmt::Return(Some(Expr::from(0))),
+        ]);
+
+        let mut whole = self.read_arguments();
+        whole.extend(with_sizes(self.scop, &[], body));
+        let parameters = vec![
+            declare(Type::INT, "tw_count"),
+            declare(Type::CHAR.pointer().pointer(), "tw_arguments"),
+        ];
+        let main = Function::new(FunctionKind::Public, "main", parameters, whole);
+        let purpose = "Reads the sizes, fills the arrays, runs the kernel and reports.";
+        self.items
+            .push(main.returning(Type::INT).described(purpose));
         Ok(())
     }
 }

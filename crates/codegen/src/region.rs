@@ -1,282 +1,347 @@
-//! The function that takes a region's place in a C file: it tests what the model assumed, and then
-//! computes the region or returns 0 for the original loops to run.
+//! The function that takes a region's place in a C file.
+//!
+//! It tests what the model assumed, and then computes the region. If a test fails it returns 0
+//! with nothing changed, and the original loops run:
+//!
+//! ```c
+//! static int tilewright_region_1(const long *tw_size, void *const *tw_data, const long *tw_stride)
+//! {
+//!   tw_array tw_arrays[] = { .. };
+//!   int tw_done = 1;
+//!   if (tw_done && !tw_arrays_apart(tw_arrays, 2))
+//!     tw_done = tilewright_fall_back(12, "its arrays overlap");
+//!   if (tw_done)
+//!     tw_compute_1(tw_size, tw_arrays);
+//!   return tw_done;
+//! }
+//! ```
 
-use itertools::Itertools;
-use tilewright_c::Site;
+use tilewright_c::passes::use_suggested_names;
+use tilewright_c::{
+    self as c, Expr, Function, FunctionKind, Initializer, Item, Site, Stmt, Type, call, declare,
+    field, name,
+};
 use tilewright_comm::{Distributed, Residence};
 use tilewright_isl::Space;
-use tilewright_model::{ArrayId, Error, Result, Scop, Source, Span, Storage};
+use tilewright_model::{ArrayId, Error, Result, Scop, Source, Span, Storage, Stride};
 
-use crate::code::{Code, string_literal};
-use crate::descriptors::{self, Reaches};
-use crate::inspector::Inspector;
-use crate::layout::{described, slot, with_sizes};
-use crate::{Work, index, mpi, site};
+use crate::descriptors::{self, Widenings};
+use crate::inspector::{Dimension, Inspector};
+use crate::layout::{described, descriptor, longs_parameter, with_sizes};
+use crate::work::Work;
+use crate::{mpi, site};
 
-/// The text that replaces one region.
+/// What replaces one region.
 #[derive(Debug, Clone)]
-pub struct Region {
+pub struct RegionCode {
     pub(crate) span: Span,
     pub(crate) prototype: String,
     /// What stands before the original loops.
     pub(crate) opening: String,
-    pub(crate) functions: Code,
+    /// The function that the user's code calls. It takes the values of the parameters, the address
+    /// of each array that has a binding, and those arrays' given strides.
+    pub entry: String,
+    /// That function, after all that it needs.
+    pub items: Vec<Item>,
+}
+
+/// `number` tells the regions of one file apart.
+pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Result<RegionCode> {
+    let builder = Builder {
+        scop: work.scop(),
+        work,
+        tag: format!("_{number}"),
+        line: source.position(site.span.start).0,
+    };
+    let mut items = work.items(&builder.tag)?;
+    if let Some(distributed) = work.distributed() {
+        items.extend(builder.registration(distributed));
+    }
+    let entry = format!("tilewright_region{}", builder.tag);
+    let body = builder.entry_body(&mut items)?;
+    let parameters = vec![
+        longs_parameter("tw_size"),
+        declare(Type::Void.pointer().constant().pointer(), "tw_data"),
+        longs_parameter("tw_stride"),
+    ];
+    let function = Function::new(FunctionKind::Static, &entry, parameters, body);
+    items.push(function.returning(Type::INT).described(
+        "Takes the region's place. Returns 0, with nothing changed, if what the compiler assumed \
+         does not hold.",
+    ));
+    use_suggested_names(&mut items);
+
+    let call = entry_call(builder.scop, site, &entry);
+    Ok(RegionCode {
+        span: site.span,
+        prototype: format!(
+            "static int {entry}(const long *, void *const *, const long *)\n    \
+             __attribute__((__unused__));\n"
+        ),
+        opening: site::opening(site, number, builder.line, &call),
+        entry,
+        items: vec![
+            Item::Comment(format!("The region at line {}.", builder.line)),
+            Item::IfDefined(site::same_branches_macro(number), items),
+        ],
+    })
+}
+
+/// The call in the user's function, whose arguments are in the user's own terms.
+fn entry_call(scop: &Scop, site: &Site, entry: &str) -> Expr {
+    let users = |text: &String| Expr::Verbatim(text.clone());
+    let sizes = site
+        .parameters
+        .iter()
+        .map(|value| users(value).cast(Type::LONG));
+    let mut bases = Vec::new();
+    let mut strides = Vec::new();
+    for array in described(scop).filter(|array| scop[*array].binding.is_some()) {
+        let address = &site.addresses[&array];
+        bases.push(users(&address.base).cast(Type::Void.pointer()));
+        strides.extend(address.strides.iter().map(users));
+    }
+    let bases = c::array_literal(Type::Void.pointer().constant(), bases);
+    call!(entry, c::longs(sizes), bases, c::longs(strides))
 }
 
 /// Whether the array could share memory with another, and one of the two is written.
 fn needs_overlap_test(scop: &Scop, array: ArrayId) -> bool {
-    let Some(own) = &scop[array].binding else {
+    let Some(binding) = &scop[array].binding else {
         return false;
     };
-    let clashes = |other: ArrayId| {
-        scop[other]
-            .binding
-            .as_ref()
-            .is_some_and(|it| own.may_overlap(it))
+    // Two pointers of one table may lead to the same row.
+    if binding.pointers > 0 && scop.is_written(array) {
+        return true;
+    }
+    scop.array_ids().any(|other| {
+        let others_binding = scop[other].binding.as_ref();
+        others_binding.is_some_and(|others| binding.may_overlap(others))
             && (scop.is_written(array) || scop.is_written(other))
-    };
-    own.pointers > 0 && scop.is_written(array) || scop.array_ids().any(clashes)
+    })
 }
 
 /// Whether two different subscripts of a written array could name one element.
 fn needs_row_test(scop: &Scop, array: ArrayId) -> bool {
-    scop.is_written(array)
-        && scop[array]
-            .binding
-            .as_ref()
-            .is_some_and(|binding| binding.strides.len() > 1)
+    let binding = scop[array].binding.as_ref();
+    scop.is_written(array) && binding.is_some_and(|binding| binding.strides.len() > 1)
 }
 
-/// `number` tells the regions of one file apart.
-pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Result<Region> {
-    let scop = work.scop();
-    let tag = format!("_{number}");
-    let line = source.position(site.span.start).0;
-    let mut functions = Code::default();
-    functions.comment(&format!("The region at line {line}."));
-    functions.line(format!("#ifdef {}", site::same_branches_macro(number)));
-    functions.blank();
-    work.functions(&tag, &mut functions)?;
-    let has_ranks = matches!(work, Work::Ranks(_));
-    if let Work::Ranks(distributed) = work {
-        registration(distributed, &tag, line, &mut functions);
-    }
+struct Builder<'a> {
+    scop: &'a Scop,
+    work: &'a Work,
+    tag: String,
+    line: usize,
+}
 
-    let count = described(scop).count();
-    let fall_back =
-        |reason: &str| format!("tilewright_fall_back({line}, {})", string_literal(reason));
-    let mut body = Code::default();
-    descriptors::test_assumptions(
-        scop,
-        |reason| format!("return {};", fall_back(reason)),
-        &mut body,
-    )?;
-    let (addresses, strides) = describe(scop, site, &mut body);
-    let inspector = find_ranges(scop, has_ranks, &mut body)?;
-    body.line("int tw_done = 1;");
-    let require = |test: String, otherwise: &str, body: &mut Code| {
-        body.governed(
-            &format!("if (tw_done && !{test})"),
-            &Code::of(format!("tw_done = {};", fall_back(otherwise))),
-        );
-    };
-    for array in
-        described(scop).filter(|array| !has_ranks && scop[*array].storage == Storage::Temporary)
-    {
-        require(
-            format!("tw_allocate(&tw_arrays[{}])", slot(scop, array)),
-            &format!("there is no memory for {}", scop[array].name),
-            &mut body,
-        );
-    }
-    if let Some(inspector) = inspector {
-        inspector.function(scop, &tag, &mut functions)?;
-        body.governed(
-            "if (tw_done)",
-            &Code::of(format!("tw_inspect{tag}(tw_size, tw_arrays);")),
-        );
-    }
-    for array in described(scop).filter(|array| needs_row_test(scop, *array)) {
-        require(
-            format!("tw_rows_apart(&tw_arrays[{}])", slot(scop, array)),
-            &format!("a subscript of {} leaves its row", scop[array].name),
-            &mut body,
-        );
-    }
-    if scop
-        .array_ids()
-        .any(|array| needs_overlap_test(scop, array))
-    {
-        require(
-            format!("tw_arrays_apart(tw_arrays, {count})"),
-            "its arrays overlap",
-            &mut body,
-        );
-    }
-    if matches!(work, Work::Device(_)) {
-        require(
-            "(tw_rounding() == 0)".to_owned(),
-            "the device cannot round as the caller does",
-            &mut body,
-        );
-    }
-    let run = match work {
-        Work::Ranks(distributed) => {
-            let launch = if distributed.residence() == Residence::OwnersInLoop {
-                "tw_launch_resident"
-            } else {
-                "tw_launch"
-            };
-            format!("tw_done = {launch}(&tw_region{tag}, tw_size, tw_arrays);")
+impl Builder<'_> {
+    /// The entry function's statements. The inspector, if there is one, is added to `items`.
+    fn entry_body(&self, items: &mut Vec<Item>) -> Result<Vec<Stmt>> {
+        let scop = self.scop;
+        let count = described(scop).count();
+        let mut body = descriptors::test_assumptions(scop, |reason| {
+            Stmt::Return(Some(self.fall_back(reason)))
+        })?;
+        body.push(c::comment(
+            "Where the arrays are, and which of their subscripts are used.",
+        ));
+        body.extend(self.descriptors());
+        let mut widenings = Widenings::default();
+        let inspector = self.find_ranges(&mut widenings)?;
+        body.extend(widenings.into_statements());
+
+        body.push(c::variable(Type::INT, "tw_done", 1));
+        for array in described(scop) {
+            if scop[array].storage == Storage::Temporary && self.work.distributed().is_none() {
+                let is_allocated = call!("tw_allocate", descriptor(scop, array).address());
+                let reason = format!("there is no memory for {}", scop[array].name);
+                body.push(self.require(is_allocated, &reason));
+            }
         }
-        _ => format!("tw_compute{tag}(tw_size, tw_arrays);"),
-    };
-    body.governed("if (tw_done)", &Code::of(run));
-    body.governed(
-        "if (tw_done)",
-        &Code::of(format!("tw_trace(\"generated\", {line}, \"\");")),
-    );
-    body.line(format!("tw_release(tw_arrays, {count});"));
-    body.line("return tw_done;");
-    let name = format!("tilewright_region{tag}");
-    let whole = with_sizes(scop, &[], &body);
-    functions
-        .comment("Returns 0, with nothing changed, if what the compiler assumed does not hold.");
-    functions.function(
-        &format!(
-            "static int {name}(const long *tw_size, void *const *tw_data, const long *tw_stride)"
-        ),
-        &whole,
-    );
-    functions.line("#endif");
-    functions.blank();
+        if let Some(inspector) = inspector {
+            items.push(inspector.function(scop, &self.tag)?);
+            body.push(if_all_is_well(call!(
+                self.own("inspect"),
+                "tw_size",
+                "tw_arrays"
+            )));
+        }
+        for array in described(scop).filter(|array| needs_row_test(scop, *array)) {
+            let are_apart = call!("tw_rows_apart", descriptor(scop, array).address());
+            let reason = format!("a subscript of {} leaves its row", scop[array].name);
+            body.push(self.require(are_apart, &reason));
+        }
+        if scop
+            .array_ids()
+            .any(|array| needs_overlap_test(scop, array))
+        {
+            let are_apart = call!("tw_arrays_apart", "tw_arrays", count);
+            body.push(self.require(are_apart, "its arrays overlap"));
+        }
+        if self.work.offload().is_some() {
+            let is_default = call!("tw_rounding").equals(0);
+            body.push(self.require(is_default, "the device cannot round as the caller does"));
+        }
+        body.extend([
+            if_all_is_well(self.compute()),
+            if_all_is_well(call!(
+                "tw_trace",
+                c::text("generated"),
+                self.line,
+                c::text("")
+            )),
+            call!("tw_release", "tw_arrays", count).into(),
+            Stmt::Return(Some(name("tw_done"))),
+        ]);
+        Ok(with_sizes(scop, &[], body))
+    }
 
-    let sizes = index::list(site.parameters.iter().map(|value| format!("(long){value}")));
-    let data = if addresses.is_empty() {
-        "0".to_owned()
-    } else {
-        format!("(void *const[]){{{}}}", addresses.join(", "))
-    };
-    let call = format!(
-        "{name}(\n        {sizes},\n        {data},\n        {})",
-        index::list(strides)
-    );
-    let prototype = format!(
-        "static int {name}(const long *, void *const *, const long *) __attribute__((__unused__));"
-    );
-    Ok(Region {
-        span: site.span,
-        prototype,
-        opening: site::opening(site, number, line, &call),
-        functions,
-    })
-}
+    /// A name of this region's, such as `tw_compute_1`.
+    fn own(&self, word: &str) -> String {
+        format!("tw_{word}{}", self.tag)
+    }
 
-/// Declares the descriptors. Returns the addresses and strides that the call must pass for them.
-fn describe(scop: &Scop, site: &Site, code: &mut Code) -> (Vec<String>, Vec<String>) {
-    let mut addresses = Vec::new();
-    let mut strides = Vec::new();
-    let fields = |array: ArrayId| {
-        let Some(binding) = &scop[array].binding else {
-            return vec![".object = -1".to_owned()];
+    /// A call that reports why the original loops run, and gives 0.
+    fn fall_back(&self, reason: &str) -> Expr {
+        call!("tilewright_fall_back", self.line, c::text(reason))
+    }
+
+    fn require(&self, test: Expr, otherwise: &str) -> Stmt {
+        let give_up = name("tw_done").assign(self.fall_back(otherwise));
+        c::if_then(name("tw_done").and(!test), vec![give_up.into()])
+    }
+
+    fn compute(&self) -> Expr {
+        let Some(distributed) = self.work.distributed() else {
+            return call!(self.own("compute"), "tw_size", "tw_arrays");
         };
-        let object = if needs_overlap_test(scop, array) {
-            binding.object as i64
+        let launch = if distributed.residence() == Residence::OwnersInLoop {
+            "tw_launch_resident"
         } else {
-            -1
+            "tw_launch"
         };
-        let mut fields = vec![
-            format!(".object = {object}"),
-            format!(".base = tw_data[{}]", addresses.len()),
-        ];
-        addresses.push(format!("(void *){}", site.addresses[&array].base));
-        let mut given = site.addresses[&array].strides.iter();
-        fields.extend((binding.pointers > 0).then(|| format!(".pointers = {}", binding.pointers)));
-        let passed = binding.strides.iter().map(|stride| {
-            if *stride == tilewright_model::Stride::Unit {
-                return "1".to_owned();
-            }
-            strides.extend(given.next().cloned());
-            format!("tw_stride[{}]", strides.len() - 1)
-        });
-        let all = vec!["0".to_owned(); binding.pointers]
-            .into_iter()
-            .chain(passed)
-            .join(", ");
-        fields.extend((!all.is_empty()).then(|| format!(".stride = {{{all}}}")));
-        fields
-    };
-    descriptors::declare(scop, fields, code);
-    (addresses, strides)
-}
+        let region = name(self.own("region")).address();
+        name("tw_done").assign(call!(launch, region, "tw_size", "tw_arrays"))
+    }
 
-/// Fills in the used subscripts. Those computed from data are found by the returned inspector,
-/// or else taken to stay inside the declared extents.
-fn find_ranges(scop: &Scop, has_ranks: bool, code: &mut Code) -> Result<Option<Inspector>> {
-    let mut reaches = Reaches::default();
-    let mut watched = Vec::new();
-    let is_allocated = |array: ArrayId| has_ranks || scop[array].storage == Storage::Temporary;
-    for array in described(scop).filter(|it| {
-        is_allocated(*it) || needs_overlap_test(scop, *it) || needs_row_test(scop, *it)
-    }) {
-        for dimension in 0..scop[array].rank() {
-            let range = format!("tw_arrays[{}].used[{dimension}]", slot(scop, array));
-            reaches.add(&range, &scop.used_subscripts(array, dimension)?)?;
-            let Some((_, access)) = scop
-                .accesses_to(array)
-                .find(|(_, access)| access.subscripts[dimension].affine().is_none())
-            else {
-                continue;
+    /// The table of descriptors, filled from `tw_data` and `tw_stride`.
+    fn descriptors(&self) -> Vec<Stmt> {
+        let mut bases = 0..;
+        let mut given_strides = 0..;
+        let next =
+            |positions: &mut std::ops::RangeFrom<usize>| positions.next().unwrap_or_default();
+        descriptors::declare(self.scop, |array| -> Vec<Initializer> {
+            let Some(binding) = &self.scop[array].binding else {
+                return vec![field("object", -1)];
             };
-            if !is_allocated(array) && Inspector::new(scop, vec![(array, dimension)]).is_some() {
-                watched.push((array, dimension));
-            } else if let Some(extent) = &scop[array].extents[dimension] {
-                reaches.add(&range, &extent.constrain(&Space::anonymous(1)?, 0)?)?;
+            let mut fields = Vec::new();
+            if needs_overlap_test(self.scop, array) {
+                fields.push(field("object", binding.object));
             } else {
-                let message = format!(
-                    "this subscript depends on what the region computes, so {} may overlap another array",
-                    scop[array].name
-                );
-                return Err(Error::unsupported(
-                    access.span,
-                    message,
-                    "declare its size, as in `double x[n]`, or make the pointers `restrict`",
-                ));
+                fields.push(field("object", -1));
+            }
+            fields.push(field("base", name("tw_data").at(next(&mut bases))));
+            if binding.pointers > 0 {
+                fields.push(field("pointers", binding.pointers));
+            }
+            let mut strides = vec![Expr::from(0); binding.pointers];
+            for stride in &binding.strides {
+                strides.push(match stride {
+                    Stride::Unit => Expr::from(1),
+                    Stride::Given => name("tw_stride").at(next(&mut given_strides)),
+                });
+            }
+            if !strides.is_empty() {
+                fields.push(field("stride", c::list(strides)));
+            }
+            fields
+        })
+    }
+
+    /// Finds the used subscripts of each array that is allocated or tested. Those computed from
+    /// data are found by the returned inspector, or else taken to stay inside the declared extents.
+    fn find_ranges(&self, widenings: &mut Widenings) -> Result<Option<Inspector>> {
+        let scop = self.scop;
+        let mut watched = Vec::new();
+        for array in described(scop) {
+            let is_allocated =
+                self.work.distributed().is_some() || scop[array].storage == Storage::Temporary;
+            if !is_allocated && !needs_overlap_test(scop, array) && !needs_row_test(scop, array) {
+                continue;
+            }
+            for position in 0..scop[array].rank() {
+                let range = descriptor(scop, array).member("used").at(position);
+                widenings.add(range.clone(), &scop.used_subscripts(array, position)?)?;
+                let mut accesses = scop.accesses_to(array).map(|(_, access)| access);
+                let by_data =
+                    accesses.find(|access| access.subscripts[position].affine().is_none());
+                let Some(access) = by_data else {
+                    continue;
+                };
+                let dimension = Dimension { array, position };
+                if !is_allocated && Inspector::new(scop, vec![dimension]).is_some() {
+                    watched.push(dimension);
+                } else if let Some(extent) = &scop[array].extents[position] {
+                    widenings.add(range, &extent.constrain(&Space::anonymous(1)?, 0)?)?;
+                } else {
+                    return Err(unknown_overlap(&scop[array].name, access.span));
+                }
             }
         }
+        if watched.is_empty() {
+            return Ok(None);
+        }
+        Ok(Inspector::new(scop, watched))
     }
-    reaches.print(code);
-    Ok(if watched.is_empty() {
-        None
-    } else {
-        Inspector::new(scop, watched)
-    })
+
+    /// Makes the region known to the ranks that wait to serve it.
+    fn registration(&self, distributed: &Distributed) -> [Item; 3] {
+        let mut body = mpi::start(distributed, &self.tag);
+        body.push(call!(self.own("compute"), mpi::context().address()).into());
+        body.push(call!("tw_dissolve", mpi::context().address()).into());
+        let arrays = declare(Type::named("tw_array").pointer(), "tw_arrays");
+        let parameters = vec![longs_parameter("tw_size"), arrays];
+        let serve = Function::new(FunctionKind::Static, self.own("serve"), parameters, body);
+
+        let mut fields = vec![
+            field("serve", &self.own("serve")),
+            field("line", self.line),
+            field("sizes", self.scop.parameters.len()),
+            field("arrays", described(self.scop).count()),
+        ];
+        if distributed.residence() == Residence::OwnersInLoop {
+            fields.push(field("resident", 1));
+        }
+        let record = declare(Type::named("tw_region"), self.own("region"));
+        let record = record
+            .stored(c::Storage::Static)
+            .with_value(c::record(fields));
+
+        let enter = vec![call!("tw_register", name(self.own("region")).address()).into()];
+        let register = Function::new(
+            FunctionKind::Constructor,
+            self.own("register"),
+            vec![],
+            enter,
+        );
+        [
+            serve.described("What every rank does when rank 0 reaches the region."),
+            Item::Variable(record),
+            register.described("Makes the region known to the ranks that wait for one."),
+        ]
+    }
 }
 
-/// Makes the region known to the ranks that wait to serve it.
-fn registration(distributed: &Distributed, tag: &str, line: usize, code: &mut Code) {
-    let scop = distributed.plan().scop();
-    let mut serve = Code::default();
-    mpi::start(distributed, tag, &mut serve);
-    serve.line(format!("tw_compute{tag}(&tw_all);"));
-    serve.line("tw_dissolve(&tw_all);");
-    code.function(
-        &format!("static void tw_serve{tag}(const long *tw_size, tw_array *tw_arrays)"),
-        &serve,
-    );
-    let sizes = scop.parameters.len();
-    let arrays = described(scop).count();
-    let resident = if distributed.residence() == Residence::OwnersInLoop {
-        ", .resident = 1"
-    } else {
-        ""
-    };
-    code.line(format!(
-        "static tw_region tw_region{tag} = {{.serve = tw_serve{tag}, .line = {line}, .sizes = {sizes}, .arrays = {arrays}{resident}}};"
-    ));
-    code.blank();
-    code.function(
-        &format!("__attribute__((constructor(101))) static void tw_register{tag}(void)"),
-        &Code::of(format!("tw_register(&tw_region{tag});")),
-    );
+fn if_all_is_well(action: Expr) -> Stmt {
+    c::if_then(name("tw_done"), vec![action.into()])
+}
+
+fn unknown_overlap(array: &str, subscript: Span) -> Error {
+    Error::unsupported(
+        subscript,
+        format!(
+            "this subscript depends on what the region computes, so {array} may overlap another array"
+        ),
+        "declare its size, as in `double x[n]`, or make the pointers `restrict`",
+    )
 }

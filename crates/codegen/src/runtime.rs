@@ -1,10 +1,13 @@
-//! The C run-time, which every output carries with it.
+//! The hand-written C that generated code calls. Its files are in `runtime/`.
+//!
+//! An output gets only the parts that it uses, in two sections. The *declarations* come before the
+//! generated functions and include no header, whose names could clash with the user's. The
+//! *definitions* come after them, with the system's headers.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-
-use crate::gpu;
+use tilewright_c::{self as c, DeviceLanguage, FunctionKind, Item};
 
 /// Each comes after those that it builds on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,13 +31,24 @@ pub enum Part {
     Resident,
     OpenCl,
     Cuda,
+    /// Copies and launches, the same for each driver of a GPU.
+    Gpu,
     Program,
     Files,
 }
 
+/// The text of the named files of the run-time, one after another.
+macro_rules! files {
+    ($($name:literal),*) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/runtime/", $name))),*)
+    };
+}
+
+pub(crate) use files;
+
 impl Part {
     /// What every program on ranks needs.
-    pub const RANKS: [Part; 6] = [
+    pub(crate) const RANKS: [Part; 6] = [
         Part::Record,
         Part::Transport,
         Part::Team,
@@ -43,97 +57,166 @@ impl Part {
         Part::Phases,
     ];
 
-    fn files(self) -> (&'static str, &'static str) {
-        macro_rules! files {
-            ($name:literal) => {
-                (
-                    include_str!(concat!("../runtime/", $name, ".h")),
-                    include_str!(concat!("../runtime/", $name, ".c")),
-                )
-            };
-        }
+    fn header(self) -> &'static str {
         match self {
-            Part::Arrays => files!("arrays"),
-            Part::Paths => files!("paths"),
-            Part::Site => ("", include_str!("../runtime/site.c")),
-            Part::Rounding => files!("rounding"),
-            Part::Threads => files!("threads"),
-            Part::Registers => files!("registers"),
-            Part::Record => ("", include_str!("../runtime/record.c")),
-            Part::Transport => ("", include_str!("../runtime/transport.c")),
-            Part::Team => files!("team"),
-            Part::Messages => files!("messages"),
-            Part::Views => files!("views"),
-            Part::Phases => files!("phases"),
-            Part::Whole => files!("whole"),
-            Part::Library => files!("library"),
-            Part::Files => files!("files"),
-            Part::Mailboxes => files!("mailboxes"),
-            Part::DropIn => files!("drop_in"),
-            Part::Resident => files!("resident"),
-            Part::Program => files!("program"),
-            Part::OpenCl => gpu::OPENCL,
-            Part::Cuda => gpu::CUDA,
+            Part::Arrays => files!("arrays.h"),
+            Part::Paths => files!("paths.h"),
+            Part::Rounding => files!("rounding.h"),
+            Part::Threads => files!("threads.h"),
+            Part::Registers => files!("registers.h"),
+            Part::Team => files!("team.h"),
+            Part::Messages => files!("messages.h"),
+            Part::Views => files!("views.h"),
+            Part::Phases => files!("phases.h"),
+            Part::Whole => files!("whole.h"),
+            Part::Mailboxes => files!("mailboxes.h"),
+            Part::Library => files!("library.h"),
+            Part::DropIn => files!("drop_in.h"),
+            Part::Resident => files!("resident.h"),
+            Part::Gpu => files!("driver.h", "gpu.h"),
+            Part::OpenCl => files!("opencl.h"),
+            Part::Cuda => files!("cuda.h"),
+            Part::Program => files!("program.h"),
+            Part::Files => files!("files.h"),
+            Part::Site | Part::Record | Part::Transport => "",
+        }
+    }
+
+    fn source(self) -> &'static str {
+        match self {
+            Part::Arrays => files!("arrays.c"),
+            Part::Paths => files!("paths.c"),
+            Part::Site => files!("site.c"),
+            Part::Rounding => files!("rounding.c"),
+            Part::Threads => files!("threads.c"),
+            Part::Registers => files!("registers.c"),
+            Part::Record => files!("record.c"),
+            Part::Transport => files!("transport.c"),
+            Part::Team => files!("team.c"),
+            Part::Messages => files!("messages.c"),
+            Part::Views => files!("views.c"),
+            Part::Phases => files!("phases.c"),
+            Part::Whole => files!("whole.c"),
+            Part::Mailboxes => files!("mailboxes.c"),
+            Part::Library => files!("library.c"),
+            Part::DropIn => files!("drop_in.c"),
+            Part::Resident => files!("resident.c"),
+            Part::Gpu => files!("gpu.c"),
+            Part::OpenCl => files!("opencl.c"),
+            Part::Program => files!("program.c"),
+            Part::Files => files!("files.c"),
+            // CUDA's driver is in the file of kernels.
+            Part::Cuda => "",
         }
     }
 }
 
 /// What the tests in front of a region need. It goes before the user's text.
-pub const SITE_HEADER: &str = include_str!("../runtime/site.h");
+pub(crate) const SITE_HEADER: &str = files!("site.h");
 
-/// The parts that any program with these generated functions needs.
-pub fn parts_for(functions: &str) -> BTreeSet<Part> {
-    let signs = [
-        ("tw_rounding", Part::Rounding),
-        ("TW_WORTH_THREADS", Part::Threads),
-        ("TW_KERNEL", Part::Registers),
-        (gpu::OPENCL_SIGN, Part::OpenCl),
-        (gpu::CUDA_SIGN, Part::Cuda),
-    ];
-    let needed = signs
-        .into_iter()
-        .filter(|(sign, _)| functions.contains(sign))
-        .map(|(_, part)| part);
-    [Part::Arrays, Part::Paths]
-        .into_iter()
-        .chain(needed)
-        .collect()
+/// The run-time of one output.
+#[derive(Debug, Clone)]
+pub struct Runtime {
+    pub parts: BTreeSet<Part>,
+    /// Names of the user's that the system's headers declare too. Theirs are moved out of the way.
+    pub hidden: Vec<String>,
+}
+
+impl Runtime {
+    /// The parts that any program with these items needs.
+    pub(crate) fn for_items<'a>(items: impl IntoIterator<Item = &'a Item>) -> Runtime {
+        let mut runtime = Runtime {
+            parts: BTreeSet::from([Part::Arrays, Part::Paths]),
+            hidden: Vec::new(),
+        };
+        for item in items {
+            runtime.add_parts_for(item);
+        }
+        runtime
+    }
+
+    fn add_parts_for(&mut self, item: &Item) {
+        match item {
+            Item::IfDefined(_, inner) => inner.iter().for_each(|item| self.add_parts_for(item)),
+            Item::Device(device) => {
+                self.parts.insert(Part::Gpu);
+                self.parts.insert(match device.language {
+                    DeviceLanguage::OpenCl => Part::OpenCl,
+                    DeviceLanguage::Cuda => Part::Cuda,
+                });
+            }
+            Item::Function(function) => {
+                let used = c::names_in(&function.body);
+                if used.contains("tw_rounding") {
+                    self.parts.insert(Part::Rounding);
+                }
+                if used.contains("TW_WORTH_THREADS") {
+                    self.parts.insert(Part::Threads);
+                }
+                if function.kind == FunctionKind::RegisterTile {
+                    self.parts.insert(Part::Registers);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn declarations(&self) -> String {
+        let headers = self.parts.iter().map(|part| part.header());
+        headers.map(without_includes).join("")
+    }
+
+    pub fn definitions(&self) -> String {
+        let sources = self.parts.iter().map(|part| part.source());
+        let lines = sources.clone().flat_map(str::lines);
+        let includes = lines.filter(|line| line.starts_with("#include <")).unique();
+        let mut text = String::new();
+        for name in &self.hidden {
+            text += &format!("#define {name} tw_hidden_{name}\n");
+        }
+        for line in includes {
+            text += &format!("{line}\n");
+        }
+        for name in &self.hidden {
+            text += &format!("#undef {name}\n");
+        }
+        let code = sources.map(without_includes).join("");
+        format!("{text}\n{}\n", code.trim_end())
+    }
 }
 
 fn without_includes(file: &str) -> String {
-    file.lines()
-        .filter(|line| !line.starts_with("#include"))
-        .map(|line| format!("{line}\n"))
-        .join("")
-        + "\n"
+    let lines = file.lines().filter(|line| !line.starts_with("#include"));
+    lines.map(|line| format!("{line}\n")).join("") + "\n"
 }
 
-/// What the generated functions need. It includes no header, whose names could clash with theirs.
-pub fn declarations(parts: &BTreeSet<Part>) -> String {
-    parts
-        .iter()
-        .map(|part| without_includes(part.files().0))
-        .join("")
+/// Puts the run-time's sections into an output, or else into a header that it includes for each.
+pub(crate) struct Sections<'a> {
+    header_name: Option<&'a str>,
+    header: String,
 }
 
-/// The rest. The headers' own declarations of `hidden` names are moved out of the user's way.
-pub fn definitions(parts: &BTreeSet<Part>, hidden: &[&str]) -> String {
-    let files = parts.iter().map(|part| part.files().1);
-    let includes = files
-        .clone()
-        .flat_map(str::lines)
-        .filter(|line| line.starts_with("#include <"))
-        .unique();
-    let hide = hidden
-        .iter()
-        .map(|name| format!("#define {name} tw_hidden_{name}"));
-    let reveal = hidden.iter().map(|name| format!("#undef {name}"));
-    let head = hide
-        .chain(includes.map(String::from))
-        .chain(reveal)
-        .join("\n");
-    format!(
-        "{head}\n\n{}",
-        files.map(without_includes).join("").trim_end()
-    ) + "\n"
+impl<'a> Sections<'a> {
+    pub fn new(header_name: Option<&'a str>) -> Self {
+        let introduction = "/* Made by Tilewright: the run-time of the C file that includes it, \
+                            once for each section. */\n";
+        Sections {
+            header_name,
+            header: introduction.to_owned(),
+        }
+    }
+
+    /// What stands in the output for the section that has this name and text.
+    pub fn place(&mut self, section: &str, text: &str) -> String {
+        let Some(header_name) = self.header_name else {
+            return text.to_owned();
+        };
+        let selector = format!("TILEWRIGHT_{section}");
+        self.header += &format!("\n#ifdef {selector}\n#undef {selector}\n\n{text}\n#endif\n");
+        format!("#define {selector}\n#include \"{header_name}\"\n\n")
+    }
+
+    pub fn into_header(self) -> Option<String> {
+        self.header_name.map(|_| self.header)
+    }
 }

@@ -18,9 +18,8 @@
 //! In another branch the names that the call uses may not exist. So the call, and the region's functions at the end
 //! of the file, are compiled only while the region's macro is defined.
 
-use tilewright_c::{Guard, Site, TextCheck};
-
-use crate::code::string_literal;
+use tilewright_c::print;
+use tilewright_c::{Expr, Guard, Site, TextCheck, call, text};
 
 /// The macro that is defined if the build takes the branches that the region was read in.
 pub fn same_branches_macro(number: usize) -> String {
@@ -28,47 +27,52 @@ pub fn same_branches_macro(number: usize) -> String {
 }
 
 /// The text before the original loops. `call` returns whether it has computed the region.
-pub fn opening(site: &Site, number: usize, line: usize, call: &str) -> String {
+pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
     let is_same = same_branches_macro(number);
-    let and = |condition: &str| format!("      && {condition}");
-    let mut lines = vec![
-        "{ /* The original loops are the fallback. */".to_owned(),
-        format!("#define {is_same}"),
-        "  if (!(1".to_owned(),
-    ];
+    let mut opening = "{ /* The original loops are the fallback. */\n".to_owned();
+    opening += &format!("#define {is_same}\n");
+    opening += "  if (!(1\n";
     for check in &site.text_checks {
-        match check {
-            TextCheck::Directive(directive) => lines.push(directive.clone()),
-            TextCheck::OtherBranch(reason) => {
-                lines.push(format!("#undef {is_same}"));
-                lines.push(and(&format!(
-                    "tilewright_fall_back({line}, {})",
-                    string_literal(reason)
-                )));
+        opening += &text_check(check, &is_same, line);
+    }
+    opening += &format!("#ifdef {is_same}\n");
+    for guard in &site.guards {
+        opening += &and(&match guard {
+            Guard::Type { expression, ty } => {
+                call!("TILEWRIGHT_HAS_TYPE", line, users(expression), users(ty))
             }
-            TextCheck::Expansion { written, expanded } => {
-                lines.push(and(&format!(
-                    "TILEWRIGHT_EXPANDS({line}, {}, {written})",
-                    string_literal(expanded)
-                )));
-            }
-            TextCheck::Constant { name, value } => {
-                lines.push(and(&format!(
-                    "TILEWRIGHT_HOLDS({line}, ({name}) == ({value}))"
-                )));
-            }
+            Guard::Restrict(pointer) => call!("TILEWRIGHT_IS_RESTRICT", line, users(pointer)),
+            Guard::Holds(condition) => call!("TILEWRIGHT_HOLDS", line, users(condition)),
+        });
+    }
+    opening + &and(call) + "#endif\n     )) {\n"
+}
+
+fn text_check(check: &TextCheck, is_same: &str, line: usize) -> String {
+    match check {
+        TextCheck::Directive(directive) => format!("{directive}\n"),
+        TextCheck::OtherBranch(reason) => {
+            format!("#undef {is_same}\n") + &and(&call!("tilewright_fall_back", line, text(reason)))
+        }
+        TextCheck::Expansion { written, expanded } => and(&call!(
+            "TILEWRIGHT_EXPANDS",
+            line,
+            text(expanded),
+            users(written)
+        )),
+        TextCheck::Constant { name, value } => {
+            let is_equal = users(&format!("({name})")).equals(users(&format!("({value})")));
+            and(&call!("TILEWRIGHT_HOLDS", line, is_equal))
         }
     }
-    lines.push(format!("#ifdef {is_same}"));
-    for guard in &site.guards {
-        lines.push(and(&match guard {
-            Guard::Type { expression, ty } => {
-                format!("TILEWRIGHT_HAS_TYPE({line}, {expression}, {ty})")
-            }
-            Guard::Restrict(pointer) => format!("TILEWRIGHT_IS_RESTRICT({line}, {pointer})"),
-            Guard::Holds(condition) => format!("TILEWRIGHT_HOLDS({line}, {condition})"),
-        }));
-    }
-    lines.extend([and(call), "#endif".to_owned(), "     )) {\n".to_owned()]);
-    lines.join("\n")
+}
+
+/// One more operand of the condition, on lines of its own.
+fn and(test: &Expr) -> String {
+    print::continuation("&& ", test, 3)
+}
+
+/// The user's text as an argument of a macro.
+fn users(text: &str) -> Expr {
+    Expr::Verbatim(text.to_owned())
 }

@@ -35,12 +35,12 @@ use crate::{fallback, search};
 /// The part of their fair share that the regions of a closed loop may spend on being resident.
 const RESIDENT_SHARE: f64 = 0.6;
 
-type PrintedRegion = Printed<codegen::Region>;
+type PrintedRegion = Printed<codegen::RegionCode>;
 
 /// What replaces the regions of a C file.
 #[derive(Default)]
 pub struct Replacements {
-    pub regions: Vec<codegen::Region>,
+    pub regions: Vec<codegen::RegionCode>,
     /// The closed loops through which the arrays stay on the ranks.
     pub resident_loops: Vec<ClosedLoop>,
 }
@@ -157,7 +157,12 @@ impl CFile<'_> {
         Some(printed)
     }
 
-    fn print(&self, position: usize, site: &Site, work: &Work) -> model::Result<codegen::Region> {
+    fn print(
+        &self,
+        position: usize,
+        site: &Site,
+        work: &Work,
+    ) -> model::Result<codegen::RegionCode> {
         // The generated names count the regions from 1.
         codegen::region(&self.input.source, site, work, position + 1)
     }

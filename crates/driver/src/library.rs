@@ -1,6 +1,6 @@
 //! `--emit library`: a file's one region as a function over blocks that are distributed already.
 
-use tilewright_codegen::{self as codegen, Work};
+use tilewright_codegen::{self as codegen, SourceFile, Work};
 use tilewright_model::{self as model, Scop, Storage};
 
 use crate::decision::Printed;
@@ -10,20 +10,14 @@ use crate::options::{self, Options};
 use crate::planner::Planner;
 use crate::{ranks, search, source};
 
-pub struct Library {
-    pub code: String,
-    pub header: String,
-}
-
-pub fn plan_and_print(input: &Input, options: &Options) -> Result<Printed<Library>, Error> {
+pub fn plan_and_print(input: &Input, options: &Options) -> Result<Printed<SourceFile>, Error> {
     let scop = with_callers_blocks(only_region(input, options)?);
     let name = source::stem(&input.source);
     let print = |work: &Work| {
         let Work::Ranks(distributed) = work else {
             return Err(options::library_needs_mpi());
         };
-        let (code, header) = codegen::library(&input.source, distributed, &name)?;
-        Ok(Library { code, header })
+        codegen::library(&input.source, distributed, &name)
     };
     Planner::new(
         input,

@@ -158,6 +158,11 @@ pub struct Options {
     pub time_limit: Option<Duration>,
     /// Leaves a region that cannot be compiled as it is, with a warning.
     pub keep_going: bool,
+    /// Has the output include a header of this name for its run-time, and not hold that itself.
+    pub runtime_header: Option<String>,
+    /// Runs the final code at small sizes, and fails unless each read finds the value that it finds
+    /// in the original. It needs a C compiler.
+    pub verify: bool,
 }
 
 /// The files that these options have a command read.
@@ -193,6 +198,14 @@ pub(crate) fn check(options: &Options) -> model::Result<()> {
         return refuse(
             "the time limit is over a million seconds",
             "give a shorter one",
+        );
+    }
+    if let Some(name) = &options.runtime_header
+        && name.contains(['"', '\\', '\n', '\r', '?'])
+    {
+        return refuse(
+            "the run-time's header has a name that `#include` cannot take",
+            "leave out quotes, backslashes, question marks and line breaks",
         );
     }
     if options.tile_sizes.contains(&0) {

@@ -15,7 +15,7 @@
 //! Printing belongs to an attempt because isl may give up on generating the loops of an intricate
 //! plan, and a simpler plan is then tried.
 
-use tilewright_codegen::{self as codegen, Work};
+use tilewright_codegen::{self as codegen, SourceFile, Splice, Work};
 use tilewright_frontend as frontend;
 use tilewright_isl::Job;
 use tilewright_model::{self as model, Refusal, Scop};
@@ -27,7 +27,7 @@ use crate::decision::Decision;
 use crate::error::Error;
 use crate::fallback;
 use crate::input::{Contents, Input};
-use crate::library::{self, Library};
+use crate::library;
 use crate::options::{Emit, Options, Target};
 
 /// A generated program.
@@ -41,6 +41,8 @@ pub struct Compiled {
     /// For [`Target::Cuda`], a second file that `nvcc` builds together with the first. Its name
     /// must end in `.cu`.
     pub kernels: Option<String>,
+    /// The run-time, if [`Options::runtime_header`] asks for it as a header of its own.
+    pub runtime: Option<String>,
     /// Each as a compiler would print it.
     pub warnings: Vec<String>,
 }
@@ -60,9 +62,8 @@ pub struct Analysed {
 
 /// The code of a file's regions, before it is put together.
 enum Code<'a> {
-    Library(Library),
-    /// A kernel file's program, with its `main`.
-    WholeProgram(String),
+    /// A library, or a kernel file's program with its `main`.
+    Standalone(SourceFile),
     Regions(&'a frontend::File, Replacements),
 }
 
@@ -119,14 +120,14 @@ fn plan_and_print<'a>(
     let options = compilation.options();
     if options.emit == Emit::Library {
         let printed = library::plan_and_print(input, options)?;
-        return Ok((vec![printed.decision], Code::Library(printed.code)));
+        return Ok((vec![printed.decision], Code::Standalone(printed.code)));
     }
     match &input.contents {
         Contents::Kernel(kernel) => {
             let print = |work: &Work| codegen::whole_program(&input.source, &kernel.program, work);
             let printed = fallback::plan_region(input, &kernel.scop, options, &print)
                 .map_err(|error| input.error(error, Some(kernel.scop.span)))?;
-            Ok((vec![printed.decision], Code::WholeProgram(printed.code)))
+            Ok((vec![printed.decision], Code::Standalone(printed.code)))
         }
         Contents::C(file) => {
             for reason in input.reasons_to_leave_alone() {
@@ -159,30 +160,43 @@ fn assemble(
     decisions: &[Decision],
     code: Code,
 ) -> Compiled {
-    let target = compilation.options().target;
-    let mut compiled = Compiled {
-        code: Vec::new(),
-        header: None,
-        kernels: None,
-        warnings: input.notes.clone(),
-    };
-    match code {
-        Code::Library(library) => {
-            compiled.code = library.code.into_bytes();
-            compiled.header = Some(library.header);
-        }
-        Code::WholeProgram(program) => compiled.code = program.into_bytes(),
+    let options = compilation.options();
+    let runtime_header = options.runtime_header.as_deref();
+    let printed = match &code {
+        Code::Standalone(file) => file.print(runtime_header),
         Code::Regions(file, replacements) => {
-            let on_ranks = (target == Target::Mpi).then_some(&replacements.resident_loops[..]);
-            compiled.code =
-                codegen::splice(&input.source, &file.host, &replacements.regions, on_ranks);
+            splice(input, file, replacements, options).print(runtime_header)
         }
+    };
+    let mut kernels = None;
+    if options.target == Target::Cuda {
+        let offloads = decisions
+            .iter()
+            .filter_map(|decision| decision.work.offload());
+        kernels = Some(codegen::cuda_kernels(offloads));
     }
-    if target == Target::Cuda {
-        let works = decisions.iter().map(|decision| &decision.work);
-        compiled.kernels = Some(codegen::cuda_kernels(works));
+    let mut warnings = input.notes.clone();
+    warnings.extend(compilation.take_warnings(&input.source));
+    Compiled {
+        code: printed.code,
+        header: printed.header,
+        kernels,
+        runtime: printed.runtime,
+        warnings,
     }
-    let warnings = compilation.take_warnings(&input.source);
-    compiled.warnings.extend(warnings);
-    compiled
+}
+
+fn splice<'a>(
+    input: &'a Input,
+    file: &'a frontend::File,
+    replacements: &'a Replacements,
+    options: &Options,
+) -> Splice<'a> {
+    let has_ranks = options.target == Target::Mpi;
+    Splice {
+        source: &input.source,
+        host: &file.host,
+        regions: &replacements.regions,
+        resident_loops: has_ranks.then_some(&replacements.resident_loops),
+    }
 }

@@ -1,25 +1,28 @@
 //! The variables of a kernel, and what the host passes for them.
 //!
 //! Each of the user's names gets an underscore, which keeps it apart from the keywords, types and
-//! macros of OpenCL C and C++.
+//! macros of OpenCL C and C++. The device holds the box of an array's used elements densely, so
+//! `A[i][j]` is `A_[i_ * A_stride0 + j_ - A_origin]`.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use tilewright_c::lower::Subscript;
+use tilewright_c::passes::{declare_if_used, rename};
+use tilewright_c::{
+    self as c, Declaration, Expr, For, Function, FunctionKind, Stmt, Type, declare, name,
+};
 use tilewright_gpu::Mapping;
 use tilewright_isl::Set;
-use tilewright_isl::ast::Expr;
+use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{ArrayId, Error, Result, Scop};
 
 use super::portable::device_type;
-use crate::code::Code;
-use crate::index;
 use crate::loops::counter;
 
 /// OpenCL promises room for 1024 bytes of arguments.
 const MOST_ARGUMENTS: usize = 128;
 
-pub const AXES: [&str; 3] = ["X", "Y", "Z"];
+const AXES: [&str; 3] = ["X", "Y", "Z"];
 
 /// The names through which kernels reach one array.
 struct Variables {
@@ -34,99 +37,89 @@ pub struct Device<'a> {
     pub scop: &'a Scop,
     mapping: &'a Mapping,
     arrays: Vec<Variables>,
+    /// The name that each size has on the device.
     sizes: BTreeMap<String, String>,
 }
 
-/// A kernel's parameters, with the host's expression for each.
+/// A kernel's parameters. The value of each is what the host passes for it.
 #[derive(Default)]
 pub struct Arguments {
-    pub buffers: Vec<(String, String)>,
-    pub integers: Vec<(String, String)>,
+    pub buffers: Vec<Declaration>,
+    pub integers: Vec<Declaration>,
 }
 
-/// The parameters that hold the ends of one of the kernel's ranges.
-pub fn ends(range: usize) -> [String; 2] {
-    [format!("tw_first{range}"), format!("tw_last{range}")]
+/// The parameter that holds the first iteration of the kernel's range of this number.
+pub fn first_of(range: usize) -> String {
+    format!("tw_first{range}")
 }
 
-/// The tests for `set`, or none if it holds throughout `context`.
-pub fn condition(set: &Set, context: &Set) -> Result<Option<String>> {
-    let test = Expr::of_condition(&set.compute_divs()?.gist(context)?, context)?;
-    Ok(Some(index::to_c(&test)).filter(|text| text != "1"))
+pub fn last_of(range: usize) -> String {
+    format!("tw_last{range}")
 }
 
-/// `body`, if all of `tests` hold.
-pub fn guarded(tests: impl IntoIterator<Item = String>, body: Code) -> Code {
-    let test = all_of(tests);
-    let mut code = Code::default();
-    if test.is_empty() {
-        return body;
-    }
-    code.governed(&format!("if ({test})"), &body);
-    code
+/// The thread's position in its block, along an axis.
+pub fn thread_along(axis: usize) -> Expr {
+    name(format!("TW_THREAD_{}", AXES[axis]))
 }
 
-pub fn all_of(tests: impl IntoIterator<Item = String>) -> String {
-    tests
-        .into_iter()
-        .map(|test| {
-            if test.contains(['|', '?']) {
-                format!("({test})")
-            } else {
-                test
-            }
-        })
-        .join(" && ")
-}
-
-/// `body` after those of the constants that it needs. A value may use the constants before it.
-pub fn with_constants(ty: &str, constants: &[(String, String)], body: Code) -> Code {
-    constants.iter().rev().fold(body, |rest, (name, value)| {
-        if !rest.identifiers().contains(name.as_str()) {
-            return rest;
-        }
-        let mut code = Code::of(format!("const {ty} {name} = {value};"));
-        code.append(&rest);
-        code
-    })
+/// The test for `set`, or none if it holds throughout `context`.
+pub fn condition(set: &Set, context: &Set) -> Result<Option<Expr>> {
+    let test = Expr::from(Index::of_condition(
+        &set.compute_divs()?.gist(context)?,
+        context,
+    )?);
+    Ok(if test.is_integer(1) { None } else { Some(test) })
 }
 
 /// `body` with `tw_thread`, the thread's number in its block.
-pub fn with_thread_number([x, y, z]: [i64; 3], body: Code) -> Code {
-    let mut number = "TW_THREAD_X".to_owned();
-    number.extend((y > 1).then(|| format!(" + {x} * TW_THREAD_Y")));
-    number.extend((z > 1).then(|| format!(" + {} * TW_THREAD_Z", x * y)));
-    with_constants("int", &[("tw_thread".to_owned(), number)], body)
+pub fn with_thread_number([x, y, z]: [i64; 3], body: Vec<Stmt>) -> Vec<Stmt> {
+    let mut number = thread_along(0);
+    if y > 1 {
+        number = number + Expr::from(x) * thread_along(1);
+    }
+    if z > 1 {
+        number = number + Expr::from(x * y) * thread_along(2);
+    }
+    let thread = declare(Type::INT.constant(), "tw_thread").with_value(number);
+    declare_if_used(vec![thread], body)
 }
 
-/// A loop in which the blocks along an axis share the tiles from `first` to `last`, however many they are.
-pub fn grid_loop(name: &str, axis: usize, first: Option<&str>, last: &str, body: &Code) -> Code {
-    let axis = AXES[axis];
-    let first = first.map_or(String::new(), |it| format!("{it} + "));
-    let mut code = Code::default();
-    code.block(
-        &format!("for (long {name} = {first}TW_BLOCK_{axis}; {name} <= {last}; {name} += TW_BLOCKS_{axis})"),
-        body,
-    );
-    code
+/// A loop in which the blocks along an axis share the tiles from `first`, or 0, to `last`. The
+/// grid may have fewer blocks than there are tiles.
+pub fn grid_loop(
+    tile: &str,
+    axis: usize,
+    first: Option<Expr>,
+    last: Expr,
+    body: Vec<Stmt>,
+) -> Stmt {
+    let block = name(format!("TW_BLOCK_{}", AXES[axis]));
+    let blocks = name(format!("TW_BLOCKS_{}", AXES[axis]));
+    let start = match first {
+        Some(first) => first + block,
+        None => block,
+    };
+    For::new(tile, start, name(tile).at_most(last), blocks, body).into()
 }
 
 impl<'a> Device<'a> {
     pub fn new(mapping: &'a Mapping) -> Self {
         let scop = mapping.plan().scop();
-        let mut names = mapping.plan().scop().names.clone();
-        scop.parameters.iter().for_each(|name| names.reserve(name));
+        let mut names = scop.names.clone();
+        for size in &scop.parameters {
+            names.reserve(size);
+        }
         let mut fresh = |name: &str, suffix: &str| names.fresh(&format!("{name}_{suffix}"));
         let sizes = scop
             .parameters
             .iter()
-            .map(|name| (name.clone(), fresh(name, "")))
-            .collect();
+            .map(|size| (size.clone(), fresh(size, "")));
+        let sizes = sizes.collect();
         let arrays = scop.arrays.iter().map(|array| Variables {
             name: fresh(&array.name, ""),
             origin: fresh(&array.name, "origin"),
-            strides: (1..array.rank())
-                .map(|it| fresh(&array.name, &format!("stride{}", it - 1)))
+            strides: (0..array.rank().saturating_sub(1))
+                .map(|dimension| fresh(&array.name, &format!("stride{dimension}")))
                 .collect(),
             shared: fresh(&array.name, "shared"),
         });
@@ -147,137 +140,101 @@ impl<'a> Device<'a> {
         format!("tw_{}{number}", self.arrays[array.0].shared)
     }
 
-    pub fn element_type(&self, array: ArrayId) -> Result<&'static str> {
-        Ok(device_type(self.scop[array].element, self.scop.span)?.spelling())
+    pub fn element_type(&self, array: ArrayId) -> Result<Type> {
+        Ok(Type::Data(device_type(
+            self.scop[array].element,
+            self.scop.span,
+        )?))
     }
 
-    pub fn element(&self, array: ArrayId, subscripts: &[Expr]) -> String {
-        let Variables {
-            name,
-            origin,
-            strides,
-            ..
-        } = &self.arrays[array.0];
+    pub fn element(&self, array: ArrayId, subscripts: &[Subscript]) -> Expr {
+        let variables = &self.arrays[array.0];
+        let variable = name(&variables.name);
         let Some((last, rows)) = subscripts.split_last() else {
-            let is_resident = self
-                .mapping
-                .residents()
-                .iter()
-                .any(|resident| resident.array == array);
-            return if is_resident {
-                format!("{name}[0]")
-            } else {
-                name.clone()
-            };
+            let mut residents = self.mapping.residents().iter();
+            let is_private = residents.all(|resident| resident.array != array);
+            return if is_private { variable } else { variable.at(0) }.memory();
         };
-        let rows = rows
-            .iter()
-            .zip(strides)
-            .map(|(row, stride)| format!("{} * {stride} + ", index::to_c_operand(row)));
-        format!(
-            "{name}[{}{} - {origin}]",
-            rows.collect::<String>(),
-            index::to_c_operand(last)
-        )
+        let rows = rows.iter().zip(&variables.strides);
+        let terms = rows.map(|(row, stride)| Expr::from(row) * stride);
+        let offset = match terms.reduce(|sum, term| sum + term) {
+            Some(start_of_row) => start_of_row + last,
+            None => Expr::from(last),
+        };
+        variable.at(offset - &variables.origin).memory()
     }
 
-    /// What `body` uses of the arrays, the sizes, so many host loops and the ends of so many ranges.
+    /// What `body` uses of the arrays, the sizes, so many host loops and so many ranges' ends.
     pub fn arguments(
         &self,
-        body: &Code,
+        body: &[Stmt],
         written: &[ArrayId],
         host_loops: usize,
         ranges: usize,
     ) -> Result<Arguments> {
-        let used = body.identifiers();
-        let mut arguments = Arguments::default();
+        let mut buffers = Vec::new();
         let mut integers = Vec::new();
+        let mut pass = |parameter: &str, value: Expr| {
+            integers.push(declare(Type::LONG.constant(), parameter).with_value(value));
+        };
         for (slot, resident) in self.mapping.residents().iter().enumerate() {
-            let Variables {
-                name,
-                origin,
-                strides,
-                ..
-            } = &self.arrays[resident.array.0];
-            let host = format!("tw_resident[{slot}]");
-            if used.contains(name.as_str()) {
-                let constness = if written.contains(&resident.array) {
-                    ""
-                } else {
-                    "const "
-                };
-                let declaration = format!(
-                    "TW_GLOBAL {constness}{} *TW_RESTRICT {name}",
-                    self.element_type(resident.array)?
-                );
-                arguments
-                    .buffers
-                    .push((declaration, format!("{host}.buffer")));
+            let variables = &self.arrays[resident.array.0];
+            let on_host = |member| name("tw_resident").at(slot).member(member);
+            let element = self.element_type(resident.array)?;
+            let element = element.constant_if(!written.contains(&resident.array));
+            let buffer = declare(Type::DevicePointer(Box::new(element)), &variables.name);
+            buffers.push(buffer.with_value(on_host("buffer")));
+            pass(&variables.origin, on_host("origin"));
+            for (dimension, stride) in variables.strides.iter().enumerate() {
+                pass(stride, on_host("stride").at(dimension));
             }
-            integers.push((origin.clone(), format!("{host}.origin")));
-            integers.extend(
-                strides
-                    .iter()
-                    .enumerate()
-                    .map(|(it, name)| (name.clone(), format!("{host}.stride[{it}]"))),
-            );
         }
-        integers.extend(
-            self.sizes
-                .keys()
-                .cloned()
-                .chain((0..host_loops).map(counter))
-                .map(|it| (it.clone(), it)),
-        );
+        for integer in self
+            .sizes
+            .keys()
+            .cloned()
+            .chain((0..host_loops).map(counter))
+        {
+            pass(&integer, name(&integer));
+        }
         for range in 0..ranges {
-            integers.extend(
-                ends(range)
-                    .into_iter()
-                    .zip(["first", "last"].map(|it| format!("tw_loops[{range}].{it}"))),
-            );
+            pass(&first_of(range), name("tw_loops").at(range).member("first"));
+            pass(&last_of(range), name("tw_loops").at(range).member("last"));
         }
-        let integers = integers
-            .into_iter()
-            .filter(|(name, _)| used.contains(name.as_str()));
-        arguments.integers = integers
-            .map(|(name, value)| (format!("const long {name}"), value))
-            .collect();
-        if arguments.buffers.len() + arguments.integers.len() > MOST_ARGUMENTS {
-            let message =
-                format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments");
+        let used = c::names_in(body);
+        buffers.retain(|buffer| used.contains(buffer.name.as_str()));
+        integers.retain(|integer| used.contains(integer.name.as_str()));
+        if buffers.len() + integers.len() > MOST_ARGUMENTS {
             return Err(Error::unsupported(
                 self.scop.span,
-                message,
+                format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments"),
                 "use fewer arrays in one loop",
             ));
         }
-        Ok(arguments)
+        Ok(Arguments { buffers, integers })
     }
 
     /// The kernel as a function, with the sizes under their names on the device.
     pub fn function(
         &self,
-        name: &str,
-        [x, y, z]: [i64; 3],
+        kernel_name: &str,
+        threads: [i64; 3],
         arguments: &Arguments,
-        body: &Code,
-    ) -> Code {
-        let lines = |list: &[(String, String)], width| {
-            list.chunks(width)
-                .map(|line| line.iter().map(|(declaration, _)| declaration).join(", "))
-                .collect_vec()
-        };
-        let lines = [lines(&arguments.buffers, 2), lines(&arguments.integers, 4)].concat();
-        let mut code = Code::of(format!("TW_ENTRY({x}, {y}, {z}) {name}("));
-        for (number, line) in lines.iter().enumerate() {
-            code.line(format!(
-                "    {line}{}",
-                if number + 1 < lines.len() { "," } else { "" }
-            ));
+        mut body: Vec<Stmt>,
+    ) -> Function {
+        rename(&mut body, &|variable| self.sizes.get(variable).cloned());
+        c::rewrite_statements(&mut body, &mut |statement| {
+            if let Stmt::Declare(variable) = statement
+                && let Some(suggestion) = &mut variable.suggested_name
+            {
+                suggestion.push('_');
+            }
+        });
+        let mut parameters = Vec::new();
+        for passed in arguments.buffers.iter().chain(&arguments.integers) {
+            let on_device = self.sizes.get(&passed.name).unwrap_or(&passed.name);
+            parameters.push(declare(passed.ty.clone(), on_device));
         }
-        code.extend_last(")");
-        code.block("", body);
-        code.blank();
-        code.renamed(&self.sizes)
+        Function::new(FunctionKind::Kernel(threads), kernel_name, parameters, body)
     }
 }

@@ -8,25 +8,23 @@
 //!     barrier
 //! ```
 
-use std::cell::RefCell;
-
 use itertools::Itertools;
+use tilewright_c::lower::{Instance, Place, Subscript, index};
+use tilewright_c::passes::{declare_if_used, keep_in_scalar};
+use tilewright_c::{self as c, Expr, For, Stmt, Storage, Type, call, declare, name};
 use tilewright_gpu::{Points, Staged, in_iteration};
-use tilewright_isl::ast::Expr;
+use tilewright_isl::ast::Expr as Index;
 use tilewright_isl::{Set, Space};
-use tilewright_model::{ArrayId, Leaf, Loop, Result, StatementId, Tree, Update};
+use tilewright_model::{Leaf, Loop, Result, Tree, Update};
 
 use super::device::{
-    AXES, Device, condition, ends, grid_loop, guarded, with_constants, with_thread_number,
+    Device, condition, first_of, grid_loop, last_of, thread_along, with_thread_number,
 };
 use super::portable;
-use crate::body::{Instance, with_private_variables};
-use crate::code::Code;
+use crate::body::{private_arrays, with_privates};
 use crate::fold::Folded;
-use crate::index;
-use crate::loops::{PrintLeaf, Scan, bind, counter};
-
-const ACCUMULATOR: &str = "tw_cell";
+use crate::layout::long_constant;
+use crate::loops::{Emitter, Scan, bind, counter, name_counters};
 
 pub struct PointKernel<'a> {
     pub device: &'a Device<'a>,
@@ -39,317 +37,232 @@ pub struct PointKernel<'a> {
 
 impl PointKernel<'_> {
     /// The body of the kernel that runs `tree`.
-    pub fn print(&self, mut tree: &Tree) -> Result<Code> {
+    pub fn body(&self, tree: &Tree) -> Result<Vec<Stmt>> {
         let Points {
             sizes,
             steps,
             staged,
         } = self.points;
         let axes = sizes.len();
-        let tiles = sizes.len() + usize::from(steps.is_some());
+        let tile_loops = axes + usize::from(steps.is_some());
         let mut loops = Vec::new();
-        while let Tree::Loop(around, body) = tree
-            && loops.len() < tiles + axes
+        let mut inside = tree;
+        while let Tree::Loop(around, body) = inside
+            && loops.len() < tile_loops + axes
         {
             loops.push(around.clone());
-            tree = body;
+            inside = body;
         }
         // A point determines its tile, so a thread's loops need not know of that.
-        let own = tree.filter(&mut |leaf| {
+        let of_point = inside.filter(&mut |leaf| {
             let instances = in_iteration(leaf, &loops[axes..], self.depth + axes)?.instances;
             Ok(Some(instances.detect_equalities()?.coalesce()?))
         })?;
-        let mut code = self.thread(&own, self.depth + tiles + axes)?;
+        let scan = Scan {
+            first_counter: self.depth + tile_loops + axes,
+            ..Scan::of(self.device.scop)
+        };
+        let mut body = scan.tree(&of_point, self.context, &mut ThreadEmitter(self))?;
         for position in (0..axes).rev() {
-            code = self.point_loop(position, &counter(self.depth + tiles + position), code);
+            body = self.point_loop(position, &counter(self.depth + tile_loops + position), body);
         }
         if !staged.is_empty() {
-            let mut tile = Code::default();
-            for (number, staged) in staged.iter().enumerate() {
-                tile.append(&self.load(number, staged)?);
+            body = self.after_staging(body)?;
+            if steps.is_some() {
+                body = self.step_loop(inside, &loops[..tile_loops], &body)?;
             }
-            tile.line("TW_BARRIER();");
-            tile.append(&code);
-            tile.line("TW_BARRIER();");
-            code = if steps.is_some() {
-                self.step_loop(tree, &loops[..tiles], &tile)?
-            } else {
-                tile
-            };
         }
         for (position, size) in sizes.iter().enumerate().rev() {
-            let [first, last] = ends(position).map(|end| format!("tw_floor_div({end}, {size})"));
-            code = grid_loop(
-                &counter(self.depth + position),
+            let first = call!("tw_floor_div", &first_of(position), *size);
+            let last = call!("tw_floor_div", &last_of(position), *size);
+            let tile = counter(self.depth + position);
+            body = vec![grid_loop(
+                &tile,
                 axes - 1 - position,
-                Some(&first),
-                &last,
-                &code,
-            );
+                Some(first),
+                last,
+                body,
+            )];
         }
-        let mut whole = Code::default();
+        name_counters(self.device.scop, self.depth, &loops, &mut body)?;
+
+        let mut whole = Vec::new();
         for (number, staged) in staged.iter().enumerate() {
-            let ty = self.device.element_type(staged.array)?;
-            let name = self.device.shared(staged.array, number);
-            whole.line(format!(
-                "TW_SHARED {ty} {name}[{}];",
-                staged.padded().iter().join("][")
-            ));
+            let element = self.device.element_type(staged.array)?;
+            let ty = staged
+                .padded()
+                .into_iter()
+                .rev()
+                .fold(element, Type::array_of);
+            let copy = declare(ty, self.device.shared(staged.array, number));
+            whole.push(copy.stored(Storage::Shared).into());
         }
-        whole.append(&with_thread_number(self.threads, code));
+        whole.extend(with_thread_number(self.threads, body));
         Ok(whole)
     }
 
-    /// The points of a tile that fall to this thread, along one axis.
-    fn point_loop(&self, position: usize, name: &str, body: Code) -> Code {
+    /// `body` for the points of a tile that fall to this thread, along one axis.
+    fn point_loop(&self, position: usize, point: &str, body: Vec<Stmt>) -> Vec<Stmt> {
         let size = self.points.sizes[position];
         let axis = self.points.sizes.len() - 1 - position;
-        let start = format!("{size} * {}", counter(self.depth + position));
-        let threads = self.threads[axis];
-        let own = format!("{start} + TW_THREAD_{}", AXES[axis]);
-        let mut code = Code::default();
-        if size == threads {
-            return with_constants("long", &[(name.to_owned(), own)], body);
+        let start = Expr::from(size) * &counter(self.depth + position);
+        let first = start.clone() + thread_along(axis);
+        if size == self.threads[axis] {
+            return declare_if_used(vec![long_constant(point, first)], body);
         }
-        code.block(
-            &format!("for (long {name} = {own}; {name} < {start} + {size}; {name} += {threads})"),
-            &body,
-        );
-        code
+        let in_tile = name(point).less(start + size);
+        vec![For::new(point, first, in_tile, self.threads[axis], body).into()]
     }
 
-    /// The loop over the tiles of steps. All threads of a block make the same iterations, as barriers need.
-    fn step_loop(&self, tree: &Tree, tiles: &[Loop], body: &Code) -> Result<Code> {
+    /// `body` between two barriers, after the block has filled its staged boxes.
+    fn after_staging(&self, body: Vec<Stmt>) -> Result<Vec<Stmt>> {
+        let mut tile = Vec::new();
+        for (number, staged) in self.points.staged.iter().enumerate() {
+            let array = &self.device.scop[staged.array].name;
+            tile.push(c::comment(format!(
+                "Copy a box of {array} to shared memory."
+            )));
+            tile.push(self.load(number, staged)?);
+        }
+        tile.push(Stmt::Barrier);
+        tile.extend(body);
+        tile.push(Stmt::Barrier);
+        Ok(tile)
+    }
+
+    /// The loop over the tiles of steps. All threads of a block make the same iterations, as
+    /// barriers need.
+    fn step_loop(&self, tree: &Tree, tiles: &[Loop], body: &[Stmt]) -> Result<Vec<Stmt>> {
         let (blocks, steps) = tiles.split_at(tiles.len() - 1);
         let mut shadow = Space::anonymous(1)?.empty()?;
         for leaf in tree.leaves() {
-            shadow = shadow.union(
-                &in_iteration(leaf, blocks, self.depth)?
-                    .iterations(steps)?
-                    .range()?
-                    .remove_divs()?,
-            )?;
+            let in_block = in_iteration(leaf, blocks, self.depth)?;
+            shadow = shadow.union(&in_block.iterations(steps)?.range()?.remove_divs()?)?;
         }
         let hull = shadow.hull()?;
-        let scanned = Tree::alone(
-            StatementId(0),
-            &if hull.is_bounded()? { hull } else { shadow }.with_name("Steps")?,
-        )?;
-        let first_counter = self.depth + blocks.len();
-        let print = &mut |_: &Leaf, coordinates: &[Expr], code: &mut Code| {
-            bind(&[counter(first_counter)], coordinates, body, code);
-            Ok(())
+        let scanned = if hull.is_bounded()? { hull } else { shadow };
+        let scan = Scan {
+            first_counter: self.depth + blocks.len(),
+            ..Scan::default()
         };
-        Code::build(|code| {
-            Scan {
-                first_counter,
-                ..Scan::PLAIN
-            }
-            .print(&scanned, self.context, print, code)
+        scan.points(&scanned.with_name("Steps")?, self.context, |tile| {
+            Ok(bind(&[counter(scan.first_counter)], tile, body.to_vec()))
         })
     }
 
-    fn origin(&self, staged: &Staged) -> Result<Vec<Expr>> {
-        staged
-            .origin
-            .iter()
-            .map(|first| Ok(Expr::of_function(first, &Set::always()?)?))
-            .collect()
+    /// The subscripts of a staged box's first element.
+    fn origin(&self, staged: &Staged) -> Result<Vec<Index>> {
+        let subscript = |first| Ok(Index::of_function(first, &Set::always()?)?);
+        staged.origin.iter().map(subscript).collect()
     }
 
-    /// Neighbouring threads load neighbouring elements.
-    fn load(&self, number: usize, staged: &Staged) -> Result<Code> {
-        let names = |prefix| {
-            (0..staged.sizes.len())
-                .map(|it| format!("tw_{prefix}{it}"))
-                .collect_vec()
-        };
-        let offsets = names("d");
-        let subscripts = names("s");
-        let offset = |(dimension, size): (usize, &i64)| {
-            let inner: i64 = staged.sizes[dimension + 1..].iter().product();
-            let divided = if inner > 1 {
-                format!("tw_e / {inner}")
-            } else {
-                "tw_e".to_owned()
-            };
-            (
-                offsets[dimension].clone(),
-                if dimension > 0 {
-                    format!("{divided} % {size}")
-                } else {
-                    divided
-                },
-            )
-        };
-        let at = self.origin(staged)?.into_iter().zip(&offsets);
-        let at = at.map(|(first, offset)| index::to_c(&index::sum([first, index::name(offset)])));
-        let source = self.device.element(
-            staged.array,
-            &subscripts.iter().map(index::name).collect_vec(),
-        );
-        let copy = format!(
-            "{}[{}] = {source};",
-            self.device.shared(staged.array, number),
-            offsets.join("][")
-        );
-        let exists = condition(
-            &staged.elements.bind_leading(&subscripts)?.params()?,
-            self.context,
-        )?;
-        let body = with_constants(
-            "long",
-            &subscripts.into_iter().zip(at).collect_vec(),
-            guarded(exists, Code::of(copy)),
-        );
-        let body = with_constants(
-            "int",
-            &staged.sizes.iter().enumerate().map(offset).collect_vec(),
-            body,
-        );
-        let [count, threads] =
-            [&staged.sizes[..], &self.threads].map(|it| it.iter().product::<i64>());
-        let mut code = Code::default();
-        code.block(
-            &format!("for (int tw_e = tw_thread; tw_e < {count}; tw_e += {threads})"),
-            &body,
-        );
-        Ok(code)
-    }
-
-    /// The work of one point.
-    fn thread(&self, tree: &Tree, first_counter: usize) -> Result<Code> {
-        // The access that is in a register, while the nest around it is printed.
-        let kept = RefCell::new(None);
-        let print = &mut |leaf: &Leaf, at: &[Expr], code: &mut Code| {
-            self.instance(leaf, *kept.borrow(), at, code)
-        };
-        let unit = &mut |nest: &Folded, scan: &Scan, context: &Set, print: &mut PrintLeaf| {
-            let leaf = nest.body.leaves()[0];
-            kept.replace(
-                Update::of(self.device.scop, &self.device.scop[leaf.statement])
-                    .map(|it| it.accumulator),
-            );
-            let loops = |known: &Set, print: &mut PrintLeaf| {
-                Code::build(|code| scan.print(&nest.body, known, print, code))
-            };
-            let runs = leaf.instances.params()?.coalesce()?;
-            let accumulator = *kept.borrow();
-            let code = match accumulator.filter(|_| runs.is_disjoint(context) == Ok(false)) {
-                Some(position) => {
-                    let known = context.intersect(&runs.remove_divs()?.hull()?)?;
-                    guarded(
-                        condition(&runs, context)?,
-                        self.in_register(leaf, position, &known, &loops(&known, print)?)?,
-                    )
-                }
-                None => loops(context, print)?,
-            };
-            kept.replace(None);
-            Ok(code)
-        };
-        Code::build(|code| {
-            Scan {
-                first_counter,
-                ..Scan::PLAIN
-            }
-            .print_units(tree, self.context, print, unit, code)
-        })
-    }
-
-    /// `loops` between a load and a store of the one element that the leaf's access has.
-    fn in_register(
-        &self,
-        leaf: &Leaf,
-        position: usize,
-        context: &Set,
-        loops: &Code,
-    ) -> Result<Code> {
-        let access = &self.device.scop[leaf.statement].accesses[position];
-        let element = leaf.instances.apply(&access.relation)?;
+    /// The loop that fills a staged box. Neighbouring threads load neighbouring elements.
+    fn load(&self, number: usize, staged: &Staged) -> Result<Stmt> {
+        let mut constants = Vec::new();
+        let mut copy = name(self.device.shared(staged.array, number));
         let mut subscripts = Vec::new();
-        for dimension in 0..element.rank()? {
-            let domain = element.params()?.intersect(context)?;
-            subscripts.push(Expr::of_function_on(
-                &element.dim_min(dimension)?.coalesce()?,
-                &domain,
-                context,
-            )?);
-        }
-        let cell = self.device.element(access.array, &subscripts);
-        let mut inner = Code::default();
-        let mut code = Code::default();
-        inner.line(format!(
-            "{} {ACCUMULATOR} = {cell};",
-            self.device.element_type(access.array)?
-        ));
-        inner.append(loops);
-        inner.line(format!("{cell} = {ACCUMULATOR};"));
-        code.block("", &inner);
-        Ok(code)
-    }
-
-    fn instance(
-        &self,
-        leaf: &Leaf,
-        kept: Option<usize>,
-        coordinates: &[Expr],
-        code: &mut Code,
-    ) -> Result<()> {
-        let scop = self.device.scop;
-        let statement = &self.device.scop[leaf.statement];
-        let staged = &self.points.staged;
-        // The staged boxes, and then the register, stand as further arrays.
-        let mut accesses = portable::accesses(&statement.accesses)?;
-        let first = scop.arrays.len();
-        for (position, access) in accesses.iter_mut().enumerate() {
-            let number = staged
-                .iter()
-                .position(|it| it.accesses.contains(&(leaf.statement, position)));
-            let number = number.or((kept == Some(position)).then_some(staged.len()));
-            access.array = number.map_or(access.array, |number| ArrayId(first + number));
-        }
-        let origins: Vec<_> = staged.iter().map(|it| self.origin(it)).try_collect()?;
-        let element = |array: ArrayId, subscripts: &[Expr]| match array.0.checked_sub(first) {
-            None => self.device.element(array, subscripts),
-            Some(number) if number == staged.len() => ACCUMULATOR.to_owned(),
-            Some(number) => {
-                let offset = |(subscript, first): (&Expr, &Expr)| {
-                    index::to_c(&index::sum([
-                        subscript.clone(),
-                        index::times(Expr::Integer(-1), first.clone()),
-                    ]))
-                };
-                let offsets = subscripts
-                    .iter()
-                    .zip(&origins[number])
-                    .map(offset)
-                    .join("][");
-                format!(
-                    "{}[{offsets}]",
-                    self.device.shared(staged[number].array, number)
-                )
+        for (dimension, first) in self.origin(staged)?.into_iter().enumerate() {
+            let inner: i64 = staged.sizes[dimension + 1..].iter().product();
+            let mut position = name("tw_element");
+            if inner > 1 {
+                position = position / inner;
             }
+            if dimension > 0 {
+                position = position % staged.sizes[dimension];
+            }
+            let offset = format!("tw_offset{dimension}");
+            let subscript = format!("tw_subscript{dimension}");
+            constants.push(declare(Type::INT.constant(), &offset).with_value(position));
+            constants.push(long_constant(
+                &subscript,
+                index::sum([first, index::name(&offset)]),
+            ));
+            copy = copy.at(&offset);
+            subscripts.push(subscript);
+        }
+        let exists = staged.elements.bind_leading(&subscripts)?.params()?;
+        let exists = condition(&exists, self.context)?;
+        let subscripts = subscripts.iter().map(index::name).collect_vec();
+        let source = self
+            .device
+            .element(staged.array, &Subscript::all_affine(&subscripts));
+        let load = c::if_all(exists, vec![copy.memory().assign(source).into()]);
+
+        let in_box = name("tw_element").less(staged.sizes.iter().product::<i64>());
+        let threads: i64 = self.threads.iter().product();
+        let body = declare_if_used(constants, load);
+        Ok(For::new("tw_element", "tw_thread", in_box, threads, body)
+            .counted_in_int()
+            .into())
+    }
+}
+
+/// Emits the work of one point.
+struct ThreadEmitter<'a>(&'a PointKernel<'a>);
+
+impl Emitter for ThreadEmitter<'_> {
+    fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
+        let kernel = self.0;
+        let device = kernel.device;
+        let statement = &device.scop[leaf.statement];
+        let staged = &kernel.points.staged;
+        let origins: Vec<_> = staged
+            .iter()
+            .map(|copy| kernel.origin(copy))
+            .try_collect()?;
+        let locate = |place: &Place| {
+            let serves = |copy: &Staged| copy.accesses.contains(&(leaf.statement, place.access));
+            let Some(number) = staged.iter().position(serves) else {
+                return device.element(place.array, &place.subscripts);
+            };
+            let mut copy = name(device.shared(place.array, number));
+            // Only affine accesses are staged.
+            for (subscript, first) in place.subscripts.iter().zip(&origins[number]) {
+                if let Subscript::Affine(subscript) = subscript {
+                    copy = copy.at(index::difference(subscript, first));
+                }
+            }
+            copy.memory()
         };
         let instance = Instance {
             domain: &leaf.instances,
-            accesses: &accesses,
+            accesses: &portable::accesses(&statement.accesses)?,
             coordinates,
-            element: &element,
+            locate: &locate,
         };
-        let declare = |array| {
-            Ok(Some(format!(
-                "{} {} = 0;",
-                self.device.element_type(array)?,
-                self.device.variable(array)
-            )))
+        let mut privates = Vec::new();
+        for array in private_arrays(device.scop, statement) {
+            privates.push(declare(device.element_type(array)?, device.variable(array)));
+        }
+        let body = instance.block(&portable::body(&statement.body)?)?;
+        Ok(with_privates(statement, privates, body))
+    }
+
+    /// A nest that updates one cell, which stays in a register meanwhile.
+    fn folded(&mut self, nest: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
+        let device = self.0.device;
+        let leaf = nest.body.leaves()[0];
+        let statement = &device.scop[leaf.statement];
+        let runs = leaf.instances.params()?.coalesce()?;
+        let accumulator = match Update::of(device.scop, statement) {
+            Some(update) if !runs.is_disjoint(context)? => update.accumulator,
+            _ => return scan.inside(nest, context, self),
         };
-        with_private_variables(
-            scop,
-            statement,
-            declare,
-            &instance.block(&portable::body(&statement.body)?)?,
-            code,
-        )
+        let known = context.intersect(&runs.remove_divs()?.hull()?)?;
+        let has_instances = condition(&runs, context)?;
+        let loops = scan.inside(nest, &known, self)?;
+
+        let access = &statement.accesses[accumulator];
+        let only_element = leaf.instances.apply(&access.relation)?;
+        let domain = only_element.params()?.intersect(&known)?;
+        let mut subscripts = Vec::new();
+        for dimension in 0..only_element.rank()? {
+            let subscript = only_element.dim_min(dimension)?.coalesce()?;
+            subscripts.push(Index::of_function_on(&subscript, &domain, &known)?);
+        }
+        let cell = device.element(access.array, &Subscript::all_affine(&subscripts));
+        let ty = device.element_type(access.array)?;
+        let body = keep_in_scalar(loops, accumulator, cell, ty, "tw_cell");
+        Ok(c::if_all(has_instances, body))
     }
 }

@@ -1,4 +1,5 @@
-//! A kernel for a product: operands in shared memory, and several cells in each thread's registers.
+//! A kernel for a product: operands in shared memory, and several cells in each thread's registers
+//! (Volkov and Demmel, "Benchmarking GPUs to tune dense linear algebra", 2008).
 //!
 //! ```text
 //! for each tile of this block
@@ -16,20 +17,23 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use tilewright_c::ToC;
+use tilewright_c::lower::{Instance, Place, computation, index};
+use tilewright_c::passes::declare_if_used;
+use tilewright_c::{
+    self as c, Declaration, Execution, Expr, For, Meaning, Stmt, Storage, Type, call, declare, name,
+};
 use tilewright_gpu::RegisterTile;
 use tilewright_isl::Set;
-use tilewright_isl::ast::Expr as Index;
-use tilewright_model::{Expr, ExprKind, Lane, Operand, Result, Statement};
+use tilewright_model::{self as model, Lane, Operand, Result, Statement};
 
 use super::device::{
-    Device, all_of, condition, ends, grid_loop, guarded, with_constants, with_thread_number,
+    Device, condition, first_of, grid_loop, last_of, thread_along, with_thread_number,
 };
 use super::portable::{self, device_type};
-use crate::body::Instance;
-use crate::code::Code;
-use crate::index;
+use crate::layout::long_constant;
 use crate::loops::counter;
+
+type Term = model::Expr<Operand>;
 
 pub struct ProductKernel<'a> {
     pub device: &'a Device<'a>,
@@ -41,148 +45,282 @@ pub struct ProductKernel<'a> {
     pub context: &'a Set,
 }
 
-/// The rows or the columns.
+/// The rows or the columns. They are numbered through the bounding box of their loops.
 struct Side<'a> {
-    /// `row` or `column`.
-    noun: &'a str,
+    /// `row` or `column`, as it stands in the names of variables.
+    noun: &'static str,
     loops: Range<usize>,
-    operands: &'a [Expr<Operand>],
+    operands: &'a [Term],
     /// Which of them have instances.
     exists: &'a Set,
-    /// In a block's tile, and in a thread's.
-    length: i64,
-    outputs: i64,
-    /// The counter of the thread's own, and where that one is in the block's tile.
-    own: &'a str,
-    place: String,
+    /// How many a block's tile has, and how many a thread has.
+    in_block: i64,
+    in_thread: i64,
+    /// Where in the block's tile the thread's current one is.
+    place: Expr,
 }
 
+impl Side<'_> {
+    /// The number of the current one among all: `tw_row`.
+    fn number(&self) -> String {
+        format!("tw_{}", self.noun)
+    }
+
+    /// How many there are: `tw_rows`.
+    fn count(&self) -> String {
+        format!("tw_{}s", self.noun)
+    }
+
+    /// The number of the first one of the block's tile.
+    fn first(&self) -> String {
+        format!("tw_first_{}", self.noun)
+    }
+
+    /// The counter over those of one thread.
+    fn own(&self) -> String {
+        format!("tw_my_{}", self.noun)
+    }
+
+    /// An operand's values in shared memory, by step and place.
+    fn staged(&self, operand: usize) -> String {
+        format!("tw_{}_operands{operand}", self.noun)
+    }
+
+    /// An operand's values for the thread's own ones, in the current step.
+    fn current(&self, operand: usize) -> String {
+        format!("tw_of_{}{operand}", self.noun)
+    }
+
+    fn for_each_own(&self, body: Vec<Stmt>) -> Stmt {
+        unrolled(&self.own(), self.in_thread, body)
+    }
+}
+
+/// Statements that move one operand from the device's memory to shared memory, in two halves.
+struct Staging {
+    /// Computes the thread's share into registers.
+    fetch: Vec<Stmt>,
+    store: Stmt,
+}
+
+/// The variable for the length of one loop of the bounding box.
 fn length(range: usize) -> String {
     format!("tw_length{range}")
 }
 
-fn unrolled(name: &str, count: i64, body: &Code) -> Code {
-    let mut code = Code::of("#pragma unroll");
-    code.governed(
-        &format!("for (int {name} = 0; {name} < {count}; {name}++)"),
-        body,
-    );
-    code
+fn unrolled(counter: &str, count: i64, body: Vec<Stmt>) -> Stmt {
+    let whole_loop = For::below(counter, count, body).counted_in_int();
+    whole_loop.run(Execution::Unrolled(None)).into()
+}
+
+fn value_type<Leaf>(term: &model::Expr<Leaf>) -> Result<Type> {
+    Ok(Type::Data(device_type(term.ty, term.span)?))
+}
+
+fn cell_in_register() -> Expr {
+    name("tw_cells").at("tw_my_row").at("tw_my_column")
 }
 
 impl ProductKernel<'_> {
+    pub fn body(&self) -> Result<Vec<Stmt>> {
+        let block = &self.tile.block;
+        let sides = self.sides();
+        let mut body = self.one_tile()?;
+        if let Some(has_instances) = condition(&self.tile.has_tile, self.context)? {
+            let corner = sides
+                .iter()
+                .flat_map(|side| self.coordinates(&side.loops, &side.first()));
+            body = declare_if_used(corner.collect(), vec![c::if_then(has_instances, body)]);
+        }
+        for (axis, side) in sides.iter().rev().enumerate() {
+            let tile = format!("tw_{}_tile", side.noun);
+            let first = long_constant(side.first(), Expr::from(side.in_block) * &tile);
+            let last_tile = (name(side.count()) - 1) / side.in_block;
+            body = vec![grid_loop(
+                &tile,
+                axis,
+                None,
+                last_tile,
+                declare_if_used(vec![first], body),
+            )];
+        }
+        if block.fixed > 0 {
+            let one_batch = declare_if_used(self.coordinates(&(0..block.fixed), "tw_batch"), body);
+            body = vec![grid_loop(
+                "tw_batch",
+                2,
+                None,
+                name("tw_batches") - 1,
+                one_batch,
+            )];
+        }
+        let mut whole = self.shared_operands()?;
+        let body = declare_if_used(self.counts(), body);
+        whole.extend(with_thread_number(self.threads, body));
+        Ok(whole)
+    }
+
     fn sides(&self) -> [Side<'_>; 2] {
-        let RegisterTile {
-            block,
-            product,
-            outputs,
-            sides,
-            has_row,
-            has_column,
-            ..
-        } = self.tile;
+        let tile = self.tile;
         let rows = Side {
             noun: "row",
-            loops: block.row_range(),
-            operands: &product.of_rows,
-            exists: has_row,
-            length: sides.rows,
-            outputs: outputs.rows,
-            own: "tw_r",
-            place: format!("{} * TW_THREAD_Y + tw_r", outputs.rows),
+            loops: tile.block.row_range(),
+            operands: &tile.product.of_rows,
+            exists: &tile.has_row,
+            in_block: tile.sides.rows,
+            in_thread: tile.outputs.rows,
+            place: Expr::from(tile.outputs.rows) * thread_along(1) + "tw_my_row",
         };
         let columns = Side {
             noun: "column",
-            loops: block.column_range(),
-            operands: &product.of_columns,
-            exists: has_column,
-            length: sides.columns,
-            outputs: outputs.columns,
-            own: "tw_c",
-            place: format!("{} * tw_c + TW_THREAD_X", self.threads[0]),
+            loops: tile.block.column_range(),
+            operands: &tile.product.of_columns,
+            exists: &tile.has_column,
+            in_block: tile.sides.columns,
+            in_thread: tile.outputs.columns,
+            place: Expr::from(self.threads[0]) * "tw_my_column" + thread_along(0),
         };
         [rows, columns]
     }
 
-    /// The coordinates of the point of the bounding box of `loops` that has this number.
-    fn coordinates(&self, loops: Range<usize>, number: &str) -> Vec<(String, String)> {
-        let coordinate = |position: usize| {
-            let inner = (position + 1..loops.end)
-                .map(|inner| format!(" / {}", length(inner)))
-                .join("");
-            let own = if position > loops.start {
-                format!(" % {}", length(position))
-            } else {
-                String::new()
-            };
-            (
-                counter(self.depth + position),
-                format!("{} + {number}{inner}{own}", ends(position)[0]),
-            )
-        };
-        loops.clone().map(coordinate).collect()
-    }
-
-    fn expression(&self, term: &Expr<Operand>) -> Result<String> {
-        let names = (0..self.tile.frame.iterators.len())
-            .map(|it| index::name(counter(self.depth + it)))
-            .collect_vec();
-        let coordinates = self
-            .tile
-            .frame
-            .iterators
-            .iter()
-            .map(|it| index::linear(it, &names))
-            .collect_vec();
-        let element = |array, subscripts: &[Index]| self.device.element(array, subscripts);
-        let Statement {
-            domain, accesses, ..
-        } = self.statement;
-        Instance {
-            domain,
-            accesses,
-            coordinates: &coordinates,
-            element: &element,
+    fn shared_operands(&self) -> Result<Vec<Stmt>> {
+        let mut declarations = Vec::new();
+        for side in self.sides() {
+            for (number, operand) in side.operands.iter().enumerate() {
+                let one_step = value_type(operand)?.array_of(RegisterTile::pitch(side.in_block));
+                let staged = declare(one_step.array_of(self.tile.steps), side.staged(number));
+                declarations.push(staged.stored(Storage::Shared).into());
+            }
         }
-        .expression(&portable::expression(term)?)
+        Ok(declarations)
     }
 
-    /// Each of the thread's cells: `line` makes a statement from the element and the test for whether it exists.
-    fn each_cell(&self, line: impl Fn(&str, &str) -> Code) -> Result<Code> {
-        let value = &self.tile.product.value;
-        let sides = self.sides();
-        let cell = self.expression(&Expr::new(
-            ExprKind::Leaf(Operand::Access(self.tile.accumulator)),
-            value.ty,
-            value.span,
-        ))?;
-        let inside = sides
+    /// The length of each loop, and from those the numbers of batches, rows, steps and columns.
+    fn counts(&self) -> Vec<Declaration> {
+        let block = &self.tile.block;
+        let mut counts = Vec::new();
+        for range in 0..block.column_range().end {
+            let iterations = name(last_of(range)) - &first_of(range) + 1;
+            counts.push(long_constant(length(range), iterations));
+        }
+        for (count, loops) in [
+            ("tw_batches", 0..block.fixed),
+            ("tw_rows", block.row_range()),
+            ("tw_steps", block.step_range()),
+            ("tw_columns", block.column_range()),
+        ] {
+            let lengths = loops.map(|range| name(length(range)));
+            let product = lengths.reduce(|product, length| product * length);
+            counts.push(long_constant(count, product.unwrap_or(Expr::from(1))));
+        }
+        counts
+    }
+
+    /// The coordinates of the point of the bounding box of `loops` that has this number.
+    fn coordinates(&self, loops: &Range<usize>, number: &str) -> Vec<Declaration> {
+        let mut coordinates = Vec::new();
+        for range in loops.clone() {
+            let mut offset = name(number);
+            for inner in range + 1..loops.end {
+                offset = offset / &length(inner);
+            }
+            if range > loops.start {
+                offset = offset % &length(range);
+            }
+            let coordinate = name(first_of(range)) + offset;
+            coordinates.push(long_constant(counter(self.depth + range), coordinate));
+        }
+        coordinates
+    }
+
+    /// What `lower` makes of the statement's instance at the frame's coordinates.
+    fn with_instance(&self, lower: impl FnOnce(&Instance) -> Result<Expr>) -> Result<Expr> {
+        let iterators = &self.tile.frame.iterators;
+        let depths = self.depth..self.depth + iterators.len();
+        let variables = depths
+            .map(|depth| index::name(counter(depth)))
+            .collect_vec();
+        let coordinates = iterators
             .iter()
-            .map(|side| format!("tw_{0} < tw_{0}s", side.noun));
-        let test = all_of(inside.chain(condition(&self.tile.has_cell, self.context)?));
-        Ok(sides.iter().rev().fold(line(&cell, &test), |body, side| {
-            let name = format!("tw_{}", side.noun);
-            let mut constants = vec![(
-                name.clone(),
-                format!("tw_first_{} + {}", side.noun, side.place),
+            .map(|iterator| index::linear(iterator, &variables));
+        lower(&Instance {
+            domain: &self.statement.domain,
+            accesses: &self.statement.accesses,
+            coordinates: &coordinates.collect_vec(),
+            locate: &|place: &Place| self.device.element(place.array, &place.subscripts),
+        })
+    }
+
+    /// All steps of one tile.
+    fn one_tile(&self) -> Result<Vec<Stmt>> {
+        let steps = self.tile.steps;
+        let mut round = vec![c::comment("Fetch the operands of the next steps.")];
+        let mut stores = Vec::new();
+        for side in self.sides() {
+            for number in 0..side.operands.len() {
+                let staging = self.stage(&side, number)?;
+                round.extend(staging.fetch);
+                stores.push(staging.store);
+            }
+        }
+        // Nothing is staged in the first round, and the last may have fewer steps.
+        let steps_left = name("tw_steps") + steps - "tw_next_step";
+        let staged = name("tw_next_step").select(call!("tw_min", steps, steps_left), 0);
+        round.extend([
+            c::comment("Make the steps whose operands are staged."),
+            c::variable(Type::INT.constant(), "tw_staged", staged),
+            For::below("tw_staged_step", "tw_staged", self.step()?)
+                .counted_in_int()
+                .into(),
+            Stmt::Barrier,
+            c::comment("Stage what was fetched."),
+        ]);
+        round.extend(stores);
+        round.push(Stmt::Barrier);
+
+        let outputs = self.tile.outputs;
+        let row_of_cells = value_type(&self.tile.product.value)?.array_of(outputs.columns);
+        let load =
+            |cell: Expr, exists: Expr| cell_in_register().assign(exists.select(cell, 0)).into();
+        let store =
+            |cell: Expr, exists| c::if_then(exists, vec![cell.assign(cell_in_register()).into()]);
+        Ok(vec![
+            c::comment("Load this thread's cells."),
+            declare(row_of_cells.array_of(outputs.rows), "tw_cells").into(),
+            self.for_each_cell(load)?,
+            For::in_steps("tw_next_step", name("tw_steps") + steps, steps, round).into(),
+            c::comment("Store them."),
+            self.for_each_cell(store)?,
+        ])
+    }
+
+    /// `action` makes a statement from a cell's element and the test for whether it exists.
+    fn for_each_cell(&self, action: impl Fn(Expr, Expr) -> Stmt) -> Result<Stmt> {
+        let [rows, columns] = self.sides();
+        let cell = self.with_instance(|instance| instance.element(self.tile.accumulator))?;
+        let is_in_box = |side: &Side| name(side.number()).less(&side.count());
+        let mut exists = is_in_box(&rows).and(is_in_box(&columns));
+        if let Some(has_instances) = condition(&self.tile.has_cell, self.context)? {
+            exists = exists.and(has_instances);
+        }
+        let mut nest = action(cell, exists);
+        for side in [columns, rows] {
+            let mut constants = vec![long_constant(
+                side.number(),
+                name(side.first()) + &side.place,
             )];
-            constants.extend(self.coordinates(side.loops.clone(), &name));
-            unrolled(
-                side.own,
-                side.outputs,
-                &with_constants("long", &constants, body),
-            )
-        }))
+            constants.extend(self.coordinates(&side.loops, &side.number()));
+            nest = side.for_each_own(declare_if_used(constants, vec![nest]));
+        }
+        Ok(nest)
     }
 
     /// Whether neighbouring steps, and not neighbouring rows or columns, are neighbours in memory.
-    fn runs_along_steps(&self, side: &Side, operand: &Expr<Operand>) -> Result<bool> {
+    fn runs_along_steps(&self, side: &Side, operand: &Term) -> Result<bool> {
         for leaf in operand.leaves() {
             if let Operand::Access(position) = leaf
-                && let Some(last) = self.statement.accesses[*position]
-                    .subscripts
-                    .last()
-                    .and_then(|it| it.affine())
+                && let Some(last) = self.statement.accesses[*position].subscripts.last()
+                && let Some(last) = last.affine()
                 && self.tile.frame.varies(last, side.loops.clone())?
             {
                 return Ok(false);
@@ -191,212 +329,99 @@ impl ProductKernel<'_> {
         Ok(true)
     }
 
-    /// Code that fetches the thread's share of an operand for the next steps, and code that stages
-    /// it. Where there is no instance the operand is 0, and goes into no cell that is stored.
-    fn stage(&self, side: &Side, number: usize) -> Result<[Code; 2]> {
-        let Side { noun, length, .. } = side;
+    /// The threads share an operand's values for the next steps, neighbours in memory among
+    /// neighbouring threads. Where there is no instance it is 0, and goes into no stored cell.
+    fn stage(&self, side: &Side, number: usize) -> Result<Staging> {
         let operand = &side.operands[number];
         let steps = self.tile.steps;
-        let count = steps * length;
-        let threads = self.threads.iter().product::<i64>();
-        let share = (count + threads - 1) / threads;
-        let [step, place] = match self.runs_along_steps(side, operand)? {
-            true => [format!("tw_e % {steps}"), format!("tw_e / {steps}")],
-            false => [format!("tw_e / {length}"), format!("tw_e % {length}")],
+        let values = steps * side.in_block;
+        let threads: i64 = self.threads.iter().product();
+        let share = (values + threads - 1) / threads;
+        let value = || name("tw_value");
+        let (step, place) = if self.runs_along_steps(side, operand)? {
+            (value() % steps, value() / steps)
+        } else {
+            (value() / side.in_block, value() % side.in_block)
         };
-        let places = [
-            ("tw_e", format!("tw_thread + {threads} * tw_i")),
-            ("tw_s", step),
-            ("tw_p", place),
+        let unsigned =
+            |variable: &str, value| declare(Type::UNSIGNED.constant(), variable).with_value(value);
+        let position = vec![
+            unsigned("tw_value", name("tw_thread") + Expr::from(threads) * "tw_i"),
+            unsigned("tw_staged_step", step),
+            unsigned("tw_place", place),
         ];
-        let places = places.map(|(name, value)| (name.to_owned(), value));
-        let each = |body| unrolled("tw_i", share, &with_constants("unsigned", &places, body));
-        let is_own = (count % threads != 0).then(|| format!("tw_e < {count}"));
+        let for_each_value =
+            |body| unrolled("tw_i", share, declare_if_used(position.clone(), body));
+        let is_a_value = (values % threads != 0).then(|| value().less(values));
 
         let mut constants = vec![
-            (format!("tw_{noun}"), format!("tw_first_{noun} + tw_p")),
-            ("tw_step".to_owned(), "tw_next_step + tw_s".to_owned()),
+            long_constant(side.number(), name(side.first()) + "tw_place"),
+            long_constant("tw_step", name("tw_next_step") + "tw_staged_step"),
         ];
-        constants.extend(self.coordinates(side.loops.clone(), &format!("tw_{noun}")));
-        constants.extend(self.coordinates(self.tile.block.step_range(), "tw_step"));
-        let inside = is_own.iter().cloned().chain([
-            format!("tw_{noun} < tw_{noun}s"),
-            "tw_step < tw_steps".to_owned(),
-        ]);
-        let test = all_of(inside.chain(condition(side.exists, self.context)?));
-        let next = format!("tw_next_{noun}{number}");
-        let mut fetch = Code::of(format!(
-            "{} {next}[{share}];",
-            device_type(operand.ty, operand.span)?.spelling()
-        ));
-        let line = Code::of(format!(
-            "{next}[tw_i] = {test} ? ({}) : 0;",
-            self.expression(operand)?
-        ));
-        fetch.append(&each(with_constants("long", &constants, line)));
-        let store = Code::of(format!(
-            "tw_{noun}_operands{number}[tw_s][tw_p] = {next}[tw_i];"
-        ));
-        Ok([fetch, each(guarded(is_own, store))])
+        constants.extend(self.coordinates(&side.loops, &side.number()));
+        constants.extend(self.coordinates(&self.tile.block.step_range(), "tw_step"));
+        let mut exists = name(side.number())
+            .less(&side.count())
+            .and(name("tw_step").less("tw_steps"));
+        if let Some(is_a_value) = &is_a_value {
+            exists = is_a_value.clone().and(exists);
+        }
+        if let Some(has_instances) = condition(side.exists, self.context)? {
+            exists = exists.and(has_instances);
+        }
+        let portable_operand = portable::expression(operand)?;
+        let computed = self.with_instance(|instance| instance.expression(&portable_operand))?;
+        let registers = format!("tw_next_{}{number}", side.noun);
+        let fetched = name(&registers).at("tw_i");
+        let fetch = vec![fetched.clone().assign(exists.select(computed, 0)).into()];
+
+        let staged = name(side.staged(number))
+            .at("tw_staged_step")
+            .at("tw_place");
+        let store = vec![staged.memory().assign(fetched).into()];
+        Ok(Staging {
+            fetch: vec![
+                declare(value_type(operand)?.array_of(share), registers).into(),
+                for_each_value(declare_if_used(constants, fetch)),
+            ],
+            store: for_each_value(c::if_all(is_a_value, store)),
+        })
     }
 
     /// One step of all the thread's cells.
-    fn step(&self) -> Result<Code> {
-        let sides = self.sides();
-        let mut code = Code::default();
-        for Side {
-            noun,
-            operands,
-            outputs,
-            own,
-            place,
-            ..
-        } in &sides
-        {
-            for (number, operand) in operands.iter().enumerate() {
-                let ty = device_type(operand.ty, operand.span)?.spelling();
-                code.line(format!("{ty} tw_of_{noun}{number}[{outputs}];"));
-                let read = format!(
-                    "tw_of_{noun}{number}[{own}] = tw_{noun}_operands{number}[tw_s][{place}];"
-                );
-                code.append(&unrolled(own, *outputs, &Code::of(read)));
+    fn step(&self) -> Result<Vec<Stmt>> {
+        let [rows, columns] = self.sides();
+        let mut body = Vec::new();
+        for side in [&rows, &columns] {
+            for (number, operand) in side.operands.iter().enumerate() {
+                let registers = value_type(operand)?.array_of(side.in_thread);
+                body.push(declare(registers, side.current(number)).into());
+                let staged = name(side.staged(number))
+                    .at("tw_staged_step")
+                    .at(&side.place);
+                let read = name(side.current(number))
+                    .at(&side.own())
+                    .assign(staged.memory());
+                body.push(side.for_each_own(vec![read.into()]));
             }
         }
-        let value = portable::expression(&self.tile.product.value)?.to_c(&|lane, _| {
+        let operand = |side: &Side, number: usize| {
+            name(side.current(number))
+                .at(&side.own())
+                .marked(Meaning::Prepared)
+        };
+        let value = portable::expression(&self.tile.product.value)?;
+        let value = computation(&value, &|lane, _| {
             Ok(match lane {
-                Lane::Accumulator => "tw_cells[tw_r][tw_c]".to_owned(),
-                Lane::Row(number) => format!("tw_of_row{number}[tw_r]"),
-                Lane::Column(number) => format!("tw_of_column{number}[tw_c]"),
+                Lane::Accumulator => {
+                    cell_in_register().marked(Meaning::Accumulator(self.statement.name.clone()))
+                }
+                Lane::Row(number) => operand(&rows, *number),
+                Lane::Column(number) => operand(&columns, *number),
             })
         })?;
-        let update = Code::of(format!("tw_cells[tw_r][tw_c] = {value};"));
-        code.append(
-            &sides
-                .iter()
-                .rev()
-                .fold(update, |body, side| unrolled(side.own, side.outputs, &body)),
-        );
-        Ok(code)
-    }
-
-    /// All steps of one tile.
-    fn tile(&self) -> Result<Code> {
-        let RegisterTile {
-            steps,
-            outputs,
-            product,
-            ..
-        } = self.tile;
-        let mut run = Code::default();
-        let mut code = Code::default();
-        let mut stores = Code::default();
-        for side in self.sides() {
-            for number in 0..side.operands.len() {
-                let [fetch, store] = self.stage(&side, number)?;
-                run.append(&fetch);
-                stores.append(&store);
-            }
-        }
-        run.line(format!(
-            "const int tw_staged = tw_next_step ? tw_min({steps}, tw_steps + {steps} - tw_next_step) : 0;"
-        ));
-        run.block(
-            "for (int tw_s = 0; tw_s < tw_staged; tw_s++)",
-            &self.step()?,
-        );
-        run.line("TW_BARRIER();");
-        run.append(&stores);
-        run.line("TW_BARRIER();");
-        let ty = device_type(product.value.ty, product.value.span)?.spelling();
-        code.line(format!(
-            "{ty} tw_cells[{}][{}];",
-            outputs.rows, outputs.columns
-        ));
-        code.append(&self.each_cell(|cell, test| {
-            Code::of(format!("tw_cells[tw_r][tw_c] = {test} ? {cell} : 0;"))
-        })?);
-        code.block(
-            &format!("for (long tw_next_step = 0; tw_next_step < tw_steps + {steps}; tw_next_step += {steps})"),
-            &run,
-        );
-        let store = |cell: &str, test: &str| {
-            guarded(
-                [test.to_owned()],
-                Code::of(format!("{cell} = tw_cells[tw_r][tw_c];")),
-            )
-        };
-        code.append(&self.each_cell(store)?);
-        Ok(code)
-    }
-
-    pub fn print(&self) -> Result<Code> {
-        let block = &self.tile.block;
-        let sides = self.sides();
-        let mut whole = Code::default();
-        let mut code = self.tile()?;
-        if let Some(test) = condition(&self.tile.has_tile, self.context)? {
-            let corner = sides.iter().flat_map(|it| {
-                self.coordinates(it.loops.clone(), &format!("tw_first_{}", it.noun))
-            });
-            code = with_constants("long", &corner.collect_vec(), guarded([test], code));
-        }
-        for (axis, Side { noun, length, .. }) in sides.iter().rev().enumerate() {
-            let first = (
-                format!("tw_first_{noun}"),
-                format!("{length} * tw_{noun}_tile"),
-            );
-            let last = format!("(tw_{noun}s - 1) / {length}");
-            code = grid_loop(
-                &format!("tw_{noun}_tile"),
-                axis,
-                None,
-                &last,
-                &with_constants("long", &[first], code),
-            );
-        }
-        if block.fixed > 0 {
-            let body = with_constants("long", &self.coordinates(0..block.fixed, "tw_batch"), code);
-            code = grid_loop("tw_batch", 2, None, "tw_batches - 1", &body);
-        }
-        let measure = |range| {
-            (
-                length(range),
-                format!("{1} - {0} + 1", ends(range)[0], ends(range)[1]),
-            )
-        };
-        let mut constants = (0..block.column_range().end).map(measure).collect_vec();
-        let kinds = [
-            0..block.fixed,
-            block.row_range(),
-            block.step_range(),
-            block.column_range(),
-        ];
-        for (name, loops) in ["tw_batches", "tw_rows", "tw_steps", "tw_columns"]
-            .into_iter()
-            .zip(kinds)
-        {
-            constants.push((name.to_owned(), loops.map(length).join(" * ")));
-        }
-        for Side {
-            noun,
-            operands,
-            length,
-            ..
-        } in &sides
-        {
-            for (number, operand) in operands.iter().enumerate() {
-                let ty = device_type(operand.ty, operand.span)?.spelling();
-                let pitch = RegisterTile::pitch(*length);
-                whole.line(format!(
-                    "TW_SHARED {ty} tw_{noun}_operands{number}[{}][{pitch}];",
-                    self.tile.steps
-                ));
-            }
-        }
-        whole.append(&with_thread_number(
-            self.threads,
-            with_constants("long", &constants, code),
-        ));
-        Ok(whole)
+        let update = vec![cell_in_register().assign(value).into()];
+        body.push(rows.for_each_own(vec![columns.for_each_own(update)]));
+        Ok(body)
     }
 }

@@ -1,145 +1,165 @@
 //! A kernel file's own order of Send, Receive and compute statements.
+//!
+//! Send and Receive run for each peer and each element that could travel, and the run-time's
+//! mailboxes skip those that do not.
 
-use itertools::Itertools;
-use tilewright_comm::{Distributed, HandSchedule, Stage};
-use tilewright_isl::ast::Expr;
+use tilewright_c::lower::index;
+use tilewright_c::{self as c, Declaration, Expr, For, Stmt, Type, call, declare, name};
+use tilewright_comm::{Distributed, Endpoint, HandSchedule, Stage};
+use tilewright_isl::ast::Expr as Index;
 use tilewright_isl::{PwAff, Set, Space};
-use tilewright_model::{Leaf, Result, StatementId, Tree};
+use tilewright_model::{Leaf, Range, Result, StatementId, Tree};
+use tilewright_partition::TemplateId;
 
-use super::{block_constants, messages};
-use crate::code::Code;
-use crate::layout::{Layouts, slot};
+use super::{block_constants, context, messages};
+use crate::body;
+use crate::layout::{Layouts, long_constant, slot};
 use crate::loops::Scan;
-use crate::{body, index};
 
-/// Send and Receive run for each peer and each element that could travel, and skip those that do not.
-pub fn define(
+/// The role of this rank's block on a template.
+fn role(template: TemplateId) -> String {
+    format!("my{}", template.0)
+}
+
+/// The statements of `tw_compute`. `inputs` names the exchange that lists what may travel.
+pub fn body(
     distributed: &Distributed,
     schedule: &HandSchedule,
-    list: Option<String>,
-    tag: &str,
-    code: &mut Code,
-) -> Result<()> {
+    inputs: Option<String>,
+) -> Result<Vec<Stmt>> {
     let scop = distributed.plan().scop();
-    let partition = distributed.partition();
-    let shape = schedule.grid.shape_on(schedule.ranks);
-    let strides = schedule.grid.strides_on(schedule.ranks);
-    let mut times = schedule.times.clone();
-    let mut leaves = Vec::new();
-    let roles = (0..partition.templates.len())
-        .map(|number| format!("my{number}"))
-        .collect_vec();
-    for (number, endpoint) in schedule.endpoints.iter().enumerate() {
-        let mut elements = Space::anonymous(scop[endpoint.array].rank())?.empty()?;
-        for (it, values) in distributed
-            .transfers()
-            .iter()
-            .filter(|(it, _)| it.array == endpoint.array && it.stage == Stage::Inputs)
-        {
-            let mine = [
-                endpoint.is_send.then_some(&*roles[it.from.0]),
-                (!endpoint.is_send).then_some(&*roles[it.to.0]),
-            ];
-            elements = elements.union(&messages::elements(distributed, it, values, mine)?)?;
-        }
-        let mut peers = Space::anonymous(endpoint.axes)?.universe()?;
-        for axis in 0..endpoint.axes {
-            let length = PwAff::constant(&Space::unit()?, *shape.get(axis).unwrap_or(&1) as i64)?;
-            peers = peers.intersect(
-                &tilewright_model::Range::of_size(&length)?.constrain(&peers.space()?, axis)?,
-            )?;
-        }
-        let id = StatementId(scop.statements.len() + number);
-        let name = endpoint.time.domain()?.name()?.unwrap_or_default();
-        let instances = peers
-            .flat_product(&elements.coalesce()?)?
-            .with_name(&name)?
-            .intersect(&endpoint.time.domain()?)?;
-        times.insert(id, endpoint.time.functions()?);
-        leaves.push(Tree::alone(id, &instances)?);
-    }
-    leaves.push(scop.order.filter(&mut |leaf| {
-        let placement = partition.placement(leaf.statement);
-        let mine = partition
-            .template(placement.template)
-            .block(&roles[placement.template.0])?;
-        Ok(Some(leaf.instances.intersect(
-            &placement.cell.intersect_range(&mine)?.domain()?,
-        )?))
-    })?);
-
     let mut layouts = Layouts::new(scop);
     layouts.is_exclusive = false;
-    let print = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
-        let Some(endpoint) = leaf
-            .statement
-            .0
-            .checked_sub(scop.statements.len())
-            .map(|number| &schedule.endpoints[number])
-        else {
-            return body::print(
+    let mut emit = |leaf: &Leaf, coordinates: &[Index]| {
+        let Some(number) = leaf.statement.0.checked_sub(scop.statements.len()) else {
+            return body::instance(
                 scop,
                 &layouts,
                 leaf,
                 &scop[leaf.statement].body,
                 coordinates,
-                code,
             );
         };
+        let endpoint = &schedule.endpoints[number];
         let (peer, element) = coordinates.split_at(endpoint.axes);
-        let peer = index::sum(peer.iter().zip(&strides).map(|(position, stride)| {
-            index::times(Expr::Integer(*stride as i64), position.clone())
-        }));
-        let verb = if endpoint.is_send { "send" } else { "receive" };
-        let element = index::list(element.iter().map(index::to_c));
-        code.line(format!(
-            "tw_{verb}(tw_boxes, {}, {}, {element});",
-            index::to_c(&peer),
-            slot(scop, endpoint.array)
-        ));
-        Ok(())
+        let strides = schedule.grid.strides_on(schedule.ranks);
+        let terms = peer.iter().zip(strides);
+        let peer =
+            index::sum(terms.map(|(along, stride)| index::times(stride as i64, along.clone())));
+        let verb = if endpoint.is_send {
+            "tw_send"
+        } else {
+            "tw_receive"
+        };
+        let slot = slot(scop, endpoint.array);
+        Ok(vec![
+            call!(verb, "tw_boxes", peer, slot, c::longs(element)).into(),
+        ])
     };
-    let mut body = Code::default();
-    list.iter().for_each(|list| {
-        body.line(format!(
-            "tw_mailbox *tw_boxes = tw_open_mailboxes(tw_all, &{list});"
-        ))
-    });
-    Scan::PLAIN.print(
-        &Tree::sequence(leaves).ordered_by(&times)?,
-        &Set::always()?,
-        print,
-        &mut body,
-    )?;
-    list.iter()
-        .for_each(|_| body.line("tw_close_mailboxes(tw_all, tw_boxes);"));
-    let position = |axis: usize| {
-        shape.get(axis).map_or("0".to_owned(), |length| {
-            format!("tw_all->rank / {} % {length}", strides[axis])
-        })
-    };
-    let mut constants = (0..schedule.axes)
-        .map(|axis| (format!("r{axis}"), position(axis)))
-        .collect_vec();
-    for (number, (template, role)) in partition.templates.iter().zip(&roles).enumerate() {
-        constants.extend(block_constants(
-            template,
-            role,
-            &format!("tw_mine[{number}]"),
-        ));
+    let order = order_on_rank(distributed, schedule)?;
+    let mut loops = Scan::of(scop).tree(&order, &Set::always()?, &mut emit)?;
+    if let Some(inputs) = inputs {
+        let open = call!("tw_open_mailboxes", context(), name(inputs).address());
+        loops.insert(
+            0,
+            c::variable(Type::named("tw_mailbox").pointer(), "tw_boxes", open),
+        );
+        loops.push(call!("tw_close_mailboxes", context(), "tw_boxes").into());
     }
-    let mut whole = Code::of(format!(
-        "tw_range tw_mine[{}][TW_MOST_DIMENSIONS];",
-        roles.len()
-    ));
-    let find = Code::of("tw_block(&tw_all->templates[tw_on], tw_all->rank, 0, 0, tw_mine[tw_on]);");
-    whole.governed(
-        &format!("for (int tw_on = 0; tw_on < {}; tw_on++)", roles.len()),
-        &find,
+
+    let templates = distributed.partition().templates.len();
+    let block = Type::named("tw_range").array_of("TW_MOST_DIMENSIONS");
+    let template = context().arrow("templates").at("tw_on").address();
+    let find = call!(
+        "tw_block",
+        template,
+        context().arrow("rank"),
+        0,
+        0,
+        name("tw_mine").at("tw_on")
     );
-    whole.append(&layouts.declarations(&constants, &body).0);
-    whole.append(&body);
-    code.comment("The schedule of the kernel file.");
-    super::compute(&whole, tag, code);
-    Ok(())
+    let mut body = vec![
+        declare(block.array_of(templates), "tw_mine").into(),
+        For::below("tw_on", templates, vec![find.into()])
+            .counted_in_int()
+            .into(),
+    ];
+    body.extend(layouts.with_loads(&constants(distributed, schedule), loops));
+    Ok(body)
+}
+
+/// The rank's coordinates `r0`, `r1`, .., and the bounds of its block on each template.
+fn constants(distributed: &Distributed, schedule: &HandSchedule) -> Vec<Declaration> {
+    let shape = schedule.grid.shape_on(schedule.ranks);
+    let strides = schedule.grid.strides_on(schedule.ranks);
+    let mut constants = Vec::new();
+    for axis in 0..schedule.axes {
+        let position = match shape.get(axis) {
+            Some(length) => context().arrow("rank") / strides[axis] % *length,
+            None => Expr::from(0),
+        };
+        constants.push(long_constant(format!("r{axis}"), position));
+    }
+    for (number, template) in distributed.partition().templates.iter().enumerate() {
+        let block = name("tw_mine").at(number);
+        constants.extend(block_constants(template, &role(TemplateId(number)), block));
+    }
+    constants
+}
+
+/// This rank's instances of all statements in the schedule's order. The endpoints are numbered
+/// after the program's own statements.
+fn order_on_rank(distributed: &Distributed, schedule: &HandSchedule) -> Result<Tree> {
+    let scop = distributed.plan().scop();
+    let partition = distributed.partition();
+    let mut times = schedule.times.clone();
+    let mut parts = Vec::new();
+    for (number, endpoint) in schedule.endpoints.iter().enumerate() {
+        let id = StatementId(scop.statements.len() + number);
+        times.insert(id, endpoint.time.functions()?);
+        parts.push(Tree::alone(
+            id,
+            &endpoint_instances(distributed, schedule, endpoint)?,
+        )?);
+    }
+    parts.push(scop.order.filter(&mut |leaf| {
+        let placement = partition.placement(leaf.statement);
+        let template = partition.template(placement.template);
+        let block = template.block(&role(placement.template))?;
+        let mine = placement.cell.intersect_range(&block)?.domain()?;
+        Ok(Some(leaf.instances.intersect(&mine)?))
+    })?);
+    Tree::sequence(parts).ordered_by(&times)
+}
+
+/// `{ [peer, element] : the element may leave, or reach, this rank's block }`.
+fn endpoint_instances(
+    distributed: &Distributed,
+    schedule: &HandSchedule,
+    endpoint: &Endpoint,
+) -> Result<Set> {
+    let rank = distributed.plan().scop()[endpoint.array].rank();
+    let mut elements = Space::anonymous(rank)?.empty()?;
+    for (channel, values) in distributed.transfers() {
+        if channel.array != endpoint.array || channel.stage != Stage::Inputs {
+            continue;
+        }
+        let [sender, receiver] = [channel.from, channel.to].map(role);
+        let roles = if endpoint.is_send {
+            [Some(&*sender), None]
+        } else {
+            [None, Some(&*receiver)]
+        };
+        elements = elements.union(&messages::elements(distributed, channel, values, roles)?)?;
+    }
+    let shape = schedule.grid.shape_on(schedule.ranks);
+    let mut peers = Space::anonymous(endpoint.axes)?.universe()?;
+    for axis in 0..endpoint.axes {
+        let length = PwAff::constant(&Space::unit()?, *shape.get(axis).unwrap_or(&1) as i64)?;
+        peers = peers.intersect(&Range::of_size(&length)?.constrain(&peers.space()?, axis)?)?;
+    }
+    let scheduled = endpoint.time.domain()?;
+    let instances = peers.flat_product(&elements.coalesce()?)?;
+    let instances = instances.with_name(&scheduled.name()?.unwrap_or_default())?;
+    Ok(instances.intersect(&scheduled)?)
 }

@@ -1,18 +1,28 @@
 //! Functions that list the values which go from one block to another.
+//!
+//! Sender and receiver both call the same function, so they agree on a message without a header.
+//! For the row that a Jacobi sweep hands to the next block it is about:
+//!
+//! ```c
+//! if (tw_to_first0 == tw_from_last0 + 1)
+//!   tw_add(tw_out, 0, (const long[]){tw_from_last0, 1}, m - 2);
+//! ```
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare};
 use tilewright_comm::{Channel, Distributed, Stage, simplified, when_name};
-use tilewright_isl::ast::{Expr, Node};
-use tilewright_isl::{Dim, LoopShape, Set, Space};
-use tilewright_model::{Result, StatementId, Tree};
+use tilewright_isl::ast::Node;
+use tilewright_isl::{Dim, Set, Space};
+use tilewright_model::Result;
 
-use super::{block_constants, when_constants};
-use crate::code::Code;
-use crate::index;
-use crate::layout::{slot, with_sizes};
-use crate::loops::counter;
+use super::{block_constants, block_parameter, when_constants};
+use crate::layout::{longs_parameter, slot, with_sizes};
+use crate::loops::{Run, counter, element_loops, in_runs};
 
-/// The elements of a channel's `values` that go between the blocks of these roles. A block without one may be any.
+/// The elements of a channel's `values` that go from the block of the first role to that of the
+/// second. An end without a role may be any cell.
 pub fn elements(
     distributed: &Distributed,
     channel: &Channel,
@@ -21,138 +31,108 @@ pub fn elements(
 ) -> Result<Set> {
     let rank = distributed.plan().scop()[channel.array].rank();
     let mut ends = Space::anonymous(0)?.universe()?;
-    for (template, role) in [channel.from, channel.to]
-        .map(|it| distributed.partition().template(it))
-        .into_iter()
-        .zip(roles)
-    {
-        let any = Space::anonymous(template.axes.len())?.universe()?;
-        ends = ends.flat_product(&role.map_or(Ok(any), |role| template.block(role))?)?;
+    for (template, role) in [channel.from, channel.to].into_iter().zip(roles) {
+        let template = distributed.partition().template(template);
+        let cells = match role {
+            Some(role) => template.block(role)?,
+            None => Space::anonymous(template.axes.len())?.universe()?,
+        };
+        ends = ends.flat_product(&cells)?;
     }
-    let when = (0..values.rank()? - ends.rank()? - rank)
-        .map(when_name)
-        .collect_vec();
-    let between =
-        simplified(&values.bind_leading(&when)?)?.intersect(&ends.add_dims(Dim::Set, rank)?)?;
+    let depth = values.rank()? - ends.rank()? - rank;
+    let iteration = (0..depth).map(when_name).collect_vec();
+    let values = simplified(&values.bind_leading(&iteration)?)?;
+    let between = values.intersect(&ends.add_dims(Dim::Set, rank)?)?;
     Ok(between.project_out(Dim::Set, 0, ends.rank()?)?)
 }
 
-/// Defines a function for each pair of templates between which values go at this stage, and returns
-/// the initialiser of their `tw_exchange`. Pieces may overlap, since the run-time sorts and merges the runs.
+/// Adds a function to `items` for each pair of templates between which values go at this stage,
+/// and returns the initializer of their `tw_exchange`.
 pub fn exchange(
     distributed: &Distributed,
     stage: Stage,
     name: &str,
-    code: &mut Code,
-) -> Result<Option<String>> {
+    items: &mut Vec<Item>,
+) -> Result<Option<Expr>> {
     let scop = distributed.plan().scop();
     let partition = distributed.partition();
-    let depth = if let Stage::After(phase) = stage {
-        distributed.phases()[phase].0.loops.len()
-    } else {
-        0
+    let mut bodies = BTreeMap::<_, Vec<Stmt>>::new();
+    for (channel, values) in distributed.transfers() {
+        if channel.stage == stage {
+            let body = bodies.entry((channel.from, channel.to)).or_default();
+            body.extend(list_elements(distributed, channel, values)?);
+        }
+    }
+    let depth = match stage {
+        Stage::After(phase) => distributed.phases()[phase].0.loops.len(),
+        _ => 0,
     };
-    let transfers = distributed
-        .transfers()
-        .iter()
-        .filter(|(channel, _)| channel.stage == stage);
     let mut channels = Vec::new();
-    for ((from, to), transfers) in transfers
-        .into_group_map_by(|(it, _)| (it.from, it.to))
-        .into_iter()
-        .sorted_by_key(|it| it.0)
-    {
-        let mut body = Code::default();
-        for (channel, values) in transfers {
-            body.comment(&scop[channel.array].name);
-            for piece in
-                elements(distributed, channel, values, [Some("from"), Some("to")])?.pieces()?
-            {
-                runs(&scan(&piece)?, slot(scop, channel.array), &mut body);
-            }
-        }
-        let ends = [(from, "from"), (to, "to")]
-            .map(|(it, role)| block_constants(partition.template(it), role, &format!("tw_{role}")));
-        let parameters = "const long *tw_size, const long *tw_when, const tw_range *tw_from, const tw_range *tw_to, tw_message *tw_out";
-        let function = format!("{name}_{}to{}", from.0, to.0);
-        code.comment(&match stage {
-            Stage::Scatter => "The elements that rank 0 hands to their owners.".to_owned(),
-            Stage::Inputs => {
-                "The elements that one rank owns and another reads in place.".to_owned()
-            }
-            Stage::Before(phase) | Stage::After(phase) => {
-                format!("What phase {phase} writes on one rank and another reads in place.")
-            }
-            Stage::Gather => "The results that lie on another rank than they belong to.".to_owned(),
-        });
-        code.function(
-            &format!("static void {function}({parameters})"),
-            &with_sizes(
-                scop,
-                &[when_constants(depth), ends.concat()].concat(),
-                &body,
-            ),
-        );
-        channels.push(format!("{{{}, {}, {function}}}", from.0, to.0));
-    }
-    Ok((!channels.is_empty()).then(|| {
-        format!(
-            "{{{}, (const tw_channel[]){{{}}}}}",
-            channels.len(),
-            channels.join(", ")
-        )
-    }))
-}
-
-fn scan(piece: &Set) -> Result<Node> {
-    let counters = (0..piece.rank()?).map(counter).collect_vec();
-    if let Some(loops) = Node::scan_polyhedron(piece, &counters)? {
-        return Ok(loops);
-    }
-    let schedule = Tree::alone(StatementId(0), piece)?
-        .to_isl(&|_, _| Ok("Element".to_owned()), &|_, _| LoopShape::Default)?;
-    Ok(Node::scan(&schedule, &Set::always()?, &counters)?)
-}
-
-/// Prints the loops with one call in place of each loop along the last dimension.
-fn runs(node: &Node, slot: usize, code: &mut Code) {
-    let add = |first: &[Expr], last: &Expr, code: &mut Code| {
-        code.line(format!(
-            "tw_add(tw_out, {slot}, {}, {});",
-            index::list(first.iter().map(index::to_c)),
-            index::to_c(last)
+    for ((from, to), body) in bodies {
+        let mut constants = when_constants(depth);
+        constants.extend(block_constants(
+            partition.template(from),
+            "from",
+            c::name("tw_from"),
         ));
-    };
-    if let Node::For {
-        iterator,
-        first,
-        condition,
-        step: 1,
-        body,
-    } = node
-        && let Node::Instance { coordinates, .. } = &**body
-        && let [row @ .., column] = &coordinates[..]
-        && *column == index::name(iterator)
-        && !row
-            .iter()
-            .any(|subscript| index::mentions(subscript, iterator))
-        && let Some(last) = condition.last_value(iterator)
-    {
-        return add(&[row, std::slice::from_ref(first)].concat(), &last, code);
+        constants.extend(block_constants(
+            partition.template(to),
+            "to",
+            c::name("tw_to"),
+        ));
+        let parameters = vec![
+            longs_parameter("tw_size"),
+            longs_parameter("tw_when"),
+            block_parameter("tw_from"),
+            block_parameter("tw_to"),
+            declare(Type::named("tw_message").pointer(), "tw_out"),
+        ];
+        let lister = format!("{name}_{}to{}", from.0, to.0);
+        channels.push(c::list([from.0.into(), to.0.into(), c::name(&lister)]));
+        let body = with_sizes(scop, &constants, body);
+        let function = Function::new(FunctionKind::Static, lister, parameters, body);
+        items.push(function.described(purpose(stage)));
     }
-    match node {
-        Node::Instance { coordinates, .. } => add(
-            coordinates,
-            coordinates.last().unwrap_or(&Expr::Integer(0)),
-            code,
-        ),
-        _ => {
-            let mut bodies = vec![Code::default(); node.children().len()];
-            node.children()
-                .into_iter()
-                .zip(&mut bodies)
-                .for_each(|(child, body)| runs(child, slot, body));
-            crate::loops::structure(node, &bodies, code);
+    if channels.is_empty() {
+        return Ok(None);
+    }
+    let count = Expr::from(channels.len());
+    let channels = c::array_literal(Type::named("tw_channel").constant(), channels);
+    Ok(Some(c::list([count, channels])))
+}
+
+fn purpose(stage: Stage) -> String {
+    match stage {
+        Stage::Scatter => "Lists the elements that rank 0 hands to their owners.".to_owned(),
+        Stage::Inputs => "Lists the elements that one rank owns and another reads.".to_owned(),
+        Stage::Before(phase) | Stage::After(phase) => {
+            format!("Lists what phase {phase} writes on one rank and another reads in place.")
         }
+        Stage::Gather => "Lists the results that are not on the rank they belong to.".to_owned(),
     }
+}
+
+/// The pieces may overlap, since the run-time sorts and merges the runs.
+fn list_elements(distributed: &Distributed, channel: &Channel, values: &Set) -> Result<Vec<Stmt>> {
+    let scop = distributed.plan().scop();
+    let slot = slot(scop, channel.array);
+    let add = |run: Run| {
+        Stmt::from(call!(
+            "tw_add",
+            "tw_out",
+            slot,
+            c::longs(run.start),
+            run.last
+        ))
+    };
+    let mut body = vec![c::comment(&scop[channel.array].name)];
+    for piece in elements(distributed, channel, values, [Some("from"), Some("to")])?.pieces()? {
+        let counters = (0..piece.rank()?).map(counter).collect_vec();
+        let loops = match Node::scan_polyhedron(&piece, &counters)? {
+            Some(loops) => loops,
+            None => element_loops(&piece)?,
+        };
+        body.extend(in_runs(&loops, &add));
+    }
+    Ok(body)
 }

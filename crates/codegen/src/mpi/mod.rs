@@ -1,145 +1,163 @@
 //! One rank's share of a region: its phases, and the exchanges between them.
 
 mod by_hand;
-pub mod library;
 mod messages;
 mod phases;
 mod team;
 pub mod whole;
 
+use itertools::Itertools;
+use tilewright_c::passes::declare_if_used;
+use tilewright_c::{
+    self as c, Declaration, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare, name,
+};
 use tilewright_comm::{Distributed, Residence, Stage, when_name};
 use tilewright_isl::Set;
-use tilewright_isl::ast::Expr;
+use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{Leaf, Result};
 use tilewright_partition::Template;
 
 pub use team::start;
 
-use crate::code::Code;
-use crate::layout::with_sizes;
+use crate::layout::{arrays_parameter, long_constant, longs_parameter, with_sizes};
 use crate::loops::Scan;
-use crate::{fold, index};
+use crate::runtime::Part;
+use crate::{fold, sketch};
+
+/// The variable through which a rank reaches all that it knows of a running region.
+pub fn context() -> Expr {
+    name("tw_all")
+}
+
+/// The parts of the run-time that the functions of [`items`] call.
+pub fn runtime_parts(distributed: &Distributed) -> Vec<Part> {
+    let mut parts = Part::RANKS.to_vec();
+    if distributed.by_hand().is_some() {
+        parts.push(Part::Mailboxes);
+    }
+    parts
+}
+
+/// The parameter `const tw_range *name`: the first and last cell of a block along each axis.
+fn block_parameter(name: &str) -> Declaration {
+    declare(Type::named("tw_range").constant().pointer(), name)
+}
 
 /// The parameters of a `tw_work`.
-const WORK: &str =
-    "const long *tw_size, const tw_array *tw_arrays, const long *tw_when, const tw_range *tw_mine";
-
-/// The parameters that bound a block, and their values in the C array `row`.
-fn block_constants(template: &Template, role: &str, row: &str) -> Vec<(String, String)> {
-    let ends = |axis| {
-        template
-            .bounds(role, axis)
-            .into_iter()
-            .zip(["first", "last"].map(|end| format!("{row}[{axis}].{end}")))
-    };
-    itertools::Itertools::dedup_by((0..template.axes.len()).flat_map(ends), |a, b| a.0 == b.0)
-        .collect()
+fn work_parameters() -> Vec<Declaration> {
+    vec![
+        longs_parameter("tw_size"),
+        arrays_parameter(),
+        longs_parameter("tw_when"),
+        block_parameter("tw_mine"),
+    ]
 }
 
-fn when_constants(depth: usize) -> Vec<(String, String)> {
-    (0..depth)
-        .map(|position| (when_name(position), format!("tw_when[{position}]")))
-        .collect()
+/// The isl parameters that bound a block, with their values from the C array `ranges`.
+fn block_constants(template: &Template, role: &str, ranges: Expr) -> Vec<Declaration> {
+    let mut constants = Vec::new();
+    for axis in 0..template.axes.len() {
+        let [first, last] = template.bounds(role, axis);
+        let range = ranges.clone().at(axis);
+        constants.push(long_constant(&first, range.clone().member("first")));
+        // Along a cyclic axis a block is one cell.
+        if last != first {
+            constants.push(long_constant(last, range.member("last")));
+        }
+    }
+    constants
 }
 
-/// Defines `tw_divide<tag>`, which deals the cells to the ranks, and `tw_compute<tag>`.
-pub fn functions(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<()> {
-    team::define(distributed, tag, code)?;
+fn when_constants(depth: usize) -> Vec<Declaration> {
+    let load = |position| long_constant(when_name(position), name("tw_when").at(position));
+    (0..depth).map(load).collect()
+}
+
+/// `tw_divide<tag>`, which deals the cells to the ranks, `tw_compute<tag>`, and all that they need.
+pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
+    let mut items = team::items(distributed, tag)?;
     let mut exchange = |stage, what: &str| -> Result<Option<String>> {
         let name = format!("tw_{what}{tag}");
-        let Some(channels) = messages::exchange(distributed, stage, &name, code)? else {
+        let Some(channels) = messages::exchange(distributed, stage, &name, &mut items)? else {
             return Ok(None);
         };
-        code.line(format!("static const tw_exchange {name} = {channels};"));
-        code.blank();
+        let table = declare(Type::named("tw_exchange").constant(), &name);
+        items.push(Item::Variable(
+            table.stored(c::Storage::Static).with_value(channels),
+        ));
         Ok(Some(name))
     };
     let scatter = exchange(Stage::Scatter, "scatter")?;
     let inputs = exchange(Stage::Inputs, "inputs")?;
     let gather = exchange(Stage::Gather, "gather")?;
     if let Some(schedule) = distributed.by_hand() {
-        return by_hand::define(distributed, schedule, inputs, tag, code);
+        let body = by_hand::body(distributed, schedule, inputs)?;
+        items.push(compute(body, tag).described("Runs the schedule of the kernel file."));
+        return Ok(items);
     }
-    let (order, folded) = fold::fold(distributed.plan().tree(), &when_name)?;
-    folded
-        .iter()
-        .enumerate()
-        .try_for_each(|(number, it)| phases::define(distributed, number, &it.context, tag, code))?;
+    let outline = fold::fold(distributed.plan().tree(), &when_name)?;
+    for (number, phase) in outline.folded.iter().enumerate() {
+        items.extend(phases::items(distributed, number, &phase.context, tag)?);
+    }
 
-    let mut body = Code::default();
-    let now = |name: Option<String>, first_receiver: bool, body: &mut Code| {
-        name.into_iter().for_each(|name| {
-            body.line(format!(
-                "tw_exchange_now(tw_all, &{name}, {});",
-                u8::from(first_receiver)
-            ))
-        });
+    let now = |exchange: Option<String>, first_receiver: bool| {
+        let exchange = name(exchange?).address();
+        Some(Stmt::from(call!(
+            "tw_exchange_now",
+            context(),
+            exchange,
+            first_receiver
+        )))
     };
-    now(scatter, false, &mut body);
-    now(
-        inputs,
-        distributed.residence() == Residence::RankZero,
-        &mut body,
-    );
-    let call = &mut |leaf: &Leaf, coordinates: &[Expr], code: &mut Code| {
+    let mut execute = |leaf: &Leaf, iteration: &[Index]| {
         let number = fold::number(leaf).unwrap_or_default();
-        let when = index::list(coordinates.iter().map(index::to_c));
-        code.line(format!(
-            "tw_execute(tw_all, &tw_phase{number}{tag}, {when});"
-        ));
-        Ok(())
+        let phase = name(format!("tw_phase{number}{tag}")).address();
+        Ok(vec![
+            call!("tw_execute", context(), phase, c::longs(iteration)).into(),
+        ])
     };
-    Scan::PLAIN.print_flat(&order, &Set::always()?, call, &mut body)?;
-    now(gather, false, &mut body);
-    body.line("tw_conclude(tw_all);");
-    compute(
-        &with_sizes(distributed.plan().scop(), &[], &body),
-        tag,
-        code,
-    );
-    Ok(())
+    let scop = distributed.plan().scop();
+    let mut body = Vec::new();
+    body.extend(now(scatter, false));
+    body.extend(now(inputs, distributed.residence() == Residence::RankZero));
+    body.extend(Scan::of(scop).outline(&outline.tree, &Set::always()?, &mut execute)?);
+    body.extend(now(gather, false));
+    body.push(call!("tw_conclude", context()).into());
+    let function = compute(with_sizes(scop, &[], body), tag);
+    items.push(function.described("Computes this rank's share of the region."));
+    Ok(items)
 }
 
-/// Defines `tw_compute<tag>` around a body that may use `tw_size` and `tw_arrays`.
-fn compute(body: &Code, tag: &str, code: &mut Code) {
-    let mut whole = Code::default();
-    let used = body.identifiers();
-    let loads = [
-        ("tw_size", "const long *tw_size = tw_all->size;"),
-        ("tw_arrays", "const tw_array *tw_arrays = tw_all->arrays;"),
+/// `tw_compute<tag>` around a body that may use `tw_size` and `tw_arrays`.
+fn compute(body: Vec<Stmt>, tag: &str) -> Function {
+    let loads = vec![
+        longs_parameter("tw_size").with_value(context().arrow("size")),
+        arrays_parameter().with_value(context().arrow("arrays")),
     ];
-    loads
-        .into_iter()
-        .filter(|(name, _)| used.contains(name))
-        .for_each(|(_, line)| whole.line(line));
-    whole.append(body);
-    code.function(
-        &format!("TW_LOOPS void tw_compute{tag}(tw_team *tw_all)"),
-        &whole,
-    );
+    Function::new(
+        FunctionKind::Loops,
+        format!("tw_compute{tag}"),
+        vec![declare(Type::named("tw_team").pointer(), "tw_all")],
+        declare_if_used(loads, body),
+    )
 }
 
 /// The loops around the phases, and then those of each, for people to read.
 pub fn phase_loops(distributed: &Distributed) -> Result<String> {
-    let (order, _) = fold::fold(distributed.plan().tree(), &when_name)?;
-    let call = &mut |leaf: &Leaf, when: &[Expr], code: &mut Code| {
-        let when = when.iter().map(index::to_c).collect::<Vec<_>>().join(", ");
-        code.line(format!(
-            "phase{}({when});",
-            fold::number(leaf).unwrap_or_default()
-        ));
-        Ok(())
+    let outline = fold::fold(distributed.plan().tree(), &when_name)?;
+    let mut call_phase = |leaf: &Leaf, iteration: &[Index]| {
+        let number = fold::number(leaf).unwrap_or_default();
+        Ok(sketch::call_with(&format!("phase{number}"), iteration))
     };
-    let mut text = Code::build(|code| Scan::PLAIN.print_flat(&order, &Set::always()?, call, code))?
-        .to_string();
+    let loops = Scan::default().outline(&outline.tree, &Set::always()?, &mut call_phase)?;
+    let mut text = sketch::text(loops);
     for (number, (phase, local)) in distributed.phases().iter().enumerate() {
-        let when = (0..phase.loops.len())
-            .map(when_name)
-            .collect::<Vec<_>>()
-            .join(", ");
-        let loops = crate::plan_loops(local.plan.scop(), local.plan.tree())?;
-        text += &format!("\nphase{number}({when}), of which a rank runs its own cells:\n");
-        text.extend(loops.lines().map(|line| format!("  {line}\n")));
+        let parameter = |position| sketch::formula(&Index::Name(when_name(position)));
+        let parameters = (0..phase.loops.len()).map(parameter).join(", ");
+        text += &format!("\nphase{number}({parameters}), of which a rank runs its own cells:\n");
+        for line in sketch::plan_loops(local.plan.scop(), local.plan.tree())?.lines() {
+            text += &format!("  {line}\n");
+        }
     }
-    Ok(text.replace("tw_", ""))
+    Ok(text)
 }

@@ -1,207 +1,242 @@
 //! A phase: its loops for one block, the boxes of its views, and its table for the run-time.
 
 use itertools::Itertools;
-use tilewright_comm::{Distributed, Local, Stage, View, ViewKind, simplified};
+use tilewright_c::{
+    self as c, Declaration, Expr, For, Function, FunctionKind, Item, Meaning, Type, call, declare,
+    field, name,
+};
+use tilewright_comm::{Distributed, Stage, View, ViewKind, simplified};
 use tilewright_isl::Set;
-use tilewright_model::{ReductionOp, Result, Type};
+use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
 
-use super::{WORK, block_constants, messages, team, when_constants};
-use crate::code::Code;
-use crate::descriptors::Reaches;
-use crate::layout::{described, slot, with_sizes};
-use crate::pragmas::symbol;
-use crate::printer::{Dialect, Printer};
+use super::{block_constants, block_parameter, messages, team, when_constants, work_parameters};
+use crate::cpu::{Loops, Processor, Threading};
+use crate::descriptors::Widenings;
+use crate::layout::{described, longs_parameter, slot, with_sizes};
 
 /// The run-time's `TW_MOST_DIMENSIONS`.
 const MOST_LAGS: usize = 12;
 
-/// Defines `tw_phase<number><tag>`. `context` is what is known of the loops around it.
-pub fn define(
+/// `tw_phase<number><tag>` and all that it needs. `context` is what is known of the loops around it.
+pub fn items(
     distributed: &Distributed,
     number: usize,
     context: &Set,
     tag: &str,
-    code: &mut Code,
-) -> Result<()> {
+) -> Result<Vec<Item>> {
     let whole = distributed.plan().scop();
     let (phase, local) = &distributed.phases()[number];
-    let Local {
-        plan,
-        views,
-        executors,
-        margins,
-    } = local;
-    let template = distributed.partition().template(phase.template);
-    let scop = plan.scop();
-    let bounds = block_constants(template, "my", "tw_mine");
-    let constants = [when_constants(phase.loops.len()), bounds.clone()].concat();
+    let mut items = work(distributed, number, context, tag)?;
+    let mut views = Vec::new();
+    for (position, view) in local.views.iter().enumerate() {
+        let suffix = format!("{number}_{position}{tag}");
+        views.push(define_view(distributed, number, view, &suffix, &mut items)?);
+    }
+    let after_name = format!("tw_after{number}{tag}");
+    let after = messages::exchange(distributed, Stage::After(number), &after_name, &mut items)?;
 
-    let mine = template.block("my")?;
-    let shares = executors
+    let mut slots = Vec::new();
+    for array in described(local.plan.scop()) {
+        let is_buffer = |view: &View| view.stand_in == array && view.kind != ViewKind::Halo;
+        slots.push(match local.views.iter().position(is_buffer) {
+            Some(view) => -1 - view as i64,
+            None => slot(whole, array) as i64,
+        });
+    }
+    let mut fields = vec![
+        field("on", phase.template.0),
+        field("work", name(format!("tw_work{number}{tag}"))),
+        field("slots", slots.len()),
+        field("slot", c::array_literal(Type::INT.constant(), slots)),
+    ];
+    if !views.is_empty() {
+        fields.push(field("views", views.len()));
+        fields.push(field(
+            "view",
+            c::array_literal(Type::named("tw_view").constant(), views),
+        ));
+    }
+    if let Some(after) = after {
+        fields.push(field("after", after));
+    }
+    if !phase.turns.is_empty() {
+        fields.push(field("turn", c::list(phase.turns.clone())));
+    }
+    let lag = distributed
+        .lag(number)
         .iter()
-        .map(|it| simplified(&it.intersect_range(&mine)?.domain()?))
-        .collect::<Result<Vec<_>>>()?;
-    let share = plan
+        .copied()
+        .take(MOST_LAGS)
+        .collect_vec();
+    if !lag.is_empty() {
+        fields.push(field("lags", lag.len()));
+        fields.push(field("lag", c::list(lag)));
+    }
+    if !local.margins.is_empty() {
+        fields.push(field("overlaps", 1));
+        fields.push(field("margin", c::list(local.margins.clone())));
+    }
+    let table = declare(
+        Type::named("tw_phase").constant(),
+        format!("tw_phase{number}{tag}"),
+    );
+    items.push(Item::Variable(
+        table
+            .stored(c::Storage::Static)
+            .with_value(c::record(fields)),
+    ));
+    Ok(items)
+}
+
+/// The iteration of the loops around the phase, and the bounds of the rank's block.
+fn constants(distributed: &Distributed, number: usize) -> Vec<Declaration> {
+    let (phase, _) = &distributed.phases()[number];
+    let template = distributed.partition().template(phase.template);
+    let mut constants = when_constants(phase.loops.len());
+    constants.extend(block_constants(template, "my", name("tw_mine")));
+    constants
+}
+
+/// `tw_work<number><tag>`, which runs the instances of one block, after its tiles' functions.
+fn work(distributed: &Distributed, number: usize, context: &Set, tag: &str) -> Result<Vec<Item>> {
+    let whole = distributed.plan().scop();
+    let (phase, local) = &distributed.phases()[number];
+    let template = distributed.partition().template(phase.template);
+    let block = template.block("my")?;
+    let mut shares = Vec::new();
+    for executors in &local.executors {
+        shares.push(simplified(&executors.intersect_range(&block)?.domain()?)?);
+    }
+    let share = local
+        .plan
         .tree()
         .filter(&mut |leaf| Ok(Some(leaf.instances.intersect(&shares[leaf.statement.0])?)))?;
-    let mut printer = Printer::new(scop, &format!("{tag}_{number}"), Dialect::OpenMp);
-    printer.constants = bounds.into_iter().map(|(name, _)| name).collect();
-    printer.layouts.passed_sizes = whole.parameters.len();
-    let context = context.intersect(&mine.params()?)?;
-    let body = Code::build(|body| printer.tree(&share, &context, body))?;
-    code.append(&printer.helpers.borrow());
-    let statements = phase
-        .body
-        .statements()
-        .into_iter()
-        .map(|id| &whole[id].name)
-        .join(", ");
-    code.comment(&format!(
+
+    let tile_tag = format!("{tag}_{number}");
+    let mut processor = Processor::new(local.plan.scop(), Threading::OpenMp, &tile_tag);
+    let bounds = block_constants(template, "my", name("tw_mine")).into_iter();
+    processor.block_bounds = bounds.map(|bound| bound.name).collect();
+    processor.layouts.passed_sizes = whole.parameters.len();
+    let context = context.intersect(&block.params()?)?;
+    let Loops { mut helpers, body } = processor.loops(&share, &context)?;
+
+    let body = processor
+        .layouts
+        .around(&constants(distributed, number), body);
+    let function_name = format!("tw_work{number}{tag}");
+    let function = Function::new(FunctionKind::Loops, function_name, work_parameters(), body);
+    let statements = phase.body.statements().into_iter();
+    let statements = statements.map(|id| &whole[id].name).join(", ");
+    helpers.push(function.described(format!(
         "One block's share of phase {number}: {statements}."
-    ));
-    printer.layouts.function(
-        &format!("TW_LOOPS void tw_work{number}{tag}({WORK})"),
-        &constants,
-        &body,
-        code,
-    );
-
-    let mut rows = Vec::new();
-    for (position, view) in views.iter().enumerate() {
-        let name = format!("tw_box{number}_{position}{tag}");
-        let mut reaches = Reaches::default();
-        let mut body = Code::default();
-        team::widen(template, &view.elements, "tw_box", &mut reaches)?;
-        reaches.print(&mut body);
-        code.comment(&format!(
-            "The elements of {} that a block has as {}.",
-            scop[view.array].name, scop[view.stand_in].name
-        ));
-        let signature = format!(
-            "static void {name}(const long *tw_size, const long *tw_when, const tw_range *tw_mine, tw_range *tw_box)"
-        );
-        code.function(&signature, &with_sizes(whole, &constants, &body));
-        let ty = whole[view.array].element;
-        let combine = format!("tw_combine{number}_{position}{tag}");
-        if let ViewKind::Reduced(operator) = view.kind {
-            define_combination(&combine, operator, ty, code);
-        }
-        rows.push(format!(
-            "{{.array = {}, .widen = {name}{}}},",
-            slot(whole, view.array),
-            view_fields(view, ty, &combine)
-        ));
-    }
-    let after = messages::exchange(
-        distributed,
-        Stage::After(number),
-        &format!("tw_after{number}{tag}"),
-        code,
-    )?;
-
-    let mut fields = Code::of(format!(
-        ".on = {}, .work = tw_work{number}{tag},",
-        phase.template.0
-    ));
-    let source = |array| {
-        views
-            .iter()
-            .position(|it| it.stand_in == array && it.kind != ViewKind::Halo)
-            .map_or_else(|| slot(whole, array) as i64, |it| -1 - it as i64)
-    };
-    fields.line(format!(
-        ".slots = {}, .slot = (const int[]){{{}}},",
-        described(scop).count(),
-        described(scop).map(source).pad_using(1, |_| 0).join(", ")
-    ));
-    if !rows.is_empty() {
-        fields.line(format!(
-            ".views = {}, .view = (const tw_view[]){{",
-            rows.len()
-        ));
-        rows.into_iter()
-            .for_each(|row| fields.indented(&Code::of(row)));
-        fields.line("},");
-    }
-    after
-        .iter()
-        .for_each(|after| fields.line(format!(".after = {after},")));
-    let lag = &distributed.lag(number)[..distributed.lag(number).len().min(MOST_LAGS)];
-    for (head, values) in [
-        (".turn".to_owned(), &phase.turns[..]),
-        (format!(".lags = {}, .lag", lag.len()), lag),
-        (".overlaps = 1, .margin".to_owned(), margins),
-    ] {
-        if !values.is_empty() {
-            fields.line(format!("{head} = {{{}}},", values.iter().join(", ")));
-        }
-    }
-    code.line(format!("static const tw_phase tw_phase{number}{tag} = {{"));
-    code.indented(&fields);
-    code.line("};");
-    code.blank();
-    Ok(())
+    )));
+    Ok(helpers)
 }
 
-/// Defines the function that joins partial results, with the arguments of an `MPI_Op`.
-fn define_combination(name: &str, operator: ReductionOp, ty: Type, code: &mut Code) {
-    let joined = match operator {
-        ReductionOp::Min => {
-            "tw_part[tw_i] < tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned()
-        }
-        ReductionOp::Max => {
-            "tw_part[tw_i] > tw_all[tw_i] ? tw_part[tw_i] : tw_all[tw_i]".to_owned()
-        }
-        _ => format!(
-            "({})tw_all[tw_i] {} tw_part[tw_i]",
-            operator.partial_type(ty).spelling(),
-            symbol(operator)
-        ),
-    };
-    let mut body = Code::of(format!("const {} *tw_part = tw_from;", ty.spelling()));
-    body.line(format!("{} *tw_all = tw_into;", ty.spelling()));
-    body.governed(
-        "for (int tw_i = 0; tw_i < *tw_count; tw_i++)",
-        &Code::of(format!("tw_all[tw_i] = {joined};")),
+/// Adds the view's functions to `items`, and returns the initializer of its `tw_view`.
+fn define_view(
+    distributed: &Distributed,
+    number: usize,
+    view: &View,
+    suffix: &str,
+    items: &mut Vec<Item>,
+) -> Result<Expr> {
+    let whole = distributed.plan().scop();
+    let (phase, local) = &distributed.phases()[number];
+    let template = distributed.partition().template(phase.template);
+    let mut widenings = Widenings::default();
+    team::widen(template, &view.elements, name("tw_box"), &mut widenings)?;
+    let parameters = vec![
+        longs_parameter("tw_size"),
+        longs_parameter("tw_when"),
+        block_parameter("tw_mine"),
+        declare(Type::named("tw_range").pointer(), "tw_box"),
+    ];
+    let body = with_sizes(
+        whole,
+        &constants(distributed, number),
+        widenings.into_statements(),
     );
-    code.comment(&format!(
-        "Joins one partial {} to another.",
-        operator.noun()
-    ));
-    code.function(
-        &format!("static void {name}(void *tw_from, void *tw_into, int *tw_count, void *tw_type)"),
-        &body,
+    let widen = format!("tw_box{suffix}");
+    let array = &whole[view.array];
+    let stand_in = &local.plan.scop()[view.stand_in].name;
+    let purpose = format!(
+        "The elements of {} that a block has as {stand_in}.",
+        array.name
     );
-}
+    items.push(Function::new(FunctionKind::Static, &widen, parameters, body).described(purpose));
 
-fn view_fields(view: &View, ty: Type, combine: &str) -> String {
-    let shared: usize = view
-        .shared
-        .iter()
-        .positions(|it| *it)
-        .map(|axis| 1 << axis)
-        .sum();
-    let kind = match view.kind {
-        ViewKind::Staged => String::new(),
-        ViewKind::Halo => ", .kind = TW_HALO".to_owned(),
-        ViewKind::Moved => ", .kind = TW_MOVED".to_owned(),
+    let shared_axes = view.shared.iter().positions(|is_shared| *is_shared);
+    let mut fields = vec![
+        field("array", slot(whole, view.array)),
+        field("widen", &widen),
+        field("shared", shared_axes.map(|axis| 1 << axis).sum::<usize>()),
+    ];
+    match view.kind {
+        ViewKind::Staged => {}
+        ViewKind::Halo => fields.push(field("kind", "TW_HALO")),
+        ViewKind::Moved => fields.push(field("kind", "TW_MOVED")),
         ViewKind::Reduced(operator) => {
-            let identity = format!("&(const {}){{{}}}", ty.spelling(), identity(operator, ty));
-            format!(", .kind = TW_REDUCED, .combine = {combine}, .identity = {identity}")
+            let combine = format!("tw_combine{suffix}");
+            items.push(combination(&combine, operator, array.element));
+            let identity = identity(operator, array.element).marked(Meaning::Identity);
+            let identity =
+                Expr::Compound(Type::Data(array.element).constant(), vec![identity.into()]);
+            fields.push(field("kind", "TW_REDUCED"));
+            fields.push(field("combine", &combine));
+            fields.push(field("identity", identity.address()));
         }
-    };
-    format!(", .shared = {shared}{kind}")
+    }
+    Ok(c::record(fields))
 }
 
-fn identity(operator: ReductionOp, ty: Type) -> String {
-    match (operator, ty.is_integer()) {
-        (ReductionOp::Sum, false) => "-0.0".to_owned(),
-        (ReductionOp::Product, _) => "1".to_owned(),
-        (ReductionOp::Min, false) => "__builtin_inf()".to_owned(),
-        (ReductionOp::Max, false) => "-__builtin_inf()".to_owned(),
-        (ReductionOp::Min, true) if !ty.is_unsigned() => ty.range().1.to_string(),
-        (ReductionOp::Max, true) if !ty.is_unsigned() => format!("-{} - 1", ty.range().1),
-        (ReductionOp::Min | ReductionOp::BitAnd, _) => format!("({})-1", ty.spelling()),
-        _ => "0".to_owned(),
+/// The function that joins partial results, with the arguments of an `MPI_Op`.
+fn combination(function: &str, operator: ReductionOp, ty: model::Type) -> Item {
+    let part = name("tw_part").at("tw_i").memory();
+    let total = name("tw_total").at("tw_i").memory();
+    let arithmetic = |binary: BinaryOp| {
+        let partial_type = Type::Data(operator.partial_type(ty));
+        total.clone().cast(partial_type).binary(binary, &part)
+    };
+    let joined = match operator {
+        ReductionOp::Min => part.clone().less(&total).select(&part, &total),
+        ReductionOp::Max => part.clone().greater(&total).select(&part, &total),
+        ReductionOp::Sum => arithmetic(BinaryOp::Add),
+        ReductionOp::Product => arithmetic(BinaryOp::Multiply),
+        ReductionOp::BitAnd => arithmetic(BinaryOp::BitAnd),
+        ReductionOp::BitOr => arithmetic(BinaryOp::BitOr),
+        ReductionOp::BitXor => arithmetic(BinaryOp::BitXor),
+    };
+    let join = vec![total.assign(joined.marked(Meaning::Join)).into()];
+    let body = vec![
+        c::variable(Type::Data(ty).constant().pointer(), "tw_part", "tw_from"),
+        c::variable(Type::Data(ty).pointer(), "tw_total", "tw_into"),
+        For::below("tw_i", name("tw_count").dereference(), join)
+            .counted_in_int()
+            .into(),
+    ];
+    let parameters = vec![
+        declare(Type::Void.pointer(), "tw_from"),
+        declare(Type::Void.pointer(), "tw_into"),
+        declare(Type::INT.pointer(), "tw_count"),
+        declare(Type::Void.pointer(), "tw_type"),
+    ];
+    Function::new(FunctionKind::Static, function, parameters, body)
+        .described(format!("Joins one partial {} to another.", operator.noun()))
+}
+
+/// The value that leaves every other as it is, when the operator joins the two.
+fn identity(operator: ReductionOp, ty: model::Type) -> Expr {
+    let is_signed = ty.is_integer() && !ty.is_unsigned();
+    let greatest = || Expr::from(ty.range().1);
+    match operator {
+        ReductionOp::Sum if !ty.is_integer() => Expr::Real("-0.0".to_owned()),
+        ReductionOp::Product => Expr::from(1),
+        ReductionOp::Min if !ty.is_integer() => call!("__builtin_inf"),
+        ReductionOp::Max if !ty.is_integer() => -call!("__builtin_inf"),
+        ReductionOp::Min if is_signed => greatest(),
+        ReductionOp::Max if is_signed => -greatest() - 1,
+        ReductionOp::Min | ReductionOp::BitAnd => Expr::from(-1).cast(Type::Data(ty)),
+        _ => Expr::from(0),
     }
 }

@@ -1,232 +1,250 @@
 //! The tables from which the run-time deals cells to ranks and sizes their storage.
 
-use itertools::Itertools;
+use std::collections::BTreeMap;
+
+use tilewright_c::{
+    self as c, Expr, Function, FunctionKind, Initializer, Item, Stmt, Type, call, declare, field,
+    name,
+};
 use tilewright_comm::{Distributed, Residence, coordinate};
 use tilewright_isl::{Dim, Map, Set, Space};
-use tilewright_model::Result;
+use tilewright_model::{ArrayId, Result};
 use tilewright_partition::{Cut, Numbering, Template, TemplateId};
 
-use super::block_constants;
-use crate::code::Code;
-use crate::descriptors::Reaches;
-use crate::layout::{described, slot, with_sizes};
+use super::{block_constants, block_parameter, context};
+use crate::descriptors::Widenings;
+use crate::layout::{described, longs_parameter, slot, with_sizes};
 
-/// Widens the ranges `target[0]`, `target[1]`, .. to the elements of this rank's block, given `{ cell -> element }`.
+/// Widens `ranges[0]`, `ranges[1]`, .. to the elements of this rank's block, given
+/// `{ cell -> element }`. A scalar has the one subscript 0.
 pub fn widen(
     template: &Template,
     elements: &Map,
-    target: &str,
-    reaches: &mut Reaches,
+    ranges: Expr,
+    widenings: &mut Widenings,
 ) -> Result<()> {
-    let own = elements.intersect_domain(&template.block("my")?)?;
-    if own.dim(Dim::Out)? == 0 {
+    let of_block = elements.intersect_domain(&template.block("my")?)?;
+    let rank = of_block.dim(Dim::Out)?;
+    if rank == 0 {
         let origin = Space::anonymous(1)?.universe()?.fix(Dim::Set, 0, 0)?;
-        return reaches.add(
-            &format!("{target}[0]"),
-            &origin.intersect_params(&own.range()?.params()?)?,
-        );
+        let is_used = of_block.range()?.params()?;
+        return widenings.add(ranges.at(0), &origin.intersect_params(&is_used)?);
     }
-    (0..own.dim(Dim::Out)?).try_for_each(|it| {
-        reaches.add(
-            &format!("{target}[{it}]"),
-            &coordinate(&own, it)?.range()?.coalesce()?,
-        )
-    })
+    for dimension in 0..rank {
+        let subscripts = coordinate(&of_block, dimension)?.range()?.coalesce()?;
+        widenings.add(ranges.clone().at(dimension), &subscripts)?;
+    }
+    Ok(())
 }
 
-/// Defines `tw_divide<tag>(communicator, sizes, arrays)`.
-pub fn define(distributed: &Distributed, tag: &str, code: &mut Code) -> Result<()> {
+/// `tw_divide<tag>(communicator, sizes, arrays)`, after the functions that it needs.
+pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     let scop = distributed.plan().scop();
-    let partition = distributed.partition();
-    let mut body = Code::default();
-    let mut templates = Code::default();
-    let mut reaches = Reaches::default();
-    for (number, template) in partition.templates.iter().enumerate() {
-        templates.line(format!("{{{}}},", fields(template)));
+    let templates = &distributed.partition().templates;
+    let homes: Vec<_> = described(scop)
+        .map(|array| home(distributed, array))
+        .collect();
+    let form = call!(
+        "tw_form_team",
+        "tw_ranks",
+        "tw_size",
+        "tw_arrays",
+        "tw_homes",
+        homes.len(),
+        "tw_templates",
+        templates.len()
+    );
+    let template_table = c::list(templates.iter().map(template_fields));
+    let home_table = declare(Type::named("tw_home").constant().array(), "tw_homes");
+    let mut body = vec![
+        c::variable(
+            Type::named("tw_template").array(),
+            "tw_templates",
+            template_table,
+        ),
+        home_table
+            .stored(c::Storage::Static)
+            .with_value(Expr::List(homes))
+            .into(),
+    ];
+    body.extend(find_cells(distributed)?);
+    body.push(c::variable(Type::named("tw_team"), "tw_all", form));
+    if distributed.residence() == Residence::OwnersInLoop {
+        body.push(call!("tw_follow_residents", context().address()).into());
+    }
+
+    let mut items = Vec::new();
+    let mut windows = Vec::new();
+    for (template, function) in window_functions(distributed, tag)? {
+        windows.push(c::list([template.0.into(), name(&function.name)]));
+        items.push(
+            function.described("The elements that a block has in place, remote ones included."),
+        );
+    }
+    if !windows.is_empty() {
+        let count = windows.len();
+        let windows = c::array_literal(Type::named("tw_window").constant(), windows);
+        body.push(call!("tw_find_windows", context().address(), windows, count).into());
+    }
+    body.push(Stmt::Return(Some(context())));
+
+    let parameters = vec![
+        declare(Type::Void.constant().pointer(), "tw_ranks"),
+        longs_parameter("tw_size"),
+        declare(Type::named("tw_array").pointer(), "tw_arrays"),
+    ];
+    let body = with_sizes(scop, &[], body);
+    let divide = Function::new(
+        FunctionKind::Static,
+        format!("tw_divide{tag}"),
+        parameters,
+        body,
+    );
+    let purpose = "Deals the arrays and the work to the ranks.";
+    items.push(divide.returning(Type::named("tw_team")).described(purpose));
+    Ok(items)
+}
+
+/// Statements that find, along each axis, the cells that are dealt and those that have work.
+fn find_cells(distributed: &Distributed) -> Result<Vec<Stmt>> {
+    let mut widenings = Widenings::default();
+    for (number, template) in distributed.partition().templates.iter().enumerate() {
         for (position, axis) in template.axes.iter().enumerate() {
+            let range = |member| name("tw_templates").at(number).member(member).at(position);
             if axis.cut == Cut::Block {
-                reaches.add(
-                    &format!("tw_templates[{number}].span[{position}]"),
-                    &axis.span,
-                )?;
+                widenings.add(range("span"), &axis.span)?;
             }
-            reaches.add(
-                &format!("tw_templates[{number}].reach[{position}]"),
+            widenings.add(
+                range("reach"),
                 &busy_cells(distributed, TemplateId(number), position)?,
             )?;
         }
     }
-    let mut homes = Code::default();
-    for array in described(scop) {
-        let home = partition.home(array);
-        let axis = |dimension| {
-            home.dimensions
-                .iter()
-                .position(|it| *it == dimension)
-                .map_or(0, |axis| axis + 1)
-        };
-        let axes = (!home.dimensions.is_empty()).then(|| {
-            format!(
-                ".axis = {{{}}}",
-                (0..scop[array].rank()).map(axis).join(", ")
-            )
-        });
-        let flags = [
-            (home.is_replicated, "replicated"),
-            (
-                distributed.windows().iter().any(|it| it.array == array),
-                "windowed",
-            ),
-        ];
-        let flags = flags
-            .into_iter()
-            .filter(|flag| flag.0)
-            .map(|(_, name)| format!(".{name} = 1"));
-        homes.comment(&partition.describe(array, &scop[array]));
-        homes.line(format!(
-            "{{{}}},",
-            [format!(".on = {}", home.template.0)]
-                .into_iter()
-                .chain(axes)
-                .chain(flags)
-                .join(", ")
-        ));
-    }
-    for (declaration, rows) in [
-        ("tw_template tw_templates", &templates),
-        ("static const tw_home tw_homes", &homes),
-    ] {
-        body.line(format!("{declaration}[] = {{"));
-        body.indented(rows);
-        body.line("};");
-    }
-    reaches.print(&mut body);
-    let counts = (described(scop).count(), partition.templates.len());
-    body.line(format!(
-        "tw_team tw_all = tw_form_team(tw_ranks, tw_size, tw_arrays, tw_homes, {}, tw_templates, {});",
-        counts.0, counts.1
-    ));
+    Ok(widenings.into_statements())
+}
 
-    let mut windows = Vec::new();
-    for (template, all) in distributed
+/// The array's row of `tw_homes`.
+fn home(distributed: &Distributed, array: ArrayId) -> Initializer {
+    let scop = distributed.plan().scop();
+    let partition = distributed.partition();
+    let home = partition.home(array);
+    let mut fields = vec![field("on", home.template.0)];
+    if !home.dimensions.is_empty() {
+        // Axes count from 1, and 0 is a dimension that stays whole.
+        let mut axes = vec![0; scop[array].rank()];
+        for (axis, dimension) in home.dimensions.iter().enumerate() {
+            axes[*dimension] = axis + 1;
+        }
+        fields.push(field("axis", c::list(axes)));
+    }
+    if home.is_replicated {
+        fields.push(field("replicated", 1));
+    }
+    if distributed
         .windows()
         .iter()
-        .into_group_map_by(|it| it.template)
-        .into_iter()
-        .sorted_by_key(|it| it.0)
+        .any(|window| window.array == array)
     {
-        let name = format!("tw_window{}{tag}", template.0);
-        let mut reaches = Reaches::default();
-        let mut lines = Code::default();
-        for window in all
-            .into_iter()
-            .filter(|window| scop[window.array].rank() > 0)
-        {
-            let target = format!("tw_homes[{}].held", slot(scop, window.array));
+        fields.push(field("windowed", 1));
+    }
+    Initializer::from(c::record(fields)).with_comment(partition.describe(array, &scop[array]))
+}
+
+/// For each template, a function that widens the homes to what a block accesses in place.
+fn window_functions(distributed: &Distributed, tag: &str) -> Result<Vec<(TemplateId, Function)>> {
+    let scop = distributed.plan().scop();
+    let partition = distributed.partition();
+    let mut by_template = BTreeMap::<TemplateId, Widenings>::new();
+    for window in distributed.windows() {
+        let widenings = by_template.entry(window.template).or_default();
+        if scop[window.array].rank() > 0 {
+            let held = name("tw_homes").at(slot(scop, window.array)).member("held");
             widen(
-                partition.template(template),
+                partition.template(window.template),
                 &window.elements,
-                &target,
-                &mut reaches,
+                held,
+                widenings,
             )?;
         }
-        reaches.print(&mut lines);
-        code.comment("The elements that a block has in place, remote ones included.");
-        let whole = with_sizes(
-            scop,
-            &block_constants(partition.template(template), "my", "tw_mine"),
-            &lines,
-        );
-        code.function(
-            &format!("static void {name}(const long *tw_size, const tw_range *tw_mine, tw_home *tw_homes)"),
-            &whole,
-        );
-        windows.push(format!("{{{}, {name}}}", template.0));
     }
-    if distributed.residence() == Residence::OwnersInLoop {
-        body.line("tw_follow_residents(&tw_all);");
-    }
-    if !windows.is_empty() {
-        body.line(format!(
-            "tw_find_windows(&tw_all, (const tw_window[]){{{}}}, {});",
-            windows.join(", "),
-            windows.len()
+    let mut functions = Vec::new();
+    for (template, widenings) in by_template {
+        let bounds = block_constants(partition.template(template), "my", name("tw_mine"));
+        let body = with_sizes(scop, &bounds, widenings.into_statements());
+        let parameters = vec![
+            longs_parameter("tw_size"),
+            block_parameter("tw_mine"),
+            declare(Type::named("tw_home").pointer(), "tw_homes"),
+        ];
+        let function_name = format!("tw_window{}{tag}", template.0);
+        functions.push((
+            template,
+            Function::new(FunctionKind::Static, function_name, parameters, body),
         ));
     }
-    body.line("return tw_all;");
-    let signature = format!(
-        "static tw_team tw_divide{tag}(const void *tw_ranks, const long *tw_size, tw_array *tw_arrays)"
-    );
-    code.function(&signature, &with_sizes(scop, &[], &body));
-    Ok(())
+    Ok(functions)
 }
 
-/// The statements that form the team `tw_all` of all ranks and give it storage, or else end the job.
-pub fn start(distributed: &Distributed, tag: &str, code: &mut Code) {
-    code.line(format!(
-        "tw_team tw_all = tw_divide{tag}(0, tw_size, tw_arrays);"
-    ));
-    distributed
-        .partition()
-        .ranks
-        .iter()
-        .for_each(|ranks| code.line(format!("tw_need_ranks(&tw_all, {ranks});")));
-    code.line(if distributed.residence() == Residence::OwnersInLoop {
-        "tw_move_in(&tw_all);"
+/// The statements that form the context of all ranks and give it storage, or else end the job.
+pub fn start(distributed: &Distributed, tag: &str) -> Vec<Stmt> {
+    let divide = call!(format!("tw_divide{tag}"), 0, "tw_size", "tw_arrays");
+    let mut body = vec![c::variable(Type::named("tw_team"), "tw_all", divide)];
+    if let Some(ranks) = distributed.partition().ranks {
+        body.push(call!("tw_need_ranks", context().address(), ranks).into());
+    }
+    let get_storage = if distributed.residence() == Residence::OwnersInLoop {
+        "tw_move_in"
     } else {
-        "tw_need_storage(&tw_all);"
-    });
+        "tw_need_storage"
+    };
+    body.push(call!(get_storage, context().address()).into());
+    body
 }
 
-fn fields(template: &Template) -> String {
-    let grid = &template.grid;
-    let axes = &template.axes;
-    let mut fields = vec![format!(".axes = {}", grid.axes)];
-    fields.extend(
-        grid.shape
-            .iter()
-            .map(|shape| format!(".shape = {{{}}}", shape.iter().join(", "))),
-    );
-    fields.extend((grid.numbering == Numbering::Column).then(|| ".column_major = 1".to_owned()));
+fn template_fields(template: &Template) -> Expr {
+    let Template { grid, axes } = template;
+    let mut fields = vec![field("axes", grid.axes)];
+    if let Some(shape) = &grid.shape {
+        fields.push(field("shape", c::list(shape.clone())));
+    }
+    if grid.numbering == Numbering::Column {
+        fields.push(field("column_major", 1));
+    }
     if template.is_cyclic() {
-        let cycles = axes
-            .iter()
-            .map(|axis| {
-                if let Cut::Cyclic(size) = axis.cut {
-                    size
-                } else {
-                    0
-                }
-            })
-            .join(", ");
-        fields.push(format!(
-            ".cycle = {{{cycles}}}, .origin = {{{}}}",
-            axes.iter().map(|axis| axis.origin).join(", ")
+        let cycles = axes.iter().map(|axis| match axis.cut {
+            Cut::Cyclic(size) => size,
+            Cut::Block => 0,
+        });
+        fields.push(field("cycle", c::list(cycles)));
+        fields.push(field(
+            "origin",
+            c::list(axes.iter().map(|axis| axis.origin)),
         ));
     }
-    fields.push(format!(
-        ".span = {{{0}}}, .reach = {{{0}}}",
-        vec!["TW_NO_RANGE"; grid.axes].join(", ")
-    ));
-    fields.join(", ")
+    let empty_ranges = c::list(vec!["TW_NO_RANGE"; grid.axes]);
+    fields.push(field("span", &empty_ranges));
+    fields.push(field("reach", empty_ranges));
+    c::record(fields)
 }
 
 /// A superset of the cells along one axis that run an instance.
 fn busy_cells(distributed: &Distributed, template: TemplateId, axis: usize) -> Result<Set> {
-    let scop = distributed.plan().scop();
+    let mut locations = Vec::new();
+    if distributed.by_hand().is_some() {
+        let statements = distributed.plan().scop().statement_ids();
+        locations.extend(statements.map(|id| distributed.partition().placement(id).clone()));
+    }
+    for (phase, _) in distributed.phases() {
+        locations.extend(phase.cells.keys().map(|id| phase.executors(*id)));
+    }
     let mut cells = Space::anonymous(1)?.empty()?;
-    let placed = scop
-        .statement_ids()
-        .map(|id| distributed.partition().placement(id).clone())
-        .filter(|_| distributed.by_hand().is_some());
-    let phases = distributed
-        .phases()
+    for location in locations
         .iter()
-        .flat_map(|(phase, _)| phase.cells.keys().map(|id| phase.executors(*id)));
-    for executors in placed.chain(phases).filter(|it| it.template == template) {
-        let own = coordinate(&executors.cell, axis)?.range()?.remove_divs()?;
-        if !own.is_subset(&cells)? {
-            cells = cells.union(&own)?.coalesce()?;
+        .filter(|location| location.template == template)
+    {
+        let more = coordinate(&location.cell, axis)?.range()?.remove_divs()?;
+        if !more.is_subset(&cells)? {
+            cells = cells.union(&more)?.coalesce()?;
         }
     }
     Ok(cells)

@@ -1,12 +1,12 @@
 //! Functions over the elements of an array of which no rank holds all.
 
+use tilewright_c::{Expr, Function, FunctionKind, Stmt, call, name};
 use tilewright_comm::{Distributed, is_broadcast, when_name};
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{ArrayId, Range, Result};
 use tilewright_partition::{Location, TemplateId};
 
-use super::{WORK, block_constants, when_constants};
-use crate::code::Code;
+use super::{block_constants, context, when_constants, work_parameters};
 use crate::layout::{Layouts, slot};
 
 /// Which of an array's elements a rank visits.
@@ -15,60 +15,75 @@ pub enum Visit {
     /// Those that it starts with, copies included.
     Held,
     Owned,
-    /// On rank 0 all, in row-major order.
+    /// On rank 0 all, a few rows at a time.
     All,
 }
 
-/// Defines the function `name` around `each` of the visited elements, and returns the statement that runs it.
-pub fn visit(
-    (distributed, layouts): (&Distributed, &Layouts),
-    (array, elements, visit): (ArrayId, &Set, Visit),
-    name: &str,
-    each: &dyn Fn(&Set) -> Result<Code>,
-    code: &mut Code,
-) -> Result<String> {
-    let scop = distributed.plan().scop();
-    let partition = distributed.partition();
-    let owner = if visit == Visit::All {
-        Location::root(elements)?
-    } else {
-        partition.owner(scop, array)?
-    };
-    let template = partition.template(owner.template);
-    let mut own = elements.intersect(
-        &owner
-            .cell
-            .intersect_range(&template.block("my")?)?
-            .domain()?,
-    )?;
-    if visit == Visit::Held && (is_broadcast(scop, array) || partition.home(array).is_replicated) {
-        debug_assert_eq!(owner.template, TemplateId::ROOT);
-        own = elements.clone();
-    } else if visit == Visit::All && elements.rank()? > 0 {
-        let [first, last] =
-            [0, 1].map(|position| PwAff::parameter(&Space::unit()?, &when_name(position)));
-        own = own.intersect(
-            &Range {
-                first: first?,
-                last: last?,
-            }
-            .constrain(&own.space()?, 0)?,
-        )?;
+/// The part of an array that one call of a function visits.
+pub struct Part<'a> {
+    pub distributed: &'a Distributed,
+    pub array: ArrayId,
+    pub visit: Visit,
+}
+
+impl Part<'_> {
+    /// Those of `elements` that are visited, in terms of the function's constants.
+    pub fn of(&self, elements: &Set) -> Result<Set> {
+        let scop = self.distributed.plan().scop();
+        let partition = self.distributed.partition();
+        let is_on_every_rank =
+            is_broadcast(scop, self.array) || partition.home(self.array).is_replicated;
+        if self.visit == Visit::Held && is_on_every_rank {
+            return Ok(elements.clone());
+        }
+        let owner = match self.visit {
+            Visit::All => Location::root(elements)?,
+            Visit::Held | Visit::Owned => partition.owner(scop, self.array)?,
+        };
+        let block = partition.template(owner.template).block("my")?;
+        let owned = elements.intersect(&owner.cell.intersect_range(&block)?.domain()?)?;
+        if self.visit != Visit::All || elements.rank()? == 0 {
+            return Ok(owned);
+        }
+        let rows = Range {
+            first: PwAff::parameter(&Space::unit()?, &when_name(0))?,
+            last: PwAff::parameter(&Space::unit()?, &when_name(1))?,
+        };
+        Ok(owned.intersect(&rows.constrain(&owned.space()?, 0)?)?)
     }
-    let constants = [
-        when_constants(2),
-        block_constants(template, "my", "tw_mine"),
-    ]
-    .concat();
-    layouts.function(
-        &format!("TW_LOOPS void {name}({WORK})"),
-        &constants,
-        &each(&own)?,
-        code,
-    );
-    Ok(format!(
-        "tw_for_{}(&tw_all, {}, {name});",
-        if visit == Visit::All { "rows" } else { "own" },
-        slot(scop, array)
-    ))
+
+    /// The function around loops over [`Part::of`].
+    pub fn function(&self, layouts: &Layouts, function: &str, body: Vec<Stmt>) -> Result<Function> {
+        let partition = self.distributed.partition();
+        let template = match self.visit {
+            Visit::All => TemplateId::ROOT,
+            Visit::Held | Visit::Owned => {
+                let scop = self.distributed.plan().scop();
+                partition.owner(scop, self.array)?.template
+            }
+        };
+        let mut constants = when_constants(2);
+        constants.extend(block_constants(
+            partition.template(template),
+            "my",
+            name("tw_mine"),
+        ));
+        let body = layouts.around(&constants, body);
+        Ok(Function::new(
+            FunctionKind::Loops,
+            function,
+            work_parameters(),
+            body,
+        ))
+    }
+
+    /// The call that has the run-time run that function.
+    pub fn call(&self, function: &str) -> Expr {
+        let runner = match self.visit {
+            Visit::All => "tw_for_rows",
+            Visit::Held | Visit::Owned => "tw_for_own",
+        };
+        let slot = slot(self.distributed.plan().scop(), self.array);
+        call!(runner, context().address(), slot, function)
+    }
 }

@@ -1,0 +1,175 @@
+//! A plan on one processor: its statements in their loops, with each tile as a function.
+//!
+//! A tile is a function because C compilers trust `restrict` on parameters alone, and lose it
+//! inside an OpenMP region.
+//!
+//! ```c
+//! static void tw_tile0(long n, long i_tile, double *restrict x) { for (long i = ..) x[i] = 0; }
+//!
+//! static void tw_compute(const long *tw_size, const tw_array *tw_arrays)
+//! {
+//!   for (long i_tile = ..) tw_tile0(n, i_tile, x);
+//! }
+//! ```
+
+mod parallel;
+mod registers;
+
+use itertools::Itertools;
+use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, declare};
+use tilewright_isl::Set;
+use tilewright_isl::ast::Expr as Index;
+use tilewright_model::verify::Plan;
+use tilewright_model::{Leaf, Mark, Result, Scop, Storage, Tree};
+
+use crate::body;
+use crate::fold::Folded;
+use crate::layout::{Layouts, arrays_parameter, longs_parameter};
+use crate::loops::{Emitter, LoopSite, Scan, counter};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Threading {
+    None,
+    OpenMp,
+}
+
+/// What all code for one program on a processor goes by.
+pub struct Processor<'a> {
+    pub scop: &'a Scop,
+    pub layouts: Layouts<'a>,
+    pub threading: Threading,
+    /// The integers in scope that bound a rank's block. Empty on one process.
+    pub block_bounds: Vec<String>,
+    /// The end of each function's name.
+    pub tag: String,
+}
+
+/// Some loops, and the functions that they call.
+pub struct Loops {
+    pub helpers: Vec<Item>,
+    pub body: Vec<Stmt>,
+}
+
+/// The function `tw_compute<tag>(tw_size, tw_arrays)`, after those that it calls.
+pub fn items(plan: &Plan, threading: Threading, tag: &str) -> Result<Vec<Item>> {
+    let processor = Processor::new(plan.scop(), threading, tag);
+    let Loops { mut helpers, body } = processor.loops(plan.tree(), &Set::always()?)?;
+    let compute = Function::new(
+        FunctionKind::Loops,
+        format!("tw_compute{tag}"),
+        vec![longs_parameter("tw_size"), arrays_parameter()],
+        processor.layouts.around(&[], body),
+    );
+    helpers.push(compute.described("Computes the region."));
+    Ok(helpers)
+}
+
+impl<'a> Processor<'a> {
+    pub fn new(scop: &'a Scop, threading: Threading, tag: &str) -> Self {
+        Processor {
+            scop,
+            layouts: Layouts::new(scop),
+            threading,
+            block_bounds: Vec::new(),
+            tag: tag.to_owned(),
+        }
+    }
+
+    /// Loops that run the tree, at the parameter values in `context`.
+    pub fn loops(&self, tree: &Tree, context: &Set) -> Result<Loops> {
+        let mut emitter = TileEmitter {
+            processor: self,
+            helpers: Vec::new(),
+            tiles: 0,
+        };
+        let body = Scan::of(self.scop).tree(tree, context, &mut emitter)?;
+        Ok(Loops {
+            helpers: emitter.helpers,
+            body,
+        })
+    }
+
+    /// A function would get a copy of each scalar, so it cannot write one.
+    fn writes_scalar(&self, tree: &Tree) -> bool {
+        let statements = tree.statements().into_iter();
+        let accesses = statements.flat_map(|id| &self.scop[id].accesses);
+        let writes = accesses.filter(|access| access.writes());
+        writes
+            .map(|access| &self.scop[access.array])
+            .any(|array| array.rank() == 0 && array.storage != Storage::Private)
+    }
+
+    /// `body` as a function of all that it uses, with so many counters in scope.
+    fn outlined(&self, name: &str, counters: usize, body: Vec<Stmt>) -> Function {
+        let integers = self
+            .scop
+            .parameters
+            .iter()
+            .chain(&self.block_bounds)
+            .cloned();
+        let integers = integers.chain((0..counters).map(counter));
+        let mut parameters = integers
+            .map(|integer| declare(Type::LONG.constant(), integer))
+            .collect_vec();
+        parameters.extend(self.layouts.parameters());
+        let used = c::names_in(&body);
+        parameters.retain(|parameter| used.contains(parameter.name.as_str()));
+        Function::new(FunctionKind::Loops, name, parameters, body)
+    }
+}
+
+struct TileEmitter<'a> {
+    processor: &'a Processor<'a>,
+    helpers: Vec<Item>,
+    /// How many tiles have become functions so far.
+    tiles: usize,
+}
+
+impl Emitter for TileEmitter<'_> {
+    fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
+        let Processor { scop, layouts, .. } = self.processor;
+        body::instance(scop, layouts, leaf, &scop[leaf.statement].body, coordinates)
+    }
+
+    fn plan_loop(&mut self, site: &LoopSite, in_order: c::For) -> Result<Vec<Stmt>> {
+        parallel::as_planned(self.processor, site, in_order)
+    }
+
+    fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
+        let processor = self.processor;
+        let loops = scan.inside(folded, context, self)?;
+        if loops.is_empty() || processor.writes_scalar(&folded.body) {
+            return Ok(loops);
+        }
+        let number = format!("{}{}", self.tiles, processor.tag);
+        self.tiles += 1;
+        let statements = folded.body.statements().into_iter();
+        let statements = statements.map(|id| &processor.scop[id].name).join(", ");
+
+        let mut name = format!("tw_tile{number}");
+        let mut purpose = format!("Runs one tile of {statements}.");
+        let mut body = loops;
+        if let Some(Mark::Registers(block)) = &folded.mark
+            && let Some(kernel) =
+                registers::Kernel::find(processor, block, folded, scan, context, &number)?
+        {
+            name = format!("tw_block{number}");
+            purpose = format!("Runs {statements} as a matrix product, in register tiles.");
+            self.helpers.extend(kernel.register_tile()?);
+            body = kernel.body(body)?;
+        }
+        let function = processor.outlined(&name, scan.first_counter, body);
+        let arguments = function
+            .parameters
+            .iter()
+            .map(|passed| c::name(&passed.name));
+        let call = Expr::Call(name, arguments.collect());
+        self.helpers.push(function.described(purpose));
+        Ok(vec![call.into()])
+    }
+
+    /// isl would peel off a copy of a nest for each way that a block's faces cut the tile.
+    fn prefers_guards(&self) -> bool {
+        !self.processor.block_bounds.is_empty()
+    }
+}

@@ -1,0 +1,233 @@
+//! What makes a loop run on threads or in vector lanes.
+//!
+//! The plan says that a loop may. Whether threads pay depends on the sizes, so the code asks at
+//! run time, and an inner loop is there in both forms:
+//!
+//! ```c
+//! if (TW_WORTH_THREADS(1.0 * n * m)) {
+//!   #pragma omp parallel
+//!   { #pragma omp for .. for (long i = ..) .. }
+//! } else {
+//!   for (long i = ..) ..
+//! }
+//! ```
+
+use itertools::Itertools;
+use tilewright_c::lower::{Instance, Place, index};
+use tilewright_c::passes::keep_in_scalar;
+use tilewright_c::{self as c, Execution, Expr, ReductionClause, Sharing, Stmt, Type, call, name};
+use tilewright_isl::Set;
+use tilewright_isl::ast::{Expr as Index, Node};
+use tilewright_model::{self as model, ArrayId, Mode, Range, ReductionOp, Result, Role, Scop};
+
+use super::{Processor, Threading};
+use crate::loops::LoopSite;
+
+/// How much more work an instance is taken to be if its statement has a loop inside.
+const WEIGHT_OF_INNER_LOOP: &str = "16.0";
+
+/// The loop as its mode in the plan asks, as far as the target can do that.
+pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> Result<Vec<Stmt>> {
+    let scop = processor.scop;
+    let reduced = &site.around.reduced;
+    if reduced.iter().any(|array| scop[*array].rank() > 0) {
+        return in_lanes_through_scalar(processor, site, in_order);
+    }
+    let mut reductions = Vec::new();
+    for scalar in reduced {
+        let Some(operator) = only_operator(scop, site, *scalar) else {
+            return Ok(vec![in_order.into()]);
+        };
+        let variable = processor.layouts.variable(*scalar).to_owned();
+        reductions.push(ReductionClause { operator, variable });
+    }
+
+    let has_openmp = processor.threading == Threading::OpenMp;
+    let on_one_thread = if site.around.mode == Mode::Sequential || !is_innermost(site) {
+        Execution::InOrder
+    } else if reductions.is_empty() {
+        Execution::Independent
+    } else if has_openmp {
+        Execution::Lanes(reductions.clone())
+    } else {
+        Execution::InOrder
+    };
+    let serial = in_order.run(on_one_thread);
+    if !has_openmp {
+        return Ok(vec![serial.into()]);
+    }
+    let mut whole = if site.around.mode == Mode::Parallel {
+        threaded_if_large(scop, site, serial, reductions.clone())?
+    } else {
+        serial.into()
+    };
+    for (scalar, reduction) in reduced.iter().zip(&reductions) {
+        let element = scop[*scalar].element;
+        let partial = reduction.operator.partial_type(element);
+        if partial != element {
+            whole = with_unsigned_copy(&reduction.variable, partial, whole);
+        }
+    }
+    Ok(vec![whole])
+}
+
+fn is_innermost(site: &LoopSite) -> bool {
+    !site.node.children().into_iter().any(Node::has_loop)
+}
+
+/// The one operator with which the loop's statements reduce into the array, if they do nothing
+/// else with it. Statements that never run together have no dependence, yet share the clause.
+fn only_operator(scop: &Scop, site: &LoopSite, array: ArrayId) -> Option<ReductionOp> {
+    let mut operators = Vec::new();
+    for (id, _) in scop.accesses_to(array) {
+        if !site.around.iteration.contains_key(&id) {
+            continue;
+        }
+        let reduction = scop[id].reduction?;
+        if scop[id].accesses[reduction.accumulator].array != array {
+            return None;
+        }
+        operators.push(reduction.operator);
+    }
+    operators.into_iter().all_equal_value().ok()
+}
+
+/// The loop on threads where that pays, and otherwise `serial`.
+fn threaded_if_large(
+    scop: &Scop,
+    site: &LoopSite,
+    serial: c::For,
+    reductions: Vec<ReductionClause>,
+) -> Result<Stmt> {
+    let is_large = call!("TW_WORTH_THREADS", work(scop, site)?);
+    let sharing = match site.around.role {
+        Role::Points if is_innermost(site) => Sharing::StaticInLanes,
+        // A thread gets the same rows each time round the outer loop, and finds them in its cache.
+        Role::Points if site.point_loops > 0 => Sharing::Static,
+        Role::Points => Sharing::Guided,
+        _ => Sharing::Dynamic,
+    };
+    let execution = Execution::Threads {
+        sharing,
+        reductions,
+    };
+    // Even a parallel region of one thread costs too much to enter over and over.
+    if site.point_loops > 0 || is_innermost(site) {
+        let threaded = on_threads(serial.clone().run(execution), None);
+        return Ok(c::if_else(is_large, threaded, vec![serial.into()]));
+    }
+    let mut block = vec![c::variable(Type::INT.constant(), "tw_is_large", is_large)];
+    block.extend(on_threads(serial.run(execution), Some(name("tw_is_large"))));
+    Ok(Stmt::Block(block))
+}
+
+/// A parallel region around a loop that threads share. They round as their caller does.
+pub fn on_threads(shared_loop: c::For, condition: Option<Expr>) -> Vec<Stmt> {
+    let body = vec![
+        c::constant(
+            "tw_own_rounding",
+            call!("tw_round_as", "tw_callers_rounding"),
+        ),
+        shared_loop.into(),
+        call!("tw_round_as", "tw_own_rounding").into(),
+    ];
+    vec![
+        c::constant("tw_callers_rounding", call!("tw_rounding")),
+        Stmt::Parallel { condition, body },
+    ]
+}
+
+/// The loop with an unsigned variable of the scalar's name, in which OpenMP can join the partial
+/// results without overflow.
+fn with_unsigned_copy(scalar: &str, unsigned: model::Type, whole_loop: Stmt) -> Stmt {
+    let inner = vec![
+        c::variable(Type::Data(unsigned), scalar, "tw_total"),
+        whole_loop,
+        name("tw_total").assign(scalar).into(),
+    ];
+    Stmt::Block(vec![
+        c::comment("Partial results may overflow where the original's did not, so they wrap."),
+        c::variable(Type::Data(unsigned), "tw_total", name(scalar).memory()),
+        Stmt::Block(inner),
+        name(scalar).memory().assign("tw_total").into(),
+    ])
+}
+
+/// A reduction into one element of an array, which OpenMP can vectorise only as a scalar.
+/// Any other loop stays in order.
+fn in_lanes_through_scalar(
+    processor: &Processor,
+    site: &LoopSite,
+    in_order: c::For,
+) -> Result<Vec<Stmt>> {
+    const PARTIAL: &str = "tw_partial";
+    let Processor { scop, layouts, .. } = processor;
+    let statement = &scop[site.leaf.statement];
+    if processor.threading == Threading::OpenMp
+        && let Node::For {
+            iterator,
+            first,
+            condition,
+            body,
+            ..
+        } = site.node
+        && let Node::Instance { coordinates, .. } = &**body
+        && let Some(reduction) = statement.reduction
+    {
+        let array = statement.accesses[reduction.accumulator].array;
+        let instance = Instance {
+            domain: &site.leaf.instances,
+            accesses: &statement.accesses,
+            coordinates,
+            locate: &|place: &Place| layouts.element(place.array, &place.subscripts),
+        };
+        let cell = instance.element(reduction.accumulator)?;
+        if !cell.mentions(iterator)
+            && let Some(operator) = only_operator(scop, site, array)
+        {
+            let variable = PARTIAL.to_owned();
+            let in_lanes = Execution::Lanes(vec![ReductionClause { operator, variable }]);
+            let nest = vec![in_order.run(in_lanes).into()];
+            let ty = Type::Data(operator.partial_type(scop[array].element));
+            let body = keep_in_scalar(nest, reduction.accumulator, cell, ty, PARTIAL);
+            // The cell exists only if the loop has an iteration.
+            let names = std::slice::from_ref(iterator);
+            let runs = index::substitute(condition, names, std::slice::from_ref(first));
+            return Ok(vec![c::if_then(runs.into(), body)]);
+        }
+    }
+    Ok(vec![in_order.into()])
+}
+
+/// About how many instances one run of the loop has: the volume of the box around its deepest
+/// statement, less the loops that are around it.
+fn work(scop: &Scop, site: &LoopSite) -> Result<Expr> {
+    let inside = site.around.iteration.keys();
+    let statements = inside.filter_map(|id| scop.statements.get(id.0));
+    let Some(deepest) = statements.max_by_key(|statement| statement.iterators.len()) else {
+        return Ok(Expr::Real("1e9".to_owned()));
+    };
+    let has_loop = deepest.body.iter().any(model::Stmt::has_loop);
+    let weight = if has_loop {
+        WEIGHT_OF_INNER_LOOP
+    } else {
+        "1.0"
+    };
+    let mut volume = Expr::Real(weight.to_owned());
+
+    let hull = deepest.domain.remove_divs()?.hull()?;
+    let bounded = if hull.is_bounded()? {
+        &hull
+    } else {
+        &deepest.domain
+    };
+    let depth = deepest.iterators.len();
+    for position in site.point_loops.min(depth.saturating_sub(1))..depth {
+        let Range { first, last } = Range::of_coordinate(bounded, position)?;
+        let length = last.sub(&first)?.plus(1)?;
+        if let Some((_, formula)) = length.pieces()?.first() {
+            volume = volume * Index::of_function(formula, &Set::always()?)?;
+        }
+    }
+    Ok(volume)
+}
