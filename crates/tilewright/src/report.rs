@@ -81,12 +81,12 @@ fn write_report(
     } = reread(&explain::of_decisions(&input, &decisions, warnings)?)?;
     progress::stage("drawing");
     output::warn(&warnings);
-    let counted = ranks::with_sizes(Input::read(file, compilation)?, options);
+    let sized_input = ranks::with_sizes(Input::read(file, compilation)?, options);
     input.check_ranks(options.ranks)?;
-    let traffic = part("the messages", Traffic::new(&counted, options));
+    let traffic = part("the messages", Traffic::new(&sized_input, options));
     let reporter = Reporter {
         input: &input,
-        counted: &counted,
+        sized_input: &sized_input,
         options,
         view,
     };
@@ -99,26 +99,22 @@ fn write_report(
         source: String::from_utf8_lossy(&input.source.bytes).into_owned(),
         warnings,
         regions,
-        messages: traffic.map(|traffic| traffic.picture(&traffic.heading(&counted))),
+        messages: traffic.map(|traffic| traffic.picture(&traffic.heading(&sized_input))),
         code: part(
             "the code",
             compiled.map(|compiled| String::from_utf8_lossy(&compiled.code).into_owned()),
         ),
     };
-    output::replace(
-        output,
-        &input.files(options),
-        report
-            .html()
-            .map_err(|error| refusal(&input.source, error))?
-            .as_bytes(),
-    )
+    let html = report
+        .html()
+        .map_err(|error| refusal(&input.source, error))?;
+    output::replace(output, &input.files(options), html.as_bytes())
 }
 
 struct Reporter<'a> {
     input: &'a Input,
     /// The same file at the sizes for owners and messages.
-    counted: &'a Input,
+    sized_input: &'a Input,
     options: &'a Options,
     view: &'a View,
 }
@@ -137,11 +133,34 @@ impl Reporter<'_> {
         };
         let listing = Listing::new(self.input, &options, selection, style, &|_| {}).ok()?;
         let nest = listing.nest(Repair::None);
-        Some(
-            Scene::new(&nest, &listing.style)
-                .ok()?
-                .picture(&listing.heading("Tiles")),
-        )
+        let scene = Scene::new(&nest, &listing.style).ok()?;
+        Some(scene.picture(&listing.heading("Tiles")))
+    }
+
+    fn explorer(&self, listing: &Listing, spread: Option<&Spread>) -> Result<Explorer, Error> {
+        let mut nest = listing.nest(self.view.repair);
+        if let Some(spread) = spread {
+            nest.placement = Some(spread.placement(listing)?);
+        }
+        self.drawn(Explorer::new(
+            &nest,
+            &listing.style,
+            &listing.heading("Tiles"),
+        ))
+    }
+
+    fn graph(&self, listing: &Listing) -> Result<Picture, Error> {
+        let (graph, heading) = listing.graph(self.view.repair);
+        self.drawn(graph.picture(&heading))
+    }
+
+    fn owners(&self, spread: &Spread) -> Result<Picture, Error> {
+        let (arrays, heading) = spread.arrays(None)?;
+        self.drawn(viz::owners::picture(&heading, &arrays, spread.ranks, None))
+    }
+
+    fn drawn<T>(&self, result: viz::Result<T>) -> Result<T, Error> {
+        result.map_err(|error| refusal(&self.input.source, error))
     }
 
     fn region(
@@ -165,40 +184,27 @@ impl Reporter<'_> {
             region: std::num::NonZeroUsize::new(number + 1),
             ..Selection::default()
         };
-        let listing = match Listing::new(input, options, &selection, view.style(), &|_| {}) {
-            // An iterator that one region lacks may be another's.
-            Err(error) if error.kind() == ErrorKind::Invalid && input.scops().len() == 1 => {
-                return Err(error);
-            }
-            listing => listing,
+        let listing = Listing::new(input, options, &selection, view.style(), &|_| {});
+        // A wrong option stops the report, but an iterator that one region lacks may be another's.
+        if let Err(error) = &listing
+            && error.kind() == ErrorKind::Invalid
+            && input.scops().len() == 1
+        {
+            return Err(error.clone());
+        }
+        let spread = Spread::new(self.sized_input, options, number, &|_| {});
+        let (explorer, graph) = match &listing {
+            Ok(listing) => (
+                self.explorer(listing, spread.as_ref().ok()),
+                self.graph(listing),
+            ),
+            Err(error) => (Err(error.clone()), Err(error.clone())),
         };
-        let listing = listing.as_ref().map_err(Clone::clone);
-        let drawn = |error| refusal(&input.source, error);
-        let spread = Spread::new(self.counted, options, number, &|_| {});
-        let explorer = listing.clone().and_then(|listing| {
-            let mut nest = listing.nest(view.repair);
-            nest.placement = spread
-                .as_ref()
-                .ok()
-                .map(|spread| spread.placement(listing))
-                .transpose()?;
-            Explorer::new(&nest, &listing.style, &listing.heading("Tiles")).map_err(drawn)
-        });
-        let graph = listing.and_then(|listing| {
-            let (graph, heading) = listing.graph(view.repair);
-            graph.picture(&heading).map_err(drawn)
-        });
-        let owners = spread.and_then(|spread| -> Result<Picture, Error> {
-            let (arrays, heading) = spread.arrays(None)?;
-            viz::owners::picture(&heading, &arrays, spread.ranks, None).map_err(drawn)
-        });
-        let exchanges = traffic.as_ref().map_err(Clone::clone).map(|traffic| {
-            let own = traffic
-                .regions
-                .iter()
-                .filter(|region| region.line == explanation.line);
-            own.flat_map(|region| region.exchanges.clone()).collect()
-        });
+        let owners = spread.and_then(|spread| self.owners(&spread));
+        let exchanges = match traffic {
+            Ok(traffic) => Ok(traffic.exchanges_at(explanation.line)),
+            Err(reason) => Err(reason.clone()),
+        };
         Ok(RegionReport {
             lines: [explanation.line, line(scop.span.end.saturating_sub(1))],
             scheduled: self.scheduled(&explanation.method, &selection),

@@ -1,4 +1,12 @@
 //! Sizes and tile sizes at which a picture shows a few tiles along each axis.
+//!
+//! A program's sizes are often unknown, or far too large to draw. So each loop is given a wanted
+//! length, such as 12 iterations along each axis of a plane, and the parameters are searched for
+//! values that come close. Lengths are not simple in the parameters, since a loop may run to `n / 2`
+//! or `n - m`. The search is a coordinate descent: it moves one parameter at a time, in ever smaller
+//! steps, while that lowers the *misfit*.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_isl::Set;
@@ -8,27 +16,36 @@ use tilewright_viz::nest::Statement;
 pub type Sizes = Vec<(String, i64)>;
 
 /// The iterations along each axis of a picture of one, two and three axes.
-const LENGTHS: [i64; 3] = [24, 12, 6];
+const LINE_LENGTH: i64 = 24;
+const PLANE_LENGTH: i64 = 12;
+const SOLID_LENGTH: i64 = 6;
 /// The iterations of a loop that is no axis.
 const HIDDEN_LENGTH: i64 = 4;
 /// The most floors that the statements of a nest of three axes take together.
 const MOST_FLOORS: i64 = 8;
 /// Sizes without a value shrink while there are more instances than this.
 const MOST_INSTANCES: f64 = 50_000.0;
-const MOST_ROUNDS: usize = 200;
+/// The most moves of the descent.
+const MOST_MOVES: usize = 200;
 
 /// The number of values of a coordinate, counted from 0 if they start just beside it, as tiles do.
 fn length(set: &Set, position: usize) -> Result<i64> {
-    Ok(match set.least(position)?.zip(set.greatest(position)?) {
-        Some((0..=2, last)) => last.saturating_add(1),
-        Some((first, -2..=0)) => 1i64.saturating_sub(first),
-        Some((first, last)) => last.saturating_sub(first).saturating_add(1),
-        None => 0,
+    Ok(match (set.least(position)?, set.greatest(position)?) {
+        (Some(0..=2), Some(last)) => last.saturating_add(1),
+        (Some(first), Some(-2..=0)) => 1i64.saturating_sub(first),
+        (Some(first), Some(last)) => last.saturating_sub(first).saturating_add(1),
+        _ => 0,
     })
 }
 
-/// The statements of a picture, each with its instances.
+fn value_of(values: &[(String, i64)], name: &str) -> Option<i64> {
+    let (_, value) = values.iter().find(|(known, _)| known == name)?;
+    Some(*value)
+}
+
+/// What a picture is to show.
 pub struct Subject<'a> {
+    /// Each statement with its instances.
     pub statements: Vec<(&'a Statement, &'a Set)>,
     pub axes: &'a [String],
     /// The tile sizes that the user gave, outermost first.
@@ -37,175 +54,203 @@ pub struct Subject<'a> {
     pub slice: &'a [(String, i64)],
 }
 
+/// The iterations of a loop at some sizes.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Lengths {
+    actual: i64,
+    wanted: i64,
+}
+
 impl Subject<'_> {
-    /// The iterations that the loop at this depth should have.
-    fn wanted(&self, statement: &Statement, depth: usize) -> i64 {
-        let fixed = self
-            .slice
+    /// A value for each of `parameters`: the given one, or else one that makes a legible picture.
+    pub fn sizes(&self, parameters: &[String], given: &[(String, i64)]) -> Result<Sizes> {
+        let start = self.longest_wanted().unwrap_or(HIDDEN_LENGTH);
+        let mut sizes = Sizes::new();
+        for name in parameters {
+            sizes.push((name.clone(), value_of(given, name).unwrap_or(start)));
+        }
+        let filling = self.values_that_fill(&sizes, given)?;
+        for (name, size) in &mut sizes {
+            *size = value_of(&filling, name).unwrap_or(*size);
+        }
+        let open = parameters
             .iter()
-            .find(|(name, _)| *name == statement.iterators[depth]);
-        fixed
-            .map_or(0, |(_, value)| value.clamp(&0, &(1 << 24)) + 1)
-            .max(self.legible(statement, depth))
+            .positions(|name| value_of(given, name).is_none())
+            .collect_vec();
+        let steps = [4 * start, start, start / 4 + 1, 1].repeat(2);
+        self.descend(&mut sizes, &open, &steps)?;
+        if self.tile_sizes.is_empty() {
+            self.shrink(&mut sizes, &open)?;
+        }
+        Ok(sizes)
     }
 
-    fn legible(&self, statement: &Statement, depth: usize) -> i64 {
-        let axis = self
-            .axes
-            .iter()
-            .position(|axis| *axis == statement.iterators[depth]);
-        let is_deep = self.axes.len() == 3 || axis.is_none();
+    /// About how many instances there are.
+    pub fn count(&self, sizes: &Sizes) -> Result<f64> {
+        let mut count = 0.0;
+        for (_, instances) in &self.statements {
+            count += instances.at(sizes)?.estimate_count()?;
+        }
+        Ok(count)
+    }
+
+    fn axis_of(&self, iterator: &str) -> Option<usize> {
+        self.axes.iter().position(|axis| axis == iterator)
+    }
+
+    fn longest_wanted(&self) -> Option<i64> {
+        let mut longest = None;
+        for (statement, _) in &self.statements {
+            for depth in 0..statement.iterators.len() {
+                longest = longest.max(Some(self.wanted_length(statement, depth)));
+            }
+        }
+        longest
+    }
+
+    /// The iterations that the loop at this depth should have. It must reach the user's slice.
+    fn wanted_length(&self, statement: &Statement, depth: usize) -> i64 {
+        let legible = self.legible_length(statement, depth);
+        match value_of(self.slice, &statement.iterators[depth]) {
+            Some(sliced_at) => legible.max(sliced_at.clamp(0, 1 << 24) + 1),
+            None => legible,
+        }
+    }
+
+    fn legible_length(&self, statement: &Statement, depth: usize) -> i64 {
+        let axis = self.axis_of(&statement.iterators[depth]);
         if let Some(side) = self.tile_sizes.get(depth).or(self.tile_sizes.last()) {
-            return (side * if is_deep { 2 } else { 3 }).max(if is_deep { 4 } else { 8 });
+            let is_cramped = self.axes.len() == 3 || axis.is_none();
+            return if is_cramped {
+                (2 * side).max(4)
+            } else {
+                (3 * side).max(8)
+            };
         }
-        let deepest = self
-            .statements
+        // The statements that fill all axes, and so need lanes of their own.
+        let statements = self.statements.iter().map(|(statement, _)| statement);
+        let deep = statements
+            .filter(|other| other.iterators.len() >= self.axes.len())
+            .collect_vec();
+        let has_lanes = deep
             .iter()
-            .filter(|(it, _)| it.iterators.len() >= self.axes.len());
-        match axis {
-            None if statement.iterators.len() > self.axes.len() => HIDDEN_LENGTH,
-            Some(0) if is_deep => {
-                (MOST_FLOORS / deepest.count().max(1) as i64).clamp(2, LENGTHS[2])
-            }
+            .filter(|other| other.group == statement.group)
+            .count()
+            > 1;
+        match (self.axes.len(), axis) {
+            (axes, None) if statement.iterators.len() > axes => HIDDEN_LENGTH,
+            (0 | 1, _) => LINE_LENGTH,
             // Statements of one loop take a row each, so a stencil's slope needs a wide, short space.
-            Some(axis)
-                if self.axes.len() == 2
-                    && deepest
-                        .filter(|(it, _)| it.group == statement.group)
-                        .count()
-                        > 1 =>
-            {
-                [6, 20][axis]
-            }
-            _ => LENGTHS[self.axes.len().clamp(1, 3) - 1],
+            (2, Some(0)) if has_lanes => 6,
+            (2, Some(_)) if has_lanes => 20,
+            (2, _) => PLANE_LENGTH,
+            (_, Some(0)) => (MOST_FLOORS / deep.len().max(1) as i64).clamp(2, SOLID_LENGTH),
+            _ => SOLID_LENGTH,
         }
     }
 
-    /// How far the loops are from their wanted lengths. An axis matters more than a hidden loop, too
-    /// long is worse than too short, above all upwards, and a statement without instances is worst.
+    /// How far the loops are from their wanted lengths, as a weighted sum of `|ln(actual / wanted)|`.
+    /// A statement without instances costs more than any usual loop.
     fn misfit(&self, sizes: &Sizes) -> Result<f64> {
-        let mut empty = 0.0;
-        let mut loops = Vec::new();
+        let mut for_empty_statements = 0.0;
+        // The loops of one nest that have the same name count once, by the longest.
+        let mut loops = BTreeMap::<(usize, &str), Lengths>::new();
         for (statement, instances) in &self.statements {
             let instances = instances.at(sizes)?;
             if instances.is_empty()? {
-                empty += 10.0;
+                for_empty_statements += 10.0;
                 continue;
             }
             for (depth, name) in statement.iterators.iter().enumerate() {
-                loops.push((
-                    (statement.group, name),
-                    (length(&instances, depth)?, self.wanted(statement, depth)),
-                ));
+                let lengths = Lengths {
+                    actual: length(&instances, depth)?,
+                    wanted: self.wanted_length(statement, depth),
+                };
+                let longest = loops.entry((statement.group, name)).or_default();
+                *longest = lengths.max(*longest);
             }
         }
-        let longest = loops
-            .into_iter()
-            .into_grouping_map()
-            .max()
-            .into_iter()
-            .sorted();
-        let miss = |((_, name), (length, wanted)): ((usize, &String), (i64, i64))| {
-            let weight = match self.axes.iter().position(|axis| axis == name) {
-                None if length < wanted
-                    && self
-                        .slice
-                        .iter()
-                        .any(|(fixed, value)| fixed == name && *value >= length) =>
-                {
-                    100.0
-                }
-                None => 0.2,
-                _ if length <= wanted => 1.0,
-                Some(0) => 2.5,
-                Some(_) => 1.5,
-            };
-            weight * (length.max(1) as f64 / wanted as f64).ln().abs()
-        };
-        Ok(empty + longest.map(miss).sum::<f64>())
+        let mut for_loops = 0.0;
+        for ((_, name), lengths) in loops {
+            let ratio = lengths.actual.max(1) as f64 / lengths.wanted as f64;
+            for_loops += self.weight(name, lengths) * ratio.ln().abs();
+        }
+        Ok(for_empty_statements + for_loops)
     }
 
-    pub fn count(&self, sizes: &Sizes) -> Result<f64> {
-        self.statements
-            .iter()
-            .map(|(_, instances)| Ok(instances.at(sizes)?.estimate_count()?))
-            .sum()
+    /// An axis matters more than a hidden loop, and too long is worse than too short, above all
+    /// upwards. Worst is a loop that does not reach the user's slice.
+    fn weight(&self, iterator: &str, Lengths { actual, wanted }: Lengths) -> f64 {
+        let misses_slice = value_of(self.slice, iterator).is_some_and(|value| value >= actual);
+        match self.axis_of(iterator) {
+            None if misses_slice && actual < wanted => 100.0,
+            None => 0.2,
+            Some(_) if actual <= wanted => 1.0,
+            Some(0) => 2.5,
+            Some(_) => 1.5,
+        }
     }
 
-    /// If a statement has no instance at `sizes`, values for the open ones at which as many as can have some.
-    fn to_fill(&self, sizes: &Sizes, given: &[(String, i64)]) -> Result<Sizes> {
+    /// If a statement has no instance at `sizes`, values for the parameters that are not `given` at
+    /// which as many statements as possible have some. The descent would not find those by itself.
+    fn values_that_fill(&self, sizes: &Sizes, given: &[(String, i64)]) -> Result<Sizes> {
         let mut possible = Set::always()?;
-        let mut is_needed = false;
+        let mut has_empty_statement = false;
         for (_, instances) in &self.statements {
-            is_needed |= instances.at(sizes)?.is_empty()?;
-            let both = possible
+            has_empty_statement |= instances.at(sizes)?.is_empty()?;
+            let narrowed = possible
                 .intersect(&instances.at(given)?.params()?)?
                 .coalesce()?;
-            if !both.is_empty()? {
-                possible = both;
+            if !narrowed.is_empty()? {
+                possible = narrowed;
             }
         }
-        let witness = if is_needed {
-            Witness::of(&possible.with_empty_tuple()?)?
-        } else {
-            None
-        };
-        Ok(witness
-            .map(|witness| witness.parameters)
-            .unwrap_or_default())
+        if has_empty_statement && let Some(witness) = Witness::of(&possible.with_empty_tuple()?)? {
+            return Ok(witness.parameters);
+        }
+        Ok(Sizes::new())
     }
 
-    /// A value for each of `parameters`: the given one, or else one that a descent on the misfit finds.
-    pub fn sizes(&self, parameters: &[String], given: &[(String, i64)]) -> Result<Sizes> {
-        let start = self
-            .statements
-            .iter()
-            .flat_map(|(it, _)| (0..it.iterators.len()).map(|depth| self.wanted(it, depth)));
-        let start = start.max().unwrap_or(HIDDEN_LENGTH);
-        let value = |name| given.iter().find(|(it, _)| it == name);
-        let mut sizes = parameters
-            .iter()
-            .map(|name| (name.clone(), value(name).map_or(start, |it| it.1)))
-            .collect_vec();
-        let open = parameters
-            .iter()
-            .positions(|name| value(name).is_none())
-            .collect_vec();
-        for (name, value) in self.to_fill(&sizes, given)? {
-            sizes
-                .iter_mut()
-                .filter(|size| size.0 == name)
-                .for_each(|size| size.1 = value);
-        }
-        let mut least = self.misfit(&sizes)?;
-        let mut rounds = 0..MOST_ROUNDS;
-        for step in [4 * start, start, start / 4 + 1, 1].repeat(2) {
-            for (position, step) in open.iter().cartesian_product([-step, step]) {
-                loop {
-                    let mut trial = sizes.clone();
-                    trial[*position].1 += step;
-                    let is_allowed = trial[*position].1 > 0 || sizes[*position].1 <= 0;
-                    let misfit = if is_allowed {
-                        self.misfit(&trial)?
-                    } else {
-                        f64::INFINITY
-                    };
-                    if misfit >= least - 1e-9 || rounds.next().is_none() {
+    /// For each of `steps`, moves each `open` size down and then up while that lowers the misfit.
+    fn descend(&self, sizes: &mut Sizes, open: &[usize], steps: &[i64]) -> Result<()> {
+        let mut least_misfit = self.misfit(sizes)?;
+        let mut moves_left = MOST_MOVES;
+        for &step in steps {
+            for (&position, step) in open.iter().cartesian_product([-step, step]) {
+                while moves_left > 0 {
+                    let (_, size) = sizes[position];
+                    // A positive size stays positive.
+                    if size > 0 && size + step <= 0 {
                         break;
                     }
-                    (sizes, least) = (trial, misfit);
+                    let mut trial = sizes.clone();
+                    trial[position].1 = size + step;
+                    let misfit = self.misfit(&trial)?;
+                    if misfit >= least_misfit - 1e-9 {
+                        break;
+                    }
+                    *sizes = trial;
+                    least_misfit = misfit;
+                    moves_left -= 1;
                 }
             }
         }
-        while self.tile_sizes.is_empty() && self.count(&sizes)? > MOST_INSTANCES {
-            let largest = open
-                .iter()
-                .filter(|it| sizes[**it].1 > 2)
-                .max_by_key(|it| sizes[**it].1);
-            let Some(largest) = largest else { break };
-            sizes[*largest].1 = sizes[*largest].1 * 4 / 5;
+        Ok(())
+    }
+
+    /// Takes a fifth off the largest `open` size while there are too many instances.
+    fn shrink(&self, sizes: &mut Sizes, open: &[usize]) -> Result<()> {
+        while self.count(sizes)? > MOST_INSTANCES {
+            let Some(&largest) = open.iter().max_by_key(|&&position| sizes[position].1) else {
+                break;
+            };
+            let (_, size) = &mut sizes[largest];
+            if *size <= 2 {
+                break;
+            }
+            *size = *size * 4 / 5;
         }
-        Ok(sizes)
+        Ok(())
     }
 }
 
@@ -219,7 +264,11 @@ pub fn tile_sizes(order: &Tree, sizes: &Sizes) -> Result<Vec<i64>> {
         }
     }
     let side = |length: i64| {
-        let tiles = 2 + i64::from(length > 8) + i64::from(length > 15);
+        let tiles = match length {
+            ..=8 => 2,
+            9..=15 => 3,
+            _ => 4,
+        };
         ((length - 1) / tiles + 1).max(2)
     };
     Ok(lengths.into_iter().map(side).collect())

@@ -55,43 +55,29 @@ impl<'a> Listing<'a> {
             .axes_of(&plain)
             .map_err(|error| refusal(&input.source, error))?;
         let tiler = settings::for_tiler(options, &input.sizes);
+        let domains = statements
+            .iter()
+            .map(|(id, statement)| (statement, &nest.scop[*id].domain));
         let subject = Subject {
-            statements: statements
-                .iter()
-                .map(|(id, statement)| (statement, &nest.scop[*id].domain))
-                .collect(),
+            statements: domains.collect(),
             axes: &axes,
             tile_sizes: &tiler.tile_sizes,
             slice: &style.selection.slice,
         };
-        let choose = || -> model::Result<(Sizes, Vec<i64>)> {
-            let sizes = subject.sizes(&nest.scop.parameters, &nest.sizes)?;
-            within(subject.count(&sizes)?, MOST_INSTANCES, "instances")?;
-            let given = Some(tiler.tile_sizes.clone()).filter(|given| !given.is_empty());
-            let sides = given.map_or_else(|| defaults::tile_sizes(&nest.order, &sizes), Ok)?;
-            Ok((sizes, sides))
-        };
-        let (sizes, sides) = choose().map_err(located)?;
-        let method = match planned::is_wanted(options) {
-            true => Some(planned::adopt(&mut nest, input, options, &sides, warn).map_err(located)?),
-            false => None,
-        };
-        let mut list = || -> model::Result<(Instances, Assignment)> {
-            if method.is_none() {
-                nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides)?;
-            }
-            let pairs = nest
-                .dependences
-                .iter()
-                .map(|it| it.relation.at(&sizes)?.wrap()?.estimate_count());
-            within(
-                pairs.sum::<Result<f64, _>>()?,
-                MOST_DEPENDENCES,
-                "dependences",
-            )?;
-            Instances::list(&nest.tiles, &nest.dependences, &sizes)
-        };
-        let (instances, tiles) = list().map_err(located)?;
+        let sizes = choose_sizes(&subject, &nest).map_err(located)?;
+        let mut sides = tiler.tile_sizes.clone();
+        if sides.is_empty() {
+            sides = defaults::tile_sizes(&nest.order, &sizes).map_err(located)?;
+        }
+        let mut method = None;
+        if planned::is_wanted(options) {
+            method =
+                Some(planned::adopt(&mut nest, input, options, &sides, warn).map_err(located)?);
+        } else {
+            nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides).map_err(located)?;
+        }
+        let (instances, tiles) = list(&nest, &sizes).map_err(located)?;
+
         let lengths = nest.tiles.sides.iter().flatten().join(" × ");
         let shape = match (&tiler.closure.shape, method) {
             _ if lengths.is_empty() => "no loop is tiled".to_owned(),
@@ -116,9 +102,9 @@ impl<'a> Listing<'a> {
     pub fn heading(&self, what: &str) -> Heading {
         let mut heading = heading(what, &self.input.source, &self.sizes);
         let line = self.input.source.position(self.start).0;
-        heading
-            .notes
-            .extend((self.input.scops().len() > 1).then(|| format!("region at line {line}")));
+        if self.input.scops().len() > 1 {
+            heading.notes.push(format!("region at line {line}"));
+        }
         heading.notes.extend([
             counted(self.instances.all.len(), "instance"),
             self.shape.clone(),
@@ -150,23 +136,22 @@ impl<'a> Listing<'a> {
             format!("Scheduled: {method}")
         });
         let mut tilings = vec![tiling(original, name, false)];
-        let is_merged = repair == Repair::Merge;
-        tilings.extend(repaired.map(|it| {
-            tiling(
-                it,
-                if is_merged { "Merged" } else { "Repaired" }.to_owned(),
-                is_merged,
-            )
-        }));
+        match repaired {
+            Some(graph) if repair == Repair::Merge => {
+                tilings.push(tiling(graph, "Merged".to_owned(), true))
+            }
+            Some(graph) => tilings.push(tiling(graph, "Repaired".to_owned(), false)),
+            None => {}
+        }
         let position = |id| {
             self.statements
                 .iter()
                 .position(|(known, _)| *known == id)
                 .unwrap_or_default()
         };
-        let instance = |it: &closure::Instance| viz::nest::Instance {
-            statement: position(it.statement),
-            coordinates: it.coordinates.clone(),
+        let instance = |listed: &closure::Instance| viz::nest::Instance {
+            statement: position(listed.statement),
+            coordinates: listed.coordinates.clone(),
         };
         viz::nest::Nest {
             statements: self
@@ -191,14 +176,13 @@ impl<'a> Listing<'a> {
         let repaired = self.repaired(&original, repair);
         let mut heading = self.heading("Tile graph");
         let runs_by_level = repair == Repair::Merge;
-        heading.notes.extend(
-            repaired
-                .as_ref()
-                .map(|_| if runs_by_level { "merged" } else { "repaired" }.to_owned()),
-        );
-        heading
-            .notes
-            .extend(self.method.map(|method| format!("scheduled: {method}")));
+        if repaired.is_some() {
+            let note = if runs_by_level { "merged" } else { "repaired" };
+            heading.notes.push(note.to_owned());
+        }
+        if let Some(method) = self.method {
+            heading.notes.push(format!("scheduled: {method}"));
+        }
         let graph = repaired.unwrap_or(original);
         let graph = viz::graph::Graph {
             tiles: tiles_of(&graph),
@@ -209,6 +193,23 @@ impl<'a> Listing<'a> {
         };
         (graph, heading)
     }
+}
+
+/// The sizes of the picture, unless they give too many instances.
+fn choose_sizes(subject: &Subject, nest: &Nest) -> model::Result<Sizes> {
+    let sizes = subject.sizes(&nest.scop.parameters, &nest.sizes)?;
+    within(subject.count(&sizes)?, MOST_INSTANCES, "instances")?;
+    Ok(sizes)
+}
+
+/// The instances with their dependences and their tiles, unless the dependences are too many.
+fn list(nest: &Nest, sizes: &Sizes) -> model::Result<(Instances, Assignment)> {
+    let mut pairs = 0.0;
+    for dependence in &nest.dependences {
+        pairs += dependence.relation.at(sizes)?.wrap()?.estimate_count()?;
+    }
+    within(pairs, MOST_DEPENDENCES, "dependences")?;
+    Instances::list(&nest.tiles, &nest.dependences, sizes)
 }
 
 fn tiles_of(graph: &TileGraph) -> Vec<viz::nest::Tile> {
@@ -225,7 +226,11 @@ fn tiles_of(graph: &TileGraph) -> Vec<viz::nest::Tile> {
 /// The iterators along which an instance depends on another of its statement.
 fn carriers(nest: &Nest) -> model::Result<Vec<String>> {
     let mut found = Vec::new();
-    for dependence in nest.dependences.iter().filter(|it| it.source == it.sink) {
+    for dependence in nest
+        .dependences
+        .iter()
+        .filter(|dependence| dependence.source == dependence.sink)
+    {
         let distances = dependence.relation.deltas()?;
         for (position, name) in nest.scop[dependence.source].iterators.iter().enumerate() {
             if !distances.is_subset(&distances.fix(Dim::Set, position, 0)?)? {
@@ -236,24 +241,20 @@ fn carriers(nest: &Nest) -> model::Result<Vec<String>> {
     Ok(found)
 }
 
+/// The statements in the order of the text. Each outermost loop nest is a group.
 fn statements(nest: &Nest) -> Vec<(StatementId, viz::nest::Statement)> {
-    let describe = |path: &model::Path| {
-        let statement = &nest.scop[path.leaf.statement];
-        let group = if let Some(Step::Child(position)) = path.steps.first() {
-            *position
-        } else {
-            0
-        };
-        let name = statement.name.clone();
-        let iterators = statement.iterators.clone();
-        (
-            path.leaf.statement,
-            viz::nest::Statement {
-                name,
-                iterators,
-                group,
+    let mut statements = Vec::new();
+    for path in nest.order.paths() {
+        let id = path.leaf.statement;
+        let statement = viz::nest::Statement {
+            name: nest.scop[id].name.clone(),
+            iterators: nest.scop[id].iterators.clone(),
+            group: match path.steps.first() {
+                Some(Step::Child(position)) => *position,
+                _ => 0,
             },
-        )
-    };
-    nest.order.paths().iter().map(describe).collect()
+        };
+        statements.push((id, statement));
+    }
+    statements
 }

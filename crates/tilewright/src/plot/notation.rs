@@ -1,4 +1,7 @@
 //! A bare set or map in isl notation, as points and arrows.
+//!
+//! It is drawn as a nest without tiles. Each space of the set counts as a statement, and each pair of
+//! a map as a dependence.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -111,30 +114,38 @@ fn window(set: &Set) -> model::Result<Set> {
 
 /// The set's name and its coordinates', which isl keeps only in some of the sets of a map.
 fn describe(set: &Set, maps: &[Map], group: usize) -> model::Result<Statement> {
-    let mut named = vec![set.flatten()?];
-    for map in maps.iter().filter(|map| map.name(Dim::In) == set.name()) {
-        named.insert(0, map.domain()?.flatten()?);
+    let flat = set.flatten()?;
+    let rank = flat.rank()?;
+    let mut spellings = Vec::new();
+    for map in maps
+        .iter()
+        .rev()
+        .filter(|map| map.name(Dim::In) == set.name())
+    {
+        let domain = map.domain()?.flatten()?;
+        if domain.rank()? == rank {
+            spellings.push(domain);
+        }
     }
-    let rank = set.flatten()?.rank()?;
+    spellings.push(flat);
     let mut iterators = Vec::new();
     for position in 0..rank {
-        let like = named.iter().filter(|it| it.rank() == Ok(rank));
-        let name = like
-            .filter_map(|it| it.dim_name(Dim::Set, position).ok().flatten())
-            .find(|it| !iterators.contains(it));
-        iterators.push(name.unwrap_or_else(|| format!("x{position}")));
+        let mut names = spellings
+            .iter()
+            .filter_map(|spelling| spelling.dim_name(Dim::Set, position).ok().flatten());
+        let unused = names.find(|name| !iterators.contains(name));
+        iterators.push(unused.unwrap_or_else(|| format!("x{position}")));
     }
     // A condition on the parameters alone has no tuple, which isl calls `#none`.
+    let name = set.name()?.filter(|name| !name.starts_with('#'));
     Ok(Statement {
-        name: set
-            .name()?
-            .filter(|name| !name.starts_with('#'))
-            .unwrap_or_default(),
+        name: name.unwrap_or_default(),
         iterators,
         group,
     })
 }
 
+/// A value for each parameter of the sets.
 fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> model::Result<Sizes> {
     let parameters: Vec<_> = sets
         .iter()
@@ -149,23 +160,24 @@ fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> mod
             "declare it, as in `[n] -> { .. }`",
         ));
     }
-    let bounded: Vec<_> = sets.iter().map(Set::is_bounded).try_collect()?;
-    let members = statements
-        .iter()
-        .zip(sets)
-        .zip(bounded)
-        .filter_map(|(member, is_bounded)| is_bounded.then_some(member));
+    let mut bounded = Vec::new();
+    for (statement, set) in statements.iter().zip(sets) {
+        if set.is_bounded()? {
+            bounded.push((statement, set));
+        }
+    }
     let axes = tilewright_viz::tiles::Selection::default()
         .axes_of(statements)
         .unwrap_or_default();
-    let given = given.iter().rev().cloned().collect_vec();
-    Subject {
-        statements: members.collect(),
+    let subject = Subject {
+        statements: bounded,
         axes: &axes,
         tile_sizes: &[],
         slice: &[],
-    }
-    .sizes(&parameters, &given)
+    };
+    // Of two values for one name, the later counts.
+    let given = given.iter().rev().cloned().collect_vec();
+    subject.sizes(&parameters, &given)
 }
 
 fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Heading)> {
@@ -191,66 +203,62 @@ fn points(source: &Source, given: &[(String, i64)]) -> model::Result<(Nest, Head
         .intersect_domain(&shown_union)?
         .intersect_range(&shown_union)?
         .maps()?;
-    within(
-        shown
-            .iter()
-            .map(Set::estimate_count)
-            .sum::<isl::Result<f64>>()?,
-        MOST_POINTS,
-        "points",
-    )?;
-    within(
-        maps.iter()
-            .map(|map| map.wrap()?.estimate_count())
-            .sum::<isl::Result<f64>>()?,
-        MOST_POINTS,
-        "pairs",
-    )?;
+    let nest = enumerate(statements, &shown, &maps)?;
+
+    let mut heading = heading("", source, &sizes);
+    let notation = text.split_whitespace().join(" ");
+    heading.title = match source.name.as_str() {
+        ARGUMENT if notation.len() <= LONGEST_TITLE => notation,
+        ARGUMENT if maps.is_empty() => "A set".to_owned(),
+        ARGUMENT => "A map".to_owned(),
+        _ => file_name(source),
+    };
+    heading.notes.push(counted(nest.instances.len(), "point"));
+    if !maps.is_empty() {
+        heading.notes.push(counted(nest.dependences.len(), "pair"));
+    }
+    if is_clipped {
+        heading.notes.push("a window on infinitely many".to_owned());
+    }
+    Ok((nest, heading))
+}
+
+/// Lists the points of `sets`, one for each statement, and the pairs of `maps` between them.
+fn enumerate(statements: Vec<Statement>, sets: &[Set], maps: &[Map]) -> model::Result<Nest> {
+    let points: isl::Result<f64> = sets.iter().map(Set::estimate_count).sum();
+    within(points?, MOST_POINTS, "points")?;
+    let pairs: isl::Result<f64> = maps.iter().map(|map| map.wrap()?.estimate_count()).sum();
+    within(pairs?, MOST_POINTS, "pairs")?;
+
     let mut nest = Nest {
         statements,
         ..Nest::default()
     };
-    let mut numbers = HashMap::new();
-    for (statement, set) in shown.iter().enumerate() {
+    let mut instance_at = HashMap::new();
+    for (statement, set) in sets.iter().enumerate() {
         for point in set.points()? {
-            numbers.insert((statement, point.clone()), nest.instances.len());
+            instance_at.insert((statement, point.clone()), nest.instances.len());
             nest.instances.push(Instance {
                 statement,
                 coordinates: point.into(),
             });
         }
     }
-    let home = |set: Set| {
-        shown
-            .iter()
-            .position(|known| set.is_subset(known) == Ok(true))
-            .unwrap_or_default()
+    let statement_of = |part: Set| {
+        let position = sets.iter().position(|set| part.is_subset(set) == Ok(true));
+        position.unwrap_or_default()
     };
-    for map in &maps {
-        let from = home(map.domain()?);
-        let to = home(map.range()?);
+    for map in maps {
+        let from = statement_of(map.domain()?);
+        let to = statement_of(map.range()?);
         for pair in map.wrap()?.points()? {
             let (source, sink) = pair.split_at(nest.statements[from].iterators.len());
-            let ends = numbers
-                .get(&(from, source.to_vec()))
-                .zip(numbers.get(&(to, sink.to_vec())));
-            nest.dependences
-                .extend(ends.map(|(source, sink)| [*source, *sink]));
+            let source = instance_at.get(&(from, source.to_vec()));
+            let sink = instance_at.get(&(to, sink.to_vec()));
+            if let (Some(&source), Some(&sink)) = (source, sink) {
+                nest.dependences.push([source, sink]);
+            }
         }
     }
-    let mut heading = heading("", source, &sizes);
-    let notation = text.split_whitespace().join(" ");
-    heading.title = match source.name.as_str() {
-        ARGUMENT if notation.len() <= LONGEST_TITLE => notation,
-        ARGUMENT => if maps.is_empty() { "A set" } else { "A map" }.to_owned(),
-        _ => file_name(source),
-    };
-    heading.notes.push(counted(nest.instances.len(), "point"));
-    heading
-        .notes
-        .extend((!maps.is_empty()).then(|| counted(nest.dependences.len(), "pair")));
-    heading
-        .notes
-        .extend(is_clipped.then(|| "a window on infinitely many".to_owned()));
-    Ok((nest, heading))
+    Ok(nest)
 }

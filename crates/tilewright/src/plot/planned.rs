@@ -56,22 +56,16 @@ pub fn adopt(
 
 /// The steps down to the end of the first band of tile loops. Without one, those above the first loop.
 fn above_points<'a>(path: &'a Path<'a>) -> &'a [Step<'a>] {
-    let is_tile = |step: &Step| matches!(step, Step::Loop(it) if matches!(it.role, Role::Tiles(_) | Role::Wavefronts));
-    let end = match path.steps.iter().position(is_tile) {
-        Some(first) => {
-            first
-                + path.steps[first..]
-                    .iter()
-                    .take_while(|step| is_tile(step))
-                    .count()
-        }
-        None => path
-            .steps
-            .iter()
-            .take_while(|step| matches!(step, Step::Child(_)))
-            .count(),
+    let is_tile_loop = |step: &Step| match step {
+        Step::Loop(around) => matches!(around.role, Role::Tiles(_) | Role::Wavefronts),
+        Step::Child(_) => false,
     };
-    &path.steps[..end]
+    let steps = &path.steps;
+    let end = match steps.iter().position(is_tile_loop) {
+        Some(first) => (first..steps.len()).find(|&later| !is_tile_loop(&steps[later])),
+        None => steps.iter().position(|step| matches!(step, Step::Loop(_))),
+    };
+    &steps[..end.unwrap_or(steps.len())]
 }
 
 /// `{ instance -> those steps' positions and iterations }`, padded with 0.
@@ -82,7 +76,8 @@ fn outer_tiles(tree: &Tree) -> Result<Tiles> {
         .map(|path| above_points(path).len())
         .max()
         .unwrap_or(0);
-    let (mut of, mut sides) = (BTreeMap::<_, Map>::new(), vec![None; length]);
+    let mut tile_of = BTreeMap::<_, Map>::new();
+    let mut sides = vec![None; length];
     for path in &paths {
         let statement = path.leaf.statement;
         let space = path.leaf.instances.space()?;
@@ -98,11 +93,12 @@ fn outer_tiles(tree: &Tree) -> Result<Tiles> {
                 sides[position] = Some(side);
             }
         }
-        let own = Map::from_functions(&path.leaf.instances, &id)?;
-        let all = of
-            .remove(&statement)
-            .map_or(Ok(own.clone()), |known| known.union(&own))?;
-        of.insert(statement, all);
+        // A statement may stand at several leaves, each with some of its instances.
+        let mut tiles = Map::from_functions(&path.leaf.instances, &id)?;
+        if let Some(earlier) = tile_of.get(&statement) {
+            tiles = earlier.union(&tiles)?;
+        }
+        tile_of.insert(statement, tiles);
     }
-    Ok(Tiles { of, sides })
+    Ok(Tiles { of: tile_of, sides })
 }

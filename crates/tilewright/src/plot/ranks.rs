@@ -8,7 +8,7 @@ use tilewright_codegen::Work;
 use tilewright_comm::Distributed;
 use tilewright_driver::{Compilation, Input, pipeline};
 use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::{self as model, ArrayId, Scop};
+use tilewright_model::{self as model, ArrayId, Scop, StatementId};
 use tilewright_partition::{Cut, Grid, Location};
 use tilewright_viz::messages::Matrix;
 use tilewright_viz::nest::Placement;
@@ -25,20 +25,20 @@ use crate::{Error, Options, Target, Tiling};
 const MOST_ELEMENTS: u64 = 1_000_000;
 
 /// A default size grows to give each rank two blocks of a cyclic layout, if that takes no more than this.
-const LONGEST_FOR_TWO_TURNS: i64 = 768;
+const LONGEST_FOR_TWO_ROUNDS: i64 = 768;
 
 /// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every rank.
 pub fn with_sizes(mut input: Input, options: &Options) -> Input {
-    let spreads = (0..input.region_count())
-        .filter_map(|region| Spread::new(&input, options, region, &|_| {}).ok());
-    let turn = spreads
-        .map(|spread| spread.longest_turn())
-        .max()
-        .unwrap_or(0);
-    let size = if 2 * turn <= LONGEST_FOR_TWO_TURNS {
-        2 * turn
+    let mut period = 0;
+    for region in 0..input.region_count() {
+        if let Ok(spread) = Spread::new(&input, options, region, &|_| {}) {
+            period = period.max(spread.longest_period());
+        }
+    }
+    let size = if 2 * period <= LONGEST_FOR_TWO_ROUNDS {
+        2 * period
     } else {
-        turn
+        period
     };
     // Sizes with a value steer the choice of a layout, so the usual default stays out of the input.
     if size > DEFAULT_SIZE {
@@ -49,25 +49,19 @@ pub fn with_sizes(mut input: Input, options: &Options) -> Input {
 
 /// The input's sizes, with `size` for each that has no value.
 fn filled(input: &Input, size: i64) -> Vec<(String, i64)> {
-    let names = input
-        .scops()
-        .into_iter()
-        .flat_map(|scop| &scop.parameters)
-        .unique();
-    let open = names.filter(|name| input.sizes.iter().all(|(given, _)| given != *name));
-    input
-        .sizes
-        .iter()
-        .cloned()
-        .chain(open.map(|name| (name.clone(), size)))
-        .collect()
+    let mut sizes = input.sizes.clone();
+    for name in input.scops().into_iter().flat_map(|scop| &scop.parameters) {
+        if sizes.iter().all(|(known, _)| known != name) {
+            sizes.push((name.clone(), size));
+        }
+    }
+    sizes
 }
 
 fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
-    viz::messages::check(ranks)
-        .map(|()| ranks)
-        .map_err(|error| refusal(&input.source, error))
+    viz::messages::check(ranks).map_err(|error| refusal(&input.source, error))?;
+    Ok(ranks)
 }
 
 /// One region as the MPI target spreads it.
@@ -117,87 +111,85 @@ impl<'a> Spread<'a> {
     }
 
     /// The most subscripts that a cyclic axis deals out before it comes back to its first rank.
-    fn longest_turn(&self) -> i64 {
-        let templates = self
-            .distributed
-            .iter()
-            .flat_map(|distributed| &distributed.partition().templates);
-        let axes = templates
-            .flat_map(|template| template.axes.iter().zip(template.grid.shape_on(self.ranks)));
-        axes.map(|(axis, ranks)| {
-            if let Cut::Cyclic(block) = axis.cut {
-                block * ranks as i64
-            } else {
-                0
-            }
-        })
-        .max()
-        .unwrap_or(0)
-    }
-
-    fn step<T>(&self, work: impl FnOnce() -> model::Result<T>) -> Result<T, Error> {
-        work().map_err(|error| self.input.error(error, Some(self.original.span)))
-    }
-
-    pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
-        let all = &listing.instances.all;
-        let mut ranks = HashMap::new();
-        if let Some(distributed) = &self.distributed {
-            let at = Concrete {
-                distributed,
-                ranks: self.ranks,
-                sizes: &listing.sizes,
-            };
-            for statement in all.iter().map(|instance| instance.statement).dedup() {
-                let location = distributed.partition().placement(statement);
-                ranks.insert(statement, self.step(|| holders(&at.rank_of(location)?))?);
+    fn longest_period(&self) -> i64 {
+        let Some(distributed) = &self.distributed else {
+            return 0;
+        };
+        let mut longest = 0;
+        for template in &distributed.partition().templates {
+            for (axis, ranks) in template.axes.iter().zip(template.grid.shape_on(self.ranks)) {
+                if let Cut::Cyclic(block) = axis.cut {
+                    longest = longest.max(block * ranks as i64);
+                }
             }
         }
-        let rank_of = all.iter().map(|it| {
-            ranks
-                .get(&it.statement)
-                .and_then(|ranks| ranks.get(&it.coordinates[..]))
-        });
+        longest
+    }
+
+    fn located(&self, error: model::Error) -> Error {
+        self.input.error(error, Some(self.original.span))
+    }
+
+    /// The plan at these sizes, unless the region runs on rank 0 alone.
+    fn at<'b>(&'b self, sizes: &'b [(String, i64)]) -> Option<Concrete<'b>> {
+        Some(Concrete {
+            distributed: self.distributed.as_ref()?,
+            ranks: self.ranks,
+            sizes,
+        })
+    }
+
+    /// The rank that runs each instance of the listing.
+    pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
+        let instances = &listing.instances.all;
+        let mut by_statement = HashMap::new();
+        if let Some(plan) = self.at(&listing.sizes) {
+            for statement in instances.iter().map(|instance| instance.statement).dedup() {
+                let ranks = plan.ranks_running(statement);
+                by_statement.insert(statement, ranks.map_err(|error| self.located(error))?);
+            }
+        }
+        let mut rank_of = Vec::new();
+        for instance in instances {
+            let ranks = by_statement.get(&instance.statement);
+            let rank = ranks.and_then(|ranks| ranks.get(&instance.coordinates[..]));
+            rank_of.push(rank.copied().unwrap_or(Rank::One(0)));
+        }
         Ok(Placement {
             ranks: self.ranks,
-            rank_of: rank_of
-                .map(|it| it.copied().unwrap_or(Rank::One(0)))
-                .collect(),
+            rank_of,
         })
     }
 
     /// The arrays with their owners and the share of `rank`, at the input's sizes.
     pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
-        let own = |(name, _): &(String, i64)| self.original.parameters.contains(name);
-        let sizes = filled(self.input, DEFAULT_SIZE)
-            .into_iter()
-            .filter(own)
-            .collect_vec();
+        if let Some(rank) = rank
+            && rank >= self.ranks
+        {
+            let message = format!("there is no rank {rank}");
+            let hint = format!("the ranks are 0 to {}; --ranks gives more", self.ranks - 1);
+            return Err(self.located(model::Error::invalid(None, message, hint)));
+        }
+        let mut sizes = filled(self.input, DEFAULT_SIZE);
+        sizes.retain(|(name, _)| self.original.parameters.contains(name));
+        let Some(plan) = self.at(&sizes) else {
+            let message = "this region runs on rank 0 alone, which holds all of its arrays";
+            let hint = "`tilewright explain --target mpi` says why";
+            return Err(self.located(model::Error::unsupported(None, message, hint)));
+        };
+        let arrays = plan.arrays(rank).map_err(|error| self.located(error))?;
         let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
         let mut heading = heading(&what, &self.input.source, &sizes);
         heading.notes.push(counted(self.ranks, "rank"));
-        let arrays = self.step(|| {
-            if let Some(rank) = rank.filter(|rank| *rank >= self.ranks) {
-                let hint = format!("the ranks are 0 to {}; --ranks gives more", self.ranks - 1);
-                return Err(model::Error::invalid(
-                    None,
-                    format!("there is no rank {rank}"),
-                    hint,
-                ));
-            }
-            let alone = "this region runs on rank 0 alone, which holds all of its arrays";
-            let alone = || {
-                model::Error::unsupported(None, alone, "`tilewright explain --target mpi` says why")
-            };
-            Concrete {
-                distributed: self.distributed.as_ref().ok_or_else(alone)?,
-                ranks: self.ranks,
-                sizes: &sizes,
-            }
-            .arrays(rank)
-        })?;
         Ok((arrays, heading))
     }
+}
+
+/// Notes that `rank` has the element, alone or with others.
+fn add_holder(elements: &mut Elements, element: &[i64], rank: i64) {
+    let rank = Rank::One(rank as usize);
+    let holder = elements.entry(element.to_vec()).or_insert(rank);
+    *holder = holder.and(rank);
 }
 
 /// `{ tuple -> [rank] }`, listed.
@@ -205,11 +197,7 @@ fn holders(rank_of: &Map) -> model::Result<Elements> {
     let mut elements = Elements::new();
     rank_of.wrap()?.for_each_point(|point| {
         if let [tuple @ .., rank] = point {
-            let rank = Rank::One(*rank as usize);
-            elements
-                .entry(tuple.to_vec())
-                .and_modify(|known| *known = known.and(rank))
-                .or_insert(rank);
+            add_holder(&mut elements, tuple, *rank);
         }
     })?;
     Ok(elements)
@@ -233,6 +221,10 @@ impl Concrete<'_> {
         Ok(location.cell.at(self.sizes)?.apply_range(&owner)?)
     }
 
+    fn ranks_running(&self, statement: StatementId) -> model::Result<Elements> {
+        holders(&self.rank_of(self.distributed.partition().placement(statement))?)
+    }
+
     /// The declared elements, or where a size is not declared, those that are touched.
     fn elements(&self, array: ArrayId) -> model::Result<Set> {
         let scop = self.distributed.plan().scop();
@@ -240,12 +232,13 @@ impl Concrete<'_> {
         if declared.is_bounded()? {
             return Ok(declared);
         }
-        let mut touched = scop
-            .accesses_to(array)
-            .map(|(_, access)| access.relation.range()?.at(self.sizes));
-        Ok(touched.try_fold(declared.space()?.empty()?, |all, part| {
-            all.union(&part?)?.coalesce()
-        })?)
+        let mut touched = declared.space()?.empty()?;
+        for (_, access) in scop.accesses_to(array) {
+            touched = touched
+                .union(&access.relation.range()?.at(self.sizes)?)?
+                .coalesce()?;
+        }
+        Ok(touched)
     }
 
     fn arrays(&self, rank: Option<usize>) -> model::Result<Vec<Array>> {
@@ -259,36 +252,29 @@ impl Concrete<'_> {
             .iter()
             .map(|array| self.elements(*array))
             .try_collect()?;
-        within(
-            elements
-                .iter()
-                .map(Set::estimate_count)
-                .sum::<Result<f64, _>>()?,
-            MOST_ELEMENTS,
-            "elements",
-        )?;
-        // On a line of ranks, a rank's only coordinate is its number.
-        let line = Grid::fixed(vec![self.ranks]);
-        let traffic = rank
-            .map(|_| self.distributed.traffic(&line, self.ranks, self.sizes))
-            .transpose()?;
+        let count: Result<f64, _> = elements.iter().map(Set::estimate_count).sum();
+        within(count?, MOST_ELEMENTS, "elements")?;
+        let mut traffic = Vec::new();
+        if rank.is_some() {
+            // On a line of ranks, a rank's only coordinate is its number.
+            let line = Grid::fixed(vec![self.ranks]);
+            traffic = self.distributed.traffic(&line, self.ranks, self.sizes)?;
+        }
         let mut arrays = Vec::new();
         for (id, elements) in ids.into_iter().zip(elements) {
-            let owner = match partition.home(id).is_replicated {
-                // Two ranks make it several, and one of them is the rank in question.
-                true => elements.to(&format!(
-                    "{{ [0]; [{}]; [{}] }}",
-                    rank.unwrap_or(0),
-                    self.ranks - 1
-                )
-                .parse()?)?,
-                false => self
-                    .rank_of(&partition.owner(scop, id)?)?
-                    .intersect_domain(&elements)?,
+            let owner = if partition.home(id).is_replicated {
+                // To be drawn as "several", it is enough to name two ranks and the one in question.
+                let some_ranks =
+                    format!("{{ [0]; [{}]; [{}] }}", rank.unwrap_or(0), self.ranks - 1);
+                elements.to(&some_ranks.parse()?)?
+            } else {
+                self.rank_of(&partition.owner(scop, id)?)?
+                    .intersect_domain(&elements)?
             };
-            let share = rank
-                .zip(traffic.as_ref())
-                .map(|(rank, traffic)| self.share(id, &owner, rank, traffic));
+            let share = match rank {
+                Some(rank) => self.share(id, &owner, rank, &traffic)?,
+                None => Share::default(),
+            };
             let description = partition.describe(id, &scop[id]);
             arrays.push(Array {
                 name: scop[id].name.clone(),
@@ -299,7 +285,7 @@ impl Concrete<'_> {
                     .trim()
                     .to_owned(),
                 owners: holders(&owner)?,
-                share: share.transpose()?.unwrap_or_default(),
+                share,
             });
         }
         Ok(arrays)
@@ -334,13 +320,8 @@ impl Concrete<'_> {
             for (peers, set) in [(&mut sends, &part.send), (&mut receives, &part.receive)] {
                 let set = set.at(&[("r0".to_owned(), rank as i64)])?;
                 let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;
-                set.for_each_point(|point| {
-                    let peer = Rank::One(point[0] as usize);
-                    peers
-                        .entry(point[1..].to_vec())
-                        .and_modify(|known| *known = known.and(peer))
-                        .or_insert(peer);
-                })?;
+                // What is left of a point is the peer and then the element.
+                set.for_each_point(|point| add_holder(peers, &point[1..], point[0]))?;
             }
         }
         let needs = holders(&needs.intersect_domain(&owner.domain()?)?)?;
@@ -357,22 +338,15 @@ impl Concrete<'_> {
 fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for dimension in 0..scop[array].rank() {
-        let mut found = Vec::new();
-        for (statement, access) in scop.accesses_to(array) {
-            let Some(subscript) = access.subscripts[dimension].affine() else {
-                continue;
-            };
-            let used = scop[statement].iterators.iter().enumerate();
-            let used =
-                used.filter(|(position, _)| subscript.involves(Dim::In, *position, 1) == Ok(true));
-            found.extend(used.take(1).map(|(_, name)| name.clone()));
-        }
-        names.push(
-            found
-                .into_iter()
-                .find(|name| !names.contains(name))
-                .unwrap_or_else(|| format!("i{}", dimension + 1)),
-        );
+        let mut accesses = scop.accesses_to(array);
+        let unused_iterator = accesses.find_map(|(statement, access)| {
+            let subscript = access.subscripts[dimension].affine()?;
+            let iterators = &scop[statement].iterators;
+            let is_used = |&depth: &usize| subscript.involves(Dim::In, depth, 1) == Ok(true);
+            let outermost = &iterators[(0..iterators.len()).find(is_used)?];
+            (!names.contains(outermost)).then(|| outermost.clone())
+        });
+        names.push(unused_iterator.unwrap_or_else(|| format!("i{}", dimension + 1)));
     }
     names
 }
@@ -382,14 +356,14 @@ fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
 pub struct Traffic {
     matrix: Vec<Vec<u64>>,
     sent: Vec<Vec<u64>>,
-    pub regions: Vec<Region>,
+    regions: Vec<RegionTraffic>,
     pub warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Region {
-    pub line: usize,
-    pub exchanges: Vec<Exchange>,
+struct RegionTraffic {
+    line: usize,
+    exchanges: Vec<Exchange>,
 }
 
 impl Traffic {
@@ -400,6 +374,14 @@ impl Traffic {
             &Compilation::new(options.clone()),
             false,
         )?)
+    }
+
+    /// The exchanges of the region that starts at this line.
+    pub fn exchanges_at(&self, line: usize) -> Vec<Exchange> {
+        let regions = self.regions.iter().filter(|region| region.line == line);
+        regions
+            .flat_map(|region| region.exchanges.clone())
+            .collect()
     }
 
     pub fn heading(&self, input: &Input) -> Heading {
@@ -413,18 +395,18 @@ impl Traffic {
 
     /// What is needed, and beside it what is sent where that differs.
     pub fn picture(&self, heading: &Heading) -> Picture {
-        let all = [
-            ("Needed", "value", &self.matrix),
-            ("Sent", "element", &self.sent),
-        ];
-        let matrices = all
-            .into_iter()
-            .dedup_by(|first, second| first.2 == second.2);
-        let matrices = matrices.map(|(name, unit, counts)| Matrix {
-            name: name.to_owned(),
-            unit,
-            counts: counts.clone(),
-        });
-        viz::messages::picture(heading, &matrices.collect_vec())
+        let mut matrices = vec![Matrix {
+            name: "Needed".to_owned(),
+            unit: "value",
+            counts: self.matrix.clone(),
+        }];
+        if self.sent != self.matrix {
+            matrices.push(Matrix {
+                name: "Sent".to_owned(),
+                unit: "element",
+                counts: self.sent.clone(),
+            });
+        }
+        viz::messages::picture(heading, &matrices)
     }
 }

@@ -36,23 +36,15 @@ impl Run {
             .extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
         let mut source = if is_profile {
-            source::read(file)
+            source::read(file)?
         } else {
-            self.run(request)
-        }?;
-        source.bytes = source
-            .bytes
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&source.bytes)
-            .to_vec();
-        let profile = serde_json::from_slice(&source.bytes).map_err(|error| {
-            let lines = source.bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
-            let offset = lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
-            let reason = error.to_string();
-            let message = format!("this is not a profile: {}", reason.split(" at line ").next().unwrap_or(&reason));
-            let hint = "start a program of the mpi target with TILEWRIGHT_PROFILE=FILE.json, and give that file";
-            located_error(model::Error::invalid(Span::from(offset..offset + 1), message, hint), &source, None)
-        })?;
+            self.run(request)?
+        };
+        if let Some(without_mark) = source.bytes.strip_prefix("\u{feff}".as_bytes()) {
+            source.bytes = without_mark.to_vec();
+        }
+        let profile =
+            serde_json::from_slice(&source.bytes).map_err(|error| malformed(&source, &error))?;
         Ok((source, profile))
     }
 
@@ -88,4 +80,21 @@ impl Run {
             .map_err(|_| no_profile("no region was spread over the ranks"))?;
         Ok(Source { name, bytes })
     }
+}
+
+/// serde's error, with its line and column turned into a span.
+fn malformed(source: &Source, error: &serde_json::Error) -> Error {
+    let lines = source.bytes.split_inclusive(|byte| *byte == b'\n');
+    let line_start: usize = lines
+        .take(error.line().saturating_sub(1))
+        .map(<[u8]>::len)
+        .sum();
+    let offset = line_start + error.column().saturating_sub(1);
+    let reason = error.to_string();
+    let reason = reason.split(" at line ").next().unwrap_or(&reason);
+    let message = format!("this is not a profile: {reason}");
+    let hint =
+        "start a program of the mpi target with TILEWRIGHT_PROFILE=FILE.json, and give that file";
+    let span = Span::from(offset..offset + 1);
+    located_error(model::Error::invalid(span, message, hint), source, None)
 }
