@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use clap_complete::Shell;
 use tilewright_driver::Error;
 use tilewright_driver::barrier::with_deep_stack;
 
 use crate::{
-    c_flags, calc, compile, convert, doctor, explain, loops, output, plot, report, run, tiles,
-    traffic, tune,
+    c_flags, calc, compile, convert, doctor, explain, help, loops, output, plot, report, run,
+    tiles, traffic, tune,
 };
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
@@ -57,7 +57,7 @@ enum Command {
 
 /// The `tilewright` program.
 pub fn main() -> ExitCode {
-    let command = Command::parse_from(c_flags::with_long_options(std::env::args_os()));
+    let command = parse_arguments();
     // A panic comes back as an error, and the default hook would print it a second time.
     std::panic::set_hook(Box::new(|_| {}));
     match with_deep_stack(|| execute(command)) {
@@ -67,6 +67,17 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Ends the program after `--help`, or if the arguments make no sense.
+fn parse_arguments() -> Command {
+    let arguments = c_flags::with_long_options(std::env::args_os());
+    let matches = grammar().get_matches_from(arguments);
+    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+fn grammar() -> clap::Command {
+    help::hide_unused_flags(Command::command())
 }
 
 fn execute(command: Command) -> Result<ExitCode, Error> {
@@ -92,6 +103,6 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
 
 fn print_completions(shell: Shell) -> Result<(), Error> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "tilewright", &mut script);
+    clap_complete::generate(shell, &mut grammar(), "tilewright", &mut script);
     output::print(&script)
 }

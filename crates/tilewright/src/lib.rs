@@ -20,6 +20,7 @@ mod convert;
 mod doctor;
 mod explain;
 mod flags;
+mod help;
 mod interrupt;
 mod loops;
 mod output;
