@@ -1,9 +1,19 @@
-.PHONY: demo test build dist experiments prerequisites
+.PHONY: demo check test build dist experiments prerequisites
 
 # A matrix product in plain C, compiled to MPI and run on 2 ranks beside the original.
 demo: build
 	BENCH=1 target/release/tilewright run data/kernels/matmul.c --ranks 2
 
+# What to run before a commit. It takes under two minutes once everything is built.
+check: prerequisites
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo test --locked --workspace --lib --bins \
+		--test architecture --test snapshots --test promises --test help --test panics
+	target/debug/tilewright run data/kernels/jacobi_1d.c
+	target/debug/tilewright run data/kernels/jacobi_1d.c --ranks 2
+
+# Every test, on every target.
 test:
 	@scripts/prerequisites --tests
 	@scripts/install-nvcc
