@@ -1,7 +1,7 @@
 //! Errors as users see them.
 //!
-//! A stage's error knows only a range of bytes. Here it gets the file's name, the line, and the text
-//! that a compiler would print.
+//! A stage's error knows only a range of bytes. Here it gets the file's name, the line, and the
+//! text that a compiler would print.
 
 use std::fmt::Display;
 

@@ -88,8 +88,8 @@ fn as_long_option(argument: &str) -> Option<String> {
     None
 }
 
-/// `-D` and `-U`, of which the later one for a name counts. clap's derive keeps no order between two
-/// flags, so these are declared by hand.
+/// `-D` and `-U`, of which the later one for a name counts. clap's derive keeps no order between
+/// two flags, so these are declared by hand.
 #[derive(Debug, Clone)]
 struct Macros {
     definitions: Vec<String>,

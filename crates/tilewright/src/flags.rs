@@ -45,7 +45,8 @@ pub(crate) struct Flags {
     /// Size tiles for these first-level and second-level caches of one core [default: 32K,1M]
     #[arg(long, value_name = "32K,1M", value_parser = caches)]
     cache: Option<[u64; 2]>,
-    /// The width of register tiles' vectors; 64 is none [default: the widest of the C compiler's target]
+    /// The width of register tiles' vectors; 64 is none [default: the widest of the C compiler's
+    /// target]
     #[arg(long, value_name = "BITS", value_parser = vector_bits)]
     vector_bits: Option<u32>,
     /// Take the tiling and tile sizes from a file that `tune` wrote
@@ -57,7 +58,8 @@ pub(crate) struct Flags {
     /// Allow floating-point reductions to be reordered, which changes their rounding
     #[arg(long)]
     reassociate: bool,
-    /// Deal an array to the ranks, as in 'A[cyclic(8),*]' or 'A[block,block] onto 4x3 col'; 'A[*,*]' copies it to all
+    /// Deal an array to the ranks, as in 'A[cyclic(8),*]' or 'A[block,block] onto 4x3 col';
+    /// 'A[*,*]' copies it to all
     #[arg(long, value_name = "A[block,*]", value_parser = checked::<Distribution>)]
     distribute: Vec<String>,
     /// Arrange the ranks in this grid, which also fixes their number
@@ -81,7 +83,8 @@ pub(crate) struct Flags {
 
 #[derive(Debug, Clone, Copy, Args)]
 pub(crate) struct TimeLimit {
-    /// Use at most so much processor time, and take a simpler plan if need be [default: 17, more for large inputs]
+    /// Use at most so much processor time, and take a simpler plan if need be [default: 17, more
+    /// for large inputs]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub time_limit: Option<Duration>,
 }

@@ -1,7 +1,7 @@
 //! One rank's Send, Receive and compute statements, in the order of a kernel file's `schedule`.
 //!
-//! `codegen` prints their loops. The sizes are the file's, and the rank's coordinates `r0`, `r1`, ..
-//! stay parameters. For example, the schedule
+//! `codegen` prints their loops. The sizes are the file's, and the rank's coordinates
+//! `r0`, `r1`, .. stay parameters. For example, the schedule
 //!
 //! ```text
 //! { Send_B[p, i] -> [0]; Receive_B[p, i] -> [1]; S[i] -> [2] }

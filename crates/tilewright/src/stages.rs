@@ -138,7 +138,8 @@ impl Program {
     /// `keep_going` apply here. The last leaves out the regions that have no model.
     ///
     /// ```
-    /// let error = tilewright::stages::Program::read("../../data/guard/call_side_effect.c", &Default::default());
+    /// let file = "../../data/guard/call_side_effect.c";
+    /// let error = tilewright::stages::Program::read(file, &Default::default());
     /// assert_eq!(error.unwrap_err().kind(), tilewright::ErrorKind::Unsupported);
     /// ```
     pub fn read(file: impl AsRef<Path>, options: &Options) -> Result<Program, Error> {
@@ -182,7 +183,8 @@ impl Program {
     /// The regions in the file's order. Only a C file can have more than one.
     ///
     /// ```
-    /// let program = tilewright::stages::Program::read("../../data/accept/two_regions.c", &Default::default())?;
+    /// let file = "../../data/accept/two_regions.c";
+    /// let program = tilewright::stages::Program::read(file, &Default::default())?;
     /// assert!(program.regions().len() >= 2);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
@@ -198,7 +200,11 @@ impl Program {
     /// bits. Plan it with [`Tiling::None`](crate::Tiling::None) to keep that order.
     ///
     /// ```
-    /// let text = "[[statements]]\ndomain = '{ S[i, j] : 0 <= i, j < 8 }'\nwrites = '{ S[i, j] -> A[i] }'";
+    /// let text = r#"
+    ///     [[statements]]
+    ///     domain = "{ S[i, j] : 0 <= i, j < 8 }"
+    ///     writes = "{ S[i, j] -> A[i] }"
+    /// "#;
     /// let program = tilewright::stages::Program::parse("rows", text, &Default::default())?;
     /// assert!(program.reorder(0, &"{ S[i, j] -> [j, -i] }".parse()?).is_ok());
     /// let refusal = program.reorder(0, &"{ S[i, j] -> [i, -j] }".parse()?).unwrap_err();
@@ -256,7 +262,8 @@ impl Program {
 /// assert!(region.writes()?.domain()?.is_equal(&region.instances()?)?);
 /// assert!(region.reads()?.range()?.is_equal(&"[N] -> { A[i] : 0 <= i < N - 1 }".parse()?)?);
 /// assert!(region.order()?.is_equal(&"[N] -> { S[i] -> [i] : 0 < i < N }".parse()?)?);
-/// assert!(region.dependences()?.is_equal(&"[N] -> { S[i] -> S[i + 1] : 0 < i < N - 1 }".parse()?)?);
+/// let chain = "[N] -> { S[i] -> S[i + 1] : 0 < i < N - 1 }".parse()?;
+/// assert!(region.dependences()?.is_equal(&chain)?);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug, Clone, Copy)]
@@ -332,7 +339,11 @@ fn schedule(scop: &Scop, order: &Tree) -> model::Result<UnionMap> {
 /// let mut options = tilewright::Options::default();
 /// options.tiling = tilewright::Tiling::Affine;
 /// options.tile_sizes = vec![4];
-/// let text = "[[statements]]\ndomain = '{ S[i, j] : 0 <= i, j < 8 }'\nwrites = '{ S[i, j] -> A[i, j] }'";
+/// let text = r#"
+///     [[statements]]
+///     domain = "{ S[i, j] : 0 <= i, j < 8 }"
+///     writes = "{ S[i, j] -> A[i, j] }"
+/// "#;
 /// let plan = tilewright::stages::Program::parse("fill", text, &options)?.plan(&options)?;
 /// assert_eq!(plan.schedules()?[0].range()?.sets()?[0].rank()?, 4);
 /// assert_eq!(plan.loops()?[0].matches("for (").count(), 4);

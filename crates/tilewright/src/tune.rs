@@ -2,9 +2,10 @@
 //! fastest.
 //!
 //! The search has two rounds. The first tries each method with the sizes that it chooses itself.
-//! The second takes the fastest method, tries a few shapes of tiles, and climbs from there: whenever
-//! a candidate is the fastest so far, its neighbours are queued. Those have one size doubled or
-//! halved, so the neighbours of `32,512` are `64,512`, `16,512`, `32,1024` and `32,256`.
+//! The second takes the fastest method, tries a few shapes of tiles, and climbs from there:
+//! whenever a candidate is the fastest so far, its neighbours are queued. Those have one size
+//! doubled or halved, so the neighbours of `32,512` are `64,512`, `16,512`, `32,1024` and
+//! `32,256`.
 //!
 //! A candidate counts only if it prints what the original prints.
 

@@ -13,6 +13,7 @@ mod common;
 
 use common::{data, succeed};
 use insta::assert_snapshot;
+use tilewright::{Options, Target};
 
 /// A stencil, a triangular nest with two statements, and a product.
 const KERNELS: [&str; 3] = ["jacobi_1d", "lu", "matmul"];
@@ -83,5 +84,33 @@ fn gpu_mapping() {
         let output = output_for(kernel, "explain --target opencl");
         let mapping = sections(&output, &["Mapping to the GPU", "Loops"]);
         assert_snapshot!(format!("{kernel}_gpu"), mapping);
+    }
+}
+
+/// The functions that are generated for a kernel, without the user's text and the run-time.
+fn generated_functions(kernel: &str, target: Target) -> String {
+    let mut options = Options::default();
+    options.target = target;
+    options.runtime_header = Some("runtime.h".to_owned());
+    let compiled = tilewright::compile(data(&format!("kernels/{kernel}.c")), &options).unwrap();
+    let code = String::from_utf8(compiled.code).unwrap();
+    let (_, ours) = code
+        .split_once("/* All that follows is Tilewright's. */")
+        .unwrap();
+    ours.trim_start().to_owned()
+}
+
+#[test]
+fn generated_c() {
+    let cases = [
+        ("lu", "c", Target::C),
+        ("jacobi_1d", "openmp", Target::OpenMp),
+        ("matmul", "openmp", Target::OpenMp),
+        ("jacobi_1d", "mpi", Target::Mpi),
+        ("lu", "opencl", Target::OpenCl),
+    ];
+    for (kernel, target_name, target) in cases {
+        let functions = generated_functions(kernel, target);
+        assert_snapshot!(format!("{kernel}_code_{target_name}"), functions);
     }
 }
