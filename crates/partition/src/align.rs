@@ -1,12 +1,23 @@
 //! Homes for the arrays that the user left open.
 //!
 //! The deepest statement's written array is cut first. An array that some statement uses at a
-//! constant offset from where it computes is cut alike, on the same template, so that they line up.
+//! constant offset from where it computes is cut alike, on the same template, so that the two line
+//! up. This spreads from statement to statement, and starts anew with any array that is left. In
+//!
+//! ```text
+//! C[i][j] += A[k][i] * B[k][j]
+//! ```
+//!
+//! cutting the rows of `C` cuts the columns of `A`. No subscript of `B` follows `i`, so `B` gets a
+//! template of its own.
+
+use std::cmp::Reverse;
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, PwAff, Space};
 use tilewright_model::{Access, ArrayId, Result, Scop, StatementId};
 
+use crate::partition::writes_first;
 use crate::{Axis, Cut, Distribution, Grid, Home, Partition, Request, Template, TemplateId};
 
 /// How the first open array is cut. The others follow it as far as their dimensions allow.
@@ -17,158 +28,157 @@ pub struct Cutting {
     pub grid: Grid,
 }
 
+/// An array without a home.
+struct OpenArray {
+    array: ArrayId,
+    /// The dimensions along which it could be cut.
+    dimensions: Vec<usize>,
+}
+
 struct Aligner<'a> {
     scop: &'a Scop,
     request: &'a Request,
     templates: Vec<Template>,
     /// How many of the templates the user's distributions have fixed.
-    given: usize,
+    given_templates: usize,
     homes: Vec<Option<Home>>,
 }
 
 /// The dimensions along which the first array that the request leaves open could be cut.
 pub fn open_dimensions(scop: &Scop, request: &Request) -> Result<Vec<usize>> {
-    Ok(Aligner::new(scop, request)?
-        .next_open()?
-        .map(|(_, dimensions)| dimensions)
-        .unwrap_or_default())
+    let first = Aligner::new(scop, request)?.next_open()?;
+    Ok(first.map(|open| open.dimensions).unwrap_or_default())
 }
 
 /// The partition that honours the request, and cuts what that leaves open as `cutting` says.
 pub fn align(scop: &Scop, request: &Request, cutting: &Cutting) -> Result<Partition> {
     let mut aligner = Aligner::new(scop, request)?;
-    let mut first = Some(cutting.dimensions.clone());
-    while let Some((array, mut dimensions)) = aligner.next_open()? {
-        dimensions.truncate(cutting.grid.axes);
-        let dimensions = first.take().unwrap_or(dimensions);
-        let grid = Some(cutting.grid.clone()).filter(|grid| grid.axes == dimensions.len());
-        aligner.cut(
-            array,
-            cutting.cut,
-            grid.unwrap_or_else(|| request.grid_for(dimensions.len())),
-            dimensions,
-        )?;
+    if let Some(first) = aligner.next_open()? {
+        aligner.cut(first.array, cutting.dimensions.clone(), cutting)?;
     }
-    let homes = aligner
-        .homes
-        .into_iter()
-        .map(|home| home.unwrap_or(Home::ROOT))
-        .collect();
-    let ranks = request.fixed_ranks().or(cutting.grid.ranks());
+    while let Some(mut open) = aligner.next_open()? {
+        open.dimensions.truncate(cutting.grid.axes);
+        aligner.cut(open.array, open.dimensions, cutting)?;
+    }
+    let homes = aligner.homes.into_iter();
     let mut partition = Partition {
         templates: aligner.templates,
-        ranks,
+        ranks: request.fixed_ranks().or(cutting.grid.ranks()),
         stationary: None,
-        homes,
+        homes: homes.map(|home| home.unwrap_or(Home::ROOT)).collect(),
         placements: Vec::new(),
     };
-    partition.place(
-        scop,
-        request
-            .stationary
-            .as_ref()
-            .and_then(|name| scop.array_named(name)),
-    )?;
+    let stationary = request.stationary.as_ref();
+    partition.place(scop, stationary.and_then(|name| scop.array_named(name)))?;
     Ok(partition)
 }
 
 impl<'a> Aligner<'a> {
+    /// Starts from the homes that the request gives, and those that follow from them.
     fn new(scop: &'a Scop, request: &'a Request) -> Result<Self> {
         request.check(scop)?;
-        let templates = vec![Template::root()?];
-        let homes = vec![None; scop.arrays.len()];
         let mut aligner = Aligner {
             scop,
             request,
-            templates,
-            given: 0,
-            homes,
+            templates: vec![Template::root()?],
+            given_templates: 0,
+            homes: vec![None; scop.arrays.len()],
         };
         for distribution in request.distributions.iter().rev() {
-            if let Some(array) = scop
-                .array_named(&distribution.array)
-                .filter(|it| aligner.homes[it.0].is_none())
+            if let Some(array) = scop.array_named(&distribution.array)
+                && aligner.is_open(array)
             {
-                aligner.homes[array.0] = Some(aligner.declare(array, distribution)?);
+                aligner.homes[array.0] = Some(aligner.given_home(array, distribution)?);
             }
         }
-        aligner.given = aligner.templates.len();
+        aligner.given_templates = aligner.templates.len();
         aligner.propagate()?;
         Ok(aligner)
     }
 
-    fn declare(&mut self, array: ArrayId, distribution: &Distribution) -> Result<Home> {
+    fn is_open(&self, array: ArrayId) -> bool {
+        self.homes[array.0].is_none()
+    }
+
+    fn given_home(&mut self, array: ArrayId, distribution: &Distribution) -> Result<Home> {
         let dimensions = distribution.dimensions();
-        let mut axes = Vec::new();
         if dimensions.is_empty() {
             return Ok(Home {
                 is_replicated: true,
                 ..Home::ROOT
             });
         }
+        let mut axes = Vec::new();
         for (dimension, cut) in dimensions.iter().zip(distribution.cuts.iter().flatten()) {
-            let (span, origin) = match &self.scop[array].extents[*dimension] {
-                Some(extent) => (
-                    extent.constrain(&Space::anonymous(1)?, 0)?,
-                    extent.first.as_constant()?,
-                ),
-                None => (self.scop.used_subscripts(array, *dimension)?, None),
-            };
-            axes.push(Axis {
-                cut: *cut,
-                span,
-                origin: origin.unwrap_or(0),
-            });
+            axes.push(self.given_axis(array, *dimension, *cut)?);
         }
-        let grid = distribution
-            .grid
-            .clone()
-            .unwrap_or_else(|| self.request.grid_for(dimensions.len()));
-        let is_alike = |(a, b): (&Axis, &Axis)| {
-            (a.cut, a.origin) == (b.cut, b.origin)
-                && (a.cut != Cut::Block || a.span.is_equal(&b.span).unwrap_or(false))
+        let grid = match &distribution.grid {
+            Some(grid) => grid.clone(),
+            None => self.request.grid_for(dimensions.len()),
         };
-        let is_same =
-            |known: &Template| known.grid == grid && known.axes.iter().zip(&axes).all(is_alike);
-        let known = self
-            .templates
-            .iter()
-            .skip(1)
-            .position(is_same)
-            .map(|position| position + 1);
-        let template = TemplateId(known.unwrap_or(self.templates.len()));
-        self.templates
-            .extend(known.is_none().then_some(Template { grid, axes }));
         Ok(Home {
-            template,
+            template: self.find_or_add(Template { grid, axes })?,
             dimensions,
             is_replicated: false,
         })
     }
 
-    fn cut(&mut self, array: ArrayId, cut: Cut, grid: Grid, dimensions: Vec<usize>) -> Result<()> {
-        let axes = vec![
-            Axis {
+    /// It spans the declared extent, or without one the subscripts in use.
+    fn given_axis(&self, array: ArrayId, dimension: usize, cut: Cut) -> Result<Axis> {
+        Ok(match &self.scop[array].extents[dimension] {
+            Some(extent) => Axis {
                 cut,
-                span: Space::anonymous(1)?.empty()?,
-                origin: 0
-            };
-            dimensions.len()
-        ];
+                span: extent.constrain(&Space::anonymous(1)?, 0)?,
+                origin: extent.first.as_constant()?.unwrap_or(0),
+            },
+            None => Axis {
+                cut,
+                span: self.scop.used_subscripts(array, dimension)?,
+                origin: 0,
+            },
+        })
+    }
+
+    /// Arrays that are dealt alike share a template, so that their cells can be compared.
+    fn find_or_add(&mut self, template: Template) -> Result<TemplateId> {
+        for (number, known) in self.templates.iter().enumerate().skip(1) {
+            let mut is_same = known.grid == template.grid;
+            for (known_axis, axis) in known.axes.iter().zip(&template.axes) {
+                is_same = is_same && known_axis.deals_like(axis)?;
+            }
+            if is_same {
+                return Ok(TemplateId(number));
+            }
+        }
+        self.templates.push(template);
+        Ok(TemplateId(self.templates.len() - 1))
+    }
+
+    /// Gives the array a new template, and aligns what can be aligned with it.
+    fn cut(&mut self, array: ArrayId, dimensions: Vec<usize>, cutting: &Cutting) -> Result<()> {
+        let grid = if cutting.grid.axes == dimensions.len() {
+            cutting.grid.clone()
+        } else {
+            self.request.grid_for(dimensions.len())
+        };
+        let axis = Axis {
+            cut: cutting.cut,
+            span: Space::anonymous(1)?.empty()?,
+            origin: 0,
+        };
+        let axes = vec![axis; dimensions.len()];
         self.templates.push(Template { grid, axes });
         self.join(array, TemplateId(self.templates.len() - 1), dimensions)?;
         self.propagate()
     }
 
+    /// Puts the array on a template. One that the user did not give grows to span its subscripts.
     fn join(&mut self, array: ArrayId, template: TemplateId, dimensions: Vec<usize>) -> Result<()> {
-        for (axis, dimension) in dimensions
-            .iter()
-            .enumerate()
-            .filter(|_| template.0 >= self.given)
-        {
-            let used = self.scop.used_subscripts(array, *dimension)?;
-            let span = &mut self.templates[template.0].axes[axis].span;
-            *span = span.union(&used)?.coalesce()?;
+        if template.0 >= self.given_templates {
+            for (axis, dimension) in self.templates[template.0].axes.iter_mut().zip(&dimensions) {
+                let used = self.scop.used_subscripts(array, *dimension)?;
+                axis.span = axis.span.union(&used)?.coalesce()?;
+            }
         }
         self.homes[array.0] = Some(Home {
             template,
@@ -181,97 +191,109 @@ impl<'a> Aligner<'a> {
     fn deepest_first(&self) -> Vec<StatementId> {
         self.scop
             .statement_ids()
-            .sorted_by_key(|id| std::cmp::Reverse(self.scop[*id].iterators.len()))
+            .sorted_by_key(|statement| Reverse(self.scop[*statement].iterators.len()))
             .collect()
     }
 
-    /// An array without a home, written ones first, and the dimensions along which it could be cut.
-    fn next_open(&self) -> Result<Option<(ArrayId, Vec<usize>)>> {
+    /// The next array to cut. Written ones come first, and then those of deeper statements.
+    fn next_open(&self) -> Result<Option<OpenArray>> {
         let accesses = self
             .deepest_first()
             .into_iter()
-            .flat_map(|id| self.scop.shared_accesses(id));
-        for access in accesses
-            .filter(|access| self.homes[access.array.0].is_none())
-            .sorted_by_key(|access| !access.writes())
-        {
-            let mut sweeping = Vec::new();
-            for (dimension, subscript) in access.subscripts.iter().enumerate() {
-                let linear = subscript.affine().map(PwAff::linear).transpose()?.flatten();
-                sweeping.extend(
-                    linear
-                        .is_some_and(|linear| linear.coefficients.iter().any(|c| *c != 0))
-                        .then_some(dimension),
-                );
-            }
-
-            if !sweeping.is_empty() {
-                return Ok(Some((access.array, sweeping)));
+            .flat_map(|statement| self.scop.shared_accesses(statement))
+            .filter(|access| self.is_open(access.array))
+            .sorted_by_key(|access| !access.writes());
+        for access in accesses {
+            let dimensions = swept_dimensions(access)?;
+            if !dimensions.is_empty() {
+                let array = access.array;
+                return Ok(Some(OpenArray { array, dimensions }));
             }
         }
         Ok(None)
     }
 
     fn propagate(&mut self) -> Result<()> {
-        let scop = self.scop;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for id in self.deepest_first() {
-                let anchored = |access: &Access| {
-                    self.homes[access.array.0]
-                        .clone()
-                        .filter(|home| home.cut_subscripts(access).is_some())
-                };
-                let by_effect = scop
-                    .shared_accesses(id)
-                    .sorted_by_key(|access| !access.writes());
-                let Some((anchor, home)) = by_effect
-                    .into_iter()
-                    .find_map(|access| Some((access, anchored(access)?)))
-                else {
-                    continue;
-                };
-                let cell = home.cut_subscripts(anchor).unwrap_or_default();
-                // What a statement reads follows what it writes, and the other way only if need be.
-                for access in scop
-                    .shared_accesses(id)
-                    .filter(|access| anchor.writes() || access.writes())
-                {
-                    if self.homes[access.array.0].is_none()
-                        && let Some(dimensions) = aligned_dimensions(access, &cell)?
-                    {
-                        self.join(access.array, home.template, dimensions)?;
-                        changed = true;
-                    }
-                }
+        loop {
+            let mut has_changed = false;
+            for statement in self.deepest_first() {
+                has_changed |= self.align_within(statement)?;
+            }
+            if !has_changed {
+                return Ok(());
             }
         }
-        Ok(())
+    }
+
+    /// Aligns the statement's open arrays with its first cut one. Returns whether any was.
+    fn align_within(&mut self, statement: StatementId) -> Result<bool> {
+        let scop = self.scop;
+        let anchored = writes_first(scop, statement)
+            .into_iter()
+            .find_map(|access| {
+                let home = self.homes[access.array.0].as_ref()?;
+                Some((access, home.template, home.cut_subscripts(access)?))
+            });
+        let Some((anchor, template, cell)) = anchored else {
+            return Ok(false);
+        };
+        let mut has_changed = false;
+        for access in scop.shared_accesses(statement) {
+            // Two arrays that are only read here need not line up with each other.
+            if (anchor.writes() || access.writes())
+                && self.is_open(access.array)
+                && let Some(dimensions) = aligned_dimensions(access, &cell)?
+            {
+                self.join(access.array, template, dimensions)?;
+                has_changed = true;
+            }
+        }
+        Ok(has_changed)
     }
 }
 
-/// For each coordinate of `cell`, a dimension whose subscript differs from it by a constant.
+/// The dimensions whose subscript is linear in the loop counters, and not constant.
+fn swept_dimensions(access: &Access) -> Result<Vec<usize>> {
+    let mut dimensions = Vec::new();
+    for (dimension, subscript) in access.subscripts.iter().enumerate() {
+        if let Some(function) = subscript.affine()
+            && let Some(linear) = function.linear()?
+            && linear.coefficients.iter().any(|factor| *factor != 0)
+        {
+            dimensions.push(dimension);
+        }
+    }
+    Ok(dimensions)
+}
+
+/// For each coordinate of `cell`, a dimension of its own whose subscript differs from it by a
+/// constant.
 fn aligned_dimensions(access: &Access, cell: &[&PwAff]) -> Result<Option<Vec<usize>>> {
     let mut dimensions = Vec::new();
     for coordinate in cell {
-        let varies = coordinate.involves(Dim::In, 0, access.relation.dim(Dim::In)?)?;
-        let is_aligned = |subscript: &PwAff| {
-            subscript
-                .sub(coordinate)
-                .and_then(|gap| gap.as_constant())
-                .is_ok_and(|gap| gap.is_some())
-        };
-        let found = access
-            .subscripts
-            .iter()
-            .positions(|subscript| subscript.affine().is_some_and(is_aligned));
-        match found
-            .into_iter()
-            .find(|dimension| varies && !dimensions.contains(dimension))
-        {
-            Some(dimension) => dimensions.push(dimension),
-            None => return Ok(None),
+        if !coordinate.involves(Dim::In, 0, access.relation.dim(Dim::In)?)? {
+            return Ok(None);
         }
+        let Some(dimension) = aligned_dimension(access, coordinate, &dimensions)? else {
+            return Ok(None);
+        };
+        dimensions.push(dimension);
     }
     Ok(Some(dimensions))
+}
+
+fn aligned_dimension(
+    access: &Access,
+    coordinate: &PwAff,
+    taken: &[usize],
+) -> Result<Option<usize>> {
+    for (dimension, subscript) in access.subscripts.iter().enumerate() {
+        if !taken.contains(&dimension)
+            && let Some(function) = subscript.affine()
+            && function.sub(coordinate)?.as_constant()?.is_some()
+        {
+            return Ok(Some(dimension));
+        }
+    }
+    Ok(None)
 }

@@ -1,7 +1,11 @@
-//! What the user asked for: `A[block, *] onto 4`.
+//! What the user asked for.
+//!
+//! `A[block, *] onto 4` cuts the rows of `A` into four blocks and leaves each row whole. The
+//! formats mean what they mean to `MPI_Type_create_darray`.
 
 use std::str::FromStr;
 
+use itertools::Itertools;
 use tilewright_model::{Error, Result, Scop, Span};
 
 use crate::{Cut, Grid};
@@ -26,6 +30,26 @@ pub struct Request {
     pub stationary: Option<String>,
 }
 
+/// One dimension's format. `*` gives `None`.
+fn parse_cut(text: &str) -> std::result::Result<Option<Cut>, String> {
+    let format = text.split_whitespace().join("").to_ascii_lowercase();
+    match format.as_str() {
+        "*" => return Ok(None),
+        "block" => return Ok(Some(Cut::Block)),
+        "cyclic" => return Ok(Some(Cut::Cyclic(1))),
+        _ => {}
+    }
+    if let Some(rest) = format.strip_prefix("cyclic(")
+        && let Some(digits) = rest.strip_suffix(')')
+        && let Ok(size @ 1..) = digits.parse::<i32>()
+    {
+        return Ok(Some(Cut::Cyclic(size.into())));
+    }
+    Err(format!(
+        "`{format}` is not `block`, `cyclic`, `cyclic(8)` or `*`"
+    ))
+}
+
 impl FromStr for Distribution {
     type Err = String;
 
@@ -37,35 +61,13 @@ impl FromStr for Distribution {
         };
         let (array, rest) = text.split_once('[').ok_or_else(malformed)?;
         let (formats, rest) = rest.split_once(']').ok_or_else(malformed)?;
-        let cut = |format: &str| {
-            let format = format
-                .split_whitespace()
-                .collect::<String>()
-                .to_ascii_lowercase();
-            let size = format
-                .strip_prefix("cyclic(")
-                .and_then(|rest| rest.strip_suffix(')')?.parse::<i32>().ok());
-            match (format.as_str(), size) {
-                ("*", _) => Ok(None),
-                ("block", _) => Ok(Some(Cut::Block)),
-                ("cyclic", _) => Ok(Some(Cut::Cyclic(1))),
-                (_, Some(size @ 1..)) => Ok(Some(Cut::Cyclic(size.into()))),
-                _ => Err(format!(
-                    "`{format}` is not `block`, `cyclic`, `cyclic(8)` or `*`"
-                )),
-            }
-        };
         let grid = match rest.trim().to_ascii_lowercase().as_str() {
             "" => None,
             onto => Some(onto.strip_prefix("onto").ok_or_else(malformed)?.parse()?),
         };
-        let cuts = formats
-            .split(',')
-            .map(cut)
-            .collect::<std::result::Result<_, _>>()?;
         Ok(Distribution {
             array: array.trim().to_owned(),
-            cuts,
+            cuts: formats.split(',').map(parse_cut).try_collect()?,
             grid,
             span: None,
         })
@@ -73,81 +75,80 @@ impl FromStr for Distribution {
 }
 
 impl Distribution {
+    /// The dimensions that are cut.
     pub fn dimensions(&self) -> Vec<usize> {
-        (0..self.cuts.len())
-            .filter(|dimension| self.cuts[*dimension].is_some())
-            .collect()
+        self.cuts.iter().positions(Option::is_some).collect()
+    }
+
+    /// Refuses it unless it suits an array with so many dimensions, and its own grid.
+    fn check_shape(&self, rank: usize) -> Result<()> {
+        let name = &self.array;
+        let refuse = |problem: String| {
+            let hint = "write `block`, `cyclic`, `cyclic(8)` or `*` for each dimension, and cut one per axis of the grid";
+            Err(Error::invalid(self.span, problem, hint))
+        };
+        if self.cuts.len() != rank {
+            return refuse(format!(
+                "{name} has {rank} dimensions, and its distribution names {}",
+                self.cuts.len()
+            ));
+        }
+        let axes = self.dimensions().len();
+        if let Some(grid) = &self.grid
+            && grid.axes != axes
+        {
+            return refuse(format!(
+                "{name} is cut along {axes} dimensions, and its grid has {} axes",
+                grid.axes
+            ));
+        }
+        Ok(())
     }
 }
 
 impl Request {
     /// The number of ranks, if anything fixes it.
     pub fn fixed_ranks(&self) -> Option<usize> {
-        let grids = self
-            .grid
-            .iter()
-            .chain(self.distributions.iter().filter_map(|it| it.grid.as_ref()));
-        self.ranks
-            .or_else(|| grids.into_iter().find_map(Grid::ranks))
+        let of_arrays = self.distributions.iter().flat_map(|given| &given.grid);
+        let mut grids = self.grid.iter().chain(of_arrays);
+        self.ranks.or_else(|| grids.find_map(Grid::ranks))
     }
 
     /// The grid for an array with so many cut dimensions that names none of its own.
     pub fn grid_for(&self, axes: usize) -> Grid {
-        self.grid
-            .clone()
-            .filter(|grid| grid.axes == axes)
-            .unwrap_or_else(|| Grid::open(axes))
+        match &self.grid {
+            Some(grid) if grid.axes == axes => grid.clone(),
+            _ => Grid::open(axes),
+        }
     }
 
     /// Refuses what does not fit the program's arrays, or the number of ranks.
     pub fn check(&self, scop: &Scop) -> Result<()> {
-        let fits = |grid: &Grid, span: Option<Span>| match (grid.ranks(), self.fixed_ranks()) {
-            (Some(own), Some(all)) if own != all => {
-                let message = format!("the grid {grid} has {own} ranks, and the program has {all}");
-                Err(Error::invalid(
-                    span,
-                    message,
-                    "give every grid the same number of ranks",
-                ))
-            }
-            _ => Ok(()),
-        };
-        self.grid.iter().try_for_each(|grid| fits(grid, None))?;
+        if let Some(grid) = &self.grid {
+            self.check_ranks(grid, None)?;
+        }
         for distribution in &self.distributions {
-            let Distribution {
-                array: name,
-                cuts,
-                grid,
-                span,
-            } = distribution;
-            let Some(array) = scop.array_named(name) else {
+            // Another region of the file may have the array.
+            let Some(array) = scop.array_named(&distribution.array) else {
                 continue;
             };
-            let rank = scop[array].rank();
-            let axes = distribution.dimensions().len();
-            let problem = match grid {
-                _ if cuts.len() != rank => {
-                    format!(
-                        "{name} has {rank} dimensions, and its distribution names {}",
-                        cuts.len()
-                    )
-                }
+            distribution.check_shape(scop[array].rank())?;
+            if let Some(grid) = &distribution.grid {
+                self.check_ranks(grid, distribution.span)?;
+            }
+        }
+        Ok(())
+    }
 
-                Some(grid) if grid.axes != axes => {
-                    format!(
-                        "{name} is cut along {axes} dimensions, and its grid has {} axes",
-                        grid.axes
-                    )
-                }
-                _ => {
-                    grid.iter().try_for_each(|grid| fits(grid, *span))?;
-                    continue;
-                }
-            };
+    fn check_ranks(&self, grid: &Grid, span: Option<Span>) -> Result<()> {
+        if let Some(on_grid) = grid.ranks()
+            && let Some(all) = self.fixed_ranks()
+            && on_grid != all
+        {
             return Err(Error::invalid(
-                *span,
-                problem,
-                "write `block`, `cyclic`, `cyclic(8)` or `*` for each dimension, and cut one per axis of the grid",
+                span,
+                format!("the grid {grid} has {on_grid} ranks, and the program has {all}"),
+                "give every grid the same number of ranks",
             ));
         }
         Ok(())

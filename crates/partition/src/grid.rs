@@ -1,4 +1,11 @@
 //! Ranks arranged in a grid.
+//!
+//! A grid gives each rank coordinates. Six ranks as `2x3`, and as `2x3 col`:
+//!
+//! ```text
+//! 0 1 2        0 2 4
+//! 3 4 5        1 3 5
+//! ```
 
 use std::fmt;
 use std::str::FromStr;
@@ -49,69 +56,77 @@ impl Grid {
 
     /// The ranks along each axis. An open grid deals the prime factors of `ranks`, largest first,
     /// to its shortest axis, and sorts the axes by length, as Open MPI's `MPI_Dims_create` does.
+    /// So 12 = 3 * 2 * 2 ranks on two axes are 4 by 3.
     pub fn shape_on(&self, ranks: usize) -> Vec<usize> {
-        self.shape.clone().unwrap_or_else(|| {
-            let mut factors = Vec::new();
-            let mut rest = ranks;
-            for factor in 2..=ranks {
-                while rest % factor == 0 {
-                    factors.push(factor);
-                    rest /= factor;
-                }
+        if let Some(shape) = &self.shape {
+            return shape.clone();
+        }
+        let mut shape = vec![1; self.axes];
+        for factor in prime_factors(ranks).into_iter().rev() {
+            if let Some(shortest) = shape.iter_mut().min() {
+                *shortest *= factor;
             }
-            let mut shape = vec![1; self.axes];
-            for factor in factors.into_iter().rev() {
-                shape
-                    .iter_mut()
-                    .min()
-                    .into_iter()
-                    .for_each(|shortest| *shortest *= factor);
-            }
-            shape.into_iter().sorted().rev().collect()
-        })
+        }
+        shape.into_iter().sorted().rev().collect()
     }
 
     /// `{ coordinates -> [rank] }`.
     pub fn numbers(&self, ranks: usize) -> isl::Result<Map> {
         let space = Space::anonymous(self.axes)?;
-        let mut all = space.universe()?;
+        let mut on_grid = space.universe()?;
         for (axis, length) in self.shape_on(ranks).into_iter().enumerate() {
             let coordinate = PwAff::coordinate(&space, axis)?;
-            let inside = coordinate.lt_set(&PwAff::constant(&space, length as i64)?)?;
-            all = all
+            let before_end = coordinate.lt_set(&PwAff::constant(&space, length as i64)?)?;
+            on_grid = on_grid
                 .intersect(&coordinate.non_negative_set()?)?
-                .intersect(&inside)?;
+                .intersect(&before_end)?;
         }
-        let coefficients = self
-            .strides_on(ranks)
-            .into_iter()
-            .map(|stride| stride as i64)
-            .collect();
-        Map::from_functions(
-            &all,
-            [&Linear {
-                coefficients,
-                parameters: Vec::new(),
-                constant: 0,
-            }
-            .to_function(&space)?],
-        )
+        let strides = self.strides_on(ranks);
+        let number = Linear {
+            coefficients: strides.iter().map(|stride| *stride as i64).collect(),
+            parameters: Vec::new(),
+            constant: 0,
+        };
+        Map::from_functions(&on_grid, [&number.to_function(&space)?])
     }
 
     /// How far apart the numbers of neighbours along each axis are.
     pub fn strides_on(&self, ranks: usize) -> Vec<usize> {
         let shape = self.shape_on(ranks);
-        let faster = |axis: usize| {
-            if self.numbering == Numbering::Row {
-                &shape[axis + 1..]
-            } else {
-                &shape[..axis]
-            }
+        let stride = |axis: usize| match self.numbering {
+            Numbering::Row => shape[axis + 1..].iter().product::<usize>(),
+            Numbering::Column => shape[..axis].iter().product(),
         };
-        (0..self.axes)
-            .map(|axis| faster(axis).iter().product())
-            .collect()
+        (0..self.axes).map(stride).collect()
     }
+}
+
+/// In ascending order.
+fn prime_factors(number: usize) -> Vec<usize> {
+    let mut factors = Vec::new();
+    let mut rest = number;
+    for factor in 2..=number {
+        while rest % factor == 0 {
+            factors.push(factor);
+            rest /= factor;
+        }
+    }
+    factors
+}
+
+/// The sides of `3x4`, if they are positive and give no more than [`MOST_RANKS`].
+fn parse_shape(text: &str) -> Option<Vec<usize>> {
+    let mut shape = Vec::new();
+    let mut ranks = 1usize;
+    for side in text.split('x') {
+        let side: usize = side.trim().parse().ok()?;
+        ranks = ranks.checked_mul(side)?;
+        if !(1..=MOST_RANKS).contains(&ranks) {
+            return None;
+        }
+        shape.push(side);
+    }
+    Some(shape)
 }
 
 /// `3x4`, `3x4 row` or `3x4 col`.
@@ -120,23 +135,15 @@ impl FromStr for Grid {
 
     fn from_str(text: &str) -> Result<Grid, String> {
         let lower = text.trim().to_ascii_lowercase();
-        let (shape, numbering) = match lower.strip_suffix("col") {
-            Some(shape) => (shape, Numbering::Column),
+        let (sides, numbering) = match lower.strip_suffix("col") {
+            Some(sides) => (sides, Numbering::Column),
             None => (lower.strip_suffix("row").unwrap_or(&lower), Numbering::Row),
         };
-        let shape: Option<Vec<usize>> = shape
-            .split('x')
-            .map(|side| side.trim().parse().ok().filter(|side| *side > 0))
-            .collect();
-        let fits = |shape: &Vec<usize>| {
-            shape
-                .iter()
-                .try_fold(1usize, |ranks, side| ranks.checked_mul(*side))
-                .is_some_and(|ranks| ranks <= MOST_RANKS)
+        let Some(shape) = parse_shape(sides) else {
+            return Err(format!(
+                "`{text}` is not a grid such as `4`, `3x2` or `3x2 col`"
+            ));
         };
-        let shape = shape
-            .filter(fits)
-            .ok_or_else(|| format!("`{text}` is not a grid such as `4`, `3x2` or `3x2 col`"))?;
         Ok(Grid {
             numbering,
             ..Grid::fixed(shape)
@@ -146,19 +153,11 @@ impl FromStr for Grid {
 
 impl fmt::Display for Grid {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.shape {
-            None if self.axes == 1 => write!(out, "a line of all ranks"),
-            None => write!(out, "all ranks on {} axes", self.axes),
-            Some(shape) => write!(
-                out,
-                "{}{}",
-                shape.iter().join("x"),
-                if self.numbering == Numbering::Column {
-                    " col"
-                } else {
-                    ""
-                }
-            ),
+        match (&self.shape, self.numbering) {
+            (None, _) if self.axes == 1 => write!(out, "a line of all ranks"),
+            (None, _) => write!(out, "all ranks on {} axes", self.axes),
+            (Some(shape), Numbering::Row) => write!(out, "{}", shape.iter().join("x")),
+            (Some(shape), Numbering::Column) => write!(out, "{} col", shape.iter().join("x")),
         }
     }
 }

@@ -1,4 +1,14 @@
 //! A box of cells, dealt to the ranks of a grid.
+//!
+//! Ten subscripts on three ranks:
+//!
+//! ```text
+//! subscript        0 1 2 3 4 5 6 7 8 9
+//! block       cell 0 1 2 3 4 5 6 7 8 9    rank 0 0 0 0 1 1 1 1 2 2
+//! cyclic(2)   cell 0 0 1 1 2 2 3 3 4 4    rank 0 0 1 1 2 2 0 0 1 1
+//! ```
+
+use std::fmt;
 
 use tilewright_isl::{Map, PwAff, Set, Space};
 use tilewright_model::{Range, Result};
@@ -39,6 +49,16 @@ pub struct Template {
     pub axes: Vec<Axis>,
 }
 
+impl fmt::Display for Cut {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Cut::Block => write!(out, "block"),
+            Cut::Cyclic(1) => write!(out, "cyclic"),
+            Cut::Cyclic(size) => write!(out, "cyclic({size})"),
+        }
+    }
+}
+
 impl Axis {
     pub fn cell(&self, subscript: &PwAff) -> Result<PwAff> {
         Ok(match self.cut {
@@ -47,47 +67,58 @@ impl Axis {
         })
     }
 
+    /// Whether the two give every subscript to the same rank.
+    pub(crate) fn deals_like(&self, other: &Axis) -> Result<bool> {
+        if self.cut != other.cut || self.origin != other.origin {
+            return Ok(false);
+        }
+        Ok(self.cut != Cut::Block || self.span.is_equal(&other.span)?)
+    }
+
     /// The position of the cell's rank among `count`.
     fn position(&self, cell: &PwAff, count: i64, sizes: &[(String, i64)]) -> Result<PwAff> {
         let space = cell.domain_space()?;
         let span = self.span.at(sizes)?;
-        let number = |block| PwAff::constant(&space, block);
+        let constant = |value| PwAff::constant(&space, value);
         if count == 1 || self.cut == Cut::Block && span.is_empty()? {
-            return Ok(number(0)?);
-        } else if self.cut != Cut::Block {
+            return Ok(constant(0)?);
+        }
+        if self.cut != Cut::Block {
             return Ok(cell.modulo(count)?);
         }
         let Range { first, last } = Range::of_coordinate(&span, 0)?;
         let offset = cell.sub(&first.on(&space)?)?;
-        let size = last.sub(&first)?.floor_div(count)?.plus(1)?;
-        if let Some(size) = size.as_constant()? {
-            return Ok(offset
-                .floor_div(size)?
-                .max(&number(0)?)?
-                .min(&number(count - 1)?)?);
+        let block_size = last.sub(&first)?.floor_div(count)?.plus(1)?;
+        if let Some(block_size) = block_size.as_constant()? {
+            let position = offset.floor_div(block_size)?;
+            return Ok(position.max(&constant(0)?)?.min(&constant(count - 1)?)?);
         }
-        let mut block = number(count - 1)?;
+        // Division by a parameter is not affine, so each rank gets a piece of its own.
+        let mut position = constant(count - 1)?;
         for earlier in (0..count - 1).rev() {
-            block = number(earlier)?.select(
-                &offset.lt_set(&size.on(&space)?.scale(earlier + 1)?)?,
-                &block,
-            )?;
+            let end = block_size.on(&space)?.scale(earlier + 1)?;
+            position = constant(earlier)?.select(&offset.lt_set(&end)?, &position)?;
         }
-        Ok(block)
+        Ok(position)
     }
 }
 
 impl Template {
-    pub(crate) fn root() -> Result<Template> {
-        let span = PwAff::coordinate(&Space::anonymous(1)?, 0)?.zero_set()?;
-        Ok(Template {
+    /// Blocks of a span, on a line of all ranks.
+    pub fn line(span: Set) -> Template {
+        Template {
             grid: Grid::open(1),
             axes: vec![Axis {
                 cut: Cut::Block,
                 span,
                 origin: 0,
             }],
-        })
+        }
+    }
+
+    pub(crate) fn root() -> Result<Template> {
+        let zero = PwAff::coordinate(&Space::anonymous(1)?, 0)?.zero_set()?;
+        Ok(Template::line(zero))
     }
 
     pub fn is_cyclic(&self) -> bool {
@@ -100,24 +131,19 @@ impl Template {
         domain: &Set,
         subscripts: impl IntoIterator<Item = &'a PwAff>,
     ) -> Result<Map> {
-        let cells = self
-            .axes
-            .iter()
-            .zip(subscripts)
-            .map(|(axis, subscript)| axis.cell(subscript));
-        Ok(Map::from_functions(
-            domain,
-            &cells.collect::<Result<Vec<_>>>()?,
-        )?)
+        let mut cell = Vec::new();
+        for (axis, subscript) in self.axes.iter().zip(subscripts) {
+            cell.push(axis.cell(subscript)?);
+        }
+        Ok(Map::from_functions(domain, &cell)?)
     }
 
-    /// The parameters that stand for the first and last cell of a block along an axis.
-    /// `role` tells several blocks in one set apart.
+    /// The parameters that stand for the first and last cell of a block along an axis. On a cyclic
+    /// axis they are the same. `role` tells several blocks in one set apart.
     pub fn bounds(&self, role: &str, axis: usize) -> [String; 2] {
-        let ends = if self.axes[axis].cut == Cut::Block {
-            ["first", "last"]
-        } else {
-            ["cell"; 2]
+        let ends = match self.axes[axis].cut {
+            Cut::Block => ["first", "last"],
+            Cut::Cyclic(_) => ["cell", "cell"],
         };
         ends.map(|end| format!("tw_{role}_{end}{axis}"))
     }
@@ -125,38 +151,34 @@ impl Template {
     /// The cells of the block that the parameters of `role` name.
     pub fn block(&self, role: &str) -> Result<Set> {
         let space = Space::anonymous(self.axes.len())?;
-        (0..self.axes.len()).try_fold(space.universe()?, |cells, axis| {
-            let [first, last] = self
-                .bounds(role, axis)
-                .map(|name| PwAff::parameter(&Space::unit()?, &name));
-            Ok(cells.intersect(
-                &Range {
-                    first: first?,
-                    last: last?,
-                }
-                .constrain(&space, axis)?,
-            )?)
-        })
+        let mut cells = space.universe()?;
+        for axis in 0..self.axes.len() {
+            let [first, last] = self.bounds(role, axis);
+            let range = Range {
+                first: PwAff::parameter(&Space::unit()?, &first)?,
+                last: PwAff::parameter(&Space::unit()?, &last)?,
+            };
+            cells = cells.intersect(&range.constrain(&space, axis)?)?;
+        }
+        Ok(cells)
     }
 
-    /// `{ cell -> its rank's coordinates on the grid }`. Parameters without a value in `sizes` stay symbolic.
+    /// `{ cell -> its rank's coordinates on the grid }`. Parameters without a value in `sizes` stay
+    /// symbolic.
     pub fn positions(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Map> {
         let space = Space::anonymous(self.axes.len())?;
+        let shape = self.grid.shape_on(ranks);
         let mut positions = Vec::new();
-        for (number, (axis, count)) in self.axes.iter().zip(self.grid.shape_on(ranks)).enumerate() {
-            positions.push(axis.position(
-                &PwAff::coordinate(&space, number)?,
-                count as i64,
-                sizes,
-            )?);
+        for (number, (axis, count)) in self.axes.iter().zip(shape).enumerate() {
+            let cell = PwAff::coordinate(&space, number)?;
+            positions.push(axis.position(&cell, count as i64, sizes)?);
         }
         Ok(Map::from_functions(&space.universe()?, &positions)?)
     }
 
     /// `{ cell -> [rank] }`.
     pub fn owner(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Map> {
-        Ok(self
-            .positions(ranks, sizes)?
-            .apply_range(&self.grid.numbers(ranks)?)?)
+        let positions = self.positions(ranks, sizes)?;
+        Ok(positions.apply_range(&self.grid.numbers(ranks)?)?)
     }
 }

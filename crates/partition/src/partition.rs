@@ -1,0 +1,191 @@
+//! The owner of each element, and the cell that computes each instance.
+//!
+//! The rule is "owner computes": `C[i][j] += A[i][k] * B[k][j]` runs where `C[i][j]` lies. If `A`
+//! is *stationary*, it runs where `A[i][k]` lies instead.
+
+use itertools::Itertools;
+use tilewright_isl::{Map, PwAff, Set};
+use tilewright_model::{Access, Array, ArrayId, Result, Scop, StatementId};
+
+use crate::{Template, TemplateId};
+
+#[derive(Debug, Clone)]
+pub struct Partition {
+    /// The first is [`TemplateId::ROOT`].
+    pub templates: Vec<Template>,
+    /// The number of ranks, unless the run chooses it.
+    pub ranks: Option<usize>,
+    pub stationary: Option<ArrayId>,
+    /// For each array.
+    pub(crate) homes: Vec<Home>,
+    /// For each statement.
+    pub(crate) placements: Vec<Location>,
+}
+
+/// Where an array's elements start out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home {
+    pub template: TemplateId,
+    /// The dimension that each axis cuts. Empty for an array that rank 0 owns.
+    pub dimensions: Vec<usize>,
+    /// Whether the other ranks start with a copy of rank 0's elements.
+    pub is_replicated: bool,
+}
+
+/// The cell of each tuple of a set.
+#[derive(Debug, Clone)]
+pub struct Location {
+    pub template: TemplateId,
+    /// `{ tuple -> cell }`.
+    pub cell: Map,
+}
+
+impl Location {
+    /// All of `set` on rank 0.
+    pub fn root(set: &Set) -> Result<Location> {
+        let zero = PwAff::constant(&set.space()?, 0)?;
+        Ok(Location {
+            template: TemplateId::ROOT,
+            cell: Map::from_functions(set, [&zero])?,
+        })
+    }
+}
+
+impl Home {
+    pub(crate) const ROOT: Home = Home {
+        template: TemplateId::ROOT,
+        dimensions: Vec::new(),
+        is_replicated: false,
+    };
+
+    /// The axis that cuts a dimension, if any does.
+    pub fn axis_of(&self, dimension: usize) -> Option<usize> {
+        self.dimensions.iter().position(|cut| *cut == dimension)
+    }
+
+    /// The subscripts of `access` along the cut dimensions, if there are some and all are affine.
+    pub fn cut_subscripts<'a>(&self, access: &'a Access) -> Option<Vec<&'a PwAff>> {
+        if self.dimensions.is_empty() {
+            return None;
+        }
+        self.dimensions
+            .iter()
+            .map(|dimension| access.subscripts[*dimension].affine())
+            .collect()
+    }
+}
+
+/// The statement's accesses to shared arrays, those that write first.
+pub(crate) fn writes_first(scop: &Scop, statement: StatementId) -> Vec<&Access> {
+    scop.shared_accesses(statement)
+        .sorted_by_key(|access| !access.writes())
+        .collect()
+}
+
+impl Partition {
+    /// Decides which cell computes each instance.
+    pub fn place(&mut self, scop: &Scop, stationary: Option<ArrayId>) -> Result<()> {
+        self.stationary = stationary;
+        self.placements = scop
+            .statement_ids()
+            .map(|statement| self.place_statement(scop, statement))
+            .try_collect()?;
+        Ok(())
+    }
+
+    /// The owner of the stationary array's element computes, or else that of the written element.
+    /// A statement that has neither at an affine position of a cut array runs on rank 0.
+    fn place_statement(&self, scop: &Scop, statement: StatementId) -> Result<Location> {
+        let is_stationary = |access: &Access| Some(access.array) == self.stationary;
+        let stationary = self.owners_of_accesses(scop, statement, is_stationary)?;
+        let written = self.owners_of_accesses(scop, statement, Access::writes)?;
+        // Of several stationary elements, one that lines up with the written element moves least.
+        for (operand, result) in stationary.iter().cartesian_product(&written) {
+            if operand.template == result.template && operand.cell.is_equal(&result.cell)? {
+                return Ok(operand.clone());
+            }
+        }
+        match stationary.first().or(written.first()) {
+            Some(location) => Ok(location.clone()),
+            None => Location::root(&scop[statement].domain),
+        }
+    }
+
+    /// `{ instance -> the cell of its element }` for each wanted access that gives every instance
+    /// of the statement a cell.
+    fn owners_of_accesses(
+        &self,
+        scop: &Scop,
+        statement: StatementId,
+        is_wanted: impl Fn(&Access) -> bool,
+    ) -> Result<Vec<Location>> {
+        let domain = &scop[statement].domain;
+        let mut owners = Vec::new();
+        for access in writes_first(scop, statement) {
+            let home = self.home(access.array);
+            if is_wanted(access)
+                && let Some(subscripts) = home.cut_subscripts(access)
+            {
+                let template = home.template;
+                let cell = self.template(template).cells(domain, subscripts)?;
+                if domain.is_subset(&cell.domain()?)? {
+                    owners.push(Location { template, cell });
+                }
+            }
+        }
+        Ok(owners)
+    }
+
+    pub fn home(&self, array: ArrayId) -> &Home {
+        &self.homes[array.0]
+    }
+
+    /// The cell of each element of the array.
+    pub fn owner(&self, scop: &Scop, array: ArrayId) -> Result<Location> {
+        let home = self.home(array);
+        let space = scop[array].space()?;
+        if home.dimensions.is_empty() {
+            return Location::root(&space.universe()?);
+        }
+        let subscripts: Vec<PwAff> = home
+            .dimensions
+            .iter()
+            .map(|dimension| PwAff::coordinate(&space, *dimension))
+            .try_collect()?;
+        let template = home.template;
+        let cell = self
+            .template(template)
+            .cells(&space.universe()?, &subscripts)?;
+        Ok(Location { template, cell })
+    }
+
+    /// The cell of each instance of the statement.
+    pub fn placement(&self, statement: StatementId) -> &Location {
+        &self.placements[statement.0]
+    }
+
+    pub fn template(&self, id: TemplateId) -> &Template {
+        &self.templates[id.0]
+    }
+
+    /// The array's distribution, as `--distribute` would give it.
+    pub fn describe(&self, id: ArrayId, array: &Array) -> String {
+        let home = self.home(id);
+        let name = &array.name;
+        let template = self.template(home.template);
+        let format = |dimension| match home.axis_of(dimension) {
+            Some(axis) => template.axes[axis].cut.to_string(),
+            None => "*".to_owned(),
+        };
+        let formats = (0..array.rank()).map(format).join(", ");
+        if home.is_replicated {
+            format!("{name}[{formats}] on every rank")
+        } else if home.dimensions.is_empty() {
+            format!("{name} on rank 0")
+        } else if self.stationary == Some(id) {
+            format!("{name}[{formats}] onto {}, stationary", template.grid)
+        } else {
+            format!("{name}[{formats}] onto {}", template.grid)
+        }
+    }
+}
