@@ -21,7 +21,7 @@ TW_SHARED_BY_FILES struct tilewright_service {
 typedef struct {
   long region; /* or TW_STOP */
   long rounding;
-} tw_order;
+} tw_command;
 
 enum { TW_STOP = 0 };
 
@@ -35,14 +35,14 @@ TW_FUNCTION void tw_register(tw_region *region)
   tilewright_service.last = region;
 }
 
-TW_FUNCTION tw_order tw_share_order(tw_order order)
+TW_FUNCTION tw_command tw_broadcast_command(tw_command command)
 {
-  TW_MPI(MPI_Bcast(&order, 2, MPI_LONG, 0, MPI_COMM_WORLD));
-  return order;
+  TW_MPI(MPI_Bcast(&command, 2, MPI_LONG, 0, MPI_COMM_WORLD));
+  return command;
 }
 
 /* Every rank gets the sizes, the arrays' shapes and the scalars that are only read. */
-TW_FUNCTION void tw_share(const tw_region *region, long *size, tw_array *arrays)
+TW_FUNCTION void tw_broadcast_arguments(const tw_region *region, long *size, tw_array *arrays)
 {
   TW_MPI(MPI_Bcast(size, region->sizes, MPI_LONG, 0, MPI_COMM_WORLD));
   TW_MPI(MPI_Bcast(arrays, region->arrays * sizeof *arrays, MPI_BYTE, 0, MPI_COMM_WORLD));
@@ -82,41 +82,43 @@ TW_FUNCTION const char *tw_why_alone(const tw_region *region)
   return is_main && !tw_is_among_users_threads() ? NULL : "it is called from one of several threads";
 }
 
-/* Returns 0 if the caller has to run the original loops by itself. No assumption has failed then, so a strict build goes on. */
+/* Rank 0 calls it to run a region on all ranks. Returns 0 if the caller has to run the original loops by itself.
+ * No assumption has failed then, so a strict build goes on. */
 TW_FUNCTION int tw_launch(const tw_region *region, const long *size, tw_array *arrays)
 {
   const char *reason = tw_why_alone(region);
   if (reason)
     return tw_trace("original", region->line, reason);
-  tw_share_order((tw_order){region->number, tw_rounding()});
-  tw_share(region, (long *)size, arrays);
+  tw_broadcast_command((tw_command){region->number, tw_rounding()});
+  tw_broadcast_arguments(region, (long *)size, arrays);
   region->serve(size, arrays);
   return 1;
 }
 
+/* What the other ranks do in place of main. */
 TW_FUNCTION void tw_serve_regions(void)
 {
   for (;;) {
-    const tw_order order = tw_share_order((tw_order){0});
-    if (order.region == TW_STOP)
+    const tw_command command = tw_broadcast_command((tw_command){0});
+    if (command.region == TW_STOP)
       return;
     const tw_region *region = tilewright_service.last;
-    while (region->number != order.region)
+    while (region->number != command.region)
       region = region->earlier;
     long size[region->sizes + 1];
     tw_array arrays[region->arrays + 1];
-    tw_share(region, size, arrays);
-    tw_round_as(order.rounding);
+    tw_broadcast_arguments(region, size, arrays);
+    tw_round_as(command.rounding);
     region->serve(size, arrays);
     tw_release(arrays, region->arrays);
   }
 }
 
-TW_FUNCTION void tw_dismiss(void)
+TW_FUNCTION void tw_stop_ranks(void)
 {
   if (tw_job->finished || tw_is_forked_child())
     return;
-  tw_share_order((tw_order){TW_STOP, 0});
+  tw_broadcast_command((tw_command){TW_STOP, 0});
   tw_finish();
 }
 
@@ -132,7 +134,7 @@ __attribute__((constructor(102))) static void tw_start(void)
   tilewright_service.is_running = 1;
   tw_start_record(MPI_COMM_WORLD);
   if (tw_rank() == 0) {
-    atexit(tw_dismiss);
+    atexit(tw_stop_ranks);
     return;
   }
   tw_serve_regions();
@@ -149,9 +151,10 @@ __attribute__((constructor(102))) static void tw_start(void)
 TW_SHARED_BY_FILES int MPI_Init_thread(int *count, char ***arguments, int required, int *provided)
 {
   if (tilewright_service.is_running) {
-    fprintf(stderr, "tilewright: this program calls MPI_Init, and a file of it that was compiled with --target mpi has\n"
-                    "started MPI already, to run main on rank 0 alone. In a program that uses MPI itself, compile that\n"
-                    "file with --emit library, or with --target openmp.\n");
+    fprintf(stderr,
+            "tilewright: this program calls MPI_Init, and a file of it that was compiled with --target mpi has\n"
+            "started MPI already, to run main on rank 0 alone. In a program that uses MPI itself, compile that\n"
+            "file with --emit library, or with --target openmp.\n");
     exit(1);
   }
   /* A profiling tool may have its own between ours and MPI's. This handle is RTLD_NEXT. */

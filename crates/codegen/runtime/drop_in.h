@@ -3,9 +3,10 @@
 
 typedef struct tw_region {
   void (*serve)(const long *size, tw_array *arrays);
-  int line, sizes, arrays;
-  int number;
-  int resident; /* whether its arrays may be on the ranks already */
+  int line;          /* in the user's file */
+  int sizes, arrays; /* how many it has */
+  int number;        /* the same on all ranks, from 1 on */
+  int resident;      /* whether its arrays may be on the ranks already */
   struct tw_region *earlier;
 } tw_region;
 

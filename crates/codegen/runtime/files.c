@@ -7,55 +7,60 @@
 
 typedef struct {
   FILE *file; /* on rank 0 */
-  const void *team;
+  const void *context;
   int array, writing, failed;
 } tw_stream;
 
 TW_FUNCTION void tw_move_bytes(tw_stream *stream, void *memory, unsigned long bytes)
 {
-  if (!stream->failed && bytes)
-    stream->failed = (stream->writing ? fwrite(memory, 1, bytes, stream->file) : fread(memory, 1, bytes, stream->file)) != bytes;
+  if (stream->failed || !bytes)
+    return;
+  if (stream->writing)
+    stream->failed = fwrite(memory, 1, bytes, stream->file) != bytes;
+  else
+    stream->failed = fread(memory, 1, bytes, stream->file) != bytes;
 }
 
 #ifdef MPI_VERSION
 enum { TW_SLAB_BYTES = 4 << 20 };
 
 /* All ranks call it, and all learn what rank 0 found. */
-TW_FUNCTION int tw_has_failed(const tw_stream *stream) { return tw_first_failure(stream->team, !stream->failed) >= 0; }
-
-/* Copies the owner's elements in the slab between a buffer and the slab, or without a slab this rank's own storage. */
-TW_FUNCTION void tw_copy_part(const tw_stream *stream, const tw_array *slab, const tw_range *box, int owner, char *buffer, int unpacking)
+TW_FUNCTION int tw_has_failed(const tw_stream *stream)
 {
-  tw_copier copier = {stream->team, &(tw_view){.array = stream->array}, slab, buffer, unpacking};
-  tw_walk(stream->team, stream->array, owner, box, tw_copy_run, &copier);
+  return tw_first_failure(stream->context, !stream->failed) >= 0;
 }
 
-/* Moves a rank's part of the slab between rank 0 and that rank. */
+/* Moves a rank's part of the slab between the slab, which rank 0 has, and that rank's storage. */
 TW_FUNCTION void tw_move_part(const tw_stream *stream, const tw_array *slab, int rank)
 {
-  const tw_team *team = stream->team;
-  const int is_copy = !stream->writing && tw_holder(team, stream->array) < 0, owner = is_copy ? -1 : rank;
-  const int bytes = slab->bytes * tw_count_owned(team, stream->array, owner, slab->used);
-  const int sender = stream->writing ? rank : 0, receiver = stream->writing ? 0 : rank;
+  const tw_context *context = stream->context;
+  const MPI_Comm communicator = context->transport->communicator;
+  const int gets_copy = !stream->writing && tw_holder(context, stream->array) == TW_ANY_OWNER;
+  const int owner = gets_copy ? TW_ANY_OWNER : rank;
+  const int bytes = slab->bytes * tw_count_owned(context, stream->array, owner, slab->used);
+  const int sender = stream->writing ? rank : 0;
+  const int receiver = stream->writing ? 0 : rank;
   if (!bytes)
     return;
   char *buffer = tw_buffer(bytes);
-  if (team->rank == sender)
-    tw_copy_part(stream, stream->writing ? NULL : slab, slab->used, owner, buffer, 0);
-  if (team->rank != receiver)
-    TW_MPI(MPI_Send(buffer, bytes, MPI_BYTE, receiver, TW_FILE_TAG, team->post->all));
-  if (team->rank != sender)
-    TW_MPI(MPI_Recv(buffer, bytes, MPI_BYTE, sender, TW_FILE_TAG, team->post->all, MPI_STATUS_IGNORE));
-  if (team->rank == receiver)
-    tw_copy_part(stream, stream->writing ? slab : NULL, slab->used, owner, buffer, 1);
+  tw_copier packer = {context, stream->array, stream->writing ? NULL : slab, buffer, TW_TO_BUFFER, NULL};
+  tw_copier unpacker = {context, stream->array, stream->writing ? slab : NULL, buffer, TW_FROM_BUFFER, NULL};
+  if (context->rank == sender)
+    tw_copy_owned(&packer, owner, slab->used);
+  if (context->rank != receiver)
+    TW_MPI(MPI_Send(buffer, bytes, MPI_BYTE, receiver, TW_FILE_TAG, communicator));
+  if (context->rank != sender)
+    TW_MPI(MPI_Recv(buffer, bytes, MPI_BYTE, sender, TW_FILE_TAG, communicator, MPI_STATUS_IGNORE));
+  if (context->rank == receiver)
+    tw_copy_owned(&unpacker, owner, slab->used);
   tw_free_buffer(buffer);
 }
 
 /* Moves the elements whose subscripts `slab.used` holds, which lie together in the file. Too many are cut in two. */
 TW_FUNCTION void tw_move_elements(tw_stream *stream, tw_array slab)
 {
-  const tw_team *team = stream->team;
-  const long bytes = slab.bytes * tw_count_owned(team, stream->array, -1, slab.used);
+  const tw_context *context = stream->context;
+  const long bytes = slab.bytes * tw_count_owned(context, stream->array, TW_ANY_OWNER, slab.used);
   if (bytes > TW_SLAB_BYTES) {
     int d = 0;
     while (tw_length(slab.used[d]) == 1)
@@ -68,15 +73,15 @@ TW_FUNCTION void tw_move_elements(tw_stream *stream, tw_array slab)
     tw_move_elements(stream, slab);
     return;
   }
-  if (team->rank != 0) {
-    tw_move_part(stream, &slab, team->rank);
+  if (context->rank != 0) {
+    tw_move_part(stream, &slab, context->rank);
     return;
   }
   char *memory = memset(tw_buffer(bytes), 0, bytes);
   tw_lay_out(&slab, slab.used, memory);
   if (!stream->writing)
     tw_move_bytes(stream, memory, bytes);
-  for (int rank = 0; rank < team->ranks; rank++)
+  for (int rank = 0; rank < context->ranks; rank++)
     tw_move_part(stream, &slab, rank);
   if (stream->writing)
     tw_move_bytes(stream, memory, bytes);
@@ -109,7 +114,9 @@ TW_FUNCTION void tw_describe(const tw_array *array, char number, char entries[3]
 TW_FUNCTION void tw_write_header(tw_stream *stream, char entries[3][320])
 {
   char header[1088] = "\x93NUMPY\x01";
-  const int length = 10 + sprintf(header + 10, "{%s, %s, %s}", entries[0], entries[1], entries[2]), whole = (length + 64) / 64 * 64;
+  const int length = 10 + sprintf(header + 10, "{%s, %s, %s}", entries[0], entries[1], entries[2]);
+  /* Spaces and a newline pad it to a multiple of 64 bytes. */
+  const int whole = (length + 64) / 64 * 64;
   memset(header + length, ' ', whole - length);
   header[whole - 1] = '\n';
   header[8] = (whole - 10) % 256;
@@ -136,27 +143,31 @@ TW_FUNCTION void tw_read_header(tw_stream *stream, char entries[3][320])
   stream->failed |= !strstr(text, entries[0]) || !strstr(text, entries[1]) || !strstr(text, entries[2]);
 }
 
-TW_FUNCTION void tw_use_files(const void *team, const tw_array *arrays, const tw_file *files, int writing)
+TW_FUNCTION void tw_use_files(const void *context, const tw_array *arrays, const tw_file *files, int writing)
 {
   for (int a = 0; files[a].name; a++) {
     const char *path = writing ? files[a].write : files[a].read;
-    tw_stream stream = {.team = team, .array = a, .writing = writing};
+    tw_stream stream = {.context = context, .array = a, .writing = writing};
     char entries[3][320], wanted[1200];
     if (!path)
       continue;
-    if (tw_rank() == 0)
-      stream.failed = !(stream.file = fopen(path, writing ? "wb" : "rb"));
+    if (tw_rank() == 0) {
+      stream.file = fopen(path, writing ? "wb" : "rb");
+      stream.failed = !stream.file;
+    }
     if (tw_has_failed(&stream))
       tw_refuse("cannot open ", path);
     tw_describe(&arrays[a], files[a].number, entries);
-    if (stream.file)
-      (writing ? tw_write_header : tw_read_header)(&stream, entries);
+    if (stream.file && writing)
+      tw_write_header(&stream, entries);
+    else if (stream.file)
+      tw_read_header(&stream, entries);
     if (!tw_has_failed(&stream))
       tw_move_elements(&stream, arrays[a]);
     if (stream.file)
       stream.failed |= fclose(stream.file) != 0;
-    snprintf(wanted, sizeof wanted, "%.100s needs a whole .npy file with %s, %s and %s, unlike ", files[a].name, entries[0],
-             entries[1], entries[2]);
+    snprintf(wanted, sizeof wanted, "%.100s needs a whole .npy file with %s, %s and %s, unlike ", files[a].name,
+             entries[0], entries[1], entries[2]);
     if (tw_has_failed(&stream))
       tw_refuse(writing ? "cannot write all of " : wanted, path);
   }

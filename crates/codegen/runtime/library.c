@@ -4,74 +4,101 @@
 #include <mpi.h>
 #include <stdlib.h>
 
+enum { TW_CALL_DONE = 0, TW_CALL_NO_MEMORY = 3, TW_CALL_BAD_COMMUNICATOR = 4 };
+
 TW_FUNCTION int tw_count_ranks(const void *communicator)
 {
   const MPI_Comm all = *(const MPI_Comm *)communicator;
   int is_started = 0, has_ended = 1, joins_two_groups = 1, ranks = 0;
-  if (MPI_Initialized(&is_started) != MPI_SUCCESS || !is_started || MPI_Finalized(&has_ended) != MPI_SUCCESS || has_ended)
+  if (MPI_Initialized(&is_started) != MPI_SUCCESS || !is_started)
+    return 0;
+  if (MPI_Finalized(&has_ended) != MPI_SUCCESS || has_ended)
     return 0;
   if (all == MPI_COMM_NULL || MPI_Comm_test_inter(all, &joins_two_groups) != MPI_SUCCESS || joins_two_groups)
     return 0;
   return MPI_Comm_size(all, &ranks) == MPI_SUCCESS ? ranks : 0;
 }
 
-TW_FUNCTION long tw_list_owned(tw_team team, int array, int d, long *subscripts)
+TW_FUNCTION long tw_list_owned(tw_context context, int array, int d, long *subscripts)
 {
   long count = -1;
-  if (0 <= array && array < team.count && 0 <= d && d < team.arrays[array].rank) {
+  if (0 <= array && array < context.count && 0 <= d && d < context.arrays[array].rank) {
     count = 0;
-    TW_EACH_OWNED(part, &team, array, d, tw_holder(&team, array), team.arrays[array].used[d])
+    TW_EACH_OWNED(part, &context, array, d, tw_holder(&context, array), context.arrays[array].used[d])
       for (long subscript = part.first; subscript <= part.last; subscript++, count++)
         if (subscripts)
           subscripts[count] = subscript;
   }
-  tw_dissolve(&team);
+  tw_dissolve(&context);
   return count;
 }
 
-TW_FUNCTION void tw_copy_block(const tw_team *team, int a, void *block, int inwards)
+/* Copies between the caller's dense block and this rank's storage. */
+TW_FUNCTION void tw_copy_block(const tw_context *context, int a, void *block, tw_copy_direction direction)
 {
-  tw_copier copier = {team, &(tw_view){.array = a}, NULL, block, inwards};
-  tw_walk(team, a, tw_holder(team, a), team->arrays[a].used, tw_copy_run, &copier);
+  tw_copier copier = {context, a, NULL, block, direction, NULL};
+  tw_copy_owned(&copier, tw_holder(context, a), context->arrays[a].used);
 }
 
-TW_FUNCTION int tw_call(tw_team team, void *const *blocks, const int *is_given, void (*compute)(tw_team *))
+/* Gives an array storage with the caller's values. Returns 0 if there is no memory. */
+TW_FUNCTION int tw_take_block(tw_context *context, int a, void *block, int is_given)
 {
-  /* The caller's own messages cannot meet ours. */
-  MPI_Comm all;
-  if (MPI_Comm_dup(team.post->all, &all) != MPI_SUCCESS) {
-    tw_dissolve(&team);
-    return 4;
+  tw_find_held(context, a);
+  if (is_given && !context->homes[a].windowed) {
+    tw_lay_out(&context->arrays[a], context->homes[a].held, block);
+    return 1;
   }
+  if (!tw_allocate_held(context, a))
+    return 0;
+  if (is_given)
+    tw_copy_block(context, a, block, TW_FROM_BUFFER);
+  return 1;
+}
+
+/* Leaves the results in the caller's block. Those of an array that every rank has a copy of come from rank 0. */
+TW_FUNCTION void tw_return_block(const tw_context *context, int a, char *block)
+{
+  const tw_array *array = &context->arrays[a];
+  if (context->homes[a].windowed)
+    tw_copy_block(context, a, block, TW_TO_BUFFER);
+  if (tw_holder(context, a) != TW_ANY_OWNER)
+    return;
+  const long bytes = array->bytes * tw_count_owned(context, a, TW_ANY_OWNER, array->used);
+  for (long done = 0; done < bytes; done += TILEWRIGHT_MESSAGE_LIMIT) {
+    const long part = tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
+    TW_MPI(MPI_Bcast(block + done, part, MPI_BYTE, 0, context->transport->communicator));
+  }
+}
+
+TW_FUNCTION int tw_call(tw_context context, void *const *blocks, const int *is_given, void (*compute)(tw_context *))
+{
+  /* On a communicator of our own, the caller's messages cannot meet ours. */
+  MPI_Comm communicator;
+  if (MPI_Comm_dup(context.transport->communicator, &communicator) != MPI_SUCCESS) {
+    tw_dissolve(&context);
+    return TW_CALL_BAD_COMMUNICATOR;
+  }
+  context.transport->communicator = communicator;
   struct tilewright_run *const outer_job = tw_job;
   tw_job = tw_checked(calloc(1, sizeof *tw_job));
-  tw_start_record(team.post->all = all);
-  int holds = 1;
-  for (int a = 0; a < team.count && holds; a++) {
-    tw_find_held(&team, a);
-    if (is_given[a] && !team.homes[a].windowed)
-      tw_lay_out(&team.arrays[a], team.homes[a].held, blocks[a]);
-    else if ((holds = tw_hold(&team, a)) && is_given[a])
-      tw_copy_block(&team, a, blocks[a], 1);
+  tw_start_record(communicator);
+
+  int has_memory = 1;
+  for (int a = 0; a < context.count && has_memory; a++)
+    has_memory = tw_take_block(&context, a, blocks[a], is_given[a]);
+  const int all_have_memory = tw_first_failure(&context, has_memory) < 0;
+  if (all_have_memory) {
+    compute(&context);
+    for (int a = 0; a < context.count; a++)
+      if (is_given[a] && context.arrays[a].written)
+        tw_return_block(&context, a, blocks[a]);
   }
-  holds = tw_first_failure(&team, holds) < 0;
-  if (holds)
-    compute(&team);
-  for (int a = 0; a < team.count && holds; a++) {
-    const tw_array *array = &team.arrays[a];
-    if (!is_given[a] || !array->written)
-      continue;
-    if (team.homes[a].windowed)
-      tw_copy_block(&team, a, blocks[a], 0);
-    const long bytes = tw_holder(&team, a) < 0 ? array->bytes * tw_count_owned(&team, a, -1, array->used) : 0;
-    for (long done = 0; done < bytes; done += TILEWRIGHT_MESSAGE_LIMIT)
-      TW_MPI(MPI_Bcast((char *)blocks[a] + done, tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT), MPI_BYTE, 0, all));
-  }
-  tw_release(team.arrays, team.count);
-  tw_dissolve(&team);
-  tw_report(all);
-  TW_MPI(MPI_Comm_free(&all));
+
+  tw_release(context.arrays, context.count);
+  tw_dissolve(&context);
+  tw_report(communicator);
+  TW_MPI(MPI_Comm_free(&communicator));
   free(tw_job);
   tw_job = outer_job;
-  return holds ? 0 : 3;
+  return all_have_memory ? TW_CALL_DONE : TW_CALL_NO_MEMORY;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-TW_FUNCTION long tw_number(const tw_array *array, const long *subscripts)
+TW_FUNCTION long tw_element_number(const tw_array *array, const long *subscripts)
 {
   long number = 0;
   for (int d = 0; d < array->rank; d++)
@@ -19,7 +19,7 @@ TW_FUNCTION long tw_row_length(const tw_array *array)
 }
 
 /* Adds the elements from `first` to where the last subscript is `last`. */
-TW_FUNCTION void tw_add(tw_message *message, int array, const long *first, long last)
+TW_FUNCTION void tw_add_run(tw_message *message, int array, const long *first, long last)
 {
   const tw_array *whole = &message->arrays[array];
   const long length = whole->rank ? last - first[whole->rank - 1] + 1 : 1;
@@ -29,121 +29,138 @@ TW_FUNCTION void tw_add(tw_message *message, int array, const long *first, long 
     message->capacity = 2 * message->capacity + 16;
     message->runs = tw_checked(realloc(message->runs, message->capacity * sizeof *message->runs));
   }
-  message->runs[message->count++] = (tw_run){array, tw_number(whole, first), length, 0};
+  message->runs[message->count++] = (tw_run){array, tw_element_number(whole, first), length, 0};
 }
 
 TW_FUNCTION int tw_compare_runs(const void *left, const void *right)
 {
-  const tw_run *a = left, *b = right;
-  return a->array != b->array ? a->array - b->array : (a->start > b->start) - (a->start < b->start);
+  const tw_run *one = left, *other = right;
+  if (one->array != other->array)
+    return one->array - other->array;
+  return (one->start > other->start) - (one->start < other->start);
 }
 
-/* The values that go from one rank to another, in order and each once. */
-TW_FUNCTION tw_message tw_compose(const tw_team *team, const tw_exchange *exchange, const long *when, int from, int to)
+/* Sorts the runs, and joins those that overlap or that continue each other within a row. There must be one. */
+TW_FUNCTION void tw_merge_runs(tw_message *message)
 {
-  tw_message message = {.arrays = team->arrays};
-  tw_range sender[TW_MOST_DIMENSIONS], receiver[TW_MOST_DIMENSIONS];
-  for (const tw_channel *it = exchange->channels; it < exchange->channels + exchange->count; it++)
-    for (long one = 0; tw_block(&team->templates[it->from], from, 0, one, sender); one++)
-      for (long other = 0; tw_block(&team->templates[it->to], to, 0, other, receiver); other++)
-        it->list(team->size, when, sender, receiver, &message);
-  if (!message.count)
-    return message;
-  qsort(message.runs, message.count, sizeof *message.runs, tw_compare_runs);
-  tw_run *last = message.runs;
-  for (const tw_run *run = last + 1; run < message.runs + message.count; run++) {
+  qsort(message->runs, message->count, sizeof *message->runs, tw_compare_runs);
+  tw_run *last = message->runs;
+  for (const tw_run *run = last + 1; run < message->runs + message->count; run++) {
     const long end = last->start + last->length;
-    const int continues = run->start == end && end % tw_row_length(&team->arrays[run->array]);
+    const int continues = run->start == end && end % tw_row_length(&message->arrays[run->array]);
     if (run->array == last->array && (run->start < end || continues))
       last->length = tw_max(end, run->start + run->length) - last->start;
     else
       *++last = *run;
   }
-  message.count = last - message.runs + 1;
-  for (tw_run *run = message.runs; run <= last; run++) {
+  message->count = last - message->runs + 1;
+}
+
+/* The values that go from one rank to another, in order and each once. */
+TW_FUNCTION tw_message tw_list_message(const tw_context *context, const tw_exchange *exchange, const long *iteration,
+                                       int sender, int receiver)
+{
+  tw_message message = {.arrays = context->arrays};
+  tw_range from[TW_MOST_DIMENSIONS], to[TW_MOST_DIMENSIONS];
+  for (const tw_channel *channel = exchange->channels; channel < exchange->channels + exchange->count; channel++)
+    for (long one = 0; tw_block(&context->templates[channel->from], sender, 0, one, from); one++)
+      for (long other = 0; tw_block(&context->templates[channel->to], receiver, 0, other, to); other++)
+        channel->list(context->size, iteration, from, to, &message);
+  if (!message.count)
+    return message;
+  tw_merge_runs(&message);
+  for (tw_run *run = message.runs; run < message.runs + message.count; run++) {
     run->offset = message.bytes;
     message.elements += run->length;
-    message.bytes += run->length * team->arrays[run->array].bytes;
+    message.bytes += run->length * context->arrays[run->array].bytes;
   }
   return message;
 }
 
-TW_FUNCTION char *tw_run_address(const tw_team *team, const tw_run *run)
+TW_FUNCTION char *tw_run_address(const tw_context *context, const tw_run *run)
 {
-  const tw_array *array = &team->arrays[run->array];
-  long subscripts[TW_MOST_DIMENSIONS], rest = run->start;
-  for (int d = array->rank - 1; d >= 0; rest /= tw_length(array->used[d--]))
+  const tw_array *array = &context->arrays[run->array];
+  long subscripts[TW_MOST_DIMENSIONS];
+  long rest = run->start;
+  for (int d = array->rank - 1; d >= 0; d--) {
     subscripts[d] = array->used[d].first + rest % tw_length(array->used[d]);
-  return tw_locate(team, run->array, subscripts);
+    rest /= tw_length(array->used[d]);
+  }
+  return tw_locate(context, run->array, subscripts);
 }
 
-/* Copies the message's elements to its buffer or back, and frees its list. */
-TW_FUNCTION void tw_pack(const tw_team *team, tw_message message, char *buffer, int unpacking)
+/* Packs the message's elements into its buffer or unpacks them, and frees its list. */
+TW_FUNCTION void tw_copy_message(const tw_context *context, tw_message message, char *buffer,
+                                 tw_copy_direction direction)
 {
   for (const tw_run *run = message.runs; run < message.runs + message.count; run++) {
-    const long bytes = team->arrays[run->array].bytes, step = tw_step(&team->arrays[run->array]);
-    if (unpacking)
-      tw_copy(tw_run_address(team, run), step, buffer + run->offset, bytes, run->length, bytes);
+    const long bytes = context->arrays[run->array].bytes;
+    const long step = tw_step(&context->arrays[run->array]);
+    if (direction == TW_FROM_BUFFER)
+      tw_copy(tw_run_address(context, run), step, buffer + run->offset, bytes, run->length, bytes);
     else
-      tw_copy(buffer + run->offset, bytes, tw_run_address(team, run), step, run->length, bytes);
+      tw_copy(buffer + run->offset, bytes, tw_run_address(context, run), step, run->length, bytes);
   }
   free(message.runs);
 }
 
-/* Sends what an execution of a phase wrote to all who read it. */
-TW_FUNCTION void tw_push(tw_team *team, const tw_exchange *exchange, const long *when)
+/* Packs what the peer reads, if anything, and starts to send it. */
+TW_FUNCTION void tw_start_send(tw_context *context, const tw_exchange *exchange, const long *iteration, int peer)
 {
-  for (int peer = 0; peer < team->ranks; peer++) {
-    const tw_message message = peer == team->rank ? (tw_message){0} : tw_compose(team, exchange, when, team->rank, peer);
-    if (!message.count)
-      continue;
-    char *buffer = tw_buffer(message.bytes);
-    tw_pack(team, message, buffer, 0);
-    tw_send_away(team, buffer, message.bytes, peer, TW_PUSH_TAG);
-  }
+  const tw_message message = tw_list_message(context, exchange, iteration, context->rank, peer);
+  if (!message.count)
+    return;
+  char *buffer = tw_buffer(message.bytes);
+  tw_copy_message(context, message, buffer, TW_TO_BUFFER);
+  tw_send_buffer(context, buffer, message.bytes, peer, TW_VALUE_TAG);
 }
 
-/* A message that is expected. It is unpacked when its first reader is about to run. */
-typedef struct tw_arrival {
+/* A receive that has been started. It is unpacked when its first reader is about to run. */
+typedef struct tw_incoming {
   tw_message message;
   char *buffer;
   tw_pending pending;
-  const void *phase; /* in which it is not read before the leading loops reach `due` */
+  /* If set, this phase does not read it before the leading loops around the phase reach the iteration `due`. */
+  const void *phase;
   long due[TW_MOST_DIMENSIONS];
-  struct tw_arrival *next;
-} tw_arrival;
+  struct tw_incoming *next;
+} tw_incoming;
 
-TW_FUNCTION tw_arrival *tw_expect(tw_team *team, const tw_exchange *exchange, const long *when, int peer)
+/* Starts to receive what the peer writes for this rank. Returns null if that is nothing. */
+TW_FUNCTION tw_incoming *tw_start_receive(tw_context *context, const tw_exchange *exchange, const long *iteration,
+                                          int peer)
 {
-  const tw_message message = tw_compose(team, exchange, when, peer, team->rank);
+  const tw_message message = tw_list_message(context, exchange, iteration, peer, context->rank);
   if (!message.count)
     return NULL;
-  tw_arrival *arrival = tw_memory(sizeof *arrival);
-  *arrival = (tw_arrival){.message = message, .buffer = tw_buffer(message.bytes), .next = team->post->arrivals};
-  tw_post_bytes(team, arrival->buffer, message.bytes, peer, TW_PUSH_TAG, 0, &arrival->pending);
-  return team->post->arrivals = arrival;
+  tw_incoming *incoming = tw_memory(sizeof *incoming);
+  *incoming = (tw_incoming){.message = message, .buffer = tw_buffer(message.bytes)};
+  tw_start_transfer(context, TW_RECEIVING, incoming->buffer, message.bytes, peer, TW_VALUE_TAG, &incoming->pending);
+  incoming->next = context->transport->receives;
+  context->transport->receives = incoming;
+  return incoming;
 }
 
-/* Unpacks all arrivals but those that this execution of a phase can do without. */
-TW_FUNCTION void tw_settle(tw_team *team, const void *phase, const long *when, int depth)
+/* Waits for the receive that `link` points to, unpacks it, and takes it off the list. */
+TW_FUNCTION void tw_finish_receive(tw_context *context, tw_incoming **link)
 {
-  for (tw_arrival **link = &team->post->arrivals, *arrival; (arrival = *link);) {
-    int d = 0;
-    while (arrival->phase == phase && d < depth && when[d] == arrival->due[d])
-      d++;
-    if (arrival->phase == phase && d < depth && when[d] < arrival->due[d]) {
-      link = &arrival->next;
-      continue;
-    }
-    tw_wait(&arrival->pending);
-    tw_pack(team, arrival->message, arrival->buffer, 1);
-    *link = arrival->next;
-    tw_free_buffer(arrival->buffer);
-    free(arrival);
-  }
+  tw_incoming *incoming = *link;
+  tw_wait(&incoming->pending);
+  tw_copy_message(context, incoming->message, incoming->buffer, TW_FROM_BUFFER);
+  *link = incoming->next;
+  tw_free_buffer(incoming->buffer);
+  free(incoming);
 }
 
-/* The addresses and lengths of a message's bytes. MPI moves them without a copy of ours. */
+TW_FUNCTION void tw_wait_for_receives(tw_context *context)
+{
+  while (context->transport->receives)
+    tw_finish_receive(context, &context->transport->receives);
+}
+
+TW_FUNCTION void tw_wait_for_sends(tw_context *context) { tw_shorten_send_queue(context->transport, 0); }
+
+/* The addresses and lengths of a message's bytes. They become a datatype, so that MPI needs no copy of ours. */
 typedef struct {
   MPI_Aint *starts;
   int *lengths;
@@ -165,61 +182,74 @@ TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
     pieces->lengths = tw_checked(realloc(pieces->lengths, pieces->capacity * sizeof *pieces->lengths));
   }
   pieces->starts[pieces->count] = address;
-  pieces->lengths[pieces->count++] = length;
+  pieces->lengths[pieces->count] = length;
+  pieces->count++;
 }
 
-TW_FUNCTION void tw_post_pieces(const tw_team *team, tw_pieces *pieces, int peer, int sending, tw_pending *pending)
+/* Starts to send or receive the pieces as one message, and empties their list. */
+TW_FUNCTION void tw_transfer_pieces(const tw_context *context, tw_side side, tw_pieces *pieces, int peer,
+                                    tw_pending *pending)
 {
+  const MPI_Comm communicator = context->transport->communicator;
+  long bytes = 0;
+  for (int piece = 0; piece < pieces->count; piece++)
+    bytes += pieces->lengths[piece];
   MPI_Datatype type;
   TW_MPI(MPI_Type_create_hindexed(pieces->count, pieces->lengths, pieces->starts, MPI_BYTE, &type));
   TW_MPI(MPI_Type_commit(&type));
-  if (sending)
-    TW_MPI(TW_SEND(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending)));
-  else
-    TW_MPI(MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_PUSH_TAG, team->post->all, tw_new_request(pending)));
+  if (side == TW_SENDING) {
+    TW_MPI(TW_SEND(MPI_BOTTOM, 1, type, peer, TW_VALUE_TAG, communicator, tw_new_request(pending)));
+    tw_count_sent(bytes, 1);
+  } else {
+    TW_MPI(MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_VALUE_TAG, communicator, tw_new_request(pending)));
+  }
   TW_MPI(MPI_Type_free(&type));
-  long bytes = 0;
-  while (pieces->count)
-    bytes += pieces->lengths[--pieces->count];
-  tw_count_sent(bytes, sending);
+  pieces->count = 0;
 }
 
 /* Starts to send or receive the message straight from or into the arrays, and frees its list. */
-TW_FUNCTION void tw_post_in_place(const tw_team *team, tw_message message, int peer, int sending, tw_pending *pending)
+TW_FUNCTION void tw_transfer_in_place(const tw_context *context, tw_side side, tw_message message, int peer,
+                                      tw_pending *pending)
 {
   tw_pieces pieces = {0};
   long room = TILEWRIGHT_MESSAGE_LIMIT;
   for (const tw_run *run = message.runs; run < message.runs + message.count; run++) {
-    const long bytes = team->arrays[run->array].bytes, step = tw_step(&team->arrays[run->array]);
-    char *start = tw_run_address(team, run);
-    for (long done = 0, length; done < run->length; done += length) {
-      length = step == bytes ? tw_max(1, tw_min(run->length - done, room / bytes)) : 1;
+    const long bytes = context->arrays[run->array].bytes;
+    const long step = tw_step(&context->arrays[run->array]);
+    char *start = tw_run_address(context, run);
+    for (long done = 0; done < run->length;) {
+      const long length = step == bytes ? tw_max(1, tw_min(run->length - done, room / bytes)) : 1;
       tw_add_piece(&pieces, start + done * step, length * bytes);
-      if ((room -= length * bytes) <= 0) {
-        tw_post_pieces(team, &pieces, peer, sending, pending);
+      done += length;
+      room -= length * bytes;
+      if (room <= 0) {
+        tw_transfer_pieces(context, side, &pieces, peer, pending);
         room = TILEWRIGHT_MESSAGE_LIMIT;
       }
     }
   }
   if (pieces.count)
-    tw_post_pieces(team, &pieces, peer, sending, pending);
+    tw_transfer_pieces(context, side, &pieces, peer, pending);
   free(pieces.starts);
   free(pieces.lengths);
   free(message.runs);
 }
 
-/* An exchange before or after all phases. It posts every receive and send before it waits for any.
+/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any.
  * The ranks before `first_receiver` have the values already. */
-TW_FUNCTION void tw_exchange_now(tw_team *team, const tw_exchange *exchange, int first_receiver)
+TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int first_receiver)
 {
+  const int me = context->rank;
   tw_pending pending = {0};
   tw_switch_to(TW_PACK);
-  tw_settle(team, NULL, NULL, 0);
-  for (int peer = 0; peer < team->ranks; peer++) {
-    if (peer != team->rank && team->rank >= first_receiver)
-      tw_post_in_place(team, tw_compose(team, exchange, NULL, peer, team->rank), peer, 0, &pending);
-    if (peer != team->rank && peer >= first_receiver)
-      tw_post_in_place(team, tw_compose(team, exchange, NULL, team->rank, peer), peer, 1, &pending);
+  tw_wait_for_receives(context);
+  for (int peer = 0; peer < context->ranks; peer++) {
+    if (peer == me)
+      continue;
+    if (me >= first_receiver)
+      tw_transfer_in_place(context, TW_RECEIVING, tw_list_message(context, exchange, NULL, peer, me), peer, &pending);
+    if (peer >= first_receiver)
+      tw_transfer_in_place(context, TW_SENDING, tw_list_message(context, exchange, NULL, me, peer), peer, &pending);
   }
   tw_wait(&pending);
 }

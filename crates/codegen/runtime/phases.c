@@ -1,110 +1,183 @@
-/* Every rank passes through the same executions in the same order, and waits only for what an
- * earlier execution or an earlier turn sends. So the earliest unfinished one can always finish. */
+/* Computing, sending, receiving and waiting in a phase.
+ *
+ * The ranks cannot deadlock. Every rank passes through the same executions in the same order, and waits only for what
+ * an earlier execution sends, or a rank upstream in the same one. So the earliest unfinished one can always finish. */
 #include "phases.h"
 
-#include <string.h>
-
-/* Runs `part` of a block, with each array's layout set for that block. */
-TW_FUNCTION void tw_work_on(const tw_team *team, const tw_phase *phase, const tw_stage *stages, const long *when,
-                            const tw_range *part)
+TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,
+                                        tw_boxes **boxes)
 {
-  const tw_template *on = &team->templates[phase->on];
-  tw_array arrays[phase->slots + 1];
+  tw_switch_to(TW_PACK);
+  return (tw_execution){.context = context, .phase = phase, .iteration = iteration, .boxes = boxes};
+}
+
+/* The array's layout, shifted so that the global subscripts of a cyclic block lead to where the rank stores it. */
+TW_FUNCTION tw_array tw_layout_for_block(const tw_execution *now, int a, const tw_range *block)
+{
+  const tw_context *context = now->context;
+  const tw_template *grid = tw_grid(now);
+  tw_array array = context->arrays[a];
+  if (context->homes[a].template_id != now->phase->template_id)
+    return array;
+  for (int d = 0; d < array.rank; d++) {
+    const int axis = tw_axis_of(&context->homes[a], d);
+    if (axis < 0)
+      continue;
+    const long first = grid->origin[axis] + grid->cycle[axis] * block[axis].first;
+    array.base = (char *)array.base + (tw_local(context, a, d, first) - first) * array.stride[d] * array.bytes;
+  }
+  return array;
+}
+
+/* Runs the phase's statements for some cells, which lie in one block. */
+TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells)
+{
+  const tw_phase *phase = now->phase;
+  tw_array arrays[phase->operand_count + 1];
   /* A scalar is loaded whether or not the block uses it. */
   long double _Complex unused = 0;
-  for (int slot = 0; slot < phase->slots; slot++) {
-    const int a = phase->slot[slot];
-    tw_array *array = &arrays[slot];
-    if (a < 0) {
-      *array = stages[-1 - a].boxes[tw_block_number(on, team->rank, stages[-1 - a].view->shared, part)];
-      if (!array->rank && !tw_length(array->used[0]))
-        array->base = &unused;
+  for (int slot = 0; slot < phase->operand_count; slot++) {
+    const tw_operand operand = phase->operands[slot];
+    if (operand.kind == TW_IN_PLACE) {
+      arrays[slot] = tw_layout_for_block(now, operand.number, cells);
       continue;
     }
-    *array = team->arrays[a];
-    for (int d = 0; d < array->rank && team->homes[a].on == phase->on; d++) {
-      const int axis = team->homes[a].axis[d] - 1;
-      const long first = axis < 0 ? 0 : on->origin[axis] + on->cycle[axis] * part[axis].first;
-      array->base = (char *)array->base + (tw_local(team, a, d, first) - first) * array->stride[d] * array->bytes;
-    }
+    const tw_boxes *boxes = now->boxes[operand.number];
+    arrays[slot] = boxes->box[tw_block_number(tw_grid(now), now->context->rank, boxes->view->shared, cells)];
+    if (!arrays[slot].rank && !tw_length(arrays[slot].used[0]))
+      arrays[slot].base = &unused;
   }
   tw_switch_to(TW_COMPUTE);
-  phase->work(team->size, arrays, when, part);
+  phase->work(now->context->size, arrays, now->iteration, cells);
   tw_switch_to(TW_PACK);
 }
 
-/* Runs the inside of the block while its halo is on the way, and then the rest. Returns 0 if it has no inside. */
-TW_FUNCTION int tw_work_inside_first(tw_team *team, const tw_phase *phase, const tw_stage *stages, const long *when)
+TW_FUNCTION void tw_compute_blocks(const tw_execution *now)
 {
-  const tw_template *on = &team->templates[phase->on];
-  tw_range rest[TW_MOST_DIMENSIONS], inside[TW_MOST_DIMENSIONS], face[TW_MOST_DIMENSIONS];
-  tw_block(on, team->rank, 0, 0, rest);
-  for (int axis = 0; axis < on->axes; axis++) {
-    const long position = tw_position(on, axis, team->rank);
-    inside[axis].first = rest[axis].first + (position > 0) * phase->margin[axis];
-    inside[axis].last = rest[axis].last - (position + 1 < on->shape[axis]) * phase->margin[axis];
-    if (!tw_length(inside[axis]))
-      return 0;
-  }
-  tw_work_on(team, phase, stages, when, inside);
-  tw_settle(team, NULL, NULL, 0);
-  for (int axis = 0; axis < on->axes; axis++) {
-    const tw_range sides[] = {{rest[axis].first, inside[axis].first - 1}, {inside[axis].last + 1, rest[axis].last}};
-    memcpy(face, rest, sizeof face);
-    for (int side = 0; side < 2; side++)
-      if (tw_length(face[axis] = sides[side]))
-        tw_work_on(team, phase, stages, when, face);
-    rest[axis] = inside[axis];
-  }
-  return 1;
+  tw_range block[TW_MOST_DIMENSIONS];
+  for (long number = 0; tw_block(tw_grid(now), now->context->rank, 0, number, block); number++)
+    tw_compute_cells(now, block);
 }
 
-TW_FUNCTION int tw_goes_earlier(const tw_team *team, const tw_phase *phase, int peer)
+/* Computes the cells that lie at least the margins away from any other rank's. It leaves them to tw_compute_rim if no
+ * message is on its way, since one call for the whole block is faster. */
+TW_FUNCTION void tw_compute_interior(tw_execution *now, const long *margins)
 {
-  const tw_template *on = &team->templates[phase->on];
-  for (int axis = 0; axis < on->axes; axis++) {
-    const long ahead = phase->turn[axis] * (tw_position(on, axis, team->rank) - tw_position(on, axis, peer));
+  const tw_template *grid = tw_grid(now);
+  tw_range *interior = now->interior;
+  if (!now->context->transport->receives)
+    return;
+  tw_block(grid, now->context->rank, 0, 0, interior);
+  for (int axis = 0; axis < grid->axes; axis++) {
+    const long position = tw_position(grid, axis, now->context->rank);
+    if (position > 0)
+      interior[axis].first += margins[axis];
+    if (position + 1 < grid->shape[axis])
+      interior[axis].last -= margins[axis];
+    if (!tw_length(interior[axis]))
+      return;
+  }
+  tw_compute_cells(now, interior);
+  now->has_computed_interior = 1;
+}
+
+/* Computes the cells that tw_compute_interior has left: two slabs along each axis. */
+TW_FUNCTION void tw_compute_rim(const tw_execution *now)
+{
+  if (!now->has_computed_interior) {
+    tw_compute_blocks(now);
+    return;
+  }
+  const tw_template *grid = tw_grid(now);
+  tw_range slab[TW_MOST_DIMENSIONS];
+  tw_block(grid, now->context->rank, 0, 0, slab);
+  for (int axis = 0; axis < grid->axes; axis++) {
+    const tw_range whole = slab[axis];
+    const tw_range interior = now->interior[axis];
+    const tw_range sides[] = {{whole.first, interior.first - 1}, {interior.last + 1, whole.last}};
+    for (int side = 0; side < 2; side++) {
+      slab[axis] = sides[side];
+      if (tw_length(slab[axis]))
+        tw_compute_cells(now, slab);
+    }
+    slab[axis] = interior;
+  }
+}
+
+/* Sends what this execution wrote to all ranks that read it in place. */
+TW_FUNCTION void tw_send_to_readers(const tw_execution *now, const tw_exchange *exchange)
+{
+  for (int peer = 0; peer < now->context->ranks; peer++)
+    if (peer != now->context->rank)
+      tw_start_send(now->context, exchange, now->iteration, peer);
+}
+
+TW_FUNCTION void tw_receive_from_all(const tw_execution *now, const tw_exchange *exchange)
+{
+  for (int peer = 0; peer < now->context->ranks; peer++)
+    if (peer != now->context->rank)
+      tw_start_receive(now->context, exchange, now->iteration, peer);
+}
+
+/* Whether the peer comes before this rank in a pipeline that runs up (1) or down (-1) each axis. */
+TW_FUNCTION int tw_is_upstream(const tw_execution *now, const long *directions, int peer)
+{
+  const tw_template *grid = tw_grid(now);
+  for (int axis = 0; axis < grid->axes; axis++) {
+    const long ahead = directions[axis] * (tw_position(grid, axis, now->context->rank) - tw_position(grid, axis, peer));
     if (ahead)
       return ahead > 0;
   }
   return 0;
 }
 
-TW_FUNCTION void tw_execute(tw_team *team, const tw_phase *phase, const long *when)
+TW_FUNCTION void tw_receive_from_upstream(const tw_execution *now, const tw_exchange *exchange, const long *directions)
 {
-  tw_stage stages[phase->views + 1];
-  stages[0] = (tw_stage){0};
-  tw_range block[TW_MOST_DIMENSIONS];
-  tw_switch_to(TW_PACK);
-  for (int view = 0; view < phase->views; view++)
-    stages[view] = tw_open_view(team, phase->on, &phase->view[view], when);
-  for (int peer = 0; phase->turn[0] && peer < team->ranks; peer++)
-    if (tw_goes_earlier(team, phase, peer))
-      tw_expect(team, &phase->after, when, peer);
-
-  if (!phase->overlaps || !team->post->arrivals || !tw_work_inside_first(team, phase, stages, when)) {
-    tw_settle(team, phase, when, phase->lags);
-    for (long number = 0; tw_block(&team->templates[phase->on], team->rank, 0, number, block); number++)
-      tw_work_on(team, phase, stages, when, block);
-  }
-
-  for (int view = 0; view < phase->views; view++)
-    tw_close_view(team, phase->on, &stages[view], when);
-  for (int peer = 0; phase->after.count && peer < team->ranks; peer++) {
-    tw_arrival *arrival = peer == team->rank || tw_goes_earlier(team, phase, peer) ? NULL : tw_expect(team, &phase->after, when, peer);
-    for (int d = 0; arrival && d < phase->lags; d++) {
-      arrival->phase = phase;
-      arrival->due[d] = when[d] + phase->lag[d];
-    }
-  }
-  if (phase->after.count)
-    tw_push(team, &phase->after, when);
-  tw_clear_outbox(team->post, TW_MOST_PARCELS);
+  for (int peer = 0; peer < now->context->ranks; peer++)
+    if (tw_is_upstream(now, directions, peer))
+      tw_start_receive(now->context, exchange, now->iteration, peer);
 }
 
-/* Completes all that is on the way. */
-TW_FUNCTION void tw_conclude(tw_team *team)
+/* These values are due when the first `depth` loops around the phase have advanced by `lag`. */
+TW_FUNCTION void tw_receive_from_downstream(const tw_execution *now, const tw_exchange *exchange,
+                                            const long *directions, int depth, const long *lag)
 {
-  tw_settle(team, NULL, NULL, 0);
-  tw_clear_outbox(team->post, 0);
+  for (int peer = 0; peer < now->context->ranks; peer++) {
+    if (peer == now->context->rank || tw_is_upstream(now, directions, peer))
+      continue;
+    tw_incoming *incoming = tw_start_receive(now->context, exchange, now->iteration, peer);
+    if (!incoming)
+      continue;
+    incoming->phase = now->phase;
+    for (int d = 0; d < depth; d++)
+      incoming->due[d] = now->iteration[d] + lag[d];
+  }
+}
+
+TW_FUNCTION int tw_is_due(const tw_execution *now, const tw_incoming *incoming, int depth)
+{
+  if (incoming->phase != now->phase)
+    return 1;
+  for (int d = 0; d < depth; d++)
+    if (now->iteration[d] != incoming->due[d])
+      return now->iteration[d] > incoming->due[d];
+  return 1;
+}
+
+/* Waiting for the others too would drain the pipeline at every step. */
+TW_FUNCTION void tw_wait_for_due_receives(const tw_execution *now, int depth)
+{
+  tw_incoming **link = &now->context->transport->receives;
+  while (*link) {
+    if (tw_is_due(now, *link, depth))
+      tw_finish_receive(now->context, link);
+    else
+      link = &(*link)->next;
+  }
+}
+
+/* Keeps a rank from running too far ahead of its receivers. */
+TW_FUNCTION void tw_wait_for_old_sends(tw_context *context)
+{
+  tw_shorten_send_queue(context->transport, TW_MOST_QUEUED_SENDS);
 }

@@ -1,25 +1,67 @@
-/* Work between two exchanges. */
+/* The operations of a phase. The generated function for a phase calls them one after another. */
 #include "messages.h"
-#include "views.h"
 
-typedef void tw_work(const long *size, const tw_array *arrays, const long *when, const tw_range *block);
+/* Runs a phase's statements for the cells of one block, in one iteration of the loops around the phase. */
+typedef void tw_work(const long *size, const tw_array *arrays, const long *iteration, const tw_range *block);
+
+/* Boxes of an array's elements, which a rank has in a buffer for one execution of a phase. */
+typedef struct {
+  int array;
+  int shared; /* a mask of the axes along which all ranks have the same boxes */
+  /* Widens the box to the elements that a block uses. */
+  void (*widen)(const long *size, const long *iteration, const tw_range *block, tw_range *box);
+  /* Of a reduction: what a partial result starts as, and how it joins another. The arguments are those of an MPI_Op. */
+  const void *identity;
+  void (*combine)(void *from, void *into, int *count, void *type);
+} tw_view;
+
+/* The storage behind one of the arrays that `work` is given. */
+typedef struct {
+  enum { TW_IN_PLACE, TW_IN_VIEW } kind;
+  int number; /* of the array or the view */
+} tw_operand;
 
 typedef struct {
-  int on;
-  tw_work *work; /* for one block */
-  int slots;
-  const int *slot; /* for each array of `work`: its number, or -1 for view 0, -2 for view 1, .. */
-  int views;
-  const tw_view *view;
-  tw_exchange after;
-  int turn[TW_MOST_DIMENSIONS]; /* 1 or -1 for each axis if ranks take turns */
-  /* What a later rank sends is not read in this phase before its leading loops have advanced by `lag`. */
-  int lags;
-  long lag[TW_MOST_DIMENSIONS];
-  /* If it overlaps, the cells so far from a block's faces need nothing that is on the way. */
-  int overlaps;
-  long margin[TW_MOST_DIMENSIONS];
+  int template_id;
+  tw_work *work;
+  int operand_count;
+  const tw_operand *operands;
+  const tw_view *views;
 } tw_phase;
 
-TW_FUNCTION void tw_execute(tw_team *team, const tw_phase *phase, const long *when);
-TW_FUNCTION void tw_conclude(tw_team *team);
+/* The boxes that one rank has of a view. */
+typedef struct tw_boxes tw_boxes;
+
+/* A phase in one iteration of the loops around it. */
+typedef struct {
+  tw_context *context;
+  const tw_phase *phase;
+  const long *iteration;
+  tw_boxes **boxes; /* one for each view */
+  int has_computed_interior;
+  tw_range interior[TW_MOST_DIMENSIONS];
+} tw_execution;
+
+TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,
+                                        tw_boxes **boxes);
+
+TW_FUNCTION void tw_compute_blocks(const tw_execution *now);
+TW_FUNCTION void tw_compute_interior(tw_execution *now, const long *margins);
+TW_FUNCTION void tw_compute_rim(const tw_execution *now);
+
+TW_FUNCTION void tw_send_to_readers(const tw_execution *now, const tw_exchange *exchange);
+TW_FUNCTION void tw_receive_from_all(const tw_execution *now, const tw_exchange *exchange);
+TW_FUNCTION void tw_receive_from_upstream(const tw_execution *now, const tw_exchange *exchange, const long *directions);
+TW_FUNCTION void tw_receive_from_downstream(const tw_execution *now, const tw_exchange *exchange,
+                                            const long *directions, int depth, const long *lag);
+TW_FUNCTION void tw_wait_for_due_receives(const tw_execution *now, int depth);
+TW_FUNCTION void tw_wait_for_old_sends(tw_context *context);
+
+/* All ranks call these together. */
+TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view);
+TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view);
+TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view);
+TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view);
+
+TW_FUNCTION void tw_clear_view(const tw_execution *now, int view);
+TW_FUNCTION void tw_release_view(const tw_execution *now, int view);

@@ -1,5 +1,5 @@
 /* The record of a run: where each rank's time went, and what it sent. */
-#include "team.h"
+#include "context.h"
 
 #include <mpi.h>
 #include <stddef.h>
@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TW_PUSH_TAG, TW_VIEW_TAG, TW_RECORD_TAG, TW_FILE_TAG };
-enum { TW_COMPUTE, TW_PACK, TW_WAIT, TW_ELSEWHERE, TW_MOST_EVENTS = 4096 };
+enum { TW_VALUE_TAG, TW_VIEW_TAG, TW_RECORD_TAG, TW_FILE_TAG };
+/* What a rank may be doing. TW_PACK is all work of the run-time's own, and TW_ELSEWHERE all outside a region. */
+enum { TW_COMPUTE, TW_PACK, TW_WAIT, TW_ELSEWHERE };
+enum { TW_MOST_EVENTS = 4096 };
 
 typedef struct {
   double seconds[TW_ELSEWHERE + 1];
@@ -77,7 +79,8 @@ TW_FUNCTION int tw_switch_to(int activity)
   if (before != TW_ELSEWHERE && record->events < TW_MOST_EVENTS) {
     record->event[record->events].kind = before;
     record->event[record->events].start = tw_job->since - tw_job->started;
-    record->event[record->events++].end = now - tw_job->started;
+    record->event[record->events].end = now - tw_job->started;
+    record->events++;
   }
   tw_job->activity = activity;
   tw_job->since = now;
@@ -113,26 +116,27 @@ TW_FUNCTION void tw_print_record(FILE *file, int rank, const tw_record *record)
   fprintf(file, "]}");
 }
 
-/* All ranks call it. Writes the files that TILEWRIGHT_TRAFFIC and TILEWRIGHT_PROFILE name, if any. */
-TW_FUNCTION void tw_report(MPI_Comm all)
+TW_FUNCTION void tw_report_traffic(MPI_Comm all, int rank)
 {
-  tw_record *record = &tw_job->record;
-  long own[] = {record->bytes, record->messages}, sums[2];
-  int rank, ranks;
-  TW_MPI(MPI_Comm_rank(all, &rank));
-  TW_MPI(MPI_Comm_size(all, &ranks));
+  long own[] = {tw_job->record.bytes, tw_job->record.messages};
+  long sums[2];
   TW_MPI(MPI_Reduce(own, sums, 2, MPI_LONG, MPI_SUM, 0, all));
   FILE *file = tw_open_report("TILEWRIGHT_TRAFFIC", rank);
   if (file) {
     fprintf(file, "{\"bytes\": %ld, \"messages\": %ld}\n", sums[0], sums[1]);
     fclose(file);
   }
-  if (!tw_job->profiled)
-    return;
-  if (rank != 0)
+}
+
+TW_FUNCTION void tw_report_profile(MPI_Comm all, int rank, int ranks)
+{
+  tw_record *record = &tw_job->record;
+  if (rank != 0) {
     TW_MPI(MPI_Send(record, sizeof *record, MPI_BYTE, 0, TW_RECORD_TAG, all));
-  file = tw_open_report("TILEWRIGHT_PROFILE", rank);
-  for (int peer = 0; rank == 0 && peer < ranks; peer++) {
+    return;
+  }
+  FILE *file = tw_open_report("TILEWRIGHT_PROFILE", rank);
+  for (int peer = 0; peer < ranks; peer++) {
     if (peer != 0)
       TW_MPI(MPI_Recv(record, sizeof *record, MPI_BYTE, peer, TW_RECORD_TAG, all, MPI_STATUS_IGNORE));
     if (file)
@@ -142,6 +146,17 @@ TW_FUNCTION void tw_report(MPI_Comm all)
     fprintf(file, "\n]}\n");
     fclose(file);
   }
+}
+
+/* All ranks call it. Writes the files that TILEWRIGHT_TRAFFIC and TILEWRIGHT_PROFILE name, if any. */
+TW_FUNCTION void tw_report(MPI_Comm all)
+{
+  int rank, ranks;
+  TW_MPI(MPI_Comm_rank(all, &rank));
+  TW_MPI(MPI_Comm_size(all, &ranks));
+  tw_report_traffic(all, rank);
+  if (tw_job->profiled)
+    tw_report_profile(all, rank, ranks);
 }
 
 /* All ranks call it. */

@@ -1,5 +1,5 @@
-/* Bytes on their way between ranks. A send returns at once, and its buffer is freed when it has left. */
-#include "team.h"
+/* Bytes on their way between ranks. A send returns at once: its buffer joins a queue, and is freed when it has left. */
+#include "context.h"
 
 #include <mpi.h>
 #include <stdio.h>
@@ -18,31 +18,38 @@
 #endif
 
 /* How far a rank may run ahead of those that it sends to. */
-enum { TW_MOST_PARCELS = 256, TW_MOST_PARCEL_BYTES = 16 << 20 };
+enum { TW_MOST_QUEUED_SENDS = 256, TW_MOST_QUEUED_BYTES = 16 << 20 };
 
+typedef enum { TW_RECEIVING, TW_SENDING } tw_side;
+
+/* Requests that have been started and not waited for. */
 typedef struct {
   MPI_Request *requests;
   int count;
 } tw_pending;
 
+/* A buffer that must live until the sends from it are complete. */
 typedef struct {
   tw_pending pending;
   char *buffer;
   long bytes;
-} tw_parcel;
+} tw_outgoing;
 
-/* The ranks that differ only along some axes of a template. */
+/* The communicator of the ranks that differ only along some axes of a template, such as a row of the grid. */
 typedef struct tw_group {
-  int on, axes;
-  MPI_Comm ranks;
+  int template_id;
+  int axes; /* a mask */
+  MPI_Comm communicator;
   struct tw_group *next;
 } tw_group;
 
-struct tw_post {
-  MPI_Comm all;
-  tw_parcel *outbox; /* a ring */
-  long capacity, oldest, next, bytes;
-  struct tw_arrival *arrivals;
+struct tw_transport {
+  MPI_Comm communicator;
+  /* The queue of sends is a ring. Those from `oldest` to before `next` lie at their number modulo `capacity`. */
+  tw_outgoing *sends;
+  long capacity, oldest, next;
+  long queued_bytes;
+  struct tw_incoming *receives; /* a list of those that are not unpacked yet */
   tw_group *groups;
 };
 
@@ -58,13 +65,14 @@ TW_FUNCTION void *tw_checked(void *memory)
 
 TW_FUNCTION void *tw_memory(long bytes) { return tw_checked(malloc(tw_max(1, bytes))); }
 
-/* Fresh pages cost more than filling them, so a few large buffers are kept for the next message. */
+/* Fresh pages cost more than filling them, so a few large buffers are kept for the next message. A buffer's size is
+ * stored in front of it. */
+enum { TW_SPARES = 4, TW_SMALLEST_SPARE = 1 << 16, TW_BUFFER_HEAD = 64 };
+
 static __thread struct tw_spare {
   char *memory;
   long bytes;
-} tw_spares[4];
-
-enum { TW_SPARES = sizeof tw_spares / sizeof *tw_spares, TW_BUFFER_HEAD = 64, TW_SMALLEST_SPARE = 1 << 16 };
+} tw_spares[TW_SPARES];
 
 TW_FUNCTION char *tw_buffer(long bytes)
 {
@@ -79,9 +87,12 @@ TW_FUNCTION char *tw_buffer(long bytes)
   return memory + TW_BUFFER_HEAD;
 }
 
+/* A large buffer becomes the newest spare, and pushes the others along until one takes a free place or drops out. */
 TW_FUNCTION void tw_free_buffer(char *buffer)
 {
-  struct tw_spare spare = {buffer ? buffer - TW_BUFFER_HEAD : NULL, buffer ? *(long *)(buffer - TW_BUFFER_HEAD) : 0};
+  if (!buffer)
+    return;
+  struct tw_spare spare = {buffer - TW_BUFFER_HEAD, *(long *)(buffer - TW_BUFFER_HEAD)};
   for (int next = 0; next < TW_SPARES && spare.memory && spare.bytes >= TW_SMALLEST_SPARE; next++) {
     const struct tw_spare older = tw_spares[next];
     tw_spares[next] = spare;
@@ -97,16 +108,18 @@ TW_FUNCTION MPI_Request *tw_new_request(tw_pending *pending)
 }
 
 /* Starts to send or receive a buffer. */
-TW_FUNCTION void tw_post_bytes(const tw_team *team, char *buffer, long bytes, int peer, int tag, int sending,
-                               tw_pending *pending)
+TW_FUNCTION void tw_start_transfer(const tw_context *context, tw_side side, char *buffer, long bytes, int peer, int tag,
+                                   tw_pending *pending)
 {
-  for (long done = 0, part; done < bytes; done += part) {
-    part = tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
-    if (sending)
-      TW_MPI(TW_SEND(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending)));
-    else
-      TW_MPI(MPI_Irecv(buffer + done, part, MPI_BYTE, peer, tag, team->post->all, tw_new_request(pending)));
-    tw_count_sent(part, sending);
+  const MPI_Comm communicator = context->transport->communicator;
+  for (long done = 0; done < bytes; done += TILEWRIGHT_MESSAGE_LIMIT) {
+    const long part = tw_min(bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
+    if (side == TW_SENDING) {
+      TW_MPI(TW_SEND(buffer + done, part, MPI_BYTE, peer, tag, communicator, tw_new_request(pending)));
+      tw_count_sent(part, 1);
+    } else {
+      TW_MPI(MPI_Irecv(buffer + done, part, MPI_BYTE, peer, tag, communicator, tw_new_request(pending)));
+    }
   }
 }
 
@@ -120,42 +133,68 @@ TW_FUNCTION void tw_wait(tw_pending *pending)
   tw_switch_to(before);
 }
 
-/* Frees the parcels that have left, and waits for older ones until at most `most` remain. */
-TW_FUNCTION void tw_clear_outbox(struct tw_post *post, long most)
+TW_FUNCTION int tw_is_complete(tw_pending *pending)
 {
-  for (; post->oldest < post->next; post->oldest++) {
-    tw_parcel *parcel = &post->outbox[post->oldest % post->capacity];
-    const long count = post->next - post->oldest;
-    int has_left = 1;
-    if (count <= most && (count == 1 || post->bytes <= TW_MOST_PARCEL_BYTES))
-      for (int next = 0; next < parcel->pending.count && has_left; next++)
-        TW_MPI(MPI_Test(&parcel->pending.requests[next], &has_left, MPI_STATUS_IGNORE));
-    if (!has_left)
+  int is_complete = 1;
+  for (int next = 0; next < pending->count && is_complete; next++)
+    TW_MPI(MPI_Test(&pending->requests[next], &is_complete, MPI_STATUS_IGNORE));
+  return is_complete;
+}
+
+/* Frees the oldest sends that have left, and waits for more of them while the queue is longer than `most` or holds too
+ * many bytes. */
+TW_FUNCTION void tw_shorten_send_queue(struct tw_transport *transport, long most)
+{
+  for (; transport->oldest < transport->next; transport->oldest++) {
+    tw_outgoing *oldest = &transport->sends[transport->oldest % transport->capacity];
+    const long count = transport->next - transport->oldest;
+    const int has_room = count <= most && (count == 1 || transport->queued_bytes <= TW_MOST_QUEUED_BYTES);
+    if (has_room && !tw_is_complete(&oldest->pending))
       return;
-    tw_wait(&parcel->pending);
-    tw_free_buffer(parcel->buffer);
-    post->bytes -= parcel->bytes;
+    tw_wait(&oldest->pending);
+    tw_free_buffer(oldest->buffer);
+    transport->queued_bytes -= oldest->bytes;
   }
 }
 
-/* Takes over a buffer that is being sent. It never waits, since the peer may have sends of its own to post first. */
-TW_FUNCTION void tw_hand_over(struct tw_post *post, tw_parcel parcel)
+/* Takes over a buffer that is being sent. It never waits, since the peer may have sends of its own to start first. */
+TW_FUNCTION void tw_queue_send(struct tw_transport *transport, tw_outgoing outgoing)
 {
-  if (post->next - post->oldest == post->capacity) {
-    tw_parcel *larger = tw_memory((2 * post->capacity + 16) * sizeof *larger);
-    for (long next = post->oldest; next < post->next; next++)
-      larger[next % (2 * post->capacity + 16)] = post->outbox[next % post->capacity];
-    free(post->outbox);
-    post->outbox = larger;
-    post->capacity = 2 * post->capacity + 16;
+  if (transport->next - transport->oldest == transport->capacity) {
+    const long capacity = 2 * transport->capacity + 16;
+    tw_outgoing *larger = tw_memory(capacity * sizeof *larger);
+    for (long number = transport->oldest; number < transport->next; number++)
+      larger[number % capacity] = transport->sends[number % transport->capacity];
+    free(transport->sends);
+    transport->sends = larger;
+    transport->capacity = capacity;
   }
-  post->outbox[post->next++ % post->capacity] = parcel;
-  post->bytes += parcel.bytes;
+  transport->sends[transport->next++ % transport->capacity] = outgoing;
+  transport->queued_bytes += outgoing.bytes;
 }
 
-TW_FUNCTION void tw_send_away(const tw_team *team, char *buffer, long bytes, int peer, int tag)
+/* Starts to send a buffer from tw_buffer, and takes it over. */
+TW_FUNCTION void tw_send_buffer(const tw_context *context, char *buffer, long bytes, int peer, int tag)
 {
-  tw_parcel parcel = {.buffer = buffer, .bytes = bytes};
-  tw_post_bytes(team, buffer, bytes, peer, tag, 1, &parcel.pending);
-  tw_hand_over(team->post, parcel);
+  tw_outgoing outgoing = {.buffer = buffer, .bytes = bytes};
+  tw_start_transfer(context, TW_SENDING, buffer, bytes, peer, tag, &outgoing.pending);
+  tw_queue_send(context->transport, outgoing);
+}
+
+/* Completes the sends, and frees the transport with its groups and the spare buffers. */
+TW_FUNCTION void tw_close_transport(struct tw_transport *transport)
+{
+  tw_shorten_send_queue(transport, 0);
+  while (transport->groups) {
+    tw_group *group = transport->groups;
+    transport->groups = group->next;
+    TW_MPI(MPI_Comm_free(&group->communicator));
+    free(group);
+  }
+  for (int next = 0; next < TW_SPARES; next++) {
+    free(tw_spares[next].memory);
+    tw_spares[next].memory = NULL;
+  }
+  free(transport->sends);
+  free(transport);
 }

@@ -20,9 +20,8 @@ pub enum Part {
     Registers,
     Record,
     Transport,
-    Team,
+    Context,
     Messages,
-    Views,
     Phases,
     Whole,
     Mailboxes,
@@ -48,12 +47,11 @@ pub(crate) use files;
 
 impl Part {
     /// What every program on ranks needs.
-    pub(crate) const RANKS: [Part; 6] = [
+    pub(crate) const RANKS: [Part; 5] = [
         Part::Record,
         Part::Transport,
-        Part::Team,
+        Part::Context,
         Part::Messages,
-        Part::Views,
         Part::Phases,
     ];
 
@@ -64,9 +62,8 @@ impl Part {
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
             Part::Registers => files!("registers.h"),
-            Part::Team => files!("team.h"),
+            Part::Context => files!("context.h"),
             Part::Messages => files!("messages.h"),
-            Part::Views => files!("views.h"),
             Part::Phases => files!("phases.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
@@ -92,10 +89,9 @@ impl Part {
             Part::Registers => files!("registers.c"),
             Part::Record => files!("record.c"),
             Part::Transport => files!("transport.c"),
-            Part::Team => files!("team.c"),
+            Part::Context => files!("blocks.c", "context.c"),
             Part::Messages => files!("messages.c"),
-            Part::Views => files!("views.c"),
-            Part::Phases => files!("phases.c"),
+            Part::Phases => files!("views.c", "phases.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
             Part::Library => files!("library.c"),

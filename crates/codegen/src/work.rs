@@ -35,7 +35,7 @@ impl Work {
         match self {
             Work::Ranks(distributed) if distributed.by_hand().is_none() => {
                 let phases = distributed.phases().iter();
-                phases.map(|(_, local)| &local.plan).collect()
+                phases.map(|phase| &phase.plan).collect()
             }
             _ => vec![self.plan()],
         }

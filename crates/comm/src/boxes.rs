@@ -1,30 +1,41 @@
 //! The least boxes around sets of elements.
+//!
+//! A rank stores and fetches boxes, since those have a base and strides. The box around the
+//! triangle `{ A[i, j] : 0 <= j <= i < n }` is the whole square.
 
 use tilewright_isl::{Dim, Map, Set};
 use tilewright_model::{ArrayId, Result, Scop};
 
-/// Whether a box around some of the array's accesses lies in the user's memory, even on ragged rows.
+use crate::relations::coordinate;
+
+/// Whether the user's array is one piece of memory, with rows of a declared length.
+pub fn is_rectangular(scop: &Scop, array: ArrayId) -> bool {
+    let array = &scop[array];
+    let is_flat = array
+        .binding
+        .as_ref()
+        .is_none_or(|binding| binding.pointers == 0);
+    is_flat && array.extents.iter().skip(1).all(Option::is_some)
+}
+
+/// Whether any box around accesses to the array lies in the user's memory, even on ragged rows.
 pub fn has_whole_rows(scop: &Scop, array: ArrayId) -> Result<bool> {
-    let Some(binding) = &scop[array].binding else {
-        return Ok(true);
-    };
-    if binding.pointers == 0 && scop[array].extents.iter().skip(1).all(Option::is_some) {
+    if scop[array].binding.is_none() || is_rectangular(scop, array) {
         return Ok(true);
     }
-    let used = used(scop, array)?;
-    Ok(bounding_box(&used)?.is_subset(&used)?)
+    is_box(&used_elements(scop, array)?)
 }
 
-fn used(scop: &Scop, array: ArrayId) -> Result<Set> {
-    let mut accesses = scop.accesses_to(array);
-    accesses.try_fold(scop[array].space()?.empty()?, |all, (_, access)| {
-        Ok(all.union(&access.relation.range()?)?.coalesce()?)
-    })
+pub fn is_box(set: &Set) -> Result<bool> {
+    Ok(bounding_box(set)?.is_subset(set)?)
 }
 
-/// The least box around all accesses to the array.
-pub fn used_box(scop: &Scop, array: ArrayId) -> Result<Set> {
-    bounding_box(&used(scop, array)?)
+pub fn used_elements(scop: &Scop, array: ArrayId) -> Result<Set> {
+    let mut used = scop[array].space()?.empty()?;
+    for (_, access) in scop.accesses_to(array) {
+        used = used.union(&access.relation.range()?)?.coalesce()?;
+    }
+    Ok(used)
 }
 
 pub fn bounding_box(set: &Set) -> Result<Set> {
@@ -33,20 +44,17 @@ pub fn bounding_box(set: &Set) -> Result<Set> {
 
 /// `{ k -> e : e lies in the least box around relation(k) }`.
 pub fn bounding_boxes(relation: &Map) -> Result<Map> {
-    let rank = relation.dim(Dim::Out)?;
     let mut boxes = relation.domain()?.to_nothing()?;
     let upwards: Map = "{ [a] -> [b] : a <= b }".parse()?;
-    for dimension in 0..rank {
-        let values = relation.project_out(Dim::Out, dimension + 1, rank - dimension - 1)?;
-        let values = values
-            .project_out(Dim::Out, 0, dimension)?
-            .without_name(Dim::Out)?
-            .coalesce()?;
-        let above = values.apply_range(&upwards)?.coalesce()?;
-        let between = above.intersect(&values.apply_range(&upwards.reverse()?)?.coalesce()?)?;
-        boxes = boxes.flat_range_product(&between.coalesce()?)?.coalesce()?;
+    for dimension in 0..relation.dim(Dim::Out)? {
+        let subscripts = coordinate(relation, dimension)?.coalesce()?;
+        let above = subscripts.apply_range(&upwards)?.coalesce()?;
+        let below = subscripts.apply_range(&upwards.reverse()?)?.coalesce()?;
+        let between = above.intersect(&below)?.coalesce()?;
+        boxes = boxes.flat_range_product(&between)?.coalesce()?;
     }
-    Ok(relation
-        .name(Dim::Out)?
-        .map_or(Ok(boxes.clone()), |name| boxes.with_name(Dim::Out, &name))?)
+    match relation.name(Dim::Out)? {
+        Some(name) => Ok(boxes.with_name(Dim::Out, &name)?),
+        None => Ok(boxes),
+    }
 }

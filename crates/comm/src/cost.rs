@@ -1,83 +1,35 @@
-//! The seconds that a phase takes, roughly: its busiest rank's work, bytes and messages in a typical execution.
+//! The seconds that a phase takes, roughly.
+//!
+//! The model looks at one execution in the middle of all, and at three ranks: the first, a middle
+//! one and the last. The busiest of them gives the time for work and bytes, which is scaled up to
+//! all executions. Each execution adds a latency for each message, and a pipeline the time to fill:
+//!
+//! ```text
+//! ((work + bytes / bandwidth) * all instances / sampled ones + executions * messages * latency)
+//!     * (1 + ranks to fill / stages)
+//! ```
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::{ArrayId, ExprKind, Leaf, Range, Result, Scop};
+use tilewright_model::{ArrayId, ExprKind, Leaf, Result, Role, Scop, Statement, StatementId};
 use tilewright_partition::Partition;
 
-use crate::phase::Phase;
+use crate::analysis::is_broadcast;
+use crate::phase::{BlockOrder, Phase, PhaseAccess};
 use crate::policy::{Distance, ViewKind, distance};
-use crate::{Setting, is_broadcast};
+use crate::setting::Setting;
 
 /// Seconds for an operation on data in the cache, and for an element that comes from memory.
 const OPERATION: f64 = 2e-11;
 const ELEMENT: f64 = 1e-9;
 /// The most uses of an element that tiles turn into a gain.
 const MOST_REUSE: f64 = 64.0;
-/// What it counts against a phase that its memory does not shrink as ranks are added.
-const HOARDING: f64 = 4.0;
+/// The factor against a phase whose memory does not shrink as ranks are added.
+const MEMORY_PENALTY: f64 = 4.0;
 /// Seconds to start an execution of a phase.
 const START: f64 = 5e-7;
-/// The elements of the largest array when its sizes are not known, and any other size then.
-const NOMINAL_ELEMENTS: f64 = 1.6e7;
-const NOMINAL_SIZE: i64 = 256;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Network {
-    /// Seconds for an empty message.
-    pub latency: f64,
-    /// Bytes a second between two ranks.
-    pub bandwidth: f64,
-}
-
-impl Default for Network {
-    fn default() -> Self {
-        Network {
-            latency: 5e-6,
-            bandwidth: 5e9,
-        }
-    }
-}
-
-/// For each parameter, the size at which the arrays that it bounds are worth a cluster.
-pub fn nominal_sizes(scop: &Scop) -> Result<Vec<(String, i64)>> {
-    let mut ranks = vec![0; scop.parameters.len()];
-    for array in scop.array_ids() {
-        for dimension in 0..scop[array].rank() {
-            let used = scop.used_subscripts(array, dimension)?;
-            for (_, last) in Range::of_coordinate(&used.remove_divs()?, 0)?
-                .last
-                .pieces()?
-            {
-                let names = last
-                    .linear()?
-                    .map(|linear| linear.parameters)
-                    .unwrap_or_default();
-                for position in scop
-                    .parameters
-                    .iter()
-                    .positions(|name| names.iter().any(|(it, _)| it == name))
-                {
-                    ranks[position] = scop[array].rank().max(ranks[position]);
-                }
-            }
-        }
-    }
-    let size = |rank: usize| {
-        if rank == 0 {
-            NOMINAL_SIZE
-        } else {
-            NOMINAL_ELEMENTS.powf(1.0 / rank as f64).round() as i64
-        }
-    };
-    Ok(scop
-        .parameters
-        .iter()
-        .cloned()
-        .zip(ranks.into_iter().map(size))
-        .collect())
-}
 
 pub struct Estimator<'a> {
     pub scop: &'a Scop,
@@ -85,149 +37,199 @@ pub struct Estimator<'a> {
     pub setting: &'a Setting,
 }
 
-/// What one rank does in one execution.
-struct Sample<'a> {
-    rank: Option<i64>,
-    instances: Vec<(&'a Leaf, Set)>,
+/// One execution of a phase, as far as its deepest statements go.
+struct Execution {
+    instances: Vec<(StatementId, Set)>,
+    /// How many instances those are.
+    count: f64,
+    /// How many these statements have in all executions.
+    count_of_all: f64,
 }
 
-fn fixed(set: Set, values: impl IntoIterator<Item = (usize, i64)>) -> Result<Set> {
-    Ok(values.into_iter().try_fold(set, |set, (position, value)| {
-        set.fix(Dim::Set, position, value)
-    })?)
+/// What one rank does in that execution.
+struct Sample {
+    /// `None` if the execution leaves the rank's position along some axis open.
+    rank: Option<i64>,
+    instances: BTreeMap<StatementId, Set>,
+    /// For computing them.
+    seconds: f64,
+}
+
+/// What that rank receives.
+#[derive(Default)]
+struct Received {
+    bytes_each_time: f64,
+    /// Of inputs in place, which it keeps.
+    bytes_once: f64,
+    /// How many arrays travel in each execution.
+    arrays: usize,
+}
+
+/// The set with each coordinate at one of these positions fixed to its value.
+fn fixed(mut set: Set, values: impl IntoIterator<Item = (usize, i64)>) -> Result<Set> {
+    for (position, value) in values {
+        set = set.fix(Dim::Set, position, value)?;
+    }
+    Ok(set)
+}
+
+fn operation_count(statement: &Statement) -> usize {
+    let operations = statement
+        .body
+        .iter()
+        .flat_map(|part| part.expressions())
+        .flat_map(|expression| expression.walk())
+        .filter(|node| matches!(node.kind, ExprKind::Binary(..) | ExprKind::Call(..)));
+    1 + operations.count()
 }
 
 impl Estimator<'_> {
-    fn at(&self, map: &Map) -> Result<Map> {
+    fn at_sizes(&self, map: &Map) -> Result<Map> {
         Ok(map.at(&self.setting.sizes)?)
     }
 
     pub fn seconds(&self, phase: &Phase) -> Result<f64> {
-        let template = self.partition.template(phase.template);
         let Setting {
             sizes,
             ranks,
             network,
             ..
         } = self.setting;
-        let Some(when) = phase.typical(sizes)? else {
+        let Some(iteration) = phase.typical_execution(sizes)? else {
             return Ok(0.0);
         };
         let executions = phase.executions()?.at(sizes)?.estimate_count()?.max(1.0);
-        let shape = template.grid.shape_on(*ranks);
-        let strides = template.grid.strides_on(*ranks);
-        let wide = (0..shape.len())
-            .filter(|axis| phase.is_narrow(*axis).is_ok_and(|it| !it))
-            .collect_vec();
-        let positions = template.positions(*ranks, sizes)?;
-
-        let leaves = phase
-            .body
-            .leaves()
-            .into_iter()
-            .max_set_by_key(|leaf| self.scop[leaf.statement].iterators.len());
-        let mut now = Vec::new();
-        let mut total = 0.0;
-        let mut typical = 0.0;
-        for leaf in leaves {
-            let executed = self.at(&phase.when(leaf)?)?;
-            let instances = executed
-                .intersect_range(&fixed(executed.range()?, when.iter().copied().enumerate())?)?
-                .domain()?;
-            (total, typical) = (
-                total + executed.domain()?.estimate_count()?,
-                typical + instances.estimate_count()?,
-            );
-            now.push((leaf, instances));
-        }
-        let mut busiest = (0.0, None);
-        for place in [0.0, 0.5, 1.0]
-            .into_iter()
-            .take(if wide.is_empty() { 1 } else { 3 })
-        {
-            let coordinates = wide
-                .iter()
-                .map(|axis| (*axis, ((shape[*axis] - 1) as f64 * place) as i64))
-                .collect_vec();
-            let cells = positions
-                .intersect_range(&fixed(positions.range()?, coordinates.clone())?)?
-                .domain()?;
-            let mut sample = Sample {
-                rank: None,
-                instances: Vec::new(),
-            };
-            for (leaf, instances) in &now {
-                let own = self
-                    .at(&phase.executors(leaf.statement).cell)?
-                    .intersect_range(&cells)?
-                    .domain()?;
-                sample
-                    .instances
-                    .push((leaf, own.intersect(instances)?.coalesce()?));
+        let shape = self
+            .partition
+            .template(phase.template)
+            .grid
+            .shape_on(*ranks);
+        let mut wide_axes = Vec::new();
+        for axis in 0..shape.len() {
+            if !phase.is_narrow(axis)? {
+                wide_axes.push(axis);
             }
-            sample.rank = (wide.len() == shape.len()).then(|| {
-                coordinates
-                    .iter()
-                    .map(|(axis, at)| at * strides[*axis] as i64)
-                    .sum()
-            });
-            let seconds = self.work(&sample)?;
-            busiest = if seconds > busiest.0 {
-                (seconds, Some(sample))
-            } else {
-                busiest
-            };
         }
-        let (work, Some(sample)) = busiest else {
-            return Ok(executions * (START + network.latency) + total * ELEMENT);
+        let execution = self.execution(phase, &iteration)?;
+        let Some(sample) = self.busiest_rank(phase, &execution, &wide_axes)? else {
+            return Ok(executions * (START + network.latency) + execution.count_of_all * ELEMENT);
         };
 
-        let (bytes, once, arrays) = self.traffic(phase, &sample)?;
-        let messages = if arrays == 0 {
-            0.0
-        } else {
-            (arrays + 2 * wide.len()) as f64
+        let received = self.received(phase, &sample)?;
+        let messages = match received.arrays {
+            0 => 0.0,
+            arrays => (arrays + 2 * wide_axes.len()) as f64,
         };
-        let repeated = (work + bytes / network.bandwidth) * total / typical.max(1.0);
-        let stages = if phase
+        let sampled = sample.seconds + received.bytes_each_time / network.bandwidth;
+        let repeated = sampled * execution.count_of_all / execution.count.max(1.0);
+        let overhead = executions * (START + messages * network.latency);
+        let has_stages = phase
             .loops
             .last()
-            .is_some_and(|it| it.role != tilewright_model::Role::Points)
-        {
-            executions
-        } else {
-            1.0
+            .is_some_and(|around| around.role != Role::Points);
+        let stages = if has_stages { executions } else { 1.0 };
+        let ranks_to_fill = match phase.block_order {
+            BlockOrder::Pipelined(_) => {
+                wide_axes.iter().map(|axis| shape[*axis] as f64 - 1.0).sum()
+            }
+            _ => 0.0,
         };
-        let filling = if phase.turns.is_empty() {
-            0.0
-        } else {
-            wide.iter().map(|axis| shape[*axis] as f64 - 1.0).sum()
+        let seconds = (repeated + overhead) * (1.0 + ranks_to_fill / stages)
+            + received.bytes_once / network.bandwidth;
+        if self.keeps_far_elements(phase)? {
+            return Ok(MEMORY_PENALTY * seconds);
+        }
+        Ok(seconds)
+    }
+
+    fn execution(&self, phase: &Phase, iteration: &[i64]) -> Result<Execution> {
+        let depth = |leaf: &&Leaf| self.scop[leaf.statement].iterators.len();
+        let mut execution = Execution {
+            instances: Vec::new(),
+            count: 0.0,
+            count_of_all: 0.0,
         };
-        let overhead = executions * (START + messages * network.latency);
-        let seconds = (repeated + overhead) * (1.0 + filling / stages) + once / network.bandwidth;
-        Ok(if self.hoards(phase)? {
-            HOARDING * seconds
+        for leaf in phase.body.leaves().into_iter().max_set_by_key(depth) {
+            let iterations = self.at_sizes(&phase.iteration(leaf)?)?;
+            let now = fixed(iterations.range()?, iteration.iter().copied().enumerate())?;
+            let instances = iterations.intersect_range(&now)?.domain()?;
+            execution.count_of_all += iterations.domain()?.estimate_count()?;
+            execution.count += instances.estimate_count()?;
+            execution.instances.push((leaf.statement, instances));
+        }
+        Ok(execution)
+    }
+
+    /// Of the ranks at the start, middle and end of the grid's diagonal. `None` if all are idle.
+    fn busiest_rank(
+        &self,
+        phase: &Phase,
+        execution: &Execution,
+        wide_axes: &[usize],
+    ) -> Result<Option<Sample>> {
+        let template = self.partition.template(phase.template);
+        let shape = template.grid.shape_on(self.setting.ranks);
+        let strides = template.grid.strides_on(self.setting.ranks);
+        let positions = template.positions(self.setting.ranks, &self.setting.sizes)?;
+        let fractions: &[f64] = if wide_axes.is_empty() {
+            &[0.0]
         } else {
-            seconds
-        })
+            &[0.0, 0.5, 1.0]
+        };
+        let mut busiest: Option<Sample> = None;
+        for fraction in fractions {
+            let mut coordinates = Vec::new();
+            let mut rank = 0;
+            for &axis in wide_axes {
+                let position = ((shape[axis] - 1) as f64 * fraction) as i64;
+                coordinates.push((axis, position));
+                rank += position * strides[axis] as i64;
+            }
+            let here = fixed(positions.range()?, coordinates)?;
+            let cells = positions.intersect_range(&here)?.domain()?;
+            let mut sample = Sample {
+                rank: (wide_axes.len() == shape.len()).then_some(rank),
+                instances: BTreeMap::new(),
+                seconds: 0.0,
+            };
+            for (statement, instances) in &execution.instances {
+                let executors = self.at_sizes(&phase.executors(*statement).cell)?;
+                let on_rank = executors.intersect_range(&cells)?.domain()?;
+                let on_rank = on_rank.intersect(instances)?.coalesce()?;
+                sample.seconds += self.work(*statement, &on_rank)?;
+                sample.instances.insert(*statement, on_rank);
+            }
+            if sample.seconds > busiest.as_ref().map_or(0.0, |known| known.seconds) {
+                busiest = Some(sample);
+            }
+        }
+        Ok(busiest)
+    }
+
+    /// The seconds for the instances' operations, and for the elements of their largest array.
+    fn work(&self, statement: StatementId, instances: &Set) -> Result<f64> {
+        let count = instances.estimate_count()?;
+        let accesses = self.scop.shared_accesses(statement);
+        let largest = accesses.max_by_key(|access| (access.subscripts.len(), access.writes()));
+        let elements = match largest {
+            Some(access) => instances
+                .apply(&self.at_sizes(&access.relation)?)?
+                .estimate_count()?,
+            None => 0.0,
+        };
+        let operations = count * operation_count(&self.scop[statement]) as f64;
+        Ok(operations * OPERATION + elements.max(count / MOST_REUSE) * ELEMENT)
     }
 
     /// Whether the phase keeps far elements of one of the largest arrays in place.
-    fn hoards(&self, phase: &Phase) -> Result<bool> {
-        let largest = self
-            .scop
-            .arrays
-            .iter()
-            .map(|array| array.rank())
-            .max()
-            .unwrap_or(0)
-            .max(2);
-        for (leaf, access, _) in phase
-            .accesses(self.scop)
-            .filter(|(_, it, view)| view.is_none() && it.subscripts.len() == largest)
-        {
-            let placement = self.partition.placement(leaf.statement);
-            if !self.partition.home(access.array).is_replicated
+    fn keeps_far_elements(&self, phase: &Phase) -> Result<bool> {
+        let dimensions = self.scop.arrays.iter().map(|array| array.rank());
+        let most_dimensions = dimensions.fold(2, usize::max);
+        for id in phase.accesses_in_place(self.scop) {
+            let access = &self.scop[id];
+            let placement = self.partition.placement(id.statement);
+            if access.subscripts.len() == most_dimensions
+                && !self.partition.home(access.array).is_replicated
                 && distance(self.scop, self.partition, placement, access)? == Distance::Far
             {
                 return Ok(true);
@@ -236,110 +238,81 @@ impl Estimator<'_> {
         Ok(false)
     }
 
-    fn work(&self, sample: &Sample) -> Result<f64> {
-        let mut seconds = 0.0;
-        for (leaf, instances) in &sample.instances {
-            let statement = &self.scop[leaf.statement];
-            let count = instances.estimate_count()?;
-            let parts = statement
-                .body
-                .iter()
-                .flat_map(|it| it.expressions())
-                .flat_map(|it| it.walk());
-            let operations = 1 + parts
-                .filter(|it| matches!(it.kind, ExprKind::Binary(..) | ExprKind::Call(..)))
-                .count();
-            let largest = self
-                .scop
-                .shared_accesses(leaf.statement)
-                .max_by_key(|it| (it.subscripts.len(), it.writes()));
-            let elements = largest.map(|it| {
-                Ok::<_, tilewright_model::Error>(
-                    instances.apply(&self.at(&it.relation)?)?.estimate_count()?,
-                )
-            });
-            seconds += count * operations as f64 * OPERATION
-                + elements.transpose()?.unwrap_or(0.0).max(count / MOST_REUSE) * ELEMENT;
-        }
-        Ok(seconds)
-    }
-
-    /// The bytes that the rank receives in this execution, those that it receives only once, and from how many arrays.
-    fn traffic(&self, phase: &Phase, sample: &Sample) -> Result<(f64, f64, usize)> {
-        let mut bytes = 0.0;
-        let mut once = 0.0;
-        let mut arrays = 0;
-        let accesses = phase
-            .accesses(self.scop)
-            .filter(|(_, it, _)| !is_broadcast(self.scop, it.array));
-        let by_array: Vec<(ArrayId, Vec<_>)> = accesses
-            .into_group_map_by(|(_, it, _)| it.array)
-            .into_iter()
-            .sorted_by_key(|it| it.0)
-            .collect();
-        for (array, accesses) in by_array
-            .into_iter()
-            .filter(|(array, _)| !self.partition.home(*array).is_replicated)
-        {
-            let owner = self.partition.owner(self.scop, array)?;
-            let rank_of = owner.cell.apply_range(
-                &self
-                    .partition
-                    .template(owner.template)
-                    .owner(self.setting.ranks, &self.setting.sizes)?,
-            )?;
-            let mut remote = self.scop[array].space()?.empty()?;
-            for (leaf, access, view) in &accesses {
-                let Some((_, instances)) = sample
-                    .instances
-                    .iter()
-                    .find(|(own, _)| own.statement == leaf.statement)
-                else {
-                    continue;
-                };
-                let executors = phase.executors(leaf.statement);
-                if view.is_some()
-                    || distance(self.scop, self.partition, &executors, access)? != Distance::Local
-                {
-                    remote = remote
-                        .union(&instances.apply(&self.at(&access.relation)?)?)?
-                        .coalesce()?;
-                }
+    fn received(&self, phase: &Phase, sample: &Sample) -> Result<Received> {
+        let mut by_array = BTreeMap::<ArrayId, Vec<PhaseAccess>>::new();
+        for used in phase.accesses(self.scop) {
+            let array = used.access.array;
+            if !is_broadcast(self.scop, array) && !self.partition.home(array).is_replicated {
+                by_array.entry(array).or_default().push(used);
             }
-            if remote.is_empty()? {
+        }
+        let mut received = Received::default();
+        for (array, accesses) in by_array {
+            let Some(elements) = self.maybe_remote(phase, sample, array, &accesses)? else {
+                continue;
+            };
+            let remote = elements.estimate_count()? - self.count_owned(sample, array, &elements)?;
+            let bytes = remote.max(0.0) * self.scop[array].element.bytes() as f64;
+            let view = accesses.iter().find_map(|used| used.view);
+            if view.is_none() && !self.scop.is_written(array) {
+                received.bytes_once += bytes;
                 continue;
             }
-            // A box around the elements is far quicker to count, and is what a view holds anyway.
-            let remote = if remote.piece_count()? > 1 {
-                remote.hull()?
+            let trips = if view == Some(ViewKind::Redistributed) {
+                2.0
             } else {
-                remote
+                1.0
             };
-            let own = sample.rank.map(|rank| {
-                rank_of
-                    .intersect_range(&rank_of.range()?.fix(Dim::Set, 0, rank)?)?
-                    .domain()?
-                    .intersect(&remote)?
-                    .estimate_count()
-            });
-            let volume = (remote.estimate_count()? - own.transpose()?.unwrap_or(0.0)).max(0.0)
-                * self.scop[array].element.bytes() as f64;
-            match accesses.iter().find_map(|(.., view)| *view) {
-                None if !self.scop.is_written(array) => once += volume,
-                view => {
-                    (bytes, arrays) = (
-                        bytes
-                            + volume
-                                * if view == Some(ViewKind::Moved) {
-                                    2.0
-                                } else {
-                                    1.0
-                                },
-                        arrays + 1,
-                    )
-                }
+            received.bytes_each_time += bytes * trips;
+            received.arrays += 1;
+        }
+        Ok(received)
+    }
+
+    /// The elements that the rank reaches by accesses that are not local, if there are any.
+    fn maybe_remote(
+        &self,
+        phase: &Phase,
+        sample: &Sample,
+        array: ArrayId,
+        accesses: &[PhaseAccess],
+    ) -> Result<Option<Set>> {
+        let mut elements = self.scop[array].space()?.empty()?;
+        for used in accesses {
+            let Some(instances) = sample.instances.get(&used.id.statement) else {
+                continue;
+            };
+            let executors = phase.executors(used.id.statement);
+            if used.view.is_some()
+                || distance(self.scop, self.partition, &executors, used.access)? != Distance::Local
+            {
+                let reached = instances.apply(&self.at_sizes(&used.access.relation)?)?;
+                elements = elements.union(&reached)?.coalesce()?;
             }
         }
-        Ok((bytes, once, arrays))
+        if elements.is_empty()? {
+            return Ok(None);
+        }
+        // A hull is far quicker to count, and close to the box that a view holds anyway.
+        if elements.piece_count()? > 1 {
+            elements = elements.hull()?;
+        }
+        Ok(Some(elements))
+    }
+
+    /// How many of the elements the sampled rank owns.
+    fn count_owned(&self, sample: &Sample, array: ArrayId, elements: &Set) -> Result<f64> {
+        let Some(rank) = sample.rank else {
+            return Ok(0.0);
+        };
+        let owner = self.partition.owner(self.scop, array)?;
+        let template = self.partition.template(owner.template);
+        let rank_of = owner
+            .cell
+            .apply_range(&template.owner(self.setting.ranks, &self.setting.sizes)?)?;
+        let owned = rank_of
+            .intersect_range(&rank_of.range()?.fix(Dim::Set, 0, rank)?)?
+            .domain()?;
+        Ok(owned.intersect(elements)?.estimate_count()?)
     }
 }

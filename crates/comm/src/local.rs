@@ -1,115 +1,53 @@
-//! One execution of a phase as a program of its own, whose views are arrays.
+//! One execution of a phase as a program of its own.
 //!
-//! The iterations of the loops around it are parameters. It goes through the same tiler, verifier
-//! and printer as a region on one process.
-
-use std::collections::BTreeMap;
+//! The iteration of the loops around the phase becomes parameters, and each view becomes an array:
+//!
+//! ```text
+//! k/256, phase { C[i][j] += A[i][k] * B[k][j] }
+//!     =>   [p] -> { S[i, j, k] : 256p <= k < 256p + 256 }:  C[i][j] += A_view[i][k] * B_view[k][j]
+//! ```
+//!
+//! That program goes through the same tiler, verifier and printer as a region on one process.
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, Space};
-use tilewright_model::verify::{Plan, Program};
 use tilewright_model::{
-    Access, Array, ArrayId, Leaf, Loop, Mode, Reordering, Result, Scop, StatementId, Storage, Tree,
+    Access, AccessId, Array, ArrayId, Leaf, Loop, Result, Scop, StatementId, Storage, Tree,
 };
-use tilewright_partition::Partition;
 
-use crate::phase::{Phase, coordinate, is_determined, simplified, when_name};
-use crate::policy::{Distance, ViewKind, distance};
-use crate::{Analysis, Window};
+use crate::analysis::Analysis;
+use crate::phase::Phase;
+use crate::policy::ViewKind;
+use crate::program::View;
+use crate::relations::{is_determined, iteration_parameters, simplified};
+use crate::windows::{Window, deep_halos};
 
-/// Orders a part of a program within one iteration of some loops, given likely values of the parameters.
+/// Orders a part of a program within one iteration of some loops, given likely values of the
+/// parameters.
 pub type Arrange<'a> = dyn FnMut(&Scop, &[Loop], &Tree, &[(String, i64)]) -> Result<Tree> + 'a;
 
-/// A box of an array's elements, in a buffer unless it is a halo.
-#[derive(Debug, Clone)]
-pub struct View {
-    pub array: ArrayId,
-    /// The array that stands for it in the phase's program.
-    pub stand_in: ArrayId,
-    pub kind: ViewKind,
-    /// `{ cell -> element }`. A block holds the least box around its cells' elements.
-    pub elements: Map,
-    /// For each axis, whether all cells along it get the same elements: they form one collective.
-    pub shared: Vec<bool>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Local {
-    pub plan: Plan,
+/// One execution of a phase, in the original order.
+pub struct LocalProgram {
+    pub scop: Scop,
     pub views: Vec<View>,
     /// For each of its statements, `{ instance -> each cell that runs it }`.
     pub executors: Vec<Map>,
-    /// If not empty, the cells so far from a block's faces may run before the halo arrives.
-    pub margins: Vec<i64>,
 }
 
-impl View {
-    pub fn describe(&self, scop: &Scop) -> String {
-        let how = match (self.kind, self.shared.contains(&true)) {
-            (ViewKind::Staged, true) => "broadcast or all-gathered",
-            (ViewKind::Staged, false) => "fetched from its owners",
-            (ViewKind::Reduced(_), _) => "reduced to its owners",
-            (ViewKind::Halo, _) => "given a fresh halo",
-            (ViewKind::Moved, _) => "moved there and back",
-        };
-        format!("{} is {how}", scop[self.array].name)
-    }
+struct Builder<'a> {
+    whole: &'a Scop,
+    phase: &'a Phase,
+    local: LocalProgram,
+    /// For each view, the access of the whole program that it was made for.
+    first_users: Vec<AccessId>,
 }
 
-/// The tree with each statement numbered by its position in `ids`.
-fn renumbered(tree: &Tree, ids: &[StatementId], scop: &Scop) -> Tree {
-    let new = |old: &StatementId| ids.iter().position(|it| it == old).map(StatementId);
-    match tree {
-        Tree::Leaf(leaf) => Tree::sequence(new(&leaf.statement).map(|id| {
-            Tree::Leaf(Leaf {
-                statement: id,
-                instances: scop[id].domain.clone(),
-            })
-        })),
-        Tree::Loop(around, body) => {
-            let iteration = around
-                .iteration
-                .iter()
-                .filter_map(|(id, function)| Some((new(id)?, function.clone())));
-            Loop {
-                iteration: iteration.collect(),
-                ..around.clone()
-            }
-            .around(renumbered(body, ids, scop))
-        }
-        _ => Tree::sequence(
-            tree.children()
-                .iter()
-                .map(|child| renumbered(child, ids, scop))
-                .collect_vec(),
-        ),
-    }
-}
-
-/// Whether two accesses differ by constants, so that one box serves both well.
-fn are_neighbours(first: &Access, second: &Access) -> bool {
-    let mut pairs = first
-        .subscripts
-        .iter()
-        .zip(&second.subscripts)
-        .map(|(a, b)| a.affine().zip(b.affine()));
-    pairs.all(|pair| {
-        pair.is_some_and(|(a, b)| {
-            a.sub(b)
-                .and_then(|gap| gap.as_constant())
-                .is_ok_and(|gap| gap.is_some())
-        })
-    })
-}
-
-impl Phase {
-    /// The phase's program in the original order, its views, and the executors of its statements.
-    fn program(&self, whole: &Scop) -> Result<(Scop, Vec<View>, Vec<Map>)> {
-        let ids = self.body.statements().into_iter().sorted().collect_vec();
-        let names = (0..self.loops.len()).map(when_name).collect_vec();
-        let mut scop = Scop {
+impl LocalProgram {
+    pub fn of(whole: &Scop, analysis: &Analysis, phase: &Phase) -> Result<LocalProgram> {
+        let iteration = iteration_parameters(phase.loops.len());
+        let scop = Scop {
             span: whole.span,
-            parameters: [&whole.parameters[..], &names].concat(),
+            parameters: [&whole.parameters[..], &iteration].concat(),
             assumptions: Vec::new(),
             arrays: whole.arrays.clone(),
             statements: Vec::new(),
@@ -117,240 +55,265 @@ impl Phase {
             given_dependences: None,
             names: whole.names.clone(),
         };
+        let mut builder = Builder {
+            whole,
+            phase,
+            local: LocalProgram {
+                scop,
+                views: Vec::new(),
+                executors: Vec::new(),
+            },
+            first_users: Vec::new(),
+        };
+        let mut leaves = phase.body.leaves();
+        leaves.sort_by_key(|leaf| leaf.statement);
+        for leaf in &leaves {
+            builder.add_statement(leaf)?;
+        }
+        let mut local = builder.local;
+        hide_unused_arrays(&mut local.scop);
+        let statements = leaves.iter().map(|leaf| leaf.statement).collect_vec();
+        local.scop.order = renumbered(&whole.order.only(&statements)?, &statements, &local.scop);
+        for view in &mut local.views {
+            find_shared_axes(phase, view)?;
+        }
+        for halo in deep_halos(whole, &analysis.partition, phase)? {
+            local.views.push(halo_view(analysis, phase, halo)?);
+        }
+        Ok(local)
+    }
+
+    /// The order that `arrange` gives it, for a typical execution at these sizes.
+    pub fn arranged(
+        &self,
+        phase: &Phase,
+        sizes: &[(String, i64)],
+        arrange: &mut Arrange,
+    ) -> Result<Tree> {
+        // Loops that the parameters leave one iteration are none of the tiler's business.
+        let mut fixed_loops = Vec::new();
+        let mut part = &self.scop.order;
+        while let Tree::Loop(around, body) = part
+            && has_one_iteration(around, body)?
+        {
+            fixed_loops.push(around.clone());
+            part = body;
+        }
+        let depth = phase.loops.len();
+        let typical = phase.typical_execution(sizes)?.unwrap_or(vec![0; depth]);
+        let mut likely = sizes.to_vec();
+        likely.extend(iteration_parameters(depth).into_iter().zip(typical));
+        let inner = arrange(&self.scop, &fixed_loops, part, &likely)?;
+        Ok(Tree::nest(fixed_loops, inner))
+    }
+}
+
+impl Builder<'_> {
+    fn add_statement(&mut self, leaf: &Leaf) -> Result<()> {
+        let names = iteration_parameters(self.phase.loops.len());
         let now = Space::anonymous(names.len())?
             .universe()?
             .equate_leading(&names)?;
-        let mut views = Vec::<View>::new();
-        let mut executors = Vec::new();
-        let mut makers = Vec::<(StatementId, &Access)>::new();
-        for leaf in ids.iter().filter_map(|id| self.leaf(*id)) {
-            let id = leaf.statement;
-            let mut statement = whole[leaf.statement].clone();
-            statement.domain = simplified(&self.when(leaf)?.intersect_range(&now)?.domain()?)?;
-            statement.restrict(&statement.domain.clone())?;
-            let runs_on = self
-                .executors(id)
-                .cell
-                .intersect_domain(&statement.domain)?;
-            for (position, (access, original)) in statement
-                .accesses
-                .iter_mut()
-                .zip(&whole[id].accesses)
-                .enumerate()
-            {
-                let Some(kind) = self.views.get(&(id, position)).copied() else {
-                    continue;
-                };
-                let elements =
-                    simplified(&access.relation.apply_domain(&runs_on)?.wrap()?)?.unwrap()?;
-                let serves = |(maker, other): &(StatementId, &Access)| {
-                    other.array == access.array
-                        && (kind == ViewKind::Moved
-                            || *maker == id && are_neighbours(other, original))
-                };
-                let number = makers.iter().position(serves).unwrap_or(views.len());
-                if number == views.len() {
-                    let array = &whole[access.array];
-                    let name = scop.names.fresh(&format!("{}_view", array.name));
-                    let extents = vec![None; array.rank()];
-                    let storage = Storage::Temporary;
-                    scop.arrays.push(Array {
-                        name,
-                        element: array.element,
-                        extents,
-                        storage,
-                        live_out: true,
-                        binding: None,
-                    });
-                    let stand_in = ArrayId(scop.arrays.len() - 1);
-                    views.push(View {
-                        array: access.array,
-                        stand_in,
-                        kind,
-                        elements: elements.clone(),
-                        shared: Vec::new(),
-                    });
-                    makers.push((id, original));
-                }
-                views[number].elements = views[number].elements.union(&elements)?.coalesce()?;
-                access.array = views[number].stand_in;
-                access.relation = access
-                    .relation
-                    .with_name(Dim::Out, &scop[access.array].name)?;
-            }
-            scop.statements.push(statement);
-            executors.push(runs_on);
+        let instances = simplified(
+            &self
+                .phase
+                .iteration(leaf)?
+                .intersect_range(&now)?
+                .domain()?,
+        )?;
+        let mut statement = self.whole[leaf.statement].clone();
+        statement.domain = instances.clone();
+        statement.restrict(&instances)?;
+        let executors = self.phase.executors(leaf.statement).cell;
+        let executors = executors.intersect_domain(&statement.domain)?;
+        for id in self.whole.access_ids(leaf.statement) {
+            let Some(&kind) = self.phase.views.get(&id) else {
+                continue;
+            };
+            let access = &mut statement.accesses[id.position];
+            let elements = access.relation.apply_domain(&executors)?;
+            let elements = simplified(&elements.wrap()?)?.unwrap()?;
+            access.array = self.add_to_view(id, kind, elements)?;
+            let name = &self.local.scop[access.array].name;
+            access.relation = access.relation.with_name(Dim::Out, name)?;
         }
-        // So that the printed function is not given the arrays that it has no use for.
-        for array in scop
-            .array_ids()
-            .filter(|it| scop.accesses_to(*it).next().is_none())
-            .collect_vec()
-        {
-            scop[array].storage = Storage::Temporary;
-        }
-        scop.order = renumbered(&whole.order.only(&ids)?, &ids, &scop);
-        views.iter_mut().try_for_each(|view| self.share(view))?;
-        Ok((scop, views, executors))
-    }
-
-    /// Finds the axes on which the view's elements do not depend, and frees it of them.
-    fn share(&self, view: &mut View) -> Result<()> {
-        let cells = view.elements.domain()?;
-        for axis in 0..cells.rank()? {
-            let others = (0..cells.rank()?).filter(|other| *other != axis);
-            let all = cells.space()?.universe()?;
-            let along = others.into_iter().try_fold(all.to(&all)?, |pairs, it| {
-                pairs.equate(Dim::In, it, Dim::Out, it)
-            })?;
-            let free = simplified(&along.apply_range(&view.elements)?.wrap()?)?.unwrap()?;
-            let is_shared = view.kind != ViewKind::Moved
-                && !self.is_narrow(axis)?
-                && free.intersect_domain(&cells)?.is_subset(&view.elements)?;
-            if is_shared {
-                view.elements = free;
-            }
-            view.shared.push(is_shared);
-        }
+        self.local.scop.statements.push(statement);
+        self.local.executors.push(executors);
         Ok(())
     }
 
-    /// The phase's program, arranged and verified. `is_held` tells whether an array's owners have its current values.
-    pub(crate) fn localise(
-        &self,
-        (whole, analysis): (&Scop, &Analysis),
-        is_held: &dyn Fn(ArrayId) -> bool,
-        (sizes, reordering): (&[(String, i64)], Reordering),
-        arrange: &mut Arrange,
-    ) -> Result<Local> {
-        let (scop, mut views, executors) = self.program(whole)?;
-        let partition = &analysis.partition;
-        for Window {
-            array, elements, ..
-        } in self.halos(whole, partition)?
-        {
-            let names = (0..self.loops.len()).map(when_name).collect_vec();
-            let executions = if self.inherits(analysis, array)? {
-                self.executions()?
-            } else {
-                self.executions()?.lexmin()?
-            };
-            let elements = elements
-                .intersect_params(&simplified(&executions)?.bind_leading(&names)?.params()?)?;
-            views.push(View {
-                array,
-                stand_in: array,
-                kind: ViewKind::Halo,
-                shared: vec![false; elements.dim(Dim::In)?],
-                elements,
-            });
-        }
-        let mut outer = Vec::new();
-        let mut part = &scop.order;
-        while let Tree::Loop(around, body) = part
-            && body.leaves().into_iter().all(|leaf| {
-                let point = leaf.iterations([around]);
-                point
-                    .and_then(|point| is_determined(&point, &leaf.instances.to_nothing()?))
-                    .unwrap_or(false)
-            })
-        {
-            outer.push(around.clone());
-            part = body;
-        }
-        let when = self
-            .typical(sizes)?
-            .unwrap_or_else(|| vec![0; self.loops.len()]);
-        let likely = sizes
-            .iter()
-            .cloned()
-            .chain((0..).map(when_name).zip(when))
-            .collect_vec();
-        let tree = Tree::nest(outer.clone(), arrange(&scop, &outer, part, &likely)?);
-
-        let margins = self.margins(whole, partition, is_held)?;
-        let program = Program::original(scop);
-        let is_reordered = !margins.is_empty() || partition.template(self.template).is_cyclic();
-        for axis in (0..partition.template(self.template).axes.len())
-            .filter(|_| is_reordered || !self.turns.is_empty())
-        {
-            // The verifier confirms that the cells may run in turn, or in any order.
-            let sign = self.turns.get(axis).copied();
-            let cell = |(id, runs_on): (usize, &Map)| {
-                Ok((
-                    StatementId(id),
-                    coordinate(runs_on, axis)?.functions()?[0].scale(sign.unwrap_or(1))?,
-                ))
-            };
-            let mut cells = Loop::sequential(
-                executors
-                    .iter()
-                    .enumerate()
-                    .map(cell)
-                    .collect::<Result<BTreeMap<_, _>>>()?,
-            );
-            cells.mode = if sign.is_some() {
-                Mode::Sequential
-            } else {
-                Mode::Parallel
-            };
-            cells.reduced = views
-                .iter()
-                .filter(|it| matches!(it.kind, ViewKind::Reduced(_)))
-                .map(|it| it.stand_in)
-                .collect();
-            program.schedule(cells.around(program.scop().order.clone()), reordering)?;
-        }
-        Ok(Local {
-            plan: program.schedule(tree, reordering)?,
-            views,
-            executors,
-            margins,
-        })
+    /// Widens a view that suits the access, or makes one. Returns the array that stands for it.
+    fn add_to_view(&mut self, id: AccessId, kind: ViewKind, elements: Map) -> Result<ArrayId> {
+        let position = match self.suitable_view(id, kind)? {
+            Some(position) => position,
+            None => self.new_view(id, kind, elements.clone()),
+        };
+        let view = &mut self.local.views[position];
+        view.elements = view.elements.union(&elements)?.coalesce()?;
+        Ok(view.stand_in)
     }
 
-    /// Whether an execution reads a value of the array that was written outside it. If not, its halo is fetched once.
-    fn inherits(&self, analysis: &Analysis, array: ArrayId) -> Result<bool> {
-        for (_, flow) in analysis.flows().filter(|(own, _)| *own == array) {
-            let Some(sink) = self.leaf(flow.sink) else {
+    /// A redistributed array must have a single view. Other accesses share one if they belong to
+    /// one statement and lie close together.
+    fn suitable_view(&self, id: AccessId, kind: ViewKind) -> Result<Option<usize>> {
+        let access = &self.whole[id];
+        for (position, user) in self.first_users.iter().enumerate() {
+            let other = &self.whole[*user];
+            if other.array != access.array {
                 continue;
-            };
-            let pairs = flow.instances()?.intersect_range(&sink.instances)?;
-            match self.leaf(flow.source) {
-                Some(source)
-                    if pairs.is_subset(&self.when(source)?.meets(&self.when(sink)?)?)? => {}
-                _ if pairs.is_empty()? => {}
-                _ => return Ok(true),
+            }
+            if kind == ViewKind::Redistributed
+                || user.statement == id.statement && differ_by_constants(other, access)?
+            {
+                return Ok(Some(position));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
-    /// The widths of the halo, if all that the phase waits for is a halo.
-    fn margins(
-        &self,
-        scop: &Scop,
-        partition: &Partition,
-        is_held: &dyn Fn(ArrayId) -> bool,
-    ) -> Result<Vec<i64>> {
-        let mut margins = Vec::new();
-        if !self.is_apart || partition.template(self.template).is_cyclic() {
-            return Ok(margins);
-        }
-        for (leaf, access, _) in self.accesses(scop).filter(|(.., view)| view.is_none()) {
-            match distance(scop, partition, &self.executors(leaf.statement), access)? {
-                _ if !is_held(access.array) => return Ok(Vec::new()),
-                Distance::Halo(widths) => {
-                    margins = widths
-                        .into_iter()
-                        .zip_longest(margins)
-                        .map(|it| it.reduce(i64::max))
-                        .collect()
-                }
-                Distance::Far if scop.is_written(access.array) => return Ok(Vec::new()),
-                Distance::Local | Distance::Far => {}
-            }
-        }
-        Ok(margins)
+    fn new_view(&mut self, id: AccessId, kind: ViewKind, elements: Map) -> usize {
+        let array = self.whole[id].array;
+        let original = &self.whole[array];
+        let scop = &mut self.local.scop;
+        let stand_in = ArrayId(scop.arrays.len());
+        scop.arrays.push(Array {
+            name: scop.names.fresh(&format!("{}_view", original.name)),
+            element: original.element,
+            extents: vec![None; original.rank()],
+            storage: Storage::Temporary,
+            live_out: true,
+            binding: None,
+        });
+        self.local.views.push(View {
+            array,
+            stand_in,
+            kind,
+            elements,
+            shared: Vec::new(),
+        });
+        self.first_users.push(id);
+        self.local.views.len() - 1
     }
+}
+
+fn differ_by_constants(first: &Access, second: &Access) -> Result<bool> {
+    for (one, other) in first.subscripts.iter().zip(&second.subscripts) {
+        let (Some(one), Some(other)) = (one.affine(), other.affine()) else {
+            return Ok(false);
+        };
+        if one.sub(other)?.as_constant()?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn has_one_iteration(around: &Loop, body: &Tree) -> Result<bool> {
+    for leaf in body.leaves() {
+        if !is_determined(&leaf.iterations([around])?, &leaf.instances.to_nothing()?)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The printed function is then not given the arrays that it has no use for.
+fn hide_unused_arrays(scop: &mut Scop) {
+    for array in scop.array_ids().collect_vec() {
+        if scop.accesses_to(array).next().is_none() {
+            scop[array].storage = Storage::Temporary;
+        }
+    }
+}
+
+/// The tree with each statement numbered by its position in `statements`.
+fn renumbered(tree: &Tree, statements: &[StatementId], local: &Scop) -> Tree {
+    let new_id = |old: StatementId| statements.iter().position(|id| *id == old).map(StatementId);
+    match tree {
+        Tree::Leaf(leaf) => match new_id(leaf.statement) {
+            Some(statement) => Tree::Leaf(Leaf {
+                statement,
+                instances: local[statement].domain.clone(),
+            }),
+            None => Tree::sequence([]),
+        },
+        Tree::Loop(around, body) => {
+            let iteration = around
+                .iteration
+                .iter()
+                .filter_map(|(old, function)| Some((new_id(*old)?, function.clone())))
+                .collect();
+            Loop {
+                iteration,
+                ..around.clone()
+            }
+            .around(renumbered(body, statements, local))
+        }
+        _ => {
+            let children = tree.children().iter();
+            Tree::sequence(children.map(|child| renumbered(child, statements, local)))
+        }
+    }
+}
+
+/// Finds the axes on which the view's elements do not depend, and frees it of them. In a matrix
+/// product, all cells `[i, j]` of a row need the same elements of `A`.
+fn find_shared_axes(phase: &Phase, view: &mut View) -> Result<()> {
+    let cells = view.elements.domain()?;
+    let axes = cells.rank()?;
+    for axis in 0..axes {
+        let all = cells.space()?.universe()?;
+        let mut in_line = all.to(&all)?;
+        for other in (0..axes).filter(|other| *other != axis) {
+            in_line = in_line.equate(Dim::In, other, Dim::Out, other)?;
+        }
+        let of_whole_line = simplified(&in_line.apply_range(&view.elements)?.wrap()?)?.unwrap()?;
+        let is_shared = view.kind != ViewKind::Redistributed
+            && !phase.is_narrow(axis)?
+            && of_whole_line
+                .intersect_domain(&cells)?
+                .is_subset(&view.elements)?;
+        if is_shared {
+            view.elements = of_whole_line;
+        }
+        view.shared.push(is_shared);
+    }
+    Ok(())
+}
+
+/// The view that fetches a deep halo: in every execution, or only in the first if no later one
+/// reads a value that was written outside it.
+fn halo_view(analysis: &Analysis, phase: &Phase, halo: Window) -> Result<View> {
+    let mut executions = phase.executions()?;
+    if !reads_earlier_results(analysis, phase, halo.array)? {
+        executions = executions.lexmin()?;
+    }
+    let names = iteration_parameters(phase.loops.len());
+    let is_fetched = simplified(&executions)?.bind_leading(&names)?.params()?;
+    let elements = halo.elements.intersect_params(&is_fetched)?;
+    Ok(View {
+        array: halo.array,
+        stand_in: halo.array,
+        kind: ViewKind::Halo,
+        shared: vec![false; elements.dim(Dim::In)?],
+        elements,
+    })
+}
+
+/// Whether an execution reads a value of the array that was written outside it.
+fn reads_earlier_results(analysis: &Analysis, phase: &Phase, array: ArrayId) -> Result<bool> {
+    for flow in analysis.flows_of(array) {
+        let Some(sink) = phase.leaf(flow.sink) else {
+            continue;
+        };
+        let pairs = flow.instances()?.intersect_range(&sink.instances)?;
+        let stays_inside = match phase.leaf(flow.source) {
+            Some(source) => pairs.is_subset(&phase.same_execution(source, sink)?)?,
+            None => pairs.is_empty()?,
+        };
+        if !stays_inside {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

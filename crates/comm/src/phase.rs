@@ -1,12 +1,17 @@
-//! Work between two exchanges.
+//! Work between two exchanges, as the cutter plans it.
+//!
+//! A Jacobi sweep is a phase whose blocks are independent. A Gauss-Seidel sweep is one whose blocks
+//! form a pipeline. Eight Jacobi steps are one phase too, if each rank also computes what its
+//! neighbours would have sent it meanwhile.
 
 use std::collections::BTreeMap;
 
-use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::{Access, Leaf, Loop, Result, Scop, StatementId, Tree};
+use tilewright_isl::{Dim, Map, Set, Space};
+use tilewright_model::{Access, AccessId, Leaf, Loop, Result, Scop, StatementId, Storage, Tree};
 use tilewright_partition::{Location, TemplateId};
 
 use crate::policy::ViewKind;
+use crate::relations::coordinate;
 
 /// Some instances, of which each iteration of the loops around them makes one *execution*.
 #[derive(Debug, Clone)]
@@ -15,135 +20,168 @@ pub struct Phase {
     /// It has one leaf for a statement at most.
     pub body: Tree,
     pub template: TemplateId,
-    /// `{ instance -> the cell that answers for its results }`.
+    /// `{ instance -> the cell that sends its results }`.
     pub cells: BTreeMap<StatementId, Map>,
-    /// `{ instance -> each cell that runs it }`, where that is more than its own.
-    pub recomputed: BTreeMap<StatementId, Map>,
-    /// If not empty, ranks take turns along each axis: upwards for 1, downwards for -1.
-    pub turns: Vec<i64>,
-    /// The accesses that are not made in place, by their statement and position.
-    pub views: BTreeMap<(StatementId, usize), ViewKind>,
-    /// Whether no two cells depend on each other in any way, so that they may run in any order.
-    pub is_apart: bool,
+    pub block_order: BlockOrder,
+    /// The accesses that are not made in place.
+    pub views: BTreeMap<AccessId, ViewKind>,
     /// How it came about, for `explain`.
     pub notes: Vec<String>,
 }
 
-/// The parameter for the iteration of a loop around a phase.
-pub fn when_name(position: usize) -> String {
-    format!("tw_when{position}")
+/// How the ranks' blocks depend on each other within one execution of a phase.
+#[derive(Debug, Clone)]
+pub enum BlockOrder {
+    /// No two cells depend on each other in any way, so even one rank may run its own in any order.
+    Independent,
+    /// No value flows between cells. One may overwrite what another reads, so each rank keeps the
+    /// order among its own.
+    Concurrent,
+    /// Each waits for those before it along every axis, as in a Gauss-Seidel sweep.
+    Pipelined(Vec<Direction>),
+    /// Each recomputes what it needs of the others, from a deep halo. For each statement this has
+    /// `{ instance -> every cell that runs it }`.
+    Overlapped(BTreeMap<StatementId, Map>),
 }
 
-/// The same set, without floors in the pieces that do not need them.
-pub fn simplified(set: &Set) -> Result<Set> {
-    let mut all = set.space()?.empty()?;
-    for piece in set.detect_equalities()?.pieces()? {
-        let plain = piece.remove_divs()?;
-        all = all.union(if plain.is_subset(&piece)? {
-            &plain
-        } else {
-            &piece
-        })?;
+/// The way in which a pipeline runs along an axis.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// From lower cells to higher ones.
+    Up,
+    Down,
+}
+
+/// One of a phase's accesses to memory that other instances can see.
+#[derive(Clone, Copy)]
+pub struct PhaseAccess<'a> {
+    pub id: AccessId,
+    pub access: &'a Access,
+    pub leaf: &'a Leaf,
+    /// `None` for an access in place.
+    pub view: Option<ViewKind>,
+}
+
+impl Direction {
+    pub const BOTH: [Direction; 2] = [Direction::Up, Direction::Down];
+
+    pub fn sign(self) -> i64 {
+        match self {
+            Direction::Up => 1,
+            Direction::Down => -1,
+        }
     }
-    Ok(all.coalesce()?)
-}
-
-/// Whether `by(x) = by(y)` implies `function(x) = function(y)`.
-pub fn is_determined(function: &Map, by: &Map) -> Result<bool> {
-    Ok(by.reverse()?.apply_range(function)?.is_single_valued()?)
-}
-
-/// The map to one coordinate of its range.
-pub fn coordinate(map: &Map, position: usize) -> Result<Map> {
-    let rest = map.dim(Dim::Out)? - position - 1;
-    Ok(map
-        .project_out(Dim::Out, position + 1, rest)?
-        .project_out(Dim::Out, 0, position)?
-        .without_name(Dim::Out)?)
 }
 
 impl Phase {
     pub fn leaf(&self, statement: StatementId) -> Option<&Leaf> {
-        self.body
-            .leaves()
-            .into_iter()
-            .find(|leaf| leaf.statement == statement)
+        let mut leaves = self.body.leaves().into_iter();
+        leaves.find(|leaf| leaf.statement == statement)
     }
 
-    /// `{ instance -> its execution }`.
-    pub fn when(&self, leaf: &Leaf) -> Result<Map> {
+    /// `{ instance -> its iteration of the loops around the phase }`.
+    pub fn iteration(&self, leaf: &Leaf) -> Result<Map> {
         leaf.iterations(&self.loops)
+    }
+
+    /// `{ a -> b : a and b lie in the same execution }`.
+    pub fn same_execution(&self, from: &Leaf, to: &Leaf) -> Result<Map> {
+        Ok(self.iteration(from)?.meets(&self.iteration(to)?)?)
+    }
+
+    pub fn is_overlapped(&self) -> bool {
+        matches!(self.block_order, BlockOrder::Overlapped(_))
+    }
+
+    /// `{ instance -> the cell that sends its results }`.
+    pub fn placement(&self, statement: StatementId) -> Location {
+        Location {
+            template: self.template,
+            cell: self.cells[&statement].clone(),
+        }
     }
 
     /// `{ instance -> each cell that runs it }`.
     pub fn executors(&self, statement: StatementId) -> Location {
-        let cell = self
-            .recomputed
-            .get(&statement)
-            .unwrap_or(&self.cells[&statement]);
-        Location {
-            template: self.template,
-            cell: cell.clone(),
+        match &self.block_order {
+            BlockOrder::Overlapped(executors) => Location {
+                template: self.template,
+                cell: executors[&statement].clone(),
+            },
+            _ => self.placement(statement),
         }
     }
 
-    /// Each access to memory that other instances can see, and its view.
-    pub fn accesses<'a>(
-        &'a self,
-        scop: &'a Scop,
-    ) -> impl Iterator<Item = (&'a Leaf, &'a Access, Option<ViewKind>)> {
-        self.body.leaves().into_iter().flat_map(move |leaf| {
-            let all = scop[leaf.statement].accesses.iter().enumerate();
-            let shared = all.filter(move |(_, it)| {
-                scop[it.array].storage != tilewright_model::Storage::Private
-            });
-            shared.map(move |(position, access)| {
-                (
-                    leaf,
-                    access,
-                    self.views.get(&(leaf.statement, position)).copied(),
-                )
-            })
-        })
+    pub fn accesses<'a>(&'a self, scop: &'a Scop) -> Vec<PhaseAccess<'a>> {
+        let mut accesses = Vec::new();
+        for leaf in self.body.leaves() {
+            for id in scop.access_ids(leaf.statement) {
+                let access = &scop[id];
+                if scop[access.array].storage != Storage::Private {
+                    let view = self.views.get(&id).copied();
+                    accesses.push(PhaseAccess {
+                        id,
+                        access,
+                        leaf,
+                        view,
+                    });
+                }
+            }
+        }
+        accesses
+    }
+
+    pub fn accesses_in_place(&self, scop: &Scop) -> Vec<AccessId> {
+        let accesses = self.accesses(scop).into_iter();
+        let in_place = accesses.filter(|used| used.view.is_none());
+        in_place.map(|used| used.id).collect()
     }
 
     /// Whether one execution has only one cell along the axis.
-    pub(crate) fn is_narrow(&self, axis: usize) -> Result<bool> {
+    pub fn is_narrow(&self, axis: usize) -> Result<bool> {
         let mut cells: Option<Map> = None;
         for leaf in self.body.leaves() {
-            let own = self
-                .when(leaf)?
-                .reverse()?
-                .apply_range(&coordinate(&self.executors(leaf.statement).cell, axis)?)?;
-            cells = Some(cells.map_or(Ok(own.clone()), |all| all.union(&own))?);
+            let along = coordinate(&self.executors(leaf.statement).cell, axis)?;
+            let of_leaf = self.iteration(leaf)?.reverse()?.apply_range(&along)?;
+            cells = Some(match cells {
+                Some(known) => known.union(&of_leaf)?,
+                None => of_leaf,
+            });
         }
-        Ok(cells.map_or(Ok(true), |cells| cells.is_single_valued())?)
+        match cells {
+            Some(cells) => Ok(cells.is_single_valued()?),
+            None => Ok(true),
+        }
     }
 
-    /// The executions that have an instance.
-    pub(crate) fn executions(&self) -> Result<Set> {
-        let none = tilewright_isl::Space::anonymous(self.loops.len())?.empty()?;
-        self.body.leaves().into_iter().try_fold(none, |all, leaf| {
-            Ok(all.union(&self.when(leaf)?.range()?)?.coalesce()?)
-        })
+    /// The iterations of the loops around the phase that have an instance.
+    pub fn executions(&self) -> Result<Set> {
+        let mut executions = Space::anonymous(self.loops.len())?.empty()?;
+        for leaf in self.body.leaves() {
+            let of_leaf = self.iteration(leaf)?.range()?;
+            executions = executions.union(&of_leaf)?.coalesce()?;
+        }
+        Ok(executions)
     }
 
     /// An execution in the middle of all, at these sizes.
-    pub fn typical(&self, sizes: &[(String, i64)]) -> Result<Option<Vec<i64>>> {
+    pub fn typical_execution(&self, sizes: &[(String, i64)]) -> Result<Option<Vec<i64>>> {
         let mut rest = self.executions()?.at(sizes)?;
-        let mut when = Vec::new();
-        for position in 0..self.loops.len() {
-            let Some((least, most)) = rest.least(position)?.zip(rest.greatest(position)?) else {
+        let mut iteration = Vec::new();
+        for depth in 0..self.loops.len() {
+            let (Some(least), Some(most)) = (rest.least(depth)?, rest.greatest(depth)?) else {
                 return Ok(None);
             };
-            let middle = least.midpoint(most);
-            when.push(if rest.fix(Dim::Set, position, middle)?.is_empty()? {
-                least
-            } else {
-                middle
-            });
-            rest = rest.fix(Dim::Set, position, when[position])?;
+            let mut value = least.midpoint(most);
+            if rest.fix(Dim::Set, depth, value)?.is_empty()? {
+                value = least;
+            }
+            rest = rest.fix(Dim::Set, depth, value)?;
+            iteration.push(value);
         }
-        Ok((!rest.is_empty()?).then_some(when))
+        if rest.is_empty()? {
+            return Ok(None);
+        }
+        Ok(Some(iteration))
     }
 }

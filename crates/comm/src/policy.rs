@@ -1,24 +1,30 @@
 //! How each access reaches elements that its instance's rank does not own.
 //!
-//! *In place*, a rank keeps them beside its own, and their writers push each value that it reads.
-//! Through a *view*, it has them in a buffer for one phase, and deals with their owner alone. That
-//! takes an array whose owners have its current values between phases.
+//! *In place*, a rank keeps them beside its own, and their writers send each value that it reads.
+//! That suits the neighbours in a stencil. Through a *view*, it has them in a buffer for one phase,
+//! and deals with their owner alone. That suits the operands of a matrix product, and takes an
+//! array whose owners have its current values between phases.
 
 use tilewright_isl::Dim;
-use tilewright_model::{Access, ArrayId, ReductionOp, Reordering, Result, Scop, StatementId, Type};
+use tilewright_model::{
+    Access, AccessId, ArrayId, ReductionOp, Reordering, Result, Scop, StatementId, Storage, Type,
+};
 use tilewright_partition::{Cut, Location, Partition};
 
+use crate::analysis::is_broadcast;
 use crate::boxes::has_whole_rows;
-use crate::is_broadcast;
+
+/// Constant sizes bound every distance, and beyond this one it is not a stencil's.
+const WIDEST_HALO: i64 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ViewKind {
     /// Fetched before the phase, and only read.
-    Staged,
-    /// Starts from the operator's identity, and is combined into the owners' elements after the phase.
+    ReadOnly,
+    /// Starts from the operator's identity, and is combined into the owners' elements afterwards.
     Reduced(ReductionOp),
-    /// Fetched before the phase and handed back after it: a redistribution.
-    Moved,
+    /// Fetched before the phase, and written back after it.
+    Redistributed,
     /// Fetched before the phase into the storage around the rank's own elements.
     Halo,
 }
@@ -32,14 +38,30 @@ pub enum Distance {
     Far,
 }
 
+/// The arrays that may have views.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ViewsOf {
+    AllArrays,
+    /// The values that the region produces travel in place.
+    Inputs,
+}
+
+/// How the accesses to one array reach its remote elements.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum RemoteAccess {
+    InPlace,
+    /// Far reads go through views, and halos stay in place. No write is remote.
+    ViewsForFarReads,
+    /// Remote updates are reduced in views, so all remote reads must ask the owners too.
+    ViewsForAll,
+}
+
 #[derive(Debug, Clone)]
 pub struct Policy {
     /// For each access of each statement, under the partition's placement.
-    pub distances: Vec<Vec<Distance>>,
-    /// For each array, whether views of it may be staged.
-    stages: Vec<bool>,
-    /// For each array, whether its remote updates are reduced.
-    reduces: Vec<bool>,
+    distances: Vec<Vec<Distance>>,
+    /// For each array.
+    remote_access: Vec<RemoteAccess>,
 }
 
 /// The distance from the cells in `executors` to the elements that their instances access.
@@ -52,7 +74,8 @@ pub fn distance(
     let owner = partition.owner(scop, access.array)?;
     if is_broadcast(scop, access.array) {
         return Ok(Distance::Local);
-    } else if owner.template != executors.template {
+    }
+    if owner.template != executors.template {
         return Ok(Distance::Far);
     }
     let gaps = access
@@ -66,138 +89,133 @@ pub fn distance(
             widths.push(0);
             continue;
         }
-        match gaps.least(position)?.zip(gaps.greatest(position)?) {
-            Some((least, most)) if axis.cut == Cut::Block && most.max(-least) <= WIDEST_HALO => {
-                widths.push(most.max(-least))
-            }
-            _ => return Ok(Distance::Far),
+        let (Some(least), Some(most)) = (gaps.least(position)?, gaps.greatest(position)?) else {
+            return Ok(Distance::Far);
+        };
+        let width = most.max(-least);
+        if axis.cut != Cut::Block || width > WIDEST_HALO {
+            return Ok(Distance::Far);
         }
+        widths.push(width);
     }
-    Ok(if widths.iter().all(|width| *width == 0) {
-        Distance::Local
-    } else {
-        Distance::Halo(widths)
-    })
+    if widths.iter().all(|width| *width == 0) {
+        return Ok(Distance::Local);
+    }
+    Ok(Distance::Halo(widths))
 }
 
-/// Constant sizes bound every distance, and beyond this one it is not a stencil's.
-const WIDEST_HALO: i64 = 8;
+/// Whether the access is an update that may be reordered, and its statement's only one to the array.
+fn is_lone_accumulator(scop: &Scop, access: AccessId, reordering: Reordering) -> bool {
+    let accesses = scop[access.statement].accesses.iter();
+    let to_same_array = accesses.filter(|other| other.array == scop[access].array);
+    scop.reorderable_accumulator(access.statement, reordering) == Some(access)
+        && to_same_array.count() == 1
+}
+
+/// Whether the run-time can reduce elements of this type.
+fn is_reducible(element: Type) -> bool {
+    element.bytes() <= 8 && (Type::SignedChar..=Type::Double).contains(&element)
+}
 
 impl Policy {
-    /// Without `stages_written`, the values that the region produces travel in place.
     pub fn new(
         scop: &Scop,
         partition: &Partition,
         reordering: Reordering,
-        stages_written: bool,
+        views_of: ViewsOf,
     ) -> Result<Policy> {
         let mut policy = Policy {
             distances: Vec::new(),
-            stages: Vec::new(),
-            reduces: Vec::new(),
+            remote_access: Vec::new(),
         };
-        for id in scop.statement_ids() {
-            let of = |access: &Access| match scop[access.array].storage {
-                tilewright_model::Storage::Private => Ok(Distance::Local),
-                _ => distance(scop, partition, partition.placement(id), access),
-            };
-            policy
-                .distances
-                .push(scop[id].accesses.iter().map(of).collect::<Result<_>>()?);
+        for statement in scop.statement_ids() {
+            let mut distances = Vec::new();
+            for access in &scop[statement].accesses {
+                distances.push(match scop[access.array].storage {
+                    Storage::Private => Distance::Local,
+                    _ => distance(scop, partition, partition.placement(statement), access)?,
+                });
+            }
+            policy.distances.push(distances);
         }
         for array in scop.array_ids() {
-            let remote: Vec<_> = policy.remote(scop, array).collect();
-            let writes: Vec<_> = remote
-                .iter()
-                .filter(|(_, access)| access.writes())
-                .collect();
-            let is_accumulator = |(id, access): &&(StatementId, &Access)| {
-                let reduction = scop[*id]
-                    .reduction
-                    .filter(|it| it.is_reorderable(reordering));
-                reduction
-                    .is_some_and(|it| std::ptr::eq(&scop[*id].accesses[it.accumulator], *access))
-                    && scop[*id]
-                        .accesses
-                        .iter()
-                        .filter(|other| other.array == array)
-                        .count()
-                        == 1
+            let stays_in_place = partition.home(array).is_replicated
+                || views_of == ViewsOf::Inputs && scop.is_written(array);
+            let remote_access = if stays_in_place {
+                RemoteAccess::InPlace
+            } else {
+                policy.best_remote_access(scop, array, reordering)?
             };
-            let is_plain = scop[array].element.bytes() <= 8
-                && (Type::SignedChar..=Type::Double).contains(&scop[array].element);
-            let has_views = !partition.home(array).is_replicated
-                && (stages_written || !scop.is_written(array))
-                && (writes.is_empty() || is_plain && writes.iter().all(is_accumulator))
-                && (remote.is_empty() || has_whole_rows(scop, array)?);
-            policy.reduces.push(has_views && !writes.is_empty());
-            policy.stages.push(has_views);
+            policy.remote_access.push(remote_access);
         }
         Ok(policy)
     }
 
-    /// The accesses to the array that are not local.
-    pub fn remote<'a>(
+    /// Views, unless a remote write is no reduction or a box might leave the user's memory.
+    fn best_remote_access(
         &self,
-        scop: &'a Scop,
+        scop: &Scop,
         array: ArrayId,
-    ) -> impl Iterator<Item = (StatementId, &'a Access)> {
-        let all = scop.statement_ids().flat_map(move |id| {
-            scop[id]
-                .accesses
-                .iter()
-                .zip(&self.distances[id.0])
-                .map(move |(access, distance)| (id, access, distance))
-        });
-        let remote = all.filter(move |(_, access, distance)| {
-            access.array == array && **distance != Distance::Local
-        });
-        remote.map(|(id, access, _)| (id, access))
+        reordering: Reordering,
+    ) -> Result<RemoteAccess> {
+        let remote = self.remote_accesses(scop, array);
+        let mut best = RemoteAccess::ViewsForFarReads;
+        for access in remote.iter().filter(|access| scop[**access].writes()) {
+            if !is_reducible(scop[array].element) || !is_lone_accumulator(scop, *access, reordering)
+            {
+                return Ok(RemoteAccess::InPlace);
+            }
+            best = RemoteAccess::ViewsForAll;
+        }
+        if !remote.is_empty() && !has_whole_rows(scop, array)? {
+            return Ok(RemoteAccess::InPlace);
+        }
+        Ok(best)
+    }
+
+    fn distance(&self, access: AccessId) -> &Distance {
+        &self.distances[access.statement.0][access.position]
+    }
+
+    /// The accesses to the array that are not local.
+    fn remote_accesses(&self, scop: &Scop, array: ArrayId) -> Vec<AccessId> {
+        scop.statement_ids()
+            .flat_map(|statement| scop.access_ids(statement))
+            .filter(|access| scop[*access].array == array)
+            .filter(|access| *self.distance(*access) != Distance::Local)
+            .collect()
     }
 
     /// The view through which an access goes wherever it is not local.
-    pub fn view(&self, scop: &Scop, statement: StatementId, position: usize) -> Option<ViewKind> {
-        let access = &scop[statement].accesses[position];
-        let reduces = self.reduces[access.array.0];
-        match self.distances[statement.0][position] {
-            Distance::Local => None,
-            _ if access.writes() => scop[statement]
-                .reduction
-                .filter(|_| reduces)
-                .map(|it| ViewKind::Reduced(it.operator)),
-            Distance::Halo(_) if !reduces => None,
-            _ => self.stages[access.array.0].then_some(ViewKind::Staged),
+    pub fn view(&self, scop: &Scop, access: AccessId) -> Option<ViewKind> {
+        match (
+            self.distance(access),
+            self.remote_access[scop[access].array.0],
+        ) {
+            (Distance::Local, _) | (_, RemoteAccess::InPlace) => None,
+            (Distance::Halo(_), RemoteAccess::ViewsForFarReads) => None,
+            _ if scop[access].writes() => {
+                let reduction = scop[access.statement].reduction?;
+                Some(ViewKind::Reduced(reduction.operator))
+            }
+            _ => Some(ViewKind::ReadOnly),
         }
-    }
-
-    /// Whether only its owners ever hold the array in place, if the `moved` statements use a view.
-    pub fn may_move(&self, scop: &Scop, array: ArrayId, moved: &[StatementId]) -> Result<bool> {
-        let mut others = self
-            .remote(scop, array)
-            .filter(|(id, _)| !moved.contains(id));
-        Ok(self.stages[array.0]
-            && others.all(|(id, access)| self.has_view(scop, id, access))
-            && has_whole_rows(scop, array)?)
     }
 
     /// Whether any access to the array goes through a view.
     pub fn has_views(&self, scop: &Scop, array: ArrayId) -> bool {
-        self.remote(scop, array)
-            .any(|(id, access)| self.has_view(scop, id, access))
+        let mut remote = self.remote_accesses(scop, array).into_iter();
+        remote.any(|access| self.view(scop, access).is_some())
     }
 
-    /// Whether a statement that runs elsewhere than the partition says may stage the array.
-    pub fn may_stage(&self, scop: &Scop, array: ArrayId) -> Result<bool> {
-        Ok(self.stages[array.0] && has_whole_rows(scop, array)?)
+    /// Whether every remote access to the array goes through a view, those of `except` aside.
+    pub fn has_only_views(&self, scop: &Scop, array: ArrayId, except: &[StatementId]) -> bool {
+        let mut remote = self.remote_accesses(scop, array).into_iter();
+        remote.all(|access| except.contains(&access.statement) || self.view(scop, access).is_some())
     }
 
-    pub fn has_view(&self, scop: &Scop, statement: StatementId, access: &Access) -> bool {
-        let position = scop[statement]
-            .accesses
-            .iter()
-            .position(|it| std::ptr::eq(it, access));
-        position
-            .and_then(|position| self.view(scop, statement, position))
-            .is_some()
+    /// Whether a statement that runs elsewhere than the partition says may have a view of the array.
+    pub fn allows_views(&self, scop: &Scop, array: ArrayId) -> Result<bool> {
+        Ok(self.remote_access[array.0] != RemoteAccess::InPlace && has_whole_rows(scop, array)?)
     }
 }

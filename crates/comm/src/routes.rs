@@ -1,4 +1,8 @@
-//! The values in place that may have to pass between ranks, straight from the dataflow and the placement.
+//! The values in place that may have to pass between ranks.
+//!
+//! They come straight from the exact dataflow. If `S[t, i]` writes `A[i]`, `S[t + 1, i + 1]` reads
+//! that value, and an instance runs on cell `i`, then the value leaves cell `i` after step `t` for
+//! cell `i + 1`. An initial value leaves its owner, and a final one goes to where results belong.
 
 use std::collections::BTreeSet;
 
@@ -6,166 +10,469 @@ use tilewright_isl::{Map, PwAff, Set, Space};
 use tilewright_model::{ArrayId, Dataflow, Flow, Result, Scop, StatementId, Storage};
 use tilewright_partition::Location;
 
-use crate::boxes::used_box;
-use crate::deliveries::Delivery;
-use crate::phase::{Phase, simplified};
-use crate::{Analysis, Channel, Residence, Stage};
+use crate::analysis::{Analysis, Residence, is_copied};
+use crate::boxes::{bounding_box, used_elements};
+use crate::exchange::{Channel, ExchangePoint, Transfers};
+use crate::phase::{BlockOrder, Direction, Phase};
+use crate::relations::{simplified, unite_at};
 
+/// Values that go from one statement or home to another.
 pub struct Route {
     pub channel: Channel,
     /// The statement that writes the values, unless they are initial ones.
     pub writer: Option<StatementId>,
+    /// The statement that reads them, unless they go to a home.
     pub reader: Option<StatementId>,
-    pub delivery: Delivery,
-    /// `{ later execution - earlier one }` for values that go against the turns of their own phase.
+    /// `{ source -> [reader -> element] }`, where the two may lie on different ranks. A source is
+    /// an instance or the element's first home, and a reader an instance or its next home.
+    pub values: Map,
+    /// `{ source -> [iteration, cell] }`: the execution after which a value leaves, and from where.
+    pub departure: Map,
+    /// `{ reader -> cell }`.
+    pub arrival: Map,
+    /// Those of `values` whose reader would run before they arrive. A right plan has none.
+    pub late: Option<Map>,
+    /// `{ reader's iteration - writer's }` for the values that go upstream in a pipeline.
     pub lags: Option<Set>,
 }
 
-/// Maps from each value and reader to its parts. The sender and the receiver are cells.
+/// Maps from each `[source -> [reader -> element]]` of a route to its parts.
 pub struct Ends {
     pub source: Map,
     pub reader: Map,
     pub element: Map,
+    /// The source's cell.
     pub sender: Map,
+    /// The reader's cell.
     pub receiver: Map,
 }
 
 impl Route {
-    /// For a route without phases.
-    pub fn ends(&self, sizes: &[(String, i64)]) -> Result<Ends> {
-        self.ends_of(&self.delivery.values.at(sizes)?, sizes)
-    }
-
-    /// The same for some of its values.
+    /// The parts of some of its values, for a route without phases.
     pub fn ends_of(&self, values: &Map, sizes: &[(String, i64)]) -> Result<Ends> {
         let source = values.domain_map()?;
         let reads = values.range_map()?;
-        let sender = source.apply_range(&self.delivery.departure.at(sizes)?)?;
         let reader = reads.range_factor_domain()?;
-        let receiver = reader.apply_range(&self.delivery.arrival.at(sizes)?)?;
         Ok(Ends {
+            sender: source.apply_range(&self.departure.at(sizes)?)?,
+            receiver: reader.apply_range(&self.arrival.at(sizes)?)?,
+            element: reads.range_factor_range()?,
             source,
             reader,
-            element: reads.range_factor_range()?,
-            sender,
-            receiver,
         })
     }
 
-    /// `{ [when, from, to, e] : s -> [r -> e] in values, [when, from] = departure(s), to in arrival(r) }`.
-    pub fn message(&self) -> Result<Set> {
-        let Delivery {
-            values,
-            departure,
-            arrival,
-            ..
-        } = &self.delivery;
-        let reads = values.range()?.unwrap()?;
+    /// `{ [departure(s), to, e] : s -> [r -> e] in values and to in arrival(r) }`.
+    fn transferred(&self) -> Result<Set> {
+        let reads = self.values.range()?.unwrap()?;
         let destination = reads
             .domain_map()?
-            .apply_range(arrival)?
+            .apply_range(&self.arrival)?
             .flat_range_product(&reads.range_map()?)?;
-        simplified(
-            &values
-                .apply_domain(departure)?
-                .apply_range(&destination)?
-                .wrap()?
-                .flatten()?,
-        )
+        let trips = self
+            .values
+            .apply_domain(&self.departure)?
+            .apply_range(&destination)?;
+        simplified(&trips.wrap()?.flatten()?)
     }
 }
 
-/// Where some instances of a statement run.
-struct Share<'a> {
+/// What the routes send on each channel.
+pub fn transfers(routes: &[Route]) -> Result<Transfers> {
+    let mut transfers = Transfers::new();
+    for route in routes {
+        let united = unite_at(&mut transfers, route.channel, route.transferred()?)?;
+        *united = united.coalesce()?;
+    }
+    Ok(transfers)
+}
+
+/// The arrays whose values need routes of each kind.
+pub struct RoutedArrays {
+    /// Ranks access these in place beyond their own elements.
+    pub windowed: BTreeSet<ArrayId>,
+    /// The final values of these may lie elsewhere than with their owners.
+    pub written_remotely: BTreeSet<ArrayId>,
+    /// Some phase fetches whole boxes of these in place.
+    pub with_deep_halos: BTreeSet<ArrayId>,
+}
+
+/// Where some instances of a statement run. Several phases may each have a piece of a statement.
+struct Piece<'a> {
     statement: StatementId,
+    /// With its number.
     phase: Option<(usize, &'a Phase)>,
-    answers: Location,
+    /// The cell that sends an instance's results.
+    placement: Location,
+    /// Each cell that runs it.
     executors: Location,
 }
 
-/// How the arrays' values travel.
-pub struct Arrays {
-    /// Those that ranks access in place beyond their own elements.
-    pub pushed: BTreeSet<ArrayId>,
-    /// Those whose final values may lie elsewhere than with their owners.
-    pub scattered: BTreeSet<ArrayId>,
-    /// Those of which some phase fetches whole boxes in place.
-    pub halos: BTreeSet<ArrayId>,
+/// One end of a route of initial or final values: the instances of a statement, or else a home.
+#[derive(Clone, Copy)]
+struct Terminal<'a> {
+    statement: Option<StatementId>,
+    location: &'a Location,
 }
 
 struct Router<'a> {
-    arrays: Arrays,
     scop: &'a Scop,
     analysis: &'a Analysis,
-    shares: Vec<Share<'a>>,
-    routes: Vec<Route>,
+    arrays: RoutedArrays,
+    pieces: Vec<Piece<'a>>,
 }
 
-/// Under the partition's placement, without phases or views.
-pub fn plain(scop: &Scop, analysis: &Analysis) -> Result<Vec<Route>> {
-    let share = |statement| {
+/// The routes under the partition's placement, without phases or views.
+pub fn without_phases(scop: &Scop, analysis: &Analysis) -> Result<Vec<Route>> {
+    let whole = |statement| {
         let placement = analysis.partition.placement(statement);
-        Share {
+        Piece {
             statement,
             phase: None,
-            answers: placement.clone(),
+            placement: placement.clone(),
             executors: placement.clone(),
         }
     };
-    let arrays = Arrays {
-        pushed: scop.array_ids().collect(),
-        scattered: scop.array_ids().collect(),
-        halos: BTreeSet::new(),
+    let pieces = scop.statement_ids().map(whole).collect();
+    let arrays = RoutedArrays {
+        windowed: scop.array_ids().collect(),
+        written_remotely: scop.array_ids().collect(),
+        with_deep_halos: BTreeSet::new(),
     };
     Router {
-        arrays,
         scop,
         analysis,
-        shares: scop.statement_ids().map(share).collect(),
-        routes: Vec::new(),
+        arrays,
+        pieces,
     }
-    .all()
+    .routes()
 }
 
 pub fn of_phases(
     scop: &Scop,
     analysis: &Analysis,
     phases: &[Phase],
-    arrays: Arrays,
+    arrays: RoutedArrays,
 ) -> Result<Vec<Route>> {
-    let shares = phases.iter().enumerate().flat_map(|(number, phase)| {
-        phase.cells.iter().map(move |(statement, cell)| Share {
-            statement: *statement,
-            phase: Some((number, phase)),
-            answers: Location {
-                template: phase.template,
-                cell: cell.clone(),
-            },
-            executors: phase.executors(*statement),
-        })
-    });
+    let mut pieces = Vec::new();
+    for (number, phase) in phases.iter().enumerate() {
+        for &statement in phase.cells.keys() {
+            pieces.push(Piece {
+                statement,
+                phase: Some((number, phase)),
+                placement: phase.placement(statement),
+                executors: phase.executors(statement),
+            });
+        }
+    }
     Router {
-        arrays,
         scop,
         analysis,
-        shares: shares.collect(),
-        routes: Vec::new(),
+        arrays,
+        pieces,
     }
-    .all()
+    .routes()
+}
+
+impl Piece<'_> {
+    /// `{ instance -> element }` for its reads of the array in place.
+    fn reads_in_place(&self, scop: &Scop, array: ArrayId) -> Result<Map> {
+        let instances = self.placement.cell.domain()?;
+        let mut reads = instances.to(&scop[array].space()?.empty()?)?;
+        for id in scop.access_ids(self.statement) {
+            let access = &scop[id];
+            let has_view = self
+                .phase
+                .is_some_and(|(_, phase)| phase.views.contains_key(&id));
+            if access.array == array && access.reads() && !has_view {
+                reads = reads.union(&access.relation.intersect_domain(&instances)?)?;
+            }
+        }
+        Ok(reads)
+    }
+
+    fn fetches_deep_halos(&self) -> bool {
+        self.phase.is_some_and(|(_, phase)| phase.is_overlapped())
+    }
+
+    /// The phase that both lie in, if they do.
+    fn common_phase(&self, other: &Piece) -> Option<&Phase> {
+        let (number, phase) = self.phase?;
+        let (other_number, _) = other.phase?;
+        (number == other_number).then_some(phase)
+    }
+
+    /// `{ instance -> its iteration of the loops around the phase }`.
+    fn iteration(&self) -> Result<Map> {
+        let loops = self.phase.iter().flat_map(|(_, phase)| &phase.loops);
+        let functions = loops.map(|around| around.of(self.statement));
+        Ok(Map::from_functions(
+            &self.placement.cell.domain()?,
+            functions,
+        )?)
+    }
+}
+
+impl<'a> Terminal<'a> {
+    fn home(location: &'a Location) -> Self {
+        Terminal {
+            statement: None,
+            location,
+        }
+    }
+
+    fn instances(statement: StatementId, location: &'a Location) -> Self {
+        Terminal {
+            statement: Some(statement),
+            location,
+        }
+    }
+}
+
+impl Router<'_> {
+    fn routes(&self) -> Result<Vec<Route>> {
+        let mut routes = Vec::new();
+        for (array, dataflow) in &self.analysis.dataflows {
+            if self.arrays.windowed.contains(array) {
+                for flow in &dataflow.flows {
+                    routes.extend(self.produced_values(*array, flow)?);
+                }
+            }
+            if self.scop[*array].storage == Storage::External {
+                routes.extend(self.initial_values(*array, dataflow)?);
+                routes.extend(self.final_values(*array, dataflow)?);
+            }
+        }
+        Ok(routes)
+    }
+
+    fn pieces_of(&self, statement: StatementId) -> impl Iterator<Item = &Piece<'_>> {
+        self.pieces
+            .iter()
+            .filter(move |piece| piece.statement == statement)
+    }
+
+    /// From the owners to their readers in place, and first from rank 0 if that has the arrays.
+    fn initial_values(&self, array: ArrayId, dataflow: &Dataflow) -> Result<Vec<Route>> {
+        let scop = self.scop;
+        let partition = &self.analysis.partition;
+        let owners = partition.owner(scop, array)?;
+        let starts_on_root = self.analysis.residence == Residence::RankZero;
+        let is_replicated = partition.home(array).is_replicated;
+        let has_remote_readers =
+            self.arrays.windowed.contains(&array) && (starts_on_root || !is_replicated);
+        let point = if is_replicated {
+            ExchangePoint::Scatter
+        } else {
+            ExchangePoint::Inputs
+        };
+
+        let mut routes = Vec::new();
+        let mut needed = scop[array].space()?.empty()?;
+        for touch in &dataflow.live_in {
+            needed = needed.union(&touch.relation.range()?)?.coalesce()?;
+            for piece in self.pieces_of(touch.statement) {
+                let is_in_halo = piece.fetches_deep_halos() && !is_copied(scop, partition, array);
+                if !has_remote_readers || is_in_halo {
+                    continue;
+                }
+                let reads = touch
+                    .relation
+                    .intersect(&piece.reads_in_place(scop, array)?)?;
+                let values = from_element(&reads.coalesce()?)?;
+                let readers = Terminal::instances(touch.statement, &piece.executors);
+                routes.extend(outer_route(
+                    point,
+                    array,
+                    &values,
+                    Terminal::home(&owners),
+                    readers,
+                )?);
+            }
+        }
+        if !starts_on_root {
+            return Ok(routes);
+        }
+        if self.arrays.with_deep_halos.contains(&array) {
+            // Rank 0 keeps halos in the user's array. So whatever they hold that is never written
+            // must be the user's own value.
+            needed = needed.union(&never_written(scop, array)?)?.coalesce()?;
+        }
+        let root = Location::root(&scop[array].space()?.universe()?)?;
+        routes.extend(outer_route(
+            ExchangePoint::Scatter,
+            array,
+            &from_element(&needed.identity()?)?,
+            Terminal::home(&root),
+            Terminal::home(&owners),
+        )?);
+        Ok(routes)
+    }
+
+    /// From the last writers to the owners, or to rank 0 if that has the arrays.
+    fn final_values(&self, array: ArrayId, dataflow: &Dataflow) -> Result<Vec<Route>> {
+        let owners = self.analysis.partition.owner(self.scop, array)?;
+        let destination = match self.analysis.residence {
+            Residence::RankZero => Location::root(&self.scop[array].space()?.universe()?)?,
+            Residence::Owners | Residence::OwnersInLoop => owners.clone(),
+        };
+        let gather = |values: &Map, from: Terminal| {
+            outer_route(
+                ExchangePoint::Gather,
+                array,
+                values,
+                from,
+                Terminal::home(&destination),
+            )
+        };
+        let mut routes = Vec::new();
+        for touch in &dataflow.live_out {
+            let results = from_element(&touch.relation.range()?.identity()?)?;
+            if !self.arrays.written_remotely.contains(&array) {
+                routes.extend(gather(&results, Terminal::home(&owners))?);
+                continue;
+            }
+            for piece in self.pieces_of(touch.statement) {
+                let writers = Terminal::instances(touch.statement, &piece.placement);
+                routes.extend(gather(&touch.relation.apply_range(&results)?, writers)?);
+            }
+        }
+        Ok(routes)
+    }
+
+    /// A value leaves at the end of the execution that wrote it.
+    fn produced_values(&self, array: ArrayId, flow: &Flow) -> Result<Vec<Route>> {
+        let mut routes = Vec::new();
+        for from in self.pieces_of(flow.source) {
+            for to in self.pieces_of(flow.sink) {
+                let common_phase = from.common_phase(to);
+                if to.fetches_deep_halos() && common_phase.is_none() {
+                    continue;
+                }
+                let reads = to.reads_in_place(self.scop, array)?.coalesce()?;
+                let values = flow.relation.intersect_range(&reads.wrap()?)?;
+                let Some(values) = remote(&values, &from.placement, &to.executors)? else {
+                    continue;
+                };
+                let route = Route {
+                    channel: Channel {
+                        point: match from.phase {
+                            Some((number, _)) => ExchangePoint::After(number),
+                            None => ExchangePoint::Inputs,
+                        },
+                        array,
+                        from: from.placement.template,
+                        to: to.placement.template,
+                    },
+                    writer: Some(flow.source),
+                    reader: Some(flow.sink),
+                    values,
+                    departure: from.iteration()?.flat_range_product(&from.placement.cell)?,
+                    arrival: to.executors.cell.clone(),
+                    late: None,
+                    lags: None,
+                };
+                match common_phase {
+                    Some(phase) => routes.extend(within_phase(route, phase, from, to)?),
+                    None => routes.push(route),
+                }
+            }
+        }
+        Ok(routes)
+    }
+}
+
+/// Completes a route whose writer and reader lie in one phase. A value that is read in the
+/// execution that writes it is late, unless it flows down a pipeline or the reader recomputes it.
+fn within_phase(
+    mut route: Route,
+    phase: &Phase,
+    from: &Piece,
+    to: &Piece,
+) -> Result<Option<Route>> {
+    let reads_of = route.values.range()?.unwrap()?.domain_map()?.reverse()?;
+    let pairs = route.values.range_factor_domain()?;
+    let mut late = pairs.intersect(&from.iteration()?.meets(&to.iteration()?)?)?;
+    match &phase.block_order {
+        BlockOrder::Independent | BlockOrder::Concurrent => {}
+        BlockOrder::Overlapped(_) => {
+            // The halo has the older values. A newer one's writer must run wherever its reader does.
+            let needed_on = late.range_map()?.apply_range(&to.executors.cell)?;
+            let written_on = late.domain_map()?.apply_range(&from.executors.cell)?;
+            late = needed_on.subtract(&written_on)?.domain()?.unwrap()?;
+            if late.is_empty()? {
+                return Ok(None);
+            }
+        }
+        BlockOrder::Pipelined(directions) => {
+            let reached = from
+                .placement
+                .cell
+                .apply_range(&downstream_cells(directions)?)?;
+            let downstream = reached.meets(&to.placement.cell)?;
+            let upstream = pairs.subtract(&downstream)?;
+            let iterations = upstream
+                .apply_domain(&from.iteration()?)?
+                .apply_range(&to.iteration()?)?;
+            route.lags = Some(iterations.deltas()?);
+            late = late.subtract(&downstream)?;
+        }
+    }
+    route.late = Some(route.values.intersect(&late.apply_range(&reads_of)?)?);
+    if let BlockOrder::Pipelined(_) = phase.block_order
+        && let Some(tile) = phase.loops.first()
+    {
+        // isl resolves the reader's tile only once it is known to be the writer's, or not.
+        let same_tile = tile.of(from.statement).eq_map(tile.of(to.statement))?;
+        let within = same_tile.apply_range(&reads_of)?;
+        let inside = route.values.intersect(&within)?;
+        route.values = inside.union(&route.values.subtract(&within)?)?;
+    }
+    Ok(Some(route))
+}
+
+/// The route for values that travel before or after all phases, unless all stay on their rank.
+fn outer_route(
+    point: ExchangePoint,
+    array: ArrayId,
+    values: &Map,
+    from: Terminal,
+    to: Terminal,
+) -> Result<Option<Route>> {
+    let Some(values) = remote(values, from.location, to.location)? else {
+        return Ok(None);
+    };
+    Ok(Some(Route {
+        channel: Channel {
+            point,
+            array,
+            from: from.location.template,
+            to: to.location.template,
+        },
+        writer: from.statement,
+        reader: to.statement,
+        values,
+        departure: from.location.cell.clone(),
+        arrival: to.location.cell.clone(),
+        late: None,
+        lags: None,
+    }))
 }
 
 /// Those of `{ source -> [reader -> element] }` whose two ends may lie on different ranks.
 fn remote(values: &Map, from: &Location, to: &Location) -> Result<Option<Map>> {
     let mut values = values.intersect_domain(&from.cell.domain()?)?;
     if from.template == to.template && to.cell.is_single_valued()? {
-        let reader = values
-            .range()?
-            .unwrap()?
-            .domain_map()?
-            .apply_range(&to.cell)?;
-        values = values.subtract(&from.cell.meets(&reader)?)?.coalesce()?;
+        let reads = values.range()?.unwrap()?;
+        let readers_cell = reads.domain_map()?.apply_range(&to.cell)?;
+        values = values
+            .subtract(&from.cell.meets(&readers_cell)?)?
+            .coalesce()?;
     }
-    Ok((!values.is_empty()?).then_some(values))
+    if values.is_empty()? {
+        return Ok(None);
+    }
+    Ok(Some(values))
 }
 
 /// `{ e -> [r -> e] : r -> e in reads }`.
@@ -173,267 +480,24 @@ fn from_element(reads: &Map) -> Result<Map> {
     Ok(reads.range_map()?.reverse()?)
 }
 
-impl Share<'_> {
-    /// `{ instance -> element }` for its reads of the array in place.
-    fn reads(&self, scop: &Scop, array: ArrayId) -> Result<Map> {
-        let instances = self.answers.cell.domain()?;
-        let mut reads = instances.to(&scop[array].space()?.empty()?)?;
-        for (position, access) in scop[self.statement].accesses.iter().enumerate() {
-            let is_in_view = self
-                .phase
-                .is_some_and(|(_, phase)| phase.views.contains_key(&(self.statement, position)));
-            if access.array == array && access.reads() && !is_in_view {
-                reads = reads.union(&access.relation.intersect_domain(&instances)?)?;
-            }
-        }
-        Ok(reads)
-    }
-
-    fn fetches_halos(&self) -> bool {
-        self.phase
-            .is_some_and(|(_, phase)| !phase.recomputed.is_empty())
-    }
-
-    /// `{ instance -> its execution }`.
-    fn when(&self) -> Result<Map> {
-        let loops = self.phase.iter().flat_map(|(_, phase)| &phase.loops);
-        Ok(Map::from_functions(
-            &self.answers.cell.domain()?,
-            loops.map(|around| around.of(self.statement)),
-        )?)
-    }
-}
-
-impl Router<'_> {
-    fn all(mut self) -> Result<Vec<Route>> {
-        for (array, dataflow) in &self.analysis.dataflows {
-            let is_pushed = self.arrays.pushed.contains(array);
-            for flow in dataflow.flows.iter().filter(|_| is_pushed) {
-                self.produced(*array, flow)?;
-            }
-            if self.scop[*array].storage == Storage::External {
-                self.initial_and_final(*array, dataflow)?;
-            }
-        }
-        Ok(self.routes)
-    }
-
-    fn initial_and_final(&mut self, array: ArrayId, dataflow: &Dataflow) -> Result<()> {
-        let Router {
-            arrays,
-            scop,
-            analysis,
-            shares,
-            routes,
-        } = self;
-        let owner = analysis.partition.owner(scop, array)?;
-        let root = Location::root(&scop[array].space()?.universe()?)?;
-        let is_drop_in = analysis.residence == Residence::RankZero;
-        let is_replicated = analysis.partition.home(array).is_replicated;
-        let mut add = |stage,
-                       values: Map,
-                       (writer, from): (_, &Location),
-                       (reader, to): (_, &Location)|
-         -> Result<()> {
-            let channel = Channel {
-                stage,
-                array,
-                from: from.template,
-                to: to.template,
-            };
-            let delivery = |values| Delivery {
-                values,
-                departure: from.cell.clone(),
-                arrival: to.cell.clone(),
-                late: None,
-            };
-            routes.extend(remote(&values, from, to)?.map(|values| Route {
-                channel,
-                writer,
-                reader,
-                delivery: delivery(values),
-                lags: None,
-            }));
-            Ok(())
-        };
-        let of = |statement: StatementId| {
-            shares
-                .iter()
-                .filter(move |share| share.statement == statement)
-        };
-        let is_pushed = arrays.pushed.contains(&array);
-        let is_scattered = arrays.scattered.contains(&array);
-        let is_copied = crate::is_copied(scop, &analysis.partition, array);
-        let mut read = scop[array].space()?.empty()?;
-        for touch in &dataflow.live_in {
-            read = read.union(&touch.relation.range()?)?.coalesce()?;
-            for share in of(touch.statement).filter(|it| {
-                is_pushed && (is_drop_in || !is_replicated) && (is_copied || !it.fetches_halos())
-            }) {
-                let reads = from_element(
-                    &touch
-                        .relation
-                        .intersect(&share.reads(scop, array)?)?
-                        .coalesce()?,
-                )?;
-                let stage = if is_replicated {
-                    Stage::Scatter
-                } else {
-                    Stage::Inputs
-                };
-                add(
-                    stage,
-                    reads,
-                    (None, &owner),
-                    (Some(touch.statement), &share.executors),
-                )?;
-            }
-        }
-        if is_drop_in && arrays.halos.contains(&array) {
-            // Rank 0 keeps halos in the user's array, so all in them that is never written must be the user's.
-            read = read.union(&unwritten(scop, array)?)?.coalesce()?;
-        }
-        if is_drop_in {
-            add(
-                Stage::Scatter,
-                from_element(&read.identity()?)?,
-                (None, &root),
-                (None, &owner),
-            )?;
-        }
-        let home = if is_drop_in { &root } else { &owner };
-        for touch in &dataflow.live_out {
-            let results = from_element(&touch.relation.range()?.identity()?)?;
-            for share in of(touch.statement).filter(|_| is_scattered) {
-                add(
-                    Stage::Gather,
-                    touch.relation.apply_range(&results)?,
-                    (Some(touch.statement), &share.answers),
-                    (None, home),
-                )?;
-            }
-            if !is_scattered {
-                add(Stage::Gather, results, (None, &owner), (None, home))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A value leaves at the end of the execution that wrote it.
-    fn produced(&mut self, array: ArrayId, flow: &Flow) -> Result<()> {
-        for from in self
-            .shares
-            .iter()
-            .filter(|share| share.statement == flow.source)
-        {
-            let is_same = |to: &Share| {
-                from.phase
-                    .zip(to.phase)
-                    .is_some_and(|(from, to)| from.0 == to.0)
-            };
-            for to in self
-                .shares
-                .iter()
-                .filter(|to| to.statement == flow.sink && (is_same(to) || !to.fetches_halos()))
-            {
-                let values = flow
-                    .relation
-                    .intersect_range(&to.reads(self.scop, array)?.coalesce()?.wrap()?)?;
-                let Some(values) = remote(&values, &from.answers, &to.executors)? else {
-                    continue;
-                };
-                let mut late = None;
-                let mut lags = None;
-                let mut values = values;
-                if let Some((_, phase)) = from.phase.filter(|_| is_same(to)) {
-                    let readers = values.range()?.unwrap()?.domain_map()?.reverse()?;
-                    let mut tied = values
-                        .range_factor_domain()?
-                        .intersect(&from.when()?.meets(&to.when()?)?)?;
-                    if !phase.recomputed.is_empty() {
-                        // The halo has the older values, and a newer one's writer must run wherever its reader does.
-                        let needed = tied.range_map()?.apply_range(&to.executors.cell)?;
-                        tied = needed
-                            .subtract(&tied.domain_map()?.apply_range(&from.executors.cell)?)?
-                            .domain()?
-                            .unwrap()?;
-                        if tied.is_empty()? {
-                            continue;
-                        }
-                    } else if !phase.turns.is_empty() {
-                        let forwards = from
-                            .answers
-                            .cell
-                            .apply_range(&in_turn(&phase.turns)?)?
-                            .meets(&to.answers.cell)?;
-                        let backwards = values.range_factor_domain()?.subtract(&forwards)?;
-                        lags = Some(
-                            backwards
-                                .apply_domain(&from.when()?)?
-                                .apply_range(&to.when()?)?
-                                .deltas()?,
-                        );
-                        tied = tied.subtract(&forwards)?;
-                    }
-                    late = Some(values.intersect(&tied.apply_range(&readers)?)?);
-                    if let Some(tile) = phase.loops.first().filter(|_| !phase.turns.is_empty()) {
-                        // isl resolves the reader's tile only once it is known to be the writer's, or not.
-                        let within = tile
-                            .of(flow.source)
-                            .eq_map(tile.of(flow.sink))?
-                            .apply_range(&readers)?;
-                        values = values
-                            .intersect(&within)?
-                            .union(&values.subtract(&within)?)?;
-                    }
-                }
-                let stage = from
-                    .phase
-                    .map_or(Stage::Inputs, |(number, _)| Stage::After(number));
-                let departure = from.when()?.flat_range_product(&from.answers.cell)?;
-                self.routes.push(Route {
-                    channel: Channel {
-                        stage,
-                        array,
-                        from: from.answers.template,
-                        to: to.answers.template,
-                    },
-                    writer: Some(flow.source),
-                    reader: Some(flow.sink),
-                    delivery: Delivery {
-                        values,
-                        departure,
-                        arrival: to.executors.cell.clone(),
-                        late,
-                    },
-                    lags,
-                });
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `{ a -> b : b comes no earlier than a along any axis }`.
-fn in_turn(signs: &[i64]) -> Result<Map> {
-    let space = Space::anonymous(signs.len())?;
+/// `{ a -> b : cell b comes no earlier than cell a along any axis }`.
+fn downstream_cells(directions: &[Direction]) -> Result<Map> {
+    let space = Space::anonymous(directions.len())?;
     let mut ahead = space.universe()?;
-    for (axis, sign) in signs.iter().enumerate() {
-        ahead = ahead.intersect(
-            &PwAff::coordinate(&space, axis)?
-                .scale(*sign)?
-                .non_negative_set()?,
-        )?;
+    for (axis, direction) in directions.iter().enumerate() {
+        let progress = PwAff::coordinate(&space, axis)?.scale(direction.sign())?;
+        ahead = ahead.intersect(&progress.non_negative_set()?)?;
     }
     Ok(ahead.translation()?)
 }
 
 /// The elements in the box around all accesses to the array that no instance writes.
-fn unwritten(scop: &Scop, array: ArrayId) -> Result<Set> {
-    let mut accesses = scop
-        .accesses_to(array)
-        .filter(|(_, access)| access.writes());
-    accesses.try_fold(used_box(scop, array)?, |rest, (_, access)| {
-        Ok(rest.subtract(&access.relation.range()?)?.coalesce()?)
-    })
+fn never_written(scop: &Scop, array: ArrayId) -> Result<Set> {
+    let mut rest = bounding_box(&used_elements(scop, array)?)?;
+    for (_, access) in scop.accesses_to(array) {
+        if access.writes() {
+            rest = rest.subtract(&access.relation.range()?)?.coalesce()?;
+        }
+    }
+    Ok(rest)
 }

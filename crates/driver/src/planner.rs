@@ -141,7 +141,7 @@ impl<'a> Planner<'a> {
                             };
                             tile(phase, outer, part, method, &tiling, &mut rationale)
                         };
-                    scheme.verify(&self.program, None, &setting, &mut tile_phase)?
+                    scheme.verify(&self.program, &setting, &mut tile_phase)?
                 };
                 Work::Ranks(Box::new(distributed))
             }

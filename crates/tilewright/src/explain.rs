@@ -53,6 +53,9 @@ struct ExplainedRegion {
     dependences: Option<Vec<Dependence>>,
     /// For ranks, a line for each array and then one for each phase.
     distributions: Vec<String>,
+    /// For ranks, the listing of what each of them does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank_program: Option<String>,
     mapping: Option<tilewright_gpu::Summary>,
     method: &'static str,
     reasons: Vec<String>,
@@ -125,6 +128,10 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         Work::Ranks(distributed) => [array_lines(distributed), phase_lines(distributed)].concat(),
         _ => Vec::new(),
     };
+    let rank_program = match work {
+        Work::Ranks(distributed) => Some(distributed.listing()?),
+        _ => None,
+    };
     let mut statements = Vec::new();
     for statement in &scop.statements {
         statements.push(explain_statement(input, scop, statement)?);
@@ -151,6 +158,7 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         statements,
         dependences,
         distributions,
+        rank_program,
         mapping,
         method: decision.method_name(),
         reasons: decision.rationale.reasons.clone(),
@@ -181,21 +189,9 @@ pub fn array_lines(distributed: &Distributed) -> Vec<String> {
 /// For each phase, its statements and how it gets its data.
 fn phase_lines(distributed: &Distributed) -> Vec<String> {
     let mut lines = Vec::new();
-    for (number, (phase, local)) in distributed.phases().iter().enumerate() {
-        let statements = &local.plan.scop().statements;
-        let names = statements
-            .iter()
-            .map(|statement| &statement.name)
-            .join(", ");
-        let mut parts = vec![format!("phase {number}: {names}")];
-        parts.extend(phase.notes.iter().cloned());
-        for view in &local.views {
-            parts.push(view.describe(distributed.plan().scop()));
-        }
-        if !local.margins.is_empty() {
-            parts.push("the interior runs while the halo is on its way".to_owned());
-        }
-        lines.push(parts.join("; "));
+    for (number, phase) in distributed.phases().iter().enumerate() {
+        let summary = phase.summary(distributed.plan().scop());
+        lines.push(format!("phase {number}: {summary}"));
     }
     lines
 }
@@ -301,6 +297,7 @@ impl fmt::Display for ExplainedRegion {
         section(out, "Dependences", dependences)?;
         section(out, "Tested at run time", &self.assumptions)?;
         section(out, "Distribution", &self.distributions)?;
+        section(out, "A rank's program", &self.rank_program)?;
         section(out, "Mapping to the GPU", mapping)?;
         section(out, "Schedule", schedule)?;
         section(out, "Candidates, with their estimated cycles", candidates)?;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, set_loops};
-use tilewright_comm::{Candidate, Distributed, Round, Stage, all_ranks, lower_bound};
+use tilewright_comm::{Candidate, Distributed, ExchangePoint, Round, all_ranks, lower_bound};
 use tilewright_driver::{Compilation, Error, Input, Options, Target, Tiling, pipeline};
 use tilewright_isl::{Set, fair_share, with_share};
 use tilewright_model::{self as model, Refusal, Scop};
@@ -251,7 +251,7 @@ impl Traffic {
             let receive = sets.receive.intersect_params(&context)?.coalesce()?;
             let share_of_each = 0.5 * fair_share(all_sets.len() - position);
             exchanges.push(Exchange {
-                when: describe_stage(distributed, &sets.stage),
+                when: describe_point(distributed, sets.point),
                 array: distributed.plan().scop()[sets.array].name.clone(),
                 send_loops: with_share(share_of_each, || loops_over(&send, &context))?,
                 receive_loops: with_share(share_of_each, || loops_over(&receive, &context))?,
@@ -315,10 +315,12 @@ fn loops_over(set: &Set, context: &Set) -> model::Result<String> {
 }
 
 /// The point of the program at which an exchange happens, as in "before S0, S1".
-fn describe_stage(distributed: &Distributed, stage: &Stage) -> String {
-    match *stage {
-        Stage::Before(phase) => format!("before {}", statements_of_phase(distributed, phase)),
-        Stage::After(phase) => format!("after {}", statements_of_phase(distributed, phase)),
+fn describe_point(distributed: &Distributed, point: ExchangePoint) -> String {
+    match point {
+        ExchangePoint::Before(phase) => {
+            format!("before {}", statements_of_phase(distributed, phase))
+        }
+        ExchangePoint::After(phase) => format!("after {}", statements_of_phase(distributed, phase)),
         _ if distributed.by_hand().is_some() => "as the schedule says".to_owned(),
         _ => "before the loops".to_owned(),
     }

@@ -65,7 +65,7 @@ fn tile_graph() {
 fn distribution() {
     for kernel in KERNELS {
         let output = output_for(kernel, "explain --target mpi --tiling none");
-        let phases = sections(&output, &["Distribution", "Loops"]);
+        let phases = sections(&output, &["Distribution", "A rank's program", "Loops"]);
         assert_snapshot!(format!("{kernel}_distribution"), phases);
     }
 }

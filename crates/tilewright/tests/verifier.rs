@@ -1,12 +1,12 @@
-//! The verifier catches plans that are wrong on purpose.
+//! The verifier catches orders and storage that are wrong on purpose.
+//!
+//! Wrong transfers and views are tested in the crate `comm`, which checks them.
 
-use tilewright_comm::{Analysis, Network, Residence, Scheme, Setting, Stage, Transfers, ViewKind};
 use tilewright_frontend::Preprocessing;
 use tilewright_model::verify::{Program, Violation};
 use tilewright_model::{
     ArrayId, Block, Error, Loop, Mark, Mode, Reordering, Scop, Source, StatementId, Tree,
 };
-use tilewright_partition::Request;
 
 fn model(region: &str) -> Scop {
     let text = format!(
@@ -152,131 +152,6 @@ fn storage_that_loses_a_value() {
     assert!(matches!(
         violation(Program::rewritten(&original, forgetful)),
         Violation::WrongResult { .. }
-    ));
-}
-
-fn scheme(program: &Program, is_ambitious: bool) -> (Scheme, Setting) {
-    let request = Request {
-        distributions: vec!["A[block, *]".parse().unwrap()],
-        ..Request::default()
-    };
-    let sizes = vec![("n".to_owned(), 4000)];
-    let network = Network::default();
-    let setting = Setting {
-        sizes,
-        ranks: 16,
-        network,
-        reordering: Reordering::Exact,
-        is_ambitious,
-    };
-    let analysis = Analysis::new(program.scop(), &request, Residence::RankZero).unwrap();
-    (
-        analysis
-            .choose(program.scop(), &request, &setting)
-            .unwrap()
-            .0,
-        setting,
-    )
-}
-
-fn verify(
-    program: &Program,
-    (scheme, setting): (Scheme, Setting),
-    transfers: Option<Transfers>,
-) -> Result<(), Error> {
-    scheme
-        .verify(program, transfers, &setting, &mut |_, _, part, _| {
-            Ok(part.clone())
-        })
-        .map(drop)
-}
-
-/// The whole program as one execution of the scheme's first phase.
-fn merged(program: &Program, (mut scheme, setting): (Scheme, Setting)) -> (Scheme, Setting) {
-    scheme.phases.truncate(1);
-    (scheme.phases[0].loops, scheme.phases[0].body) = (Vec::new(), program.scop().order.clone());
-    scheme.tree = Tree::Mark(Mark::Phase(0), Box::new(program.scop().order.clone()));
-    (scheme, setting)
-}
-
-#[test]
-fn a_missing_or_late_receive() {
-    let (program, ..) = recurrence();
-    let right = scheme(&program, false);
-    let mut fewer = right.0.transfers(program.scop()).unwrap();
-    verify(&program, right.clone(), Some(fewer.clone())).unwrap();
-
-    let (_, values) = fewer
-        .iter_mut()
-        .find(|(channel, _)| channel.stage == Stage::After(0))
-        .unwrap();
-    *values = values
-        .subtract(&"{ [when, from, to, 2, 1] }".parse().unwrap())
-        .unwrap();
-    let missing = violation(verify(&program, right.clone(), Some(fewer)));
-    assert!(
-        matches!(&missing, Violation::NotReceived { reader, element, .. } if reader == "S0[3, 0]" && element == "A[2, 1]"),
-        "{missing}"
-    );
-    assert!(matches!(
-        violation(verify(&program, merged(&program, right), None)),
-        Violation::NotReceived { .. }
-    ));
-}
-
-#[test]
-fn turns_in_the_wrong_direction() {
-    let (program, ..) = recurrence();
-    let mut turns = merged(&program, scheme(&program, false));
-    (turns.0.phases[0].turns, turns.0.phases[0].is_apart) = (vec![1], false);
-    verify(&program, turns.clone(), None).unwrap();
-    turns.0.phases[0].turns = vec![-1];
-    assert!(matches!(
-        violation(verify(&program, turns, None)),
-        Violation::NotReceived { .. }
-    ));
-}
-
-#[test]
-fn a_view_that_misses_a_newer_value() {
-    let (program, ..) = recurrence();
-    let mut stale = merged(&program, scheme(&program, false));
-    let read = program.scop()[StatementId(0)]
-        .accesses
-        .iter()
-        .position(|access| !access.writes())
-        .unwrap();
-    stale.0.phases[0]
-        .views
-        .insert((StatementId(0), read), ViewKind::Staged);
-    assert!(matches!(
-        violation(verify(&program, stale, None)),
-        Violation::WrongValue { .. }
-    ));
-}
-
-#[test]
-fn a_halo_that_is_too_shallow() {
-    let sweep = |to, from| {
-        format!("for (int i = 1; i < n - 1; i++) {to}[i][0] = {from}[i - 1][0] + {from}[i + 1][0];")
-    };
-    let program = Program::original(model(&format!(
-        "for (int t = 0; t < n; t++) {{ {} {} }}",
-        sweep("A", "B"),
-        sweep("B", "A")
-    )));
-    let mut deep = scheme(&program, true);
-    verify(&program, deep.clone(), None).unwrap();
-    let phase = &mut deep.0.phases[0];
-    assert!(
-        phase
-            .recomputed
-            .insert(StatementId(0), phase.cells[&StatementId(0)].clone())
-            .is_some()
-    );
-    assert!(matches!(
-        violation(verify(&program, deep, None)),
-        Violation::NotReceived { .. }
     ));
 }
 

@@ -4,8 +4,8 @@
 //! mailboxes skip those that do not.
 
 use tilewright_c::lower::index;
-use tilewright_c::{self as c, Declaration, Expr, For, Stmt, Type, call, declare, name};
-use tilewright_comm::{Distributed, Endpoint, HandSchedule, Stage};
+use tilewright_c::{self as c, Declaration, Expr, For, Item, Stmt, Type, call, declare, name};
+use tilewright_comm::{Distributed, Endpoint, ExchangePoint, HandSchedule};
 use tilewright_isl::ast::Expr as Index;
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{Leaf, Range, Result, StatementId, Tree};
@@ -21,11 +21,12 @@ fn role(template: TemplateId) -> String {
     format!("my{}", template.0)
 }
 
-/// The statements of `tw_compute`. `inputs` names the exchange that lists what may travel.
+/// The statements of `tw_compute`. The exchange that lists what may travel is added to `items`.
 pub fn body(
     distributed: &Distributed,
     schedule: &HandSchedule,
-    inputs: Option<String>,
+    tag: &str,
+    items: &mut Vec<Item>,
 ) -> Result<Vec<Stmt>> {
     let scop = distributed.plan().scop();
     let mut layouts = Layouts::new(scop);
@@ -53,34 +54,37 @@ pub fn body(
         };
         let slot = slot(scop, endpoint.array);
         Ok(vec![
-            call!(verb, "tw_boxes", peer, slot, c::longs(element)).into(),
+            call!(verb, "tw_mailboxes", peer, slot, c::longs(element)).into(),
         ])
     };
     let order = order_on_rank(distributed, schedule)?;
     let mut loops = Scan::of(scop).tree(&order, &Set::always()?, &mut emit)?;
-    if let Some(inputs) = inputs {
+    let point = ExchangePoint::Inputs;
+    if distributed.program().transfers_at(point).next().is_some() {
+        items.extend(messages::exchange(distributed, point, tag)?);
+        let inputs = messages::exchange_name(point, tag);
         let open = call!("tw_open_mailboxes", context(), name(inputs).address());
         loops.insert(
             0,
-            c::variable(Type::named("tw_mailbox").pointer(), "tw_boxes", open),
+            c::variable(Type::named("tw_mailbox").pointer(), "tw_mailboxes", open),
         );
-        loops.push(call!("tw_close_mailboxes", context(), "tw_boxes").into());
+        loops.push(call!("tw_close_mailboxes", context(), "tw_mailboxes").into());
     }
 
     let templates = distributed.partition().templates.len();
     let block = Type::named("tw_range").array_of("TW_MOST_DIMENSIONS");
-    let template = context().arrow("templates").at("tw_on").address();
+    let template = context().arrow("templates").at("tw_id").address();
     let find = call!(
         "tw_block",
         template,
         context().arrow("rank"),
         0,
         0,
-        name("tw_mine").at("tw_on")
+        name("tw_mine").at("tw_id")
     );
     let mut body = vec![
         declare(block.array_of(templates), "tw_mine").into(),
-        For::below("tw_on", templates, vec![find.into()])
+        For::below("tw_id", templates, vec![find.into()])
             .counted_in_int()
             .into(),
     ];
@@ -140,8 +144,8 @@ fn endpoint_instances(
 ) -> Result<Set> {
     let rank = distributed.plan().scop()[endpoint.array].rank();
     let mut elements = Space::anonymous(rank)?.empty()?;
-    for (channel, values) in distributed.transfers() {
-        if channel.array != endpoint.array || channel.stage != Stage::Inputs {
+    for (channel, values) in distributed.program().transfers_at(ExchangePoint::Inputs) {
+        if channel.array != endpoint.array {
             continue;
         }
         let [sender, receiver] = [channel.from, channel.to].map(role);

@@ -5,19 +5,19 @@
 //!
 //! ```c
 //! if (tw_to_first0 == tw_from_last0 + 1)
-//!   tw_add(tw_out, 0, (const long[]){tw_from_last0, 1}, m - 2);
+//!   tw_add_run(tw_out, 0, (const long[]){tw_from_last0, 1}, m - 2);
 //! ```
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare};
-use tilewright_comm::{Channel, Distributed, Stage, simplified, when_name};
+use tilewright_comm::{Channel, Distributed, ExchangePoint, iteration_parameter, simplified};
 use tilewright_isl::ast::Node;
 use tilewright_isl::{Dim, Set, Space};
 use tilewright_model::Result;
 
-use super::{block_constants, block_parameter, when_constants};
+use super::{block_constants, block_parameter, iteration_constants};
 use crate::layout::{longs_parameter, slot, with_sizes};
 use crate::loops::{Run, counter, element_loops, in_runs};
 
@@ -40,36 +40,38 @@ pub fn elements(
         ends = ends.flat_product(&cells)?;
     }
     let depth = values.rank()? - ends.rank()? - rank;
-    let iteration = (0..depth).map(when_name).collect_vec();
+    let iteration = (0..depth).map(iteration_parameter).collect_vec();
     let values = simplified(&values.bind_leading(&iteration)?)?;
     let between = values.intersect(&ends.add_dims(Dim::Set, rank)?)?;
     Ok(between.project_out(Dim::Set, 0, ends.rank()?)?)
 }
 
-/// Adds a function to `items` for each pair of templates between which values go at this stage,
-/// and returns the initializer of their `tw_exchange`.
-pub fn exchange(
-    distributed: &Distributed,
-    stage: Stage,
-    name: &str,
-    items: &mut Vec<Item>,
-) -> Result<Option<Expr>> {
+pub fn exchange_name(point: ExchangePoint, tag: &str) -> String {
+    match point {
+        ExchangePoint::Scatter => format!("tw_scatter{tag}"),
+        ExchangePoint::Inputs => format!("tw_inputs{tag}"),
+        ExchangePoint::Before(phase) => format!("tw_before{phase}{tag}"),
+        ExchangePoint::After(phase) => format!("tw_after{phase}{tag}"),
+        ExchangePoint::Gather => format!("tw_gather{tag}"),
+    }
+}
+
+/// The `tw_exchange` for the transfers at a point, after a function for each pair of templates
+/// between which they go.
+pub fn exchange(distributed: &Distributed, point: ExchangePoint, tag: &str) -> Result<Vec<Item>> {
     let scop = distributed.plan().scop();
     let partition = distributed.partition();
+    let name = exchange_name(point, tag);
+    let depth = distributed.program().depth_at(point);
     let mut bodies = BTreeMap::<_, Vec<Stmt>>::new();
-    for (channel, values) in distributed.transfers() {
-        if channel.stage == stage {
-            let body = bodies.entry((channel.from, channel.to)).or_default();
-            body.extend(list_elements(distributed, channel, values)?);
-        }
+    for (channel, values) in distributed.program().transfers_at(point) {
+        let body = bodies.entry((channel.from, channel.to)).or_default();
+        body.extend(list_elements(distributed, channel, values)?);
     }
-    let depth = match stage {
-        Stage::After(phase) => distributed.phases()[phase].0.loops.len(),
-        _ => 0,
-    };
+    let mut items = Vec::new();
     let mut channels = Vec::new();
     for ((from, to), body) in bodies {
-        let mut constants = when_constants(depth);
+        let mut constants = iteration_constants(depth);
         constants.extend(block_constants(
             partition.template(from),
             "from",
@@ -82,7 +84,7 @@ pub fn exchange(
         ));
         let parameters = vec![
             longs_parameter("tw_size"),
-            longs_parameter("tw_when"),
+            longs_parameter("tw_iteration"),
             block_parameter("tw_from"),
             block_parameter("tw_to"),
             declare(Type::named("tw_message").pointer(), "tw_out"),
@@ -91,24 +93,29 @@ pub fn exchange(
         channels.push(c::list([from.0.into(), to.0.into(), c::name(&lister)]));
         let body = with_sizes(scop, &constants, body);
         let function = Function::new(FunctionKind::Static, lister, parameters, body);
-        items.push(function.described(purpose(stage)));
-    }
-    if channels.is_empty() {
-        return Ok(None);
+        items.push(function.described(purpose(point)));
     }
     let count = Expr::from(channels.len());
     let channels = c::array_literal(Type::named("tw_channel").constant(), channels);
-    Ok(Some(c::list([count, channels])))
+    let table = declare(Type::named("tw_exchange").constant(), name).stored(c::Storage::Static);
+    items.push(Item::Variable(table.with_value(c::list([count, channels]))));
+    Ok(items)
 }
 
-fn purpose(stage: Stage) -> String {
-    match stage {
-        Stage::Scatter => "Lists the elements that rank 0 hands to their owners.".to_owned(),
-        Stage::Inputs => "Lists the elements that one rank owns and another reads.".to_owned(),
-        Stage::Before(phase) | Stage::After(phase) => {
+fn purpose(point: ExchangePoint) -> String {
+    match point {
+        ExchangePoint::Scatter => {
+            "Lists the elements that rank 0 hands to their owners.".to_owned()
+        }
+        ExchangePoint::Inputs => {
+            "Lists the elements that one rank owns and another reads.".to_owned()
+        }
+        ExchangePoint::Before(phase) | ExchangePoint::After(phase) => {
             format!("Lists what phase {phase} writes on one rank and another reads in place.")
         }
-        Stage::Gather => "Lists the results that are not on the rank they belong to.".to_owned(),
+        ExchangePoint::Gather => {
+            "Lists the results that are not on the rank they belong to.".to_owned()
+        }
     }
 }
 
@@ -118,7 +125,7 @@ fn list_elements(distributed: &Distributed, channel: &Channel, values: &Set) -> 
     let slot = slot(scop, channel.array);
     let add = |run: Run| {
         Stmt::from(call!(
-            "tw_add",
+            "tw_add_run",
             "tw_out",
             slot,
             c::longs(run.start),

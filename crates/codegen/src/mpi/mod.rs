@@ -1,9 +1,14 @@
-//! One rank's share of a region: its phases, and the exchanges between them.
+//! A rank's program as C.
+//!
+//! `tw_divide` sets up the storage, and `tw_compute` runs the operations and the loops around the
+//! phases. Each phase is a function with one call of the run-time for each of its operations.
+//! Nothing is decided here: all comes from the [`tilewright_comm::RankProgram`].
 
 mod by_hand;
+mod divide;
 mod messages;
+mod operations;
 mod phases;
-mod team;
 pub mod whole;
 
 use itertools::Itertools;
@@ -11,13 +16,13 @@ use tilewright_c::passes::declare_if_used;
 use tilewright_c::{
     self as c, Declaration, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare, name,
 };
-use tilewright_comm::{Distributed, Residence, Stage, when_name};
+use tilewright_comm::{Body, Collective, Distributed, Operation, iteration_parameter};
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{Leaf, Result};
 use tilewright_partition::Template;
 
-pub use team::start;
+pub use divide::start;
 
 use crate::layout::{arrays_parameter, long_constant, longs_parameter, with_sizes};
 use crate::loops::Scan;
@@ -27,6 +32,10 @@ use crate::{fold, sketch};
 /// The variable through which a rank reaches all that it knows of a running region.
 pub fn context() -> Expr {
     name("tw_all")
+}
+
+fn context_parameter() -> Declaration {
+    declare(Type::named("tw_context").pointer(), "tw_all")
 }
 
 /// The parts of the run-time that the functions of [`items`] call.
@@ -48,7 +57,7 @@ fn work_parameters() -> Vec<Declaration> {
     vec![
         longs_parameter("tw_size"),
         arrays_parameter(),
-        longs_parameter("tw_when"),
+        longs_parameter("tw_iteration"),
         block_parameter("tw_mine"),
     ]
 }
@@ -68,61 +77,48 @@ fn block_constants(template: &Template, role: &str, ranges: Expr) -> Vec<Declara
     constants
 }
 
-fn when_constants(depth: usize) -> Vec<Declaration> {
-    let load = |position| long_constant(when_name(position), name("tw_when").at(position));
+fn iteration_constants(depth: usize) -> Vec<Declaration> {
+    let load = |position| {
+        long_constant(
+            iteration_parameter(position),
+            name("tw_iteration").at(position),
+        )
+    };
     (0..depth).map(load).collect()
 }
 
 /// `tw_divide<tag>`, which deals the cells to the ranks, `tw_compute<tag>`, and all that they need.
 pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
-    let mut items = team::items(distributed, tag)?;
-    let mut exchange = |stage, what: &str| -> Result<Option<String>> {
-        let name = format!("tw_{what}{tag}");
-        let Some(channels) = messages::exchange(distributed, stage, &name, &mut items)? else {
-            return Ok(None);
-        };
-        let table = declare(Type::named("tw_exchange").constant(), &name);
-        items.push(Item::Variable(
-            table.stored(c::Storage::Static).with_value(channels),
-        ));
-        Ok(Some(name))
+    let mut items = divide::items(distributed, tag)?;
+    let program = distributed.program();
+    let order = match &program.body {
+        Body::Phases { order, .. } => order,
+        Body::ByHand(schedule) => {
+            let body = by_hand::body(distributed, schedule, tag, &mut items)?;
+            items.push(compute(body, tag).described("Runs the schedule of the kernel file."));
+            return Ok(items);
+        }
     };
-    let scatter = exchange(Stage::Scatter, "scatter")?;
-    let inputs = exchange(Stage::Inputs, "inputs")?;
-    let gather = exchange(Stage::Gather, "gather")?;
-    if let Some(schedule) = distributed.by_hand() {
-        let body = by_hand::body(distributed, schedule, inputs)?;
-        items.push(compute(body, tag).described("Runs the schedule of the kernel file."));
-        return Ok(items);
+    for operation in program.operations() {
+        if let Operation::Send(point) | Operation::Collective(Collective::AllToAll(point, _)) =
+            operation
+        {
+            items.extend(messages::exchange(distributed, *point, tag)?);
+        }
     }
-    let outline = fold::fold(distributed.plan().tree(), &when_name)?;
+    let outline = fold::fold(order, &iteration_parameter)?;
     for (number, phase) in outline.folded.iter().enumerate() {
         items.extend(phases::items(distributed, number, &phase.context, tag)?);
     }
 
-    let now = |exchange: Option<String>, first_receiver: bool| {
-        let exchange = name(exchange?).address();
-        Some(Stmt::from(call!(
-            "tw_exchange_now",
-            context(),
-            exchange,
-            first_receiver
-        )))
-    };
-    let mut execute = |leaf: &Leaf, iteration: &[Index]| {
-        let number = fold::number(leaf).unwrap_or_default();
-        let phase = name(format!("tw_phase{number}{tag}")).address();
-        Ok(vec![
-            call!("tw_execute", context(), phase, c::longs(iteration)).into(),
-        ])
+    let mut run_phase = |leaf: &Leaf, iteration: &[Index]| {
+        let function = phases::function_name(fold::number(leaf).unwrap_or_default(), tag);
+        Ok(vec![call!(function, context(), c::longs(iteration)).into()])
     };
     let scop = distributed.plan().scop();
-    let mut body = Vec::new();
-    body.extend(now(scatter, false));
-    body.extend(now(inputs, distributed.residence() == Residence::RankZero));
-    body.extend(Scan::of(scop).outline(&outline.tree, &Set::always()?, &mut execute)?);
-    body.extend(now(gather, false));
-    body.push(call!("tw_conclude", context()).into());
+    let mut body = operations::statements(distributed, &program.before, tag);
+    body.extend(Scan::of(scop).outline(&outline.tree, &Set::always()?, &mut run_phase)?);
+    body.extend(operations::statements(distributed, &program.after, tag));
     let function = compute(with_sizes(scop, &[], body), tag);
     items.push(function.described("Computes this rank's share of the region."));
     Ok(items)
@@ -137,25 +133,25 @@ fn compute(body: Vec<Stmt>, tag: &str) -> Function {
     Function::new(
         FunctionKind::Loops,
         format!("tw_compute{tag}"),
-        vec![declare(Type::named("tw_team").pointer(), "tw_all")],
+        vec![context_parameter()],
         declare_if_used(loads, body),
     )
 }
 
 /// The loops around the phases, and then those of each, for people to read.
 pub fn phase_loops(distributed: &Distributed) -> Result<String> {
-    let outline = fold::fold(distributed.plan().tree(), &when_name)?;
+    let outline = fold::fold(distributed.plan().tree(), &iteration_parameter)?;
     let mut call_phase = |leaf: &Leaf, iteration: &[Index]| {
         let number = fold::number(leaf).unwrap_or_default();
         Ok(sketch::call_with(&format!("phase{number}"), iteration))
     };
     let loops = Scan::default().outline(&outline.tree, &Set::always()?, &mut call_phase)?;
     let mut text = sketch::text(loops);
-    for (number, (phase, local)) in distributed.phases().iter().enumerate() {
-        let parameter = |position| sketch::formula(&Index::Name(when_name(position)));
-        let parameters = (0..phase.loops.len()).map(parameter).join(", ");
+    for (number, phase) in distributed.phases().iter().enumerate() {
+        let parameter = |position| sketch::formula(&Index::Name(iteration_parameter(position)));
+        let parameters = (0..phase.depth).map(parameter).join(", ");
         text += &format!("\nphase{number}({parameters}), of which a rank runs its own cells:\n");
-        for line in sketch::plan_loops(local.plan.scop(), local.plan.tree())?.lines() {
+        for line in sketch::plan_loops(phase.plan.scop(), phase.plan.tree())?.lines() {
             text += &format!("  {line}\n");
         }
     }

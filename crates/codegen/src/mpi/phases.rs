@@ -1,98 +1,124 @@
-//! A phase: its loops for one block, the boxes of its views, and its table for the run-time.
+//! A phase: its loops for one block, the boxes of its views, and the function that runs its
+//! operations.
 
 use itertools::Itertools;
 use tilewright_c::{
     self as c, Declaration, Expr, For, Function, FunctionKind, Item, Meaning, Type, call, declare,
     field, name,
 };
-use tilewright_comm::{Distributed, Stage, View, ViewKind, simplified};
+use tilewright_comm::{Distributed, PhaseProgram, View, ViewKind, simplified};
 use tilewright_isl::Set;
 use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
 
-use super::{block_constants, block_parameter, messages, team, when_constants, work_parameters};
+use super::{
+    block_constants, block_parameter, context_parameter, divide, iteration_constants, operations,
+    work_parameters,
+};
 use crate::cpu::{Loops, Processor, Threading};
 use crate::descriptors::Widenings;
 use crate::layout::{described, longs_parameter, slot, with_sizes};
 
-/// The run-time's `TW_MOST_DIMENSIONS`.
-const MOST_LAGS: usize = 12;
+pub fn function_name(number: usize, tag: &str) -> String {
+    format!("tw_run_phase{number}{tag}")
+}
 
-/// `tw_phase<number><tag>` and all that it needs. `context` is what is known of the loops around it.
+/// The phase's function and all that it needs. `context` is what is known of the loops around it.
 pub fn items(
     distributed: &Distributed,
     number: usize,
     context: &Set,
     tag: &str,
 ) -> Result<Vec<Item>> {
-    let whole = distributed.plan().scop();
-    let (phase, local) = &distributed.phases()[number];
+    let phase = &distributed.phases()[number];
     let mut items = work(distributed, number, context, tag)?;
     let mut views = Vec::new();
-    for (position, view) in local.views.iter().enumerate() {
+    for (position, view) in phase.views.iter().enumerate() {
         let suffix = format!("{number}_{position}{tag}");
         views.push(define_view(distributed, number, view, &suffix, &mut items)?);
     }
-    let after_name = format!("tw_after{number}{tag}");
-    let after = messages::exchange(distributed, Stage::After(number), &after_name, &mut items)?;
-
-    let mut slots = Vec::new();
-    for array in described(local.plan.scop()) {
-        let is_buffer = |view: &View| view.stand_in == array && view.kind != ViewKind::Halo;
-        slots.push(match local.views.iter().position(is_buffer) {
-            Some(view) => -1 - view as i64,
-            None => slot(whole, array) as i64,
-        });
-    }
+    let operands = operands(distributed, phase);
     let mut fields = vec![
-        field("on", phase.template.0),
+        field("template_id", phase.template.0),
         field("work", name(format!("tw_work{number}{tag}"))),
-        field("slots", slots.len()),
-        field("slot", c::array_literal(Type::INT.constant(), slots)),
+        field("operand_count", operands.len()),
+        field(
+            "operands",
+            c::array_literal(Type::named("tw_operand").constant(), operands),
+        ),
     ];
     if !views.is_empty() {
-        fields.push(field("views", views.len()));
         fields.push(field(
-            "view",
+            "views",
             c::array_literal(Type::named("tw_view").constant(), views),
         ));
     }
-    if let Some(after) = after {
-        fields.push(field("after", after));
-    }
-    if !phase.turns.is_empty() {
-        fields.push(field("turn", c::list(phase.turns.clone())));
-    }
-    let lag = distributed
-        .lag(number)
-        .iter()
-        .copied()
-        .take(MOST_LAGS)
-        .collect_vec();
-    if !lag.is_empty() {
-        fields.push(field("lags", lag.len()));
-        fields.push(field("lag", c::list(lag)));
-    }
-    if !local.margins.is_empty() {
-        fields.push(field("overlaps", 1));
-        fields.push(field("margin", c::list(local.margins.clone())));
-    }
-    let table = declare(
-        Type::named("tw_phase").constant(),
-        format!("tw_phase{number}{tag}"),
-    );
+    let table_name = format!("tw_phase{number}{tag}");
+    let table = declare(Type::named("tw_phase").constant(), &table_name);
     items.push(Item::Variable(
         table
             .stored(c::Storage::Static)
             .with_value(c::record(fields)),
     ));
+    items.push(run_operations(distributed, number, &table_name, tag));
     Ok(items)
+}
+
+/// For each array that the phase's statements use, the `tw_operand` that says where it is stored.
+fn operands(distributed: &Distributed, phase: &PhaseProgram) -> Vec<Expr> {
+    let mut operands = Vec::new();
+    for array in described(phase.plan.scop()) {
+        let is_buffer = |view: &View| view.stand_in == array && view.kind != ViewKind::Halo;
+        let (kind, number) = match phase.views.iter().position(is_buffer) {
+            Some(position) => ("TW_IN_VIEW", position),
+            None => ("TW_IN_PLACE", slot(distributed.plan().scop(), array)),
+        };
+        operands.push(c::list([name(kind), number.into()]));
+    }
+    operands
+}
+
+/// The function for one execution of the phase.
+fn run_operations(distributed: &Distributed, number: usize, table: &str, tag: &str) -> Item {
+    let phase = &distributed.phases()[number];
+    let mut body = Vec::new();
+    let mut views = Expr::from(0);
+    if !phase.views.is_empty() {
+        let ty = Type::named("tw_boxes")
+            .pointer()
+            .array_of(phase.views.len());
+        body.push(declare(ty, "tw_views").into());
+        views = name("tw_views");
+    }
+    let start = call!(
+        "tw_start_phase",
+        super::context(),
+        name(table).address(),
+        "tw_iteration",
+        views
+    );
+    body.push(c::variable(
+        Type::named("tw_execution"),
+        operations::EXECUTION,
+        start,
+    ));
+    body.extend(operations::statements(distributed, &phase.operations, tag));
+    let parameters = vec![context_parameter(), longs_parameter("tw_iteration")];
+    Function::new(
+        FunctionKind::Static,
+        function_name(number, tag),
+        parameters,
+        body,
+    )
+    .described(format!(
+        "Runs phase {number} in one iteration of the loops around it."
+    ))
 }
 
 /// The iteration of the loops around the phase, and the bounds of the rank's block.
 fn constants(distributed: &Distributed, number: usize) -> Vec<Declaration> {
-    let (phase, _) = &distributed.phases()[number];
+    let phase = &distributed.phases()[number];
     let template = distributed.partition().template(phase.template);
-    let mut constants = when_constants(phase.loops.len());
+    let mut constants = iteration_constants(phase.depth);
     constants.extend(block_constants(template, "my", name("tw_mine")));
     constants
 }
@@ -100,20 +126,20 @@ fn constants(distributed: &Distributed, number: usize) -> Vec<Declaration> {
 /// `tw_work<number><tag>`, which runs the instances of one block, after its tiles' functions.
 fn work(distributed: &Distributed, number: usize, context: &Set, tag: &str) -> Result<Vec<Item>> {
     let whole = distributed.plan().scop();
-    let (phase, local) = &distributed.phases()[number];
+    let phase = &distributed.phases()[number];
     let template = distributed.partition().template(phase.template);
     let block = template.block("my")?;
     let mut shares = Vec::new();
-    for executors in &local.executors {
+    for executors in &phase.executors {
         shares.push(simplified(&executors.intersect_range(&block)?.domain()?)?);
     }
-    let share = local
+    let share = phase
         .plan
         .tree()
         .filter(&mut |leaf| Ok(Some(leaf.instances.intersect(&shares[leaf.statement.0])?)))?;
 
     let tile_tag = format!("{tag}_{number}");
-    let mut processor = Processor::new(local.plan.scop(), Threading::OpenMp, &tile_tag);
+    let mut processor = Processor::new(phase.plan.scop(), Threading::OpenMp, &tile_tag);
     let bounds = block_constants(template, "my", name("tw_mine")).into_iter();
     processor.block_bounds = bounds.map(|bound| bound.name).collect();
     processor.layouts.passed_sizes = whole.parameters.len();
@@ -125,8 +151,7 @@ fn work(distributed: &Distributed, number: usize, context: &Set, tag: &str) -> R
         .around(&constants(distributed, number), body);
     let function_name = format!("tw_work{number}{tag}");
     let function = Function::new(FunctionKind::Loops, function_name, work_parameters(), body);
-    let statements = phase.body.statements().into_iter();
-    let statements = statements.map(|id| &whole[id].name).join(", ");
+    let statements = phase.statement_names();
     helpers.push(function.described(format!(
         "One block's share of phase {number}: {statements}."
     )));
@@ -142,13 +167,13 @@ fn define_view(
     items: &mut Vec<Item>,
 ) -> Result<Expr> {
     let whole = distributed.plan().scop();
-    let (phase, local) = &distributed.phases()[number];
+    let phase = &distributed.phases()[number];
     let template = distributed.partition().template(phase.template);
     let mut widenings = Widenings::default();
-    team::widen(template, &view.elements, name("tw_box"), &mut widenings)?;
+    divide::widen(template, &view.elements, name("tw_box"), &mut widenings)?;
     let parameters = vec![
         longs_parameter("tw_size"),
-        longs_parameter("tw_when"),
+        longs_parameter("tw_iteration"),
         block_parameter("tw_mine"),
         declare(Type::named("tw_range").pointer(), "tw_box"),
     ];
@@ -159,7 +184,7 @@ fn define_view(
     );
     let widen = format!("tw_box{suffix}");
     let array = &whole[view.array];
-    let stand_in = &local.plan.scop()[view.stand_in].name;
+    let stand_in = &phase.plan.scop()[view.stand_in].name;
     let purpose = format!(
         "The elements of {} that a block has as {stand_in}.",
         array.name
@@ -172,20 +197,13 @@ fn define_view(
         field("widen", &widen),
         field("shared", shared_axes.map(|axis| 1 << axis).sum::<usize>()),
     ];
-    match view.kind {
-        ViewKind::Staged => {}
-        ViewKind::Halo => fields.push(field("kind", "TW_HALO")),
-        ViewKind::Moved => fields.push(field("kind", "TW_MOVED")),
-        ViewKind::Reduced(operator) => {
-            let combine = format!("tw_combine{suffix}");
-            items.push(combination(&combine, operator, array.element));
-            let identity = identity(operator, array.element).marked(Meaning::Identity);
-            let identity =
-                Expr::Compound(Type::Data(array.element).constant(), vec![identity.into()]);
-            fields.push(field("kind", "TW_REDUCED"));
-            fields.push(field("combine", &combine));
-            fields.push(field("identity", identity.address()));
-        }
+    if let ViewKind::Reduced(operator) = view.kind {
+        let combine = format!("tw_combine{suffix}");
+        items.push(combination(&combine, operator, array.element));
+        let identity = identity(operator, array.element).marked(Meaning::Identity);
+        let identity = Expr::Compound(Type::Data(array.element).constant(), vec![identity.into()]);
+        fields.push(field("combine", &combine));
+        fields.push(field("identity", identity.address()));
     }
     Ok(c::record(fields))
 }

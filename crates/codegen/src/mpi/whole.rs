@@ -1,12 +1,12 @@
 //! Functions over the elements of an array of which no rank holds all.
 
 use tilewright_c::{Expr, Function, FunctionKind, Stmt, call, name};
-use tilewright_comm::{Distributed, is_broadcast, when_name};
+use tilewright_comm::{Distributed, is_broadcast, iteration_parameter};
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{ArrayId, Range, Result};
 use tilewright_partition::{Location, TemplateId};
 
-use super::{block_constants, context, when_constants, work_parameters};
+use super::{block_constants, context, iteration_constants, work_parameters};
 use crate::layout::{Layouts, slot};
 
 /// Which of an array's elements a rank visits.
@@ -46,8 +46,8 @@ impl Part<'_> {
             return Ok(owned);
         }
         let rows = Range {
-            first: PwAff::parameter(&Space::unit()?, &when_name(0))?,
-            last: PwAff::parameter(&Space::unit()?, &when_name(1))?,
+            first: PwAff::parameter(&Space::unit()?, &iteration_parameter(0))?,
+            last: PwAff::parameter(&Space::unit()?, &iteration_parameter(1))?,
         };
         Ok(owned.intersect(&rows.constrain(&owned.space()?, 0)?)?)
     }
@@ -62,7 +62,7 @@ impl Part<'_> {
                 partition.owner(scop, self.array)?.template
             }
         };
-        let mut constants = when_constants(2);
+        let mut constants = iteration_constants(2);
         constants.extend(block_constants(
             partition.template(template),
             "my",

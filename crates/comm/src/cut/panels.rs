@@ -1,91 +1,115 @@
-//! Panels: a loop is tiled and moved outside the phase, so that views hold a slice of their operands.
+//! Panels: a loop is tiled and moved outside the phase, so that views hold a slice of their
+//! operands, and a rank's memory stays small.
 //!
 //! ```text
-//! phase { i, j, k }    =>    k/256, phase { i, j, k }      which for a matrix product is SUMMA
+//! phase { i, j, k }    =>    k/256, phase { i, j, k }
 //! ```
+//!
+//! For a matrix product this is SUMMA (van de Geijn and Watts, "SUMMA: Scalable Universal Matrix
+//! Multiplication Algorithm", 1997).
 
-use tilewright_isl::Dim;
+use tilewright_isl::{Dim, Map};
 use tilewright_model::{Access, Leaf, Loop, Result, Tree};
 
-use super::{Cutter, Part};
-use crate::phase::{coordinate, is_determined};
+use super::Cutter;
+use super::part::{Part, common_loops};
+use crate::relations::{coordinate, is_determined};
 
 /// As many steps as a register tile makes at a time.
 const WIDTH: i64 = 256;
 
+/// An access through a view of two or more dimensions, of which the outer loops bound none.
+struct LargeView<'a> {
+    leaf: &'a Leaf,
+    access: &'a Access,
+}
+
+/// Whether each `elements(k)` is less wide than a panel along some dimension.
+fn is_thin(elements: &Map) -> Result<bool> {
+    let spread = elements.reverse()?.apply_range(elements)?.deltas()?;
+    for dimension in 0..elements.dim(Dim::Out)? {
+        // A width that does not fit a machine integer is no small one.
+        if let Ok(Some(width)) = spread.greatest(dimension)
+            && width < WIDTH
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Cutter<'_> {
-    /// The accesses through views of two or more dimensions, of which the outer loops bound none.
-    fn unbounded<'p>(&'p self, part: &'p Part) -> Result<Vec<(&'p Leaf, &'p Access)>> {
+    fn large_views<'p>(&'p self, part: &'p Part) -> Result<Vec<LargeView<'p>>> {
         let views = self.views(part)?;
-        let mut found = Vec::new();
+        let mut large = Vec::new();
         for leaf in part.tree.leaves() {
-            let when = leaf.iterations(&part.outer)?;
-            for (_, position) in views.keys().filter(|(id, _)| *id == leaf.statement) {
-                let access = &self.scop[leaf.statement].accesses[*position];
-                let elements = when.reverse()?.apply_range(&access.relation)?;
-                let spread = elements.reverse()?.apply_range(&elements)?.deltas()?;
-                let mut widths =
-                    (0..elements.dim(Dim::Out)?).map(|it| spread.greatest(it).ok().flatten());
-                if access.subscripts.len() > 1
-                    && widths.all(|width| width.is_none_or(|width| width >= WIDTH))
-                {
-                    found.push((leaf, access));
+            for id in views.keys().filter(|id| id.statement == leaf.statement) {
+                let access = &self.scop[*id];
+                if access.subscripts.len() < 2 {
+                    continue;
+                }
+                let instances = leaf.iterations(&part.outer)?.reverse()?;
+                if !is_thin(&instances.apply_range(&access.relation)?)? {
+                    large.push(LargeView { leaf, access });
                 }
             }
         }
-        Ok(found)
+        Ok(large)
     }
 
     pub(super) fn wants_panels(&self, part: &Part) -> Result<bool> {
-        Ok(part.constraints.is_some() && !self.unbounded(part)?.is_empty())
+        Ok(self.constraints_for_search(part).is_some() && !self.large_views(part)?.is_empty())
     }
 
-    /// Tiles the loop that bounds the most views, best along a dimension that their owners cut.
+    /// The part in panels along the best loop, or as one phase if none helps.
     pub(super) fn in_panels(&mut self, part: &Part) -> Result<Tree> {
-        let (unbounded, mut best): (_, Option<(usize, &Loop)>) = (self.unbounded(part)?, None);
-        for around in part.common_loops() {
-            let mut score = 0;
-            for (leaf, access) in &unbounded {
-                let point = leaf.iterations([around])?;
-                let home = self.partition.home(access.array);
-                let is_free = !self.follows_cells(leaf, around)?;
-                for dimension in (0..access.subscripts.len()).filter(|_| is_free) {
-                    let bounds = is_determined(&point, &coordinate(&access.relation, dimension)?)?;
-                    score += usize::from(bounds)
-                        * (2 + usize::from(home.dimensions.contains(&dimension)));
-                }
-            }
-            let is_legal = || {
-                part.constraints
-                    .as_ref()
-                    .map_or(Ok(false), |it| it.allow(around))
-            };
-            if score > best.map_or(0, |(score, _)| score) && is_legal()? {
-                best = Some((score, around));
-            }
-        }
-        let Some((_, around)) = best else {
-            return Ok(self.mark(self.phase(part)?));
+        let Some(around) = self.best_loop_for_panels(part)? else {
+            return self.as_one_phase(part);
         };
         let panels = around.tiles(WIDTH)?;
-        let inner = part
-            .inside(&panels)?
-            .noting(format!("remote operands come in panels of {WIDTH}"));
-        Ok(panels.around(self.mark(self.phase(&inner)?)))
+        let note = format!("remote operands come in panels of {WIDTH}");
+        let phase = self.as_one_phase(&part.inside(&panels)?.noting(note))?;
+        Ok(panels.around(phase))
     }
 
-    /// Whether the loop's iteration settles the cell along some axis, so that a tile of it would idle ranks.
-    pub(super) fn follows_cells(&self, leaf: &Leaf, around: &Loop) -> Result<bool> {
-        let cell = self.placement(leaf)?.cell;
-        let point = leaf.iterations([around])?;
-        for axis in 0..cell.dim(Dim::Out)? {
-            let along = coordinate(&cell, axis)?;
-            if is_determined(&along, &point)?
-                && !is_determined(&along, &leaf.instances.to_nothing()?)?
-            {
-                return Ok(true);
+    fn best_loop_for_panels<'p>(&self, part: &'p Part) -> Result<Option<&'p Loop>> {
+        let Some(constraints) = &part.constraints else {
+            return Ok(None);
+        };
+        let large_views = self.large_views(part)?;
+        let mut best = None;
+        let mut best_score = 0;
+        for around in common_loops(&part.tree) {
+            let mut score = 0;
+            for view in &large_views {
+                score += self.score(view, around)?;
+            }
+            if score > best_score && constraints.allow(around)? {
+                best = Some(around);
+                best_score = score;
             }
         }
-        Ok(false)
+        Ok(best)
+    }
+
+    /// Two points for each dimension of the view that tiles of the loop would bound. Three if the
+    /// owners cut that dimension, since a panel then comes from few of them.
+    fn score(&self, view: &LargeView, around: &Loop) -> Result<usize> {
+        if self.follows_cells(view.leaf, around)? {
+            return Ok(0);
+        }
+        let iteration = view.leaf.iterations([around])?;
+        let home = self.partition.home(view.access.array);
+        let mut score = 0;
+        for dimension in 0..view.access.subscripts.len() {
+            if is_determined(&iteration, &coordinate(&view.access.relation, dimension)?)? {
+                score += if home.axis_of(dimension).is_some() {
+                    3
+                } else {
+                    2
+                };
+            }
+        }
+        Ok(score)
     }
 }

@@ -1,187 +1,237 @@
 //! Large phases for parts whose values in place cross ranks: deep halos, and pipelines.
+//!
+//! Time runs upwards in these pictures, and `|` is the border between two ranks.
+//!
+//! ```text
+//!   deep halos                      a skewed pipeline
+//!
+//!   0 0 0 0 | 1 1 1 1               0 1 1 1 | 1 1 1 1
+//!   0 0 0 x | x 1 1 1               0 0 1 1 | 1 1 1 1
+//!   0 0 x x | x x 1 1               0 0 0 1 | 1 1 1 1
+//!   0 x x x | x x x 1               0 0 0 0 | 1 1 1 1
+//! ```
+//!
+//! With deep halos both ranks compute each `x`, and need no message for four steps. In the skewed
+//! pipeline the blocks slide back at each step, so that rank 0 never needs a value of rank 1.
 
-use itertools::Itertools;
-use tilewright_isl::{Map, PwAff};
-use tilewright_model::{Loop, Result, StatementId, Tree};
+use std::collections::BTreeMap;
+
+use tilewright_isl::{self as isl, Map, PwAff};
+use tilewright_model::{Leaf, Loop, Result, StatementId, Tree};
 use tilewright_tiling::{Constraints, least_slope};
 
-use super::{Cutter, Part};
+use super::Cutter;
+use super::part::{Part, common_loops};
 use crate::boxes::has_whole_rows;
+use crate::phase::{BlockOrder, Direction};
+use crate::policy::ViewKind;
 
-/// The time steps of a phase, and the columns of a pipeline's stage, that the cost model is offered.
-const STEPS: [i64; 3] = [8, 32, 256];
-const PIPELINE_STEPS: [i64; 2] = [8, 32];
+/// The time steps of a phase with deep halos that the cost model is offered.
+const HALO_STEPS: [i64; 3] = [8, 32, 256];
+/// The time steps and the columns of a pipeline's stage that it is offered, in pairs.
+const STAGE_STEPS: [i64; 2] = [8, 32];
 const STAGE_WIDTHS: [i64; 2] = [64, 512];
 
-/// `slope time + sign space + shift(statement)`, along which no dependence runs backwards.
-struct Edge {
+/// A face of the cone of dependences: no dependence runs backwards along
+/// `slope * time + direction * space + shift(statement)`.
+struct Face {
     slope: i64,
-    sign: i64,
+    direction: Direction,
     line: Loop,
     /// The greatest shift. The least is 0.
-    most_shift: i64,
+    greatest_shift: i64,
 }
 
-impl Edge {
+/// Tiles of a time loop.
+struct TimeTiles {
+    tile: Loop,
+    steps: i64,
+}
+
+impl TimeTiles {
+    fn new(time: &Loop, steps: i64) -> Result<TimeTiles> {
+        Ok(TimeTiles {
+            tile: time.tiles(steps)?,
+            steps,
+        })
+    }
+}
+
+impl Face {
     fn find(
         time: &Loop,
         space: &Loop,
-        sign: i64,
+        direction: Direction,
         constraints: &Constraints,
-    ) -> Result<Option<Edge>> {
-        let space = space.map(|_, point| point.scale(sign))?;
-
+    ) -> Result<Option<Face>> {
+        let space = space.map(|_, point| point.scale(direction.sign()))?;
         let Some((slope, line)) = least_slope(time, &space, constraints)? else {
             return Ok(None);
         };
-        let mut most_shift = 0;
-        for (id, function) in &line.iteration {
+        let mut greatest_shift = 0;
+        for (&statement, function) in &line.iteration {
             let shift = function
-                .sub(&time.of(*id).scale(slope)?)?
-                .sub(space.of(*id))?
+                .sub(&time.of(statement).scale(slope)?)?
+                .sub(space.of(statement))?
                 .coalesce()?;
             let Some(shift) = shift.as_constant()? else {
                 return Ok(None);
             };
-            most_shift = most_shift.max(shift);
+            greatest_shift = greatest_shift.max(shift);
         }
-        Ok(Some(Edge {
+        Ok(Some(Face {
             slope,
-            sign,
+            direction,
             line,
-            most_shift,
+            greatest_shift,
         }))
     }
 
-    /// The line with time counted from the start of its tile of `steps`.
-    fn in_tile(&self, id: StatementId, tile: &Loop, steps: i64) -> tilewright_isl::Result<PwAff> {
-        self.line
-            .of(id)
-            .sub(&tile.of(id).scale(self.slope * steps)?)
+    fn in_either_direction(
+        time: &Loop,
+        space: &Loop,
+        constraints: &Constraints,
+    ) -> Result<Option<Face>> {
+        match Face::find(time, space, Direction::Up, constraints)? {
+            Some(face) => Ok(Some(face)),
+            None => Face::find(time, space, Direction::Down, constraints),
+        }
+    }
+
+    /// The line, with time counted from the start of its tile.
+    fn in_tile(&self, statement: StatementId, tiles: &TimeTiles) -> isl::Result<PwAff> {
+        let at_start = tiles.tile.of(statement).scale(self.slope * tiles.steps)?;
+        self.line.of(statement).sub(&at_start)
+    }
+
+    /// `{ x -> [c] : line(x) <= line(the tile's last step, c) }`: along one axis, the cells whose
+    /// results may depend on an instance, as far as this face tells.
+    fn dependent_cells(&self, statement: StatementId, tiles: &TimeTiles) -> Result<Map> {
+        let at_end = self.slope * (tiles.steps - 1) + self.greatest_shift;
+        let bound = self.in_tile(statement, tiles)?.plus(-at_end)?.to_map()?;
+        let beyond = format!("{{ [bound] -> [c] : {}c >= bound }}", self.direction.sign());
+        Ok(bound.apply_range(&beyond.parse::<Map>()?)?)
     }
 }
 
+/// `{ instance -> each cell that depends on it within its tile }`, given both faces along each axis.
+fn overlapped_executors(leaf: &Leaf, cone: &[[Face; 2]], tiles: &TimeTiles) -> Result<Map> {
+    let mut executors = leaf.instances.to_nothing()?;
+    for [up, down] in cone {
+        let above = up.dependent_cells(leaf.statement, tiles)?;
+        let below = down.dependent_cells(leaf.statement, tiles)?;
+        executors = executors.flat_range_product(&above.intersect(&below)?)?;
+    }
+    Ok(executors)
+}
+
+/// The direction in which all dependences cross these cells, if they agree.
+fn flow_direction(cells: &Loop, constraints: &Constraints) -> Result<Option<Direction>> {
+    if constraints.allow(cells)? {
+        return Ok(Some(Direction::Up));
+    }
+    if constraints.allow(&cells.map(|_, cell| cell.neg())?)? {
+        return Ok(Some(Direction::Down));
+    }
+    Ok(None)
+}
+
 impl Cutter<'_> {
-    /// Phases of several time steps. A rank also computes all that its cells depend on within one:
-    /// `{ x -> c : edge(x) <= edge(last step, c) for both edges along each axis }`.
+    /// Phases of several time steps, in which a rank also computes all that its cells depend on.
     pub(super) fn with_deep_halos(
         &mut self,
         part: &Part,
         constraints: &Constraints,
     ) -> Result<Vec<Tree>> {
-        let (Tree::Loop(time, _), mut edges) = (&part.tree, Vec::new()) else {
+        let Tree::Loop(time, _) = &part.tree else {
             return Ok(Vec::new());
         };
-        let accumulates = self
-            .views(part)?
-            .values()
-            .any(|kind| *kind != crate::ViewKind::Staged);
-        let mut accesses = part
-            .tree
-            .statements()
-            .into_iter()
-            .flat_map(|id| self.scop.shared_accesses(id));
-        let is_ragged = accesses.any(|it| !has_whole_rows(self.scop, it.array).unwrap_or(false));
-        if accumulates
-            || is_ragged
-            || part
-                .tree
-                .leaves()
-                .into_iter()
-                .any(|leaf| self.follows_cells(leaf, time).unwrap_or(true))
-        {
+        if !self.may_recompute(part)? || self.any_follows_cells(&part.tree, time)? {
             return Ok(Vec::new());
         }
-        for (axis, sign) in (0..self.template(part).axes.len()).cartesian_product([1, -1]) {
-            let Some(edge) = Edge::find(time, &self.along(part, axis)?, sign, constraints)? else {
+        let mut cone = Vec::new();
+        for cells in self.loops_over_cells(part)? {
+            if let Some(up) = Face::find(time, &cells, Direction::Up, constraints)?
+                && let Some(down) = Face::find(time, &cells, Direction::Down, constraints)?
+            {
+                cone.push([up, down]);
+            } else {
                 return Ok(Vec::new());
-            };
-            edges.push(edge);
+            }
         }
         let mut ways = Vec::new();
-        for steps in STEPS {
-            let tile = time.tiles(steps)?;
+        for steps in HALO_STEPS {
+            let tiles = TimeTiles::new(time, steps)?;
             let note = format!(
                 "ranks exchange deep halos once in {steps} steps, and compute their overlap twice"
             );
-            let mut phase = self.phase(&part.inside(&tile)?.noting(note))?;
+            let mut phase = self.phase(&part.inside(&tiles.tile)?.noting(note))?;
+            let mut executors = BTreeMap::new();
             for leaf in part.tree.leaves() {
-                let mut executors = leaf.instances.to_nothing()?;
-                for sides in edges.chunks(2) {
-                    let reach = |edge: &Edge| {
-                        let end = edge.slope * (steps - 1) + edge.most_shift;
-                        let bound = edge
-                            .in_tile(leaf.statement, &tile, steps)?
-                            .plus(-end)?
-                            .to_map()?;
-                        bound.apply_range(
-                            &format!("{{ [bound] -> [c] : {}c >= bound }}", edge.sign)
-                                .parse::<Map>()?,
-                        )
-                    };
-                    executors = executors
-                        .flat_range_product(&reach(&sides[0])?.intersect(&reach(&sides[1])?)?)?;
-                }
-                phase.recomputed.insert(leaf.statement, executors);
+                executors.insert(leaf.statement, overlapped_executors(leaf, &cone, &tiles)?);
             }
-            phase.is_apart = false;
-            ways.push(tile.around(self.mark(phase)));
+            phase.block_order = BlockOrder::Overlapped(executors);
+            ways.push(tiles.tile.around(self.mark(phase)));
         }
         Ok(ways)
     }
 
-    /// Phases in which ranks take turns. A rank goes on to the next stage while its neighbour does this one.
+    /// A reduction would count a recomputed instance twice, and a halo's box must lie in the array.
+    fn may_recompute(&self, part: &Part) -> Result<bool> {
+        if self
+            .views(part)?
+            .values()
+            .any(|kind| *kind != ViewKind::ReadOnly)
+        {
+            return Ok(false);
+        }
+        for statement in part.tree.statements() {
+            for access in self.scop.shared_accesses(statement) {
+                if !has_whole_rows(self.scop, access.array)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Phases in which each rank waits for those upstream. Where a loop runs along the borders, its
+    /// tiles are the pipeline's stages: a rank goes on to the next while its neighbour does this one.
     pub(super) fn in_pipelines(
         &mut self,
         part: &Part,
         constraints: &Constraints,
     ) -> Result<Vec<Tree>> {
-        let axes: Vec<_> = (0..self.template(part).axes.len())
-            .map(|axis| self.along(part, axis))
-            .try_collect()?;
-        let mut signs = Vec::new();
+        let axes = self.loops_over_cells(part)?;
+        let mut directions = Vec::new();
         for cells in &axes {
-            let sign = if constraints.allow(cells)? { 1 } else { -1 };
-            signs.extend(
-                (sign > 0 || constraints.allow(&cells.map(|_, cell| cell.neg())?)?).then_some(sign),
-            );
+            match flow_direction(cells, constraints)? {
+                Some(direction) => directions.push(direction),
+                None => return self.in_skewed_pipelines(part, constraints, &axes),
+            }
         }
-        if signs.len() < axes.len() {
-            return self.in_skewed_pipelines(part, constraints, &axes);
+        let block_order = BlockOrder::Pipelined(directions);
+        for along in self.loops_along_borders(&part.tree)? {
+            if !constraints.allow(&along)? {
+                continue;
+            }
+            let mut ways = Vec::new();
+            for width in STAGE_WIDTHS {
+                let stages = along.tiles(width)?;
+                let mut phase =
+                    self.phase(&part.inside(&stages)?.noting("ranks form a pipeline"))?;
+                phase.block_order = block_order.clone();
+                ways.push(stages.around(self.mark(phase)));
+            }
+            return Ok(ways);
         }
-        let mut choices = vec![Vec::new()];
-        if let Some(across) = self
-            .crosswise(part)?
-            .into_iter()
-            .find(|it| constraints.allow(it).unwrap_or(false))
-        {
-            choices = STAGE_WIDTHS
-                .iter()
-                .map(|width| Ok(vec![across.tiles(*width)?]))
-                .collect::<Result<_>>()?;
-        }
-        let mut ways = Vec::new();
-        for loops in choices {
-            let stage = loops
-                .iter()
-                .try_fold(part.clone(), |part, around| part.inside(around))?;
-            let note = if loops.is_empty() {
-                "ranks take turns"
-            } else {
-                "ranks form a pipeline"
-            };
-            let phase = crate::Phase {
-                turns: signs.clone(),
-                is_apart: false,
-                ..self.phase(&stage.noting(note))?
-            };
-            ways.push(Tree::nest(loops, self.mark(phase)));
-        }
-        Ok(ways)
+        let mut phase = self.phase(&part.clone().noting("ranks take turns"))?;
+        phase.block_order = block_order;
+        Ok(vec![self.mark(phase)])
     }
 
-    /// For sweeps such as Gauss-Seidel's. Within a tile of time steps the blocks slide back, so
-    /// that all values flow one way.
+    /// For sweeps such as Gauss-Seidel's, whose values flow both ways. Within a tile of time steps
+    /// the blocks slide back, so that all flow one way.
     fn in_skewed_pipelines(
         &mut self,
         part: &Part,
@@ -191,101 +241,86 @@ impl Cutter<'_> {
         let Tree::Loop(time, body) = &part.tree else {
             return Ok(Vec::new());
         };
-        let mut written = part
-            .tree
-            .statements()
-            .into_iter()
-            .flat_map(|id| self.scop.shared_accesses(id))
-            .filter(|it| it.writes());
-        if written.any(|it| self.policy.has_views(self.scop, it.array))
-            || part
-                .tree
-                .leaves()
-                .into_iter()
-                .any(|leaf| self.follows_cells(leaf, time).unwrap_or(true))
-        {
-            return Ok(Vec::new());
-        }
-        let edge = |space: &Loop| match Edge::find(time, space, 1, constraints)? {
-            None => Edge::find(time, space, -1, constraints),
-            found => Ok(found),
-        };
-        let Some(edges) = axes.iter().map(edge).collect::<Result<Option<Vec<_>>>>()? else {
-            return Ok(Vec::new());
-        };
-        let inner = self.crosswise(&Part {
-            tree: (**body).clone(),
-            ..part.clone()
-        })?;
-        let Some(across) = inner
+        // Sliding blocks write what they do not own, which rules out views of those arrays.
+        let written = self.written_arrays(&part.tree.statements());
+        let has_views = written
             .iter()
-            .find_map(|space| edge(space).transpose())
-            .transpose()?
-        else {
+            .any(|array| self.policy.has_views(self.scop, *array));
+        if has_views || self.any_follows_cells(&part.tree, time)? {
             return Ok(Vec::new());
-        };
-        let mut ways = Vec::new();
-        for (steps, width) in PIPELINE_STEPS.into_iter().zip(STAGE_WIDTHS) {
-            let tile = time.tiles(steps)?;
-            let stages = across
-                .line
-                .map(|id, _| across.in_tile(id, &tile, steps))?
-                .tiles(width)?;
-            let note = format!("ranks form a pipeline of tiles that are {steps} steps by {width}");
-            let mut phase = self.phase(&part.inside(&tile)?.inside(&stages)?.noting(note))?;
-            for leaf in part.tree.leaves() {
-                let cell =
-                    |edge: &Edge| edge.in_tile(leaf.statement, &tile, steps)?.scale(edge.sign);
-                let cell: Vec<_> = edges.iter().map(cell).try_collect()?;
-                phase
-                    .cells
-                    .insert(leaf.statement, Map::from_functions(&leaf.instances, &cell)?);
-            }
-            (phase.turns, phase.is_apart) = (edges.iter().map(|edge| edge.sign).collect(), false);
-            ways.push(Tree::nest([tile, stages], self.mark(phase)));
         }
-        Ok(ways)
-    }
-
-    /// Directions that cross no cell's border: common loops, and the written arrays' subscripts.
-    fn crosswise(&self, part: &Part) -> Result<Vec<Loop>> {
-        let statements = part.tree.statements();
-        let own = |around: &Loop| {
-            Loop::sequential(
-                statements
-                    .iter()
-                    .map(|id| (*id, around.of(*id).clone()))
-                    .collect(),
-            )
-        };
-        let mut directions = part.common_loops().into_iter().map(own).collect_vec();
-        directions.extend(self.written_subscripts(part));
-        let is_free = |around: &Loop| {
-            part.tree
-                .leaves()
-                .into_iter()
-                .all(|leaf| self.follows_cells(leaf, around).is_ok_and(|it| !it))
-        };
-        Ok(directions.into_iter().filter(is_free).collect())
-    }
-
-    /// For each dimension that all statements write at an affine position, the loop over that subscript.
-    pub(super) fn written_subscripts(&self, part: &Part) -> Vec<Loop> {
-        let along = |dimension: usize| {
-            let subscript = |id: StatementId| {
-                let write = self
-                    .scop
-                    .shared_accesses(id)
-                    .find(|it| it.writes() && !it.conditional)?;
-                Some((id, write.subscripts.get(dimension)?.affine()?.clone()))
+        let mut faces = Vec::new();
+        for cells in axes {
+            match Face::in_either_direction(time, cells, constraints)? {
+                Some(face) => faces.push(face),
+                None => return Ok(Vec::new()),
+            }
+        }
+        for space in self.loops_along_borders(body)? {
+            let Some(along) = Face::in_either_direction(time, &space, constraints)? else {
+                continue;
             };
-            part.tree
-                .statements()
-                .into_iter()
-                .map(subscript)
-                .collect::<Option<_>>()
-                .map(Loop::sequential)
-        };
-        (0..).map_while(along).collect()
+            let mut ways = Vec::new();
+            for (steps, width) in STAGE_STEPS.into_iter().zip(STAGE_WIDTHS) {
+                let tiles = TimeTiles::new(time, steps)?;
+                ways.push(self.skewed_pipeline(part, &faces, &along, tiles, width)?);
+            }
+            return Ok(ways);
+        }
+        Ok(Vec::new())
+    }
+
+    /// The cells follow `faces`, and the stages are tiles of `along`.
+    fn skewed_pipeline(
+        &mut self,
+        part: &Part,
+        faces: &[Face],
+        along: &Face,
+        tiles: TimeTiles,
+        width: i64,
+    ) -> Result<Tree> {
+        let skewed = along
+            .line
+            .map(|statement, _| along.in_tile(statement, &tiles))?;
+        let stages = skewed.tiles(width)?;
+        let note = format!(
+            "ranks form a pipeline of tiles that are {} steps by {width}",
+            tiles.steps
+        );
+        let mut phase = self.phase(&part.inside(&tiles.tile)?.inside(&stages)?.noting(note))?;
+        for leaf in part.tree.leaves() {
+            let mut cell = Vec::new();
+            for face in faces {
+                cell.push(
+                    face.in_tile(leaf.statement, &tiles)?
+                        .scale(face.direction.sign())?,
+                );
+            }
+            phase
+                .cells
+                .insert(leaf.statement, Map::from_functions(&leaf.instances, &cell)?);
+        }
+        phase.block_order =
+            BlockOrder::Pipelined(faces.iter().map(|face| face.direction).collect());
+        Ok(Tree::nest([tiles.tile, stages], self.mark(phase)))
+    }
+
+    /// The common loops, and the loops over the written subscripts, that do not cross the borders
+    /// between blocks.
+    fn loops_along_borders(&self, tree: &Tree) -> Result<Vec<Loop>> {
+        let statements = tree.statements();
+        let mut candidates = Vec::new();
+        for around in common_loops(tree) {
+            let iteration = statements.iter().map(|id| (*id, around.of(*id).clone()));
+            candidates.push(Loop::sequential(iteration.collect()));
+        }
+        candidates.extend(self.loops_over_written_subscripts(tree));
+        let mut loops = Vec::new();
+        for around in candidates {
+            if !self.any_follows_cells(tree, &around)? {
+                loops.push(around);
+            }
+        }
+        Ok(loops)
     }
 }

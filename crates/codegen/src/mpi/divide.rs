@@ -7,7 +7,7 @@ use tilewright_c::{
     name,
 };
 use tilewright_comm::{Distributed, Residence, coordinate};
-use tilewright_isl::{Dim, Map, Set, Space};
+use tilewright_isl::{Dim, Map, Space};
 use tilewright_model::{ArrayId, Result};
 use tilewright_partition::{Cut, Numbering, Template, TemplateId};
 
@@ -45,7 +45,7 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
         .map(|array| home(distributed, array))
         .collect();
     let form = call!(
-        "tw_form_team",
+        "tw_create_context",
         "tw_ranks",
         "tw_size",
         "tw_arrays",
@@ -68,7 +68,7 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
             .into(),
     ];
     body.extend(find_cells(distributed)?);
-    body.push(c::variable(Type::named("tw_team"), "tw_all", form));
+    body.push(c::variable(Type::named("tw_context"), "tw_all", form));
     if distributed.residence() == Residence::OwnersInLoop {
         body.push(call!("tw_follow_residents", context().address()).into());
     }
@@ -101,7 +101,11 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
         body,
     );
     let purpose = "Deals the arrays and the work to the ranks.";
-    items.push(divide.returning(Type::named("tw_team")).described(purpose));
+    items.push(
+        divide
+            .returning(Type::named("tw_context"))
+            .described(purpose),
+    );
     Ok(items)
 }
 
@@ -116,7 +120,7 @@ fn find_cells(distributed: &Distributed) -> Result<Vec<Stmt>> {
             }
             widenings.add(
                 range("reach"),
-                &busy_cells(distributed, TemplateId(number), position)?,
+                &distributed.busy_cells(TemplateId(number), position)?,
             )?;
         }
     }
@@ -128,7 +132,7 @@ fn home(distributed: &Distributed, array: ArrayId) -> Initializer {
     let scop = distributed.plan().scop();
     let partition = distributed.partition();
     let home = partition.home(array);
-    let mut fields = vec![field("on", home.template.0)];
+    let mut fields = vec![field("template_id", home.template.0)];
     if !home.dimensions.is_empty() {
         // Axes count from 1, and 0 is a dimension that stays whole.
         let mut axes = vec![0; scop[array].rank()];
@@ -140,11 +144,8 @@ fn home(distributed: &Distributed, array: ArrayId) -> Initializer {
     if home.is_replicated {
         fields.push(field("replicated", 1));
     }
-    if distributed
-        .windows()
-        .iter()
-        .any(|window| window.array == array)
-    {
+    let mut windows = distributed.program().windows();
+    if windows.any(|window| window.array == array) {
         fields.push(field("windowed", 1));
     }
     Initializer::from(c::record(fields)).with_comment(partition.describe(array, &scop[array]))
@@ -155,7 +156,7 @@ fn window_functions(distributed: &Distributed, tag: &str) -> Result<Vec<(Templat
     let scop = distributed.plan().scop();
     let partition = distributed.partition();
     let mut by_template = BTreeMap::<TemplateId, Widenings>::new();
-    for window in distributed.windows() {
+    for window in distributed.program().windows() {
         let widenings = by_template.entry(window.template).or_default();
         if scop[window.array].rank() > 0 {
             let held = name("tw_homes").at(slot(scop, window.array)).member("held");
@@ -188,12 +189,12 @@ fn window_functions(distributed: &Distributed, tag: &str) -> Result<Vec<(Templat
 /// The statements that form the context of all ranks and give it storage, or else end the job.
 pub fn start(distributed: &Distributed, tag: &str) -> Vec<Stmt> {
     let divide = call!(format!("tw_divide{tag}"), 0, "tw_size", "tw_arrays");
-    let mut body = vec![c::variable(Type::named("tw_team"), "tw_all", divide)];
+    let mut body = vec![c::variable(Type::named("tw_context"), "tw_all", divide)];
     if let Some(ranks) = distributed.partition().ranks {
         body.push(call!("tw_need_ranks", context().address(), ranks).into());
     }
     let get_storage = if distributed.residence() == Residence::OwnersInLoop {
-        "tw_move_in"
+        "tw_need_resident_storage"
     } else {
         "tw_need_storage"
     };
@@ -225,27 +226,4 @@ fn template_fields(template: &Template) -> Expr {
     fields.push(field("span", &empty_ranges));
     fields.push(field("reach", empty_ranges));
     c::record(fields)
-}
-
-/// A superset of the cells along one axis that run an instance.
-fn busy_cells(distributed: &Distributed, template: TemplateId, axis: usize) -> Result<Set> {
-    let mut locations = Vec::new();
-    if distributed.by_hand().is_some() {
-        let statements = distributed.plan().scop().statement_ids();
-        locations.extend(statements.map(|id| distributed.partition().placement(id).clone()));
-    }
-    for (phase, _) in distributed.phases() {
-        locations.extend(phase.cells.keys().map(|id| phase.executors(*id)));
-    }
-    let mut cells = Space::anonymous(1)?.empty()?;
-    for location in locations
-        .iter()
-        .filter(|location| location.template == template)
-    {
-        let more = coordinate(&location.cell, axis)?.range()?.remove_divs()?;
-        if !more.is_subset(&cells)? {
-            cells = cells.union(&more)?.coalesce()?;
-        }
-    }
-    Ok(cells)
 }

@@ -1,0 +1,163 @@
+/* The start and the end of a region on a rank: its context, and storage for its part of each array. */
+#include "context.h"
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Gives the template's grid its shape, if that was left open, and numbers its ranks. */
+TW_FUNCTION void tw_arrange_ranks(tw_template *grid, int ranks)
+{
+  if (!grid->shape[0])
+    tw_choose_shape(grid->shape, grid->axes, ranks);
+  long stride = 1;
+  for (int step = 0; step < grid->axes; step++) {
+    const int axis = grid->column_major ? step : grid->axes - 1 - step;
+    grid->stride[axis] = stride;
+    stride *= grid->shape[axis];
+  }
+}
+
+/* Widens the reach of the array's template to all elements that the region uses. */
+TW_FUNCTION void tw_cover_array(tw_context *context, int a)
+{
+  tw_array *array = &context->arrays[a];
+  tw_template *grid = tw_template_of(context, a);
+  if (!array->rank)
+    array->used[0] = (tw_range){0, 0};
+  for (int d = 0; d < array->rank; d++) {
+    const int axis = tw_axis_of(&context->homes[a], d);
+    const tw_range used = array->used[d];
+    context->homes[a].held[d] = TW_NO_RANGE;
+    if (axis >= 0 && !tw_is_unused(array))
+      tw_reach(&grid->reach[axis], tw_cell(grid, axis, used.first), tw_cell(grid, axis, used.last));
+  }
+}
+
+/* `communicator` points to an MPI_Comm, or is null for all ranks. The homes and the templates are copied. */
+TW_FUNCTION tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
+                                         const tw_home *homes, int count, const tw_template *templates,
+                                         int template_count)
+{
+  tw_context context = {.size = size, .arrays = arrays, .count = count};
+  context.transport = tw_checked(calloc(1, sizeof *context.transport));
+  context.transport->communicator = communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD;
+  TW_MPI(MPI_Comm_rank(context.transport->communicator, &context.rank));
+  TW_MPI(MPI_Comm_size(context.transport->communicator, &context.ranks));
+  context.homes = tw_memory(count * sizeof *homes);
+  memcpy(context.homes, homes, count * sizeof *homes);
+  context.templates = tw_memory(template_count * sizeof *templates);
+  memcpy(context.templates, templates, template_count * sizeof *templates);
+  for (int id = 0; id < template_count; id++)
+    tw_arrange_ranks(&context.templates[id], context.ranks);
+  for (int a = 0; a < count; a++)
+    tw_cover_array(&context, a);
+  return context;
+}
+
+TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count)
+{
+  tw_range block[TW_MOST_DIMENSIONS];
+  for (const tw_window *window = windows; window < windows + count; window++)
+    for (long number = 0; tw_block(&context->templates[window->template_id], context->rank, 0, number, block); number++)
+      window->widen(context->size, block, context->homes);
+}
+
+/* Completes the array's `held` ranges: the least box around the rank's windows and its own elements. */
+TW_FUNCTION void tw_find_held(tw_context *context, int a)
+{
+  const tw_array *array = &context->arrays[a];
+  tw_home *home = &context->homes[a];
+  const int holder = tw_holder(context, a);
+  const int owns_any = tw_count_owned(context, a, holder, array->used) > 0;
+  home->compact = !home->windowed && !array->pointers;
+  for (int d = 0; d < array->rank; d++) {
+    tw_range *held = &home->held[d];
+    *held = (tw_range){tw_max(held->first, array->used[d].first), tw_min(held->last, array->used[d].last)};
+    if (!tw_length(*held))
+      *held = TW_NO_RANGE;
+    if (owns_any)
+      TW_EACH_OWNED(part, context, a, d, holder, array->used[d])
+        tw_reach(held, tw_local(context, a, d, part.first), tw_local(context, a, d, part.last));
+  }
+}
+
+/* Touching small fresh pages would take longer than receiving their contents. */
+TW_FUNCTION void tw_ask_for_huge_pages(const void *memory, unsigned long bytes)
+{
+#ifdef MADV_HUGEPAGE
+  const unsigned long page = 2 << 20;
+  const unsigned long start = ((unsigned long)memory + page - 1) & -page;
+  const unsigned long end = ((unsigned long)memory + bytes) & -page;
+  if (memory && start < end)
+    madvise((void *)start, end - start, MADV_HUGEPAGE);
+#else
+  (void)memory, (void)bytes;
+#endif
+}
+
+/* Gives this rank storage for the array's `held` ranges. Returns 0 if there is none. */
+TW_FUNCTION int tw_allocate_held(tw_context *context, int a)
+{
+  tw_array *array = &context->arrays[a];
+  const tw_range *held = context->homes[a].held;
+  tw_array local = *array;
+  memcpy(local.used, held, sizeof local.used);
+  if (!tw_allocate(&local))
+    return 0;
+  memcpy(local.used, array->used, sizeof local.used);
+  *array = local;
+  unsigned long bytes = array->bytes;
+  for (int d = 0; d < array->rank; d++)
+    bytes *= tw_length(held[d]);
+  tw_ask_for_huge_pages(array->owned, bytes);
+  return 1;
+}
+
+/* All ranks call it, and all learn the lowest rank that has not succeeded, or else -1. */
+TW_FUNCTION int tw_first_failure(const tw_context *context, int succeeded)
+{
+  int rank = succeeded ? context->ranks : context->rank;
+  TW_MPI(MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, context->transport->communicator));
+  return rank < context->ranks ? rank : -1;
+}
+
+/* All ranks call it. It allocates the arrays that have no base yet, or else ends the job. */
+TW_FUNCTION void tw_need_storage(tw_context *context)
+{
+  int has_memory = 1;
+  for (int a = 0; a < context->count && has_memory; a++)
+    if (!context->arrays[a].base) {
+      tw_find_held(context, a);
+      has_memory = tw_allocate_held(context, a);
+    }
+  const int failure = tw_first_failure(context, has_memory);
+  if (failure < 0)
+    return;
+  if (context->rank == 0)
+    fprintf(stderr, "tilewright: rank %d has no memory for its part of the arrays\n", failure);
+  tw_finish();
+  exit(1);
+}
+
+/* Ends the job unless it has so many ranks. */
+TW_FUNCTION void tw_need_ranks(const tw_context *context, long ranks)
+{
+  if (ranks == context->ranks)
+    return;
+  if (context->rank == 0)
+    fprintf(stderr, "tilewright: this program was compiled for %ld ranks and started on %d\n", ranks, context->ranks);
+  tw_finish();
+  exit(1);
+}
+
+/* Frees the context. The arrays stay. */
+TW_FUNCTION void tw_dissolve(tw_context *context)
+{
+  tw_close_transport(context->transport);
+  free(context->homes);
+  free(context->templates);
+  tw_switch_to(TW_ELSEWHERE);
+}

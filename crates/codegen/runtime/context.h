@@ -1,0 +1,50 @@
+/* Who owns which cells and elements, and where a rank keeps them. */
+#include "arrays.h"
+
+/* A box of cells, dealt to a grid of all ranks. Along each axis a rank has one block of neighbouring cells, or, if the
+ * axis is cyclic, every P-th cell as a block of its own. */
+typedef struct {
+  int axes, column_major;
+  long shape[TW_MOST_DIMENSIONS];     /* the ranks along each axis, or zeros for the most even shape */
+  long cycle[TW_MOST_DIMENSIONS];     /* the subscripts in a cell of a cyclic axis, or 0 for blocks */
+  long origin[TW_MOST_DIMENSIONS];    /* the subscript at which a cyclic axis' cell 0 starts */
+  tw_range span[TW_MOST_DIMENSIONS];  /* the cells that the blocks share evenly */
+  tw_range reach[TW_MOST_DIMENSIONS]; /* all cells in use, which may pass the span */
+  long stride[TW_MOST_DIMENSIONS];    /* between the numbers of neighbouring ranks */
+} tw_template;
+
+/* An array's place on a template. Rank 0 owns all arrays of template 0. */
+typedef struct {
+  int template_id;
+  int replicated;                    /* whether every rank starts with a copy */
+  int axis[TW_MOST_DIMENSIONS];      /* the axis that cuts each dimension, counted from 1, or 0 for none */
+  int windowed;                      /* whether ranks keep remote elements beside their own */
+  int compact;                       /* whether this rank's cyclic blocks follow each other in memory */
+  tw_range held[TW_MOST_DIMENSIONS]; /* the local subscripts that have storage */
+} tw_home;
+
+/* What one rank knows during one run of a region. */
+typedef struct {
+  const long *size; /* the values of the parameters */
+  tw_array *arrays;
+  tw_home *homes; /* one for each array */
+  tw_template *templates;
+  int count; /* of arrays */
+  int rank, ranks;
+  struct tw_transport *transport;
+} tw_context;
+
+/* Widens the homes' `held` ranges to what a block of one template accesses in place. */
+typedef struct {
+  int template_id;
+  void (*widen)(const long *size, const tw_range *block, tw_home *homes);
+} tw_window;
+
+TW_FUNCTION tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
+                                         const tw_home *homes, int count, const tw_template *templates,
+                                         int template_count);
+TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count);
+TW_FUNCTION int tw_block(const tw_template *grid, int rank, int ignored_axes, long number, tw_range *block);
+TW_FUNCTION void tw_need_ranks(const tw_context *context, long ranks);
+TW_FUNCTION void tw_need_storage(tw_context *context);
+TW_FUNCTION void tw_dissolve(tw_context *context);

@@ -1,0 +1,85 @@
+//! Each operation of a rank's program as one call of the run-time, under its line of the listing.
+//!
+//! ```c
+//! /* Compute the interior of S0. */
+//! tw_compute_interior(&tw_now, (const long[]){1});
+//! /* Wait for all receives. */
+//! tw_wait_for_receives(tw_all);
+//! ```
+
+use tilewright_c::{self as c, Expr, Stmt, call, name};
+use tilewright_comm::{
+    Awaited, Cells, Collective, Direction, Distributed, Operation, Receivers, Senders,
+};
+
+use super::{context, messages};
+
+/// The variable for the running execution of a phase. Operations outside phases do not use it.
+pub const EXECUTION: &str = "tw_now";
+
+pub fn statements(distributed: &Distributed, operations: &[Operation], tag: &str) -> Vec<Stmt> {
+    let scop = distributed.plan().scop();
+    let mut body = Vec::new();
+    for operation in operations {
+        let mut line = distributed.program().describe(scop, operation);
+        line[..1].make_ascii_uppercase();
+        body.push(c::comment(line + "."));
+        body.push(run_time_call(operation, tag).into());
+    }
+    body
+}
+
+fn run_time_call(operation: &Operation, tag: &str) -> Expr {
+    let now = name(EXECUTION).address();
+    let exchange = |point| name(messages::exchange_name(point, tag)).address();
+    match operation {
+        Operation::Compute { cells, .. } => match cells {
+            Cells::All => call!("tw_compute_blocks", now),
+            Cells::Interior { margins } => {
+                call!("tw_compute_interior", now, c::longs(margins.clone()))
+            }
+            Cells::Rim => call!("tw_compute_rim", now),
+        },
+        Operation::Send(point) => call!("tw_send_to_readers", now, exchange(*point)),
+        Operation::Receive(point, senders) => receive(now, exchange(*point), senders),
+        Operation::Collective(collective) => match *collective {
+            Collective::AllToAll(point, receivers) => {
+                let first_receiver = match receivers {
+                    Receivers::All => 0,
+                    Receivers::AllButRoot => 1,
+                };
+                call!("tw_all_to_all", context(), exchange(point), first_receiver)
+            }
+            Collective::Fetch(view) => call!("tw_fetch_view", now, view.position),
+            Collective::FetchHalo(view) => call!("tw_fetch_halo", now, view.position),
+            Collective::Reduce(view) => call!("tw_reduce_view", now, view.position),
+            Collective::WriteBack(view) => call!("tw_write_back_view", now, view.position),
+        },
+        Operation::Wait(awaited) => match *awaited {
+            Awaited::Receives => call!("tw_wait_for_receives", context()),
+            Awaited::DueReceives { depth } => call!("tw_wait_for_due_receives", now, depth),
+            Awaited::OldSends => call!("tw_wait_for_old_sends", context()),
+            Awaited::Sends => call!("tw_wait_for_sends", context()),
+        },
+        Operation::Clear(view) => call!("tw_clear_view", now, view.position),
+        Operation::Release(view) => call!("tw_release_view", now, view.position),
+    }
+}
+
+fn receive(now: Expr, exchange: Expr, senders: &Senders) -> Expr {
+    let signs = |directions: &[Direction]| c::longs(directions.iter().map(|way| way.sign()));
+    match senders {
+        Senders::All => call!("tw_receive_from_all", now, exchange),
+        Senders::Upstream(directions) => {
+            call!("tw_receive_from_upstream", now, exchange, signs(directions))
+        }
+        Senders::Downstream { directions, lag } => call!(
+            "tw_receive_from_downstream",
+            now,
+            exchange,
+            signs(directions),
+            lag.len(),
+            c::longs(lag.clone())
+        ),
+    }
+}

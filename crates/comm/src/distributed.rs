@@ -1,0 +1,102 @@
+//! A verified plan for separate memories, which is what a back end gets.
+
+use tilewright_isl::{Map, Set, Space};
+use tilewright_model::Result;
+use tilewright_model::verify::Plan;
+use tilewright_partition::{Partition, Template, TemplateId};
+
+use crate::analysis::{Analysis, Residence};
+use crate::boxes::is_rectangular;
+use crate::hand_schedule::HandSchedule;
+use crate::program::{Body, PhaseProgram, RankProgram};
+use crate::relations::coordinate;
+
+/// Only this crate's verifier makes one.
+#[derive(Debug, Clone)]
+pub struct Distributed {
+    pub(crate) plan: Plan,
+    pub(crate) analysis: Analysis,
+    pub(crate) program: RankProgram,
+}
+
+impl Distributed {
+    /// The order of the phases. Inside each, its own plan's order counts.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn program(&self) -> &RankProgram {
+        &self.program
+    }
+
+    /// The rank's program, for people to read.
+    pub fn listing(&self) -> Result<String> {
+        self.program.listing(self.plan.scop(), self.partition())
+    }
+
+    pub fn phases(&self) -> &[PhaseProgram] {
+        self.program.phases()
+    }
+
+    /// The user's own order of Send, Receive and compute statements, which replaces the phases.
+    pub fn by_hand(&self) -> Option<&HandSchedule> {
+        match &self.program.body {
+            Body::ByHand(schedule) => Some(schedule),
+            Body::Phases { .. } => None,
+        }
+    }
+
+    pub fn partition(&self) -> &Partition {
+        &self.analysis.partition
+    }
+
+    pub fn residence(&self) -> Residence {
+        self.analysis.residence
+    }
+
+    /// Whether each rank's part of every user's array is one box, which may be copied whole from
+    /// and to rank 0.
+    pub fn is_in_boxes(&self) -> bool {
+        let scop = self.plan.scop();
+        let partition = self.partition();
+        if partition.templates.iter().any(Template::is_cyclic) {
+            return false;
+        }
+        let mut users_arrays = scop
+            .array_ids()
+            .filter(|array| scop[*array].binding.is_some());
+        users_arrays
+            .all(|array| is_rectangular(scop, array) && !partition.home(array).is_replicated)
+    }
+
+    /// A superset of the cells along one axis of a template that run an instance.
+    pub fn busy_cells(&self, template: TemplateId, axis: usize) -> Result<Set> {
+        let mut cells = Space::anonymous(1)?.empty()?;
+        for executors in self.executors_on(template) {
+            let along = coordinate(executors, axis)?.range()?.remove_divs()?;
+            if !along.is_subset(&cells)? {
+                cells = cells.union(&along)?.coalesce()?;
+            }
+        }
+        Ok(cells)
+    }
+
+    /// `{ instance -> each cell that runs it }` for all that runs on the template.
+    fn executors_on(&self, template: TemplateId) -> Vec<&Map> {
+        match &self.program.body {
+            Body::Phases { phases, .. } => phases
+                .iter()
+                .filter(|phase| phase.template == template)
+                .flat_map(|phase| &phase.all_executors)
+                .collect(),
+            Body::ByHand(_) => self
+                .plan
+                .scop()
+                .statement_ids()
+                .map(|statement| self.partition().placement(statement))
+                .filter(|placement| placement.template == template)
+                .map(|placement| &placement.cell)
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! One rank's program: operations over named storage.
+//!
+//! Every rank runs the same program on its own blocks. The generated code, the counts and `explain`
+//! all read this one value, so they cannot disagree. A matrix product on a plane of ranks is:
+//!
+//! ```text
+//! for each tile of 256 along k
+//!   phase 0
+//!     fetch A_view from the owners of A       Collective(Fetch(..))
+//!     fetch B_view from the owners of B       Collective(Fetch(..))
+//!     wait for all receives                   Wait(Receives)
+//!     compute S0                              Compute { cells: All, .. }
+//!     release A_view                          Release(..)
+//!     release B_view                          Release(..)
+//!     wait until few sends are pending        Wait(OldSends)
+//! ```
+
+mod listing;
+
+use std::ops::Index;
+
+use tilewright_isl::{Map, Set};
+use tilewright_model::verify::Plan;
+use tilewright_model::{ArrayId, Tree};
+use tilewright_partition::TemplateId;
+
+use crate::exchange::{Channel, ExchangePoint, Transfers};
+use crate::hand_schedule::HandSchedule;
+use crate::phase::Direction;
+use crate::policy::ViewKind;
+use crate::windows::Window;
+
+#[derive(Debug, Clone)]
+pub struct RankProgram {
+    /// What a rank keeps from the start to the end. Views belong to their phases.
+    pub storage: Vec<ArrayStorage>,
+    /// The values in place that the operations move.
+    pub transfers: Transfers,
+    pub before: Vec<Operation>,
+    pub body: Body,
+    pub after: Vec<Operation>,
+}
+
+/// A rank's own blocks of an array, widened to the least box around them and the windows.
+#[derive(Debug, Clone)]
+pub struct ArrayStorage {
+    pub array: ArrayId,
+    pub windows: Vec<Window>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Body {
+    Phases {
+        /// The loops around the phases. Its marks number them.
+        order: Tree,
+        phases: Vec<PhaseProgram>,
+    },
+    /// A kernel file's own order of Send, Receive and compute statements. They move the transfers
+    /// at [`ExchangePoint::Inputs`].
+    ByHand(HandSchedule),
+}
+
+/// What a rank does in one execution of a phase.
+#[derive(Debug, Clone)]
+pub struct PhaseProgram {
+    pub operations: Vec<Operation>,
+    pub views: Vec<View>,
+    /// The template whose blocks it runs on.
+    pub template: TemplateId,
+    /// The number of loops around it.
+    pub depth: usize,
+    /// What [`Operation::Compute`] runs: one execution as a program of its own, in which the
+    /// iteration of those loops is parameters and the views are arrays.
+    pub plan: Plan,
+    /// For each statement of `plan`, `{ instance -> each cell that runs it }`.
+    pub executors: Vec<Map>,
+    /// The same for the instances of all executions.
+    pub all_executors: Vec<Map>,
+    /// How it came about.
+    pub notes: Vec<String>,
+}
+
+/// A box of an array's elements that a rank has for one execution, in a buffer unless it is a halo.
+#[derive(Debug, Clone)]
+pub struct View {
+    pub array: ArrayId,
+    /// The array that stands for it in the phase's plan.
+    pub stand_in: ArrayId,
+    pub kind: ViewKind,
+    /// `{ cell -> element }`. A block holds the least box around its cells' elements.
+    pub elements: Map,
+    /// For each axis, whether all cells along it get the same elements: they form one collective.
+    pub shared: Vec<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ViewId {
+    pub phase: usize,
+    /// Among the phase's views.
+    pub position: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Operation {
+    /// Runs a phase's statements on some of the rank's cells.
+    Compute {
+        phase: usize,
+        cells: Cells,
+    },
+    /// Packs the rank's Send set for each peer, and starts to send it.
+    Send(ExchangePoint),
+    /// Starts to receive the rank's Receive sets. A [`Operation::Wait`] unpacks them.
+    Receive(ExchangePoint, Senders),
+    /// All ranks take part, and it is complete on a rank when that goes on.
+    Collective(Collective),
+    Wait(Awaited),
+    /// Makes a view that holds its reduction's identity.
+    Clear(ViewId),
+    /// Frees a view that has nothing to return to the owners.
+    Release(ViewId),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cells {
+    /// All of the rank's blocks.
+    All,
+    /// The cells that lie so far, along each axis, from any other rank's. They read no halo.
+    Interior { margins: Vec<i64> },
+    /// The cells that the interior has left.
+    Rim,
+}
+
+/// The ranks that a receive is from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Senders {
+    All,
+    /// Those before this rank in a pipeline that runs in these directions.
+    Upstream(Vec<Direction>),
+    /// All others. The phase does not read what they send before the leading loops around it have
+    /// advanced by `lag`, in lexicographic order.
+    Downstream {
+        directions: Vec<Direction>,
+        lag: Vec<i64>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Collective {
+    /// Every rank sends and receives its sets, straight from and into the arrays.
+    AllToAll(ExchangePoint, Receivers),
+    /// Makes a view, and fills it from the owners.
+    Fetch(ViewId),
+    /// Fills the storage around the rank's own elements from their owners.
+    FetchHalo(ViewId),
+    /// Combines a view's partial results into the owners' elements, and frees it.
+    Reduce(ViewId),
+    /// Replaces the owners' elements by those of a view, and frees it.
+    WriteBack(ViewId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Receivers {
+    All,
+    /// Rank 0 has the values already, in the user's arrays.
+    AllButRoot,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Awaited {
+    /// All receives that have been started.
+    Receives,
+    /// All but those from downstream whose lag, over so many loops, has not passed.
+    DueReceives {
+        depth: usize,
+    },
+    /// The oldest sends, until the rank is not too far ahead of its receivers.
+    OldSends,
+    Sends,
+}
+
+impl RankProgram {
+    /// Empty for a schedule by hand.
+    pub fn phases(&self) -> &[PhaseProgram] {
+        match &self.body {
+            Body::Phases { phases, .. } => phases,
+            Body::ByHand(_) => &[],
+        }
+    }
+
+    /// All operations, in the order of the program's text.
+    pub fn operations(&self) -> impl Iterator<Item = &Operation> {
+        let in_phases = self.phases().iter().flat_map(|phase| &phase.operations);
+        self.before.iter().chain(in_phases).chain(&self.after)
+    }
+
+    pub fn transfers_at(&self, point: ExchangePoint) -> impl Iterator<Item = (&Channel, &Set)> {
+        self.transfers
+            .iter()
+            .filter(move |(channel, _)| channel.point == point)
+    }
+
+    /// The number of loops around an exchange.
+    pub fn depth_at(&self, point: ExchangePoint) -> usize {
+        point
+            .phase()
+            .map_or(0, |number| self.phases()[number].depth)
+    }
+
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.storage.iter().flat_map(|stored| &stored.windows)
+    }
+}
+
+impl Index<ViewId> for RankProgram {
+    type Output = View;
+
+    fn index(&self, id: ViewId) -> &View {
+        &self.phases()[id.phase].views[id.position]
+    }
+}

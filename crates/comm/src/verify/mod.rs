@@ -1,0 +1,129 @@
+//! From a scheme to a verified plan.
+//!
+//! The model's verifier checks the order of the phases and the order inside each, as if there were
+//! one memory. This module checks what separate memories add: that views hold current values, that
+//! every value in place reaches its reader in time, and that a rank may run its cells in the order
+//! that its operations do.
+
+mod by_hand;
+mod deliveries;
+mod views;
+
+use tilewright_isl::Map;
+use tilewright_model::verify::Program;
+use tilewright_model::{Loop, Mode, Reordering, Result, StatementId};
+
+use crate::distributed::Distributed;
+use crate::local::{Arrange, LocalProgram};
+use crate::lower::{self, Outline};
+use crate::phase::{BlockOrder, Direction, Phase};
+use crate::policy::ViewKind;
+use crate::program::{PhaseProgram, View};
+use crate::relations::coordinate;
+use crate::routes;
+use crate::scheme::Scheme;
+use crate::setting::Setting;
+
+pub(crate) use deliveries::check_deliveries;
+
+impl Scheme {
+    /// Checks the scheme, has `arrange` order the inside of each phase, and writes a rank's program.
+    pub fn verify(
+        self,
+        program: &Program,
+        setting: &Setting,
+        arrange: &mut Arrange,
+    ) -> Result<Distributed> {
+        let scop = program.scop();
+        let partition = &self.analysis.partition;
+        let plan = program.schedule(self.tree.clone(), setting.reordering)?;
+        self.check_owners_are_current(scop)?;
+        self.check_views_are_isolated(scop)?;
+
+        let windows = self.windows(scop)?;
+        let routes = self.routes(scop, &windows)?;
+        let transfers = routes::transfers(&routes)?;
+        check_deliveries(scop, &routes, &transfers)?;
+
+        let lags = lower::least_lags(&routes)?;
+        let written_remotely = self.written_remotely(scop)?;
+        let mut phases = Vec::new();
+        for (number, phase) in self.phases.iter().enumerate() {
+            let local = LocalProgram::of(scop, &self.analysis, phase)?;
+            let order = local.arranged(phase, &setting.sizes, arrange)?;
+            let LocalProgram {
+                scop: local_scop,
+                views,
+                executors,
+            } = local;
+            let local_program = Program::original(local_scop);
+
+            let margins = lower::halo_margins(scop, partition, phase, &written_remotely)?;
+            let template = partition.template(phase.template);
+            // A rank then computes its cells in several parts, or waits for those of others.
+            let relies_on_block_order = margins.is_some()
+                || template.is_cyclic()
+                || matches!(phase.block_order, BlockOrder::Pipelined(_));
+            if relies_on_block_order {
+                for axis in 0..template.axes.len() {
+                    let cells = loop_over_cells(phase, &executors, &views, axis)?;
+                    check_outermost(&local_program, cells, setting.reordering)?;
+                }
+            }
+
+            let outline = Outline {
+                number,
+                block_order: &phase.block_order,
+                views: &views,
+                margins,
+                lag: lags.get(&number).map_or(&[], Vec::as_slice),
+                transfers: &transfers,
+            };
+            let statements = phase.cells.keys();
+            phases.push(PhaseProgram {
+                operations: outline.operations(),
+                views,
+                template: phase.template,
+                depth: phase.loops.len(),
+                plan: local_program.schedule(order, setting.reordering)?,
+                executors,
+                all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
+                notes: phase.notes.clone(),
+            });
+        }
+        let storage = lower::storage(scop, &windows);
+        let residence = self.analysis.residence;
+        Ok(Distributed {
+            plan,
+            program: lower::around_phases(storage, transfers, residence, self.tree, phases),
+            analysis: self.analysis,
+        })
+    }
+}
+
+/// The loop over a phase's cells along one axis: sequential in a pipeline's direction, and
+/// otherwise parallel.
+fn loop_over_cells(phase: &Phase, executors: &[Map], views: &[View], axis: usize) -> Result<Loop> {
+    let (direction, mode) = match &phase.block_order {
+        BlockOrder::Pipelined(directions) => (directions[axis], Mode::Sequential),
+        _ => (Direction::Up, Mode::Parallel),
+    };
+    let mut cells = Loop::sequential(Default::default());
+    cells.mode = mode;
+    for (number, cell) in executors.iter().enumerate() {
+        let along = coordinate(cell, axis)?.functions()?[0].scale(direction.sign())?;
+        cells.iteration.insert(StatementId(number), along);
+    }
+    for view in views {
+        if let ViewKind::Reduced(_) = view.kind {
+            cells.reduced.push(view.stand_in);
+        }
+    }
+    Ok(cells)
+}
+
+/// Checks that the loop may go around the whole program.
+fn check_outermost(program: &Program, around: Loop, reordering: Reordering) -> Result<()> {
+    program.schedule(around.around(program.scop().order.clone()), reordering)?;
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! The remote elements that a rank keeps in place, beside its own.
+//!
+//! If cell `i` reads `A[i - 1]` and `A[i + 1]`, its window is `{ [i] -> A[k] : |k - i| <= 1 }`, and a
+//! rank with the cells 8 to 15 stores `A[7]` to `A[16]`.
+
+use tilewright_isl::Map;
+use tilewright_model::{Access, ArrayId, Result, Scop};
+use tilewright_partition::{Location, Partition, TemplateId};
+
+use crate::analysis::is_copied;
+use crate::phase::Phase;
+use crate::policy::{Distance, distance};
+
+/// Elements that cells of one template access in place, and may not own. A rank stores the least
+/// box around these and its own.
+#[derive(Debug, Clone)]
+pub struct Window {
+    pub array: ArrayId,
+    pub template: TemplateId,
+    /// `{ cell -> element }`.
+    pub elements: Map,
+}
+
+/// Adds an access to `windows`, unless it is local.
+pub fn widen(
+    windows: &mut Vec<Window>,
+    scop: &Scop,
+    partition: &Partition,
+    executors: &Location,
+    access: &Access,
+) -> Result<()> {
+    if distance(scop, partition, executors, access)? == Distance::Local {
+        return Ok(());
+    }
+    let array = access.array;
+    let template = executors.template;
+    // A rational shadow is quick to bound, and holds all that it must.
+    let elements = access
+        .relation
+        .apply_domain(&executors.cell)?
+        .remove_divs()?;
+    let is_same = |window: &&mut Window| window.array == array && window.template == template;
+    match windows.iter_mut().find(is_same) {
+        Some(known) => known.elements = known.elements.union(&elements)?.coalesce()?,
+        None => windows.push(Window {
+            array,
+            template,
+            elements,
+        }),
+    }
+    Ok(())
+}
+
+/// What an overlapped phase reads in place. It fetches boxes around that from the owners, since the
+/// exact values have a shape that takes isl minutes.
+pub fn deep_halos(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<Vec<Window>> {
+    let mut halos = Vec::new();
+    if !phase.is_overlapped() {
+        return Ok(halos);
+    }
+    for id in phase.accesses_in_place(scop) {
+        let access = &scop[id];
+        if access.reads() && !is_copied(scop, partition, access.array) {
+            widen(
+                &mut halos,
+                scop,
+                partition,
+                &phase.executors(id.statement),
+                access,
+            )?;
+        }
+    }
+    Ok(halos)
+}
