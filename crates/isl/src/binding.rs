@@ -2,12 +2,22 @@
 //!
 //! `isl-rs` has no AST builder, closure or callback, leaks printed text, and forgets why a
 //! predicate failed, so the functions of the library that it links are declared here instead.
+//!
+//! ```text
+//! methods!(Set {
+//!     pub fn union(take self, take other: &Set) -> Set = isl_set_union;
+//! });
+//! ```
+//!
+//! This declares `Set::union(&self, other: &Set) -> Result<Set>`. isl consumes an argument that its
+//! header marks `__isl_take`, so the method passes a new reference to it. `keep` is for `__isl_keep`
+//! and for plain values. A null or negative result becomes the error that the context holds.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int};
 
 use crate::context::{self, Error, Result};
 
-pub(crate) type Raw = *mut c_void;
+pub(crate) use crate::context::Raw;
 
 /// A Rust value on its way into isl.
 pub(crate) trait Argument: Sized {
@@ -129,6 +139,13 @@ macro_rules! call {
         // thread's context, and isl checks spaces and positions itself.
         unsafe { <$result as Returned>::adopt($function($(<$type as Argument>::$mode(&$held)),*)) }
     }};
+}
+
+/// Sets one of isl's options for the thread's context.
+macro_rules! set_option {
+    ($function:ident, $value:expr) => {
+        call!($function(keep Current: Current, keep ($value): usize) -> ())?
+    };
 }
 
 /// Declares methods that are one isl function each.

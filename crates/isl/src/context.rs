@@ -1,10 +1,11 @@
 //! The thread's isl context and its errors.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::rc::Rc;
 
-use crate::binding::Raw;
+/// A pointer to any of isl's objects.
+pub(crate) type Raw = *mut c_void;
 
 /// Why isl gave no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -108,9 +109,10 @@ pub(crate) fn operations() -> u64 {
         let middle = low.midpoint(high);
         context.set_max_operations(middle);
         if exhausted() {
-            low = middle
+            low = middle;
         } else {
-            (low, high) = (low + 1, middle + 1)
+            low += 1;
+            high = middle + 1;
         }
     }
     context.set_max_operations(limit);

@@ -1,4 +1,10 @@
 //! isl's dataflow analysis, held to its definition.
+//!
+//! Exact dataflow finds, for each read, the last write of the same element before it (Feautrier,
+//! "Dataflow analysis of array and scalar references", 1991). isl computes that as a lexicographic
+//! maximum, and where there are strides it sometimes names a write that was overwritten. The same
+//! relation is `earlier writes - overwritten ones`. That difference is slow to compute but quick to
+//! compare with, so it checks isl's answer, and replaces it only if the check fails.
 
 use crate::{Result, Schedule, UnionMap, UnionSet};
 
@@ -70,10 +76,14 @@ impl Flow {
     }
 }
 
+/// Whether some access needs a floor or an existential variable, as a stride does.
 fn has_floors(accesses: &UnionMap) -> Result<bool> {
-    accesses.maps()?.iter().try_fold(false, |found, map| {
-        Ok(found || !map.remove_divs()?.is_subset(map)?)
-    })
+    for map in accesses.maps()? {
+        if !map.remove_divs()?.is_subset(&map)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Exact dataflow without a maximum: slow to compute, and quick to compare with.
@@ -93,13 +103,13 @@ impl Definition {
         let sinks = sinks.intersect_domain(&instances)?;
         let writes = writes.intersect_domain(&instances)?;
         let mut earlier = UnionMap::from_maps([])?;
-        let when_written = time.intersect_domain(&writes.domain()?.universe()?)?;
+        let write_time = time.intersect_domain(&writes.domain()?.universe()?)?;
         for sink in sinks.maps()? {
             let same_element = writes.apply_range(&sink.range_map()?.reverse()?.to_union()?)?;
-            let when_used = sink.domain_map()?.to_union()?.apply_range(&time)?;
-            earlier = earlier.union(&same_element.intersect(&when_written.lex_lt(&when_used)?)?)?;
+            let sink_time = sink.domain_map()?.to_union()?.apply_range(&time)?;
+            earlier = earlier.union(&same_element.intersect(&write_time.lex_lt(&sink_time)?)?)?;
         }
-        let overwritten = when_written.lex_lt(&when_written)?.apply_range(&earlier)?;
+        let overwritten = write_time.lex_lt(&write_time)?.apply_range(&earlier)?;
         Ok(Definition {
             sinks: sinks.wrap()?,
             earlier,
@@ -107,6 +117,7 @@ impl Definition {
         })
     }
 
+    /// Whether each source of `flow` is a last write, and each sink has one unless there is none.
     fn fits(&self, flow: &Flow) -> Result<bool> {
         let unwritten = flow.without_source.wrap()?;
         Ok(flow.dependences.intersect(&self.overwritten)?.is_empty()?

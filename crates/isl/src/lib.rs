@@ -9,44 +9,33 @@
 #[macro_use]
 mod binding;
 
-mod aff;
 pub mod ast;
-mod audit;
 mod budget;
 mod callback;
 mod context;
 mod flow;
 pub mod loops;
-mod map;
 mod notation;
+mod objects;
 mod parse;
 mod points;
-mod polyhedron;
 mod polynomial;
 mod schedule;
-mod set;
-mod space;
 mod substitute;
 mod uninterpreted;
-mod union;
 mod variables;
 mod watchdog;
 
-pub use aff::{Linear, PwAff};
 pub use budget::with_budget;
 #[doc(hidden)]
 pub use budget::{Budget, Job, fair_share, off_the_clock, with_share};
 pub use context::{Error, Result};
 pub use flow::Flow;
-pub use map::{Closure, Map};
+pub use loops::options::LoopShape;
 pub use notation::{Object, is_keyword};
+pub use objects::{Closure, Dim, Linear, Map, Point, PwAff, Set, Space, UnionMap, UnionSet};
 pub use polynomial::Polynomial;
-pub use schedule::{
-    Band, Fusion, LoopShape, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree,
-};
-pub use set::{Point, Set};
-pub use space::{Dim, Space};
+pub use schedule::{Band, Fusion, Schedule, ScheduleConstraints, ScheduleNode, ScheduleTree};
 pub use substitute::Substitution;
 pub use uninterpreted::Sparse;
-pub use union::{UnionMap, UnionSet};
 pub use variables::{Affine, Condition};

@@ -72,9 +72,11 @@ fn stray_token(tree: &str) -> Option<usize> {
     let mut is_in_list = false;
     for (offset, token) in tokens(tree) {
         let is_number = token.starts_with(|first: char| first.is_ascii_digit());
-        let is_due =
+        let number_is_allowed =
             before == ["permutable", ":"] || (is_in_list && ["[", ","].contains(&before[1]));
-        if (is_number && !is_due) || (token.starts_with('"') && is_tree(token.trim_matches('"'))) {
+        if (is_number && !number_is_allowed)
+            || (token.starts_with('"') && is_tree(token.trim_matches('"')))
+        {
             return Some(offset + 1);
         }
         is_in_list = (before == ["coincident", ":"] && token == "[")
@@ -90,9 +92,11 @@ fn parse<T: Returned<Raw = Raw>>(
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
-    if let Some(offset) =
-        too_deep(text).or_else(|| (expected == TREE || is_tree(text)).then(|| stray_token(text))?)
-    {
+    let mut fault = too_deep(text);
+    if fault.is_none() && (expected == TREE || is_tree(text)) {
+        fault = stray_token(text);
+    }
+    if let Some(offset) = fault {
         return Err(Error::Syntax { expected, offset });
     }
     let mut bytes = format!("{text} ").into_bytes();

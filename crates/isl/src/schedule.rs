@@ -2,7 +2,7 @@
 
 use crate::binding::Current;
 use crate::loops::Shapes;
-use crate::{Error, PwAff, Result, Set, UnionMap, UnionSet};
+use crate::{Error, LoopShape, PwAff, Result, Set, UnionMap, UnionSet};
 
 object!(
     /// An isl schedule tree.
@@ -29,17 +29,6 @@ object!(
     isl_schedule_constraints_free,
     isl_schedule_constraints_copy
 );
-
-/// How the AST generator treats statements whose ranges along a loop differ.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum LoopShape {
-    Default,
-    /// One loop, with guards.
-    Atomic,
-    Unrolled,
-    /// A loop for each combination of statements, without guards.
-    Separate,
-}
 
 methods!(Schedule {
     /// `self`, then `later`.
@@ -135,23 +124,23 @@ pub enum ScheduleNode {
     Sequence(Vec<ScheduleTree>),
 }
 
+/// From `enum isl_schedule_node_type`, as are the other kinds below.
 const BAND: usize = 0;
 
 impl Node {
     fn with_shapes(&self, shapes: &Shapes) -> Result<Node> {
         let mut node = self.clone();
-        for member in 0..if self.kind()? == BAND {
-            self.members()?.size()?
-        } else {
-            0
-        } {
-            if let Some(shape) = shapes.of(self.depth()? + member) {
-                node = node.with_shape(member, shape as usize)?;
+        if self.kind()? == BAND {
+            for member in 0..self.members()?.size()? {
+                if let Some(shape) = shapes.of(self.depth()? + member) {
+                    node = node.with_shape(member, shape as usize)?;
+                }
             }
         }
-        (0..self.child_count()?).try_fold(node, |node, child| {
-            node.child(child)?.with_shapes(shapes)?.parent()
-        })
+        for child in 0..self.child_count()? {
+            node = node.child(child)?.with_shapes(shapes)?.parent()?;
+        }
+        Ok(node)
     }
 
     fn tree(&self) -> Result<ScheduleTree> {
@@ -225,13 +214,6 @@ methods!(Constraints {
     fn proximity(take self, take pairs: &UnionMap) -> Constraints = isl_schedule_constraints_set_proximity;
     fn solve(take self) -> Schedule = isl_schedule_constraints_compute_schedule;
 });
-
-macro_rules! set_option {
-    ($function:ident, $value:expr) => {
-        call!($function(keep Current: Current, keep ($value): usize) -> ())?
-    };
-}
-pub(crate) use set_option;
 
 impl ScheduleConstraints {
     pub fn solve(&self) -> Result<Schedule> {

@@ -1,4 +1,8 @@
 //! Replacing parameters by expressions, and dimensions by parameters.
+//!
+//! isl can substitute for the coordinates of a tuple, but not for parameters. So to put `2m` in the
+//! place of `n` in `[n] -> { S[i] : i < n }`, the parameter first becomes a further coordinate, as in
+//! `{ [i, n] : i < n }`. The result is the preimage of that under `[m] -> { S[i] -> [i, 2m] }`.
 
 use crate::{Dim, Error, Map, PwAff, Result, Set, Space, UnionMap, UnionSet};
 
@@ -55,13 +59,11 @@ impl Set {
         if positions.is_empty() {
             return Ok(self.clone());
         }
-        let append = |set: Set, position: &usize| {
-            set.move_dims(Dim::Set, set.rank()?, Dim::Param, *position, 1)
-        };
-        positions
-            .iter()
-            .try_fold(self.flatten()?.without_name()?, append)?
-            .apply(&extend.reverse()?)
+        let mut extended = self.flatten()?.without_name()?;
+        for position in positions {
+            extended = extended.move_dims(Dim::Set, extended.rank()?, Dim::Param, position, 1)?;
+        }
+        extended.apply(&extend.reverse()?)
     }
 
     /// The set with the dimensions of these names turned into parameters. Its tuple keeps its name.
@@ -87,9 +89,10 @@ impl Set {
                 PwAff::coordinate(&space, position)?.eq_set(&PwAff::parameter(&space, name)?)?;
             set = set.intersect(&bound)?.project_out(Dim::Set, position, 1)?;
         }
-        self.name()?
-            .iter()
-            .try_fold(set, |set, name| set.with_name(name))
+        match self.name()? {
+            Some(name) => set.with_name(&name),
+            None => Ok(set),
+        }
     }
 }
 
@@ -127,13 +130,11 @@ impl PwAff {
 impl UnionSet {
     /// [`Set::substitute`] in each space.
     pub fn substitute(&self, values: &Substitution) -> Result<UnionSet> {
-        UnionSet::from_sets(
-            &self
-                .sets()?
-                .iter()
-                .map(|set| set.substitute(values))
-                .collect::<Result<Vec<_>>>()?,
-        )
+        let mut sets = Vec::new();
+        for set in self.sets()? {
+            sets.push(set.substitute(values)?);
+        }
+        UnionSet::from_sets(&sets)
     }
 }
 

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::ptr::null_mut;
 
 use super::{Expr, Node};
-use crate::aff::PwMultiAff;
+use crate::ast::audit;
 use crate::binding::{Argument, Current, Raw, Returned};
 use crate::callback::Barrier;
-use crate::schedule::set_option;
-use crate::space::Id;
-use crate::{Error, Map, PwAff, Result, Schedule, Set, UnionMap, UnionSet, ast, audit};
+use crate::objects::Id;
+use crate::objects::PwMultiAff;
+use crate::{Error, Map, PwAff, Result, Schedule, Set, UnionMap, UnionSet, ast};
 
 object!(Build, isl_ast_build_free, isl_ast_build_copy);
 object!(IdList, isl_id_list_free, isl_id_list_copy);

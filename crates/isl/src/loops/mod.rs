@@ -31,7 +31,7 @@
 
 mod build;
 mod node;
-mod options;
+pub(crate) mod options;
 mod print;
 
 pub use build::{Builder, Site};

@@ -1,7 +1,7 @@
 //! The nodes and expressions of generated loops.
 
 use crate::binding::Current;
-use crate::space::Id;
+use crate::objects::Id;
 use crate::{Error, Result};
 
 object!(
@@ -103,15 +103,15 @@ impl Node {
 
     /// Which methods apply.
     pub fn kind(&self) -> Result<Kind> {
-        let kinds = [Kind::For, Kind::If, Kind::Block, Kind::Mark, Kind::User];
-        let kind = kinds.get(self.kind_number()?.wrapping_sub(1));
-        kind.copied()
-            .ok_or_else(|| Error::Failed("a node is of an unknown kind".to_owned()))
-    }
-
-    /// The node as C, in isl's layout.
-    pub fn to_c(&self) -> Result<String> {
-        super::Style::new().print(self)
+        // From `enum isl_ast_node_type`.
+        match self.kind_number()? {
+            1 => Ok(Kind::For),
+            2 => Ok(Kind::If),
+            3 => Ok(Kind::Block),
+            4 => Ok(Kind::Mark),
+            5 => Ok(Kind::User),
+            _ => Err(Error::Failed("a node is of an unknown kind".to_owned())),
+        }
     }
 }
 

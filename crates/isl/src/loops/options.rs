@@ -2,7 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Dim, Error, LoopShape, PwAff, Result, Space, UnionMap};
+use crate::{Dim, Error, PwAff, Result, Set, Space, UnionMap};
+
+/// How the AST generator treats statements whose ranges along a loop differ.
+// The order is that of `enum isl_ast_loop_type`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LoopShape {
+    Default,
+    /// One loop, with guards.
+    Atomic,
+    Unrolled,
+    /// A loop for each combination of statements, without guards.
+    Separate,
+}
 
 /// The shapes of loops by their depth, which counts a schedule's dimensions from 0.
 ///
@@ -83,30 +95,30 @@ pub(super) fn refuse_long_unrolling(schedule: &UnionMap, options: &UnionMap) -> 
             let times = option
                 .intersect_range(&option.range()?.fix(Dim::Set, 0, depth as i64)?)?
                 .domain()?;
-            let times = times.project_out(Dim::Set, depth + 1, times.rank()? - depth - 1)?;
-            let pairs = (0..depth).try_fold(times.to(&times)?, |pairs, outer| {
-                pairs.equate(Dim::In, outer, Dim::Out, outer)
-            })?;
-            let distances = pairs.deltas()?;
-            let Some(length) = distances
-                .greatest(depth)?
-                .filter(|length| *length > LONGEST)
-            else {
-                continue;
-            };
-            let forward = PwAff::coordinate(&distances.space()?, depth)?
-                .plus(-1)?
-                .non_negative_set()?;
-            if distances
-                .intersect(&forward)?
-                .least(depth)?
-                .is_some_and(|stride| length / stride > LONGEST)
-            {
-                return Err(Error::Failed(format!(
-                    "the loop at depth {depth} is too long to unroll"
-                )));
+            if is_longer_than(&times, depth, LONGEST)? {
+                let message = format!("the loop at depth {depth} is too long to unroll");
+                return Err(Error::Failed(message));
             }
         }
     }
     Ok(())
+}
+
+/// Whether the loop over coordinate `depth` of `times` may have more than `most` iterations.
+fn is_longer_than(times: &Set, depth: usize, most: i64) -> Result<bool> {
+    let times = times.project_out(Dim::Set, depth + 1, times.rank()? - depth - 1)?;
+    let mut in_one_run = times.to(&times)?;
+    for outer in 0..depth {
+        in_one_run = in_one_run.equate(Dim::In, outer, Dim::Out, outer)?;
+    }
+    let distances = in_one_run.deltas()?;
+    let length = match distances.greatest(depth)? {
+        Some(length) if length > most => length,
+        _ => return Ok(false),
+    };
+    let distance = PwAff::coordinate(&distances.space()?, depth)?;
+    let forward = distances.intersect(&distance.plus(-1)?.non_negative_set()?)?;
+    Ok(forward
+        .least(depth)?
+        .is_some_and(|stride| length / stride > most))
 }

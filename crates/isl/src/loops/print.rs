@@ -5,7 +5,6 @@ use std::ffi::{CString, c_char, c_int};
 use super::Node;
 use crate::binding::{Argument, Current, Raw, Returned};
 use crate::callback::Barrier;
-use crate::schedule::set_option;
 use crate::{Error, Result, Schedule, context};
 
 type Callback = unsafe extern "C" fn(Raw, Raw, Raw, Raw) -> Raw;
@@ -202,6 +201,13 @@ impl Drop for Printer {
     fn drop(&mut self) {
         // SAFETY: `self` owns the printer, if there is one, and its options keep the context alive.
         unsafe { isl_printer_free(self.raw) };
+    }
+}
+
+impl Node {
+    /// The node as C, in isl's layout.
+    pub fn to_c(&self) -> Result<String> {
+        Style::new().print(self)
     }
 }
 

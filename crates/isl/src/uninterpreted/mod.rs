@@ -3,13 +3,17 @@
 //! Each call stands as a parameter. That is sound only inside the loops that fix its arguments, so
 //! loops are generated in stages: the outer ones scan the set with the deeper calls projected out,
 //! and the inner ones are generated for one of their iterations.
+//!
+//! For `{ S[i, k] : 0 <= i < N and row(i) <= k < row(i + 1) }`, the first stage scans `0 <= i < N`.
+//! At its leaf the two calls are fixed, and become parameters named `row[i]` and `row[i + 1]`. The
+//! second stage scans `k` between those.
 
 mod read;
 
 use std::str::FromStr;
 
 use crate::loops::{Builder, Node, Shapes, Site};
-use crate::{Dim, Error, Map, PwAff, Result, Set, Space, UnionMap};
+use crate::{Dim, Error, Map, PwAff, Result, Set, Space, Substitution, UnionMap};
 
 /// `function(arguments)`, whose value is `parameter`.
 #[derive(Debug, Clone)]
@@ -23,6 +27,15 @@ struct Call {
 impl Call {
     fn parameter_name(number: usize) -> String {
         format!("__call{number}")
+    }
+
+    /// The call with `values` in place of parameters in its arguments.
+    fn substitute(&self, values: &Substitution) -> Result<Call> {
+        let mut call = self.clone();
+        for argument in &mut call.arguments {
+            *argument = argument.substitute(values)?;
+        }
+        Ok(call)
     }
 }
 
@@ -62,20 +75,18 @@ impl Sparse {
 
     /// The sets one after another, each in lexicographic order.
     fn in_order(sets: &[Set], calls: Vec<Call>) -> Result<Sparse> {
-        let time = |(position, set): (usize, &Set)| {
+        let mut times = Vec::new();
+        for (position, set) in sets.iter().enumerate() {
             let space = set.space()?;
-            let first = (sets.len() > 1).then(|| PwAff::constant(&space, position as i64));
-            let rest = (0..set.rank()?).map(|position| PwAff::coordinate(&space, position));
-            Map::from_functions(
-                set,
-                &first.into_iter().chain(rest).collect::<Result<Vec<_>>>()?,
-            )
-        };
-        let times = sets
-            .iter()
-            .enumerate()
-            .map(time)
-            .collect::<Result<Vec<_>>>()?;
+            let mut time = Vec::new();
+            if sets.len() > 1 {
+                time.push(PwAff::constant(&space, position as i64)?);
+            }
+            for coordinate in 0..set.rank()? {
+                time.push(PwAff::coordinate(&space, coordinate)?);
+            }
+            times.push(Map::from_functions(set, &time)?);
+        }
         Ok(Sparse {
             schedule: UnionMap::from_maps(&times)?,
             calls,
@@ -87,31 +98,18 @@ impl Sparse {
         let mut sets = Vec::new();
         let mut calls = Vec::new();
         for part in parts {
-            let name = |(number, call): (usize, &Call)| {
-                let name = Call::parameter_name(calls.len() + number);
-                Ok((
-                    call.parameter.clone(),
-                    PwAff::parameter(&Space::unit()?, &name)?,
-                ))
-            };
-            let names = part
-                .calls
-                .iter()
-                .enumerate()
-                .map(name)
-                .collect::<Result<Vec<_>>>()?;
+            // Each part numbers its calls from 0, so they get new numbers.
+            let mut names = Vec::new();
+            for (number, call) in part.calls.iter().enumerate() {
+                let new_name = Call::parameter_name(calls.len() + number);
+                let new_parameter = PwAff::parameter(&Space::unit()?, &new_name)?;
+                names.push((call.parameter.clone(), new_parameter));
+            }
             sets.extend(part.schedule.domain()?.substitute(&names)?.sets()?);
             for call in &part.calls {
-                let arguments = call
-                    .arguments
-                    .iter()
-                    .map(|it| it.substitute(&names))
-                    .collect::<Result<_>>()?;
-                calls.push(Call {
-                    parameter: Call::parameter_name(calls.len()),
-                    arguments,
-                    ..call.clone()
-                });
+                let mut call = call.substitute(&names)?;
+                call.parameter = Call::parameter_name(calls.len());
+                calls.push(call);
             }
         }
         Sparse::in_order(&sets, calls)
@@ -211,23 +209,15 @@ impl Sparse {
     }
 }
 
-fn without<'a>(
-    schedule: &UnionMap,
-    calls: impl IntoIterator<Item = &'a Call> + Clone,
-) -> Result<UnionMap> {
-    let project = |map: Map| {
-        calls
-            .clone()
-            .into_iter()
-            .try_fold(map, |map, call| map.project_out_param(&call.parameter))
-    };
-    UnionMap::from_maps(
-        &schedule
-            .maps()?
-            .into_iter()
-            .map(project)
-            .collect::<Result<Vec<_>>>()?,
-    )
+/// The schedule with the parameters of `calls` projected out.
+fn without<'a>(schedule: &UnionMap, calls: impl IntoIterator<Item = &'a Call>) -> Result<UnionMap> {
+    let mut times = schedule.maps()?;
+    for call in calls {
+        for time in &mut times {
+            *time = time.project_out_param(&call.parameter)?;
+        }
+    }
+    UnionMap::from_maps(&times)
 }
 
 /// `{ x -> time(x)[first .. end] }`.
@@ -289,34 +279,21 @@ impl<'a> Stage<'a> {
             depth,
             ..self.clone()
         };
-        for (call, own_depth) in &self.waiting {
+        for (call, call_depth) in &self.waiting {
             let instances = call.arguments[0].domain_space()?.universe()?.to_union()?;
-            let arguments = call
-                .arguments
-                .iter()
-                .map(|it| it.substitute(&values))
-                .collect::<Result<Vec<_>>>()?;
-            let name = if here.intersect(&instances)?.is_empty()? {
+            let call = call.substitute(&values)?;
+            if here.intersect(&instances)?.is_empty()? {
                 continue;
-            } else if *own_depth > depth {
-                next.waiting.push((
-                    Call {
-                        arguments,
-                        ..call.clone()
-                    },
-                    *own_depth,
-                ));
+            }
+            if *call_depth > depth {
+                next.waiting.push((call, *call_depth));
                 continue;
-            } else {
-                let subscripts = arguments
-                    .iter()
-                    .map(|it| Ok(format!("[{}]", site.value(it)?.to_c()?)));
-                call.function.clone() + &subscripts.collect::<Result<String>>()?
-            };
-            values.push((
-                call.parameter.clone(),
-                PwAff::parameter(&Space::unit()?, &name)?,
-            ));
+            }
+            let mut element = call.function;
+            for argument in &call.arguments {
+                element += &format!("[{}]", site.value(argument)?.to_c()?);
+            }
+            values.push((call.parameter, PwAff::parameter(&Space::unit()?, &element)?));
         }
         next.schedule = self.schedule.intersect_domain(&here)?.substitute(&values)?;
         Ok(next)

@@ -1,4 +1,7 @@
 //! Finding the calls in isl notation, and putting a parameter in the place of each.
+//!
+//! isl cannot read `[N] -> { S[i, k] : row(i) <= k < N }`. It can read
+//! `[N, __call0] -> { S[i, k] : __call0 <= k < N }`, and the argument as `{ S[i, k] -> [(i)] }`.
 
 use std::ops::Range;
 
@@ -24,6 +27,16 @@ impl Draft {
         self.origins.extend(&other.origins[range]);
     }
 
+    fn append(&mut self, other: &Draft) {
+        self.extend(other, 0..other.text.len());
+    }
+
+    fn part(&self, range: Range<usize>) -> Draft {
+        let mut part = Draft::default();
+        part.extend(self, range);
+        part
+    }
+
     fn parse<T: std::str::FromStr<Err = Error>>(&self) -> Result<T> {
         self.text.parse().map_err(|error| match error {
             Error::Syntax { expected, offset } => {
@@ -38,9 +51,10 @@ impl Draft {
     }
 }
 
-/// A call, with ranges in the draft that holds it.
+/// The text of a call.
 struct Found {
     function: String,
+    /// The tuple in whose constraints it stands.
     tuple: Draft,
     arguments: Vec<Draft>,
     origin: usize,
@@ -61,9 +75,14 @@ fn items(text: &str, open: usize) -> Option<Vec<Range<usize>>> {
     let mut start = open + 1;
     let mut items = Vec::new();
     for (at, byte) in text.bytes().enumerate().skip(open) {
-        depth += i32::from(b"([".contains(&byte)) - i32::from(b")]".contains(&byte));
+        match byte {
+            b'(' | b'[' => depth += 1,
+            b')' | b']' => depth -= 1,
+            _ => {}
+        }
         if depth == 0 || (depth == 1 && byte == b',') {
-            items.push(std::mem::replace(&mut start, at + 1)..at);
+            items.push(start..at);
+            start = at + 1;
         }
         if depth == 0 {
             return Some(items);
@@ -83,23 +102,28 @@ pub(super) fn has_call(text: &str) -> bool {
     next_call(text, 0).is_some()
 }
 
-pub(super) fn read(text: &str) -> Result<Sparse> {
-    const MOST_CALLS: usize = 64;
+fn last_call(text: &str) -> Option<(Range<usize>, usize)> {
+    std::iter::successors(next_call(text, 0), |(_, open)| next_call(text, *open)).last()
+}
+
+fn without_comments(text: &str) -> Draft {
     let mut draft = Draft::default();
-    for (at, line) in text.split_inclusive('\n').scan(0, |at, line| {
-        Some((std::mem::replace(at, *at + line.len()), line))
-    }) {
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
         let code = line.split('#').next().unwrap_or_default();
         draft.text += code;
-        draft.origins.extend(at..at + code.len());
+        draft.origins.extend(start..start + code.len());
+        start += line.len();
     }
-    // Inner calls go first, so that an argument holds only their parameters.
-    let mut found: Vec<Found> = Vec::new();
-    while let Some((name, open)) = std::iter::successors(next_call(&draft.text, 0), |(_, open)| {
-        next_call(&draft.text, *open)
-    })
-    .last()
-    {
+    draft
+}
+
+/// Puts a parameter in the place of each call. The last goes first, so that inner calls go before
+/// outer ones and an argument holds only their parameters.
+fn replace_calls(draft: &mut Draft) -> Result<Vec<Found>> {
+    const MOST_CALLS: usize = 64;
+    let mut calls = Vec::new();
+    while let Some((name, open)) = last_call(&draft.text) {
         let origin = draft.origins[name.start];
         let wrong = |expected| Error::Syntax {
             expected,
@@ -108,76 +132,79 @@ pub(super) fn read(text: &str) -> Result<Sparse> {
         let arguments = items(&draft.text, open).ok_or(wrong("a complete call"))?;
         let tuple = tuple_before(&draft.text, name.start)
             .ok_or(wrong("a call in the constraints of a tuple"))?;
-        if found.len() == MOST_CALLS {
+        if calls.len() == MOST_CALLS {
             return Err(wrong("one of at most 64 calls"));
         }
-        let part = |range: Range<usize>| {
-            let mut part = Draft::default();
-            part.extend(&draft, range);
-            part
-        };
-        let mut rewritten = part(0..name.start);
         let end = arguments.last().map_or(open, |last| last.end) + 1;
+        let mut rewritten = draft.part(0..name.start);
         // The spaces keep `2f(i)` a product.
-        rewritten.add(&format!(" {} ", Call::parameter_name(found.len())), origin);
-        rewritten.extend(&draft, end..draft.text.len());
-        let function = draft.text[name].to_owned();
-        let arguments = arguments.into_iter().map(part).collect();
-        found.push(Found {
-            function,
-            tuple: part(tuple),
-            arguments,
+        rewritten.add(&format!(" {} ", Call::parameter_name(calls.len())), origin);
+        rewritten.extend(draft, end..draft.text.len());
+        calls.push(Found {
+            function: draft.text[name].to_owned(),
+            tuple: draft.part(tuple),
+            arguments: arguments
+                .into_iter()
+                .map(|range| draft.part(range))
+                .collect(),
             origin,
         });
-        draft = rewritten;
+        *draft = rewritten;
     }
+    Ok(calls)
+}
 
-    let brace = draft.text.find('{').unwrap_or(0);
-    let mut names: Vec<_> = words(&draft.text[..brace])
+/// `[N, __call0] -> `, from the user's own list of parameters and the number of calls.
+fn parameter_list(given: &Draft, calls: usize) -> Result<Draft> {
+    if !given.text.is_empty() {
+        // The list is rebuilt from its words, so its own faults must show here.
+        let mut as_set = given.clone();
+        as_set.add("{ : }", given.text.len());
+        as_set.parse::<crate::Set>()?;
+    }
+    let mut names: Vec<_> = words(&given.text)
         .map(|(_, name)| name.to_owned())
         .collect();
-    names.extend((0..found.len()).map(Call::parameter_name));
-    let mut head = Draft::default();
-    if brace > 0 {
-        // The list is rebuilt below, so its own faults must show here.
-        head.extend(&draft, 0..brace);
-        head.add("{ : }", brace);
-        head.parse::<crate::Set>()?;
-    }
-    head = Draft::default();
-    head.add(&format!("[{}] -> ", names.join(", ")), 0);
+    names.extend((0..calls).map(Call::parameter_name));
+    let mut list = Draft::default();
+    list.add(&format!("[{}] -> ", names.join(", ")), 0);
+    Ok(list)
+}
 
-    let mut whole = head.clone();
+impl Found {
+    /// Each argument as a function of the tuple.
+    fn read_arguments(&self, parameters: &Draft) -> Result<Vec<PwAff>> {
+        let mut functions = Vec::new();
+        for argument in &self.arguments {
+            let mut text = parameters.clone();
+            text.add("{ ", self.origin);
+            text.append(&self.tuple);
+            text.add(" -> [(", self.origin);
+            text.append(argument);
+            let end = argument.origins.last().map_or(self.origin, |last| last + 1);
+            text.add(")] }", end);
+            functions.push(text.parse()?);
+        }
+        Ok(functions)
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<Sparse> {
+    let mut draft = without_comments(text);
+    let found = replace_calls(&mut draft)?;
+    let brace = draft.text.find('{').unwrap_or(0);
+    let parameters = parameter_list(&draft.part(0..brace), found.len())?;
+    let mut whole = parameters.clone();
     whole.extend(&draft, brace..draft.text.len());
     let object: Object = whole.parse()?;
-    let call = |(number, found): (usize, &Found)| {
-        let argument = |argument: &Draft| {
-            let mut text = head.clone();
-            text.add("{ ", found.origin);
-            text.extend(&found.tuple, 0..found.tuple.text.len());
-            text.add(" -> [(", found.origin);
-            text.extend(argument, 0..argument.text.len());
-            text.add(
-                ")] }",
-                argument
-                    .origins
-                    .last()
-                    .map_or(found.origin, |last| last + 1),
-            );
-            text.parse::<PwAff>()
-        };
-        let arguments = found
-            .arguments
-            .iter()
-            .map(argument)
-            .collect::<Result<_>>()?;
-        Ok(Call {
-            function: found.function.clone(),
+    let mut calls = Vec::new();
+    for (number, call) in found.into_iter().enumerate() {
+        calls.push(Call {
+            arguments: call.read_arguments(&parameters)?,
+            function: call.function,
             parameter: Call::parameter_name(number),
-            arguments,
-        })
-    };
-    let calls = found.iter().enumerate().map(call).collect::<Result<_>>()?;
+        });
+    }
     match object {
         Object::Set(set) => Sparse::in_order(&set.sets()?, calls),
         Object::Map(schedule) => Ok(Sparse { schedule, calls }),

@@ -3,32 +3,14 @@
 use std::ffi::c_int;
 
 use crate::binding::{Argument, Current, Raw, Returned};
-use crate::{Closure, Dim, Map, Result, Set, Space};
+use crate::{Dim, Map, Result, Set, Space, UnionMap, UnionSet};
 
-object!(
-    /// A union of sets of different spaces.
-    ///
-    /// ```
-    /// use tilewright_isl::UnionSet;
-    ///
-    /// let instances: UnionSet = "{ B[i] : 0 <= i < 4; A[] }".parse()?;
-    /// assert_eq!(instances.sets()?[1].count()?, 4);
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub UnionSet, isl_union_set_free, isl_union_set_copy, isl_union_set_to_str
-);
-object!(
-    /// A union of maps of different spaces.
-    ///
-    /// ```
-    /// use tilewright_isl::UnionMap;
-    ///
-    /// let closure = "{ A[i] -> B[i]; B[i] -> C[i] }".parse::<UnionMap>()?.closure()?;
-    /// assert!(closure.is_exact && "{ A[i] -> C[i] }".parse::<UnionMap>()?.is_subset(&closure.relation)?);
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub UnionMap, isl_union_map_free, isl_union_map_copy, isl_union_map_to_str
-);
+/// A closure or power of a relation, or a superset of it.
+#[derive(Debug, Clone)]
+pub struct Closure {
+    pub relation: UnionMap,
+    pub is_exact: bool,
+}
 
 methods!(UnionSet {
     pub fn is_empty(keep self) -> bool = isl_union_set_is_empty;
@@ -102,7 +84,11 @@ parts!(UnionMap {
 /// Unites in pairs, since each union copies its operands.
 fn unite<T>(mut parts: Vec<T>, union: fn(&T, &T) -> Result<T>) -> Result<Option<T>> {
     while parts.len() > 1 {
-        let odd = (parts.len() % 2 == 1).then(|| parts.pop()).flatten();
+        let odd = if parts.len() % 2 == 1 {
+            parts.pop()
+        } else {
+            None
+        };
         parts = parts
             .chunks(2)
             .map(|pair| union(&pair[0], &pair[1]))
@@ -175,17 +161,21 @@ impl UnionMap {
     /// The map with each image an unnamed, flat tuple, filled with zeros to the length of the longest.
     pub fn padded(&self) -> Result<UnionMap> {
         let maps = self.maps()?;
-        let length = maps
-            .iter()
-            .try_fold(0, |most, map| map.dim(Dim::Out).map(|own| own.max(most)))?;
-        let pad = |map: &Map| {
-            let zeros = Space::anonymous(length - map.dim(Dim::Out)?)?.universe()?;
-            let zeros = (0..zeros.rank()?)
-                .try_fold(zeros, |zeros, position| zeros.fix(Dim::Set, position, 0))?;
-            map.flat_range_product(&map.space()?.domain()?.universe()?.to(&zeros)?)?
-                .without_name(Dim::Out)
-        };
-        UnionMap::from_maps(&maps.iter().map(pad).collect::<Result<Vec<_>>>()?)
+        let mut length = 0;
+        for map in &maps {
+            length = length.max(map.dim(Dim::Out)?);
+        }
+        let mut padded = Vec::new();
+        for map in &maps {
+            let missing = length - map.dim(Dim::Out)?;
+            let mut zeros = Space::anonymous(missing)?.universe()?;
+            for position in 0..missing {
+                zeros = zeros.fix(Dim::Set, position, 0)?;
+            }
+            let to_zeros = map.space()?.domain()?.universe()?.to(&zeros)?;
+            padded.push(map.flat_range_product(&to_zeros)?.without_name(Dim::Out)?);
+        }
+        UnionMap::from_maps(&padded)
     }
 
     /// One map per pair of spaces, in the order of the spaces' names.

@@ -1,10 +1,16 @@
 //! Generated loops and expressions read back as sets, and compared with what they were made from.
 //!
-//! isl's generator is not always right. For `[m] -> { S[i] : 0 <= i <= 1 and (m + 2i) mod 4 >= 2 }` it leaves out `S[1]`.
+//! isl's generator is not always right. For `[m] -> { S[i] : 0 <= i <= 1 and (m + 2i) mod 4 >= 2 }` it
+//! leaves out `S[1]`.
+//!
+//! So the loops are run on sets. Going down the tree, the audit keeps the set of counter values at
+//! which a node is reached: a loop adds a coordinate with its bounds and its stride, and an `if`
+//! intersects with its condition. At a statement, the image of that set under the statement's
+//! coordinates is what the loops run there. The union over all statements must be the instances.
 
 use std::collections::BTreeMap;
 
-use crate::ast::{Expr, Node, Operator};
+use super::{Expr, Node, Operator};
 use crate::{Dim, Error, Map, PwAff, Result, Set, Space, UnionSet};
 
 /// The counters of the loops around a place, outermost first. Other names are parameters.
@@ -13,6 +19,7 @@ struct Scope<'a> {
     space: Space,
 }
 
+/// `what` is what isl generated if it is not right.
 fn verdict(is_right: bool, what: &str) -> Result<()> {
     if is_right {
         Ok(())
@@ -24,32 +31,18 @@ fn verdict(is_right: bool, what: &str) -> Result<()> {
 /// Fails unless `node` runs just the `instances`, for all parameter values in `context`.
 pub(crate) fn loops(node: &Node, instances: &UnionSet, context: &Set) -> Result<()> {
     let outside = Scope::outside()?;
-    let mut run = BTreeMap::new();
-    outside.run(
-        node,
-        &outside.space.universe()?.intersect_params(context)?,
-        &mut run,
-    )?;
-    let mut wanted = BTreeMap::new();
+    let everywhere = outside.space.universe()?.intersect_params(context)?;
+    let mut run = Instances::default();
+    outside.run(node, &everywhere, &mut run)?;
+    let mut wanted = Instances::default();
     for set in instances.intersect_params(context)?.sets()? {
-        add(
-            &mut wanted,
+        wanted.add(
             set.name()?.unwrap_or_default(),
-            &set.flatten()?.without_name()?,
+            set.flatten()?.without_name()?,
         )?;
     }
-    for (some, all) in [(&run, &wanted), (&wanted, &run)] {
-        for (key, set) in some {
-            let is_covered = all
-                .get(key)
-                .map_or_else(|| set.is_empty(), |all| set.is_subset(all))?;
-            verdict(
-                is_covered,
-                "loops that run other instances than it was given",
-            )?;
-        }
-    }
-    Ok(())
+    let is_right = run.is_subset(&wanted)? && wanted.is_subset(&run)?;
+    verdict(is_right, "loops that run other instances than it was given")
 }
 
 /// Fails unless `test` holds just in `set`, within `context`.
@@ -77,15 +70,31 @@ pub(crate) fn function(expr: &Expr, function: &PwAff, context: &Set) -> Result<(
 }
 
 /// Sets by their tuple's name and length.
-type Instances = BTreeMap<(String, usize), Set>;
+#[derive(Default)]
+struct Instances(BTreeMap<(String, usize), Set>);
 
-fn add(all: &mut Instances, name: String, set: &Set) -> Result<()> {
-    let key = (name, set.rank()?);
-    let united = all
-        .get(&key)
-        .map_or(Ok(set.clone()), |known| known.union(set))?;
-    all.insert(key, united);
-    Ok(())
+impl Instances {
+    fn add(&mut self, name: String, mut set: Set) -> Result<()> {
+        let key = (name, set.rank()?);
+        if let Some(known) = self.0.get(&key) {
+            set = known.union(&set)?;
+        }
+        self.0.insert(key, set);
+        Ok(())
+    }
+
+    fn is_subset(&self, other: &Instances) -> Result<bool> {
+        for (key, set) in &self.0 {
+            let is_covered = match other.0.get(key) {
+                Some(cover) => set.is_subset(cover)?,
+                None => set.is_empty()?,
+            };
+            if !is_covered {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -107,9 +116,11 @@ impl<'a> Scope<'a> {
     /// Adds the instances that `node` runs when the counters have the values in `reached`.
     fn run(&self, node: &'a Node, reached: &Set, run: &mut Instances) -> Result<()> {
         match node {
-            Node::Block(nodes) => nodes
-                .iter()
-                .try_for_each(|node| self.run(node, reached, run)),
+            Node::Block(nodes) => {
+                for node in nodes {
+                    self.run(node, reached, run)?;
+                }
+            }
             Node::If {
                 condition,
                 then,
@@ -117,9 +128,9 @@ impl<'a> Scope<'a> {
             } => {
                 let holds = self.holds(condition)?;
                 self.run(then, &reached.intersect(&holds)?, run)?;
-                otherwise
-                    .iter()
-                    .try_for_each(|node| self.run(node, &reached.subtract(&holds)?, run))
+                if let Some(otherwise) = otherwise {
+                    self.run(otherwise, &reached.subtract(&holds)?, run)?;
+                }
             }
             Node::Let {
                 iterator,
@@ -127,10 +138,10 @@ impl<'a> Scope<'a> {
                 body,
             } => {
                 let inner = self.inside(iterator)?;
-                let now = inner
-                    .value(&Expr::Name(iterator.clone()))?
-                    .eq_set(&inner.value(value)?)?;
-                inner.run(body, &reached.add_dims(Dim::Set, 1)?.intersect(&now)?, run)
+                let counter = inner.value(&Expr::Name(iterator.clone()))?;
+                let iteration = counter.eq_set(&inner.value(value)?)?;
+                let reached = reached.add_dims(Dim::Set, 1)?.intersect(&iteration)?;
+                inner.run(body, &reached, run)?;
             }
             Node::For {
                 iterator,
@@ -141,47 +152,49 @@ impl<'a> Scope<'a> {
             } => {
                 let inner = self.inside(iterator)?;
                 let counter = Expr::Name(iterator.clone());
-                let mut iterations = inner
-                    .ordered(first, 0, &counter)?
-                    .intersect(&inner.holds(condition)?)?;
+                let from_first = inner.ordered(first, 0, &counter)?;
+                let mut iterations = from_first.intersect(&inner.holds(condition)?)?;
                 if *step > 1 {
                     let progress = inner.value(&counter)?.sub(&inner.value(first)?)?;
                     iterations = iterations.intersect(&progress.modulo(*step)?.zero_set()?)?;
                 }
-                inner.run(
-                    body,
-                    &reached.add_dims(Dim::Set, 1)?.intersect(&iterations)?,
-                    run,
-                )
+                let reached = reached.add_dims(Dim::Set, 1)?.intersect(&iterations)?;
+                inner.run(body, &reached, run)?;
             }
             Node::Instance { name, coordinates } => {
-                let coordinates = coordinates
-                    .iter()
-                    .map(|it| self.value(it))
-                    .collect::<Result<Vec<_>>>()?;
-                add(
-                    run,
+                let mut functions = Vec::new();
+                for coordinate in coordinates {
+                    functions.push(self.value(coordinate)?);
+                }
+                run.add(
                     name.clone(),
-                    &Map::from_functions(reached, &coordinates)?.range()?,
-                )
+                    Map::from_functions(reached, &functions)?.range()?,
+                )?;
             }
         }
+        Ok(())
     }
 
     /// `{ low + gap <= high }`, in one piece for a maximum below a minimum.
     fn ordered(&self, low: &Expr, gap: i64, high: &Expr) -> Result<Set> {
-        let all = self.space.universe()?;
+        let mut all_hold = self.space.universe()?;
         match (low, high) {
-            (Expr::Apply(Operator::Max, lows), _) => lows.iter().try_fold(all, |all, low| {
-                all.intersect(&self.ordered(low, gap, high)?)
-            }),
-            (_, Expr::Apply(Operator::Min, highs)) => highs.iter().try_fold(all, |all, high| {
-                all.intersect(&self.ordered(low, gap, high)?)
-            }),
-            _ => self.value(low)?.plus(gap)?.le_set(&self.value(high)?),
+            (Expr::Apply(Operator::Max, lows), _) => {
+                for low in lows {
+                    all_hold = all_hold.intersect(&self.ordered(low, gap, high)?)?;
+                }
+            }
+            (_, Expr::Apply(Operator::Min, highs)) => {
+                for high in highs {
+                    all_hold = all_hold.intersect(&self.ordered(low, gap, high)?)?;
+                }
+            }
+            _ => return self.value(low)?.plus(gap)?.le_set(&self.value(high)?),
         }
+        Ok(all_hold)
     }
 
+    /// The values of the counters at which `test` is true.
     fn holds(&self, test: &Expr) -> Result<Set> {
         let Expr::Apply(operator, operands) = test else {
             return self.value(test)?.non_zero_set();
@@ -200,6 +213,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// The expression as a function of the counters.
     fn value(&self, expr: &Expr) -> Result<PwAff> {
         let (operator, operands) = match expr {
             Expr::Integer(value) => return PwAff::constant(&self.space, *value),

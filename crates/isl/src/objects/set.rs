@@ -1,34 +1,9 @@
 //! Sets of integer tuples.
 
-use crate::space::Id;
-use crate::{Dim, Map, PwAff, Result, Space, UnionSet};
+use super::Id;
+use crate::{Dim, Map, Point, PwAff, Result, Set, Space, UnionSet};
 
-object!(
-    /// A set of integer tuples of one space, or a set of parameter values.
-    ///
-    /// ```
-    /// use tilewright_isl::Set;
-    ///
-    /// let evens: Set = "[N] -> { [i] : 0 <= i < N and i % 2 = 0 }".parse()?;
-    /// let rest = evens.subtract(&"{ [0] }".parse()?)?;
-    /// assert_eq!(rest.at(&[("N".to_owned(), 5)])?.points()?, [[2], [4]]);
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub Set, isl_set_free, isl_set_copy, isl_set_to_str
-);
 object!(BasicSet, isl_basic_set_free, isl_basic_set_copy);
-object!(
-    /// One tuple, with values for the parameters.
-    ///
-    /// ```
-    /// use tilewright_isl::Set;
-    ///
-    /// let point = "[N] -> { [N + 1] : N = 3 }".parse::<Set>()?.sample()?.unwrap();
-    /// assert_eq!((point.coordinates()?, point.parameters()?[0].1), (vec![4], 3));
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub Point, isl_point_free, isl_point_copy, isl_point_to_str
-);
 
 methods!(Set {
     pub fn space(keep self) -> Space = isl_set_get_space;

@@ -1,72 +1,7 @@
 //! Spaces: the names and dimensions that sets and maps live in.
 
-use std::ffi::c_int;
-
-use crate::binding::{Argument, Current};
-use crate::{Map, Result, Set};
-
-/// A kind of dimension.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dim {
-    Param,
-    In,
-    Out,
-    Set,
-    Div,
-}
-
-impl Argument for Dim {
-    type Raw = c_int;
-    type Held = Self;
-    fn hold(self) -> Result<Self> {
-        Ok(self)
-    }
-    fn keep(held: &Self) -> c_int {
-        match held {
-            Dim::Param => 1,
-            Dim::In => 2,
-            Dim::Out | Dim::Set => 3,
-            Dim::Div => 4,
-        }
-    }
-}
-
-object!(pub(crate) Id, isl_id_free, isl_id_copy);
-
-impl Id {
-    pub(crate) fn new(name: &str) -> Result<Self> {
-        struct NoUser;
-        impl Argument for NoUser {
-            type Raw = crate::binding::Raw;
-            type Held = ();
-            fn hold(self) -> Result<()> {
-                Ok(())
-            }
-            fn keep((): &()) -> Self::Raw {
-                std::ptr::null_mut()
-            }
-        }
-        call!(isl_id_alloc(keep Current: Current, keep name: &str, keep NoUser: NoUser) -> Id)
-    }
-}
-
-methods!(Id {
-    pub(crate) fn name(keep self) -> Option<String> = isl_id_get_name;
-});
-
-object!(
-    /// The parameters and tuples of a set or map.
-    ///
-    /// ```
-    /// use tilewright_isl::{Dim, Space};
-    ///
-    /// let space = Space::named("S", 2)?;
-    /// assert!(space.universe()?.is_equal(&"{ S[i, j] }".parse()?)?);
-    /// assert!(space.dim_name(Dim::Set, 2).is_err());
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub Space, isl_space_free, isl_space_copy, isl_space_to_str
-);
+use crate::binding::Current;
+use crate::{Dim, Map, Result, Set, Space};
 
 impl Space {
     /// The space of no parameters and no tuple.

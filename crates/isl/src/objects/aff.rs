@@ -1,24 +1,11 @@
 //! Piecewise quasi-affine functions.
 
+use super::{Id, PwMultiAff};
 use crate::binding::{Raw, Returned};
-use crate::space::Id;
-use crate::{Dim, Map, Result, Set, Space};
+use crate::{Dim, Map, PwAff, Result, Set, Space};
 
-object!(
-    /// A piecewise quasi-affine function of a tuple and the parameters.
-    ///
-    /// ```
-    /// use tilewright_isl::PwAff;
-    ///
-    /// let function: PwAff = "{ [i, j] -> [(2i - j)] }".parse()?;
-    /// assert_eq!(function.scale(3)?.linear()?.unwrap().coefficients, [6, -3]);
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub PwAff, isl_pw_aff_free, isl_pw_aff_copy, isl_pw_aff_to_str
-);
 object!(Aff, isl_aff_free, isl_aff_copy);
 object!(LocalSpace, isl_local_space_free, isl_local_space_copy);
-object!(pub(crate) PwMultiAff, isl_pw_multi_aff_free, isl_pw_multi_aff_copy);
 
 /// `constant + coefficients . x + parameters . p`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -182,18 +169,17 @@ impl PwAff {
         ) else {
             return Ok(None);
         };
-        let mut parameters = Vec::new();
-        for (position, factor) in factors
-            .into_iter()
-            .enumerate()
-            .filter(|(_, factor)| *factor != 0)
-        {
-            parameters.push((
-                aff.dim_name(Dim::Param, position)?.unwrap_or_default(),
-                factor,
-            ));
+        if floors.iter().any(|&factor| factor != 0) {
+            return Ok(None);
         }
-        Ok(floors.iter().all(|floor| *floor == 0).then_some(Linear {
+        let mut parameters = Vec::new();
+        for (position, factor) in factors.into_iter().enumerate() {
+            if factor != 0 {
+                let name = aff.dim_name(Dim::Param, position)?.unwrap_or_default();
+                parameters.push((name, factor));
+            }
+        }
+        Ok(Some(Linear {
             coefficients,
             parameters,
             constant,

@@ -1,68 +1,11 @@
-//! Loops that scan a schedule, as plain values.
+//! Having isl generate loops and expressions, and copying them into plain values.
+//!
+//! Whatever is generated here goes through `audit` before it is returned.
 
+use super::{Expr, Node, Operator, audit};
 use crate::binding::Current;
-use crate::schedule::set_option;
-use crate::space::Id;
-use crate::{Error, PwAff, Result, Schedule, Set, audit};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Node {
-    Block(Vec<Node>),
-    /// `for (iterator = first; condition; iterator += step) body`.
-    For {
-        iterator: String,
-        first: Expr,
-        condition: Expr,
-        step: i64,
-        body: Box<Node>,
-    },
-    /// A loop of one iteration.
-    Let {
-        iterator: String,
-        value: Expr,
-        body: Box<Node>,
-    },
-    If {
-        condition: Expr,
-        then: Box<Node>,
-        otherwise: Option<Box<Node>>,
-    },
-    /// The instance `name[coordinates]`.
-    Instance {
-        name: String,
-        coordinates: Vec<Expr>,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Expr {
-    Integer(i64),
-    Name(String),
-    Apply(Operator, Vec<Expr>),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Operator {
-    And,
-    Or,
-    Max,
-    Min,
-    Negate,
-    Add,
-    Subtract,
-    Multiply,
-    /// A division that is exact or has a dividend that is not negative.
-    Divide,
-    FloorDivide,
-    /// A remainder for which C's `%` serves.
-    Remainder,
-    Select,
-    Equal,
-    LessOrEqual,
-    Less,
-    GreaterOrEqual,
-    Greater,
-}
+use crate::objects::Id;
+use crate::{Error, PwAff, Result, Schedule, Set};
 
 object!(Build, isl_ast_build_free, isl_ast_build_copy);
 object!(RawNode, isl_ast_node_free, isl_ast_node_copy);
@@ -124,16 +67,19 @@ impl Node {
     /// Loops that run the schedule's instances in order, for parameter values in `context`.
     /// The loop of the schedule's `d`-th dimension counts with `iterators[d]`.
     pub fn scan(schedule: &Schedule, context: &Set, iterators: &[String]) -> Result<Node> {
-        let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
-        let names = (0..iterators.len()).try_fold(empty, |list, depth| {
-            list.with(&Id::new(&format!("#{depth}"))?)
-        })?;
-        let mut node = Build::new(context)?
-            .with_iterators(&names)?
-            .scan(schedule)?
-            .to_node()?;
+        // isl gets the names `#0`, `#1`, .., which no parameter has and no loop that it adds.
+        let mut names = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
+        for depth in 0..iterators.len() {
+            names = names.with(&Id::new(&format!("#{depth}"))?)?;
+        }
+        let build = Build::new(context)?.with_iterators(&names)?;
+        let mut node = build.scan(schedule)?.to_node()?;
         audit::loops(&node, &schedule.instances()?, context)?;
-        node.rename(iterators, &[]);
+        let mut renaming = Renaming {
+            iterators,
+            scope: Vec::new(),
+        };
+        renaming.node(&mut node);
         Ok(node)
     }
 
@@ -141,119 +87,95 @@ impl Node {
     pub(crate) fn of(node: &crate::loops::Node) -> Result<Node> {
         call!(isl_ast_node_copy(keep node: &crate::loops::Node) -> RawNode)?.to_node()
     }
+}
 
-    /// isl sometimes adds a loop, and names it without regard to ours. `scope` has the new names.
-    fn rename(&mut self, iterators: &[String], scope: &[(String, String)]) {
-        let mut inner = scope.to_vec();
-        if let Node::For { iterator, .. } | Node::Let { iterator, .. } = self {
-            let ours = iterator
-                .strip_prefix('#')
-                .and_then(|depth| iterators.get(depth.parse::<usize>().ok()?));
-            let name = ours.cloned().unwrap_or_else(|| {
-                format!(
-                    "{}_shift{}",
-                    iterators.first().map_or("c", String::as_str),
-                    scope.len()
-                )
-            });
-            inner.insert(0, (std::mem::replace(iterator, name.clone()), name));
-        }
-        let (expressions, children): (Vec<&mut Expr>, Vec<&mut Node>) = match self {
-            Node::Block(nodes) => (Vec::new(), nodes.iter_mut().collect()),
+/// Gives the counters `#0`, `#1`, .. the caller's names. isl sometimes adds a loop to shift
+/// statements against each other, and that gets a name such as `c0_shift1`.
+struct Renaming<'a> {
+    iterators: &'a [String],
+    /// The old and the new name of each counter around the current node, the innermost last.
+    scope: Vec<(String, String)>,
+}
+
+impl Renaming<'_> {
+    fn node(&mut self, node: &mut Node) {
+        let outer_counters = self.scope.len();
+        match node {
+            Node::Block(nodes) => {
+                for node in nodes {
+                    self.node(node);
+                }
+            }
             Node::For {
+                iterator,
                 first,
                 condition,
                 body,
                 ..
-            } => (vec![first, condition], vec![body]),
-            Node::Let { value, body, .. } => (vec![value], vec![body]),
+            } => {
+                self.declare(iterator);
+                self.expr(first);
+                self.expr(condition);
+                self.node(body);
+            }
+            Node::Let {
+                iterator,
+                value,
+                body,
+            } => {
+                self.declare(iterator);
+                self.expr(value);
+                self.node(body);
+            }
             Node::If {
                 condition,
                 then,
                 otherwise,
-            } => (
-                vec![condition],
-                [Some(&mut **then), otherwise.as_deref_mut()]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-            ),
-            Node::Instance { coordinates, .. } => (coordinates.iter_mut().collect(), Vec::new()),
+            } => {
+                self.expr(condition);
+                self.node(then);
+                if let Some(otherwise) = otherwise {
+                    self.node(otherwise);
+                }
+            }
+            Node::Instance { coordinates, .. } => {
+                for coordinate in coordinates {
+                    self.expr(coordinate);
+                }
+            }
+        }
+        self.scope.truncate(outer_counters);
+    }
+
+    fn declare(&mut self, counter: &mut String) {
+        let depth: Option<usize> = counter
+            .strip_prefix('#')
+            .and_then(|digits| digits.parse().ok());
+        let new = match depth.and_then(|depth| self.iterators.get(depth)) {
+            Some(name) => name.clone(),
+            None => {
+                let stem = self.iterators.first().map_or("c", String::as_str);
+                format!("{stem}_shift{}", self.scope.len())
+            }
         };
-        expressions.into_iter().for_each(|expr| {
-            *expr = expr.substitute(&|name| {
-                inner
-                    .iter()
-                    .find(|(old, _)| old == name)
-                    .map(|(_, new)| Expr::Name(new.clone()))
-            })
+        let old = std::mem::replace(counter, new.clone());
+        self.scope.push((old, new));
+    }
+
+    fn expr(&self, expr: &mut Expr) {
+        *expr = expr.substitute(&|name| {
+            let (_, new) = self.scope.iter().rfind(|(old, _)| old == name)?;
+            Some(Expr::Name(new.clone()))
         });
-        children
-            .into_iter()
-            .for_each(|child| child.rename(iterators, &inner));
-    }
-
-    pub fn children(&self) -> Vec<&Node> {
-        match self {
-            Node::Block(nodes) => nodes.iter().collect(),
-            Node::For { body, .. } | Node::Let { body, .. } => vec![body],
-            Node::If {
-                then, otherwise, ..
-            } => [Some(&**then), otherwise.as_deref()]
-                .into_iter()
-                .flatten()
-                .collect(),
-            Node::Instance { .. } => Vec::new(),
-        }
-    }
-
-    /// The name of the first instance below this node.
-    pub fn first_instance(&self) -> Option<&str> {
-        match self {
-            Node::Instance { name, .. } => Some(name),
-            _ => self.children().into_iter().find_map(Node::first_instance),
-        }
-    }
-
-    pub fn has_loop(&self) -> bool {
-        matches!(self, Node::For { .. }) || self.children().into_iter().any(Node::has_loop)
     }
 }
 
 impl Expr {
-    /// The expression with each name replaced by its value, if it has one.
-    pub fn substitute(&self, value: &dyn Fn(&str) -> Option<Expr>) -> Expr {
-        match self {
-            Expr::Name(name) => value(name).unwrap_or_else(|| self.clone()),
-            Expr::Apply(operator, operands) => Expr::Apply(
-                *operator,
-                operands.iter().map(|it| it.substitute(value)).collect(),
-            ),
-            Expr::Integer(_) => self.clone(),
-        }
-    }
-
-    /// The bound of a loop whose condition this is, if it is a plain upper bound.
-    pub fn last_value(&self, iterator: &str) -> Option<Expr> {
-        let Expr::Apply(operator, operands) = self else {
-            return None;
-        };
-        match (operator, &operands[..]) {
-            (Operator::LessOrEqual, [Expr::Name(name), bound]) if name == iterator => {
-                Some(bound.clone())
-            }
-            (Operator::Less, [Expr::Name(name), bound]) if name == iterator => Some(Expr::Apply(
-                Operator::Add,
-                vec![bound.clone(), Expr::Integer(-1)],
-            )),
-            _ => None,
-        }
-    }
-
     /// An expression for a function of the parameters, right where it is defined in `context`.
     pub fn of_function(function: &PwAff, context: &Set) -> Result<Expr> {
         let expr = Build::new(context)?.function(function)?.to_expr()?;
-        audit::function(&expr, function, context).map(|()| expr)
+        audit::function(&expr, function, context)?;
+        Ok(expr)
     }
 
     /// The same, simplified by all that `domain` says and right only there. `context` is a plainer superset of it.
@@ -261,18 +183,21 @@ impl Expr {
         let expr = Build::new(context)?
             .function(&function.gist(domain)?)?
             .to_expr()?;
-        audit::function(&expr, function, domain).map(|()| expr)
+        audit::function(&expr, function, domain)?;
+        Ok(expr)
     }
 
     /// A test for a set of parameter values, right inside `context`.
     pub fn of_condition(set: &Set, context: &Set) -> Result<Expr> {
         let test = Build::new(context)?.condition(set)?.to_expr()?;
-        audit::condition(&test, set, context).map(|()| test)
+        audit::condition(&test, set, context)?;
+        Ok(test)
     }
 }
 
 impl RawNode {
     fn to_node(&self) -> Result<Node> {
+        // From `enum isl_ast_node_type`.
         const FOR: usize = 1;
         const IF: usize = 2;
         const BLOCK: usize = 3;

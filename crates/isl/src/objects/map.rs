@@ -1,20 +1,7 @@
 //! Relations between integer tuples.
 
-use crate::aff::PwMultiAff;
-use crate::{Dim, PwAff, Result, Set, Space, UnionMap};
-
-object!(
-    /// A relation between the tuples of two spaces.
-    ///
-    /// ```
-    /// use tilewright_isl::Map;
-    ///
-    /// let next: Map = "{ [i] -> [i + 1] }".parse()?;
-    /// assert!(next.apply_range(&next)?.deltas()?.is_equal(&"{ [2] }".parse()?)?);
-    /// # Ok::<(), tilewright_isl::Error>(())
-    /// ```
-    pub Map, isl_map_free, isl_map_copy, isl_map_to_str
-);
+use super::PwMultiAff;
+use crate::{Dim, Map, PwAff, Result, Set, Space, UnionMap};
 
 methods!(Map {
     pub fn space(keep self) -> Space = isl_map_get_space;
@@ -133,11 +120,4 @@ impl Map {
     pub fn pieces(&self) -> Result<Vec<Map>> {
         self.wrap()?.pieces()?.iter().map(Set::unwrap).collect()
     }
-}
-
-/// A closure or power of a relation, or a superset of it.
-#[derive(Debug, Clone)]
-pub struct Closure {
-    pub relation: UnionMap,
-    pub is_exact: bool,
 }
