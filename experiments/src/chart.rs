@@ -22,10 +22,27 @@ const FONT: &str = "sans-serif";
 /// Each series has a value, or none, for each label.
 pub struct Chart<'a> {
     pub title: &'a str,
-    /// What the labels are, and what the values are.
-    pub axes: [&'a str; 2],
+    /// What the labels are.
+    pub label_axis: &'a str,
+    /// What the values are.
+    pub value_axis: &'a str,
     pub labels: Vec<String>,
-    pub series: Vec<(String, Vec<Option<f64>>)>,
+    pub series: Vec<Series>,
+}
+
+pub struct Series {
+    pub name: String,
+    pub values: Vec<Option<f64>>,
+}
+
+impl Series {
+    /// One without values yet.
+    pub fn new(name: &str) -> Series {
+        Series {
+            name: name.to_owned(),
+            values: Vec::new(),
+        }
+    }
 }
 
 fn short(value: &f64) -> String {
@@ -51,13 +68,13 @@ impl Chart<'_> {
         mesh.y_labels((rows + spare) as usize + 1)
             .y_label_formatter(&label)
             .x_label_formatter(&short)
-            .x_desc(self.axes[1]);
+            .x_desc(self.value_axis);
         mesh.y_max_light_lines(1)
             .light_line_style(BLACK.mix(0.04))
             .bold_line_style(BLACK.mix(0.12))
             .label_style((FONT, 14))
             .draw()?;
-        for ((name, values), colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
+        for (Series { name, values }, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             let marks = Self::points(values)
                 .map(|(at, value)| Circle::new((value, rows - 1 - at), 5, colour.filled()));
             chart
@@ -87,14 +104,14 @@ impl Chart<'_> {
         mesh.x_labels(count as usize + 2)
             .x_label_formatter(&label)
             .y_label_formatter(&short)
-            .x_desc(self.axes[0])
-            .y_desc(self.axes[1]);
+            .x_desc(self.label_axis)
+            .y_desc(self.value_axis);
         mesh.x_max_light_lines(1)
             .light_line_style(BLACK.mix(0.04))
             .bold_line_style(BLACK.mix(0.12))
             .label_style((FONT, 14))
             .draw()?;
-        for ((name, values), colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
+        for (Series { name, values }, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             chart.draw_series([PathElement::new(
                 Self::points(values).collect_vec(),
                 colour.stroke_width(2),
@@ -159,7 +176,7 @@ impl Chart<'_> {
         let values = self
             .series
             .iter()
-            .flat_map(|(_, values)| Self::points(values))
+            .flat_map(|series| Self::points(&series.values))
             .map(|(_, value)| value);
         let (least, most) = values.minmax().into_option().unwrap_or((1.0, 1.0));
         least / 1.5..most * 1.5

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tilewright_judge::programs::{Failure, build, execute};
 
-pub use chart::Chart;
+pub use chart::{Chart, Series};
 pub use results::Results;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -30,13 +30,11 @@ pub struct Common {
 }
 
 pub fn finish(outcome: Result<()>) -> ExitCode {
-    outcome.map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(error) = outcome {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
 
 /// A file of the repository.
@@ -76,8 +74,28 @@ pub fn words(text: &str) -> Result<Vec<String>> {
 }
 
 /// The option that sends a command's result to `path`.
-pub fn into(path: &Path) -> Result<String> {
+pub fn output_option(path: &Path) -> Result<String> {
     Ok(format!("-o {}", shlex::try_quote(&path.to_string_lossy())?))
+}
+
+/// The sizes at which a program of `data/kernels` runs, which it reads from `BENCH`.
+#[derive(Clone, Copy)]
+pub enum Size {
+    Small,
+    Large,
+    Huge,
+}
+
+impl Common {
+    /// `size`, unless the run is to be quick.
+    pub fn size(&self, size: Size) -> Size {
+        if self.quick { Size::Small } else { size }
+    }
+
+    /// All cases, or the first in a quick run.
+    pub fn cases<'a, T>(&self, all: &'a [T]) -> &'a [T] {
+        if self.quick { &all[..1] } else { all }
+    }
 }
 
 /// A built program, in a folder of its own.
@@ -113,6 +131,7 @@ impl Program {
         Ok(Program { binary, folder })
     }
 
+    /// Builds what Tilewright makes of `source` under `options`.
     pub fn translate(
         compiler: &[&str],
         source: &Path,
@@ -124,87 +143,108 @@ impl Program {
         Program::build(compiler, generated.path(), source, libraries)
     }
 
-    /// On so many threads. `bench` is 0 for the small sizes, 1 for the large and 2 for the huge ones.
-    pub fn command(&self, threads: usize, bench: u8) -> Command {
+    pub fn command(&self, threads: usize, size: Size) -> Command {
         let mut command = Command::new(&self.binary);
         command
             .env("OMP_NUM_THREADS", threads.to_string())
             .env("OMP_PROC_BIND", "true");
-        at_size(command, bench)
+        at_size(command, size)
     }
 }
 
-pub fn at_size(mut command: Command, bench: u8) -> Command {
-    command
-        .env_remove("BENCH")
-        .envs((bench > 0).then(|| ("BENCH", bench.to_string())));
+pub fn at_size(mut command: Command, size: Size) -> Command {
+    match size {
+        Size::Small => command.env_remove("BENCH"),
+        Size::Large => command.env("BENCH", "1"),
+        Size::Huge => command.env("BENCH", "2"),
+    };
     command
 }
 
 pub fn run(command: &mut Command) -> Result<Run> {
     let start = Instant::now();
     let Output { stdout, stderr, .. } = execute(command)?;
-    let wall = start.elapsed().as_secs_f64();
-    let [printed, messages] = [stdout, stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
-    match printed.trim().parse() {
-        Ok(seconds) => Ok(Run {
-            seconds,
-            printed: String::new(),
-            messages,
-        }),
-        Err(_) => Ok(Run {
-            seconds: number_after(&messages, "kernel_seconds ").unwrap_or(wall),
-            printed,
-            messages,
-        }),
-    }
+    let wall_time = start.elapsed().as_secs_f64();
+    let mut printed = String::from_utf8_lossy(&stdout).into_owned();
+    let messages = String::from_utf8_lossy(&stderr).into_owned();
+    let seconds = if let Ok(seconds) = printed.trim().parse() {
+        // That is no result to compare.
+        printed.clear();
+        seconds
+    } else {
+        number_after(&messages, "kernel_seconds ").unwrap_or(wall_time)
+    };
+    Ok(Run {
+        seconds,
+        printed,
+        messages,
+    })
 }
 
 pub fn number_after(text: &str, words: &str) -> Option<f64> {
-    text.split_once(words)?
-        .1
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()
+    let (_, rest) = text.split_once(words)?;
+    rest.split_whitespace().next()?.parse().ok()
 }
 
 /// The fastest of up to three runs, within some seconds.
 pub fn best(command: &mut Command) -> Result<Run> {
     let start = Instant::now();
     let mut best = run(command)?;
-    for _ in (0..2).take_while(|_| start.elapsed().as_secs() < 6) {
+    for _ in 0..2 {
+        if start.elapsed().as_secs() >= 6 {
+            break;
+        }
         best = best.or_faster(run(command)?);
     }
     Ok(best)
 }
 
-/// The fastest run of each of two commands. They take turns, so both meet the same noise.
-pub fn best_in_turns(first: &mut Command, second: &mut Command, turns: usize) -> Result<[Run; 2]> {
-    (1..turns).try_fold([run(first)?, run(second)?], |[one, other], _| {
-        Ok([one.or_faster(run(first)?), other.or_faster(run(second)?)])
-    })
+/// The fastest run of each of two commands. They alternate, so both meet the same noise.
+pub fn best_alternating(
+    first: &mut Command,
+    second: &mut Command,
+    rounds: usize,
+) -> Result<[Run; 2]> {
+    let mut best_of_first = run(first)?;
+    let mut best_of_second = run(second)?;
+    for _ in 1..rounds {
+        best_of_first = best_of_first.or_faster(run(first)?);
+        best_of_second = best_of_second.or_faster(run(second)?);
+    }
+    Ok([best_of_first, best_of_second])
 }
 
 impl Run {
     fn or_faster(self, other: Run) -> Run {
-        std::cmp::min_by(self, other, |a, b| a.seconds.total_cmp(&b.seconds))
+        if other.seconds < self.seconds {
+            other
+        } else {
+            self
+        }
     }
 
     /// Fails unless the numbers agree to three digits. Benchmarks are built with fused multiply-adds.
     pub fn like(self, original: &Run) -> Result<Run> {
-        let is_close = |(a, b): (&str, &str)| {
-            a == b
-                || a.parse::<f64>()
-                    .ok()
-                    .zip(b.parse::<f64>().ok())
-                    .is_some_and(|(a, b)| (a - b).abs() <= 1e-3 * a.abs().max(1.0))
-        };
-        let [own, others] = [&self, original].map(|run| run.printed.split_whitespace());
-        if own.clone().count() == others.clone().count() && own.zip(others).all(is_close) {
-            return Ok(self);
+        let words: Vec<_> = self.printed.split_whitespace().collect();
+        let expected: Vec<_> = original.printed.split_whitespace().collect();
+        let all_close = words
+            .iter()
+            .zip(&expected)
+            .all(|(word, expected)| is_close(word, expected));
+        if words.len() != expected.len() || !all_close {
+            return Err(Failure::Different("wrong result".to_owned()).into());
         }
-        Err(Failure::Different("wrong result".to_owned()).into())
+        Ok(self)
+    }
+}
+
+fn is_close(word: &str, expected: &str) -> bool {
+    if word == expected {
+        return true;
+    }
+    match (word.parse::<f64>(), expected.parse::<f64>()) {
+        (Ok(value), Ok(expected)) => (value - expected).abs() <= 1e-3 * value.abs().max(1.0),
+        _ => false,
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{Common, Result};
 
 pub struct Results {
     folder: PathBuf,
-    pub progress: ProgressBar,
+    progress: ProgressBar,
 }
 
 fn first_line(program: &str, argument: &str) -> Option<String> {
@@ -21,44 +21,60 @@ fn first_line(program: &str, argument: &str) -> Option<String> {
     ))
 }
 
+/// The command, the machine, and the versions of the tools that are installed.
+fn provenance(name: &str) -> Result<String> {
+    let arguments = std::env::args().skip(1).collect_vec();
+    let arguments = shlex::try_join(arguments.iter().map(String::as_str))?;
+    let cpu_info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let processor = cpu_info
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(": "))
+        .map_or("unknown", |(_, model)| model);
+    let cores = std::thread::available_parallelism()?;
+    let mut lines = vec![
+        format!("command: {name} {arguments}"),
+        format!("machine: {processor}, {cores} cores"),
+        format!("tilewright: {}", env!("CARGO_PKG_VERSION")),
+    ];
+    let tools = [
+        ("uname", "-srm"),
+        ("gcc", "--version"),
+        ("clang-19", "--version"),
+        ("mpirun", "--version"),
+        ("smpirun", "-version"),
+    ];
+    for (program, argument) in tools {
+        lines.extend(first_line(program, argument));
+    }
+    Ok(lines.join("\n") + "\n")
+}
+
+fn markdown(heading: &[&str], rows: &[Vec<String>]) -> String {
+    let heading = heading.iter().map(ToString::to_string).collect_vec();
+    let mut widths = vec![3; heading.len()];
+    for row in rows.iter().chain([&heading]) {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let rule = widths.iter().map(|&width| "-".repeat(width)).collect_vec();
+    let mut text = String::new();
+    for row in [&heading, &rule].into_iter().chain(rows) {
+        let mut cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:<width$}"));
+        text += &format!("| {} |\n", cells.join(" | "));
+    }
+    text
+}
+
 impl Results {
     /// Records the machine, the versions and the command. The experiment has so many steps.
     pub fn new(common: &Common, name: &str, steps: usize) -> Result<Results> {
         let folder = common.output.join(name);
         std::fs::create_dir_all(&folder)?;
-        let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let processor = processors
-            .lines()
-            .find_map(|line| line.strip_prefix("model name")?.split_once(": "))
-            .map_or("unknown", |it| it.1);
-        let arguments = std::env::args().skip(1).collect_vec();
-        let own = [
-            format!(
-                "command: {name} {}",
-                shlex::try_join(arguments.iter().map(String::as_str))?
-            ),
-            format!(
-                "machine: {processor}, {} cores",
-                std::thread::available_parallelism()?
-            ),
-            format!("tilewright: {}", env!("CARGO_PKG_VERSION")),
-        ];
-        let tools = [
-            ("uname", "-srm"),
-            ("gcc", "--version"),
-            ("clang-19", "--version"),
-            ("mpirun", "--version"),
-            ("smpirun", "-version"),
-        ];
-        let record = own.into_iter().chain(
-            tools
-                .into_iter()
-                .filter_map(|(program, argument)| first_line(program, argument)),
-        );
-        std::fs::write(
-            folder.join("provenance.txt"),
-            record.map(|line| line + "\n").join(""),
-        )?;
+        std::fs::write(folder.join("provenance.txt"), provenance(name)?)?;
         let progress = ProgressBar::new(steps as u64)
             .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}")?);
         Ok(Results { folder, progress })
@@ -73,37 +89,20 @@ impl Results {
         self.progress.inc(1);
     }
 
+    /// Tells the user something above the progress bar.
+    pub fn warn(&self, message: &str) {
+        self.progress.suspend(|| eprintln!("{message}"));
+    }
+
     /// Prints a table in Markdown, and saves it so and as CSV.
     pub fn table(&self, name: &str, heading: &[&str], rows: &[Vec<String>]) -> Result<()> {
-        let all = [heading.iter().map(ToString::to_string).collect_vec()]
-            .into_iter()
-            .chain(rows.iter().cloned())
-            .collect_vec();
         let mut csv = csv::Writer::from_path(self.path(&format!("{name}.csv")))?;
-        all.iter().try_for_each(|row| csv.write_record(row))?;
+        csv.write_record(heading)?;
+        for row in rows {
+            csv.write_record(row)?;
+        }
         csv.flush()?;
-        let widths = (0..heading.len())
-            .map(|column| {
-                all.iter()
-                    .map(|row| row[column].chars().count())
-                    .fold(3, usize::max)
-            })
-            .collect_vec();
-        let line = |row: &Vec<String>| {
-            format!(
-                "| {} |\n",
-                row.iter()
-                    .zip(&widths)
-                    .map(|(cell, width)| format!("{cell:<width$}"))
-                    .join(" | ")
-            )
-        };
-        let rule = widths.iter().map(|width| "-".repeat(*width)).collect_vec();
-        let text = [&all[0], &rule]
-            .into_iter()
-            .chain(&all[1..])
-            .map(line)
-            .join("");
+        let text = markdown(heading, rows);
         self.progress.suspend(|| println!("{text}"));
         Ok(std::fs::write(self.path(&format!("{name}.md")), text)?)
     }

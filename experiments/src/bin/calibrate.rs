@@ -25,12 +25,12 @@ fn one_way(world: &SimpleCommunicator, bytes: usize, trips: usize) -> f64 {
     let mut buffer = vec![1u8; bytes];
     let trip = |_| {
         let start = mpi::time();
-        for is_sending in [world.rank() == 0, world.rank() != 0] {
-            if is_sending {
-                peer.send(&buffer[..])
-            } else {
-                _ = peer.receive_into(&mut buffer[..])
-            }
+        if world.rank() == 0 {
+            peer.send(&buffer[..]);
+            peer.receive_into(&mut buffer[..]);
+        } else {
+            peer.receive_into(&mut buffer[..]);
+            peer.send(&buffer[..]);
         }
         (mpi::time() - start) / 2.0
     };

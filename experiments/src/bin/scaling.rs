@@ -1,5 +1,6 @@
 //! MPI programs over numbers of ranks: measured on this machine, beside ScaLAPACK, and simulated by SimGrid.
 
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use clap::{Parser, ValueEnum};
@@ -44,11 +45,8 @@ struct Arguments {
 
 impl Arguments {
     fn kernels(&self) -> Result<()> {
-        let (names, bench) = if self.common.quick {
-            (&KERNELS[..1], 0)
-        } else {
-            (&KERNELS[..], 2)
-        };
+        let names = self.common.cases(&KERNELS);
+        let size = self.common.size(Size::Huge);
         let results = Results::new(&self.common, "scaling", names.len())?;
         let mut rows = Vec::new();
         let mut gains = Vec::new();
@@ -57,9 +55,9 @@ impl Arguments {
             let source = file(&format!("data/kernels/{name}.c"));
             let single = Program::translate(&["gcc", "-fopenmp"], &source, "", &[])?;
             let spread = Program::translate(&MPICC, &source, "--target mpi", &[])?;
-            let alone = best(&mut single.command(1, bench))?;
+            let alone = best(&mut single.command(1, size))?;
             let together =
-                best(&mut at_size(mpirun(self.ranks, &spread.binary), bench))?.like(&alone)?;
+                best(&mut at_size(mpirun(self.ranks, &spread.binary), size))?.like(&alone)?;
             gains.push(Some(alone.seconds / together.seconds));
             rows.push(vec![
                 name.to_string(),
@@ -83,9 +81,13 @@ impl Arguments {
         let labels = names.iter().map(ToString::to_string).collect();
         Chart {
             title: "Speed-up over one thread",
-            axes: ["kernel", "speed-up"],
+            label_axis: "kernel",
+            value_axis: "speed-up",
             labels,
-            series: vec![(ranks, gains)],
+            series: vec![Series {
+                name: ranks,
+                values: gains,
+            }],
         }
         .dots(&results.path("scaling.svg"))
     }
@@ -95,7 +97,7 @@ impl Arguments {
         let n = if self.common.quick { 200 } else { 4000 };
         let results = Results::new(&self.common, "pdgemm", 7)?;
         let source = file("data/datasets/matmul.toml");
-        let own = Program::translate(&MPICC, &source, "--target mpi", &[])?;
+        let ours = Program::translate(&MPICC, &source, "--target mpi", &[])?;
         let peer = file("experiments/peers/pdgemm.c");
         let peer = Program::build(
             &["mpicc"],
@@ -103,12 +105,12 @@ impl Arguments {
             &peer,
             &["-lscalapack-openmpi", "-lopenblas"],
         )?;
-        let profile = own.folder.path().join("profile.json");
+        let profile = ours.folder.path().join("profile.json");
         let mut seconds = f64::INFINITY;
         let mut rows = Vec::new();
         results.step("Tilewright");
         for _ in 0..3 {
-            run(mpirun(self.ranks, &own.binary)
+            run(mpirun(self.ranks, &ours.binary)
                 .arg(format!("N={n}"))
                 .env("TILEWRIGHT_PROFILE", &profile))?;
             seconds = seconds.min(span(&profile)?);
@@ -147,104 +149,169 @@ impl Arguments {
     }
 
     fn simulation(&self) -> Result<()> {
-        let (sides, scale): (&[i64], _) = if self.common.quick {
-            (&[1, 2], 16)
+        // The sides of square grids of ranks.
+        let sides: &[i64] = if self.common.quick {
+            &[1, 2]
         } else {
-            (&[1, 2, 4, 8, 16], 1)
+            &[1, 2, 4, 8, 16]
         };
+        let shrinking = if self.common.quick { 16 } else { 1 };
         let results = Results::new(&self.common, "simulation", 4 * sides.len())?;
         let mut rows = Vec::new();
-        let mut series = [Vec::new(), Vec::new()];
-        // Each with its size for strong scaling, its size on one rank for weak scaling, and its work's power of N.
-        for (name, whole, own, power, rest) in [
-            ("matmul", 3072, 384, 3, None),
-            ("jacobi_2d", 4096, 384, 2, Some("T=64")),
-        ] {
+        let mut strong = Vec::new();
+        let mut weak = Vec::new();
+        for kernel in &SIMULATED {
+            let name = kernel.name;
             let source = file(&format!("data/datasets/{name}.toml"));
             let simulated = Program::translate(&["smpicc"], &source, "--target mpi", &[])?;
             let plain = Program::translate(&["gcc", "-fopenmp"], &source, "", &[])?;
-            for (kind, series) in ["strong", "weak"].into_iter().zip(&mut series) {
-                let mut rates = Vec::new();
-                for side in sides {
+            for (scaling, series) in [(Scaling::Strong, &mut strong), (Scaling::Weak, &mut weak)] {
+                let mut gains = Series::new(name);
+                let mut rate_of_one = None;
+                for &side in sides {
                     let ranks = side * side;
-                    let n = if kind == "strong" { whole } else { own * side } / scale;
-                    results.step(&format!("{name}, {kind}, {ranks} ranks"));
-                    let arguments = [format!("N={n}")].into_iter().chain(rest.map(String::from));
-                    let profile = plain.folder.path().join("profile.json");
-                    let mut command = Command::new("smpirun");
-                    command
-                        .args([
-                            "-np",
-                            &ranks.to_string(),
-                            "--cfg=smpi/host-speed:1Gf",
-                            "-platform",
-                        ])
-                        .arg(file("experiments/peers/cluster.xml"));
-                    command
-                        .arg(&simulated.binary)
-                        .args(arguments.clone())
-                        .env("TILEWRIGHT_PROFILE", &profile)
-                        .current_dir(&simulated.folder);
-                    // Computation is timed on the host, and so has its noise.
-                    let expected = run(Command::new(&plain.binary).args(arguments))?;
-                    let mut seconds = f64::INFINITY;
-                    for _ in 0..3 {
-                        run(&mut command)?.like(&expected)?;
-                        seconds = seconds.min(span(&profile)?);
-                    }
-                    rates.push((n as f64).powi(power) / seconds);
-                    let gain = rates[rates.len() - 1] / rates[0];
+                    let n = kernel.size(scaling, side) / shrinking;
+                    results.step(&format!("{name}, {}, {ranks} ranks", scaling.name()));
+                    let seconds = simulate(&simulated, &plain, ranks, &kernel.arguments(n))?;
+                    let rate = (n as f64).powi(kernel.work_power) / seconds;
+                    let gain = rate / *rate_of_one.get_or_insert(rate);
+                    gains.values.push(Some(gain));
                     rows.push(vec![
                         name.to_owned(),
-                        kind.to_owned(),
+                        scaling.name().to_owned(),
                         ranks.to_string(),
                         n.to_string(),
                         figure(seconds, 4),
                         figure(gain, 1),
                     ]);
                 }
-                series.push((
-                    name.to_owned(),
-                    rates.iter().map(|rate| Some(rate / rates[0])).collect(),
-                ));
+                series.push(gains);
             }
         }
-        results.table(
-            "simulation",
-            &[
-                "Kernel",
-                "Scaling",
-                "Ranks",
-                "N",
-                "Simulated seconds",
-                "Rate over one rank's",
-            ],
-            &rows,
-        )?;
-        for (kind, mut series) in ["strong", "weak"].into_iter().zip(series) {
-            series.push((
-                "ideal".to_owned(),
-                sides
-                    .iter()
-                    .map(|side| Some((side * side) as f64))
-                    .collect(),
-            ));
-            let title = format!("Simulation (SimGrid): {kind} scaling");
-            let labels = sides.iter().map(|side| (side * side).to_string()).collect();
-            Chart {
-                title: &title,
-                axes: ["simulated ranks", "rate of work over one rank's"],
-                labels,
-                series,
-            }
-            .lines(&results.path(&format!("{kind}.svg")))?;
-        }
-        Ok(())
+        let heading = [
+            "Kernel",
+            "Scaling",
+            "Ranks",
+            "N",
+            "Simulated seconds",
+            "Rate over one rank's",
+        ];
+        results.table("simulation", &heading, &rows)?;
+        plot_scaling(&results, Scaling::Strong, sides, strong)?;
+        plot_scaling(&results, Scaling::Weak, sides, weak)
     }
 }
 
+#[derive(Clone, Copy)]
+enum Scaling {
+    /// The whole problem keeps its size.
+    Strong,
+    /// Each rank's block keeps its size.
+    Weak,
+}
+
+impl Scaling {
+    fn name(self) -> &'static str {
+        match self {
+            Scaling::Strong => "strong",
+            Scaling::Weak => "weak",
+        }
+    }
+}
+
+/// A data set that runs on the simulated cluster.
+struct Simulated {
+    name: &'static str,
+    /// `N` for strong scaling.
+    whole_size: i64,
+    /// `N` on one rank for weak scaling.
+    block_size: i64,
+    /// Its work grows as this power of `N`.
+    work_power: i32,
+    other_arguments: &'static [&'static str],
+}
+
+const SIMULATED: [Simulated; 2] = [
+    Simulated {
+        name: "matmul",
+        whole_size: 3072,
+        block_size: 384,
+        work_power: 3,
+        other_arguments: &[],
+    },
+    Simulated {
+        name: "jacobi_2d",
+        whole_size: 4096,
+        block_size: 384,
+        work_power: 2,
+        other_arguments: &["T=64"],
+    },
+];
+
+impl Simulated {
+    /// `N` on a square grid of ranks.
+    fn size(&self, scaling: Scaling, grid_side: i64) -> i64 {
+        match scaling {
+            Scaling::Strong => self.whole_size,
+            Scaling::Weak => self.block_size * grid_side,
+        }
+    }
+
+    fn arguments(&self, n: i64) -> Vec<String> {
+        let mut arguments = vec![format!("N={n}")];
+        arguments.extend(self.other_arguments.iter().map(ToString::to_string));
+        arguments
+    }
+}
+
+/// The simulated seconds of a program, whose result must be that of the `plain` one.
+fn simulate(simulated: &Program, plain: &Program, ranks: i64, arguments: &[String]) -> Result<f64> {
+    let expected = run(Command::new(&plain.binary).args(arguments))?;
+    let profile = plain.folder.path().join("profile.json");
+    let mut command = Command::new("smpirun");
+    command
+        .args(["-np", &ranks.to_string(), "--cfg=smpi/host-speed:1Gf"])
+        .arg("-platform")
+        .arg(file("experiments/peers/cluster.xml"))
+        .arg(&simulated.binary)
+        .args(arguments)
+        .env("TILEWRIGHT_PROFILE", &profile)
+        .current_dir(&simulated.folder);
+    // Computation is timed on the host, and so has its noise.
+    let mut seconds = f64::INFINITY;
+    for _ in 0..3 {
+        run(&mut command)?.like(&expected)?;
+        seconds = seconds.min(span(&profile)?);
+    }
+    Ok(seconds)
+}
+
+fn plot_scaling(
+    results: &Results,
+    scaling: Scaling,
+    sides: &[i64],
+    mut series: Vec<Series>,
+) -> Result<()> {
+    let rank_counts = sides.iter().map(|side| side * side).collect_vec();
+    series.push(Series {
+        name: "ideal".to_owned(),
+        values: rank_counts
+            .iter()
+            .map(|&ranks| Some(ranks as f64))
+            .collect(),
+    });
+    let chart = Chart {
+        title: &format!("Simulation (SimGrid): {} scaling", scaling.name()),
+        label_axis: "simulated ranks",
+        value_axis: "rate of work over one rank's",
+        labels: rank_counts.iter().map(ToString::to_string).collect(),
+        series,
+    };
+    chart.lines(&results.path(&format!("{}.svg", scaling.name())))
+}
+
 /// The seconds from the first rank's first event to the last rank's last.
-fn span(profile: &std::path::Path) -> Result<f64> {
+fn span(profile: &Path) -> Result<f64> {
     let profile: serde_json::Value = serde_json::from_slice(&std::fs::read(profile)?)?;
     let events = profile["ranks"]
         .as_array()

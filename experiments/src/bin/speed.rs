@@ -38,30 +38,43 @@ fn is_installed(program: &str) -> bool {
     Command::new(program).arg("--version").output().is_ok()
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Compiler {
+    Gcc,
+    Tilewright,
+    Polly,
+    Pluto,
+}
+
+fn is_kernel(path: &Path) -> bool {
+    let marks_region = |text: Vec<u8>| String::from_utf8_lossy(&text).contains("#pragma scop");
+    path.extension().is_some_and(|ending| ending == "c")
+        && std::fs::read(path).is_ok_and(marks_region)
+}
+
 impl Arguments {
-    fn build(&self, compiler: &str, source: &Path) -> Result<Program> {
+    fn build(&self, compiler: Compiler, source: &Path) -> Result<Program> {
         let preprocess = words(&self.preprocess)?;
-        let rest = preprocess
+        let mut further = preprocess
             .iter()
             .chain(&self.with)
             .map(String::as_str)
             .collect_vec();
         match compiler {
-            "gcc" => Program::build(&["gcc"], source, source, &rest),
-            "Polly" => {
-                let parallel: &[&str] = if self.threads > 1 {
-                    &["-mllvm", "-polly-parallel"]
-                } else {
-                    &[]
-                };
-                Program::build(
-                    &[&["clang-19", "-mllvm", "-polly"], parallel].concat(),
-                    source,
-                    source,
-                    &[&rest[..], &["-lgomp"]].concat(),
-                )
+            Compiler::Gcc => Program::build(&["gcc"], source, source, &further),
+            Compiler::Tilewright => {
+                let options = format!("{} {}", self.preprocess, self.options);
+                Program::translate(&["gcc", "-fopenmp"], source, &options, &further)
             }
-            "Pluto" => {
+            Compiler::Polly => {
+                let mut clang = vec!["clang-19", "-mllvm", "-polly"];
+                if self.threads > 1 {
+                    clang.extend(["-mllvm", "-polly-parallel"]);
+                }
+                further.push("-lgomp");
+                Program::build(&clang, source, source, &further)
+            }
+            Compiler::Pluto => {
                 let folder = tempfile::tempdir()?;
                 std::fs::copy(source, folder.path().join("in.c"))?;
                 let parallel = if self.threads > 1 {
@@ -69,131 +82,121 @@ impl Arguments {
                 } else {
                     "--noparallel"
                 };
-                execute(
-                    Command::new("polycc")
-                        .args(["in.c", "--tile", "--nounrolljam", parallel, "-o", "out.c"])
-                        .current_dir(&folder),
-                )?;
-                Program::build(
-                    &["gcc", "-fopenmp"],
-                    &folder.path().join("out.c"),
-                    source,
-                    &rest,
-                )
+                let arguments = ["in.c", "--tile", "--nounrolljam", parallel, "-o", "out.c"];
+                execute(Command::new("polycc").args(arguments).current_dir(&folder))?;
+                let generated = folder.path().join("out.c");
+                Program::build(&["gcc", "-fopenmp"], &generated, source, &further)
             }
-            _ => Program::translate(
-                &["gcc", "-fopenmp"],
-                source,
-                &format!("{} {}", self.preprocess, self.options),
-                &rest,
-            ),
         }
     }
 
+    fn time(&self, compiler: Compiler, source: &Path) -> Result<Run> {
+        let program = self.build(compiler, source)?;
+        best(&mut program.command(self.threads, self.common.size(Size::Large)))
+    }
+
+    /// The speed-up over `original`. A peer that fails has none, and our own failure is an error.
+    fn gain(
+        &self,
+        results: &Results,
+        compiler: Compiler,
+        source: &Path,
+        original: &Run,
+    ) -> Result<Option<f64>> {
+        let error = match self
+            .time(compiler, source)
+            .and_then(|run| run.like(original))
+        {
+            Ok(run) => return Ok(Some(original.seconds / run.seconds)),
+            Err(error) => format!("{compiler:?} on {}: {error}", stem(source)),
+        };
+        if compiler == Compiler::Tilewright {
+            return Err(error.into());
+        }
+        results.warn(&format!("{error:.200}"));
+        Ok(None)
+    }
+
     fn kernels(&self, results: &Results, sources: &[PathBuf]) -> Result<()> {
-        let peers = [("Polly", "clang-19"), ("Pluto", "polycc")]
-            .into_iter()
-            .filter(|(_, program)| is_installed(program));
-        let names = ["Tilewright"]
-            .into_iter()
-            .chain(peers.map(|(name, _)| name));
-        let mut series = names
-            .map(|name| (name.to_owned(), Vec::new()))
+        let mut compilers = vec![Compiler::Tilewright];
+        for (peer, program) in [(Compiler::Polly, "clang-19"), (Compiler::Pluto, "polycc")] {
+            if is_installed(program) {
+                compilers.push(peer);
+            }
+        }
+        let mut series = compilers
+            .iter()
+            .map(|compiler| Series::new(&format!("{compiler:?}")))
             .collect_vec();
+        let mut labels = Vec::new();
         let mut rows = Vec::new();
         for source in sources {
             results.step(&stem(source));
-            let time = |compiler: &str| {
-                let program = self.build(compiler, source)?;
-                best(&mut program.command(self.threads, u8::from(!self.common.quick)))
-            };
-            let original = match time("gcc") {
+            let original = match self.time(Compiler::Gcc, source) {
                 Ok(run) => run,
                 Err(error) => {
-                    results.progress.suspend(|| {
-                        eprintln!(
-                            "{} is left out: {:.200}",
-                            source.display(),
-                            error.to_string()
-                        )
-                    });
+                    let error = error.to_string();
+                    results.warn(&format!("{} is left out: {error:.200}", source.display()));
                     continue;
                 }
             };
             let mut row = vec![stem(source), figure(original.seconds, 3)];
-            for (name, gains) in &mut series {
-                let gain = time(name)
-                    .and_then(|run| run.like(&original))
-                    .map(|run| original.seconds / run.seconds);
-                if let Err(error) = &gain {
-                    let error = format!("{name} on {}: {error}", stem(source));
-                    if name == "Tilewright" {
-                        Err(error)?
-                    } else {
-                        results.progress.suspend(|| eprintln!("{error:.200}"))
-                    }
-                }
-                row.push(figure(gain.as_ref().ok().copied(), 2));
-                gains.push(gain.ok());
+            for (&compiler, gains) in compilers.iter().zip(&mut series) {
+                let gain = self.gain(results, compiler, source, &original)?;
+                row.push(figure(gain, 2));
+                gains.values.push(gain);
             }
+            labels.push(stem(source));
             rows.push(row);
         }
         if rows.is_empty() {
             return Err("none of the programs builds and runs with gcc".into());
         }
-        let labels = rows.iter().map(|row| row[0].clone()).collect();
-        let means = series
-            .iter()
-            .map(|(_, gains)| figure(geometric_mean(gains.iter().flatten().copied()), 2));
-        rows.push(
-            ["geometric mean".to_owned(), String::new()]
-                .into_iter()
-                .chain(means)
-                .collect(),
-        );
-        results.table(
-            "speed",
-            &["Kernel", "gcc, s"]
-                .into_iter()
-                .chain(series.iter().map(|it| &*it.0))
-                .collect_vec(),
-            &rows,
-        )?;
-        let title = format!("Speed-up over gcc -O3, on {} threads", self.threads);
-        Chart {
-            title: &title,
-            axes: ["kernel", "speed-up"],
+        let mut heading = vec!["Kernel", "gcc, s"];
+        let mut means = vec!["geometric mean".to_owned(), String::new()];
+        for gains in &series {
+            heading.push(&gains.name);
+            means.push(figure(
+                geometric_mean(gains.values.iter().flatten().copied()),
+                2,
+            ));
+        }
+        rows.push(means);
+        results.table("speed", &heading, &rows)?;
+        let chart = Chart {
+            title: &format!("Speed-up over gcc -O3, on {} threads", self.threads),
+            label_axis: "kernel",
+            value_axis: "speed-up",
             labels,
             series,
-        }
-        .dots(&results.path("speed.svg"))
+        };
+        chart.dots(&results.path("speed.svg"))
     }
 
     /// On one thread, with the best of OpenBLAS's kernels that run here.
     fn blas(&self, results: &Results) -> Result<()> {
         results.step("OpenBLAS");
         let source = file("data/kernels/matmul.c");
-        let bench = u8::from(!self.common.quick);
+        let size = self.common.size(Size::Large);
         let Ok(library) = Program::build(
             &["gcc"],
             &file("experiments/peers/dgemm.c"),
             &source,
             &["-lopenblas"],
         ) else {
-            results
-                .progress
-                .suspend(|| eprintln!("OpenBLAS is not installed."));
+            results.warn("OpenBLAS is not installed.");
             return Ok(());
         };
-        let own = Program::translate(&["gcc", "-fopenmp"], &source, &self.options, &[])?;
-        let expected = run(&mut own.command(1, bench))?;
-        let turns = if self.common.quick { 1 } else { 10 };
+        let ours = Program::translate(&["gcc", "-fopenmp"], &source, &self.options, &[])?;
+        let expected = run(&mut ours.command(1, size))?;
+        let rounds = if self.common.quick { 1 } else { 10 };
         let mut rows = Vec::new();
-        for kernel in ["its own choice", "SkylakeX", "Haswell"] {
-            let mut command = library.command(1, bench);
-            command
-                .env("OPENBLAS_NUM_THREADS", "1")
-                .envs((!kernel.contains(' ')).then_some(("OPENBLAS_CORETYPE", kernel)));
+        for kernel in [None, Some("SkylakeX"), Some("Haswell")] {
+            let mut command = library.command(1, size);
+            command.env("OPENBLAS_NUM_THREADS", "1");
+            if let Some(kernel) = kernel {
+                command.env("OPENBLAS_CORETYPE", kernel);
+            }
             // A kernel that the processor cannot run gets no row.
             if run(&mut command)
                 .and_then(|run| run.like(&expected))
@@ -201,12 +204,12 @@ impl Arguments {
             {
                 continue;
             }
-            let [dgemm, own] = best_in_turns(&mut command, &mut own.command(1, bench), turns)?;
+            let [dgemm, ours] = best_alternating(&mut command, &mut ours.command(1, size), rounds)?;
             rows.push(vec![
-                kernel.to_owned(),
+                kernel.unwrap_or("its own choice").to_owned(),
                 figure(dgemm.seconds, 4),
-                figure(own.seconds, 4),
-                figure(dgemm.seconds / own.seconds, 2),
+                figure(ours.seconds, 4),
+                figure(dgemm.seconds / ours.seconds, 2),
             ]);
         }
         results.table(
@@ -223,22 +226,17 @@ impl Arguments {
 
     fn run(&self) -> Result<()> {
         let folder = self.folder.clone().unwrap_or_else(|| file("data/kernels"));
-        let is_kernel = |path: &PathBuf| {
-            path.extension().is_some_and(|it| it == "c")
-                && std::fs::read(path)
-                    .is_ok_and(|text| String::from_utf8_lossy(&text).contains("#pragma scop"))
-        };
-        let paths: Vec<_> = walkdir::WalkDir::new(&folder)
-            .into_iter()
-            .map_ok(|entry| entry.into_path())
-            .try_collect()?;
-        let sources = paths
-            .into_iter()
-            .filter(is_kernel)
-            .sorted_by_key(|path| stem(path));
-        let sources = sources
-            .take(if self.common.quick { 2 } else { usize::MAX })
-            .collect_vec();
+        let mut sources = Vec::new();
+        for entry in walkdir::WalkDir::new(&folder) {
+            let path = entry?.into_path();
+            if is_kernel(&path) {
+                sources.push(path);
+            }
+        }
+        sources.sort_by_key(|path| stem(path));
+        if self.common.quick {
+            sources.truncate(2);
+        }
         if sources.is_empty() {
             return Err(format!("{} has no C file with #pragma scop", folder.display()).into());
         }

@@ -26,7 +26,7 @@ use tokens::{END, Token, tokenize};
 
 /// How deep statements and expressions may be nested, so that the stack cannot overflow.
 const MAX_DEPTH: usize = 200;
-/// The most words in a type's name, as in `unsigned long long int`.
+/// How many words after a `(` may be the name of a type.
 const MAX_TYPE_WORDS: usize = 4;
 
 /// A piece of C in a file.
