@@ -51,7 +51,8 @@ pub fn stem(path: &Path) -> String {
         .into_owned()
 }
 
-/// What the `tilewright` program beside this one prints. `command` and `options` are split as a shell would.
+/// What the `tilewright` program beside this one prints. `command` and `options` are split as a
+/// shell would.
 pub fn tilewright(command: &str, file: &Path, options: &str) -> Result<String> {
     let mut program = Command::new(std::env::current_exe()?.with_file_name("tilewright"));
     program
@@ -223,7 +224,8 @@ impl Run {
         }
     }
 
-    /// Fails unless the numbers agree to three digits. Benchmarks are built with fused multiply-adds.
+    /// Fails unless the numbers agree to three digits. Benchmarks are built with fused
+    /// multiply-adds.
     pub fn like(self, original: &Run) -> Result<Run> {
         let words: Vec<_> = self.printed.split_whitespace().collect();
         let expected: Vec<_> = original.printed.split_whitespace().collect();

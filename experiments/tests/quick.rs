@@ -1,4 +1,5 @@
-//! Every experiment in its quick mode. They start the `tilewright` program, so test the whole workspace.
+//! Every experiment in its quick mode. They start the `tilewright` program, so test the whole
+//! workspace.
 
 use std::path::Path;
 use std::process::Command;

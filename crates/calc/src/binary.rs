@@ -10,7 +10,8 @@ pub const NAMES: [&str; 14] = [
     "+", "-", "*", "%", ".", "before", "after", "cross", "->", "@", "<<", "<<=", ">>", ">>=",
 ];
 
-/// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one too.
+/// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one
+/// too.
 fn coerced(value: &Value, other: &Value) -> Outcome {
     Ok(match (value, other) {
         (Value::Set(set), Value::Map(_)) if set.is_empty()? => Value::Map(UnionMap::from_maps([])?),
@@ -119,7 +120,8 @@ fn lex_le(left: &UnionMap, right: &UnionMap) -> isl::Result<UnionMap> {
     less.union(&equal)?.coalesce()
 }
 
-/// The pairs of the map's spaces that start in `set`, or satisfy it if it is one of parameter values.
+/// The pairs of the map's spaces that start in `set`, or satisfy it if it is one of parameter
+/// values.
 fn gist_context(map: &UnionMap, set: &UnionSet) -> isl::Result<UnionSet> {
     map.wrap()?
         .universe()?

@@ -100,7 +100,8 @@ impl<'a> Cursor<'a> {
         self.accept_any(&[text]).is_some()
     }
 
-    /// Takes tokens until `is_over` says so of the last one taken and the next, outside all brackets.
+    /// Takes tokens until `is_over` says so of the last one taken and the next, outside all
+    /// brackets.
     pub fn until(&mut self, is_over: impl Fn(&str, &str) -> bool) -> Range<usize> {
         let start = self.peek().range.start;
         let mut depth = 0;

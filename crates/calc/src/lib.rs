@@ -38,7 +38,8 @@ pub struct Error {
 }
 
 impl Calculator {
-    /// Runs the statements up to the first that fails. `print` gets each result, without a final newline.
+    /// Runs the statements up to the first that fails. `print` gets each result, without a final
+    /// newline.
     pub fn run(&mut self, script: &str, print: &mut dyn FnMut(&str)) -> Result<(), Error> {
         let mut script = script::Script::new(script, &mut self.variables);
         while !script.is_over() {

@@ -1,7 +1,8 @@
 //! The names with which sets and maps are written to a file, and read from one.
 //!
 //! isl may print a statement's domain as `[M, N] -> { S[i0, i1] : .. }`. In a file it should have
-//! the program's own iterators, and all of its parameters in their order: `[N, M] -> { S[i, j] : .. }`.
+//! the program's own iterators, and all of its parameters in their order:
+//! `[N, M] -> { S[i, j] : .. }`.
 
 use tilewright_isl::{Dim, Map, PwAff, Set, Space};
 use tilewright_model::{Access, Names, Result, Scop, StatementId};

@@ -1,11 +1,11 @@
 //! isl's schedule trees in YAML, with or without their indentation.
 //!
-//! isl parses the tree. This module first removes what isl's YAML lacks, such as comments, and finds
-//! the faults that isl would report at the wrong place.
+//! isl parses the tree. This module first removes what isl's YAML lacks, such as comments, and
+//! finds the faults that isl would report at the wrong place.
 //!
-//! A tree that was copied from a web page may have lost its indentation. Each `child` goes one level
-//! in, so the only open question is which sequence a `- filter` continues. The filters themselves
-//! answer it, since the children of a sequence divide up the instances that reach it:
+//! A tree that was copied from a web page may have lost its indentation. Each `child` goes one
+//! level in, so the only open question is which sequence a `- filter` continues. The filters
+//! themselves answer it, since the children of a sequence divide up the instances that reach it:
 //!
 //! ```text
 //! sequence:                           sequence:
@@ -97,7 +97,7 @@ fn without_comments(text: &Text) -> Text {
 fn check_keys_and_values(text: &Text) -> Result<()> {
     // The parts lie outside and inside quotes by turns.
     let parts = text.text.split('"').collect_vec();
-    if parts.len() % 2 == 0 {
+    if parts.len().is_multiple_of(2) {
         let start = text.range_of(parts[parts.len() - 1]).start;
         let hint = "each value stands between two `\"`";
         return Err(text.invalid(start - 1..start, "this string never ends", hint));

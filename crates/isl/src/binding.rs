@@ -10,8 +10,9 @@
 //! ```
 //!
 //! This declares `Set::union(&self, other: &Set) -> Result<Set>`. isl consumes an argument that its
-//! header marks `__isl_take`, so the method passes a new reference to it. `keep` is for `__isl_keep`
-//! and for plain values. A null or negative result becomes the error that the context holds.
+//! header marks `__isl_take`, so the method passes a new reference to it. `keep` is for
+//! `__isl_keep` and for plain values. A null or negative result becomes the error that the context
+//! holds.
 
 use std::ffi::{CStr, CString, c_char, c_int};
 

@@ -1,10 +1,12 @@
-//! Limits on isl's work. A count of operations decides, since it is the same on every run and machine.
+//! Limits on isl's work. A count of operations decides, since it is the same on every run and
+//! machine.
 //!
-//! Budgets nest like accounts: what an inner one spends is gone from all around it, and none can have more than is
-//! left. So a command that starts with 100, and gives a search half, still has 50 if the search fails.
+//! Budgets nest like accounts: what an inner one spends is gone from all around it, and none can
+//! have more than is left. So a command that starts with 100, and gives a search half, still has 50
+//! if the search fails.
 //!
-//! Operations on huge numbers or tableaux count no more than others. So a budget also has a limit on the thread's
-//! processor time, which is shared out in the same way.
+//! Operations on huge numbers or tableaux count no more than others. So a budget also has a limit
+//! on the thread's processor time, which is shared out in the same way.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -14,8 +16,8 @@ use std::time::Duration;
 use crate::context::{self, Context};
 use crate::watchdog::{Clock, Deadline};
 
-/// A budget that states only operations ends after `GRACE` and a second for each `SLOWEST_PACE` of them.
-/// isl does some millions a second, and under one million on intricate sets.
+/// A budget that states only operations ends after `GRACE` and a second for each `SLOWEST_PACE` of
+/// them. isl does some millions a second, and under one million on intricate sets.
 const SLOWEST_PACE: f64 = 250_000.0;
 const GRACE: Duration = Duration::from_secs(8);
 
@@ -40,8 +42,8 @@ thread_local! {
     static LEDGER: RefCell<Ledger> = RefCell::default();
 }
 
-/// Runs `work`, in which isl fails with [`Error::Budget`](crate::Error::Budget) after so many elementary operations,
-/// or once they have taken many times the usual processor time.
+/// Runs `work`, in which isl fails with [`Error::Budget`](crate::Error::Budget) after so many
+/// elementary operations, or once they have taken many times the usual processor time.
 ///
 /// They count against an enclosing budget too, which may end the work sooner.
 ///
@@ -64,26 +66,25 @@ pub fn with_share<T>(share: f64, work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Runs `work` without counting its time. It is for work in proportion to a size that the user chose.
+/// Runs `work` without counting its time. It is for work in proportion to a size that the user
+/// chose.
 pub fn off_the_clock<T>(work: impl FnOnce() -> T) -> T {
     const AMPLE: Duration = Duration::from_secs(1 << 30);
     let clock = Clock::of_this_thread();
     let started = clock.now();
-    Budget {
+    let of_time = |time| Budget {
         operations: 0,
-        time: AMPLE,
-    }
-    .grant();
+        time,
+    };
+    // The work gets ample time, and what it has not used of that is taken back.
+    of_time(AMPLE).grant();
     let result = work();
-    Budget {
-        operations: 0,
-        time: AMPLE - (clock.now() - started),
-    }
-    .charge();
+    of_time(AMPLE - (clock.now() - started)).charge();
     result
 }
 
-/// The share for the first of so many tasks. Most need little, so each may have more than an even part.
+/// The share for the first of so many tasks. Most need little, so each may have more than an even
+/// part.
 pub fn fair_share(tasks: usize) -> f64 {
     (1.0 / tasks.max(1) as f64).sqrt()
 }
@@ -96,7 +97,8 @@ impl Budget {
         }
     }
 
-    /// A part of the operations, and a larger part of the time, so that the count still ends most searches.
+    /// A part of the operations, and a larger part of the time, so that the count still ends most
+    /// searches.
     pub fn share(self, part: f64) -> Budget {
         Budget {
             time: self.time.mul_f64(part.sqrt()),
@@ -163,7 +165,8 @@ impl Budget {
         LEDGER.with_borrow_mut(|ledger| ledger.move_ends(|end| end.minus(self)));
     }
 
-    /// Adds this much to the budgets in force. It is for the size of the input, which is known only once that is read.
+    /// Adds this much to the budgets in force. It is for the size of the input, which is known only
+    /// once that is read.
     pub fn grant(self) {
         LEDGER.with_borrow_mut(|ledger| ledger.move_ends(|end| end.plus(self)));
     }
@@ -204,7 +207,9 @@ impl Ledger {
     }
 
     fn move_ends(&mut self, moved: impl Fn(Budget) -> Budget) {
-        self.ends.iter_mut().for_each(|end| *end = moved(*end));
+        for end in &mut self.ends {
+            *end = moved(*end);
+        }
         self.enforce();
     }
 
@@ -237,15 +242,17 @@ impl Job {
         LEDGER.with_borrow(|ledger| ledger.job.clone())
     }
 
-    /// How often time, and not a count, has ended a budget. Only then may another run get other answers.
+    /// How often time, and not a count, has ended a budget. Only then may another run get other
+    /// answers.
     pub fn timeouts(&self) -> usize {
         self.timeouts.load(Ordering::Relaxed)
     }
 
-    /// Runs a task of the job in a context of its own. Also returns what it spent of its budget, to be charged.
+    /// Runs a task of the job in a context of its own. Also returns what it spent of its budget, to
+    /// be charged.
     ///
-    /// isl counts allocations and also caches them, so in a used context the count depends on what ran before.
-    /// `Send` keeps each context's objects on their own side.
+    /// isl counts allocations and also caches them, so in a used context the count depends on what
+    /// ran before. `Send` keeps each context's objects on their own side.
     pub fn apart<T: Send>(&self, budget: Budget, task: impl FnOnce() -> T + Send) -> (T, Budget) {
         struct Before(Context, Ledger);
         impl Drop for Before {
@@ -346,7 +353,7 @@ mod tests {
         };
         let least = (1..1 << 16)
             .collect::<Vec<u64>>()
-            .partition_point(|it| !suffices(it)) as u64
+            .partition_point(|operations| !suffices(operations)) as u64
             + 1;
         let on_a_new_thread = |operations| {
             std::thread::spawn(move || suffices(&operations))

@@ -96,7 +96,8 @@ fn exhausted() -> bool {
 
 /// How many operations the context has counted.
 ///
-/// isl does not tell, but refuses the next operation if the count has reached a limit. So this bisects over limits.
+/// isl does not tell, but refuses the next operation if the count has reached a limit. So this
+/// bisects over limits.
 pub(crate) fn operations() -> u64 {
     let context = current();
     let limit = context.get_max_operations();

@@ -3,7 +3,8 @@
 //! Each thread has one context, which every object keeps alive. Objects are neither `Send` nor
 //! `Sync`: pass text between threads. Operations borrow their operands and return a new object.
 #![allow(unsafe_code)]
-// The lint tells declarations apart by the Rust types that they stand for, though all are raw pointers.
+// The lint tells declarations apart by the Rust types that they stand for, though all are raw
+// pointers.
 #![allow(clashing_extern_declarations)]
 
 #[macro_use]

@@ -21,7 +21,8 @@ object!(
 object!(Node, isl_schedule_node_free, isl_schedule_node_copy);
 object!(UnionPwAff, isl_union_pw_aff_free, isl_union_pw_aff_copy);
 object!(
-    /// The loops of one band of a schedule tree, as in `[{ S[i, j] -> [(i)] }, { S[i, j] -> [(j)] }]`.
+    /// The loops of one band of a schedule tree, as in
+    /// `[{ S[i, j] -> [(i)] }, { S[i, j] -> [(j)] }]`.
     pub Band, isl_multi_union_pw_aff_free, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_to_str
 );
 object!(

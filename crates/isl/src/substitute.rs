@@ -1,8 +1,8 @@
 //! Replacing parameters by expressions, and dimensions by parameters.
 //!
 //! isl can substitute for the coordinates of a tuple, but not for parameters. So to put `2m` in the
-//! place of `n` in `[n] -> { S[i] : i < n }`, the parameter first becomes a further coordinate, as in
-//! `{ [i, n] : i < n }`. The result is the preimage of that under `[m] -> { S[i] -> [i, 2m] }`.
+//! place of `n` in `[n] -> { S[i] : i < n }`, the parameter first becomes a further coordinate, as
+//! in `{ [i, n] : i < n }`. The result is the preimage of that under `[m] -> { S[i] -> [i, 2m] }`.
 
 use crate::{Dim, Error, Map, PwAff, Result, Set, Space, UnionMap, UnionSet};
 

@@ -65,11 +65,11 @@ impl Affine {
     ) -> Result<T> {
         let left = self.function()?;
         let right = other.into().0?;
-        let own = left.domain_space()?;
-        let others = right.domain_space()?;
-        match (own.is_params()?, others.is_params()?) {
-            (true, false) => combine(&left.on(&others)?, &right),
-            (false, true) => combine(&left, &right.on(&own)?),
+        let left_space = left.domain_space()?;
+        let right_space = right.domain_space()?;
+        match (left_space.is_params()?, right_space.is_params()?) {
+            (true, false) => combine(&left.on(&right_space)?, &right),
+            (false, true) => combine(&left, &right.on(&left_space)?),
             _ => combine(&left, &right),
         }
     }
@@ -186,9 +186,13 @@ impl Condition {
     }
 
     fn with(self, other: Condition, combine: fn(&Set, &Set) -> Result<Set>) -> Result<Set> {
-        let lifted = |set: &Set, like: &Set| match set.space()?.is_params()? {
-            true => like.space()?.universe()?.intersect_params(set),
-            false => Ok(set.clone()),
+        // A condition on the parameters alone takes the tuple of the other.
+        let lifted = |set: &Set, like: &Set| {
+            if set.space()?.is_params()? {
+                like.space()?.universe()?.intersect_params(set)
+            } else {
+                Ok(set.clone())
+            }
         };
         let left = self.0?;
         let right = other.0?;

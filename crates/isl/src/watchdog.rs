@@ -48,7 +48,8 @@ impl Deadline {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs `work`, and meanwhile `alarm` on another thread whenever this thread's clock is past the deadline.
+    /// Runs `work`, and meanwhile `alarm` on another thread whenever this thread's clock is past
+    /// the deadline.
     pub fn watch<T>(&self, alarm: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
         let clock = Clock::of_this_thread();
         let (finished, wait) = mpsc::channel::<()>();

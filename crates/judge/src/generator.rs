@@ -3,8 +3,8 @@
 //! Every loop stays within `-REACH ..= REACH` and every subscript within its array, and no signed
 //! arithmetic overflows, so a program has one right output.
 //!
-//! A varied program also has macros, integers of other types and OpenMP of its own, which is free of
-//! races. The generator writes a region and fills it into the template `random.c`.
+//! A varied program also has macros, integers of other types and OpenMP of its own, which is free
+//! of races. The generator writes a region and fills it into the template `random.c`.
 
 use fastrand::Rng;
 use itertools::Itertools;
@@ -14,7 +14,8 @@ const REACH: usize = 24;
 /// Added to every subscript, each of which is at most two counters and a small constant.
 const MARGIN: usize = 2 * REACH + 4;
 
-/// Macros whose values depend on the compiler, or on `-DOTHER`, within what keeps every subscript in its array.
+/// Macros whose values depend on the compiler, or on `-DOTHER`, within what keeps every subscript
+/// in its array.
 const DEFINITIONS: &str = "#ifdef OTHER
 #define ONE (3 - 1)
 #define LOG(value) printf(\"%a\\n\", (double)value)
@@ -42,13 +43,15 @@ pub struct Program {
     pub text: String,
     /// What the C compiler is given, and Tilewright is not.
     pub build_flags: Vec<&'static str>,
-    /// Whether it may be right that a test at run time fails: for other macros, or an unsigned number that wraps around.
+    /// Whether it may be right that a test at run time fails: for other macros, or an unsigned
+    /// number that wraps around.
     pub may_fall_back: bool,
 }
 
 struct Generator {
     random: Rng,
-    /// Makes the choices that only a varied program has. A plain one has none, and so the same loops.
+    /// Makes the choices that only a varied program has. A plain one has none, and so the same
+    /// loops.
     variety: Option<Rng>,
     /// Whether the function is called inside `omp parallel`, by all of its threads.
     is_called_in_parallel: bool,
@@ -366,7 +369,8 @@ impl Generator {
         }
     }
 
-    /// A subscript for the first or second `position`, which mostly follows the two innermost loops.
+    /// A subscript for the first or second `position`, which mostly follows the two innermost
+    /// loops.
     fn subscript(&mut self, position: usize) -> String {
         let inner = self.counters.len().saturating_sub(2) + position;
         let counter = if inner < self.counters.len() && self.chance(60) {

@@ -1,8 +1,8 @@
 //! Pictures of tiles, tile graphs, owners, messages and runs, and the HTML report.
 //!
-//! Everything here is drawn from plain values: the crate knows neither isl nor how a plan was chosen.
-//! A picture is shapes in named groups, so that a style sheet, a script or a test can find what each
-//! stands for:
+//! Everything here is drawn from plain values: the crate knows neither isl nor how a plan was
+//! chosen. A picture is shapes in named groups, so that a style sheet, a script or a test can find
+//! what each stands for:
 //!
 //! ```text
 //! <g class="instance moved" data-name="S[1, 2]"><circle .. /></g>

@@ -56,7 +56,8 @@ struct LikePlanes {
 }
 
 impl Array {
-    /// The dimensions of a plane's rows and columns. Those along which the owner changes are preferred.
+    /// The dimensions of a plane's rows and columns. Those along which the owner changes are
+    /// preferred.
     fn drawn_dimensions(&self) -> Vec<usize> {
         let mut dimensions = (0..self.subscripts.len()).collect_vec();
         if dimensions.len() > 2 {

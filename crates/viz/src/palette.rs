@@ -108,7 +108,8 @@ mod tests {
 
     type Matrix = [[f64; 3]; 3];
 
-    /// Normal sight, protanopia, deuteranopia and tritanopia on linear RGB, after Machado, Oliveira and Fernandes.
+    /// Normal sight, protanopia, deuteranopia and tritanopia on linear RGB, after Machado, Oliveira
+    /// and Fernandes.
     const SIGHTS: [Matrix; 4] = [
         [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
         [

@@ -109,7 +109,8 @@ fn write_group(svg: &mut String, group: &Drawing, origin: Point, canvas: (u32, u
     Ok(())
 }
 
-/// plotters knows no groups, so each run of shapes is a document of its own, whose contents are kept.
+/// plotters knows no groups, so each run of shapes is a document of its own, whose contents are
+/// kept.
 fn write_shapes(
     svg: &mut String,
     shapes: &[Item],

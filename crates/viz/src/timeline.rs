@@ -1,7 +1,7 @@
 //! What each rank of a run did, and when.
 //!
-//! Each rank has a row in two panels. The left one shows its events along the time, and the right one
-//! its total for each activity.
+//! Each rank has a row in two panels. The left one shows its events along the time, and the right
+//! one its total for each activity.
 
 use itertools::Itertools;
 use plotters::coord::ranged1d::Ranged;

@@ -10,7 +10,8 @@ use tilewright_experiments::{Result, finish};
 
 const LONG_MESSAGE: usize = 8 << 20;
 
-/// Measures latency and bandwidth between the first and the last rank, for `tilewright --calibration`.
+/// Measures latency and bandwidth between the first and the last rank, for
+/// `tilewright --calibration`.
 ///
 /// Start it under mpirun, with those two ranks on different nodes.
 #[derive(Parser)]

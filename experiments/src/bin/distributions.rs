@@ -1,4 +1,5 @@
-//! Layouts and stationary matrices of a matrix product, over numbers of ranks, against the lower bound.
+//! Layouts and stationary matrices of a matrix product, over numbers of ranks, against the lower
+//! bound.
 
 use std::process::ExitCode;
 

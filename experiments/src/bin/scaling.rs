@@ -1,4 +1,5 @@
-//! MPI programs over numbers of ranks: measured on this machine, beside ScaLAPACK, and simulated by SimGrid.
+//! MPI programs over numbers of ranks: measured on this machine, beside ScaLAPACK, and simulated by
+//! SimGrid.
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -92,7 +93,8 @@ impl Arguments {
         .dots(&results.path("scaling.svg"))
     }
 
-    /// Ours is timed from the end of its initialisation to its last phase, as its profile shows them.
+    /// Ours is timed from the end of its initialisation to its last phase, as its profile shows
+    /// them.
     fn pdgemm(&self) -> Result<()> {
         let n = if self.common.quick { 200 } else { 4000 };
         let results = Results::new(&self.common, "pdgemm", 7)?;

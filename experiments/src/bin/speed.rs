@@ -8,10 +8,11 @@ use itertools::Itertools;
 use tilewright_experiments::*;
 use tilewright_judge::programs::execute;
 
-/// Times every C file with a `#pragma scop` under FOLDER, beside gcc and whichever peers are installed.
+/// Times every C file with a `#pragma scop` under FOLDER, beside gcc and whichever peers are
+/// installed.
 ///
-/// A program's time is what it prints after `kernel_seconds`, or as its only output, or else that of the whole run.
-/// One that does not build and run with gcc is left out, with a message.
+/// A program's time is what it prints after `kernel_seconds`, or as its only output, or else that
+/// of the whole run. One that does not build and run with gcc is left out, with a message.
 #[derive(Parser)]
 struct Arguments {
     /// [default: data/kernels]

@@ -74,7 +74,8 @@ impl Shape {
     }
 }
 
-/// For each shape and size of tile: legality, R_CYCLE, parallelism, the speed of legal ones, and a picture.
+/// For each shape and size of tile: legality, R_CYCLE, parallelism, the speed of legal ones, and a
+/// picture.
 #[derive(Parser)]
 struct Arguments {
     #[arg(long, default_value_t = 2)]

@@ -103,8 +103,8 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// The parser of `loops`, with this parser's code in place of each `@` and its `locals` renamed.
-    /// A fault in the loops themselves is reported at `span`.
+    /// The parser of `loops`, with this parser's code in place of each `@` and its `locals`
+    /// renamed. A fault in the loops themselves is reported at `span`.
     pub fn inside(mut self, loops: &'a str, span: Span, locals: &'a [Local]) -> Result<Self> {
         let mut body = std::mem::take(&mut self.tokens);
         let end = body.split_off(body.len() - 1);

@@ -17,7 +17,8 @@ pub struct Token<'a> {
     pub span: Span,
 }
 
-/// The tokens of `text`, without comments, and then [`END`]. `start` is the text's place in its file.
+/// The tokens of `text`, without comments, and then [`END`]. `start` is the text's place in its
+/// file.
 pub fn tokenize(text: &str, start: usize) -> Vec<Token<'_>> {
     let end = start + text.len();
     let mut tokens = Vec::new();

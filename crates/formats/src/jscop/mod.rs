@@ -9,8 +9,8 @@
 //!   }] }
 //! ```
 //!
-//! Polly imports only a file that matches what it exported. So a [`Jscop`] keeps the whole document,
-//! and writing it back changes nothing but the schedules.
+//! Polly imports only a file that matches what it exported. So a [`Jscop`] keeps the whole
+//! document, and writing it back changes nothing but the schedules.
 
 mod read;
 mod write;

@@ -78,8 +78,8 @@ impl<'a> Page<'a> {
         Some(NumberedLine { number, rest })
     }
 
-    /// How many lines from `first` on have consecutive numbers, each before a rest that `is_allowed`.
-    /// A single number is a line number only if it is 1.
+    /// How many lines from `first` on have consecutive numbers, each before a rest that
+    /// `is_allowed`. A single number is a line number only if it is 1.
     fn count_numbered(&self, first: usize, is_allowed: fn(&str) -> bool) -> usize {
         let Some(start) = self.numbered_line(first) else {
             return 0;

@@ -1,7 +1,7 @@
 //! Generated loops and expressions read back as sets, and compared with what they were made from.
 //!
-//! isl's generator is not always right. For `[m] -> { S[i] : 0 <= i <= 1 and (m + 2i) mod 4 >= 2 }` it
-//! leaves out `S[1]`.
+//! isl's generator is not always right. For `[m] -> { S[i] : 0 <= i <= 1 and (m + 2i) mod 4 >= 2 }`
+//! it leaves out `S[1]`.
 //!
 //! So the loops are run on sets. Going down the tree, the audit keeps the set of counter values at
 //! which a node is reached: a loop adds a coordinate with its bounds and its stride, and an `if`

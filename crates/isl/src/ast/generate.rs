@@ -178,7 +178,8 @@ impl Expr {
         Ok(expr)
     }
 
-    /// The same, simplified by all that `domain` says and right only there. `context` is a plainer superset of it.
+    /// The same, simplified by all that `domain` says and right only there. `context` is a plainer
+    /// superset of it.
     pub fn of_function_on(function: &PwAff, domain: &Set, context: &Set) -> Result<Expr> {
         let expr = Build::new(context)?
             .function(&function.gist(domain)?)?

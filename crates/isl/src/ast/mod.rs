@@ -1,8 +1,8 @@
 //! Loops that scan a schedule, as plain values.
 //!
 //! Unlike isl's own [`loops`](crate::loops), these can be matched on and changed. The set
-//! `[n] -> { S[i] : 0 <= i < n }` is scanned by a [`Node::For`] from `0` while `c0 < n`, whose body is
-//! the [`Node::Instance`] `S[c0]`.
+//! `[n] -> { S[i] : 0 <= i < n }` is scanned by a [`Node::For`] from `0` while `c0 < n`, whose body
+//! is the [`Node::Instance`] `S[c0]`.
 
 pub(crate) mod audit;
 mod generate;

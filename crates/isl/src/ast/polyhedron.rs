@@ -158,8 +158,8 @@ fn guarded(node: Node, inequalities: &[Linear]) -> Node {
 
 impl Node {
     /// Loops over a set, with each constraint as it stands. `None` unless the set is a bounded
-    /// polyhedron. isl's generator removes redundant bounds, which takes it very long when there are
-    /// many parameters.
+    /// polyhedron. isl's generator removes redundant bounds, which takes it very long when there
+    /// are many parameters.
     pub fn scan_polyhedron(set: &Set, iterators: &[String]) -> Result<Option<Node>> {
         let polyhedron = set.remove_divs()?;
         let rank = set.rank()?;

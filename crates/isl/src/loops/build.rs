@@ -7,8 +7,7 @@ use super::{Expr, Node};
 use crate::ast::audit;
 use crate::binding::{Argument, Current, Raw, Returned};
 use crate::callback::Barrier;
-use crate::objects::Id;
-use crate::objects::PwMultiAff;
+use crate::objects::{Id, PwMultiAff};
 use crate::{Error, Map, PwAff, Result, Schedule, Set, UnionMap, UnionSet, ast};
 
 object!(Build, isl_ast_build_free, isl_ast_build_copy);
@@ -173,7 +172,7 @@ impl<'a> Builder<'a> {
     /// Loops that run the domain of `{ instance -> time }` in the lexicographic order of the times.
     pub fn scan_map(self, schedule: &UnionMap) -> Result<Node> {
         if let Some(options) = &self.options {
-            let context = self.context.clone().map_or_else(Set::always, Ok)?;
+            let context = self.context_or_always()?;
             super::options::refuse_long_unrolling(&schedule.intersect_params(&context)?, options)?;
         }
         match self.outer {
@@ -189,30 +188,25 @@ impl<'a> Builder<'a> {
 
     /// Loops that run a schedule tree. These cannot be [`Builder::inside`] others.
     pub fn scan_tree(self, schedule: &Schedule) -> Result<Node> {
-        match self.outer {
-            Some(_) => Err(Error::Failed(
-                "only a schedule map can be scanned inside other loops".to_owned(),
-            )),
-            None => {
-                let node = self.scan(|build| build.scan_tree(schedule))?;
-                let text = schedule.to_string();
-                // With these, a tree's root does not tell what runs.
-                let is_plain = ["context:", "guard:", "extension:", "expansion:"]
-                    .iter()
-                    .all(|key| !text.contains(key));
-                if is_plain {
-                    self.audited(node, &schedule.instances()?)
-                } else {
-                    Ok(node)
-                }
-            }
+        if self.outer.is_some() {
+            let message = "only a schedule map can be scanned inside other loops";
+            return Err(Error::Failed(message.to_owned()));
         }
+        let node = self.scan(|build| build.scan_tree(schedule))?;
+        // With these nodes, a tree's root does not tell what runs.
+        let text = schedule.to_string();
+        let keys = ["context:", "guard:", "extension:", "expansion:"];
+        if keys.iter().any(|key| text.contains(key)) {
+            return Ok(node);
+        }
+        self.audited(node, &schedule.instances()?)
     }
 
-    /// Fails if the loops run other `instances`. What closures made is their own affair.
+    /// Fails if the loops run other `instances`. Loops with closures are not checked, since
+    /// a closure may put anything in the place of a statement.
     fn audited(&self, node: Node, instances: &UnionSet) -> Result<Node> {
         if self.at_statement.is_none() && self.create_leaf.is_none() {
-            let context = self.context.clone().map_or_else(Set::always, Ok)?;
+            let context = self.context_or_always()?;
             audit::loops(&ast::Node::of(&node)?, instances, &context)?;
         }
         Ok(node)
@@ -233,24 +227,29 @@ impl<'a> Builder<'a> {
         self.barrier.finish(node)
     }
 
+    fn context_or_always(&self) -> Result<Set> {
+        self.context.clone().map_or_else(Set::always, Ok)
+    }
+
     fn build(&self) -> Result<Build> {
-        let context = &self.context.clone().map_or_else(Set::always, Ok)?;
+        let context = &self.context_or_always()?;
         let mut build = match self.outer {
             Some(site) if self.context.is_none() => site.build.clone(),
             Some(site) => site.build.restrict(context)?,
             None => call!(isl_ast_build_from_context(take context: &Set) -> Build)?,
         };
         if !self.iterators.is_empty() {
-            let empty = call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
-            let names = self
-                .iterators
-                .iter()
-                .try_fold(empty, |list, name| list.with(&Id::new(name)?))?;
+            let mut names =
+                call!(isl_id_list_alloc(keep Current: Current, keep 0: usize) -> IdList)?;
+            for name in &self.iterators {
+                names = names.with(&Id::new(name)?)?;
+            }
             build = build.with_iterators(&names)?;
         }
-        self.options
-            .iter()
-            .try_fold(build, |build, options| build.with_options(options))
+        if let Some(options) = &self.options {
+            build = build.with_options(options)?;
+        }
+        Ok(build)
     }
 
     /// Sets both callbacks, so that none is inherited from the loops outside.
@@ -276,7 +275,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Runs a closure, and gives its node to isl.
-    fn answer(&self, closure: impl FnOnce() -> Result<Node>) -> Raw {
+    fn run_closure(&self, closure: impl FnOnce() -> Result<Node>) -> Raw {
         self.barrier
             .run(closure)
             .map_or(null_mut(), |node| <&Node>::take(&&node))
@@ -292,7 +291,7 @@ unsafe extern "C" fn statement(node: Raw, build: Raw, user: Raw) -> Raw {
             Build::adopt(isl_ast_build_copy(build)),
         )
     };
-    builder.answer(|| match &builder.at_statement {
+    builder.run_closure(|| match &builder.at_statement {
         Some(change) => change.borrow_mut()(node?, &Site { build: build? }),
         None => node,
     })
@@ -301,7 +300,7 @@ unsafe extern "C" fn statement(node: Raw, build: Raw, user: Raw) -> Raw {
 unsafe extern "C" fn leaf(build: Raw, user: Raw) -> Raw {
     // SAFETY: `user` is the builder, and isl gives the build.
     let (builder, build) = unsafe { (&*user.cast::<Builder>(), Build::adopt(build)) };
-    builder.answer(|| match &builder.create_leaf {
+    builder.run_closure(|| match &builder.create_leaf {
         Some(create) => create.borrow_mut()(&Site { build: build? }),
         None => Node::block(&[]),
     })

@@ -215,7 +215,8 @@ impl Schedule {
     /// The tree as indented YAML. `to_string` gives it on one line.
     pub fn to_yaml(&self) -> Result<String> {
         const BLOCK_STYLE: c_int = 0;
-        // SAFETY: each function takes the printer and gives it back, or null, which the next accepts.
+        // SAFETY: each function takes the printer and gives it back, or null, which the next
+        // accepts.
         unsafe {
             let printer =
                 isl_printer_set_yaml_style(isl_printer_to_str(context::raw()), BLOCK_STYLE);

@@ -1,8 +1,8 @@
 //! Spaces, sets, maps and affine functions.
 //!
 //! These are one algebra: the domain of a map is a set, the bound of a set is a function, and the
-//! graph of a function is a map. So the types are all declared here, and each module below gives one
-//! of them its methods.
+//! graph of a function is a map. So the types are all declared here, and each module below gives
+//! one of them its methods.
 
 mod aff;
 mod map;

@@ -158,7 +158,8 @@ impl UnionMap {
         }
     }
 
-    /// The map with each image an unnamed, flat tuple, filled with zeros to the length of the longest.
+    /// The map with each image an unnamed, flat tuple, filled with zeros to the length of the
+    /// longest.
     pub fn padded(&self) -> Result<UnionMap> {
         let maps = self.maps()?;
         let mut length = 0;

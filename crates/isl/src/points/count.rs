@@ -3,8 +3,8 @@
 //! The points are counted in groups that share their first `leading` coordinates, which are the
 //! group's *key*. A loop that does not change the key need not be run in two cases. If all of its
 //! iterations have as many points, one is counted and given the *weight* of all. And if it scans a
-//! convex polygon together with the loop inside it, the polygon's area follows from a few rows. So a
-//! box or a triangle is counted in a time that hardly grows with its size.
+//! convex polygon together with the loop inside it, the polygon's area follows from a few rows. So
+//! a box or a triangle is counted in a time that hardly grows with its size.
 
 use super::scan::{Iterations, Loop, Scan};
 use super::term::Term;

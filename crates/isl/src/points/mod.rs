@@ -42,14 +42,16 @@ impl Set {
         Ok(groups.pop().map_or(0, |(_, count)| count))
     }
 
-    /// The number of points for each value of the first `count` coordinates that has any, in lexicographic order.
+    /// The number of points for each value of the first `count` coordinates that has any, in
+    /// lexicographic order.
     pub fn count_by_leading(&self, count: usize) -> Result<Vec<(Vec<i64>, i64)>> {
         if count > self.flatten()?.rank()? {
             return Err(Error::Failed(format!(
                 "the set has fewer than {count} coordinates"
             )));
         }
-        // A key often comes many times in a row, and adding those up first saves a look-up for each.
+        // A key often comes many times in a row, and adding those up first saves a look-up for
+        // each.
         let mut runs = Vec::<(Vec<i64>, i128)>::new();
         for scan in self.scans()? {
             scan.tally(&mut Vec::new(), 1, count, &mut |terms, counters, points| {
@@ -75,7 +77,8 @@ impl Set {
             .collect()
     }
 
-    /// Like [`Set::count`], and fails with [`Error::Budget`] if that takes more than about so many steps.
+    /// Like [`Set::count`], and fails with [`Error::Budget`] if that takes more than about so many
+    /// steps.
     pub fn count_within(&self, steps: f64) -> Result<i64> {
         for position in 0..self.rank()? {
             let ends = [self.least(position)?, self.greatest(position)?];

@@ -2,9 +2,9 @@
 //!
 //! A program's sizes are often unknown, or far too large to draw. So each loop is given a wanted
 //! length, such as 12 iterations along each axis of a plane, and the parameters are searched for
-//! values that come close. Lengths are not simple in the parameters, since a loop may run to `n / 2`
-//! or `n - m`. The search is a coordinate descent: it moves one parameter at a time, in ever smaller
-//! steps, while that lowers the *misfit*.
+//! values that come close. Lengths are not simple in the parameters, since a loop may run to
+//! `n / 2` or `n - m`. The search is a coordinate descent: it moves one parameter at a time, in
+//! ever smaller steps, while that lowers the *misfit*.
 
 use std::collections::BTreeMap;
 
@@ -140,7 +140,8 @@ impl Subject<'_> {
         match (self.axes.len(), axis) {
             (axes, None) if statement.iterators.len() > axes => HIDDEN_LENGTH,
             (0 | 1, _) => LINE_LENGTH,
-            // Statements of one loop take a row each, so a stencil's slope needs a wide, short space.
+            // Statements of one loop take a row each, so a stencil's slope needs a wide, short
+            // space.
             (2, Some(0)) if has_lanes => 6,
             (2, Some(_)) if has_lanes => 20,
             (2, _) => PLANE_LENGTH,
@@ -149,8 +150,8 @@ impl Subject<'_> {
         }
     }
 
-    /// How far the loops are from their wanted lengths, as a weighted sum of `|ln(actual / wanted)|`.
-    /// A statement without instances costs more than any usual loop.
+    /// How far the loops are from their wanted lengths, as a weighted sum of
+    /// `|ln(actual / wanted)|`. A statement without instances costs more than any usual loop.
     fn misfit(&self, sizes: &Sizes) -> Result<f64> {
         let mut for_empty_statements = 0.0;
         // The loops of one nest that have the same name count once, by the longest.

@@ -1,8 +1,9 @@
 //! The `plot` command: each kind of picture as a plain value, which `tilewright_viz` draws.
 //!
-//! The compiler's sets hold for all sizes, and a picture shows single points. So each kind of picture
-//! first fixes the sizes (`defaults`), checks that the points are not too many, and then lists them:
-//! `listing` for tiles and their graph, `notation` for a bare set, and `ranks` for owners and messages.
+//! The compiler's sets hold for all sizes, and a picture shows single points. So each kind of
+//! picture first fixes the sizes (`defaults`), checks that the points are not too many, and then
+//! lists them: `listing` for tiles and their graph, `notation` for a bare set, and `ranks` for
+//! owners and messages.
 
 mod arguments;
 mod defaults;

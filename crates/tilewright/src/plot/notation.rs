@@ -1,7 +1,7 @@
 //! A bare set or map in isl notation, as points and arrows.
 //!
-//! It is drawn as a nest without tiles. Each space of the set counts as a statement, and each pair of
-//! a map as a dependence.
+//! It is drawn as a nest without tiles. Each space of the set counts as a statement, and each pair
+//! of a map as a dependence.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -51,7 +51,8 @@ pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
     Ok(text.in_place(&source))
 }
 
-/// The points of a set. Of a map, the points of its domain and its range, and an arrow for each pair.
+/// The points of a set. Of a map, the points of its domain and its range, and an arrow for each
+/// pair.
 pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading), Error> {
     let blame = |error| match error {
         model::Error::GaveUp(model::StopReason::Isl(
@@ -66,7 +67,8 @@ pub fn list(source: &Source, given: &[(String, i64)]) -> Result<(Nest, Heading),
     points(source, given).map_err(|error| located_error(blame(error), source, None))
 }
 
-/// The sets that hold the points, one for each space with the domains first, and the maps between them.
+/// The sets that hold the points, one for each space with the domains first, and the maps between
+/// them.
 fn parse(text: &str) -> model::Result<(Vec<Set>, Vec<Map>)> {
     let offset = match (text.parse::<UnionMap>(), text.parse::<UnionSet>()) {
         (Ok(pairs), _) => {
@@ -94,7 +96,8 @@ fn parse(text: &str) -> model::Result<(Vec<Set>, Vec<Map>)> {
     ))
 }
 
-/// The points of the set's space within `WINDOW` of its bound, or of 0, along each unbounded coordinate.
+/// The points of the set's space within `WINDOW` of its bound, or of 0, along each unbounded
+/// coordinate.
 fn window(set: &Set) -> model::Result<Set> {
     let mut window = set.space()?.universe()?;
     for position in 0..set.rank()? {

@@ -19,8 +19,8 @@ pub fn is_wanted(options: &Options) -> bool {
     )
 }
 
-/// Gives the nest the outermost tiles of the verified plan, and the dependences that the plan has to
-/// keep. Returns the method that the plan got.
+/// Gives the nest the outermost tiles of the verified plan, and the dependences that the plan has
+/// to keep. Returns the method that the plan got.
 pub fn adopt(
     nest: &mut Nest,
     input: &Input,
@@ -54,7 +54,8 @@ pub fn adopt(
     Ok(decision.method_name())
 }
 
-/// The steps down to the end of the first band of tile loops. Without one, those above the first loop.
+/// The steps down to the end of the first band of tile loops. Without one, those above the first
+/// loop.
 fn above_points<'a>(path: &'a Path<'a>) -> &'a [Step<'a>] {
     let is_tile_loop = |step: &Step| match step {
         Step::Loop(around) => matches!(around.role, Role::Tiles(_) | Role::Wavefronts),

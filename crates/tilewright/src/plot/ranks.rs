@@ -24,10 +24,12 @@ use crate::{Error, Options, Target, Tiling};
 /// The most elements of all arrays together.
 const MOST_ELEMENTS: u64 = 1_000_000;
 
-/// A default size grows to give each rank two blocks of a cyclic layout, if that takes no more than this.
+/// A default size grows to give each rank two blocks of a cyclic layout, if that takes no more than
+/// this.
 const LONGEST_FOR_TWO_ROUNDS: i64 = 768;
 
-/// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every rank.
+/// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every
+/// rank.
 pub fn with_sizes(mut input: Input, options: &Options) -> Input {
     let mut period = 0;
     for region in 0..input.region_count() {
@@ -334,7 +336,8 @@ impl Concrete<'_> {
     }
 }
 
-/// For each dimension, the outermost iterator in its subscript, in the first access that has a new one.
+/// For each dimension, the outermost iterator in its subscript, in the first access that has a new
+/// one.
 fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for dimension in 0..scop[array].rank() {

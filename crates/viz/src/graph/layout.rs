@@ -1,8 +1,9 @@
 //! Where the nodes of a layered graph stand, and how its edges run between them.
 //!
 //! Each level is a row. Within a row, the nodes are sorted by the mean position of their
-//! predecessors, which keeps edges short: this is one sweep of the barycentre heuristic of Sugiyama,
-//! Tagawa and Toda (1981). An edge is a parabola that bends just enough to miss the nodes on its way.
+//! predecessors, which keeps edges short: this is one sweep of the barycentre heuristic of
+//! Sugiyama, Tagawa and Toda (1981). An edge is a parabola that bends just enough to miss the nodes
+//! on its way.
 
 use itertools::Itertools;
 
@@ -136,7 +137,8 @@ impl Layout {
         bends
     }
 
-    /// `path`, which starts inside `node`, from where it crosses the rim. Bisection finds that point.
+    /// `path`, which starts inside `node`, from where it crosses the rim. Bisection finds that
+    /// point.
     fn starting_at_rim(&self, node: usize, path: &[Point]) -> Vec<Point> {
         let is_inside = |point: Point| self.covers(node, point, 1.5);
         let count_inside = path.iter().take_while(|&&point| is_inside(point)).count();

@@ -97,8 +97,8 @@ impl Graph {
         }
     }
 
-    /// The longest path to each tile over the edges that close no cycle, found in topological order.
-    /// Without cycles, that is the free schedule.
+    /// The longest path to each tile over the edges that close no cycle, found in topological
+    /// order. Without cycles, that is the free schedule.
     fn levels(&self) -> Vec<usize> {
         let count = self.tiles.len();
         let mut successors = vec![Vec::new(); count];

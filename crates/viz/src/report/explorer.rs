@@ -1,4 +1,5 @@
-//! The picture of the tiles with its controls, and the facts that the script shows about an instance.
+//! The picture of the tiles with its controls, and the facts that the script shows about an
+//! instance.
 
 use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
@@ -19,7 +20,8 @@ struct View {
     picture: Picture,
 }
 
-/// A solid has nothing to point at, so a plane through it stands in, unless the solid was asked for.
+/// A solid has nothing to point at, so a plane through it stands in, unless the solid was asked
+/// for.
 fn scene<'a>(nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
     let whole = Scene::new(nest, style)?;
     let mut axes = style.selection.axes_of(&nest.statements)?;

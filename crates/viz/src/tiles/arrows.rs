@@ -25,7 +25,8 @@ pub struct Crossing {
     pub is_illegal: bool,
 }
 
-/// `{ x -> y in R : T(x) != T(y) }` among the instances that have a cell. Without tiles, all of `R`.
+/// `{ x -> y in R : T(x) != T(y) }` among the instances that have a cell. Without tiles, all of
+/// `R`.
 pub fn crossings(nest: &Nest, tiling: Option<&Tiling>, cell_of: &[Option<Cell>]) -> Vec<Crossing> {
     let mut crossings = Vec::new();
     for &instances in &nest.dependences {
@@ -118,7 +119,8 @@ pub fn choose(
     chosen
 }
 
-/// One crossing for each pair of tiles, illegal and short ones first, until they are `max_length` long.
+/// One crossing for each pair of tiles, illegal and short ones first, until they are `max_length`
+/// long.
 fn sample(crossings: &[Crossing], stage: &Stage, max_length: f64) -> Vec<Crossing> {
     let mut between_tiles = BTreeMap::<_, Vec<Crossing>>::new();
     for crossing in crossings {

@@ -1,8 +1,8 @@
 //! A cell of its own for each instance: a floor, a row and a column.
 //!
 //! Iterators of one name share an axis. A statement outside a loop stands in the *margin* of that
-//! loop's axis. Along the outermost axis, separate nests follow each other, and each iteration has a
-//! *lane* for each statement that would cover an earlier one:
+//! loop's axis. Along the outermost axis, separate nests follow each other, and each iteration has
+//! a *lane* for each statement that would cover an earlier one:
 //!
 //! ```text
 //! for t                 t = 1   . C C C      A stands in the margin of i.
@@ -35,7 +35,8 @@ enum Position {
     After,
 }
 
-/// The part of an axis that holds the values `first`, `first + step`, .. and the margins around them.
+/// The part of an axis that holds the values `first`, `first + step`, .. and the margins around
+/// them.
 #[derive(Debug, Clone)]
 struct Stretch {
     /// Its first cell.
@@ -50,7 +51,8 @@ struct Stretch {
 }
 
 impl Stretch {
-    /// The shortest one that has all `positions`. With `skips_gaps`, the values 0, 4, 8 are adjacent.
+    /// The shortest one that has all `positions`. With `skips_gaps`, the values 0, 4, 8 are
+    /// adjacent.
     fn around(positions: impl Iterator<Item = Position>, skips_gaps: bool) -> Stretch {
         let mut has_margin_before = false;
         let mut has_margin_after = false;
@@ -199,7 +201,8 @@ impl Lattice {
             }),
             slice: slice.values,
         };
-        // A line of instances has its statements in rows, so the outermost axis is never the columns.
+        // A line of instances has its statements in rows, so the outermost axis is never the
+        // columns.
         let outermost = if axes.len() == 3 { FLOORS } else { ROWS };
         for inner in outermost + 1..=COLUMNS {
             lattice.place_along_inner(inner, &projection);

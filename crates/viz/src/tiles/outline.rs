@@ -50,7 +50,8 @@ impl Exit {
     }
 }
 
-/// Closed rings that pass `reach`, at most a half, from the centres of the cells. Holes run the other way round.
+/// Closed rings that pass `reach`, at most a half, from the centres of the cells. Holes run the
+/// other way round.
 pub fn rings(cells: &HashSet<Spot>, reach: f64) -> Vec<Vec<Point>> {
     let exits = cells
         .iter()

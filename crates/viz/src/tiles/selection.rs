@@ -30,8 +30,8 @@ pub struct Slice {
 }
 
 impl Selection {
-    /// The axes that were asked for, or else up to three loops of the deepest statement that are not
-    /// sliced: preferred ones first, then outer ones.
+    /// The axes that were asked for, or else up to three loops of the deepest statement that are
+    /// not sliced: preferred ones first, then outer ones.
     pub fn axes_of(&self, statements: &[Statement]) -> Result<Vec<String>> {
         self.check(statements)?;
         if !self.axes.is_empty() {

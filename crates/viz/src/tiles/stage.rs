@@ -37,7 +37,8 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Chooses the view: a plane for two axes, floors while their points fit, and otherwise a solid.
+    /// Chooses the view: a plane for two axes, floors while their points fit, and otherwise a
+    /// solid.
     pub fn new(lattice: &Lattice, wants_points: bool, has_tiles: bool) -> Stage {
         let size @ [floors, rows, columns] = lattice.size();
         if !lattice.has_floors() {
