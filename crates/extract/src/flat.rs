@@ -1,414 +1,289 @@
-//! Flat subscripts such as `i * n + j`, split into one subscript per dimension.
+//! The hidden rows of flat arrays.
+//!
+//! `A[(i * m + j) * n + k]` is not affine. But if `A` has the *strides* `m * n` and `n`, it is the
+//! affine `A[i][j][k]`. Recovering these subscripts is called *delinearisation*.
+//!
+//! An index is first written as a sum of [`Term`]s, here `i` times `m * n`, `j` times `n`, and `k`.
+//! One attempt at the region only observes the factors of all terms. They are the array's strides
+//! if each divides the one before. The next attempt gives each term to the subscript of its stride.
+//! If some index does not fit, a last attempt leaves the array flat.
 //!
 //! Any split names the right address. The model also takes different subscripts to be different
 //! addresses, which the generated code tests for each array that it writes.
 
-use itertools::Itertools;
-use tilewright_c::ToC;
-use tilewright_isl::{Dim, Linear, PwAff, Set};
-use tilewright_model::affine::outside_type;
-use tilewright_model::{BinaryOp, ExprKind, Result, Type};
+use std::cmp::Reverse;
 
-use super::Extractor;
-use super::parameters::NO_WRAPPING;
-use crate::syntax::{Expr, Place, Variable};
+use itertools::Itertools;
+use tilewright_isl::{Dim, Linear, PwAff, Set, Space};
+use tilewright_model::Result;
+
+use crate::syntax::{Expr, Place, Variable, to_c_operand};
 
 /// A smaller constant factor is taken for a step or an interleaving, not for a row.
 const SHORTEST_CONSTANT_ROW: i64 = 16;
 
 /// `scale` times a product of invariants.
 #[derive(Debug, Clone, PartialEq)]
-struct Stride {
-    factors: Vec<Expr>,
-    scale: i64,
+pub struct Stride {
+    pub factors: Vec<Expr>,
+    pub scale: i64,
 }
 
 /// `value` times a product of invariants.
-struct Term {
-    factors: Vec<Expr>,
-    value: PwAff,
+pub struct Term {
+    pub factors: Vec<Expr>,
+    pub value: PwAff,
 }
 
+/// What is known of one array's rows.
 #[derive(Debug, Clone, Default)]
-struct Shape {
+pub struct Shape {
     /// The strides above 1, longest first.
-    strides: Vec<Stride>,
+    pub strides: Vec<Stride>,
+    /// Whether `strides` is the conclusion of an earlier attempt.
+    pub is_settled: bool,
+    /// Whether some index does not fit any rows.
+    pub is_irregular: bool,
     /// The strides that this attempt has come across.
-    seen: Vec<Stride>,
-    is_irregular: bool,
-    is_settled: bool,
+    observed: Vec<Stride>,
 }
 
-/// The rows of each array, by its origin.
+/// The shape of each array, by its origin.
 #[derive(Debug, Default)]
 pub struct Shapes(Vec<(Place, Shape)>);
 
-/// `whole` without `part`, if it has all of it.
-fn without(whole: &[Expr], part: &[Expr]) -> Option<Vec<Expr>> {
-    part.iter().try_fold(whole.to_vec(), |mut rest, factor| {
-        rest.remove(rest.iter().position(|other| other == factor)?);
-        Some(rest)
-    })
+/// The factors of `dividend / divisor`, if `dividend` has all those of `divisor`.
+pub fn quotient(dividend: &[Expr], divisor: &[Expr]) -> Option<Vec<Expr>> {
+    let mut remaining = dividend.to_vec();
+    for factor in divisor {
+        let position = remaining.iter().position(|other| other == factor)?;
+        remaining.remove(position);
+    }
+    Some(remaining)
 }
 
-fn same(left: &[Expr], right: &[Expr]) -> bool {
-    without(left, right).is_some_and(|rest| rest.is_empty())
+/// Whether two products have the same factors, in any order.
+pub fn is_same_product(left: &[Expr], right: &[Expr]) -> bool {
+    quotient(left, right).is_some_and(|remaining| remaining.is_empty())
 }
 
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
+fn gcd(left: i64, right: i64) -> i64 {
+    if right == 0 {
+        left.abs()
+    } else {
+        gcd(right, left % right)
+    }
 }
 
-/// The expression without conversions that keep an index's value.
-fn bare(expr: &Expr) -> &Expr {
-    match &expr.kind {
-        ExprKind::Cast { operand, .. }
-            if operand.ty.is_integer()
-                && expr.ty.bytes() >= operand.ty.bytes().max(Type::Int.bytes()) =>
-        {
-            bare(operand)
+impl Stride {
+    pub fn constant(scale: i64) -> Stride {
+        Stride {
+            factors: Vec::new(),
+            scale,
         }
-        _ => expr,
+    }
+
+    /// `None` if the scale overflows.
+    pub fn times(self, other: Stride) -> Option<Stride> {
+        Some(Stride {
+            scale: self.scale.checked_mul(other.scale)?,
+            factors: [self.factors, other.factors].concat(),
+        })
+    }
+
+    /// The product as C text that computes it in `long`.
+    pub fn to_c(&self, variables: &[Variable]) -> Result<String> {
+        let mut operands = Vec::new();
+        for factor in &self.factors {
+            operands.push(to_c_operand(factor, variables)?);
+        }
+        if self.scale != 1 {
+            operands.push(self.scale.to_string());
+        }
+        Ok(format!("(long){}", operands.join(" * ")))
     }
 }
 
 impl Shapes {
-    fn get(&self, origin: &Place) -> &[Stride] {
-        self.0
-            .iter()
-            .find(|(known, _)| known == origin)
-            .map_or(&[], |(_, shape)| &shape.strides)
+    /// The strides above 1 of the array with this origin. Each adds a dimension to it.
+    pub fn strides(&self, origin: &Place) -> &[Stride] {
+        match self.0.iter().find(|(known, _)| known == origin) {
+            Some((_, shape)) => &shape.strides,
+            None => &[],
+        }
     }
 
-    fn entry(&mut self, origin: Place) -> &mut Shape {
-        let position = self
-            .0
-            .iter()
-            .position(|(known, _)| *known == origin)
-            .unwrap_or_else(|| {
+    pub fn entry(&mut self, origin: Place) -> &mut Shape {
+        let position = match self.0.iter().position(|(known, _)| *known == origin) {
+            Some(position) => position,
+            None => {
                 self.0.push((origin, Shape::default()));
                 self.0.len() - 1
-            });
-        &mut self.0[position].1
-    }
-
-    pub fn extra_dimensions(&self, origin: &Place) -> usize {
-        self.get(origin).len()
-    }
-
-    /// C text for each stride above 1.
-    pub fn strides(&self, origin: &Place, variables: &[Variable]) -> Result<Vec<String>> {
-        let text = |stride: &Stride| {
-            let factors = stride
-                .factors
-                .iter()
-                .map(|factor| factor.to_c_operand(&|place, _| place.to_c(variables)));
-            let scale = (stride.scale != 1).then(|| Ok(stride.scale.to_string()));
-            Ok(format!(
-                "(long){}",
-                factors
-                    .chain(scale)
-                    .collect::<Result<Vec<_>>>()?
-                    .join(" * ")
-            ))
+            }
         };
-        self.get(origin).iter().map(text).collect()
+        let (_, shape) = &mut self.0[position];
+        shape
     }
 
     /// Draws the conclusions of an attempt. True if it had every array's rows right.
     pub fn settle(&mut self) -> bool {
         let mut was_right = true;
         for (_, shape) in &mut self.0 {
-            let mut strides = if shape.is_settled {
-                shape.strides.clone()
-            } else {
-                std::mem::take(&mut shape.seen)
-            };
-            strides.sort_by_key(|stride| std::cmp::Reverse((stride.factors.len(), stride.scale)));
-            let nests = |(long, short): (&Stride, &Stride)| {
-                without(&long.factors, &short.factors).is_some()
-            };
-            if shape.is_irregular || !strides.iter().tuple_windows().all(nests) {
-                strides.clear();
-            }
+            let strides = shape.concluded_strides();
             was_right &= strides == shape.strides;
-            (shape.strides, shape.is_settled) = (strides, true);
+            shape.strides = strides;
+            shape.is_settled = true;
         }
         was_right
     }
 }
 
 impl Shape {
-    fn observe(&mut self, terms: &[Term]) -> Result<()> {
+    fn concluded_strides(&self) -> Vec<Stride> {
+        if self.is_irregular {
+            return Vec::new();
+        }
+        let mut strides = if self.is_settled {
+            self.strides.clone()
+        } else {
+            self.observed.clone()
+        };
+        strides.sort_by_key(|stride| Reverse((stride.factors.len(), stride.scale)));
+        for (longer, shorter) in strides.iter().tuple_windows() {
+            if quotient(&longer.factors, &shorter.factors).is_none() {
+                return Vec::new();
+            }
+        }
+        strides
+    }
+
+    /// Takes note of the strides that the terms of one index suggest.
+    pub fn observe(&mut self, terms: &[Term]) -> Result<()> {
         for term in terms {
             let linear = term.value.linear()?;
-            if term.factors.is_empty() {
-                let steps = linear
-                    .iter()
-                    .flat_map(|linear| &linear.coefficients)
-                    .map(|step| step.abs())
-                    .filter(|step| *step > 0);
-                for scale in steps
-                    .sorted()
-                    .dedup()
-                    .skip(1)
-                    .filter(|step| *step >= SHORTEST_CONSTANT_ROW)
-                {
-                    let stride = Stride {
-                        factors: Vec::new(),
-                        scale,
-                    };
-                    self.seen
-                        .extend((!self.seen.contains(&stride)).then_some(stride));
-                }
-                continue;
-            }
-            let numbers = |linear: Linear| {
-                linear
-                    .coefficients
-                    .into_iter()
-                    .chain(linear.parameters.into_iter().map(|(_, c)| c))
-                    .fold(linear.constant, gcd)
-            };
-            let scale = linear.map_or(1, numbers).max(1);
-            match self
-                .seen
-                .iter_mut()
-                .find(|stride| same(&stride.factors, &term.factors))
-            {
-                Some(stride) => stride.scale = gcd(stride.scale, scale),
-                None => self.seen.push(Stride {
-                    factors: term.factors.clone(),
-                    scale,
-                }),
+            if !term.factors.is_empty() {
+                let scale = linear.as_ref().map_or(1, common_divisor).max(1);
+                self.observe_product(&term.factors, scale);
+            } else if let Some(linear) = linear {
+                self.observe_constants(&linear);
             }
         }
         Ok(())
     }
+
+    /// `4 * i * n` in one index and `6 * j * n` in another suggest the stride `2 * n`.
+    fn observe_product(&mut self, factors: &[Expr], scale: i64) {
+        match self
+            .observed
+            .iter_mut()
+            .find(|stride| is_same_product(&stride.factors, factors))
+        {
+            Some(stride) => stride.scale = gcd(stride.scale, scale),
+            None => self.observed.push(Stride {
+                factors: factors.to_vec(),
+                scale,
+            }),
+        }
+    }
+
+    /// `100 * i + j` suggests the stride 100. The smallest coefficient moves along a row.
+    fn observe_constants(&mut self, index: &Linear) {
+        let magnitudes = index
+            .coefficients
+            .iter()
+            .map(|coefficient| coefficient.abs());
+        for scale in magnitudes
+            .filter(|magnitude| *magnitude > 0)
+            .sorted()
+            .dedup()
+            .skip(1)
+        {
+            let stride = Stride::constant(scale);
+            if scale >= SHORTEST_CONSTANT_ROW && !self.observed.contains(&stride) {
+                self.observed.push(stride);
+            }
+        }
+    }
 }
 
-impl Extractor {
-    /// The subscripts that the last index of `place` stands for, if the array has hidden rows.
-    pub(super) fn delinearise(
-        &mut self,
-        place: &Place,
-        index: &Expr,
-        domain: &Set,
-    ) -> Result<Option<Vec<PwAff>>> {
-        let index = self.substitute(index)?;
-        let shape = self.flat.entry(place.origin()).clone();
-        let multiplies = index
-            .walk()
-            .any(|part| matches!(part.kind, ExprKind::Binary(BinaryOp::Multiply, _)));
-        if shape.strides.is_empty() && (shape.is_settled || !multiplies) {
-            return Ok(None);
-        }
-        let mut subscripts = None;
-        if let Some(terms) = self.terms(&index, &shape.strides, domain)? {
-            if !shape.is_settled {
-                self.flat.entry(place.origin()).observe(&terms)?;
-                return Ok(None);
-            }
-            subscripts = self.split(terms, &shape.strides, domain)?;
-        }
-        self.flat.entry(place.origin()).is_irregular |= subscripts.is_none();
-        Ok(subscripts)
-    }
+/// The greatest number that divides all coefficients of the function, and its constant.
+fn common_divisor(function: &Linear) -> i64 {
+    let of_parameters = function
+        .parameters
+        .iter()
+        .map(|(_, coefficient)| coefficient);
+    function
+        .coefficients
+        .iter()
+        .chain(of_parameters)
+        .copied()
+        .fold(function.constant, gcd)
+}
 
-    /// The index as a sum of terms with different factors.
-    fn terms(
-        &mut self,
-        index: &Expr,
-        strides: &[Stride],
-        domain: &Set,
-    ) -> Result<Option<Vec<Term>>> {
-        let index = bare(index);
-        if let ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair) = &index.kind
-        {
-            let (Some(mut sum), Some(others)) = (
-                self.terms(&pair[0], strides, domain)?,
-                self.terms(&pair[1], strides, domain)?,
-            ) else {
-                return Ok(None);
-            };
-            for Term { factors, value } in others {
-                let value = if *operator == BinaryOp::Add {
-                    value
-                } else {
-                    value.neg()?
-                };
-                match sum.iter_mut().find(|term| same(&term.factors, &factors)) {
-                    Some(term) => term.value = term.value.add(&value)?,
-                    None => sum.push(Term { factors, value }),
-                }
-            }
-            return Ok(Some(sum));
-        }
-        if let ExprKind::Binary(BinaryOp::Multiply, pair) = &index.kind {
-            for (factor, rest) in [(&pair[1], &pair[0]), (&pair[0], &pair[1])] {
-                if let Some(stride) = self.factor(factor, rest, strides, domain)? {
-                    let scaled = |term: Term| {
-                        Ok(Term {
-                            factors: [term.factors, stride.factors.clone()].concat(),
-                            value: term.value.scale(stride.scale)?,
-                        })
-                    };
-                    return self
-                        .terms(rest, strides, domain)?
-                        .map(|terms| terms.into_iter().map(scaled).collect())
-                        .transpose();
-                }
-            }
-        }
-        Ok(self.flat_operand(index, domain)?.map(|value| {
-            vec![Term {
-                factors: Vec::new(),
-                value,
-            }]
-        }))
-    }
-
-    /// The value of a term or factor. Subscripts are summed without wrapping around, so an unsigned
-    /// one must not stand for a negative number.
-    fn flat_operand(&mut self, expr: &Expr, domain: &Set) -> Result<Option<PwAff>> {
-        let Some(value) = self.value(expr, domain)? else {
-            return Ok(None);
-        };
-        let is_exact = expr.ty != Type::UnsignedInt
-            || self.assume_none(
-                &[outside_type(&value, Type::Int)?.intersect(domain)?],
-                domain,
-                NO_WRAPPING,
-            )?;
-        Ok(is_exact.then_some(value))
-    }
-
-    /// `factor` as a stride, if it is a constant, or an invariant that multiplies a row number.
-    fn factor(
-        &mut self,
-        factor: &Expr,
-        rest: &Expr,
-        strides: &[Stride],
-        domain: &Set,
-    ) -> Result<Option<Stride>> {
-        let factor = bare(factor);
-        if let ExprKind::Binary(BinaryOp::Multiply, pair) = &factor.kind {
-            let left = self.factor(&pair[0], rest, strides, domain)?;
-            let right = self.factor(&pair[1], rest, strides, domain)?;
-            return Ok(left.zip(right).and_then(|(left, right)| {
-                Some(Stride {
-                    factors: [left.factors, right.factors].concat(),
-                    scale: left.scale.checked_mul(right.scale)?,
-                })
-            }));
-        }
-        let Some(value) = self
-            .is_invariant(factor)
-            .then(|| self.flat_operand(factor, domain))
-            .transpose()?
-            .flatten()
-        else {
-            return Ok(None);
-        };
-        if let Some(scale) = value.as_constant()? {
-            return Ok(Some(Stride {
-                factors: Vec::new(),
-                scale,
-            }));
-        }
-        let is_stride = !self.is_invariant(rest)
-            || strides.iter().any(|stride| stride.factors.contains(factor));
-        Ok(is_stride.then(|| Stride {
-            factors: vec![factor.clone()],
-            scale: 1,
-        }))
-    }
-
-    fn split(
-        &mut self,
-        terms: Vec<Term>,
-        strides: &[Stride],
-        domain: &Set,
-    ) -> Result<Option<Vec<PwAff>>> {
-        let space = domain.space()?;
-        let mut subscripts = vec![PwAff::constant(&space, 0)?; strides.len() + 1];
-        for Term { factors, mut value } in terms {
-            for (position, stride) in strides
-                .iter()
-                .enumerate()
-                .filter(|(_, stride)| same(&stride.factors, &factors))
+/// Gives each term to the subscript of its stride. There is one subscript for each stride, and a
+/// last one for the position in a row. `None` if a product is no multiple of any stride.
+pub fn distribute(
+    terms: Vec<Term>,
+    strides: &[Stride],
+    space: &Space,
+) -> Result<Option<Vec<PwAff>>> {
+    let mut subscripts = vec![PwAff::constant(space, 0)?; strides.len() + 1];
+    for term in terms {
+        let mut remainder = term.value;
+        for (position, stride) in strides.iter().enumerate() {
+            if is_same_product(&stride.factors, &term.factors)
+                && let Some(rows) = whole_multiples(&remainder, stride.scale, space)?
             {
-                let rows = match value.linear()? {
-                    _ if stride.scale == 1 => value.clone(),
-                    Some(linear) => Linear {
-                        coefficients: linear
-                            .coefficients
-                            .iter()
-                            .map(|step| step / stride.scale)
-                            .collect(),
-                        parameters: linear
-                            .parameters
-                            .into_iter()
-                            .map(|(name, step)| (name, step / stride.scale))
-                            .collect(),
-                        constant: linear.constant / stride.scale,
-                    }
-                    .to_function(&space)?,
-                    None => continue,
-                };
-                value = value.sub(&rows.scale(stride.scale)?)?;
+                remainder = remainder.sub(&rows.scale(stride.scale)?)?;
                 subscripts[position] = rows;
             }
-            if factors.is_empty() {
-                subscripts[strides.len()] = value;
-            } else if value.as_constant()? != Some(0) {
-                return Ok(None);
-            }
         }
-        let unit = Stride {
-            factors: Vec::new(),
-            scale: 1,
-        };
-        for (outer, long) in strides.iter().enumerate().rev() {
-            if let Some(length) =
-                self.row_length(long, strides.get(outer + 1).unwrap_or(&unit), domain)?
-            {
-                let carry = carry(&subscripts[outer + 1], &length, domain)?;
-                subscripts[outer + 1] = subscripts[outer + 1].sub(&length.scale(carry)?)?;
-                subscripts[outer] = subscripts[outer].plus(carry)?;
-            }
+        if term.factors.is_empty() {
+            subscripts[strides.len()] = remainder;
+        } else if remainder.as_constant()? != Some(0) {
+            return Ok(None);
         }
-        Ok(Some(subscripts))
     }
-
-    /// `long / short`, if that is affine.
-    fn row_length(&mut self, long: &Stride, short: &Stride, domain: &Set) -> Result<Option<PwAff>> {
-        let length = match without(&long.factors, &short.factors).as_deref() {
-            _ if long.scale % short.scale != 0 => None,
-            Some([]) => Some(PwAff::constant(&domain.space()?, 1)?),
-            Some([factor]) => self.value(factor, domain)?,
-            _ => None,
-        };
-        Ok(length
-            .map(|length| length.scale(long.scale / short.scale))
-            .transpose()?)
-    }
+    Ok(Some(subscripts))
 }
 
-/// How many whole rows `column` holds, as in `i * n + j + n`: the count at which some sizes keep
-/// all columns inside a row.
-fn carry(column: &PwAff, length: &PwAff, domain: &Set) -> Result<i64> {
-    let busy = domain.intersect(&length.plus(-8)?.non_negative_set()?)?;
+/// The function with each coefficient divided by `scale`: `i + 1` for `100 * i + j + 101` and 100.
+fn whole_multiples(function: &PwAff, scale: i64, space: &Space) -> Result<Option<PwAff>> {
+    let linear = function.linear()?;
+    if scale == 1 {
+        return Ok(Some(function.clone()));
+    }
+    let Some(mut linear) = linear else {
+        return Ok(None);
+    };
+    for coefficient in &mut linear.coefficients {
+        *coefficient /= scale;
+    }
+    for (_, coefficient) in &mut linear.parameters {
+        *coefficient /= scale;
+    }
+    linear.constant /= scale;
+    Ok(Some(linear.to_function(space)?))
+}
+
+/// How many whole rows of this `length` the subscript `column` holds. In `i * n + j + n` it holds
+/// one, and the element is `[i + 1][j]`. It is the count for which, at some sizes, all columns lie
+/// inside a row.
+pub fn carry(column: &PwAff, length: &PwAff, domain: &Set) -> Result<i64> {
+    // Short rows, and loops that hardly move along them, would fit a wrong count by accident.
+    let with_long_rows = domain.intersect(&length.plus(-8)?.non_negative_set()?)?;
     let varies = column.involves(Dim::In, 0, domain.rank()?)?;
     for rows in [0, 1, -1, 2, -2, 3, -3, 4, -4] {
-        let rest = column.sub(&length.scale(rows)?)?;
-        let outside = busy.subtract(&rest.non_negative_set()?.intersect(&rest.lt_set(length)?)?)?;
-        let several = if varies {
-            busy.intersect(&rest.plus(-2)?.non_negative_set()?)?
-        } else {
-            busy.clone()
-        };
-        if !several.params()?.is_subset(&outside.params()?)? {
+        let in_row = column.sub(&length.scale(rows)?)?;
+        let inside = in_row
+            .non_negative_set()?
+            .intersect(&in_row.lt_set(length)?)?;
+        let outside = with_long_rows.subtract(&inside)?;
+        let mut telling = with_long_rows.clone();
+        if varies {
+            telling = telling.intersect(&in_row.plus(-2)?.non_negative_set()?)?;
+        }
+        if !telling.params()?.is_subset(&outside.params()?)? {
             return Ok(rows);
         }
     }

@@ -1,10 +1,19 @@
 //! The C of a region, with macros, typedefs and pointer arithmetic resolved.
+//!
+//! There are three kinds of statement: an expression, an `if`, and a `for` with one counter. The
+//! leaves of expressions are [`Place`]s, each a variable and some steps from it. `grid->u[i + 1]`
+//! and `*(grid->u + (i + 1))` are both
+//!
+//! ```text
+//! grid, Follow, Member(u), Index(i + 1)
+//! ```
 
 use tilewright_c::{Guard, ToC};
-use tilewright_model::{self as model, ExprKind, Result, Span, Type};
+use tilewright_model::{self as model, ExprKind, Result, Span, Type, UnaryOp};
 
 pub type Expr = model::Expr<Place>;
 
+/// The statements of a region, and what the code around them does with their variables.
 pub struct RegionSyntax {
     pub span: Span,
     pub variables: Vec<Variable>,
@@ -12,9 +21,10 @@ pub struct RegionSyntax {
     /// Conditions under which the syntax means what the compiler will see.
     pub guards: Vec<Guard>,
     /// Whether the region can run again within one call of its function.
-    pub repeats: bool,
+    pub may_run_again: bool,
 }
 
+/// A position in a region's `variables`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct VariableId(pub usize);
 
@@ -23,11 +33,15 @@ pub struct Variable {
     pub name: String,
     /// Whether the region declares it.
     pub is_inside: bool,
+    /// Whether the value that the region leaves in it may be read.
     pub is_read_later: bool,
+    /// Whether a pointer to it may exist.
     pub escapes: bool,
+    /// Whether it is declared `register`, and so has no address.
     pub is_register: bool,
+    /// Whether it is a parameter that is declared `restrict`.
     pub is_restricted: bool,
-    /// The declared sizes of a variable-length array, where they still hold.
+    /// The declared sizes of an array, outermost first, where they still hold at the region.
     pub sizes: Vec<Option<Expr>>,
 }
 
@@ -40,12 +54,16 @@ pub struct Place {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
+    /// To a member of a struct.
     Member(String),
     /// To the struct or array that a pointer points at.
     Follow,
+    /// To an element.
     Index {
         index: Expr,
+        /// Whether a pointer is subscripted, and not an array.
         through_pointer: bool,
+        /// The number of elements, if it is declared as a constant.
         length: Option<i64>,
     },
 }
@@ -69,10 +87,43 @@ pub struct For {
     pub first: Expr,
     pub condition: Expr,
     pub step: Expr,
-    /// Whether the test looks at the value before the last step, so that this step may wrap around.
+    /// Whether the last step may wrap around without harm. It may in `for (i = n; i-- > 0;)`, whose
+    /// test looks at the value before the step.
     pub may_end_outside_type: bool,
     pub body: Vec<Stmt>,
     pub span: Span,
+}
+
+impl Variable {
+    /// A variable that exists only inside the region.
+    pub fn temporary(name: String) -> Variable {
+        Variable {
+            name,
+            is_inside: true,
+            ..Variable::default()
+        }
+    }
+}
+
+impl Step {
+    pub(crate) fn is_index(&self) -> bool {
+        matches!(self, Step::Index { .. })
+    }
+
+    pub(crate) fn is_member(&self) -> bool {
+        matches!(self, Step::Member(_))
+    }
+
+    pub(crate) fn follows_pointer(&self) -> bool {
+        matches!(
+            self,
+            Step::Follow
+                | Step::Index {
+                    through_pointer: true,
+                    ..
+                }
+        )
+    }
 }
 
 impl Place {
@@ -83,10 +134,12 @@ impl Place {
         }
     }
 
+    /// The variable, if the place is all of one.
     pub fn as_variable(&self) -> Option<VariableId> {
         self.steps.is_empty().then_some(self.root)
     }
 
+    /// The place one step further.
     pub fn then(mut self, step: Step) -> Place {
         self.steps.push(step);
         self
@@ -97,17 +150,19 @@ impl Place {
     }
 
     pub fn indices(&self) -> impl Iterator<Item = &Expr> {
-        self.steps.iter().filter_map(|step| {
-            if let Step::Index { index, .. } = step {
-                Some(index)
-            } else {
-                None
-            }
+        self.steps.iter().filter_map(|step| match step {
+            Step::Index { index, .. } => Some(index),
+            _ => None,
         })
     }
 
-    /// The place with every index 0, which stands for the whole array.
-    pub fn origin(&self) -> Place {
+    /// Whether the place is, or lies in, an element of an array.
+    pub fn is_indexed(&self) -> bool {
+        self.steps.iter().any(Step::is_index)
+    }
+
+    /// The place with every index 0, which stands for the whole array: `p[0].x` for `p[i].x`.
+    pub(crate) fn origin(&self) -> Place {
         let mut origin = self.clone();
         for step in &mut origin.steps {
             if let Step::Index { index, .. } = step {
@@ -117,53 +172,115 @@ impl Place {
         origin
     }
 
-    pub fn prefix(&self, steps: usize) -> Place {
+    /// The place that the first so many steps lead to.
+    pub(crate) fn prefix(&self, steps: usize) -> Place {
         Place {
             root: self.root,
             steps: self.steps[..steps].to_vec(),
         }
     }
 
-    pub fn to_c(&self, variables: &[Variable]) -> Result<String> {
+    pub(crate) fn to_c(&self, variables: &[Variable]) -> Result<String> {
         let mut text = variables[self.root.0].name.clone();
         let mut steps = self.steps.iter().peekable();
         while let Some(step) = steps.next() {
             text = match step {
                 Step::Member(name) => format!("{text}.{name}"),
-                Step::Follow => match steps.next_if(|next| matches!(next, Step::Member(_))) {
+                Step::Follow => match steps.next_if(|next| next.is_member()) {
                     Some(Step::Member(name)) => format!("{text}->{name}"),
                     _ => format!("(*{text})"),
                 },
-                Step::Index { index, .. } => {
-                    format!("{text}[{}]", index.to_c(&|place, _| place.to_c(variables))?)
-                }
+                Step::Index { index, .. } => format!("{text}[{}]", to_c(index, variables)?),
             };
         }
         Ok(text)
     }
 }
 
+/// The expression as C text that is valid at the region.
+pub(crate) fn to_c(expr: &Expr, variables: &[Variable]) -> Result<String> {
+    expr.to_c(&|place, _| place.to_c(variables))
+}
+
+/// The same, safe as an operand of any operator.
+pub(crate) fn to_c_operand(expr: &Expr, variables: &[Variable]) -> Result<String> {
+    expr.to_c_operand(&|place, _| place.to_c(variables))
+}
+
+/// A literal of the type `int`.
 pub fn integer(value: i128, span: Span) -> Expr {
     Expr::new(ExprKind::Integer(value), Type::Int, span)
 }
 
+pub fn unary(operator: UnaryOp, operand: Expr, ty: Type, span: Span) -> Expr {
+    Expr::new(ExprKind::Unary(operator, Box::new(operand)), ty, span)
+}
+
 /// The expression and all below it, subscripts included.
 pub fn subexpressions(expr: &Expr) -> Vec<&Expr> {
-    let indices = expr
+    let in_subscripts = expr
         .leaves()
         .flat_map(Place::indices)
         .flat_map(subexpressions);
-    expr.walk().chain(indices).collect()
+    expr.walk().chain(in_subscripts).collect()
+}
+
+/// Every place that the expression names, those in subscripts included.
+pub(crate) fn places(expr: &Expr) -> impl Iterator<Item = &Place> {
+    subexpressions(expr).into_iter().filter_map(Expr::leaf)
+}
+
+/// The first assignment, increment or decrement in the expression or its subscripts.
+pub fn first_assignment(expr: &Expr) -> Option<&Expr> {
+    subexpressions(expr)
+        .into_iter()
+        .find(|part| part.target().is_some())
+}
+
+/// The first target of an assignment in `statements` that is an array or scalar which `expr` reads.
+pub fn first_change<'a>(expr: &Expr, statements: &'a [Stmt]) -> Option<&'a Expr> {
+    let read: Vec<_> = places(expr).map(Place::origin).collect();
+    let is_read = |target: &&Expr| {
+        target
+            .leaf()
+            .is_some_and(|place| read.contains(&place.origin()))
+    };
+    statements.iter().flat_map(Stmt::targets).find(is_read)
+}
+
+/// The variables that the statements use other than as the counter of a loop around the use.
+/// If a counter is one of them, the value that its loop leaves in it may matter.
+pub(crate) fn free_variables<'a>(
+    statements: impl IntoIterator<Item = &'a Stmt>,
+) -> Vec<VariableId> {
+    let variables = |expr| places(expr).filter_map(Place::as_variable);
+    let mut free = Vec::new();
+    for statement in statements {
+        let mut used: Vec<_> = statement
+            .expressions()
+            .into_iter()
+            .flat_map(variables)
+            .collect();
+        used.extend(free_variables(statement.children()));
+        if let Stmt::For(header) = statement {
+            used.retain(|variable| Some(*variable) != header.variable());
+            // The first value is computed before the counter is set.
+            used.extend(variables(&header.first));
+        }
+        free.extend(used);
+    }
+    free
 }
 
 impl For {
-    pub fn variable(&self) -> Option<VariableId> {
+    /// The counter, if it is a plain variable.
+    pub(crate) fn variable(&self) -> Option<VariableId> {
         self.counter.leaf()?.as_variable()
     }
 }
 
 impl Stmt {
-    pub fn span(&self) -> Span {
+    pub(crate) fn span(&self) -> Span {
         match self {
             Stmt::Expr(expr) => expr.span,
             Stmt::If { span, .. } => *span,
@@ -171,65 +288,57 @@ impl Stmt {
         }
     }
 
-    /// The statement's own expressions, and the statements inside it.
-    pub fn parts(&self) -> (Vec<&Expr>, Vec<&Stmt>) {
+    /// The statement's own expressions, without those of the statements inside it.
+    fn expressions(&self) -> Vec<&Expr> {
         match self {
-            Stmt::Expr(expr) => (vec![expr], Vec::new()),
-            Stmt::If {
-                condition,
-                then,
-                otherwise,
-                ..
-            } => (vec![condition], then.iter().chain(otherwise).collect()),
-            Stmt::For(header) => (
-                vec![&header.first, &header.condition, &header.step],
-                header.body.iter().collect(),
-            ),
+            Stmt::Expr(expr) => vec![expr],
+            Stmt::If { condition, .. } => vec![condition],
+            Stmt::For(header) => vec![&header.first, &header.condition, &header.step],
         }
     }
 
-    pub fn subexpressions(&self) -> Vec<&Expr> {
-        let (own, inner) = self.parts();
-        own.into_iter()
-            .flat_map(subexpressions)
-            .chain(inner.into_iter().flat_map(Stmt::subexpressions))
-            .collect()
+    /// The statements directly inside it.
+    fn children(&self) -> Vec<&Stmt> {
+        match self {
+            Stmt::Expr(_) => Vec::new(),
+            Stmt::If {
+                then, otherwise, ..
+            } => then.iter().chain(otherwise).collect(),
+            Stmt::For(header) => header.body.iter().collect(),
+        }
     }
 
-    /// Every place that the statement assigns, as an expression.
-    pub fn targets(&self) -> Vec<&Expr> {
-        let (own, inner) = self.parts();
-        let assignments = own
+    /// All expressions in the statement, at any depth.
+    pub(crate) fn subexpressions(&self) -> Vec<&Expr> {
+        let mut found: Vec<_> = self
+            .expressions()
             .into_iter()
             .flat_map(subexpressions)
-            .filter(|expr| expr.target().is_some());
-        let counter = if let Stmt::For(header) = self {
-            Some(&header.counter)
-        } else {
-            None
-        };
-        assignments
-            .map(|expr| &expr.operands()[0])
-            .chain(counter)
-            .chain(inner.into_iter().flat_map(Stmt::targets))
-            .collect()
+            .collect();
+        found.extend(self.children().into_iter().flat_map(Stmt::subexpressions));
+        found
     }
 
-    pub fn has_loop(&self) -> bool {
-        matches!(self, Stmt::For(_)) || self.parts().1.into_iter().any(Stmt::has_loop)
+    /// Every place that the statement assigns, as an expression. Loop counters are among them.
+    pub(crate) fn targets(&self) -> Vec<&Expr> {
+        let mut targets = Vec::new();
+        for part in self.expressions().into_iter().flat_map(subexpressions) {
+            if part.target().is_some() {
+                targets.push(&part.operands()[0]);
+            }
+        }
+        if let Stmt::For(header) = self {
+            targets.push(&header.counter);
+        }
+        targets.extend(self.children().into_iter().flat_map(Stmt::targets));
+        targets
     }
-}
 
-/// The first assignment in `statements` to an array or scalar that `expr` reads.
-pub fn first_change<'a>(expr: &Expr, statements: &'a [Stmt]) -> Option<&'a Expr> {
-    let read: Vec<_> = subexpressions(expr)
-        .into_iter()
-        .filter_map(Expr::leaf)
-        .map(Place::origin)
-        .collect();
-    statements.iter().flat_map(Stmt::targets).find(|target| {
-        target
-            .leaf()
-            .is_some_and(|place| read.contains(&place.origin()))
-    })
+    pub(crate) fn assigned_places(&self) -> impl Iterator<Item = &Place> {
+        self.targets().into_iter().filter_map(Expr::leaf)
+    }
+
+    pub(crate) fn has_loop(&self) -> bool {
+        matches!(self, Stmt::For(_)) || self.children().into_iter().any(Stmt::has_loop)
+    }
 }

@@ -1,0 +1,211 @@
+//! Where the user keeps each array: its address, its strides, and what else may reach it.
+//!
+//! The C compiler works the strides out. For `p[i].x` the site has
+//!
+//! ```text
+//! base     &p[0].x
+//! stride   sizeof p[0] / (sizeof p[0].x)
+//! guard    sizeof p[0] % sizeof p[0].x == 0
+//! ```
+
+use itertools::Itertools;
+use tilewright_c::{Address, Guard};
+use tilewright_model::{
+    Array, ArrayId, Binding, Error, Result, Scop, Sharing, Span, Storage, Stride, Type,
+};
+
+use super::Extractor;
+use super::arrays::pointer_levels;
+use crate::syntax::{Place, Step, subexpressions};
+
+impl Extractor {
+    /// What a parameter is read from must not be overwritten either. So each such place that a
+    /// pointer may reach becomes a scalar, which the run-time tests for overlap like any array.
+    pub(super) fn watch_parameters(&mut self) -> Result<()> {
+        for parameter in self.parameters.clone() {
+            for part in subexpressions(&parameter.value) {
+                let Some(place) = part.leaf() else {
+                    continue;
+                };
+                self.guard_against_null(place)?;
+                if self.sharing(place) != Sharing::Never {
+                    self.watch(place, part.ty)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn watch(&mut self, place: &Place, ty: Type) -> Result<()> {
+        let address = Address {
+            base: format!("&{}", place.to_c(&self.variables)?),
+            strides: Vec::new(),
+        };
+        self.addresses.insert(ArrayId(self.arrays.len()), address);
+        let binding = Binding {
+            pointers: 0,
+            strides: Vec::new(),
+            object: self.object(place),
+            sharing: self.sharing(place),
+        };
+        let variable = &self.variables[place.root.0];
+        self.arrays.push(Array {
+            name: self.names.fresh(&format!("{}_source", variable.name)),
+            element: ty,
+            extents: Vec::new(),
+            storage: Storage::External,
+            live_out: true,
+            binding: Some(binding),
+        });
+        Ok(())
+    }
+
+    /// Gives a binding and an address to each of the user's arrays that is still accessed.
+    pub(super) fn bind(&mut self, scop: &mut Scop) -> Result<()> {
+        for (array, origin) in scop.array_ids().zip(self.origins.clone()) {
+            if scop[array].storage != Storage::External {
+                continue;
+            }
+            let Some((_, first_access)) = scop.accesses_to(array).next() else {
+                continue;
+            };
+            self.guard_against_null(&origin)?;
+            let pointers = pointer_levels(&origin).unwrap_or(0);
+            let base = self.base(scop, array, pointers, first_access.span)?;
+
+            let mut kinds = Vec::new();
+            let mut given = Vec::new();
+            for stride in self.strides(&origin, pointers)? {
+                match stride {
+                    StrideText::Unit => kinds.push(Stride::Unit),
+                    StrideText::Given(text) => {
+                        kinds.push(Stride::Given);
+                        given.push(text);
+                    }
+                }
+            }
+            scop[array].binding = Some(Binding {
+                pointers,
+                strides: kinds,
+                object: self.object(&origin),
+                sharing: self.sharing(&origin),
+            });
+            self.addresses.insert(
+                array,
+                Address {
+                    base,
+                    strides: given,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// The address of element 0, or of the outermost table of pointers.
+    fn base(
+        &self,
+        scop: &Scop,
+        array: ArrayId,
+        pointers: usize,
+        first_access: Span,
+    ) -> Result<String> {
+        let origin = &self.origins[array.0];
+        if pointers > 0 {
+            let steps_to_table = origin
+                .steps
+                .iter()
+                .take_while(|step| !step.is_index())
+                .count();
+            return origin.prefix(steps_to_table).to_c(&self.variables);
+        }
+        let element = origin.to_c(&self.variables)?;
+        let is_in_register =
+            self.variables[origin.root.0].is_register && self.sharing(origin) == Sharing::Never;
+        if !is_in_register {
+            return Ok(format!("&{element}"));
+        }
+        if scop.is_written(array) && scop[array].live_out {
+            let message = "a `register` variable cannot be handed its final value";
+            return Err(Error::unsupported(first_access, message, "drop `register`"));
+        }
+        // A copy has an address.
+        Ok(format!(
+            "&({}){{{element}}}",
+            scop[array].element.spelling()
+        ))
+    }
+
+    /// The stride of each dimension after those that select `pointers`.
+    fn strides(&mut self, origin: &Place, pointers: usize) -> Result<Vec<StrideText>> {
+        let element = origin.to_c(&self.variables)?;
+        let mut strides = Vec::new();
+        for position in origin.steps.iter().positions(Step::is_index).skip(pointers) {
+            let slice = origin.prefix(position + 1).to_c(&self.variables)?;
+            if origin.steps[position..].iter().any(Step::is_member) {
+                // A packed struct is not a whole number of its members long.
+                self.guards.push(Guard::Holds(format!(
+                    "sizeof {slice} % sizeof {element} == 0"
+                )));
+            }
+            if slice == element {
+                strides.push(StrideText::Unit);
+            } else {
+                strides.push(StrideText::Given(format!(
+                    "sizeof {slice} / (sizeof {element})"
+                )));
+            }
+        }
+        // The rows of a flat array come in before its last dimension.
+        if let Some(innermost) = strides.pop() {
+            for row in self.shapes.strides(origin) {
+                let mut text = row.to_c(&self.variables)?;
+                if let StrideText::Given(spacing) = &innermost {
+                    text = format!("{text} * (long)({spacing})");
+                }
+                strides.push(StrideText::Given(text));
+            }
+            strides.push(innermost);
+        }
+        Ok(strides)
+    }
+
+    /// Our call follows each pointer on the way to the place, where the original may never do so.
+    fn guard_against_null(&mut self, place: &Place) -> Result<()> {
+        for position in place.steps.iter().positions(|step| *step == Step::Follow) {
+            let pointer = place.prefix(position).to_c(&self.variables)?;
+            self.guards.push(Guard::Holds(format!("{pointer} != 0")));
+        }
+        Ok(())
+    }
+
+    fn sharing(&self, place: &Place) -> Sharing {
+        let variable = &self.variables[place.root.0];
+        match place.steps.iter().rposition(Step::follows_pointer) {
+            None if variable.escapes => Sharing::Variable,
+            None => Sharing::Never,
+            // `p->x` and `p[i].x` are two objects to the model, so the first has to be tested.
+            Some(0) if variable.is_restricted && place.steps[0].is_index() => Sharing::Restricted,
+            Some(_) => Sharing::Pointer,
+        }
+    }
+
+    /// Numbers the variable, or the block behind a pointer, that the place lies in.
+    fn object(&mut self, place: &Place) -> usize {
+        let last_pointer = place.steps.iter().rposition(Step::follows_pointer);
+        let object = place
+            .origin()
+            .prefix(last_pointer.map_or(0, |position| position + 1));
+        if let Some(number) = self.objects.iter().position(|known| *known == object) {
+            return number;
+        }
+        self.objects.push(object);
+        self.objects.len() - 1
+    }
+}
+
+/// The distance between neighbours along a dimension, in elements.
+enum StrideText {
+    Unit,
+    /// The value of this C expression.
+    Given(String),
+}
