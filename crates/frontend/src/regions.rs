@@ -1,17 +1,28 @@
-//! The statements between two markers, cut into runs that are compiled as one.
+//! The statements between two markers, cut into runs that are each compiled as one region.
 //!
-//! A loop that ends on data (`while`, or `for` with a `break`) or that swaps pointers stays in the
-//! user's text, and each run of nests inside it becomes a region of its own. So do the nests beside a
-//! statement that has to stay for the sake of its OpenMP.
-#![allow(non_upper_case_globals)]
+//! Mostly all the marked statements are one run. But a *driver loop*, which ends on data or swaps
+//! pointers, has no model. It stays in the user's text, and the nests inside it become the runs:
+//!
+//! ```text
+//! while (error > tolerance) {     stays
+//!   for (..) v[i] = ..u[i]..;     ┐ one run
+//!   for (..) error += ..;         ┘
+//!   swap = u; u = v; v = swap;    stays
+//! }
+//! ```
+//!
+//! So do the nests beside a statement that has to stay for the sake of its OpenMP, and those beside
+//! a declaration that is used after the markers.
 
 use clang_sys::*;
 use tilewright_model::{Error, Refusal, Result, Span};
 
+use crate::ast::{bodies, declarations_used_by, is_do_while_zero, is_loop, parts_of};
 use crate::clang::{Cursor, Unit};
 use crate::openmp::{Constructs, Private};
-use crate::text::{Pragma, Texts};
+use crate::text::{Markers, Pragma, Texts};
 
+/// Consecutive statements that are compiled as one region.
 pub struct Run<'a> {
     pub function: Cursor<'a>,
     pub statements: Vec<Cursor<'a>>,
@@ -33,106 +44,18 @@ impl<'a> Run<'a> {
     }
 }
 
-pub fn parts_of<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
-    statements
-        .iter()
-        .flat_map(|statement| [vec![*statement], statement.descendants()].concat())
-        .collect()
-}
-
-/// The declarations outside the statements that they name, or that the user's functions which they call name.
-pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
-    let mut found = Vec::new();
-    let mut pending = vec![statements.to_vec()];
-    while let Some(code) = pending.pop() {
-        let parts = parts_of(&code);
-        let is_own = |declaration: &Cursor| {
-            let is_in = |statement: &Cursor| {
-                statement.file() == declaration.file()
-                    && statement.span().overlaps(declaration.span())
-            };
-            code.iter().any(is_in)
-        };
-        let is_name = |part: &&Cursor| {
-            [
-                CXCursor_DeclRefExpr,
-                CXCursor_MemberRefExpr,
-                CXCursor_TypeRef,
-            ]
-            .contains(&part.kind())
-        };
-        for declaration in parts
-            .iter()
-            .filter(is_name)
-            .filter_map(|name| name.referenced())
-        {
-            if found.contains(&declaration) || is_own(&declaration) {
-                continue;
-            }
-            found.push(declaration);
-            if declaration.kind() == CXCursor_FunctionDecl && declaration.is_users() {
-                pending.push(vec![declaration]);
-            }
-        }
-    }
-    found
-}
-
-fn misplaced(span: Span, message: &str) -> Error {
-    Error::invalid(
-        span,
-        message,
-        "put both markers in one block of a function, around whole statements",
-    )
-}
-
-pub fn find<'a>(
-    unit: &'a Unit,
-    texts: &Texts<'a>,
-    opening: Span,
-    closing: Span,
-) -> Result<Vec<Run<'a>>> {
-    let whole = opening.to(closing);
-    let encloses = |cursor: &Cursor| {
-        cursor.is_in_main_file() && texts.main().statement(cursor.span()).contains(whole)
-    };
-    let is_function = |cursor: &Cursor| cursor.kind() == CXCursor_FunctionDecl && encloses(cursor);
-    let function = unit.root().children().into_iter().find(is_function);
-    let function =
-        function.ok_or_else(|| misplaced(opening, "this region is not inside one function"))?;
-    let mut parent = function;
-    while let Some(inner) = parent.children().into_iter().find(encloses) {
-        parent = inner;
-    }
-    let mut statements = parent.children();
-    if statements.iter().any(|child| !child.is_in_main_file())
-        && texts
-            .main()
-            .directives_in(whole)
-            .any(|it| it.keyword() == "include")
-    {
-        let hint = "paste the statements in, or put the `#include` inside a block";
-        return Err(Error::unsupported(
-            opening,
-            "statements of this region come from another file",
-            hint,
-        ));
-    }
-    statements.retain(|child| child.is_in_main_file() && child.span().overlaps(whole));
-    let is_body = statements.len() == 1 && bodies(parent).contains(&statements[0]);
-    if let Some(cut) = statements
-        .iter()
-        .find(|child| !whole.contains(child.span()))
-    {
-        return Err(misplaced(cut.span(), "a marker cuts this statement in two"));
-    } else if statements.is_empty() {
-        return Err(misplaced(opening, "this region is empty"));
-    } else if parent.kind() != CXCursor_CompoundStmt && !is_body {
+/// The runs between a pair of markers, in the order of the text. There is at least one.
+pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<Vec<Run<'a>>> {
+    let marked = markers.span();
+    let is_around =
+        |cursor: &Cursor| cursor.is(CXCursor_FunctionDecl) && encloses(*cursor, marked, texts);
+    let Some(function) = unit.root().children().into_iter().find(is_around) else {
         return Err(misplaced(
-            opening,
-            "this region is only part of a statement",
+            markers.opening,
+            "this region is not inside one function",
         ));
-    }
+    };
+    let statements = marked_statements(function, markers, texts)?;
 
     let mut cutter = Cutter {
         function,
@@ -140,21 +63,81 @@ pub fn find<'a>(
         constructs: Constructs::of(function, texts),
         runs: Vec::new(),
     };
-    let needs_cut = |statement: &Cursor<'a>| {
-        stays(*statement)
-            || is_used_after(*statement, function, whole)
+    let obstacle = cutter.constructs.obstacle_between(&statements, marked);
+    let has_to_stay = |statement: &Cursor<'a>| {
+        holds_driver_loop(*statement)
+            || is_used_after(*statement, function, marked)
             || cutter.constructs.obstacle(*statement).is_some()
     };
-    let obstacle = cutter.constructs.obstacle_between(&statements, whole);
-    if statements.iter().any(needs_cut) || obstacle.is_some() {
-        cutter.split(&statements)?;
+    if obstacle.is_some() || statements.iter().any(has_to_stay) {
+        cutter.collect_runs(&statements)?;
     }
     if cutter.runs.is_empty() {
-        cutter.add(&statements, whole, obstacle)?;
+        cutter.add_run(&statements, marked, obstacle)?;
     }
     Ok(cutter.runs)
 }
 
+fn misplaced(span: Span, message: &str) -> Error {
+    let hint = "put both markers in one block of a function, around whole statements";
+    Error::invalid(span, message, hint)
+}
+
+fn encloses(cursor: Cursor, span: Span, texts: &Texts) -> bool {
+    cursor.is_in_main_file() && texts.main().whole_statement(cursor.span()).contains(span)
+}
+
+/// The outermost statements between the markers, which have to be whole and in one block.
+fn marked_statements<'a>(
+    function: Cursor<'a>,
+    markers: Markers,
+    texts: &Texts,
+) -> Result<Vec<Cursor<'a>>> {
+    let marked = markers.span();
+    let mut parent = function;
+    while let Some(inner) = parent
+        .children()
+        .into_iter()
+        .find(|child| encloses(*child, marked, texts))
+    {
+        parent = inner;
+    }
+    let mut statements = parent.children();
+    let has_include = texts
+        .main()
+        .directives_in(marked)
+        .any(|directive| directive.keyword() == "include");
+    if has_include
+        && statements
+            .iter()
+            .any(|statement| !statement.is_in_main_file())
+    {
+        let message = "statements of this region come from another file";
+        let hint = "paste the statements in, or put the `#include` inside a block";
+        return Err(Error::unsupported(markers.opening, message, hint));
+    }
+    statements.retain(|statement| statement.is_in_main_file() && statement.span().overlaps(marked));
+
+    if let Some(cut) = statements
+        .iter()
+        .find(|statement| !marked.contains(statement.span()))
+    {
+        return Err(misplaced(cut.span(), "a marker cuts this statement in two"));
+    }
+    if statements.is_empty() {
+        return Err(misplaced(markers.opening, "this region is empty"));
+    }
+    let is_whole_body = statements.len() == 1 && bodies(parent).contains(&statements[0]);
+    if !parent.is(CXCursor_CompoundStmt) && !is_whole_body {
+        return Err(misplaced(
+            markers.opening,
+            "this region is only part of a statement",
+        ));
+    }
+    Ok(statements)
+}
+
+/// Cuts the marked statements of one function into runs.
 struct Cutter<'t, 'a> {
     function: Cursor<'a>,
     texts: &'t Texts<'a>,
@@ -164,13 +147,13 @@ struct Cutter<'t, 'a> {
 
 impl<'a> Cutter<'_, 'a> {
     fn span_of(&self, statements: &[Cursor<'a>]) -> Span {
-        self.constructs
-            .span_of(statements[0])
-            .to(self.constructs.span_of(statements[statements.len() - 1]))
+        let first = self.constructs.span_of(statements[0]);
+        let last = self.constructs.span_of(statements[statements.len() - 1]);
+        first.to(last)
     }
 
     /// Makes a run of the statements, whose text takes in at least `least`.
-    fn add(
+    fn add_run(
         &mut self,
         statements: &[Cursor<'a>],
         least: Span,
@@ -178,24 +161,16 @@ impl<'a> Cutter<'_, 'a> {
     ) -> Result<()> {
         let mut span = self.span_of(statements).hull(least);
         if obstacle.is_none() {
-            let is_apart = |span: &Span| {
-                self.runs
-                    .last()
-                    .is_none_or(|earlier| earlier.span.end <= span.start)
-            };
-            let balanced = self.texts.main().balanced(span).filter(is_apart);
-            span = balanced
-                .ok_or_else(|| misplaced(span, "an `#if` lies partly inside this region"))?;
+            span = self.with_whole_conditionals(span)?;
         }
+        let enclosing = self.constructs.enclosing(statements[0]);
         self.runs.push(Run {
             function: self.function,
             statements: statements.to_vec(),
             span,
             declarations: declarations_used_by(statements),
             privates: self.constructs.privates(span),
-            enclosing: self
-                .constructs
-                .enclosing(statements[0])
+            enclosing: enclosing
                 .into_iter()
                 .map(|(pragma, _)| pragma.clone())
                 .collect(),
@@ -204,29 +179,39 @@ impl<'a> Cutter<'_, 'a> {
         Ok(())
     }
 
-    fn is_nest(&self, statement: Cursor<'a>) -> bool {
-        let is_team = statement.kind() == CXCursor_CompoundStmt
+    /// Widens a new run's text to whole `#if`s, which must not reach into the run before.
+    fn with_whole_conditionals(&self, span: Span) -> Result<Span> {
+        let previous_end = self.runs.last().map_or(0, |previous| previous.span.end);
+        match self.texts.main().balanced(span) {
+            Some(widened) if previous_end <= widened.start => Ok(widened),
+            _ => Err(misplaced(span, "an `#if` lies partly inside this region")),
+        }
+    }
+
+    /// Whether the statement is a `for` loop, or a block under a directive, that need not stay.
+    fn is_movable_nest(&self, statement: Cursor<'a>) -> bool {
+        let is_parallel_block = statement.is(CXCursor_CompoundStmt)
             && self.constructs.directive_of(statement).is_some();
-        (statement.kind() == CXCursor_ForStmt || is_team)
-            && !stays(statement)
+        (statement.is(CXCursor_ForStmt) || is_parallel_block)
+            && !holds_driver_loop(statement)
             && self.constructs.obstacle(statement).is_none()
     }
 
-    /// Collects the runs of consecutive nests, and leaves all else alone.
-    fn split(&mut self, statements: &[Cursor<'a>]) -> Result<()> {
-        let are_one_run = |first: &Cursor<'a>, second: &Cursor<'a>| {
+    /// Collects the runs of consecutive nests, and looks for more inside the other statements.
+    fn collect_runs(&mut self, statements: &[Cursor<'a>]) -> Result<()> {
+        let share_a_run = |first: &Cursor<'a>, second: &Cursor<'a>| {
             let pair = [*first, *second];
-            self.is_nest(*first)
-                && self.is_nest(*second)
+            self.is_movable_nest(*first)
+                && self.is_movable_nest(*second)
                 && self
                     .constructs
                     .obstacle_between(&pair, self.span_of(&pair))
                     .is_none()
         };
-        let groups: Vec<_> = statements.chunk_by(are_one_run).collect();
+        let groups: Vec<_> = statements.chunk_by(share_a_run).collect();
         for group in groups {
-            if self.is_nest(group[0]) {
-                self.add(group, self.span_of(group), None)?;
+            if self.is_movable_nest(group[0]) {
+                self.add_run(group, self.span_of(group), None)?;
             } else {
                 self.look_inside(group[0])?;
             }
@@ -234,80 +219,65 @@ impl<'a> Cutter<'_, 'a> {
         Ok(())
     }
 
-    /// Finds the nests inside a statement that is none itself.
+    /// Finds the nests inside a statement that stays.
     fn look_inside(&mut self, statement: Cursor<'a>) -> Result<()> {
         // The inner loops of a nest that stays are too short to be worth a call each.
-        let is_nest = statement.kind() == CXCursor_ForStmt && !stays(statement);
-        let is_one_piece = is_nest
-            || bodies(statement).is_empty()
-            || self.constructs.directive_of(statement).is_some();
+        let is_nest = statement.is(CXCursor_ForStmt) && !holds_driver_loop(statement);
+        let mut inner = bodies(statement);
+        let is_one_piece =
+            is_nest || inner.is_empty() || self.constructs.directive_of(statement).is_some();
         if is_one_piece && let Some(obstacle) = self.constructs.obstacle(statement) {
-            return self.add(&[statement], self.span_of(&[statement]), Some(obstacle));
+            return self.add_run(&[statement], self.span_of(&[statement]), Some(obstacle));
         }
         // What a macro writes in one piece has no text of its own to replace.
-        let mut inner = bodies(statement);
         inner.retain(|body| body.is_in_main_file() && body.span().start > statement.span().start);
-        if statement.kind() == CXCursor_CompoundStmt {
-            self.split(&inner)
-        } else {
-            inner.into_iter().try_for_each(|body| self.split(&[body]))
+        if statement.is(CXCursor_CompoundStmt) {
+            return self.collect_runs(&inner);
         }
+        // The two branches of an `if` do not follow each other.
+        for body in inner {
+            self.collect_runs(&[body])?;
+        }
+        Ok(())
     }
 }
 
-/// The statements directly inside a statement.
-pub fn bodies(statement: Cursor) -> Vec<Cursor> {
-    let children = statement.children();
-    match statement.kind() {
-        CXCursor_CompoundStmt => children,
-        CXCursor_IfStmt => children.into_iter().skip(1).collect(),
-        CXCursor_DoStmt => children.into_iter().take(1).collect(),
-        CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_LabelStmt | CXCursor_CaseStmt
-        | CXCursor_DefaultStmt => children.last().copied().into_iter().collect(),
-        _ => Vec::new(),
-    }
-}
-
-pub fn is_loop(statement: Cursor) -> bool {
-    matches!(
-        statement.kind(),
-        CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_DoStmt
-    )
-}
-
-/// Whether the statement is, or holds, a loop that drives nests and cannot be modelled itself.
-fn stays(statement: Cursor) -> bool {
-    let drives = match statement.kind() {
+/// Whether the statement is, or holds, a loop around nests that cannot be modelled itself.
+fn holds_driver_loop(statement: Cursor) -> bool {
+    let has_no_model = match statement.kind() {
         CXCursor_WhileStmt => true,
-        CXCursor_DoStmt => !crate::read::runs_once(statement),
-        CXCursor_ForStmt => bodies(statement).into_iter().any(steers),
+        CXCursor_DoStmt => !is_do_while_zero(statement),
+        CXCursor_ForStmt => bodies(statement).into_iter().any(breaks_or_moves_pointer),
         _ => false,
     };
-    let has_nest = || {
-        statement
+    if has_no_model
+        && statement
             .descendants()
             .iter()
-            .any(|inner| inner.kind() == CXCursor_ForStmt)
-    };
-    drives && has_nest() || bodies(statement).into_iter().any(stays)
+            .any(|inner| inner.is(CXCursor_ForStmt))
+    {
+        return true;
+    }
+    bodies(statement).into_iter().any(holds_driver_loop)
 }
 
 /// Whether a loop's body, outside inner loops, breaks out of it or assigns a pointer.
-fn steers(statement: Cursor) -> bool {
-    let swaps = statement
-        .assigned()
-        .is_some_and(|target| target.ty().is_pointer() || target.ty().is_array());
-    statement.kind() == CXCursor_BreakStmt
-        || swaps
-        || !is_loop(statement) && bodies(statement).into_iter().any(steers)
+fn breaks_or_moves_pointer(statement: Cursor) -> bool {
+    if statement.is(CXCursor_BreakStmt) || statement.assigned().is_some_and(Cursor::is_address) {
+        return true;
+    }
+    !is_loop(statement) && bodies(statement).into_iter().any(breaks_or_moves_pointer)
 }
 
-/// Whether the statement declares something that the function uses after the region.
-fn is_used_after(statement: Cursor, function: Cursor, region: Span) -> bool {
-    let is_declared =
-        |used: Cursor| used.is_in_main_file() && statement.span().contains(used.span());
-    statement.kind() == CXCursor_DeclStmt
-        && function.descendants().into_iter().any(|cursor| {
-            cursor.span().start > region.end && cursor.referenced().is_some_and(is_declared)
-        })
+/// Whether the statement declares something that the function uses after the `marked` text.
+fn is_used_after(statement: Cursor, function: Cursor, marked: Span) -> bool {
+    if !statement.is(CXCursor_DeclStmt) {
+        return false;
+    }
+    function
+        .descendants()
+        .into_iter()
+        .filter(|part| part.span().start > marked.end)
+        .filter_map(Cursor::referenced)
+        .any(|declaration| declaration.lies_in(statement.span()))
 }

@@ -1,59 +1,58 @@
 //! What the rest of a function does with the variables that a region uses.
-#![allow(non_upper_case_globals)]
+//!
+//! A variable that nothing reads after the region need not be left with its last value. That lets
+//! each thread have its own `t` in
+//!
+//! ```c
+//! double t;
+//! for (i = 0; i < n; i++) { t = A[i]; B[i] = t * t; }
+//! ```
+//!
+//! The analysis goes by the text and errs on the safe side. Any mention that can run after the
+//! region counts as a read, and a variable whose address is taken may be read anywhere.
 
 use clang_sys::*;
 use tilewright_model::Span;
 
-use crate::clang::{Cursor, Token};
-use crate::hidden::Hidden;
-use crate::regions::{Run, is_loop};
+use crate::ast::is_loop;
+use crate::clang::Cursor;
+use crate::hidden::HiddenUses;
+use crate::regions::Run;
 use crate::text::{Pragma, Texts};
 
 pub struct Usage<'a> {
     region: Span,
     /// Whether the region can run again within one call of its function.
-    pub repeats: bool,
+    pub may_run_again: bool,
     /// The offset from which on the function's text can run after the region.
     later_from: usize,
-    hidden: Hidden<'a>,
+    hidden: HiddenUses<'a>,
     /// The directives of OpenMP around the region.
     enclosing: Vec<Pragma>,
-    /// Each mention of a variable outside the region, and whether it can come after it.
-    mentions: Vec<(Cursor<'a>, bool)>,
+    /// The mentions of variables outside the region.
+    mentions: Vec<Mention<'a>>,
+    /// The variables whose address is taken.
     addressed: Vec<Cursor<'a>>,
     assigned: Vec<Cursor<'a>>,
+    /// The name of each variable that the function declares.
     declared: Vec<String>,
+}
+
+struct Mention<'a> {
+    variable: Cursor<'a>,
+    offset: usize,
 }
 
 impl<'a> Usage<'a> {
     pub fn of(run: &Run<'a>, texts: &'a Texts<'a>) -> Self {
-        let all = run.function.descendants();
-        let region = run.span;
-        let body = run
-            .function
-            .children()
-            .last()
-            .map_or(region, |body| body.span());
-        let hidden = Hidden::of(texts, body, &[region]);
-        let first = run.statements[0].span();
-        let around = |cursor: &&Cursor| {
-            is_loop(**cursor)
-                && cursor.span().start < region.start
-                && cursor.span().end >= first.end
-        };
-        let jumps =
-            hidden.may_repeat || all.iter().any(|cursor| cursor.kind() == CXCursor_LabelStmt);
-        let again_from = if jumps {
-            Some(0)
-        } else {
-            all.iter()
-                .find(around)
-                .map(|outermost| outermost.span().start)
-        };
+        let parts = run.function.descendants();
+        let body = run.function.children().pop().map_or(run.span, Cursor::span);
+        let hidden = HiddenUses::of(texts, body, run.span);
+        let repeated_from = start_of_repetition(run, &parts, &hidden);
         let mut usage = Usage {
-            region,
-            repeats: again_from.is_some(),
-            later_from: again_from.unwrap_or(region.end),
+            region: run.span,
+            may_run_again: repeated_from.is_some(),
+            later_from: repeated_from.unwrap_or(run.span.end),
             hidden,
             enclosing: run.enclosing.clone(),
             mentions: Vec::new(),
@@ -61,104 +60,118 @@ impl<'a> Usage<'a> {
             assigned: Vec::new(),
             declared: Vec::new(),
         };
-        let is_cleanup = |token: &Token| {
-            texts
-                .macros
-                .reach([token.text.as_str()])
-                .iter()
-                .any(|it| it.contains("cleanup"))
-        };
-        for cursor in all {
-            let is_outside = !region.contains(cursor.span());
-            match cursor.kind() {
-                CXCursor_DeclRefExpr if is_outside => {
-                    let later = cursor.span().start >= usage.later_from;
-                    usage
-                        .mentions
-                        .extend(cursor.referenced().map(|variable| (variable, later)));
-                }
-                CXCursor_UnaryOperator if cursor.unary_operator() == CXUnaryOperator_AddrOf => {
-                    usage.addressed.extend(
-                        cursor
-                            .operands()
-                            .into_iter()
-                            .filter_map(Cursor::root_variable),
-                    );
-                }
-                CXCursor_VarDecl | CXCursor_ParmDecl => {
-                    usage.declared.push(cursor.name());
-                    // `__attribute__((cleanup(f)))` hands its address to `f`.
-                    if texts
-                        .main()
-                        .code_in(texts.main().statement(cursor.span()))
-                        .iter()
-                        .any(is_cleanup)
-                    {
-                        usage.addressed.push(cursor);
-                    }
-                }
-                _ => usage
-                    .assigned
-                    .extend(cursor.assigned().and_then(Cursor::root_variable)),
-            }
+        for part in parts {
+            usage.note(part, texts);
         }
         usage
     }
 
+    fn note(&mut self, part: Cursor<'a>, texts: &Texts) {
+        match part.kind() {
+            CXCursor_DeclRefExpr if !self.region.contains(part.span()) => {
+                if let Some(variable) = part.referenced() {
+                    self.mentions.push(Mention {
+                        variable,
+                        offset: part.span().start,
+                    });
+                }
+            }
+            CXCursor_UnaryOperator if part.unary_operator() == CXUnaryOperator_AddrOf => {
+                self.addressed.extend(
+                    part.operands()
+                        .into_iter()
+                        .filter_map(Cursor::root_variable),
+                );
+            }
+            CXCursor_VarDecl | CXCursor_ParmDecl => {
+                self.declared.push(part.name());
+                if may_have_cleanup(part, texts) {
+                    self.addressed.push(part);
+                }
+            }
+            _ => {
+                if let Some(variable) = part.assigned().and_then(Cursor::root_variable) {
+                    self.assigned.push(variable);
+                }
+            }
+        }
+    }
+
+    /// Whether the region declares the variable.
     pub fn is_inside(&self, variable: Cursor) -> bool {
-        variable.is_in_main_file() && self.region.contains(variable.span())
+        variable.lies_in(self.region)
     }
 
-    /// Whether a pointer to the variable may exist. An array needs no `&` for that.
+    /// Whether a pointer to the variable may exist.
     pub fn escapes(&self, variable: Cursor<'a>) -> bool {
-        let is_aggregate = variable.ty().is_array() || variable.ty().kind() == CXType_Record;
-        let is_mentioned = || {
-            self.mentions
-                .iter()
-                .any(|(mentioned, _)| *mentioned == variable)
-                || self.is_hidden_from(variable, 0)
-        };
-        let may_be_addressed =
-            !variable.is_register() && self.hidden.changed.contains(variable.name().as_str());
-        variable.is_static()
-            || self.addressed.contains(&variable)
-            || may_be_addressed
-            || is_aggregate && is_mentioned()
+        if variable.is_static() || self.addressed.contains(&variable) {
+            return true;
+        }
+        if !variable.is_register() && self.hidden.may_change(&variable.name()) {
+            return true;
+        }
+        // An array, also one in a struct, becomes a pointer without `&`.
+        let is_aggregate = variable.ty().is_array() || variable.ty().is_record();
+        is_aggregate && self.is_mentioned_from(variable, 0)
     }
 
-    /// Whether a build under other macros may use the variable at or after this offset.
-    fn is_hidden_from(&self, variable: Cursor, offset: usize) -> bool {
-        let name = variable.name();
-        self.hidden.may_read_anything
-            || self
-                .hidden
-                .mentions
-                .iter()
-                .any(|(used, at)| *used == name && *at >= offset)
+    /// Whether some build mentions the variable outside the region, at or after this offset.
+    fn is_mentioned_from(&self, variable: Cursor<'a>, offset: usize) -> bool {
+        let is_visibly = self
+            .mentions
+            .iter()
+            .any(|mention| mention.offset >= offset && mention.variable == variable);
+        is_visibly || self.hidden.may_use_from(&variable.name(), offset)
     }
 
     pub fn is_read_later(&self, variable: Cursor<'a>) -> bool {
-        let is_mentioned = self.mentions.contains(&(variable, true))
-            || self.is_hidden_from(variable, self.later_from);
-        !self.is_inside(variable) && (self.escapes(variable) || is_mentioned)
+        if self.is_inside(variable) {
+            return false;
+        }
+        self.escapes(variable) || self.is_mentioned_from(variable, self.later_from)
     }
 
     /// Whether the variable has one value, under one name, wherever the function can see it.
     pub fn is_fixed(&self, variable: Cursor<'a>) -> bool {
-        let namesakes = self
+        let name = variable.name();
+        let local_declarations = self
             .declared
             .iter()
-            .filter(|name| **name == variable.name())
+            .filter(|declared| **declared == name)
             .count();
-        let is_unchanged = variable.ty().is_const()
-            || !self.escapes(variable) && !self.assigned.contains(&variable);
-        let is_visible = !self
-            .enclosing
-            .iter()
-            .any(|pragma| pragma.may_hide(&variable.name()));
-        is_unchanged
-            && is_visible
-            && namesakes <= usize::from(!variable.is_static())
-            && !self.is_inside(variable)
+        let own_declarations = if variable.is_static() { 0 } else { 1 };
+        let may_be_shadowed = local_declarations > own_declarations;
+        let may_be_hidden = self.enclosing.iter().any(|pragma| pragma.may_hide(&name));
+        if may_be_shadowed || may_be_hidden || self.is_inside(variable) {
+            return false;
+        }
+        variable.ty().is_const() || (!self.escapes(variable) && !self.assigned.contains(&variable))
     }
+}
+
+/// If the region can run again, the earliest offset to which control may go back after it.
+fn start_of_repetition(run: &Run, function_parts: &[Cursor], hidden: &HiddenUses) -> Option<usize> {
+    if hidden.may_jump_back
+        || function_parts
+            .iter()
+            .any(|part| part.is(CXCursor_LabelStmt))
+    {
+        return Some(0);
+    }
+    let first_statement = run.statements[0].span();
+    let loops = function_parts.iter().filter(|part| is_loop(**part));
+    let outermost = loops
+        .map(|around| around.span())
+        .find(|around| around.start < run.span.start && around.end >= first_statement.end)?;
+    Some(outermost.start)
+}
+
+/// `__attribute__((cleanup(f)))` hands the variable's address to `f`.
+fn may_have_cleanup(declaration: Cursor, texts: &Texts) -> bool {
+    let text = texts.main();
+    let tokens = text.code_in(text.whole_statement(declaration.span()));
+    let reached = texts
+        .macros
+        .reach(tokens.iter().map(|token| token.text.as_str()));
+    reached.iter().any(|name| name.contains("cleanup"))
 }

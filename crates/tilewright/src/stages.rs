@@ -98,7 +98,7 @@ impl Models {
         };
         let mut regions = Vec::new();
         for region in modelled {
-            regions.push(frontend::Region {
+            regions.push(frontend::MarkedRegion {
                 span: region.span,
                 model: Ok((region.scop, region.site)),
             });

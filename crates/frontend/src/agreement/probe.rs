@@ -1,8 +1,13 @@
 //! libclang's answers to the questions, and from them the tests for the C compiler.
 //!
 //! libclang does not show what a macro expands to. So it reads the file again, with a line such as
-//! `#pragma GCC error "tilewright 120 3 " TILEWRIGHT_EXPANDED(WIDTH)` for each question, and its messages are the
-//! answers. The tests have the same lines around them, so both compilers answer in the same setting.
+//!
+//! ```c
+//! #pragma GCC error "tilewright 120 3 " TILEWRIGHT_EXPANDED(WIDTH)
+//! ```
+//!
+//! for line 3 of the questions at the offset 120, and its messages are the answers. The tests have
+//! the same directives around them, so both compilers answer in the same setting.
 
 use std::collections::BTreeMap;
 
@@ -10,175 +15,125 @@ use itertools::Itertools;
 use tilewright_c::TextCheck;
 use tilewright_model::{Error, Result, Source, Span};
 
-use super::text::{Branch, Question};
+use super::questions::{Branch, Question};
 use crate::parse::Parser;
 use crate::text::{is_identifier, words_of};
 
 const PREAMBLE: &str = "\n#define TILEWRIGHT_TEXT(...) #__VA_ARGS__\n\
     #define TILEWRIGHT_EXPANDED(...) TILEWRIGHT_TEXT(__VA_ARGS__)\n";
 
-/// By the offset of the region and the number of the question. A question in a skipped branch has none.
-pub struct Answers(BTreeMap<(usize, usize), String>);
+/// A copy of the user's file, with the questions of each region in front of it.
+pub struct Probe<'s> {
+    source: &'s Source,
+    bytes: Vec<u8>,
+    /// How much of `source` is in `bytes` already.
+    copied: usize,
+}
 
-/// A line of directives, or a place where the preprocessor is asked.
+/// What libclang made of each line that asks something. A line in a skipped branch has no answer.
+pub struct Answers(BTreeMap<LineId, String>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LineId {
+    region_start: usize,
+    /// The position among that region's lines.
+    number: usize,
+}
+
+/// A directive, or a place where the preprocessor is asked something.
 enum Line<'q> {
     Directive(String),
-    /// Follows the directive of a branch, whose further lines are so many.
+    /// Asks whether the branch that the line before starts is taken.
     Branch {
+        /// What a build that disagrees says.
         reason: &'q str,
+        /// How many further lines the branch has.
         length: usize,
     },
     Expansion(&'q str),
     Constant(&'q str),
 }
 
-/// The questions as lines, after which all macros are as they were before.
-fn lines(questions: &[Question]) -> Vec<Line<'_>> {
-    let mut inner = Vec::new();
-    let mut defined = Vec::new();
-    flatten(questions, &mut inner, &mut defined);
-    let defined = defined.into_iter().unique().collect_vec();
-    let saved = defined.iter().map(|name| pragma("push_macro", name));
-    saved
-        .chain(inner)
-        .chain(defined.iter().map(|name| pragma("pop_macro", name)))
-        .collect()
-}
+impl<'s> Probe<'s> {
+    pub fn new(source: &'s Source) -> Self {
+        Probe {
+            source,
+            bytes: Vec::new(),
+            copied: 0,
+        }
+    }
 
-fn pragma<'q>(verb: &str, name: &str) -> Line<'q> {
-    Line::Directive(format!("#pragma {verb}(\"{name}\")"))
-}
-
-fn flatten<'q>(questions: &'q [Question], lines: &mut Vec<Line<'q>>, defined: &mut Vec<&'q str>) {
-    for question in questions {
-        match question {
-            Question::Choice { branches, reason } => {
-                flatten_choice(branches, reason, lines, defined)
-            }
-            Question::Definition { name, directive } => {
-                defined.push(name);
-                lines.push(Line::Directive(directive.clone()));
-            }
-            Question::Expansion {
-                written,
-                system_macros,
-                line,
-            } => {
-                for name in system_macros {
-                    lines.extend([
-                        pragma("push_macro", name),
-                        Line::Directive(format!("#undef {name}")),
-                    ]);
+    /// Puts the questions in front of the region, which must come after those of earlier calls.
+    pub fn ask(&mut self, region: Span, questions: &[Question]) {
+        let start = region.start;
+        self.copy_up_to(start);
+        self.bytes.extend(PREAMBLE.bytes());
+        for (number, line) in lines(questions).into_iter().enumerate() {
+            let message = format!("#pragma GCC error \"tilewright {start} {number} \"");
+            let text = match line {
+                Line::Directive(directive) => directive,
+                Line::Branch { .. } => format!("{message} TILEWRIGHT_EXPANDED()"),
+                Line::Expansion(text) | Line::Constant(text) => {
+                    format!("{message} TILEWRIGHT_EXPANDED({text})")
                 }
-                lines.extend(line.map(|number| Line::Directive(format!("#line {number}"))));
-                lines.push(Line::Expansion(written));
-                lines.extend(system_macros.iter().map(|name| pragma("pop_macro", name)));
-            }
-            Question::Constant(name) => lines.push(Line::Constant(name)),
+            };
+            self.bytes.extend(text.bytes());
+            self.bytes.push(b'\n');
         }
     }
-}
 
-fn flatten_choice<'q>(
-    branches: &'q [Branch],
-    reason: &'q str,
-    lines: &mut Vec<Line<'q>>,
-    defined: &mut Vec<&'q str>,
-) {
-    for branch in branches {
-        let mut inner = Vec::new();
-        flatten(&branch.questions, &mut inner, defined);
-        lines.extend([
-            Line::Directive(branch.directive.clone()),
-            Line::Branch {
-                reason,
-                length: inner.len(),
-            },
-        ]);
-        lines.extend(inner);
+    fn copy_up_to(&mut self, offset: usize) {
+        self.bytes.extend(&self.source.bytes[self.copied..offset]);
+        self.copied = offset;
     }
-    if branches.iter().all(|branch| branch.directive != "#else") {
-        lines.extend([
-            Line::Directive("#else".to_owned()),
-            Line::Branch { reason, length: 0 },
-        ]);
-    }
-    lines.push(Line::Directive("#endif".to_owned()));
-}
 
-/// Whether the text is arithmetic on numbers alone, and so can be compared with `==`.
-fn is_number(text: &str) -> bool {
-    let words = words_of(text);
-    let has_digit = words
-        .iter()
-        .any(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-    has_digit
-        && !words
-            .iter()
-            .any(|word| is_identifier(word) || ["\"", "{", ","].contains(&word.as_str()))
-}
-
-impl Answers {
-    /// The regions must be in the order of the file.
-    pub fn ask<'q>(
-        regions: impl Iterator<Item = (Span, &'q [Question])>,
-        source: &Source,
-        parser: &Parser,
-    ) -> Result<Answers> {
-        let mut bytes = Vec::new();
-        let mut done = 0;
-        for (region, questions) in regions {
-            let start = region.start;
-            bytes.extend(&source.bytes[done..start]);
-            bytes.extend(PREAMBLE.bytes());
-            for (number, line) in lines(questions).into_iter().enumerate() {
-                let ask = |text| {
-                    format!(
-                        "#pragma GCC error \"tilewright {start} {number} \" TILEWRIGHT_EXPANDED({text})"
-                    )
-                };
-                let text = match line {
-                    Line::Directive(directive) => directive,
-                    Line::Branch { .. } => ask(""),
-                    Line::Expansion(text) | Line::Constant(text) => ask(text),
-                };
-                bytes.extend(text.bytes().chain([b'\n']));
-            }
-            done = start;
-        }
-        bytes.extend(&source.bytes[done..]);
-
-        let answer = |message: &str| {
-            let (start, number, text) = message
-                .strip_prefix("tilewright ")?
-                .splitn(3, ' ')
-                .collect_tuple()?;
-            Some(((start.parse().ok()?, number.parse().ok()?), text.to_owned()))
+    pub fn answers(mut self, parser: &Parser) -> Result<Answers> {
+        self.copy_up_to(self.source.bytes.len());
+        let source = Source {
+            name: self.source.name.clone(),
+            bytes: self.bytes,
         };
-        let unit = parser.parse(&Source {
-            name: source.name.clone(),
-            bytes,
-        })?;
+        let errors = parser.parse(&source)?.errors();
         Ok(Answers(
-            unit.errors()
+            errors
                 .iter()
-                .filter_map(|error| answer(&error.message))
+                .filter_map(|error| parse_answer(&error.message))
                 .collect(),
         ))
     }
+}
 
+/// Reads a message such as `tilewright 120 3 (2 * 3 + 1)`.
+fn parse_answer(message: &str) -> Option<(LineId, String)> {
+    let (start, number, answer) = message
+        .strip_prefix("tilewright ")?
+        .splitn(3, ' ')
+        .collect_tuple()?;
+    let line = LineId {
+        region_start: start.parse().ok()?,
+        number: number.parse().ok()?,
+    };
+    Some((line, answer.to_owned()))
+}
+
+impl Answers {
     /// The lines that hold the C compiler to libclang's answers.
     pub fn checks(&self, region: Span, questions: &[Question]) -> Result<Vec<TextCheck>> {
         let mut checks = Vec::new();
-        let mut resume_at = 0;
+        let mut skip_until = 0;
         for (number, line) in lines(questions).into_iter().enumerate() {
-            match (line, self.0.get(&(region.start, number))) {
-                _ if number < resume_at => {}
+            if number < skip_until {
+                continue;
+            }
+            let answer = self.0.get(&LineId {
+                region_start: region.start,
+                number,
+            });
+            match (line, answer) {
                 (Line::Directive(directive), _) => {
                     // An `#else` in which nothing is tested says nothing.
-                    if directive == "#endif"
-                        && checks.last() == Some(&TextCheck::Directive("#else".to_owned()))
-                    {
+                    let after_else = matches!(checks.last(), Some(TextCheck::Directive(last)) if last == "#else");
+                    if after_else && directive == "#endif" {
                         checks.pop();
                     }
                     checks.push(TextCheck::Directive(directive));
@@ -186,7 +141,7 @@ impl Answers {
                 (Line::Branch { .. }, Some(_)) => {}
                 (Line::Branch { reason, length }, None) => {
                     checks.push(TextCheck::OtherBranch(reason.to_owned()));
-                    resume_at = number + 1 + length;
+                    skip_until = number + 1 + length;
                 }
                 (Line::Expansion(written), Some(expanded)) => {
                     checks.push(TextCheck::Expansion {
@@ -210,4 +165,90 @@ impl Answers {
         }
         Ok(checks)
     }
+}
+
+/// Whether the text is arithmetic on numbers alone, and so can be compared with `==`.
+fn is_number(text: &str) -> bool {
+    let words = words_of(text);
+    let is_literal = |word: &String| word.starts_with(|first: char| first.is_ascii_digit());
+    let is_other = |word: &String| is_identifier(word) || matches!(word.as_str(), "\"" | "{" | ",");
+    words.iter().any(is_literal) && !words.iter().any(is_other)
+}
+
+/// The questions as lines, after which all macros are as they were before.
+fn lines(questions: &[Question]) -> Vec<Line<'_>> {
+    let mut redefined = Vec::new();
+    let asking = flatten(questions, &mut redefined);
+    let mut lines = Vec::new();
+    lines.extend(redefined.iter().map(|name| save_macro(name)));
+    lines.extend(asking);
+    lines.extend(redefined.iter().map(|name| restore_macro(name)));
+    lines
+}
+
+fn save_macro<'q>(name: &str) -> Line<'q> {
+    Line::Directive(format!("#pragma push_macro(\"{name}\")"))
+}
+
+fn restore_macro<'q>(name: &str) -> Line<'q> {
+    Line::Directive(format!("#pragma pop_macro(\"{name}\")"))
+}
+
+/// Adds to `redefined` the macros that the lines define or undefine.
+fn flatten<'q>(questions: &'q [Question], redefined: &mut Vec<&'q str>) -> Vec<Line<'q>> {
+    let mut lines = Vec::new();
+    for question in questions {
+        match question {
+            Question::Choice { branches, reason } => {
+                lines.extend(flatten_choice(branches, reason, redefined))
+            }
+            Question::Definition { name, directive } => {
+                if !redefined.contains(&name.as_str()) {
+                    redefined.push(name);
+                }
+                lines.push(Line::Directive(directive.clone()));
+            }
+            Question::Expansion {
+                written,
+                system_macros,
+                line,
+            } => {
+                for name in system_macros {
+                    lines.push(save_macro(name));
+                    lines.push(Line::Directive(format!("#undef {name}")));
+                }
+                if let Some(number) = line {
+                    lines.push(Line::Directive(format!("#line {number}")));
+                }
+                lines.push(Line::Expansion(written));
+                lines.extend(system_macros.iter().map(|name| restore_macro(name)));
+            }
+            Question::Constant(name) => lines.push(Line::Constant(name)),
+        }
+    }
+    lines
+}
+
+fn flatten_choice<'q>(
+    branches: &'q [Branch],
+    reason: &'q str,
+    redefined: &mut Vec<&'q str>,
+) -> Vec<Line<'q>> {
+    let mut lines = Vec::new();
+    for branch in branches {
+        let inside = flatten(&branch.questions, redefined);
+        lines.push(Line::Directive(branch.directive.clone()));
+        lines.push(Line::Branch {
+            reason,
+            length: inside.len(),
+        });
+        lines.extend(inside);
+    }
+    // To take no branch is a choice too.
+    if branches.iter().all(|branch| branch.directive != "#else") {
+        lines.push(Line::Directive("#else".to_owned()));
+        lines.push(Line::Branch { reason, length: 0 });
+    }
+    lines.push(Line::Directive("#endif".to_owned()));
+    lines
 }

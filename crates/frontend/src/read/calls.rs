@@ -1,9 +1,14 @@
 //! Which functions a region may call: those whose result depends on their arguments alone.
+//!
+//! The mathematical library is known by name. A function of the user's qualifies if it takes only
+//! numbers, uses no variable that outlives the call but for constants, and calls only functions
+//! that qualify. Its body is not modelled: the generated code calls it.
 
 use clang_sys::*;
 use tilewright_model::{Names, Result, is_mathematical};
 
-use super::{arithmetic, refuse};
+use super::refuse;
+use crate::ast::arithmetic;
 use crate::clang::Cursor;
 
 /// The prefix of the overloaded functions through which clang's `<tgmath.h>` chooses by type.
@@ -11,93 +16,110 @@ const TYPE_GENERIC: &str = "__tg_";
 
 /// The function to call in generated code: `sqrtf` for the `sqrt` of a `float` under `<tgmath.h>`.
 /// `None` for one that returns its argument, as `creal` of a real number does.
-pub fn function_name(callee: Cursor) -> Option<String> {
-    let name = callee.bare().name();
-    if !name.starts_with(TYPE_GENERIC) {
+pub(super) fn function_name(callee: Cursor) -> Option<String> {
+    let callee = callee.bare();
+    let name = callee.name();
+    let Some(generic_name) = name.strip_prefix(TYPE_GENERIC) else {
         return Some(name);
-    }
-    let body = callee
-        .bare()
+    };
+    let overload = callee
         .referenced()
         .map(Cursor::descendants)
         .unwrap_or_default();
-    match body.iter().find(|part| part.kind() == CXCursor_CallExpr) {
-        Some(call) => Some(call.name()),
-        // What remains is the imaginary part or the argument of a real number.
-        None => (name != "__tg_creal").then(|| name[TYPE_GENERIC.len()..].to_owned()),
+    if let Some(call) = overload.iter().find(|part| part.is(CXCursor_CallExpr)) {
+        return Some(call.name());
+    }
+    // What remains is a part, or the argument, of a real number that is taken as a complex one.
+    if generic_name == "creal" {
+        None
+    } else {
+        Some(generic_name.to_owned())
     }
 }
 
-pub fn check(call: Cursor) -> Result<()> {
+/// Refuses a call that the generated code could not make in any order.
+pub(super) fn check(call: Cursor) -> Result<()> {
     if Names::is_counter(&call.name()) {
-        return refuse(
-            call,
-            "the generated loops count with this name, which would hide the function",
-            "rename the function",
-        );
+        let message = "the generated loops count with this name, which would hide the function";
+        return refuse(call, message, "rename the function");
     }
     let Some(reason) = impurity(call, &mut Vec::new()) else {
         return Ok(());
     };
-    let hint = "a region may call the mathematical library, and functions of this file that use only their arguments; \
-        move other calls out of it";
-    refuse(
-        call,
-        format!("this call may have side effects or read hidden state: {reason}"),
-        hint,
-    )
+    let message = format!("this call may have side effects or read hidden state: {reason}");
+    let hint = "a region may call the mathematical library, and functions of this file that use \
+        only their arguments; move other calls out of it";
+    refuse(call, message, hint)
 }
 
-/// Why the call is not known to be pure.
+/// Why the call is not known to be pure. `visited` holds the functions that need no second look.
 fn impurity<'a>(call: Cursor<'a>, visited: &mut Vec<Cursor<'a>>) -> Option<String> {
     let callee = call
         .operands()
         .first()
         .and_then(|callee| callee.bare().referenced());
-    let Some(function) = callee.filter(|callee| callee.kind() == CXCursor_FunctionDecl) else {
-        return Some("it goes through a pointer".to_owned());
+    let function = match callee {
+        Some(function) if function.is(CXCursor_FunctionDecl) => function,
+        _ => return Some("it goes through a pointer".to_owned()),
     };
     let name = function.name();
-    let Some(function) = function
-        .definition()
-        .filter(|definition| definition.is_users())
-    else {
-        let name = name.strip_prefix(TYPE_GENERIC).unwrap_or(&name);
-        // `promote` only stands inside `__typeof__`.
-        let is_pure = is_mathematical(name) || function.name() == "__tg_promote";
-        return (!is_pure).then(|| format!("the body of `{name}` is not in this file"));
+    let definition = match function.definition() {
+        Some(definition) if definition.is_users() => definition,
+        _ => return impurity_of_library_function(&name),
     };
-    if visited.contains(&function) {
+    if visited.contains(&definition) {
         return None;
     }
-    visited.push(function);
-    function
+    visited.push(definition);
+    definition
         .descendants()
         .into_iter()
-        .find_map(|part| match part.kind() {
-            CXCursor_ParmDecl if arithmetic(part.ty()).is_none() => Some(format!(
-                "`{name}` takes `{}`, which is no number",
-                part.name()
-            )),
-            CXCursor_DeclRefExpr => {
-                let variable = part
-                    .referenced()
-                    .filter(|variable| variable.is_static() && !is_constant(*variable))?;
-                Some(format!("`{name}` uses the variable `{}`", variable.name()))
+        .find_map(|part| impurity_of_part(&name, part, visited))
+}
+
+fn impurity_of_library_function(full_name: &str) -> Option<String> {
+    let name = full_name.strip_prefix(TYPE_GENERIC).unwrap_or(full_name);
+    // `__tg_promote` only stands inside `__typeof__`.
+    if is_mathematical(name) || full_name == "__tg_promote" {
+        return None;
+    }
+    Some(format!("the body of `{name}` is not in this file"))
+}
+
+/// Why one node in the definition of `function` makes it impure.
+fn impurity_of_part<'a>(
+    function: &str,
+    part: Cursor<'a>,
+    visited: &mut Vec<Cursor<'a>>,
+) -> Option<String> {
+    match part.kind() {
+        CXCursor_ParmDecl if arithmetic(part.ty()).is_none() => Some(format!(
+            "`{function}` takes `{}`, which is no number",
+            part.name()
+        )),
+        CXCursor_DeclRefExpr => {
+            let variable = part.referenced()?;
+            if !variable.is_static() || is_constant(variable) {
+                return None;
             }
-            CXCursor_CStyleCastExpr if part.ty().is_pointer() => {
-                Some(format!("`{name}` makes a pointer by a cast"))
-            }
-            CXCursor_AsmStmt => Some(format!("`{name}` holds assembly code")),
-            CXCursor_CallExpr => impurity(part, visited),
-            _ => None,
-        })
+            Some(format!(
+                "`{function}` uses the variable `{}`",
+                variable.name()
+            ))
+        }
+        CXCursor_CStyleCastExpr if part.ty().is_pointer() => {
+            Some(format!("`{function}` makes a pointer by a cast"))
+        }
+        CXCursor_AsmStmt => Some(format!("`{function}` holds assembly code")),
+        CXCursor_CallExpr => impurity(part, visited),
+        _ => None,
+    }
 }
 
 /// A constant number, or a constant table of numbers.
 fn is_constant(variable: Cursor) -> bool {
     let mut ty = variable.ty();
-    let mut is_const = variable.ty().is_const();
+    let mut is_const = ty.is_const();
     while ty.is_array() {
         ty = ty.element();
         is_const |= ty.is_const();

@@ -1,29 +1,40 @@
 //! Arithmetic expressions.
+//!
+//! Parentheses go, and each implicit conversion becomes a node, so that every operation shows the
+//! type in which C computes it. Enumerators, `sizeof` and constant integers become their values.
 
 use clang_sys::*;
 use tilewright_c::{Guard, Host};
+use tilewright_extract::syntax::{Expr, Place, integer};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
-use super::{Reader, arithmetic, calls, refuse};
+use super::{Reader, calls, refuse};
+use crate::ast::arithmetic;
 use crate::clang::{Constant, Cursor};
-use tilewright_extract::syntax::{Expr, Place, integer};
 
 const DEEPEST_EXPRESSION: usize = 2000;
 
+type Kind = ExprKind<Place>;
+
+fn operator_spelled(spelling: &str) -> Option<BinaryOp> {
+    let (operator, ..) = BinaryOp::ALL
+        .into_iter()
+        .find(|(_, known, _)| *known == spelling)?;
+    Some(operator)
+}
+
 impl<'a> Reader<'a> {
-    pub fn expression(&mut self, cursor: Cursor<'a>) -> Result<Expr> {
+    pub(super) fn expression(&mut self, cursor: Cursor<'a>) -> Result<Expr> {
         if self.expression_depth == DEEPEST_EXPRESSION {
             let message = format!("this expression is nested more than {DEEPEST_EXPRESSION} deep");
             return refuse(cursor, message, "split it over several statements");
         }
-        if cursor.kind() == CXCursor_CallExpr {
+        if cursor.is(CXCursor_CallExpr) {
             calls::check(cursor)?;
         }
         let Some(ty) = arithmetic(cursor.ty()) else {
-            let message = format!(
-                "this has the type `{}`, and only numbers are modelled",
-                cursor.ty().spelling()
-            );
+            let spelling = cursor.ty().spelling();
+            let message = format!("this has the type `{spelling}`, and only numbers are modelled");
             return refuse(
                 cursor,
                 message,
@@ -31,32 +42,30 @@ impl<'a> Reader<'a> {
             );
         };
         self.expression_depth += 1;
-        let kind = self.kind(cursor, ty);
+        let kind = self.operation(cursor, ty);
         self.expression_depth -= 1;
         Ok(Expr::new(kind?, ty, cursor.span()))
     }
 
-    fn kind(&mut self, cursor: Cursor<'a>, ty: Type) -> Result<ExprKind<Place>> {
+    fn operation(&mut self, cursor: Cursor<'a>, ty: Type) -> Result<Kind> {
         if let Some(inner) = cursor.wrapped() {
             let inner = self.expression(inner)?;
-            return Ok(if inner.ty == ty {
-                inner.kind
-            } else {
-                ExprKind::Cast {
-                    implicit: true,
-                    operand: Box::new(inner),
-                }
+            if inner.ty == ty {
+                return Ok(inner.kind);
+            }
+            return Ok(ExprKind::Cast {
+                implicit: true,
+                operand: Box::new(inner),
             });
         }
         if let Some(constant) = self.constant(cursor, ty) {
             return Ok(constant);
         }
-        let operands = cursor.operands();
-        Ok(match (cursor.kind(), &operands[..]) {
+        match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_UnaryOperator, &[operand])
                 if cursor.unary_operator() != CXUnaryOperator_Deref =>
             {
-                self.unary(cursor, operand)?
+                self.unary(cursor, operand)
             }
             (
                 CXCursor_DeclRefExpr
@@ -64,52 +73,33 @@ impl<'a> Reader<'a> {
                 | CXCursor_ArraySubscriptExpr
                 | CXCursor_UnaryOperator,
                 _,
-            ) => ExprKind::Leaf(self.place(cursor)?),
+            ) => Ok(ExprKind::Leaf(self.place(cursor)?)),
             (CXCursor_BinaryOperator | CXCursor_CompoundAssignOperator, &[left, right]) => {
-                let spelling = cursor.binary_operator();
-                let named = |name: &str| {
-                    BinaryOp::ALL
-                        .iter()
-                        .find(|(_, known, _)| *known == name)
-                        .map(|(found, ..)| *found)
-                };
-                let pair = Box::new([self.expression(left)?, self.expression(right)?]);
-                match named(&spelling) {
-                    Some(operator) => ExprKind::Binary(operator, pair),
-                    None => ExprKind::Assign(named(spelling.trim_end_matches('=')), pair),
-                }
+                self.binary(left, &cursor.binary_operator(), right)
             }
             (CXCursor_ConditionalOperator, &[condition, then, otherwise]) => {
-                ExprKind::Conditional(Box::new([
+                let parts = [
                     self.expression(condition)?,
                     self.expression(then)?,
                     self.expression(otherwise)?,
-                ]))
+                ];
+                Ok(ExprKind::Conditional(Box::new(parts)))
             }
-            (CXCursor_CStyleCastExpr, &[.., operand]) => self.expression(operand)?.cast(ty).kind,
-            (CXCursor_CallExpr, [callee, arguments @ ..]) => {
-                let arguments = arguments.iter().map(|argument| self.expression(*argument));
-                let mut arguments: Vec<_> = arguments.collect::<Result<_>>()?;
-                match calls::function_name(*callee) {
-                    Some(name) => {
-                        ExprKind::Call(Host::substitute(&name).unwrap_or(name), arguments)
-                    }
-                    None => arguments.swap_remove(0).cast(ty).kind,
-                }
+            (CXCursor_CStyleCastExpr, &[.., operand]) => {
+                Ok(self.expression(operand)?.cast(ty).kind)
             }
+            (CXCursor_CallExpr, [callee, arguments @ ..]) => self.call(*callee, arguments, ty),
             _ => {
-                return refuse(
-                    cursor,
-                    "this kind of expression is not modelled",
-                    "compute it before the region, into a variable",
-                );
+                let hint = "compute it before the region, into a variable";
+                refuse(cursor, "this kind of expression is not modelled", hint)
             }
-        })
+        }
     }
 
-    fn unary(&mut self, cursor: Cursor<'a>, operand: Cursor<'a>) -> Result<ExprKind<Place>> {
+    fn unary(&mut self, cursor: Cursor<'a>, operand: Cursor<'a>) -> Result<Kind> {
         let operand = self.expression(operand)?;
-        let step = |operator, target| {
+        // `++x` is `x += 1`.
+        let by_one = |operator, target| {
             ExprKind::Assign(
                 Some(operator),
                 Box::new([target, integer(1, cursor.span())]),
@@ -117,69 +107,96 @@ impl<'a> Reader<'a> {
         };
         let operator = match cursor.unary_operator() {
             CXUnaryOperator_Plus => return Ok(operand.kind),
-            CXUnaryOperator_PreInc => return Ok(step(BinaryOp::Add, operand)),
-            CXUnaryOperator_PreDec => return Ok(step(BinaryOp::Subtract, operand)),
+            CXUnaryOperator_PreInc => return Ok(by_one(BinaryOp::Add, operand)),
+            CXUnaryOperator_PreDec => return Ok(by_one(BinaryOp::Subtract, operand)),
             CXUnaryOperator_PostInc => UnaryOp::PostIncrement,
             CXUnaryOperator_PostDec => UnaryOp::PostDecrement,
             CXUnaryOperator_Minus => UnaryOp::Negate,
             CXUnaryOperator_Not => UnaryOp::Complement,
             CXUnaryOperator_LNot => UnaryOp::Not,
             _ => {
-                return refuse(
-                    cursor,
-                    "this operator is not modelled",
-                    "use `creal` and `cimag` for the parts of a complex number",
-                );
+                let hint = "use `creal` and `cimag` for the parts of a complex number";
+                return refuse(cursor, "this operator is not modelled", hint);
             }
         };
         Ok(ExprKind::Unary(operator, Box::new(operand)))
     }
 
-    /// A literal, a `sizeof`, an enumerator or a constant integer variable.
-    fn constant(&mut self, cursor: Cursor<'a>, ty: Type) -> Option<ExprKind<Place>> {
-        let mut variable = None;
-        match cursor.kind() {
-            CXCursor_IntegerLiteral
-            | CXCursor_CharacterLiteral
-            | CXCursor_CXXBoolLiteralExpr
-            | CXCursor_UnaryExpr => {}
-            // Evaluation would round these, and their tokens are exact.
-            CXCursor_FloatingLiteral if ty == Type::LongDouble => {
-                return cursor.token().map(ExprKind::Real);
-            }
-            CXCursor_ImaginaryLiteral => {
-                return cursor
-                    .token()
-                    .map(|token| ExprKind::Real(format!("(__extension__ {token})")));
-            }
-            CXCursor_FloatingLiteral => {}
-            CXCursor_DeclRefExpr => match cursor.referenced()? {
-                named if named.kind() == CXCursor_EnumConstantDecl => variable = Some(named),
-                named
-                    if ty.is_integer()
-                        && ty.bytes() <= 8
-                        && named.ty().is_const()
-                        && !named.ty().is_volatile() =>
-                {
-                    variable = Some(named)
-                }
-                _ => return None,
-            },
-            _ => return None,
+    fn binary(&mut self, left: Cursor<'a>, spelling: &str, right: Cursor<'a>) -> Result<Kind> {
+        let pair = Box::new([self.expression(left)?, self.expression(right)?]);
+        if let Some(operator) = operator_spelled(spelling) {
+            return Ok(ExprKind::Binary(operator, pair));
         }
-        match cursor.evaluate()? {
-            Constant::Integer(value) => {
-                // A declared size may hold a constant that the region itself does not name.
-                if let Some(named) = variable.filter(|named| self.usage.is_fixed(*named)) {
-                    self.guards.push(Guard::equal(&named.name(), value));
-                }
-                Some(ExprKind::Integer(value))
-            }
-            Constant::Real(value) if value.is_infinite() => cursor.token().map(ExprKind::Real),
-            Constant::Real(value) if ty == Type::Float => {
-                Some(ExprKind::Real(format!("{:?}f", value as f32)))
-            }
-            Constant::Real(value) => Some(ExprKind::Real(format!("{value:?}"))),
+        // What is left is `=`, perhaps after an operator.
+        Ok(ExprKind::Assign(
+            operator_spelled(spelling.trim_end_matches('=')),
+            pair,
+        ))
+    }
+
+    fn call(&mut self, callee: Cursor<'a>, arguments: &[Cursor<'a>], ty: Type) -> Result<Kind> {
+        let mut values = Vec::new();
+        for argument in arguments {
+            values.push(self.expression(*argument)?);
+        }
+        match calls::function_name(callee) {
+            Some(name) => Ok(ExprKind::Call(
+                Host::substitute(&name).unwrap_or(name),
+                values,
+            )),
+            None => Ok(values.swap_remove(0).cast(ty).kind),
         }
     }
+
+    /// A literal, a `sizeof`, an enumerator or a constant integer variable.
+    fn constant(&mut self, cursor: Cursor<'a>, ty: Type) -> Option<Kind> {
+        match cursor.kind() {
+            // Evaluation would round these, and their tokens are exact.
+            CXCursor_FloatingLiteral if ty == Type::LongDouble => {
+                Some(ExprKind::Real(cursor.token()?))
+            }
+            CXCursor_ImaginaryLiteral => Some(ExprKind::Real(format!(
+                "(__extension__ {})",
+                cursor.token()?
+            ))),
+            CXCursor_IntegerLiteral
+            | CXCursor_FloatingLiteral
+            | CXCursor_CharacterLiteral
+            | CXCursor_CXXBoolLiteralExpr
+            | CXCursor_UnaryExpr => evaluated(cursor, ty),
+            CXCursor_DeclRefExpr => self.named_constant(cursor, ty),
+            _ => None,
+        }
+    }
+
+    fn named_constant(&mut self, mention: Cursor<'a>, ty: Type) -> Option<Kind> {
+        let declaration = mention.referenced()?;
+        let is_constant_integer = ty.is_integer()
+            && ty.bytes() <= 8
+            && declaration.ty().is_const()
+            && !declaration.ty().is_volatile();
+        if !declaration.is(CXCursor_EnumConstantDecl) && !is_constant_integer {
+            return None;
+        }
+        let constant = evaluated(mention, ty)?;
+        // A declared size may hold a constant that the region itself does not name.
+        if let ExprKind::Integer(value) = constant
+            && self.usage.is_fixed(declaration)
+        {
+            self.guards.push(Guard::equal(&declaration.name(), value));
+        }
+        Some(constant)
+    }
+}
+
+/// The value that libclang finds for a constant, as a literal of the type `ty`.
+fn evaluated(cursor: Cursor, ty: Type) -> Option<Kind> {
+    Some(match cursor.evaluate()? {
+        Constant::Integer(value) => ExprKind::Integer(value),
+        Constant::Real(value) if value.is_infinite() => ExprKind::Real(cursor.token()?),
+        Constant::Real(value) if ty == Type::Float => {
+            ExprKind::Real(format!("{:?}f", value as f32))
+        }
+        Constant::Real(value) => ExprKind::Real(format!("{value:?}")),
+    })
 }

@@ -1,13 +1,22 @@
 //! One file's tokens and directives.
+//!
+//! libclang gives a flat list of tokens. Here it is sorted into three:
+//!
+//! ```text
+//! #ifdef FAST      a directive, which starts a conditional
+//!   x = 1;         skipped code, unless FAST is defined
+//! #endif           a directive
+//!   y = 2;         code
+//! ```
 
 use tilewright_model::{Error, Result, Span};
 
+use super::tokens::{invocation, is_identifier, spelled};
 use crate::clang::{File, Token};
 
 pub struct Text<'a> {
     pub file: File<'a>,
-    /// The number of the text that includes this one, and the place of its `#include`.
-    pub included_at: Option<(usize, Span)>,
+    pub included_at: Option<Inclusion>,
     /// The tokens outside directives, comments and skipped text.
     pub code: Vec<Token>,
     /// The tokens outside directives and comments that `#if` left out.
@@ -33,55 +42,26 @@ pub struct Conditional {
     pub is_include_guard: bool,
 }
 
-pub fn is_identifier(word: &str) -> bool {
-    word.starts_with(|first: char| first.is_alphabetic() || first == '_' || first == '$')
-        && !word.ends_with(['"', '\''])
+/// The `#include` that brought a header in.
+#[derive(Clone, Copy)]
+pub struct Inclusion {
+    /// The number of the text that holds it.
+    pub includer: usize,
+    pub span: Span,
 }
 
-/// Text that libclang has not cut into tokens, as identifiers, numbers and single signs.
-pub fn words_of(text: &str) -> Vec<String> {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let mut words: Vec<String> = Vec::new();
-    let mut previous = ' ';
-    for letter in text.chars() {
-        match words.last_mut() {
-            Some(word) if is_letter(previous) && is_letter(letter) => word.push(letter),
-            _ if letter.is_whitespace() => {}
-            _ => words.push(letter.to_string()),
-        }
-        previous = letter;
-    }
-    words
+/// The lines `#pragma scop` and `#pragma endscop` around some statements.
+#[derive(Clone, Copy)]
+pub struct Markers {
+    pub opening: Span,
+    pub closing: Span,
 }
 
-/// The tokens on one line, with a space wherever the user had a gap.
-pub fn spelled(tokens: &[Token]) -> String {
-    let mut line = String::new();
-    for (position, token) in tokens.iter().enumerate() {
-        if position > 0 && tokens[position - 1].span.end < token.span.start {
-            line.push(' ');
-        }
-        line.push_str(&token.text);
+impl Markers {
+    /// Both lines and all between them.
+    pub fn span(self) -> Span {
+        self.opening.to(self.closing)
     }
-    line
-}
-
-/// The first token, with all lists in parentheses that follow it: `f(x)(y)` of `f(x)(y) + 1`.
-pub fn invocation(tokens: &[Token]) -> &[Token] {
-    let mut length = 1;
-    let mut depth = 0;
-    for (position, token) in tokens.iter().enumerate().skip(1) {
-        match token.text.as_str() {
-            "(" => depth += 1,
-            _ if depth == 0 => break,
-            ")" => depth -= 1,
-            _ => {}
-        }
-        if depth == 0 {
-            length = position + 1;
-        }
-    }
-    &tokens[..length]
 }
 
 impl Directive {
@@ -96,8 +76,10 @@ impl Directive {
 
     /// The name that it defines or undefines.
     pub fn changed_macro(&self) -> Option<&str> {
-        self.word(1)
-            .filter(|_| ["define", "undef"].contains(&self.keyword()))
+        match self.keyword() {
+            "define" | "undef" => self.word(1),
+            _ => None,
+        }
     }
 
     pub fn spelled(&self) -> String {
@@ -108,12 +90,36 @@ impl Directive {
 /// Whether the white space between two tokens ends a line. A backslash joins two lines into one.
 fn ends_line(gap: &[u8]) -> bool {
     let mut lines = gap.split(|byte| *byte == b'\n');
+    // No newline follows the last piece.
     lines.next_back();
     lines.any(|line| !line.trim_ascii_end().ends_with(b"\\"))
 }
 
+/// The file's tokens without comments, line by line. No line is empty.
+fn lines(file: File) -> Vec<Vec<Token>> {
+    let bytes = file.bytes();
+    let mut lines = Vec::new();
+    let mut line = Vec::new();
+    let mut previous_end = 0;
+    for token in file.tokens() {
+        let gap = bytes
+            .get(previous_end..token.span.start)
+            .unwrap_or_default();
+        if ends_line(gap) {
+            lines.push(std::mem::take(&mut line));
+        }
+        previous_end = token.span.end;
+        if !token.is_comment {
+            line.push(token);
+        }
+    }
+    lines.push(line);
+    lines.retain(|line| !line.is_empty());
+    lines
+}
+
 impl<'a> Text<'a> {
-    pub fn new(file: File<'a>, included_at: Option<(usize, Span)>) -> Self {
+    pub fn new(file: File<'a>, included_at: Option<Inclusion>) -> Self {
         let skipped = file.skipped();
         let is_skipped = |span: Span| {
             skipped
@@ -128,38 +134,23 @@ impl<'a> Text<'a> {
             directives: Vec::new(),
             conditionals: Vec::new(),
         };
-        let bytes = file.bytes();
-        let mut previous_end = 0;
-        let mut starts_line = true;
-        let mut in_directive = false;
-        for token in file.tokens() {
-            if ends_line(
-                bytes
-                    .get(previous_end..token.span.start)
-                    .unwrap_or_default(),
-            ) {
-                starts_line = true;
-                in_directive = false;
-            }
-            previous_end = token.span.end;
-            if token.is_comment {
-                continue;
-            }
-            if std::mem::take(&mut starts_line) && ["#", "%:"].contains(&token.text.as_str()) {
-                in_directive = true;
-                let span = token.span;
+        for mut line in lines(file) {
+            if matches!(line[0].text.as_str(), "#" | "%:") {
+                let span = line[0].span.to(line[line.len() - 1].span);
+                let tokens = line.split_off(1);
                 text.directives.push(Directive {
-                    tokens: Vec::new(),
+                    tokens,
                     span,
                     is_skipped: is_skipped(span),
                 });
-            } else if in_directive && let Some(directive) = text.directives.last_mut() {
-                directive.span = directive.span.to(token.span);
-                directive.tokens.push(token);
-            } else if is_skipped(token.span) {
-                text.skipped_code.push(token);
-            } else {
-                text.code.push(token);
+                continue;
+            }
+            for token in line {
+                if is_skipped(token.span) {
+                    text.skipped_code.push(token);
+                } else {
+                    text.code.push(token);
+                }
             }
         }
         text.conditionals = text.find_conditionals();
@@ -168,50 +159,52 @@ impl<'a> Text<'a> {
 
     fn find_conditionals(&self) -> Vec<Conditional> {
         let mut found: Vec<Conditional> = Vec::new();
+        // The positions in `found` of those whose `#endif` is still to come.
         let mut open = Vec::new();
         for directive in &self.directives {
             match (directive.keyword(), open.last().copied()) {
                 ("if" | "ifdef" | "ifndef", _) => {
                     open.push(found.len());
-                    let branches = vec![directive.clone()];
                     found.push(Conditional {
                         span: directive.span,
-                        branches,
+                        branches: vec![directive.clone()],
                         is_include_guard: false,
                     });
                 }
-                ("elif" | "elifdef" | "elifndef" | "else", Some(inner)) => {
-                    found[inner].branches.push(directive.clone())
+                ("elif" | "elifdef" | "elifndef" | "else", Some(innermost)) => {
+                    found[innermost].branches.push(directive.clone())
                 }
-                ("endif", Some(inner)) => {
-                    found[inner].span = found[inner].span.to(directive.span);
+                ("endif", Some(innermost)) => {
+                    found[innermost].span = found[innermost].span.to(directive.span);
                     open.pop();
                 }
                 _ => {}
             }
         }
-        if let (Some(first), Some(last)) = (self.directives.first(), self.directives.last())
-            && let Some(outermost) = found.first_mut()
-        {
-            let is_all =
-                outermost.span == first.span.to(last.span) && outermost.branches.len() == 1;
-            outermost.is_include_guard = is_all && self.file.is_guarded();
+        if let Some(outermost) = found.first_mut() {
+            outermost.is_include_guard = self.is_include_guard(outermost);
         }
         found
+    }
+
+    /// Whether the conditional is the `#ifndef` around a whole header.
+    fn is_include_guard(&self, conditional: &Conditional) -> bool {
+        let [first, .., last] = &self.directives[..] else {
+            return false;
+        };
+        conditional.span == first.span.to(last.span)
+            && conditional.branches.len() == 1
+            && self.file.is_guarded()
     }
 
     pub fn whole(&self) -> Span {
         Span::from(0..self.file.bytes().len())
     }
 
+    /// The number of the line that holds the offset, counted from 1.
     pub fn line(&self, offset: usize) -> usize {
-        1 + self
-            .file
-            .bytes()
-            .iter()
-            .take(offset)
-            .filter(|byte| **byte == b'\n')
-            .count()
+        let before = self.file.bytes().iter().take(offset);
+        1 + before.filter(|byte| **byte == b'\n').count()
     }
 
     /// The positions in `code` of the tokens that start in the span.
@@ -236,71 +229,65 @@ impl<'a> Text<'a> {
             .filter(move |directive| span.contains(directive.span))
     }
 
-    /// The `#pragma scop` and `#pragma endscop` of each region.
-    pub fn markers(&self) -> Result<Vec<(Span, Span)>> {
-        let hint = "put `#pragma scop` before a loop nest and `#pragma endscop` after it";
+    /// Each pair of markers. A file without any is refused.
+    pub fn markers(&self) -> Result<Vec<Markers>> {
+        let refuse = |span: Span, message: &str| {
+            let hint = "put `#pragma scop` before a loop nest and `#pragma endscop` after it";
+            Err(Error::invalid(span, message, hint))
+        };
         let mut pairs = Vec::new();
         let mut open = None;
-        for directive in self
-            .directives
-            .iter()
-            .filter(|it| !it.is_skipped && it.keyword() == "pragma")
-        {
-            let problem = match (
-                directive
-                    .word(1)
-                    .unwrap_or_default()
-                    .to_ascii_lowercase()
-                    .as_str(),
-                open,
-            ) {
-                ("scop", None) => {
-                    open = Some(directive.span);
-                    continue;
+        for directive in &self.directives {
+            if directive.is_skipped || directive.keyword() != "pragma" {
+                continue;
+            }
+            let name = directive.word(1).unwrap_or_default().to_ascii_lowercase();
+            match (name.as_str(), open) {
+                ("scop", None) => open = Some(directive.span),
+                ("scop", Some(_)) => {
+                    return refuse(directive.span, "this region starts inside another");
                 }
+                ("endscop", None) => return refuse(directive.span, "no region has started here"),
                 ("endscop", Some(opening)) => {
-                    pairs.push((opening, directive.span));
+                    pairs.push(Markers {
+                        opening,
+                        closing: directive.span,
+                    });
                     open = None;
-                    continue;
                 }
-                ("scop", Some(_)) => "this region starts inside another",
-                ("endscop", None) => "no region has started here",
-                _ => continue,
-            };
-            return Err(Error::invalid(directive.span, problem, hint));
+                _ => {}
+            }
         }
-        match open {
-            Some(opening) => Err(Error::invalid(opening, "this region never ends", hint)),
-            None if pairs.is_empty() => Err(Error::invalid(
-                Span::default(),
-                "the file has no marked region",
-                hint,
-            )),
-            None => Ok(pairs),
+        if let Some(opening) = open {
+            return refuse(opening, "this region never ends");
         }
+        if pairs.is_empty() {
+            return refuse(Span::default(), "the file has no marked region");
+        }
+        Ok(pairs)
     }
 
-    /// A statement's whole text, given the span that libclang has for it: with its macros' arguments and its `;`.
-    pub fn statement(&self, span: Span) -> Span {
+    /// A statement's text with its macros' arguments and its `;`, which libclang's `span` may lack.
+    pub fn whole_statement(&self, span: Span) -> Span {
         let tokens = self.code_range(span);
-        let mut next = tokens.end;
+        let mut end = tokens.end;
         // libclang ends a statement that ends in a macro's argument at that macro's name.
-        if !tokens.is_empty() && is_identifier(&self.code[next - 1].text) {
-            next += invocation(&self.code[next - 1..]).len() - 1;
+        if !tokens.is_empty() && is_identifier(&self.code[end - 1].text) {
+            end += invocation(&self.code[end - 1..]).len() - 1;
         }
-        let is_closed = next > 0 && [";", "}"].contains(&self.code[next - 1].text.as_str());
-        if !is_closed && self.code.get(next).is_some_and(|token| token.text == ";") {
-            next += 1;
+        let is_complete = end > 0 && matches!(self.code[end - 1].text.as_str(), ";" | "}");
+        if !is_complete && self.code.get(end).is_some_and(|token| token.text == ";") {
+            end += 1;
         }
-        if next > tokens.end {
-            span.to(self.code[next - 1].span)
+        if end > tokens.end {
+            span.to(self.code[end - 1].span)
         } else {
             span
         }
     }
 
-    /// The span, widened to hold all of each `#if` that it holds a line of, so that braces around it pair up under
-    /// any macros. `None` if that would take in more code.
+    /// The span, widened to hold all of each `#if` that it holds a line of. Braces around it then
+    /// pair up under any macros. `None` if that would take in more code.
     pub fn balanced(&self, span: Span) -> Option<Span> {
         let mut widened = span;
         for conditional in self.conditionals.iter().rev() {
@@ -314,6 +301,7 @@ impl<'a> Text<'a> {
                 widened = widened.hull(conditional.span);
             }
         }
-        (self.code_range(widened) == self.code_range(span)).then_some(widened)
+        let has_same_code = self.code_range(widened) == self.code_range(span);
+        has_same_code.then_some(widened)
     }
 }

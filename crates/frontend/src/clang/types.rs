@@ -1,0 +1,105 @@
+//! What libclang knows of a type.
+
+use clang_sys::*;
+
+use super::{CType, Cursor, string};
+
+impl<'a> CType<'a> {
+    fn with_raw(self, raw: CXType) -> Self {
+        CType { raw, ..self }
+    }
+
+    /// The kind as written, before typedefs are resolved.
+    pub fn written_kind(self) -> CXTypeKind {
+        self.raw.kind
+    }
+
+    fn canonical(self) -> CXType {
+        unsafe { clang_getCanonicalType(self.raw) }
+    }
+
+    pub fn kind(self) -> CXTypeKind {
+        self.canonical().kind
+    }
+
+    pub fn is_array(self) -> bool {
+        matches!(
+            self.kind(),
+            CXType_ConstantArray | CXType_VariableArray | CXType_IncompleteArray
+        )
+    }
+
+    pub fn is_pointer(self) -> bool {
+        self.kind() == CXType_Pointer
+    }
+
+    /// Whether it is a struct or a union.
+    pub fn is_record(self) -> bool {
+        self.kind() == CXType_Record
+    }
+
+    /// What a pointer points at, or what an array or a complex number consists of.
+    pub fn element(self) -> Self {
+        // The type as written keeps the typedefs of its elements, which the canonical one loses.
+        let raw = if self.raw.kind == self.kind() {
+            self.raw
+        } else {
+            self.canonical()
+        };
+        self.with_raw(unsafe {
+            if self.is_pointer() {
+                clang_getPointeeType(raw)
+            } else {
+                clang_getElementType(raw)
+            }
+        })
+    }
+
+    /// The number of elements of an array of constant size.
+    pub fn length(self) -> Option<i64> {
+        let length = unsafe { clang_getArraySize(self.canonical()) };
+        (length >= 0).then_some(length)
+    }
+
+    pub fn is_const(self) -> bool {
+        unsafe { clang_isConstQualifiedType(self.canonical()) != 0 }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        unsafe { clang_isVolatileQualifiedType(self.canonical()) != 0 }
+    }
+
+    /// Whether the pointer, or the array parameter, is declared `restrict`.
+    pub fn is_restrict(self) -> bool {
+        // Only the spelling shows the qualifier of `double x[restrict n]`.
+        if self.is_array()
+            && let Some((_, in_brackets)) = self.spelling().split_once('[')
+            && in_brackets.starts_with("restrict")
+        {
+            return true;
+        }
+        unsafe { clang_isRestrictQualifiedType(self.canonical()) != 0 }
+    }
+
+    pub fn declaration(self) -> Cursor<'a> {
+        Cursor {
+            raw: unsafe { clang_getTypeDeclaration(self.canonical()) },
+            unit: self.unit,
+        }
+    }
+
+    /// The type's `sizeof`, if that is a constant.
+    pub fn size(self) -> Option<i64> {
+        let size = unsafe { clang_Type_getSizeOf(self.canonical()) };
+        (size >= 0).then_some(size)
+    }
+
+    /// The integer type behind an enumeration.
+    pub fn underlying(self) -> Self {
+        self.with_raw(unsafe { clang_getEnumDeclIntegerType(self.declaration().raw) })
+    }
+
+    pub fn spelling(self) -> String {
+        string(unsafe { clang_getTypeSpelling(self.raw) })
+    }
+}
