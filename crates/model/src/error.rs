@@ -114,7 +114,8 @@ impl Error {
             _ if self.is_out_of_budget() => Refusal::new(
                 span,
                 "this region is too intricate to analyse within isl's budget",
-                "split it into several regions, simplify its bounds and conditions, or allow more with --time-limit",
+                "split it into several regions, simplify its bounds and conditions, or allow \
+                more with --time-limit",
             ),
             _ => Refusal::new(
                 span,

@@ -205,7 +205,7 @@ impl Extractor {
         }
     }
 
-    /// A loop whose bounds come from data, or that lies in one. Its counter is a scalar like others.
+    /// A loop whose bounds come from data, or that lies in one. Its counter is a plain scalar.
     fn loop_in_body(
         &mut self,
         header: &For,

@@ -132,8 +132,8 @@ impl Answers {
             match (line, answer) {
                 (Line::Directive(directive), _) => {
                     // An `#else` in which nothing is tested says nothing.
-                    let after_else = matches!(checks.last(), Some(TextCheck::Directive(last)) if last == "#else");
-                    if after_else && directive == "#endif" {
+                    let otherwise = TextCheck::Directive("#else".to_owned());
+                    if directive == "#endif" && checks.last() == Some(&otherwise) {
                         checks.pop();
                     }
                     checks.push(TextCheck::Directive(directive));

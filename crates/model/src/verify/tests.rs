@@ -178,8 +178,6 @@ fn expanded_storage_carries_the_same_values() {
     let stale = check(&expanded(&nests, "T[] -> u[0]"));
     assert!(matches!(stale, Some(Violation::WrongValue { reader, .. }) if reader == "T[]"));
 
-    let never_copied_back = check(&expanded(&nests[..2], "T[] -> u[n - 1]"));
-    assert!(
-        matches!(never_copied_back, Some(Violation::WrongResult { element, .. }) if element == "t[]")
-    );
+    let lost = check(&expanded(&nests[..2], "T[] -> u[n - 1]"));
+    assert!(matches!(lost, Some(Violation::WrongResult { element, .. }) if element == "t[]"));
 }
