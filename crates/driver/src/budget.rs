@@ -26,6 +26,8 @@ const PER_STATEMENT: Duration = Duration::from_millis(20);
 const FEW_STATEMENTS: usize = 30;
 /// What the default grows by when traffic is counted, which is done for each pair of ranks.
 const PER_PAIR_OF_RANKS: Duration = Duration::from_micros(10);
+/// What the default grows by for each region that `--verify` checks.
+const PER_CHECK: Duration = Duration::from_secs(10);
 
 /// The budget of a command, or of one call of the library.
 #[derive(Debug, Clone, Copy)]
@@ -67,6 +69,13 @@ impl CommandBudget {
             time: PER_PAIR_OF_RANKS * (ranks * ranks) as u32,
         };
         allowance.grant();
+    }
+
+    /// Gives the running command the means to choose the sizes at which regions are checked.
+    pub fn grow_for_checking(self, regions: usize) {
+        if self.time_limit.is_none() {
+            bought_with(PER_CHECK * regions as u32).grant();
+        }
     }
 
     fn base(self) -> Budget {

@@ -38,7 +38,7 @@ const RESIDENT_SHARE: f64 = 0.6;
 type PrintedRegion = Printed<codegen::RegionCode>;
 
 /// What replaces the regions of a C file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Replacements {
     pub regions: Vec<codegen::RegionCode>,
     /// The closed loops through which the arrays stay on the ranks.

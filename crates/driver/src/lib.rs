@@ -25,6 +25,7 @@ pub mod budget;
 pub mod c_compiler;
 mod c_file;
 mod calibration;
+mod code;
 mod compilation;
 mod decision;
 mod error;
@@ -43,7 +44,9 @@ pub mod settings;
 pub mod source;
 mod stored;
 pub mod tuning;
+pub mod verification;
 
+pub use code::Code;
 pub use compilation::Compilation;
 pub use decision::{Decision, Method};
 pub use error::{Error, ErrorKind, internal_error, located_error, system_error};

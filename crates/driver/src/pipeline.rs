@@ -2,26 +2,27 @@
 //!
 //! ```text
 //! read                 Input::read     a model of each region
-//! for each region      translate
+//! for each region      generate
 //!   privatise          Planner::new    temporaries get a copy for each iteration
 //!   for each attempt   search::best_plan, until one succeeds
 //!     distribute       Planner::plan   for ranks; for a GPU, map to blocks and threads
 //!     tile             Planner::plan   a new schedule tree
 //!     verify           Planner::plan   the tree keeps every dependence
 //!     print            codegen         the region's functions
-//! assemble             translate       the files, with the regions' code and the run-time
+//! check                verification    with `--verify`, the final code runs on tags
+//! assemble             assemble        the files, with the regions' code and the run-time
 //! ```
 //!
 //! Printing belongs to an attempt because isl may give up on generating the loops of an intricate
 //! plan, and a simpler plan is then tried.
 
-use tilewright_codegen::{self as codegen, SourceFile, Splice, Work};
-use tilewright_frontend as frontend;
+use tilewright_codegen::{self as codegen, Work};
 use tilewright_isl::Job;
 use tilewright_model::{self as model, Refusal, Scop};
 
 use crate::budget::CommandBudget;
-use crate::c_file::{self, Replacements};
+use crate::c_file;
+use crate::code::{Code, Parts};
 use crate::compilation::Compilation;
 use crate::decision::Decision;
 use crate::error::Error;
@@ -29,6 +30,7 @@ use crate::fallback;
 use crate::input::{Contents, Input};
 use crate::library;
 use crate::options::{Emit, Options, Target};
+use crate::verification;
 
 /// A generated program.
 #[derive(Debug, Clone)]
@@ -45,6 +47,8 @@ pub struct Compiled {
     pub runtime: Option<String>,
     /// Each as a compiler would print it.
     pub warnings: Vec<String>,
+    /// With [`Options::verify`], a note for each region of the sizes at which it was checked.
+    pub verified: Vec<String>,
 }
 
 /// A generated program, and the decision for each region that is compiled in it.
@@ -60,28 +64,32 @@ pub struct Analysed {
     pub compiled: Result<Compiled, Error>,
 }
 
-/// The code of a file's regions, before it is put together.
-enum Code<'a> {
-    /// A library, or a kernel file's program with its `main`.
-    Standalone(SourceFile),
-    Regions(&'a frontend::File, Replacements),
-}
-
 /// Runs every stage after reading.
 pub fn translate(input: &Input, compilation: &Compilation) -> Result<Translation, Error> {
+    let (decisions, code) = generate(input, compilation)?;
+    let mut compiled = assemble(input, compilation, &decisions, &code);
+    let options = compilation.options();
+    if options.verify {
+        compilation.budget().grow_for_checking(decisions.len());
+        compiled.verified = verification::verify(input, options, &decisions, &code)?;
+    }
+    Ok(Translation {
+        compiled,
+        decisions,
+    })
+}
+
+/// The decision for each region that is compiled, and their code.
+pub fn generate<'a>(
+    input: &'a Input,
+    compilation: &Compilation,
+) -> Result<(Vec<Decision>, Code<'a>), Error> {
     compilation.budget().for_planning(&input.scops(), || {
         let earlier_timeouts = Job::current().timeouts();
         input.check_ranks(compilation.options().ranks)?;
-
-        let (decisions, code) = plan_and_print(input, compilation)?;
-        // A stage that reads or rewrites the final code belongs here, before the files are made.
+        let (decisions, parts) = plan_and_print(input, compilation)?;
         warn_of_setbacks(&decisions, earlier_timeouts, compilation);
-        let compiled = assemble(input, compilation, &decisions, code);
-
-        Ok(Translation {
-            compiled,
-            decisions,
-        })
+        Ok((decisions, Code(parts)))
     })
 }
 
@@ -116,25 +124,25 @@ pub fn plan_only(input: &Input, scop: &Scop, options: &Options) -> model::Result
 fn plan_and_print<'a>(
     input: &'a Input,
     compilation: &Compilation,
-) -> Result<(Vec<Decision>, Code<'a>), Error> {
+) -> Result<(Vec<Decision>, Parts<'a>), Error> {
     let options = compilation.options();
     if options.emit == Emit::Library {
         let printed = library::plan_and_print(input, options)?;
-        return Ok((vec![printed.decision], Code::Standalone(printed.code)));
+        return Ok((vec![printed.decision], Parts::Standalone(printed.code)));
     }
     match &input.contents {
         Contents::Kernel(kernel) => {
             let print = |work: &Work| codegen::whole_program(&input.source, &kernel.program, work);
             let printed = fallback::plan_region(input, &kernel.scop, options, &print)
                 .map_err(|error| input.error(error, Some(kernel.scop.span)))?;
-            Ok((vec![printed.decision], Code::Standalone(printed.code)))
+            Ok((vec![printed.decision], Parts::Standalone(printed.code)))
         }
         Contents::C(file) => {
             for reason in input.reasons_to_leave_alone() {
                 compilation.warn(reason.clone());
             }
             let (decisions, replacements) = c_file::plan_and_print(input, file, compilation)?;
-            Ok((decisions, Code::Regions(file, replacements)))
+            Ok((decisions, Parts::Regions(file, replacements)))
         }
     }
 }
@@ -154,20 +162,14 @@ fn warn_of_setbacks(decisions: &[Decision], earlier_timeouts: usize, compilation
 }
 
 /// Makes the files that the user gets.
-fn assemble(
+pub fn assemble(
     input: &Input,
     compilation: &Compilation,
     decisions: &[Decision],
-    code: Code,
+    code: &Code,
 ) -> Compiled {
     let options = compilation.options();
-    let runtime_header = options.runtime_header.as_deref();
-    let printed = match &code {
-        Code::Standalone(file) => file.print(runtime_header),
-        Code::Regions(file, replacements) => {
-            splice(input, file, replacements, options).print(runtime_header)
-        }
-    };
+    let printed = code.print(input, options);
     let mut kernels = None;
     if options.target == Target::Cuda {
         let offloads = decisions
@@ -183,20 +185,6 @@ fn assemble(
         kernels,
         runtime: printed.runtime,
         warnings,
-    }
-}
-
-fn splice<'a>(
-    input: &'a Input,
-    file: &'a frontend::File,
-    replacements: &'a Replacements,
-    options: &Options,
-) -> Splice<'a> {
-    let has_ranks = options.target == Target::Mpi;
-    Splice {
-        source: &input.source,
-        host: &file.host,
-        regions: &replacements.regions,
-        resident_loops: has_ranks.then_some(&replacements.resident_loops),
+        verified: Vec::new(),
     }
 }

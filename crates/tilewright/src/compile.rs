@@ -1,7 +1,7 @@
 //! `compile`: writes the generated C.
 //!
-//! That is one file, except in two cases. `--emit library -o lu.c` also writes the header `lu.h`,
-//! and `--target cuda -o lu.c` also writes the kernels to `lu_kernels.cu`.
+//! That is one file, unless an option asks for more. Beside `-o lu.c`, `--emit library` writes the
+//! header `lu.h`, `--target cuda` writes `lu_kernels.cu`, and `--separate-runtime` `lu_runtime.h`.
 
 use std::path::{Path, PathBuf};
 
@@ -31,6 +31,12 @@ pub struct Arguments {
     /// Fix the number of ranks, and choose their grid for it; implies --target mpi
     #[arg(long, value_name = "N", value_parser = count())]
     ranks: Option<usize>,
+    /// Write the run-time to a header beside OUT, so that OUT holds only the code for your loops
+    #[arg(long, requires = "output")]
+    separate_runtime: bool,
+    /// Run the final code at small sizes, and check that every read finds the original's value
+    #[arg(long)]
+    verify: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -46,11 +52,20 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         .flags
         .options_on_ranks(arguments.ranks, default_target);
     options.emit = arguments.emit;
+    options.verify = arguments.verify;
+    if let Some(output) = arguments
+        .output
+        .as_ref()
+        .filter(|_| arguments.separate_runtime)
+    {
+        options.runtime_header = Some(runtime_name(output));
+    }
 
     supervisor::run(options, |compilation| {
         let input = Input::read(&arguments.file, compilation)?;
         let compiled = pipeline::translate(&input, compilation)?.compiled;
         output::warn(&compiled.warnings);
+        output::warn(&compiled.verified);
         match &arguments.output {
             Some(output) => write_files(output, &input.files(compilation.options()), &compiled),
             None => output::print(&compiled.code),
@@ -74,26 +89,40 @@ fn check_output(arguments: &Arguments) {
 }
 
 fn write_files(output: &Path, inputs: &[PathBuf], compiled: &Compiled) -> Result<(), Error> {
-    if let Some(kernels) = &compiled.kernels {
-        let kernels_file = kernels_file(output);
-        output::replace_with_companion(output, inputs, &compiled.code, || {
-            output::replace(&kernels_file, inputs, kernels.as_bytes())
-        })?;
+    let mut headers = Vec::new();
+    if let Some(header) = &compiled.header {
+        headers.push((header_file(output), header));
+    }
+    if let Some(runtime) = &compiled.runtime {
+        headers.push((output.with_file_name(runtime_name(output)), runtime));
+    }
+    let kernels_file = kernels_file(output);
+    output::replace_with_companion(output, inputs, &compiled.code, || {
+        for (file, _) in &headers {
+            refuse_users_header(file)?;
+        }
+        for (file, text) in &headers {
+            output::replace(file, inputs, text.as_bytes())?;
+        }
+        match &compiled.kernels {
+            Some(kernels) => output::replace(&kernels_file, inputs, kernels.as_bytes()),
+            None => Ok(()),
+        }
+    })?;
+    if compiled.kernels.is_some() {
         output::warn(&[format!(
             "Build the two files with: nvcc -O3 {} {} -lm",
             quoted_for_shell(output),
             quoted_for_shell(&kernels_file)
         )]);
-        Ok(())
-    } else if let Some(header) = &compiled.header {
-        let header_file = header_file(output);
-        output::replace_with_companion(output, inputs, &compiled.code, || {
-            refuse_users_header(&header_file)?;
-            output::replace(&header_file, inputs, header.as_bytes())
-        })
-    } else {
-        output::replace(output, inputs, &compiled.code)
     }
+    Ok(())
+}
+
+/// The name of the run-time's header, as the output's `#include` spells it.
+fn runtime_name(output: &Path) -> String {
+    let stem = output.file_stem().unwrap_or_default();
+    format!("{}_runtime.h", stem.to_string_lossy())
 }
 
 fn header_file(output: &Path) -> PathBuf {
