@@ -1,9 +1,13 @@
 //! What travels between host and device: each array at most once each way, around all launches.
+//!
+//! In `T[i] = A[i]` followed by `B[i] = T[i]`, only `A` is copied in, since every read of `T` sees
+//! a value that the region wrote. `T` and `B` are copied out.
 
 use tilewright_isl::Set;
-use tilewright_model::{Access, ArrayId, Dataflow, Result, Storage};
+use tilewright_model::{Access, ArrayId, Dataflow, Result, Scop, Storage};
+use tilewright_tiling::Rationale;
 
-use crate::Mapper;
+use crate::attempt::attempt;
 
 /// An array on the device, which holds the bounding box of `elements`.
 #[derive(Debug, Clone)]
@@ -16,47 +20,81 @@ pub struct Resident {
     pub copied_out: Option<Set>,
 }
 
-impl Mapper<'_> {
-    pub(crate) fn residents(&mut self) -> Result<Vec<Resident>> {
-        let scop = self.scop;
-        let mut residents = Vec::new();
-        for array in scop
-            .array_ids()
-            .filter(|array| scop[*array].storage != Storage::Private)
-        {
-            let touched = |wanted: fn(&Access) -> bool| -> Result<Option<Set>> {
-                let mut elements = scop[array].space()?.empty()?;
-                let mut is_touched = false;
-                for (_, access) in scop.accesses_to(array).filter(|(_, access)| wanted(access)) {
-                    let more = access.relation.range()?;
-                    is_touched = true;
-                    if !more.is_subset(&elements)? {
-                        elements = elements.union(&more)?.coalesce()?;
-                    }
-                }
-                Ok(is_touched.then_some(elements))
-            };
-            let Some(elements) = touched(|_| true)? else {
-                continue;
-            };
-            let mut copied_in = None;
-            let mut copied_out = None;
-            if scop[array].storage == Storage::External {
-                (copied_in, copied_out) = (touched(Access::reads)?, touched(Access::writes)?);
-            }
-            if copied_in.is_some() && copied_out.is_some() {
-                let dataflow = self.attempt("finding the values to copy in", |_| {
-                    Dataflow::of(scop, array)
-                })?;
-                copied_in = copied_in.filter(|_| dataflow.is_none_or(|it| !it.live_in.is_empty()));
-            }
-            residents.push(Resident {
-                array,
-                elements,
-                copied_in,
-                copied_out,
-            });
+/// The arrays that live on the device while the region runs.
+pub fn find_residents(scop: &Scop, rationale: &mut Rationale) -> Result<Vec<Resident>> {
+    let mut residents = Vec::new();
+    for array in scop.array_ids() {
+        let storage = scop[array].storage;
+        if storage == Storage::Private {
+            continue;
         }
-        Ok(residents)
+        let Some(elements) = touched(scop, array, |_| true)? else {
+            continue;
+        };
+        let mut copied_in = None;
+        let mut copied_out = None;
+        if storage == Storage::External {
+            copied_in = touched(scop, array, Access::reads)?;
+            copied_out = touched(scop, array, Access::writes)?;
+        }
+        if copied_in.is_some() && copied_out.is_some() {
+            let search = || Dataflow::of(scop, array);
+            if let Some(dataflow) = attempt("finding the values to copy in", rationale, search)?
+                && dataflow.live_in.is_empty()
+            {
+                copied_in = None;
+            }
+        }
+        residents.push(Resident {
+            array,
+            elements,
+            copied_in,
+            copied_out,
+        });
+    }
+    Ok(residents)
+}
+
+/// The elements that the `wanted` accesses to the array reach. `None` if there is no such access.
+fn touched(scop: &Scop, array: ArrayId, wanted: fn(&Access) -> bool) -> Result<Option<Set>> {
+    let accesses = scop.accesses_to(array).map(|(_, access)| access);
+    let accesses: Vec<_> = accesses.filter(|access| wanted(access)).collect();
+    if accesses.is_empty() {
+        return Ok(None);
+    }
+    let mut elements = scop[array].space()?.empty()?;
+    for access in accesses {
+        let reached = access.relation.range()?;
+        if !reached.is_subset(&elements)? {
+            elements = elements.union(&reached)?.coalesce()?;
+        }
+    }
+    Ok(Some(elements))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::{Example, LINE, assert_same_set};
+
+    #[test]
+    fn only_values_from_before_the_region_are_copied_in() -> Result<()> {
+        let statements = [
+            (LINE, "B[i] = A[i - 1];"),
+            ("T[i] : 1 <= i < N", "C[i] += B[i];"),
+        ];
+        let scop = Example::new(&statements).scop;
+        let residents = find_residents(&scop, &mut Rationale::default())?;
+        let [input, between, updated] = &residents[..] else {
+            panic!("{residents:?}");
+        };
+        assert_same_set(
+            input.copied_in.as_ref().unwrap(),
+            "[N] -> { A[i] : 0 <= i < N - 1 }",
+        );
+        assert!(input.copied_out.is_none());
+        assert!(between.copied_in.is_none() && between.copied_out.is_some());
+        assert!(updated.copied_in.is_some() && updated.copied_out.is_some());
+        Ok(())
     }
 }

@@ -1,183 +1,183 @@
 //! A kernel in which each block takes a tile of the parallel loops, and each thread its points.
+//!
+//! ```text
+//! i, j  { body }    =>    i/8, j/32, i, j  { body }
+//! ```
+//!
+//! If the body starts with a loop `k`, a block may read more than shared memory holds. That loop is
+//! then cut into tiles too, and the block stages one tile's data at a time:
+//!
+//! ```text
+//! i  { k { y[i] += A[i][k] x[k] } }    =>    i/64, k/32, i  { k { .. } }
+//! ```
 
-use itertools::Itertools;
-use tilewright_isl::Space;
-use tilewright_model::{Leaf, Loop, Mark, Mode, Result, Role, Tree, Update};
+use tilewright_isl::{Set, Space};
+use tilewright_model::{Loop, Mode, Result, Tree};
+use tilewright_tiling::Rationale;
 
-use crate::shared::Tile;
-use crate::stages::inside;
-use crate::{Kernel, Mapper, Shape, Staged, in_iteration};
+use crate::accumulators::mark_accumulators;
+use crate::attempt::attempt;
+use crate::kernel::{Kernel, Points, Shape, Staged};
+use crate::loops::{in_iteration, inside};
+use crate::options::Input;
+use crate::shared::{KernelLoops, stage_in_shared_memory};
+use crate::stage::{MappedKernel, Threads};
 
 /// A warp along x, and enough warps to hide the latency of memory.
-const BLOCK: [u32; 2] = [32, 8];
-
+const BLOCK: &[u32] = &[32, 8];
 /// Few long-running threads are better spread over many blocks.
-const NARROW_BLOCK: [u32; 1] = [64];
-
+const NARROW_BLOCK: &[u32] = &[64];
 /// The lengths to which a sequential loop is cut, for what it reads to fit in shared memory.
 const STEP_TILES: [i64; 2] = [32, 8];
 
-#[derive(Debug, Clone)]
-pub struct Points {
-    /// The sides of a tile. The last is along x.
-    pub sizes: Vec<i64>,
-    /// The length of the tiles of the sequential loop, if they stand between tiles and points.
-    pub steps: Option<i64>,
-    pub staged: Vec<Staged>,
+/// What a block keeps in shared memory.
+#[derive(Default)]
+struct Staging {
+    boxes: Vec<Staged>,
+    /// The tiles of the threads' outer loop, if the boxes are for one of those at a time.
+    step_tiles: Option<StepTiles>,
 }
 
-fn tiles_of(around: &Loop, size: i64) -> Result<Loop> {
-    Ok(Loop {
-        role: Role::Tiles(size),
-        ..around.map(|_, point| point.floor_div(size))?
+struct StepTiles {
+    around: Loop,
+    length: i64,
+}
+
+/// The kernel for these threads, within one iteration of the `host` loops.
+pub fn map_points(
+    input: Input,
+    host: &[Loop],
+    threads: Threads,
+    rationale: &mut Rationale,
+) -> Result<MappedKernel> {
+    let Input { scop, options } = input;
+    let Threads {
+        mut loops,
+        mut body,
+    } = threads;
+    for around in &mut loops {
+        around.mode = Mode::Parallel;
+    }
+    let axes = loops.len();
+    let is_narrow = axes == 1 && body.depth() > 0;
+    let block = options.block_threads(axes, if is_narrow { NARROW_BLOCK } else { BLOCK });
+
+    let mut sizes = Vec::new();
+    let mut tiles = Vec::new();
+    for (position, around) in loops.iter().enumerate() {
+        let axis = axes - 1 - position;
+        let size = options.tiling.given_size(position).unwrap_or(block[axis]);
+        sizes.push(size);
+        tiles.push(around.tiles(size)?);
+    }
+
+    let mut staging = Staging::default();
+    if options.may_stage && axes > 0 {
+        let kernel_loops = KernelLoops {
+            host,
+            tiles: &tiles,
+            points: &loops,
+            body: &body,
+        };
+        staging = best_staging(input, kernel_loops, rationale)?;
+    }
+    let mut steps = None;
+    if let Some(step_tiles) = staging.step_tiles {
+        steps = Some(step_tiles.length);
+        tiles.push(step_tiles.around);
+    }
+    let ranges = launch_ranges(host, &loops, &body)?;
+    if options.may_stage {
+        body = mark_accumulators(scop, &[host, &loops].concat(), &body)?;
+    }
+    let shape = Shape::Points(Points {
+        sizes,
+        steps,
+        staged: staging.boxes,
+    });
+    Ok(MappedKernel {
+        kernel: Kernel {
+            threads: block,
+            ranges,
+            shape,
+        },
+        tree: Tree::nest([tiles, loops].concat(), body),
     })
 }
 
-impl Mapper<'_> {
-    /// The kernel and its tree, for the independent `loops` around `body`.
-    pub(crate) fn points(
-        &mut self,
-        host: &[Loop],
-        loops: Vec<Loop>,
-        body: &Tree,
-    ) -> Result<(Kernel, Tree)> {
-        let axes = loops.len();
-        let loops = loops
+/// The staging that serves the most accesses. Of equals, that with the longest tiles of steps.
+fn best_staging(input: Input, loops: KernelLoops, rationale: &mut Rationale) -> Result<Staging> {
+    let mut boxes_for = |tiles: &[Loop]| -> Result<Vec<Staged>> {
+        let search = || stage_in_shared_memory(input.scop, KernelLoops { tiles, ..loops });
+        Ok(attempt("shared memory", rationale, search)?.unwrap_or_default())
+    };
+    let mut best = Staging {
+        boxes: boxes_for(loops.tiles)?,
+        step_tiles: None,
+    };
+    let Tree::Loop(steps, _) = loops.body else {
+        return Ok(best);
+    };
+    let lengths = match input.options.tiling.given_size(loops.points.len()) {
+        Some(given) => vec![given],
+        None => STEP_TILES.to_vec(),
+    };
+    for length in lengths {
+        let around = steps.tiles(length)?;
+        let boxes = boxes_for(&inside(loops.tiles, &around))?;
+        if accesses_served(&boxes) > accesses_served(&best.boxes) {
+            let step_tiles = Some(StepTiles { around, length });
+            best = Staging { boxes, step_tiles };
+        }
+    }
+    Ok(best)
+}
+
+fn accesses_served(boxes: &[Staged]) -> usize {
+    boxes.iter().map(|staged| staged.accesses.len()).sum()
+}
+
+/// For each of the parallel `loops`, its iterations in one launch, or a few more.
+fn launch_ranges(host: &[Loop], loops: &[Loop], body: &Tree) -> Result<Vec<Set>> {
+    let mut ranges = vec![Space::anonymous(1)?.empty()?; loops.len()];
+    for leaf in body.leaves() {
+        let launch = in_iteration(leaf, host, 0)?;
+        for (range, around) in ranges.iter_mut().zip(loops) {
+            let iterations = launch.iterations([around])?.range()?.remove_divs()?;
+            *range = range.union(&iterations)?.coalesce()?;
+        }
+    }
+    Ok(ranges)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::examples::{Example, LINE, SQUARE, assert_same_set};
+
+    #[test]
+    fn a_tile_has_a_point_for_each_thread() {
+        let example = Example::new(&[(SQUARE, "A[i][j] = B[i][j];")]);
+        let kernel = example.first_kernel();
+        assert_eq!(kernel.threads, [32, 8, 1]);
+        assert_same_set(&kernel.ranges[0], "[N] -> { [i] : 1 <= i < N }");
+        assert_eq!(example.points().sizes, [8, 32]);
+    }
+
+    #[test]
+    fn a_single_axis_gets_all_threads() {
+        let kernel = Example::new(&[(LINE, "A[i] = B[i];")]).first_kernel();
+        assert_eq!(kernel.threads, [256, 1, 1]);
+    }
+
+    #[test]
+    fn a_long_inner_loop_is_staged_a_tile_at_a_time() {
+        let points = Example::new(&[(SQUARE, "Y[i] += A[i][j] * X[j];")]).points();
+        assert_eq!(points.steps, Some(32));
+        let sizes: Vec<_> = points
+            .staged
             .into_iter()
-            .map(|it| Loop {
-                mode: Mode::Parallel,
-                ..it
-            })
-            .collect_vec();
-        let threads = self.block(
-            axes,
-            if axes == 1 && body.depth() > 0 {
-                &NARROW_BLOCK
-            } else {
-                &BLOCK
-            },
-        );
-        let sizes = (0..axes)
-            .map(|it| self.given_size(it).unwrap_or(threads[axes - 1 - it]))
-            .collect_vec();
-        let mut tiles: Vec<_> = loops
-            .iter()
-            .zip(&sizes)
-            .map(|(around, size)| tiles_of(around, *size))
-            .try_collect()?;
-
-        let mut choices = vec![None];
-        if let Tree::Loop(first, _) = body {
-            let lengths = self
-                .given_size(axes)
-                .map_or(STEP_TILES.to_vec(), |given| vec![given]);
-            choices.extend(lengths.into_iter().map(|length| Some((first, length))));
-        }
-        let mut points = Points {
-            sizes,
-            steps: None,
-            staged: Vec::new(),
-        };
-        let mut step_tiles = None;
-        for choice in choices
-            .into_iter()
-            .filter(|_| axes > 0 && self.options.may_stage)
-        {
-            let cut = choice
-                .map(|(first, length)| tiles_of(first, length))
-                .transpose()?;
-            let around = tiles.iter().chain(&cut).cloned().collect_vec();
-            let tile = Tile {
-                host,
-                tiles: &around,
-                points: &loops,
-                body,
-            };
-            let staged = self
-                .attempt("shared memory", |mapper| tile.stage(mapper.scop))?
-                .unwrap_or_default();
-            let served =
-                |staged: &[Staged]| staged.iter().map(|it| it.accesses.len()).sum::<usize>();
-            if served(&staged) > served(&points.staged) {
-                (points.staged, points.steps, step_tiles) =
-                    (staged, choice.map(|(_, length)| length), cut);
-            }
-        }
-        tiles.extend(step_tiles);
-
-        let mut ranges = vec![Space::anonymous(1)?.empty()?; axes];
-        for leaf in body.leaves() {
-            let launch = in_iteration(leaf, host, 0)?;
-            for (range, around) in ranges.iter_mut().zip(&loops) {
-                *range = range
-                    .union(&launch.iterations([around])?.range()?.remove_divs()?)?
-                    .coalesce()?;
-            }
-        }
-        let body = self.with_accumulators(&[host, &loops].concat(), body)?;
-        Ok((
-            Kernel {
-                threads,
-                ranges,
-                shape: Shape::Points(points),
-            },
-            Tree::nest([tiles, loops].concat(), body),
-        ))
-    }
-
-    /// Marks each outermost nest that does nothing but update one cell.
-    fn with_accumulators(&self, known: &[Loop], tree: &Tree) -> Result<Tree> {
-        Ok(match tree {
-            _ if !self.options.may_stage => tree.clone(),
-            Tree::Loop(around, body) => match tree.leaves()[..] {
-                [only] if self.keeps_one_cell(known, only)? => {
-                    Tree::Mark(Mark::Accumulator, Box::new(tree.clone()))
-                }
-                _ => around
-                    .clone()
-                    .around(self.with_accumulators(&inside(known, around), body)?),
-            },
-            Tree::Sequence(children) => Tree::Sequence(
-                children
-                    .iter()
-                    .map(|child| self.with_accumulators(known, child))
-                    .try_collect()?,
-            ),
-            Tree::Leaf(_) | Tree::Mark(..) => tree.clone(),
-        })
-    }
-
-    fn keeps_one_cell(&self, known: &[Loop], leaf: &Leaf) -> Result<bool> {
-        let Some(update) = Update::of(self.scop, &self.scop[leaf.statement]) else {
-            return Ok(false);
-        };
-        let cell = &self.scop[leaf.statement].accesses[update.accumulator];
-        Ok(leaf
-            .iterations(known)?
-            .reverse()?
-            .apply_range(&cell.relation)?
-            .is_single_valued()?
-            && self.is_only_way(known, leaf, update.accumulator)?)
-    }
-
-    /// Whether every instance makes the access, and no other access reaches its elements in the
-    /// same iteration of `known`.
-    pub(crate) fn is_only_way(&self, known: &[Loop], leaf: &Leaf, position: usize) -> Result<bool> {
-        let accesses = &self.scop[leaf.statement].accesses;
-        let instances = leaf.iterations(known)?.reverse()?;
-        let own = &accesses[position];
-        for (_, other) in accesses
-            .iter()
-            .enumerate()
-            .filter(|(at, it)| *at != position && it.array == own.array)
-        {
-            let both = instances
-                .apply_range(&own.relation)?
-                .intersect(&instances.apply_range(&other.relation)?)?;
-            if !both.is_empty()? {
-                return Ok(false);
-            }
-        }
-        Ok(leaf.instances.is_subset(&own.relation.domain()?)?)
+            .map(|staged| staged.sizes)
+            .collect();
+        assert_eq!(sizes, [vec![32], vec![64, 32]]);
     }
 }

@@ -1,293 +1,373 @@
 //! The boxes of elements that a block copies to shared memory before it runs a tile.
 //!
-//! Only elements that the launch does not write are staged, so a copy is never stale and never
-//! goes back. A box pays if threads share its elements, or if they would read it across rows.
+//! In `B[i] = A[i - 1] + A[i + 1]`, a tile of 256 points reads a box of 258 elements of `A`, most
+//! of them twice. The box's place moves with the tile, and its size is a constant.
+//!
+//! Only elements that the launch does not write are staged, so a copy is never stale and never goes
+//! back. A box pays if threads share its elements, or if they would read it across rows.
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, PwAff, Set};
-use tilewright_model::{Access, ArrayId, Leaf, Loop, Range, Result, Role, Scop, StatementId, Tree};
+use tilewright_model::{
+    Access, AccessId, ArrayId, Leaf, Loop, Range, Result, Role, Scop, Subscript, Tree,
+};
 
-use crate::{SHARED_BYTES, in_iteration};
+use crate::kernel::{Staged, volume};
+use crate::loops::in_iteration;
+use crate::options::SHARED_BYTES;
 
 /// A row that is shorter than this gains nothing from being read by neighbouring threads.
 const SHORTEST_ROW: i64 = 8;
-
 /// What a loop inside a thread is taken to multiply the reads by.
 const INNER_READS: i64 = 16;
 
-#[derive(Debug, Clone)]
-pub struct Staged {
-    pub array: ArrayId,
-    /// The accesses that read the copy, by statement and position.
-    pub accesses: Vec<(StatementId, usize)>,
-    /// The box's first element, as a function of the host and tile loops.
-    pub origin: Vec<PwAff>,
-    pub sizes: Vec<i64>,
-    /// The elements that may be loaded in one launch. They include all that the accesses read.
-    pub elements: Set,
-}
-
-impl Staged {
-    /// The sides of the copy. Rows of odd length keep a column out of a single bank.
-    pub fn padded(&self) -> Vec<i64> {
-        let mut sides = self.sizes.clone();
-        if let [_, .., last] = &mut sides[..] {
-            *last |= 1;
-        }
-        sides
-    }
-
-    pub fn bytes(&self, scop: &Scop) -> i64 {
-        // Each copy is aligned to 16 bytes.
-        (volume(self.padded())
-            .saturating_mul(scop[self.array].element.bytes() as i64)
-            .saturating_add(15))
-            & !15
-    }
-}
-
-fn volume(sides: impl IntoIterator<Item = i64>) -> i64 {
-    sides.into_iter().fold(1, i64::saturating_mul)
-}
-
 /// The loops of a kernel, from the outermost on.
-pub struct Tile<'a> {
+#[derive(Clone, Copy)]
+pub struct KernelLoops<'a> {
     pub host: &'a [Loop],
     pub tiles: &'a [Loop],
     pub points: &'a [Loop],
     pub body: &'a Tree,
 }
 
-/// Accesses to one array that stay within a constant distance of one origin.
-struct Group {
-    accesses: Vec<(StatementId, usize)>,
+/// The least and the greatest distance of some subscripts from an origin.
+#[derive(Clone, Copy)]
+struct Offsets {
+    least: i64,
+    greatest: i64,
+}
+
+/// A box whose size is the same for all tiles.
+struct Bounds {
+    /// For each dimension, a function of the host and tile loops.
     origin: Vec<PwAff>,
-    /// The least and greatest distance from the origin, in each dimension.
-    reach: Vec<(i64, i64)>,
-    /// What the launch reads.
+    offsets: Vec<Offsets>,
+}
+
+/// What some accesses to one array read.
+struct Reads {
+    accesses: Vec<AccessId>,
+    /// In the whole launch.
     elements: Set,
     /// `{ point -> element }` within one tile.
-    readers: Map,
+    by_point: Map,
+    /// Whether neighbours along x read different rows.
     is_across_rows: bool,
 }
 
-/// The bounds of `{ e[dimension] - origin : e in footprint }` over all tiles and sizes.
-fn reach(footprint: &Set, dimension: usize, origin: &PwAff) -> Result<Option<(i64, i64)>> {
-    let space = footprint.space()?;
-    let distances = footprint.apply(
-        &PwAff::coordinate(&space, dimension)?
-            .sub(&origin.on(&space)?)?
-            .to_map()?,
-    )?;
-    let bounds = distances.least(0)?.zip(distances.greatest(0)?);
-    Ok(bounds.filter(|(least, greatest)| {
-        greatest
-            .checked_sub(*least)
-            .is_some_and(|side| side < SHARED_BYTES)
-    }))
+/// Accesses that one box serves.
+struct Group {
+    reads: Reads,
+    bounds: Bounds,
 }
 
-fn sides(reach: &[(i64, i64)]) -> Vec<i64> {
-    reach
+/// The boxes that pay, as far as they fit: first those with the most accesses for their size.
+pub fn stage_in_shared_memory(scop: &Scop, loops: KernelLoops) -> Result<Vec<Staged>> {
+    let mut launch = Vec::new();
+    for leaf in loops.body.leaves() {
+        launch.push(in_iteration(leaf, loops.host, 0)?);
+    }
+    let accesses = launch
         .iter()
-        .map(|(least, greatest)| greatest - least + 1)
-        .collect()
+        .flat_map(|leaf| scop.shared_accesses(leaf.statement));
+    let arrays = accesses.map(|access| access.array).unique();
+    let mut boxes = Vec::new();
+    for array in arrays.filter(|array| scop[*array].rank() > 0) {
+        let written = written_elements(scop, &launch, array)?;
+        for group in group_reads(scop, loops, &launch, array, &written)? {
+            if group.pays(loops)? {
+                boxes.push(group.into_staged(array, &written)?);
+            }
+        }
+    }
+    boxes.sort_by_key(|staged| staged.bytes(scop) / staged.accesses.len() as i64);
+    let mut room = SHARED_BYTES;
+    let mut fitting = Vec::new();
+    for staged in boxes {
+        if staged.bytes(scop) <= room {
+            room -= staged.bytes(scop);
+            fitting.push(staged);
+        }
+    }
+    Ok(fitting)
 }
 
-impl Group {
-    /// Takes one of the expressions for the footprint's least subscript as the origin.
-    fn find_box(&mut self, footprint: &Set) -> Result<bool> {
+fn written_elements(scop: &Scop, launch: &[Leaf], array: ArrayId) -> Result<Set> {
+    let mut written = scop[array].space()?.empty()?;
+    for leaf in launch {
+        for access in &scop[leaf.statement].accesses {
+            if access.array == array && access.writes() {
+                written = written.union(&leaf.instances.apply(&access.relation)?)?;
+            }
+        }
+    }
+    Ok(written)
+}
+
+/// The accesses to `array` that can be staged. Each joins the first box that it suits, or else
+/// starts one.
+fn group_reads(
+    scop: &Scop,
+    loops: KernelLoops,
+    launch: &[Leaf],
+    array: ArrayId,
+    written: &Set,
+) -> Result<Vec<Group>> {
+    let mut groups = Vec::new();
+    for leaf in launch {
+        for id in scop.access_ids(leaf.statement) {
+            let access = &scop[id];
+            if access.array != array || !access.is_affine() || access.conditional {
+                continue;
+            }
+            let elements = leaf.instances.apply(&access.relation)?.coalesce()?;
+            if elements.is_empty()? || !elements.is_disjoint(written)? {
+                continue;
+            }
+            let tile = in_iteration(leaf, loops.tiles, loops.host.len())?;
+            let footprint = tile.instances.apply(&access.relation)?.remove_divs()?;
+            let reads = Reads {
+                accesses: vec![id],
+                elements,
+                by_point: tile
+                    .iterations(loops.points)?
+                    .reverse()?
+                    .apply_range(&access.relation)?,
+                is_across_rows: is_across_rows(loops, leaf, access)?,
+            };
+            join_or_start(&mut groups, reads, &footprint)?;
+        }
+    }
+    Ok(groups)
+}
+
+/// `footprint` is what one tile makes of `reads`. If no box of constant size holds it, the reads
+/// are left out.
+fn join_or_start(groups: &mut Vec<Group>, reads: Reads, footprint: &Set) -> Result<()> {
+    for group in groups.iter_mut() {
+        if let Some(offsets) = group.bounds.widened_for(footprint)? {
+            group.bounds.offsets = offsets;
+            return group.reads.add(reads);
+        }
+    }
+    if let Some(bounds) = Bounds::around(footprint)? {
+        groups.push(Group { reads, bounds });
+    }
+    Ok(())
+}
+
+/// Whether a subscript other than the last involves an iterator of the loop along x.
+fn is_across_rows(loops: KernelLoops, leaf: &Leaf, access: &Access) -> Result<bool> {
+    let Some(along_x) = loops.points.last() else {
+        return Ok(false);
+    };
+    let along_x = along_x.of(leaf.statement);
+    let rows = access
+        .subscripts
+        .iter()
+        .dropping_back(1)
+        .filter_map(Subscript::affine);
+    for (row, iterator) in rows.cartesian_product(0..access.relation.dim(Dim::In)?) {
+        if along_x.involves(Dim::In, iterator, 1)? && row.involves(Dim::In, iterator, 1)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Offsets {
+    /// The bounds of `{ e[dimension] - origin : e in footprint }` over all tiles and sizes. `None`
+    /// if they are too far apart for any shared memory.
+    fn of(footprint: &Set, dimension: usize, origin: &PwAff) -> Result<Option<Offsets>> {
+        let space = footprint.space()?;
+        let offset = PwAff::coordinate(&space, dimension)?.sub(&origin.on(&space)?)?;
+        let values = footprint.apply(&offset.to_map()?)?;
+        let (Some(least), Some(greatest)) = (values.least(0)?, values.greatest(0)?) else {
+            return Ok(None);
+        };
+        if greatest.saturating_sub(least) >= SHARED_BYTES {
+            return Ok(None);
+        }
+        Ok(Some(Offsets { least, greatest }))
+    }
+
+    fn length(self) -> i64 {
+        self.greatest - self.least + 1
+    }
+}
+
+fn sides(offsets: &[Offsets]) -> Vec<i64> {
+    offsets.iter().map(|offsets| offsets.length()).collect()
+}
+
+impl Bounds {
+    /// A box around the footprint. In each dimension the origin is one of the linear expressions
+    /// for the least subscript: the one that gives the shortest side.
+    fn around(footprint: &Set) -> Result<Option<Bounds>> {
+        let mut bounds = Bounds {
+            origin: Vec::new(),
+            offsets: Vec::new(),
+        };
         for dimension in 0..footprint.rank()? {
-            let mut bounded = Vec::new();
+            let mut choices = Vec::new();
             for (_, origin) in Range::of_coordinate(footprint, dimension)?.first.pieces()? {
-                if origin.linear()?.is_some() {
-                    bounded
-                        .extend(reach(footprint, dimension, &origin)?.map(|reach| (reach, origin)));
+                if origin.linear()?.is_some()
+                    && let Some(offsets) = Offsets::of(footprint, dimension, &origin)?
+                {
+                    choices.push((origin, offsets));
                 }
             }
-            let Some((reach, origin)) = bounded
+            let shortest = choices
                 .into_iter()
-                .min_by_key(|((least, greatest), _)| greatest - least)
-            else {
-                return Ok(false);
+                .min_by_key(|(_, offsets)| offsets.length());
+            let Some((origin, offsets)) = shortest else {
+                return Ok(None);
             };
-            self.reach.push(reach);
-            self.origin.push(origin);
+            bounds.origin.push(origin);
+            bounds.offsets.push(offsets);
         }
-        Ok(true)
+        Ok(Some(bounds))
     }
 
-    /// Widens the box for `other` too, if that takes no more room than a box of its own.
-    fn absorb(&mut self, other: &Group, footprint: &Set) -> Result<bool> {
-        let mut own = Vec::new();
-        for (dimension, origin) in self.origin.iter().enumerate() {
-            let Some(reach) = reach(footprint, dimension, origin)? else {
-                return Ok(false);
+    /// The offsets of a box that holds `footprint` too. `None` if the box would grow by more than a
+    /// second box takes, or to more than twice its size.
+    fn widened_for(&self, footprint: &Set) -> Result<Option<Vec<Offsets>>> {
+        let mut added = Vec::new();
+        let mut joint = Vec::new();
+        for (dimension, (origin, old)) in self.origin.iter().zip(&self.offsets).enumerate() {
+            let Some(new) = Offsets::of(footprint, dimension, origin)? else {
+                return Ok(None);
             };
-            own.push(reach);
+            added.push(new);
+            joint.push(Offsets {
+                least: old.least.min(new.least),
+                greatest: old.greatest.max(new.greatest),
+            });
         }
-        let both = self
-            .reach
-            .iter()
-            .zip(&own)
-            .map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)))
-            .collect_vec();
-        let grown = volume(sides(&both)) - volume(sides(&self.reach));
-        if grown > volume(sides(&own)).min(volume(sides(&self.reach))) {
-            return Ok(false);
+        let old_volume = volume(&sides(&self.offsets));
+        let growth = volume(&sides(&joint)) - old_volume;
+        if growth > volume(&sides(&added)).min(old_volume) {
+            return Ok(None);
         }
-        self.reach = both;
-        self.accesses.extend(&other.accesses);
+        Ok(Some(joint))
+    }
+}
+
+impl Reads {
+    fn add(&mut self, other: Reads) -> Result<()> {
+        self.accesses.extend(other.accesses);
         self.elements = self.elements.union(&other.elements)?.coalesce()?;
-        self.readers = self.readers.union(&other.readers)?;
+        self.by_point = self.by_point.union(&other.by_point)?;
         self.is_across_rows |= other.is_across_rows;
-        Ok(true)
+        Ok(())
     }
 
-    /// The hull is a shorter test. It serves if it is unwritten and has no subscript that the elements lack.
+    /// The elements that a block may load. Their hull makes a shorter test, and serves if it is
+    /// unwritten and has no subscript that the elements lack.
     fn loadable(&self, written: &Set) -> Result<Set> {
-        let hull = self
-            .elements
+        let elements = &self.elements;
+        let hull = elements
             .remove_divs()?
             .hull()?
-            .intersect_params(&self.elements.params()?)?;
+            .intersect_params(&elements.params()?)?;
         for dimension in 0..hull.rank()? {
             let subscript = PwAff::coordinate(&hull.space()?, dimension)?.to_map()?;
             if !hull
                 .apply(&subscript)?
-                .is_subset(&self.elements.apply(&subscript)?)?
+                .is_subset(&elements.apply(&subscript)?)?
             {
-                return Ok(self.elements.clone());
+                return Ok(elements.clone());
             }
         }
-        Ok(if hull.is_disjoint(written)? {
-            hull
-        } else {
-            self.elements.clone()
+        if !hull.is_disjoint(written)? {
+            return Ok(elements.clone());
+        }
+        Ok(hull)
+    }
+}
+
+impl Group {
+    /// Whether the box has no more elements than a tile makes reads, and threads either share its
+    /// elements or would read it across rows.
+    fn pays(&self, loops: KernelLoops) -> Result<bool> {
+        let sides = sides(&self.bounds.offsets);
+        let reads = reads_per_access(loops).saturating_mul(self.reads.accesses.len() as i64);
+        if !(2..=reads).contains(&volume(&sides)) {
+            return Ok(false);
+        }
+        if self.reads.is_across_rows && sides[sides.len() - 1] >= SHORTEST_ROW {
+            return Ok(true);
+        }
+        Ok(!self.reads.by_point.is_injective()?)
+    }
+
+    fn into_staged(self, array: ArrayId, written: &Set) -> Result<Staged> {
+        let mut first_element = Vec::new();
+        for (origin, offsets) in self.bounds.origin.iter().zip(&self.bounds.offsets) {
+            first_element.push(origin.plus(offsets.least)?);
+        }
+        let accesses = self
+            .reads
+            .accesses
+            .iter()
+            .map(|id| (id.statement, id.position));
+        Ok(Staged {
+            array,
+            accesses: accesses.collect(),
+            origin: first_element,
+            sizes: sides(&self.bounds.offsets),
+            elements: self.reads.loadable(written)?,
         })
     }
 }
 
-impl Tile<'_> {
-    /// The boxes that pay, as far as they fit: first those with the most accesses for their size.
-    pub fn stage(&self, scop: &Scop) -> Result<Vec<Staged>> {
-        let launches: Vec<_> = self
-            .body
-            .leaves()
-            .into_iter()
-            .map(|it| in_iteration(it, self.host, 0))
-            .try_collect()?;
-        let sizes = self.tiles.iter().map(|it| {
-            if let Role::Tiles(size) = it.role {
-                size
-            } else {
-                1
-            }
-        });
-        let has_more_loops = self.points.len() + self.body.depth() > self.tiles.len();
-        let reads = volume(sizes.chain(has_more_loops.then_some(INNER_READS)));
-        let arrays = launches
-            .iter()
-            .flat_map(|leaf| scop.shared_accesses(leaf.statement))
-            .map(|access| access.array);
-        let mut found = Vec::new();
-        for array in arrays.unique().filter(|array| scop[*array].rank() > 0) {
-            let accesses = launches.iter().flat_map(|leaf| {
-                let own = scop[leaf.statement].accesses.iter().enumerate();
-                own.filter(|(_, access)| access.array == array)
-                    .map(move |(position, access)| (leaf, position, access))
-            });
-            let mut written = scop[array].space()?.empty()?;
-            for (leaf, _, access) in accesses.clone().filter(|(.., access)| access.writes()) {
-                written = written.union(&leaf.instances.apply(&access.relation)?)?;
-            }
-            for group in self.groups(
-                accesses.filter(|(.., it)| it.is_affine() && !it.conditional),
-                &written,
-            )? {
-                let sizes = sides(&group.reach);
-                let is_dense = (2..=reads.saturating_mul(group.accesses.len() as i64))
-                    .contains(&volume(sizes.clone()));
-                let is_turned = group.is_across_rows && sizes[sizes.len() - 1] >= SHORTEST_ROW;
-                if is_dense && (is_turned || !group.readers.is_injective()?) {
-                    let origin = group
-                        .origin
-                        .iter()
-                        .zip(&group.reach)
-                        .map(|(origin, reach)| origin.plus(reach.0));
-                    let origin = origin.try_collect()?;
-                    let elements = group.loadable(&written)?;
-                    found.push(Staged {
-                        array,
-                        accesses: group.accesses,
-                        origin,
-                        sizes,
-                        elements,
-                    });
-                }
-            }
+/// About how often a block makes one access in one tile.
+fn reads_per_access(loops: KernelLoops) -> i64 {
+    let mut factors = Vec::new();
+    for tile in loops.tiles {
+        if let Role::Tiles(size) = tile.role {
+            factors.push(size);
         }
-        found.sort_by_key(|staged| staged.bytes(scop) / staged.accesses.len() as i64);
-        let mut room = SHARED_BYTES;
-        found.retain(|staged| {
-            let fits = staged.bytes(scop) <= room;
-            room -= if fits { staged.bytes(scop) } else { 0 };
-            fits
-        });
-        Ok(found)
+    }
+    let has_untiled_loops = loops.points.len() + loops.body.depth() > loops.tiles.len();
+    if has_untiled_loops {
+        factors.push(INNER_READS);
+    }
+    volume(&factors)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::examples::{Example, LINE, SQUARE, assert_same_set};
+
+    #[test]
+    fn the_reads_of_a_stencil_share_one_box() {
+        let staged = Example::new(&[(LINE, "B[i] = A[i - 1] + A[i] + A[i + 1];")])
+            .points()
+            .staged;
+        assert_eq!(staged.len(), 1);
+        assert_eq!(staged[0].sizes, [258]);
+        assert_eq!(staged[0].accesses.len(), 3);
+        assert_same_set(
+            &staged[0].elements,
+            "[N] -> { A[i] : 0 <= i <= N and N > 1 }",
+        );
     }
 
-    fn groups<'a>(
-        &self,
-        accesses: impl Iterator<Item = (&'a Leaf, usize, &'a Access)>,
-        written: &Set,
-    ) -> Result<Vec<Group>> {
-        let mut groups: Vec<Group> = Vec::new();
-        'accesses: for (launch, position, access) in accesses {
-            let elements = launch.instances.apply(&access.relation)?.coalesce()?;
-            if elements.is_empty()? || !elements.is_disjoint(written)? {
-                continue;
-            }
-            let tile = in_iteration(launch, self.tiles, self.host.len())?;
-            let footprint = tile.instances.apply(&access.relation)?.remove_divs()?;
-            let mut group = Group {
-                accesses: vec![(launch.statement, position)],
-                origin: Vec::new(),
-                reach: Vec::new(),
-                elements,
-                readers: tile
-                    .iterations(self.points)?
-                    .reverse()?
-                    .apply_range(&access.relation)?,
-                is_across_rows: self.is_across_rows(launch.statement, access)?,
-            };
-            for known in &mut groups {
-                if known.absorb(&group, &footprint)? {
-                    continue 'accesses;
-                }
-            }
-            if group.find_box(&footprint)? {
-                groups.push(group);
-            }
-        }
-        Ok(groups)
+    #[test]
+    fn elements_that_one_thread_reads_along_a_row_stay_in_place() {
+        let staged = Example::new(&[(SQUARE, "B[i][j] = A[i][j];")])
+            .points()
+            .staged;
+        assert!(staged.is_empty());
     }
 
-    /// Whether neighbours along x read different rows.
-    fn is_across_rows(&self, statement: StatementId, access: &Access) -> Result<bool> {
-        let Some(fastest) = self.points.last().map(|around| around.of(statement)) else {
-            return Ok(false);
-        };
-        let rows = access
-            .subscripts
-            .iter()
-            .dropping_back(1)
-            .filter_map(|subscript| subscript.affine());
-        for (row, iterator) in rows.cartesian_product(0..access.relation.dim(Dim::In)?) {
-            if fastest.involves(Dim::In, iterator, 1)? && row.involves(Dim::In, iterator, 1)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    #[test]
+    fn a_transposed_read_passes_through_a_padded_box() {
+        let staged = Example::new(&[(SQUARE, "B[i][j] = A[j][i];")])
+            .points()
+            .staged;
+        assert_eq!(staged[0].sizes, [32, 8]);
+        assert_eq!(staged[0].padded(), [32, 9]);
     }
 }

@@ -1,281 +1,213 @@
 //! The order of the loops inside a tile.
 //!
-//! Statements are distributed as far as the dependences allow, and each gets the innermost loop
-//! along which its accesses are closest together.
+//! The loops of a permutable band may run in any order. Statements are distributed as far as the
+//! dependences allow, and each gets the innermost loop along which its accesses are closest
+//! together. For `C[i][j] += A[i][k] * B[k][j]`:
+//!
+//! ```text
+//! i, j, k    =>    i, k, j vectorised
+//! ```
 
 use itertools::Itertools;
-use tilewright_isl::{Dim, Map};
-use tilewright_model::{Access, Leaf, Loop, Result, Role, Tree};
+use tilewright_model::{Loop, Mode, Result, Role, Tree};
 
-use crate::bands::permutable;
-use crate::constraints::Constraints;
-use crate::{Place, Tiler};
+use crate::constraints::{Band, Constraints};
+use crate::options::Input;
+use crate::parallel::{vectorise, vectorise_reduction};
+use crate::place::Place;
+use crate::rationale::Rationale;
+use crate::strides::{best_innermost, successors};
+use crate::tile_loops::sum;
 
-/// The cost of an access that moves to another cache line in each iteration.
-pub const JUMP: usize = 8;
-/// The cost of a loop that cannot be vectorised. Interleaving rows makes up for much of it.
-const CARRIED: usize = 5;
 /// Enough independent chains to hide the latency of a few floating-point operations.
 const INTERLEAVED_ROWS: i64 = 8;
 
-impl Tiler<'_> {
-    /// Orders the permutable `members` around `body`.
-    pub(crate) fn points(
-        &mut self,
-        place: &Place,
-        mut members: Vec<Loop>,
-        body: &Tree,
-        constraints: &Constraints,
-    ) -> Result<Tree> {
-        if members.is_empty() {
-            return self.bands(place, body, constraints);
-        }
-        let components = constraints.components(&body.statements());
-        if components.len() > 1 {
-            let child = |component: &Vec<_>| {
-                self.points(
-                    place,
-                    members.clone(),
-                    &body.only(component)?,
-                    &constraints.among(component),
-                )
+/// A pass that orders what is inside all loops of a band.
+pub type OrderBody = fn(Input, &Place, &Tree, &Constraints, &mut Rationale) -> Result<Tree>;
+
+/// The loops of `band` in their best order, around what `order_body` makes of the rest.
+pub fn order_points(
+    input: Input,
+    place: &Place,
+    mut band: Band,
+    constraints: &Constraints,
+    order_body: OrderBody,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    if band.members.is_empty() {
+        return order_body(input, place, band.body, constraints, rationale);
+    }
+    let components = constraints.components(&band.body.statements());
+    if components.len() > 1 {
+        let mut nests = Vec::new();
+        for component in &components {
+            let band = Band {
+                members: band.members.clone(),
+                body: &band.body.only(component)?,
             };
-            return Ok(Tree::sequence(
-                components.iter().map(child).collect::<Result<Vec<_>>>()?,
-            ));
-        }
-        let mut body = body;
-        while let Tree::Loop(inner, below) = body
-            && constraints.allow(inner)?
-            && !self.is_deep_band(body, constraints)?
-        {
-            members.push(inner.clone());
-            body = below;
-        }
-        // A loop that the others determine would make one iteration.
-        if let Tree::Leaf(leaf) = body {
-            for position in (0..members.len()).rev() {
-                if successors(leaf, place, &members, position)?.is_empty()? {
-                    members.remove(position);
-                }
-            }
-        }
-        if body.depth() == 0
-            && let Some(inner) = self.innermost(place, &members, body, constraints)?
-        {
-            members[inner..].rotate_left(1);
-            if let [rows, columns] = &members[..]
-                && !self.is_lane_reduction(columns, body, &constraints.within(rows)?)?
-                && let Some(loops) = self.interleave(rows, columns, constraints)?
-            {
-                self.note(
-                    body,
-                    format!("the inner loop carries a dependence, so {INTERLEAVED_ROWS} rows are interleaved"),
-                );
-                return Ok(Tree::nest(loops, body.clone()));
-            }
-        }
-        if members.is_empty() {
-            return Ok(body.clone());
-        }
-        let is_innermost = members.len() == 1 && body.depth() == 0;
-        let outer = self.run_apart(
-            &Place {
-                is_threaded: true,
-                ..place.clone()
-            },
-            members.remove(0),
-            is_innermost,
-            constraints,
-        )?;
-        let outer = if is_innermost {
-            self.reduce_in_lanes(outer, body, constraints)?
-        } else {
-            outer
-        };
-        let inner = self.points(
-            &place.inside(&outer),
-            members,
-            body,
-            &constraints.within(&outer)?,
-        )?;
-        Ok(outer.around(inner))
-    }
-
-    /// Whether the loops below deserve tiles of their own.
-    fn is_deep_band(&self, body: &Tree, constraints: &Constraints) -> Result<bool> {
-        Ok(permutable(body, constraints)?.0.len() > 1)
-    }
-
-    /// Whether the deepest statements move through memory in small steps along the member.
-    pub(crate) fn is_unit_stride(
-        &self,
-        place: &Place,
-        members: &[Loop],
-        position: usize,
-        body: &Tree,
-    ) -> Result<bool> {
-        for path in body
-            .paths()
-            .into_iter()
-            .max_set_by_key(|path| path.loops().count())
-        {
-            let step = step(
-                path.leaf,
+            let constraints = constraints.among(component);
+            nests.push(order_points(
+                input,
                 place,
-                &members.iter().chain(path.loops()).cloned().collect_vec(),
-                position,
-            )?;
-            for access in self.scop.shared_accesses(path.leaf.statement) {
-                if stride_cost(access, &step)? == JUMP {
-                    return Ok(false);
-                }
-            }
+                band,
+                &constraints,
+                order_body,
+                rationale,
+            )?);
         }
-        Ok(true)
+        return Ok(Tree::sequence(nests));
     }
 
-    /// The member that is cheapest as the innermost loop.
-    pub(crate) fn innermost(
-        &self,
-        place: &Place,
-        members: &[Loop],
-        body: &Tree,
-        constraints: &Constraints,
-    ) -> Result<Option<usize>> {
-        let leaves = body
-            .leaves()
-            .into_iter()
-            .max_set_by_key(|leaf| self.scop[leaf.statement].iterators.len());
-        let mut costs = Vec::new();
-        for position in (0..members.len()).rev() {
-            let mut cost = 0;
-            for leaf in &leaves {
-                let step = step(leaf, place, members, position)?;
-                for access in self.scop.shared_accesses(leaf.statement) {
-                    cost += stride_cost(access, &step)?;
-                }
-                let others = members
-                    .iter()
-                    .enumerate()
-                    .filter(|(other, _)| *other != position);
-                let own = others
-                    .into_iter()
-                    .try_fold(constraints.among(&[leaf.statement]), |left, (_, other)| {
-                        left.within(other)
-                    })?;
-                cost += CARRIED
-                    * usize::from(own.independent(self.scop, &members[position])?.is_none());
-            }
-            costs.push((cost, position));
+    take_in_lone_loops(&mut band, constraints)?;
+    drop_single_iterations(place, &mut band)?;
+    if band.members.is_empty() {
+        return Ok(band.body.clone());
+    }
+    if let Some(innermost) = best_innermost(input.scop, place, &band, constraints)? {
+        band.members[innermost..].rotate_left(1);
+        if let Some(loops) = interleave_rows(input, &band, constraints)? {
+            let reason = format!(
+                "the inner loop carries a dependence, so {INTERLEAVED_ROWS} rows are interleaved"
+            );
+            rationale.note(input.scop, band.body, &reason);
+            return Ok(Tree::nest(loops, band.body.clone()));
         }
-        Ok(costs
-            .into_iter()
-            .min_by_key(|(cost, _)| *cost)
-            .map(|(_, position)| position))
     }
 
-    fn is_lane_reduction(&self, columns: &Loop, body: &Tree, in_row: &Constraints) -> Result<bool> {
-        Ok(self.reduce_in_lanes(columns.clone(), body, in_row)?.mode
-            == tilewright_model::Mode::Vector)
+    // One loop is placed at a time, since the statements may fall apart within its iterations.
+    let mut outer = band.members.remove(0);
+    if band.members.is_empty() && band.body.depth() == 0 {
+        outer = vectorise(input.scop, &outer, constraints)?;
+        outer = vectorise_reduction(input, outer, band.body, constraints)?;
     }
-
-    /// Where each row is one chain of dependent operations, runs a few rows side by side:
-    /// `rows / 8, columns, rows`, with the columns skewed if rows depend on each other too.
-    fn interleave(
-        &self,
-        rows: &Loop,
-        columns: &Loop,
-        constraints: &Constraints,
-    ) -> Result<Option<[Loop; 3]>> {
-        let in_row = constraints.within(rows)?;
-        let statements = in_row
-            .0
-            .iter()
-            .flat_map(|it| [it.source, it.sink])
-            .unique()
-            .collect_vec();
-        let mut is_chain = false;
-        for component in in_row.components(&statements) {
-            is_chain |= in_row
-                .among(&component)
-                .independent(self.scop, columns)?
-                .is_none();
-        }
-        if !is_chain {
-            return Ok(None);
-        }
-        let group = Loop {
-            role: Role::Interleaved(INTERLEAVED_ROWS),
-            ..rows.map(|_, row| row.floor_div(INTERLEAVED_ROWS))?
-        };
-        let columns = match constraints.within(columns)?.independent(self.scop, rows)? {
-            Some(_) => columns.clone(),
-            None => columns.map(|id, column| {
-                rows.iteration
-                    .get(&id)
-                    .map_or(Ok(column.clone()), |row| column.add(row))
-            })?,
-        };
-        Ok(Some([group, columns, rows.clone()]))
-    }
+    let place = place.inside(&outer);
+    let constraints = constraints.within(&outer)?;
+    let inner = order_points(input, &place, band, &constraints, order_body, rationale)?;
+    Ok(outer.around(inner))
 }
 
-/// `{ x -> y : y comes after x along the member at `position`, and level with it along all others }`.
-fn successors(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> Result<Map> {
-    let others = members
+/// Adds the loops just inside the band that are permutable with it. A band of two or more loops
+/// stays where it is, since it deserves tiles of its own.
+fn take_in_lone_loops(band: &mut Band, constraints: &Constraints) -> Result<()> {
+    while let Tree::Loop(inner, below) = band.body
+        && constraints.allow(inner)?
+        && constraints.outer_band(band.body)?.members.len() == 1
+    {
+        band.members.push(inner.clone());
+        band.body = below;
+    }
+    Ok(())
+}
+
+/// Removes the members around a lone statement whose iteration the other members determine.
+fn drop_single_iterations(place: &Place, band: &mut Band) -> Result<()> {
+    let Tree::Leaf(leaf) = band.body else {
+        return Ok(());
+    };
+    for position in (0..band.members.len()).rev() {
+        if successors(place, leaf, &band.members, position)?.is_empty()? {
+            band.members.remove(position);
+        }
+    }
+    Ok(())
+}
+
+/// Runs a few rows side by side, if the band is `rows, columns` and each row is one chain of
+/// dependent operations. The processor can then overlap the chains.
+///
+/// ```text
+/// i, j    =>    i/8, j, i        if rows are independent
+///               i/8, i + j, i    if they depend on each other too
+/// ```
+fn interleave_rows(
+    input: Input,
+    band: &Band,
+    constraints: &Constraints,
+) -> Result<Option<[Loop; 3]>> {
+    let scop = input.scop;
+    let [rows, columns] = &band.members[..] else {
+        return Ok(None);
+    };
+    let in_row = constraints.within(rows)?;
+    if vectorise_reduction(input, columns.clone(), band.body, &in_row)?.mode == Mode::Vector {
+        return Ok(None);
+    }
+    let ends = in_row
+        .0
         .iter()
-        .enumerate()
-        .filter(|(other, _)| *other != position)
-        .map(|(_, other)| other);
-    let level = leaf.iterations(
-        place
-            .outer
-            .iter()
-            .filter(|outer| outer.role == Role::Points)
-            .chain(others),
-    )?;
-    let along = members[position].of(leaf.statement);
-    Ok(level.meets(&level)?.intersect(&along.lt_map(along)?)?)
+        .flat_map(|dependence| [dependence.source, dependence.sink]);
+    let mut is_chain = false;
+    for component in in_row.components(&ends.unique().collect_vec()) {
+        is_chain |= in_row.among(&component).are_carried_by(scop, columns)?;
+    }
+    if !is_chain {
+        return Ok(None);
+    }
+    let groups = Loop {
+        role: Role::Interleaved(INTERLEAVED_ROWS),
+        ..rows.map(|_, row| row.floor_div(INTERLEAVED_ROWS))?
+    };
+    let columns = if constraints.within(columns)?.are_carried_by(scop, rows)? {
+        sum(columns, rows)?
+    } else {
+        columns.clone()
+    };
+    Ok(Some([groups, columns, rows.clone()]))
 }
 
-/// `{ x -> the next instance along the member }`.
-pub fn step(leaf: &Leaf, place: &Place, members: &[Loop], position: usize) -> Result<Map> {
-    let later = successors(leaf, place, members, position)?;
-    let along = members[position].of(leaf.statement);
-    for distance in 1..=8 {
-        let step = later.intersect(&along.plus(distance)?.eq_map(along)?)?;
-        if !step.is_empty()? {
-            return Ok(step);
-        }
-    }
-    Ok(later)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::{self, Example, assert_same_map};
 
-pub fn stride_cost(access: &Access, step: &Map) -> Result<usize> {
-    if step.is_empty()? {
-        return Ok(JUMP);
+    fn points_of(example: &Example) -> Tree {
+        let constraints = example.constraints();
+        let band = constraints.outer_band(example.order()).unwrap();
+        let keep: OrderBody = |_, _, body, _, _| Ok(body.clone());
+        let rationale = &mut Rationale::default();
+        order_points(
+            example.input(),
+            &example.root(),
+            band,
+            &constraints,
+            keep,
+            rationale,
+        )
+        .unwrap()
     }
-    let mut cost = 0;
-    for (position, subscript) in access.subscripts.iter().enumerate() {
-        let Some(subscript) = subscript.affine() else {
-            continue;
-        };
-        let subscript = subscript.to_map()?;
-        let moves = step
-            .apply_domain(&subscript)?
-            .apply_range(&subscript)?
-            .deltas()?;
-        let has = |distance: i64| {
-            Ok::<_, tilewright_isl::Error>(!moves.fix(Dim::Set, 0, distance)?.is_empty()?)
-        };
-        let is_last = position + 1 == access.subscripts.len();
-        cost = cost.max(match () {
-            () if is_last && (has(1)? || has(-1)?) => 1,
-            () if has(0)? && !has(1)? && !has(-1)? => 0,
-            () if is_last && (has(2)? || has(-2)?) => 2,
-            () => JUMP,
-        });
+
+    #[test]
+    fn a_product_runs_along_the_rows_of_its_result() -> Result<()> {
+        let example = examples::matrix_product();
+        let tree = points_of(&example);
+        assert_eq!(example.verified(&tree), "loop loop vector loop S");
+        let path = &tree.paths()[0];
+        assert_same_map(
+            &path.leaf.iterations(path.loops())?,
+            "[N] -> { S[i, j, k] -> [i, k, j] : 0 <= i < N and 0 <= j < N and 0 <= k < N }",
+        );
+        Ok(())
     }
-    Ok(cost)
+
+    #[test]
+    fn rows_that_are_chains_are_interleaved() {
+        let example = examples::recurrence();
+        assert_eq!(
+            example.verified(&points_of(&example)),
+            "interleaved(8) loop loop S"
+        );
+    }
+
+    #[test]
+    fn statements_without_a_cycle_get_loops_of_their_own() {
+        let statements = [
+            ("S[i] : 1 <= i < N", "A[i] = A[i - 1];"),
+            ("T[i] : 1 <= i < N", "B[i] = A[i];"),
+        ];
+        let example = Example::ordered("S[i] -> [i, 0]; T[i] -> [i, 1]", &statements);
+        assert_eq!(
+            example.verified(&points_of(&example)),
+            "{ loop S; vector loop T }"
+        );
+    }
 }

@@ -1,149 +1,111 @@
-//! Tile sizes from the caches.
+//! The sides of a band's tiles, from the sizes of the caches.
+//!
+//! The innermost loop gets a long side, so that vectors and prefetchers get going: one row of the
+//! tile fills half the first-level cache. The other loops share what is left of half the second
+//! level. With the default caches, `A[i][j] = B[i][j]` on doubles gets tiles of 32 x 1024.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use tilewright_model::{Block, Loop, Product, Result, Tree};
+use tilewright_model::{Result, Scop};
 
-use crate::constraints::Constraints;
-use crate::frames::Framing;
-use crate::{Place, Tiler};
+use crate::constraints::{Band, Constraints};
+use crate::options::{Input, Machine};
+use crate::place::Place;
+use crate::strides::{best_innermost, has_small_strides};
 
-/// The rows of a register tile and the bytes of a vector, at most.
-const TILE_ROWS: i64 = 8;
-const WIDEST_VECTOR: i64 = 64;
+const SHORTEST_ROW: i64 = 256;
+const LONGEST_ROW: i64 = 2048;
+const SHORTEST_SIDE: i64 = 8;
+const LONGEST_SIDE: i64 = 32;
 
-/// The processor that the program will run on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Machine {
-    /// Bytes of one core's first-level data cache.
-    pub level_1: i64,
-    /// Bytes of one core's second-level cache.
-    pub level_2: i64,
-    /// `None` leaves the width of a vector to the C compiler's target.
-    pub vector_bytes: Option<i64>,
-}
-
-impl Default for Machine {
-    fn default() -> Self {
-        Machine {
-            level_1: 32 << 10,
-            level_2: 1 << 20,
-            vector_bytes: None,
-        }
+/// A size for each member of the band: those that the user gave, or else chosen ones.
+pub fn tile_sizes(
+    input: Input,
+    place: &Place,
+    band: &Band,
+    constraints: &Constraints,
+) -> Result<Vec<i64>> {
+    let Input { scop, options } = input;
+    if !options.tile_sizes.is_empty() {
+        let positions = 0..band.members.len();
+        return Ok(positions
+            .filter_map(|position| options.given_size(position))
+            .collect());
+    }
+    match best_innermost(scop, place, band, constraints)? {
+        Some(innermost) => Ok(fit_to_caches(scop, &options.machine, band, innermost)),
+        None => around_other_loops(scop, place, band),
     }
 }
 
-impl Machine {
-    /// The operands of a register tile's rows take half the first-level cache, and those of a
-    /// task's columns half the second.
-    pub(crate) fn shape(&self, block: &mut Block, product: &Product) {
-        let bytes = |terms: &[tilewright_model::Expr<_>]| {
-            terms
-                .iter()
-                .map(|term| term.ty.bytes() as i64)
-                .sum::<i64>()
-                .max(4)
-        };
-        block.vectors = if product.of_columns.len() == 1 { 3 } else { 2 };
-        block.vector_bytes = self.vector_bytes;
-        block.packed_steps = (self.level_1 / 2 / TILE_ROWS / bytes(&product.of_rows)).clamp(8, 512);
-        block.packed_columns =
-            (self.level_2 / 2 / block.packed_steps / bytes(&product.of_columns)).max(1);
-    }
-}
-
-impl Tiler<'_> {
-    /// The levels of tiles of cells for updates that reach register tiles, and for those that do not.
-    pub(crate) fn cell_sizes<'a>(
-        &self,
-        updates: impl Iterator<Item = &'a Framing>,
-    ) -> [Vec<[i64; 2]>; 2] {
-        let widths =
-            updates.filter_map(|it| Some(it.block.vectors * WIDEST_VECTOR / it.lane_bytes?));
-        let width = widths.max().unwrap_or(32);
-        let fits = (self.options.machine.level_2 as f64 / 28.0).sqrt() as i64;
-        let given = |position: usize| {
-            self.options
-                .tile_sizes
-                .get(position)
-                .or(self.options.tile_sizes.last())
-                .copied()
-        };
-        let top = [0, 1].map(|position| given(position).unwrap_or((fits / width).max(1) * width));
-        let mut square = vec![top];
-        square.extend(
-            (top[0] > width && top.iter().all(|size| size % width == 0)).then_some([width; 2]),
-        );
-        square.push([1, square[square.len() - 1][1]]);
-        let wide = [given(0).unwrap_or(32), given(1).unwrap_or(128)];
-        [square, vec![wide, [1, wide[1]]]]
-    }
-
-    /// The unit-stride loop gets a long side, so that vectors and prefetchers get going. The
-    /// others share what is left of half the second-level cache.
-    pub(crate) fn tile_sizes(
-        &self,
-        place: &Place,
-        members: &[Loop],
-        body: &Tree,
-        constraints: &Constraints,
-    ) -> Result<Vec<i64>> {
-        let given = &self.options.tile_sizes;
-        if let Some(last) = given.last() {
-            return Ok((0..members.len())
-                .map(|position| *given.get(position).unwrap_or(last))
-                .collect());
-        }
-        let inner = if body.depth() == 0 {
-            self.innermost(place, members, body, constraints)?
+/// Fixed sizes for a band with further loops inside, whose tiles touch an unknown amount of data.
+fn around_other_loops(scop: &Scop, place: &Place, band: &Band) -> Result<Vec<i64>> {
+    let mut sizes = Vec::new();
+    for position in 0..band.members.len() {
+        let size = if has_small_strides(scop, place, band, position)? {
+            SHORTEST_ROW
+        } else if band.members.len() == 1 {
+            SHORTEST_SIDE
         } else {
-            None
+            LONGEST_SIDE
         };
-        let Some(inner) = inner else {
-            let short = if members.len() == 1 { 8 } else { 32 };
-            let size = |position| {
-                Ok(if self.is_unit_stride(place, members, position, body)? {
-                    256
-                } else {
-                    short
-                })
-            };
-            return (0..members.len()).map(size).collect();
-        };
-
-        let accesses = body
-            .statements()
-            .into_iter()
-            .flat_map(|id| self.scop.shared_accesses(id));
-        let arrays = accesses
-            .map(|access| &self.scop[access.array])
-            .unique_by(|array| &array.name)
-            .max_set_by_key(|array| array.rank());
-        let bytes_a_point = arrays
-            .iter()
-            .map(|array| array.element.bytes() as i64)
-            .sum::<i64>()
-            .max(1);
-        let rank = arrays
-            .first()
-            .map_or(1, |array| array.rank())
-            .clamp(1, members.len());
-        let Machine {
-            level_1, level_2, ..
-        } = self.options.machine;
-        let row = power_of_two(level_1 / 2 / bytes_a_point).clamp(256, 2048);
-        let rows = (level_2 / 2 / bytes_a_point / row).max(1) as f64;
-        let side = match rank {
-            1 => 32,
-            _ => power_of_two(rows.powf(1.0 / (rank - 1) as f64).ceil() as i64).clamp(8, 32),
-        };
-        Ok((0..members.len())
-            .map(|position| if position == inner { row } else { side })
-            .collect())
+        sizes.push(size);
     }
+    Ok(sizes)
+}
+
+/// Sizes for an innermost band. Only the arrays of the highest rank count.
+fn fit_to_caches(scop: &Scop, machine: &Machine, band: &Band, innermost: usize) -> Vec<i64> {
+    let statements = band.body.statements().into_iter();
+    let largest = statements
+        .flat_map(|id| scop.shared_accesses(id))
+        .map(|access| &scop[access.array])
+        .unique_by(|array| &array.name)
+        .max_set_by_key(|array| array.rank());
+    let element_bytes = largest.iter().map(|array| array.element.bytes() as i64);
+    let bytes_per_point = element_bytes.sum::<i64>().max(1);
+    let rank = largest.first().map_or(1, |array| array.rank());
+    let other_dimensions = rank.clamp(1, band.members.len()) - 1;
+
+    let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
+    let rows = (machine.level_2 / 2 / bytes_per_point / row).max(1) as f64;
+    let side = if other_dimensions == 0 {
+        LONGEST_SIDE
+    } else {
+        let even_side = rows.powf(1.0 / other_dimensions as f64).ceil() as i64;
+        power_of_two(even_side).clamp(SHORTEST_SIDE, LONGEST_SIDE)
+    };
+    let mut sizes = vec![side; band.members.len()];
+    sizes[innermost] = row;
+    sizes
 }
 
 /// The greatest power of two that is not above `bound`.
 fn power_of_two(bound: i64) -> i64 {
     1 << bound.max(1).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::{self, Example};
+
+    fn sizes_of(example: &Example) -> Vec<i64> {
+        let constraints = example.constraints();
+        let band = constraints.outer_band(example.order()).unwrap();
+        tile_sizes(example.input(), &example.root(), &band, &constraints).unwrap()
+    }
+
+    #[test]
+    fn a_row_of_a_tile_fills_half_the_first_cache() {
+        let mut example = examples::copy();
+        assert_eq!(sizes_of(&example), [32, 1024]);
+        example.options.machine.level_1 /= 2;
+        assert_eq!(sizes_of(&example), [32, 512]);
+    }
+
+    #[test]
+    fn the_last_given_size_repeats() {
+        let example = examples::matrix_product().with_tile_sizes(&[4, 6]);
+        assert_eq!(sizes_of(&example), [4, 6, 6]);
+    }
 }

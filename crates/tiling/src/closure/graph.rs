@@ -1,4 +1,14 @@
 //! The tile graph at fixed sizes: its cycles, its free schedule and its parallelism.
+//!
+//! The graph has an edge between two tiles if a dependence leads from one to the other. Without
+//! cycles, the *free schedule* runs each tile as soon as those before it are done. Its *level* is
+//! then the length of the longest path to it:
+//!
+//! ```text
+//! a -> b        levels    0 1
+//! v    v                  1 2
+//! c -> d
+//! ```
 
 use std::collections::BTreeMap;
 
@@ -6,7 +16,7 @@ use itertools::Itertools;
 use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 
-use super::{Assignment, Edge, Instances};
+use super::instances::{Assignment, Edge, Instances};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tile {
@@ -24,34 +34,15 @@ pub struct TileGraph {
     pub r_tile: BTreeMap<(usize, usize), Edge>,
     /// The tile of each instance.
     pub tile_of: Vec<usize>,
-    /// The first tile of each tile's strongly connected set.
-    leaders: Vec<usize>,
-    /// The most instances on a path.
-    span: usize,
+    /// For each tile, the first tile of its strongly connected component.
+    component_of: Vec<usize>,
+    /// The most instances in the tiles of one path.
+    critical_path: usize,
 }
 
 impl TileGraph {
     pub fn new(instances: &Instances, assignment: &Assignment) -> TileGraph {
-        let mut points = vec![0; assignment.ids.len()];
-        let mut tiles = Vec::new();
-        let mut position = Vec::new();
-        assignment
-            .tile_of
-            .iter()
-            .for_each(|tile| points[*tile as usize] += 1);
-        for (id, points) in assignment.ids.iter().zip(points) {
-            position.push(tiles.len());
-            tiles.extend((points > 0).then(|| Tile {
-                id: id.clone(),
-                points,
-                level: None,
-            }));
-        }
-        let tile_of = assignment
-            .tile_of
-            .iter()
-            .map(|tile| position[*tile as usize])
-            .collect_vec();
+        let (tiles, tile_of) = nonempty_tiles(assignment);
         let mut r_tile = BTreeMap::new();
         for edge in &instances.edges {
             let from = tile_of[edge.source as usize];
@@ -61,95 +52,151 @@ impl TileGraph {
             }
         }
         let mut graph = TileGraph {
-            leaders: vec![0; tiles.len()],
+            component_of: vec![0; tiles.len()],
             tiles,
             r_tile,
             tile_of,
-            span: 0,
+            critical_path: 0,
         };
         let components = kosaraju_scc(&graph.digraph());
         for component in &components {
             let first = component.iter().min().copied().unwrap_or_default();
-            component
-                .iter()
-                .for_each(|tile| graph.leaders[*tile] = first);
+            for tile in component {
+                graph.component_of[*tile] = first;
+            }
         }
-        if components.len() == graph.tiles.len() {
-            graph.schedule(components.into_iter().rev().flatten());
+        let is_acyclic = components.len() == graph.tiles.len();
+        if is_acyclic {
+            graph.find_levels(components.into_iter().rev().flatten());
         }
         graph
     }
 
     fn digraph(&self) -> DiGraphMap<usize, ()> {
         let mut graph = DiGraphMap::from_edges(self.r_tile.keys().copied());
-        (0..self.tiles.len()).for_each(|tile| _ = graph.add_node(tile));
+        for tile in 0..self.tiles.len() {
+            graph.add_node(tile);
+        }
         graph
     }
 
-    fn schedule(&mut self, order: impl Iterator<Item = usize>) {
-        let mut before = vec![0; self.tiles.len()];
-        for tile in order {
+    /// Finds the longest paths, in tiles and in instances.
+    fn find_levels(&mut self, topological_order: impl Iterator<Item = usize>) {
+        let mut start = vec![0; self.tiles.len()];
+        for tile in topological_order {
             let level = *self.tiles[tile].level.get_or_insert(0);
-            let done = before[tile] + self.tiles[tile].points;
-            self.span = self.span.max(done);
-            for ((_, next), _) in self.r_tile.range((tile, 0)..(tile + 1, 0)) {
-                self.tiles[*next].level = self.tiles[*next].level.max(Some(level + 1));
-                before[*next] = before[*next].max(done);
+            let end = start[tile] + self.tiles[tile].points;
+            self.critical_path = self.critical_path.max(end);
+            for (&(_, next), _) in self.r_tile.range((tile, 0)..(tile + 1, 0)) {
+                self.tiles[next].level = self.tiles[next].level.max(Some(level + 1));
+                start[next] = start[next].max(end);
             }
         }
     }
 
     /// Whether the tiles may run in lexicographic order. An empty `R_CYCLE` is not enough for that.
     pub fn is_legal(&self) -> bool {
-        self.r_tile.keys().all(|(from, to)| from < to)
+        self.backward_edges().next().is_none()
+    }
+
+    fn backward_edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.r_tile.keys().copied().filter(|(from, to)| to < from)
     }
 
     /// `{ a -> b : a before b and a -> b in R_TILE+ and b -> a in R_TILE }`.
     pub fn r_cycle(&self) -> Vec<(usize, usize)> {
-        let closing = self
-            .r_tile
-            .keys()
-            .filter(|(from, to)| to < from && self.leaders[*from] == self.leaders[*to]);
-        closing.map(|(from, to)| (*to, *from)).sorted().collect()
+        self.backward_edges()
+            .filter(|(from, to)| self.component_of[*from] == self.component_of[*to])
+            .map(|(from, to)| (to, from))
+            .sorted()
+            .collect()
     }
 
     /// `{ a : a -> a in R_TILE+ }`.
     pub fn on_cycle(&self) -> Vec<usize> {
-        let sizes = self.leaders.iter().counts();
+        let component_sizes = self.component_of.iter().counts();
         (0..self.tiles.len())
-            .filter(|tile| sizes[&self.leaders[*tile]] > 1)
+            .filter(|tile| component_sizes[&self.component_of[*tile]] > 1)
             .collect()
     }
 
-    /// Tiles along edges of which the last runs backwards: a cycle if there is one, or else that edge alone.
+    /// Why the tiles are illegal, as a path whose last edge runs backwards. It is a cycle if there
+    /// is one, and otherwise that edge alone.
     pub fn fault(&self) -> Option<Vec<usize>> {
         let Some(&(first, last)) = self.r_cycle().first() else {
-            return self
-                .r_tile
-                .keys()
-                .find(|(from, to)| to < from)
-                .map(|(from, to)| vec![*from, *to]);
+            let (from, to) = self.backward_edges().next()?;
+            return Some(vec![from, to]);
         };
-        let (_, path) = astar(&self.digraph(), first, |tile| tile == last, |_| 1, |_| 0)?;
-        Some([path, vec![first]].concat())
+        let (_, mut cycle) = astar(&self.digraph(), first, |tile| tile == last, |_| 1, |_| 0)?;
+        cycle.push(first);
+        Some(cycle)
     }
 
-    /// Each strongly connected set of tiles as its first tile.
+    /// The tiles with each strongly connected component merged into its first tile.
     pub fn merged(&self) -> Assignment {
-        let ids = self.tiles.iter().map(|tile| tile.id.clone()).collect();
+        let merged_tile = |tile: &usize| self.component_of[*tile] as u32;
         Assignment {
-            ids,
-            tile_of: self
-                .tile_of
-                .iter()
-                .map(|tile| self.leaders[*tile] as u32)
-                .collect(),
+            ids: self.tiles.iter().map(|tile| tile.id.clone()).collect(),
+            tile_of: self.tile_of.iter().map(merged_tile).collect(),
         }
     }
 
-    /// The most tiles on a path, and all instances over the most on a path. `None` while there is a cycle.
+    /// The number of levels, and the average parallelism: all instances over those on the critical
+    /// path. `None` while there is a cycle.
     pub fn parallelism(&self) -> Option<(usize, f64)> {
-        let levels = self.tiles.iter().filter_map(|tile| tile.level).max()?;
-        Some((levels + 1, self.tile_of.len() as f64 / self.span as f64))
+        let last_level = self.tiles.iter().filter_map(|tile| tile.level).max()?;
+        let average = self.tile_of.len() as f64 / self.critical_path as f64;
+        Some((last_level + 1, average))
+    }
+}
+
+/// The tiles that have instances, and for each instance the position of its tile among those.
+fn nonempty_tiles(assignment: &Assignment) -> (Vec<Tile>, Vec<usize>) {
+    let mut counts = vec![0; assignment.ids.len()];
+    for tile in &assignment.tile_of {
+        counts[*tile as usize] += 1;
+    }
+    let mut tiles = Vec::new();
+    let mut positions = Vec::new();
+    for (id, points) in assignment.ids.iter().zip(counts) {
+        positions.push(tiles.len());
+        if points > 0 {
+            tiles.push(Tile {
+                id: id.clone(),
+                points,
+                level: None,
+            });
+        }
+    }
+    let tile_of = assignment
+        .tile_of
+        .iter()
+        .map(|tile| positions[*tile as usize]);
+    (tiles, tile_of.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::{tiles_of, two_cycles};
+    use super::*;
+
+    #[test]
+    fn merging_or_correcting_removes_the_cycles() {
+        let example = two_cycles();
+        let dependences = example.constraints().0;
+        let (instances, cut) = Instances::list(&tiles_of(&example), &dependences, &[]).unwrap();
+        let graph = TileGraph::new(&instances, &cut);
+        assert_eq!(graph.r_cycle(), [(0, 1), (2, 3)]);
+        assert_eq!(graph.fault(), Some(vec![0, 1, 0]));
+        assert_eq!(graph.parallelism(), None);
+
+        let merged = TileGraph::new(&instances, &graph.merged());
+        assert!(merged.is_legal());
+        assert_eq!(merged.parallelism(), Some((2, 1.0)));
+
+        let corrected = TileGraph::new(&instances, &instances.correct(&cut));
+        assert!(corrected.is_legal());
+        let points = corrected.tiles.iter().map(|tile| tile.points);
+        assert_eq!(points.collect_vec(), [3, 5, 3, 5]);
     }
 }

@@ -1,41 +1,64 @@
-//! Tiling by transitive closure: cut any nest into tiles, find what is illegal about them, and repair it.
+//! Tiling by transitive closure: cut any nest into tiles, find what is illegal about them, and
+//! repair it.
 //!
-//! `R` is the dependences, `R+` their closure, and `T(x)` the tile of instance `x`. The definitions
-//! are those of Bielecki and Palkowski's TRACO compiler.
+//! `R` is the dependences, `R+` their closure, and `T(x)` the tile of instance `x`. Tiles run in
+//! lexicographic order, which is illegal if an instance depends on one in a later tile. The
+//! correction moves each instance to the last tile that it depends on:
+//!
+//! ```text
+//! T'(x) = lexmax { T(y) : y = x or y -> x in R+ }
+//!
+//!    j -> 0 1 2 3        0 1 2 3
+//!  i 0    a a b b        a a b b      with dependences from (i, j)
+//!    1    a a b b        a b b b      to (i, j + 1) and to (i + 1, j - 1)
+//!         as cut         corrected
+//! ```
+//!
+//! The definitions are those of Bielecki and Palkowski, "Tiling arbitrarily nested loops by means
+//! of the transitive closure of dependence graphs", 2016, and of their TRACO compiler.
+//!
+//! | Modules | What they do |
+//! | --- | --- |
+//! | `shapes` | Cut the original loops into tiles |
+//! | `reach`, `symbolic` | The closure, the tile graph and the correction, with symbolic sizes |
+//! | `instances`, `graph` | The same, instance by instance at fixed sizes |
+//! | `strategy`, `schedule`, `bounds`, `threads` | A schedule tree for the corrected tiles |
 
+mod bounds;
 mod graph;
 mod instances;
-mod parallel;
-mod plan;
 mod reach;
+mod schedule;
 mod shapes;
+mod strategy;
 mod symbolic;
+mod threads;
 
-use serde::{Deserialize, Serialize};
-
+pub use crate::options::{ClosureOptions as Options, DEFAULT_SIZE, Parallelism, Shape};
 pub use graph::{Tile, TileGraph};
 pub use instances::{Assignment, Edge, Instance, Instances};
 pub use reach::{Reach, Via, reach, united};
-pub use shapes::{Shape, Tiles, common_space};
+pub use shapes::{Tiles, common_space};
+pub(crate) use strategy::tile_and_correct;
 pub use symbolic::Correction;
 
-/// The side of a tile unless one is given.
-pub const DEFAULT_SIZE: i64 = 32;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::Example;
 
-/// How corrected tiles are shared among threads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
-pub enum Parallelism {
-    /// Independent tile loops, or else wavefronts where they are legal.
-    #[default]
-    Wavefronts,
-    /// Each tile as early as the tile graph allows.
-    Free,
-    /// The weakly connected parts of the dependences, which need no synchronisation.
-    Slices,
-}
+    /// The example above, on 4 x 4 instances.
+    pub fn two_cycles() -> Example {
+        let kernel_file = r#"
+            dependences = "{ S[i, j] -> S[i, j + 1]; S[i, j] -> S[i + 1, j - 1] }"
+            [[statements]]
+            domain = "{ S[i, j] : 0 <= i < 4 and 0 <= j < 4 }"
+        "#;
+        Example::read(kernel_file).with_tile_sizes(&[2])
+    }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub shape: Shape,
-    pub parallelism: Parallelism,
+    pub fn tiles_of(example: &Example) -> Tiles {
+        let options = &example.options;
+        Tiles::cut(example.order(), &options.closure.shape, &options.tile_sizes).unwrap()
+    }
 }

@@ -1,0 +1,24 @@
+//! Searches that the mapping can do without, such as the one for shared memory.
+
+use tilewright_isl::with_budget;
+use tilewright_model::{Error, Result};
+use tilewright_tiling::Rationale;
+
+/// isl operations for one such search.
+pub const BUDGET: u64 = 4_000_000;
+
+/// The result of `search`, or `None` if isl gives up on it. The rationale then says `what` it was.
+pub fn attempt<T>(
+    what: &str,
+    rationale: &mut Rationale,
+    search: impl FnOnce() -> Result<T>,
+) -> Result<Option<T>> {
+    match with_budget(BUDGET, search) {
+        Ok(found) => Ok(Some(found)),
+        Err(Error::GaveUp(failure)) => {
+            rationale.add_reason(format!("{what} was given up: {failure}"));
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}

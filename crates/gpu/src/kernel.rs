@@ -1,0 +1,127 @@
+//! How one kernel runs. The back ends print these values and decide nothing about them.
+
+use tilewright_isl::{PwAff, Set};
+use tilewright_model::{ArrayId, Block, Expr, Frame, Operand, Product, Scop, StatementId};
+
+/// Keeps the rows of a staged operand aligned, and a column of it out of a single bank.
+const PADDING: i64 = 4;
+/// Each copy in shared memory starts at a multiple of this many bytes.
+const ALIGNMENT: i64 = 16;
+
+#[derive(Debug, Clone)]
+pub struct Kernel {
+    /// Of a block, along x, y and z.
+    pub threads: [i64; 3],
+    /// For each loop that the grid must cover, its iterations in one launch, or a few more.
+    pub ranges: Vec<Set>,
+    pub shape: Shape,
+}
+
+#[derive(Debug, Clone)]
+pub enum Shape {
+    Points(Points),
+    Product(Box<RegisterTile>),
+}
+
+/// A kernel in which each block takes a tile of the parallel loops, and each thread its points.
+#[derive(Debug, Clone)]
+pub struct Points {
+    /// The sides of a tile. The last is along x.
+    pub sizes: Vec<i64>,
+    /// The length of the tiles of the sequential loop, if they stand between tiles and points.
+    pub steps: Option<i64>,
+    pub staged: Vec<Staged>,
+}
+
+/// A box of an array's elements that a block copies to shared memory.
+#[derive(Debug, Clone)]
+pub struct Staged {
+    pub array: ArrayId,
+    /// The accesses that read the copy, by statement and position.
+    pub accesses: Vec<(StatementId, usize)>,
+    /// The box's first element, as a function of the host and tile loops.
+    pub origin: Vec<PwAff>,
+    pub sizes: Vec<i64>,
+    /// The elements that may be loaded in one launch. They include all that the accesses read.
+    pub elements: Set,
+}
+
+/// A kernel for a product, in which each thread keeps several cells in registers.
+#[derive(Debug, Clone)]
+pub struct RegisterTile {
+    pub block: Block,
+    pub frame: Frame,
+    pub product: Product,
+    /// The number of the access that is the cell.
+    pub accumulator: usize,
+    /// A thread's cells.
+    pub outputs: Sides,
+    /// A block's cells.
+    pub sides: Sides,
+    /// How many steps are staged at a time.
+    pub steps: i64,
+    /// Which rows of the bounding box have instances.
+    pub has_row: Set,
+    /// Which columns of the bounding box have instances.
+    pub has_column: Set,
+    /// Which cells of the bounding box have instances.
+    pub has_cell: Set,
+    /// The first rows and columns of the tiles that may have instances.
+    pub has_tile: Set,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sides {
+    pub rows: i64,
+    pub columns: i64,
+}
+
+impl Staged {
+    /// The sides of the copy. Rows of odd length keep a column out of a single bank.
+    pub fn padded(&self) -> Vec<i64> {
+        let mut sides = self.sizes.clone();
+        if let [_, .., row_length] = &mut sides[..]
+            && *row_length % 2 == 0
+        {
+            *row_length += 1;
+        }
+        sides
+    }
+
+    pub fn bytes(&self, scop: &Scop) -> i64 {
+        let element_bytes = scop[self.array].element.bytes() as i64;
+        aligned(volume(&self.padded()).saturating_mul(element_bytes))
+    }
+}
+
+impl RegisterTile {
+    /// The elements of one step of a staged operand, for a side of the block's tile.
+    pub fn pitch(side: i64) -> i64 {
+        side + PADDING
+    }
+
+    pub fn shared_bytes(&self) -> i64 {
+        operand_bytes(&self.product, self.sides, self.steps)
+    }
+}
+
+/// The shared memory for so many `steps` of the operands of a block's cells.
+pub fn operand_bytes(product: &Product, sides: Sides, steps: i64) -> i64 {
+    let bytes = |terms: &[Expr<Operand>], side: i64| -> i64 {
+        let elements = steps * RegisterTile::pitch(side);
+        terms
+            .iter()
+            .map(|term| aligned(elements * term.ty.bytes() as i64))
+            .sum()
+    };
+    bytes(&product.of_rows, sides.rows) + bytes(&product.of_columns, sides.columns)
+}
+
+/// The product of the sides, or `i64::MAX` if that is less.
+pub fn volume(sides: &[i64]) -> i64 {
+    sides.iter().copied().fold(1, i64::saturating_mul)
+}
+
+fn aligned(bytes: i64) -> i64 {
+    bytes.saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT
+}

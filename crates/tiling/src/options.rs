@@ -1,0 +1,141 @@
+//! What the caller asks for, and what is known of the machine.
+
+use serde::{Deserialize, Serialize};
+use tilewright_model::{Reordering, Scop};
+
+/// What a size is taken to be unless `--param` says otherwise.
+const NOMINAL_SIZE: i64 = 1000;
+
+/// The side of a tile by closure unless one is given.
+pub const DEFAULT_SIZE: i64 = 32;
+
+/// A way to order a group of statements, from the plainest to the most ambitious. One that does not
+/// apply gives way to `Affine`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// Tiles of the loops as they stand, where those are permutable.
+    InPlace,
+    /// Loops are skewed and shifted until they are permutable.
+    Affine,
+    /// The outer loop stays, and the nests inside it are ordered separately.
+    Split,
+    /// Tiles of a stencil that can all start at once.
+    Diamond,
+    /// Tiles of the written cells, with register tiles inside.
+    Cells,
+    /// Tiles of the original loops, corrected by the closure of the dependences.
+    Closure,
+}
+
+impl Strategy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Strategy::InPlace => "in-place",
+            Strategy::Affine => "affine",
+            Strategy::Split => "split",
+            Strategy::Diamond => "diamond",
+            Strategy::Cells => "cells",
+            Strategy::Closure => "closure",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Options {
+    /// `None` leaves the choice to the cost model.
+    pub strategy: Option<Strategy>,
+    /// Sizes for the tiled loops from the outermost on. The last one repeats. Empty to choose them.
+    pub tile_sizes: Vec<i64>,
+    pub closure: ClosureOptions,
+    pub reordering: Reordering,
+    /// Whether loops may run on threads.
+    pub threads: bool,
+    pub machine: Machine,
+    /// The parameters whose likely value is known.
+    pub sizes: Vec<(String, i64)>,
+}
+
+impl Options {
+    /// The tile size that the user gave for the loop at this position of a band.
+    pub fn given_size(&self, position: usize) -> Option<i64> {
+        let sizes = &self.tile_sizes;
+        sizes.get(position).or(sizes.last()).copied()
+    }
+}
+
+/// The options of [`Strategy::Closure`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ClosureOptions {
+    pub shape: Shape,
+    pub parallelism: Parallelism,
+}
+
+/// How the original loops are cut, before any correction. `B` holds the tile sizes.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub enum Shape {
+    /// `T(x)[n] = floor(x[n] / B[n])`, counted in the loop's direction.
+    #[default]
+    Rectangle,
+    /// `ii = floor(i / B[0])`, and `jj = ceil((j - (i - B[0] ii)) / B[n])` for each inner loop `j`.
+    Parallelogram,
+    /// The user's own `{ instance -> tile }`, in isl notation.
+    Map(String),
+}
+
+/// How corrected tiles are shared among threads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub enum Parallelism {
+    /// Independent tile loops, or else wavefronts where they are legal.
+    #[default]
+    Wavefronts,
+    /// Each tile as early as the tile graph allows.
+    Free,
+    /// The weakly connected parts of the dependences, which need no synchronisation.
+    Slices,
+}
+
+/// The processor that the program will run on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Machine {
+    /// Bytes of one core's first-level data cache.
+    pub level_1: i64,
+    /// Bytes of one core's second-level cache.
+    pub level_2: i64,
+    /// `None` leaves the width of a vector to the C compiler's target.
+    pub vector_bytes: Option<i64>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Machine {
+            level_1: 32 << 10,
+            level_2: 1 << 20,
+            vector_bytes: None,
+        }
+    }
+}
+
+/// What the passes read and never change.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub scop: &'a Scop,
+    pub options: &'a Options,
+}
+
+impl Input<'_> {
+    /// A value for every parameter, at which instances can be counted.
+    pub fn likely_sizes(self) -> Vec<(String, i64)> {
+        let mut sizes = Vec::new();
+        for parameter in &self.scop.parameters {
+            let given = self
+                .options
+                .sizes
+                .iter()
+                .find(|(name, _)| name == parameter);
+            let value = given.map_or(NOMINAL_SIZE, |(_, value)| *value);
+            sizes.push((parameter.clone(), value));
+        }
+        sizes
+    }
+}

@@ -1,0 +1,88 @@
+//! The strategy that keeps the outer loop, and orders what is inside it separately.
+//!
+//! Within one iteration of the outer loop fewer dependences are left. A lone nest may then be
+//! parallel on either side of a pivot, and several nests may each suit another strategy.
+//!
+//! ```text
+//! t { sweep along rows; sweep along columns }    =>    t { tiles of the one; tiles of the other }
+//! ```
+
+use tilewright_model::{Result, Tree};
+
+use crate::constraints::Constraints;
+use crate::options::Input;
+use crate::parallel::on_threads;
+use crate::pivots::split_at_pivots;
+use crate::place::Place;
+use crate::rationale::Rationale;
+
+/// A pass that finds an order for any part of the original order.
+pub type Search = fn(Input, &Place, &Tree, &mut Rationale) -> Result<Tree>;
+
+/// The outer loop of `part` around its body, which is split at pivots or else left to `search`.
+/// `None` unless `part` is a loop.
+pub fn keep_outer_loop(
+    input: Input,
+    place: &Place,
+    part: &Tree,
+    constraints: &Constraints,
+    search: Search,
+    rationale: &mut Rationale,
+) -> Result<Option<Tree>> {
+    let scop = input.scop;
+    let Tree::Loop(outer, body) = part else {
+        return Ok(None);
+    };
+    let outer = on_threads(scop, place, outer, constraints)?;
+    let place = place.inside(&outer);
+    let constraints = constraints.within(&outer)?;
+    rationale.note(scop, part, "their outer loop stays");
+    if let Some(split) = split_at_pivots(scop, &place, body, &constraints)?
+        && split.leaves().len() > body.leaves().len()
+    {
+        let reason = "split before, at and after the pivot, which frees the loops on either side";
+        rationale.note(scop, part, reason);
+        return Ok(Some(outer.around(split)));
+    }
+    let body = search(input, &place, body, rationale)?;
+    Ok(Some(outer.around(body)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::{self, Example};
+
+    fn split(example: &Example, search: Search) -> String {
+        let constraints = example.constraints();
+        let place = example.root();
+        let rationale = &mut Rationale::default();
+        let tree = keep_outer_loop(
+            example.input(),
+            &place,
+            example.order(),
+            &constraints,
+            search,
+            rationale,
+        );
+        example.verified(&tree.unwrap().unwrap())
+    }
+
+    #[test]
+    fn floyd_warshall_runs_in_parallel_around_its_pivot() {
+        let outline = split(&examples::floyd_warshall(), |_, _, _, _| unreachable!());
+        assert_eq!(outline.matches("parallel loop").count(), 2, "{outline}");
+    }
+
+    #[test]
+    fn other_bodies_are_searched_within_the_outer_loop() {
+        let search: Search = |_, place, body, _| {
+            assert_eq!(place.outer.len(), 1);
+            Ok(body.clone())
+        };
+        assert_eq!(
+            split(&examples::chain_of_stencils(2), search),
+            "loop { loop S0; loop S1 }"
+        );
+    }
+}

@@ -1,0 +1,213 @@
+//! How far accesses move in memory from one iteration of a loop to the next.
+//!
+//! Arrays lie in row-major order. Along `j`, `x[i]` stays where it is, `A[i][j]` moves to the next
+//! element, and `A[j][i]` jumps to another cache line. The innermost loop should be the one with
+//! the fewest jumps.
+
+use itertools::Itertools;
+use tilewright_isl::{Dim, Map, Set};
+use tilewright_model::{Access, Leaf, Loop, Result, Scop};
+
+use crate::constraints::{Band, Constraints};
+use crate::place::Place;
+
+/// The cost of a loop that cannot be vectorised. Interleaving rows makes up for much of it.
+const CARRIED_COST: usize = 5;
+/// The longest step of a loop that is looked for. A skewed loop may skip iterations.
+const LONGEST_STEP: i64 = 8;
+
+/// How an access moves along a loop, from the best to the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stride {
+    Zero,
+    One,
+    Two,
+    /// To another cache line in each iteration.
+    Jump,
+}
+
+impl Stride {
+    /// The stride of the access from each instance to the next, which `step` relates.
+    pub fn of(access: &Access, step: &Map) -> Result<Stride> {
+        if step.is_empty()? {
+            return Ok(Stride::Jump);
+        }
+        let mut worst = Stride::Zero;
+        for (position, subscript) in access.subscripts.iter().enumerate() {
+            let Some(subscript) = subscript.affine() else {
+                continue;
+            };
+            let subscript = subscript.to_map()?;
+            let values = step.apply_domain(&subscript)?.apply_range(&subscript)?;
+            let distances = values.deltas()?;
+            let is_last = position + 1 == access.subscripts.len();
+            let stride = if is_last && moves_by(&distances, 1)? {
+                Stride::One
+            } else if contains(&distances, 0)? && !moves_by(&distances, 1)? {
+                Stride::Zero
+            } else if is_last && moves_by(&distances, 2)? {
+                Stride::Two
+            } else {
+                Stride::Jump
+            };
+            worst = worst.max(stride);
+        }
+        Ok(worst)
+    }
+
+    fn cost(self) -> usize {
+        match self {
+            Stride::Zero => 0,
+            Stride::One => 1,
+            Stride::Two => 2,
+            Stride::Jump => 8,
+        }
+    }
+}
+
+fn contains(distances: &Set, distance: i64) -> Result<bool> {
+    Ok(!distances.fix(Dim::Set, 0, distance)?.is_empty()?)
+}
+
+/// Whether one of the distances has this length, in either direction.
+fn moves_by(distances: &Set, length: i64) -> Result<bool> {
+    Ok(contains(distances, length)? || contains(distances, -length)?)
+}
+
+fn all_but(loops: &[Loop], position: usize) -> impl Iterator<Item = &Loop> {
+    loops[..position].iter().chain(&loops[position + 1..])
+}
+
+/// `{ x -> y : y comes after x along loops[position], and ties with it along all other loops }`.
+pub fn successors(place: &Place, leaf: &Leaf, loops: &[Loop], position: usize) -> Result<Map> {
+    let others = leaf.iterations(place.point_loops().chain(all_but(loops, position)))?;
+    let along = loops[position].of(leaf.statement);
+    Ok(others.meets(&others)?.intersect(&along.lt_map(along)?)?)
+}
+
+/// `{ x -> the next instance along loops[position] }`.
+pub fn step(place: &Place, leaf: &Leaf, loops: &[Loop], position: usize) -> Result<Map> {
+    let later = successors(place, leaf, loops, position)?;
+    let along = loops[position].of(leaf.statement);
+    for distance in 1..=LONGEST_STEP {
+        let step = later.intersect(&along.plus(distance)?.eq_map(along)?)?;
+        if !step.is_empty()? {
+            return Ok(step);
+        }
+    }
+    Ok(later)
+}
+
+/// How far the leaf's accesses move along `loops[position]`, within one iteration of `outer`. The
+/// `loops` together single out its instances. Writes count twice.
+pub fn stride_along(
+    scop: &Scop,
+    outer: &[Loop],
+    leaf: &Leaf,
+    loops: &[Loop],
+    position: usize,
+) -> Result<usize> {
+    let step = step(&Place::sequential(outer), leaf, loops, position)?;
+    let mut cost = 0;
+    for access in scop.shared_accesses(leaf.statement) {
+        let weight = if access.writes() { 2 } else { 1 };
+        cost += weight * Stride::of(access, &step)?.cost();
+    }
+    Ok(cost)
+}
+
+/// Whether no access of the deepest statements jumps along the band's member at `position`.
+pub fn has_small_strides(scop: &Scop, place: &Place, band: &Band, position: usize) -> Result<bool> {
+    let paths = band.body.paths();
+    for path in paths.iter().max_set_by_key(|path| path.loops().count()) {
+        let loops = band
+            .members
+            .iter()
+            .chain(path.loops())
+            .cloned()
+            .collect_vec();
+        let step = step(place, path.leaf, &loops, position)?;
+        for access in scop.shared_accesses(path.leaf.statement) {
+            if Stride::of(access, &step)? == Stride::Jump {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// The position of the member that is cheapest as the innermost loop. Of equals, the last wins.
+/// `None` if the band has no members, or has other loops inside it.
+pub fn best_innermost(
+    scop: &Scop,
+    place: &Place,
+    band: &Band,
+    constraints: &Constraints,
+) -> Result<Option<usize>> {
+    if band.body.depth() > 0 {
+        return Ok(None);
+    }
+    let members = &band.members;
+    let leaves = band.body.leaves().into_iter();
+    let deepest = leaves.max_set_by_key(|leaf| scop[leaf.statement].iterators.len());
+    let mut costs = vec![0; members.len()];
+    for position in (0..members.len()).rev() {
+        for leaf in &deepest {
+            let step = step(place, leaf, members, position)?;
+            for access in scop.shared_accesses(leaf.statement) {
+                costs[position] += Stride::of(access, &step)?.cost();
+            }
+            let mut innermost = constraints.among(&[leaf.statement]);
+            for other in all_but(members, position) {
+                innermost = innermost.within(other)?;
+            }
+            if innermost.are_carried_by(scop, &members[position])? {
+                costs[position] += CARRIED_COST;
+            }
+        }
+    }
+    Ok((0..members.len())
+        .rev()
+        .min_by_key(|position| costs[*position]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::{self, Example, SQUARE};
+
+    #[test]
+    fn strides_follow_row_major_order() -> Result<()> {
+        let domain = "S[i, j] : 0 <= i < N and 0 <= 2j < N";
+        let example = Example::new(&[(domain, "A[i][j] = X[i] + Y[2 * j] + B[j][i];")]);
+        let scop = &example.scop;
+        let step = step(
+            &example.root(),
+            example.order().leaves()[0],
+            &example.loops(),
+            1,
+        )?;
+        for access in &scop.statements[0].accesses {
+            let expected = match scop[access.array].name.as_str() {
+                "X" => Stride::Zero,
+                "A" => Stride::One,
+                "Y" => Stride::Two,
+                _ => Stride::Jump,
+            };
+            assert_eq!(Stride::of(access, &step)?, expected);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_innermost_loop_walks_along_rows() -> Result<()> {
+        let by_columns = Example::new(&[(SQUARE, "A[j][i] = B[j][i];")]);
+        for (example, expected) in [(by_columns, 0), (examples::matrix_product(), 1)] {
+            let constraints = example.constraints();
+            let band = constraints.outer_band(example.order())?;
+            let best = best_innermost(&example.scop, &example.root(), &band, &constraints)?;
+            assert_eq!(best, Some(expected));
+        }
+        Ok(())
+    }
+}
