@@ -19,12 +19,30 @@ use tilewright_isl::{
 };
 use tilewright_model::{Leaf, Loop, Result, Tree};
 
+use crate::budget::can_pay;
 use crate::constraints::Constraints;
 
 /// The longest distance along one loop that is taken for a stencil's.
 const REACH: i64 = 8;
 /// The volume of the largest box of distances that is looked through.
 const MOST_DISTANCES: f64 = 20_000.0;
+/// The scheduler takes about as long as this many usual operations, times its iterators cubed.
+const OPERATIONS_PER_CUBE: u64 = 25;
+
+/// Whether [`schedule`] is likely to end within the budget, or has nothing to do.
+///
+/// The scheduler spends its time on a few huge tableaux, which isl counts as few operations. So the
+/// budget cannot stop it on the way, and its price is compared with the budget beforehand. The time
+/// grows at least with the cube of the unknowns, of which there are two for each iterator of each
+/// statement. A time loop around 24 loops of one dimension has 48 iterators, and takes a second.
+pub fn is_affordable(part: &Tree, constraints: &Constraints) -> Result<bool> {
+    let mut iterators = 0;
+    for leaf in part.leaves() {
+        iterators += leaf.instances.rank()? as u64;
+    }
+    let price = OPERATIONS_PER_CUBE.saturating_mul(iterators.saturating_pow(3));
+    Ok(can_pay(price) || is_one_band(part, constraints)?)
+}
 
 /// An order for `part` within one iteration of `outer`, with permutable bands as deep as possible.
 pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Result<Tree> {
@@ -51,7 +69,11 @@ pub fn schedule(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Resul
 }
 
 /// The outermost permutable loops of a new order for `part`, within one iteration of `outer`.
+/// There are none if the budget cannot pay for the scheduler.
 pub fn outer_band(outer: &[Loop], part: &Tree, constraints: &Constraints) -> Result<Vec<Loop>> {
+    if !is_affordable(part, constraints)? {
+        return Ok(Vec::new());
+    }
     let order = schedule(outer, part, constraints)?;
     Ok(constraints.outer_band(&order)?.members)
 }
@@ -252,7 +274,9 @@ impl<'a> Problem<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::budget::BUDGET;
     use crate::examples::{self, assert_same_map};
+    use tilewright_isl::with_budget;
 
     #[test]
     fn a_stencil_is_skewed_by_its_time() -> Result<()> {
@@ -270,6 +294,17 @@ mod tests {
         let example = examples::chain_of_stencils(2);
         let order = schedule(&[], example.order(), &example.constraints())?;
         assert_eq!(example.verified(&order), "loop loop { S0; S1 }");
+        Ok(())
+    }
+
+    #[test]
+    fn the_budget_decides_how_much_is_scheduled_at_once() -> Result<()> {
+        let example = examples::chain_of_stencils(25);
+        let constraints = example.constraints();
+        let affordable_with =
+            |budget| with_budget(budget, || is_affordable(example.order(), &constraints));
+        assert!(affordable_with(BUDGET)?);
+        assert!(!affordable_with(BUDGET / 10)?);
         Ok(())
     }
 

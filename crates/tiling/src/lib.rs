@@ -20,7 +20,7 @@
 //! entry points    search, in_order, privatise
 //! strategies      affine, bands, diamond, cells, split, closure
 //! their steps     points, sizes, seams, frames, pivots, strides, tile_loops, parallel
-//! plain values    constraints, place, rationale, options
+//! plain values    constraints, place, rationale, options, budget
 //! ```
 //!
 //! Where a step has to order a subtree again from the top, its caller passes in the function that
@@ -28,6 +28,7 @@
 
 mod affine;
 mod bands;
+mod budget;
 mod cells;
 pub mod closure;
 mod constraints;
@@ -65,6 +66,3 @@ pub use frames::{Framing, product_framing};
 pub use pivots::pivot_pieces;
 pub use skew::least_slope;
 pub use strides::stride_along;
-
-/// isl operations for one way to schedule one group of statements: a second or two.
-const BUDGET: u64 = 6_000_000;

@@ -16,7 +16,7 @@ use tilewright_isl::{PwAff, Set, UnionMap, UnionSet, with_budget};
 use tilewright_model::{Leaf, Loop, Result, Tree};
 
 use super::reach::united;
-use crate::BUDGET;
+use crate::budget::BUDGET;
 use crate::constraints::Constraints;
 use crate::options::Input;
 use crate::place::Place;

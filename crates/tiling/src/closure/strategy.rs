@@ -14,7 +14,7 @@ use super::reach::{Via, reach, united};
 use super::schedule::{Corrections, schedule_tiles};
 use super::shapes::Tiles;
 use super::threads::{free_schedule, slices};
-use crate::BUDGET;
+use crate::budget::BUDGET;
 use crate::constraints::Constraints;
 use crate::options::{Input, Parallelism, Shape};
 use crate::place::Place;

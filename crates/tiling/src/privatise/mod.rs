@@ -21,7 +21,7 @@ use tilewright_isl::with_budget;
 use tilewright_model::verify::Program;
 use tilewright_model::{Array, ArrayId, Dataflow, Error, Result, Scop, StatementId, Touch};
 
-use crate::BUDGET;
+use crate::budget::BUDGET;
 
 use expansion::loops_to_expand;
 use rewrite::Rewriter;

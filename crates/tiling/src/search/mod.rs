@@ -9,17 +9,20 @@
 //! ```
 //!
 //! If the budget does not suffice for a part as a whole, its outer loop or sequence stays as it is,
-//! and the search starts again on what is inside.
+//! and the search starts again on what is inside. Where that can be foreseen from the part's size,
+//! the whole is not tried at all, and there is no warning.
 
 mod choice;
 mod cost;
 mod side_by_side;
 mod strategies;
 
+use itertools::Itertools;
 use tilewright_isl::{with_budget, with_share};
-use tilewright_model::{ArrayId, Error, Loop, Result, Scop, Tree};
+use tilewright_model::{ArrayId, Error, Loop, Result, Scop, StatementId, Tree};
 
-use crate::BUDGET;
+use crate::affine::is_affordable;
+use crate::budget::{BUDGET, can_pay, draw_on, operations_left};
 use crate::cells::has_register_tiles;
 use crate::constraints::Constraints;
 use crate::options::{Input, Options, Strategy};
@@ -32,8 +35,12 @@ use crate::split::Search;
 
 use choice::choose;
 use cost::largest_arrays;
-use strategies::{Outcome, attempt, costs_matter};
+use strategies::{Outcome, attempt, costs_matter, worth_trying};
 
+/// What dependence analysis takes at least, for a write and an access to the same array.
+const OPERATIONS_PER_PAIR: u64 = 1000;
+/// What it takes at least to order and tile one statement.
+const OPERATIONS_PER_STATEMENT: u64 = 30_000;
 /// The most statements that are fused for the sake of the cache.
 const MOST_TO_FUSE: usize = 8;
 /// Fusion must bring the estimated cycles below this part of what they are without it.
@@ -73,54 +80,84 @@ fn search(input: Input, place: &Place, part: &Tree, rationale: &mut Rationale) -
     if part.depth() == 0 {
         return Ok(part.clone());
     }
-    if part.statements().len() <= 24 {
-        match with_share(0.8, || order_groups(input, place, part)) {
-            Ok(outcomes) => {
-                let mut trees = Vec::new();
-                for outcome in outcomes {
-                    trees.push(outcome.tree);
-                    rationale.absorb(outcome.rationale);
-                }
-                return Ok(Tree::sequence(trees));
+    match with_share(0.8, || order_groups(input, place, part)) {
+        Ok(Some(outcomes)) => {
+            let mut trees = Vec::new();
+            for outcome in outcomes {
+                trees.push(outcome.tree);
+                rationale.absorb(outcome.rationale);
             }
-            Err(Error::GaveUp(failure)) => {
-                rationale.budget_exceeded = true;
-                let reason = format!("{failure}, so the outer structure stays");
-                rationale.note(input.scop, part, &reason);
-            }
-            Err(error) => return Err(error),
+            Ok(Tree::sequence(trees))
         }
-    } else if matches!(part, Tree::Loop(..)) {
-        rationale.note(
-            input.scop,
-            part,
-            "too many statements to schedule at once, so their outer loop stays",
-        );
+        Ok(None) => search_in_pieces(input, place, part, rationale),
+        Err(Error::GaveUp(failure)) => {
+            rationale.budget_exceeded = true;
+            let reason = format!("{failure}, so the outer structure stays");
+            rationale.note(input.scop, part, &reason);
+            let Tree::Loop(around, body) = part else {
+                return search_children(input, place, part, rationale);
+            };
+            let around = kept_loop(input, place, around, part)?;
+            let body = search(input, &place.inside(&around), body, rationale)?;
+            Ok(around.around(body))
+        }
+        Err(error) => Err(error),
     }
-    search_inside(input, place, part, rationale)
 }
 
-/// Keeps the root of `part`, and searches below it.
-fn search_inside(
+/// For a part that is too large to try as a whole: its outer loop stays, and each nest inside it is
+/// searched by itself.
+fn search_in_pieces(
     input: Input,
     place: &Place,
     part: &Tree,
     rationale: &mut Rationale,
 ) -> Result<Tree> {
     let Tree::Loop(around, body) = part else {
-        return map_children_fairly(part, |child| search(input, place, child, rationale));
+        return search_children(input, place, part, rationale);
     };
-    // The loop that stays still goes to the threads if it can.
-    let parallelised = with_share(0.5, || {
-        let conflicts = Constraints::conflicts(input, place, part)?;
-        parallelise(input.scop, place, around, body, &conflicts)
-    });
-    let around = match parallelised {
-        Err(Error::GaveUp(_)) => around.clone(),
-        result => result?,
+    let reason = "too many statements to schedule at once, so their outer loop stays";
+    rationale.note(input.scop, part, reason);
+    let around = kept_loop(input, place, around, part)?;
+    let place = place.inside(&around);
+    let body = match **body {
+        Tree::Sequence(_) => search_children(input, &place, body, rationale)?,
+        _ => search(input, &place, body, rationale)?,
     };
-    let body = search(input, &place.inside(&around), body, rationale)?;
     Ok(around.around(body))
+}
+
+fn search_children(
+    input: Input,
+    place: &Place,
+    sequence: &Tree,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    map_children_fairly(sequence, |child| search(input, place, child, rationale))
+}
+
+/// The loop `around` at the root of `nest`, which stays in place but runs in parallel if it can.
+fn kept_loop(input: Input, place: &Place, around: &Loop, nest: &Tree) -> Result<Loop> {
+    let parallelised = with_share(0.5, || {
+        let conflicts = Constraints::conflicts(input, place, nest)?;
+        parallelise(input.scop, place, around, &nest.children()[0], &conflicts)
+    });
+    match parallelised {
+        Err(Error::GaveUp(_)) => Ok(around.clone()),
+        result => result,
+    }
+}
+
+/// About the fewest operations in which the part can be ordered as a whole.
+fn least_price(scop: &Scop, part: &Tree) -> u64 {
+    let statements = part.statements();
+    let accesses = statements.iter().flat_map(|id| scop.shared_accesses(*id));
+    let mut pairs = 0;
+    for of_one_array in accesses.into_group_map_by(|access| access.array).values() {
+        let writes = of_one_array.iter().filter(|access| access.writes()).count();
+        pairs += writes * of_one_array.len();
+    }
+    OPERATIONS_PER_PAIR * pairs as u64 + OPERATIONS_PER_STATEMENT * statements.len() as u64
 }
 
 /// The dependences of `part`, where reductions into scalars may be reordered.
@@ -132,8 +169,13 @@ fn dependences(input: Input, place: &Place, part: &Tree) -> Result<Constraints> 
     })
 }
 
-/// Distributes the part into its groups, orders each, and fuses neighbours where that pays.
-fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Vec<Outcome>> {
+/// Distributes the part into its groups, orders each, and fuses neighbours where that pays. `None`
+/// if the budget could not pay for that, which is seen before much is spent.
+fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Option<Vec<Outcome>>> {
+    let statements = part.statements();
+    if statements.len() > 1 && !can_pay(least_price(input.scop, part)) {
+        return Ok(None);
+    }
     let constraints = dependences(input, place, part)?;
     let whole = Group {
         input,
@@ -142,23 +184,48 @@ fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Vec<Outcome>
         constraints: &constraints,
         search,
     };
+    let components = constraints.components(&statements);
+    for component in &components {
+        if !can_afford_scheduler(whole, component)? {
+            return Ok(None);
+        }
+    }
+    // Fusion is only a gain, so it may fail, and it leaves half of the budget to the groups.
+    let mut left_for_fusion = operations_left() / 2;
     let mut outcomes: Vec<Outcome> = Vec::new();
-    for component in constraints.components(&part.statements()) {
+    for component in &components {
         let next = choose(Group {
-            part: &part.only(&component)?,
-            constraints: &constraints.among(&component),
+            part: &part.only(component)?,
+            constraints: &constraints.among(component),
             ..whole
         })?;
-        // Fusion is only a gain, so if it fails the two stay as they are.
         if let Some(previous) = outcomes.last_mut()
-            && let Ok(Some(fused)) = fuse(whole, previous, &next)
+            && let Ok(Some(fused)) = draw_on(&mut left_for_fusion, || fuse(whole, previous, &next))
         {
             *previous = fused;
         } else {
             outcomes.push(next);
         }
     }
-    Ok(outcomes)
+    Ok(Some(outcomes))
+}
+
+/// Whether isl's scheduler can be paid for these statements of `whole`, if it is needed at all.
+fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool> {
+    if statements.len() == 1 || whole.input.options.strategy == Some(Strategy::InPlace) {
+        return Ok(true);
+    }
+    let part = whole.part.only(statements)?;
+    let constraints = whole.constraints.among(statements);
+    // The strategies that are tried side by side get a part of the budget each.
+    let rivals = worth_trying(Group {
+        part: &part,
+        constraints: &constraints,
+        ..whole
+    })?;
+    with_share(1.0 / rivals.len() as f64, || {
+        is_affordable(&part, &constraints)
+    })
 }
 
 /// Affine tiles for two neighbours within `whole` together, if those cost less than the two do.
@@ -231,6 +298,42 @@ mod tests {
         assert_eq!(
             rationale.reasons[0],
             "S: diamond tiling does not apply, so the tiles are affine"
+        );
+        assert!(!rationale.budget_exceeded);
+    }
+
+    /// Two permutable loops around `count` statements, all on one cycle of dependences.
+    fn coupled_recurrences(count: usize) -> Example {
+        let mut statements = Vec::new();
+        let mut times = Vec::new();
+        for number in 0..count {
+            let next = (number + 1) % count;
+            let domain = format!("S{number}[i, j] : 1 <= i < N and 1 <= j < N");
+            let body = format!("A{number}[i][j] = A{next}[i - 1][j] + A{number}[i][j - 1];");
+            statements.push((domain, body));
+            times.push(format!("S{number}[i, j] -> [i, j, {number}]"));
+        }
+        Example::ordered(&times.join("; "), &statements).with_tile_sizes(&[32])
+    }
+
+    #[test]
+    fn twenty_four_and_twenty_five_statements_are_tiled_alike() {
+        for count in [24, 25] {
+            let (outline, rationale) = tiled(&coupled_recurrences(count));
+            assert!(
+                outline.starts_with("wavefronts parallel tiles(32)"),
+                "{outline}"
+            );
+            assert!(!rationale.budget_exceeded);
+        }
+    }
+
+    #[test]
+    fn a_loop_that_is_too_large_for_the_scheduler_stays_without_a_warning() {
+        let (outline, rationale) = tiled(&examples::chain_of_stencils(40));
+        assert!(
+            outline.starts_with("loop { parallel loop S0; parallel loop S1;"),
+            "{outline}"
         );
         assert!(!rationale.budget_exceeded);
     }

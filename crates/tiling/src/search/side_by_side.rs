@@ -14,7 +14,7 @@ use tilewright_model::{Error, Result, Scop, StopReason, Tree};
 
 use super::strategies::{Outcome, attempt};
 use super::{Group, dependences};
-use crate::BUDGET;
+use crate::budget::BUDGET;
 use crate::options::{Input, Options, Strategy};
 use crate::place::Place;
 use crate::split::Search;

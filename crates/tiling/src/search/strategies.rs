@@ -9,9 +9,10 @@ use tilewright_model::{Result, Tree};
 
 use super::Group;
 use super::cost::estimate_cycles;
+use crate::budget::BUDGET;
 use crate::options::{Options, Strategy};
 use crate::rationale::Rationale;
-use crate::{BUDGET, affine, bands, cells, closure, diamond, split};
+use crate::{affine, bands, cells, closure, diamond, split};
 
 /// What one strategy made of a group.
 #[derive(Serialize, Deserialize)]
