@@ -255,7 +255,7 @@ impl Candidate {
 fn other_shapes(plane: &Cutting, ranks: usize) -> Vec<Cutting> {
     let even_rows = plane.grid.shape_on(ranks)[0];
     (2..ranks)
-        .filter(|rows| ranks % rows == 0 && *rows != even_rows)
+        .filter(|rows| ranks.is_multiple_of(*rows) && *rows != even_rows)
         .sorted_by_key(|rows| (rows.ilog2().abs_diff(even_rows.ilog2()), *rows))
         .take(OTHER_SHAPES)
         .map(|rows| Cutting {

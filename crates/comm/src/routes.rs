@@ -64,7 +64,8 @@ impl Route {
 
     /// `{ [departure(s), to, e] : s -> [r -> e] in values and to in arrival(r) }`.
     fn transferred(&self) -> Result<Set> {
-        let reads = self.values.range()?.unwrap()?;
+        // On all reads, and not just the route's: joining two maps of `p` pieces would give `p^2`.
+        let reads = self.values.space()?.range()?.universe()?.unwrap()?;
         let destination = reads
             .domain_map()?
             .apply_range(&self.arrival)?

@@ -106,7 +106,7 @@ fn prime_factors(number: usize) -> Vec<usize> {
     let mut factors = Vec::new();
     let mut rest = number;
     for factor in 2..=number {
-        while rest % factor == 0 {
+        while rest.is_multiple_of(factor) {
             factors.push(factor);
             rest /= factor;
         }

@@ -36,12 +36,16 @@ pub fn check_deliveries(scop: &Scop, routes: &[Route], transfers: &Transfers) ->
 
 /// `{ [source -> [reader -> element]] -> [iteration, from, to, element] }`.
 fn needed_transfer(route: &Route) -> Result<Map> {
-    let reads = route.values.range_map()?;
-    let departure = route.values.domain_map()?.apply_range(&route.departure)?;
+    // The parts hold for all tuples. Three that each had the values' `p` pieces would give `p^3`.
+    let values = route.values.wrap()?;
+    let all = values.space()?.universe()?.unwrap()?;
+    let reads = all.range_map()?;
+    let departure = all.domain_map()?.apply_range(&route.departure)?;
     let arrival = reads.range_factor_domain()?.apply_range(&route.arrival)?;
     Ok(departure
         .flat_range_product(&arrival)?
-        .flat_range_product(&reads.range_factor_range()?)?)
+        .flat_range_product(&reads.range_factor_range()?)?
+        .intersect_domain(&values)?)
 }
 
 fn check_received(route: &Route, needed: &Map, sent: Option<&Set>, elements: &Set) -> Result<()> {
