@@ -35,7 +35,8 @@ pub struct Channel {
 }
 
 /// For each channel, `{ [iteration of the loops around the phase, from cell, to cell, element] }`.
-/// Bounding the two cells by two ranks' blocks gives the one's Send set and the other's Receive set.
+/// Bounding the two cells by two ranks' blocks gives the one's Send set and the other's Receive
+/// set.
 pub type Transfers = BTreeMap<Channel, Set>;
 
 impl ExchangePoint {

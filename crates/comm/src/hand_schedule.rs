@@ -5,7 +5,8 @@
 //! ```
 //!
 //! At equal times Sends come first, then Receives, then the computation in its original order.
-//! A message leaves with the last Send to its peer, and the first Receive from that peer waits for it.
+//! A message leaves with the last Send to its peer, and the first Receive from that peer waits for
+//! it.
 
 use std::collections::BTreeMap;
 

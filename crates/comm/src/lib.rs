@@ -19,8 +19,9 @@
 //! The steps, in order:
 //!
 //! 1. [`Analysis::new`] finds the dataflow.
-//! 2. [`Analysis::choose`] tries partitions. For each, `policy` decides how an access reaches remote
-//!    elements, `cut` finds the phases, and `cost` estimates their time. The best is a [`Scheme`].
+//! 2. [`Analysis::choose`] tries partitions. For each, `policy` decides how an access reaches
+//!    remote elements, `cut` finds the phases, and `cost` estimates their time. The best is a
+//!    [`Scheme`].
 //! 3. [`Scheme::verify`] has `routes` find the values that travel, checks that they arrive in time,
 //!    and has `lower` write each phase as a list of operations. That gives a [`Distributed`].
 //! 4. Code generation, `explain`, and the counts in `count` all read its [`RankProgram`].

@@ -202,7 +202,8 @@ pub fn halo_margins(
 }
 
 /// For each pipelined phase, how far its loops advance at least before it reads a value that went
-/// upstream. That is as many leading coordinates of the lexicographically least lag as are constant.
+/// upstream. That is as many leading coordinates of the lexicographically least lag as are
+/// constant.
 pub fn least_lags(routes: &[Route]) -> Result<BTreeMap<usize, Vec<i64>>> {
     let mut lags_of_phases = BTreeMap::new();
     for route in routes {

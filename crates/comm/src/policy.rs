@@ -104,7 +104,8 @@ pub fn distance(
     Ok(Distance::Halo(widths))
 }
 
-/// Whether the access is an update that may be reordered, and its statement's only one to the array.
+/// Whether the access is an update that may be reordered, and its statement's only one to the
+/// array.
 fn is_lone_accumulator(scop: &Scop, access: AccessId, reordering: Reordering) -> bool {
     let accesses = scop[access.statement].accesses.iter();
     let to_same_array = accesses.filter(|other| other.array == scop[access].array);
@@ -214,7 +215,8 @@ impl Policy {
         remote.all(|access| except.contains(&access.statement) || self.view(scop, access).is_some())
     }
 
-    /// Whether a statement that runs elsewhere than the partition says may have a view of the array.
+    /// Whether a statement that runs elsewhere than the partition says may have a view of the
+    /// array.
     pub fn allows_views(&self, scop: &Scop, array: ArrayId) -> Result<bool> {
         Ok(self.remote_access[array.0] != RemoteAccess::InPlace && has_whole_rows(scop, array)?)
     }

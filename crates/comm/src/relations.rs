@@ -75,7 +75,8 @@ pub fn tuples_of(values: &Set, parts: &[&Map]) -> Result<Set> {
     Ok(joined.range()?.without_name()?)
 }
 
-/// The maps from tuples like the set's to their consecutive parts of these lengths, and to the rest.
+/// The maps from tuples like the set's to their consecutive parts of these lengths, and to the
+/// rest.
 ///
 /// They hold for all tuples, and not just the set's: a product of `k` maps that each had the set's
 /// `p` pieces would have `p^k`.

@@ -397,7 +397,8 @@ fn within_phase(
     match &phase.block_order {
         BlockOrder::Independent | BlockOrder::Concurrent => {}
         BlockOrder::Overlapped(_) => {
-            // The halo has the older values. A newer one's writer must run wherever its reader does.
+            // The halo has the older values. A newer one's writer must run wherever its reader
+            // does.
             let needed_on = late.range_map()?.apply_range(&to.executors.cell)?;
             let written_on = late.domain_map()?.apply_range(&from.executors.cell)?;
             late = needed_on.subtract(&written_on)?.domain()?.unwrap()?;

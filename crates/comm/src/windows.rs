@@ -1,7 +1,7 @@
 //! The remote elements that a rank keeps in place, beside its own.
 //!
-//! If cell `i` reads `A[i - 1]` and `A[i + 1]`, its window is `{ [i] -> A[k] : |k - i| <= 1 }`, and a
-//! rank with the cells 8 to 15 stores `A[7]` to `A[16]`.
+//! If cell `i` reads `A[i - 1]` and `A[i + 1]`, its window is `{ [i] -> A[k] : |k - i| <= 1 }`, and
+//! a rank with the cells 8 to 15 stores `A[7]` to `A[16]`.
 
 use tilewright_isl::Map;
 use tilewright_model::{Access, ArrayId, Result, Scop};

@@ -98,8 +98,8 @@ fn constants(distributed: &Distributed, schedule: &HandSchedule) -> Vec<Declarat
     let strides = schedule.grid.strides_on(schedule.ranks);
     let mut constants = Vec::new();
     for axis in 0..schedule.axes {
-        let position = match shape.get(axis) {
-            Some(length) => context().arrow("rank") / strides[axis] % *length,
+        let position = match shape.get(axis).zip(strides.get(axis)) {
+            Some((length, stride)) => context().arrow("rank") / *stride % *length,
             None => Expr::from(0),
         };
         constants.push(long_constant(format!("r{axis}"), position));

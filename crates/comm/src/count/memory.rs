@@ -94,7 +94,8 @@ impl Job<'_> {
             let positions = regridded(positions, self.grid(window.template), grid, self.ranks)?;
             held = held.union(&window.elements.at(self.sizes)?.apply_domain(&positions)?)?;
         }
-        // Only without windows and tables of pointers does the run-time move cyclic blocks together.
+        // Only without windows and tables of pointers does the run-time move cyclic blocks
+        // together.
         let has_pointers = array
             .binding
             .as_ref()

@@ -108,7 +108,8 @@ impl Distributed {
         Ok(volume)
     }
 
-    /// Every exchange in the program's order. A collective counts as a message to each of its ranks.
+    /// Every exchange in the program's order. A collective counts as a message to each of its
+    /// ranks.
     pub fn rounds(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Vec<Round>> {
         let job = Job::new(self, ranks, sizes);
         let mut bytes_at = BTreeMap::<Moment, BTreeMap<(usize, usize), i64>>::new();

@@ -1,8 +1,8 @@
 //! Steps around a pivot, as in factorisations, triangular solves and Floyd-Warshall.
 //!
 //! A step holds the instances that read one cell's worth of far operands. Those are split by where
-//! their own cell lies: before, at or after the pivot along each axis. The pieces are then sorted by
-//! their dependences. For LU on a cyclic layout this gives the blocked algorithm:
+//! their own cell lies: before, at or after the pivot along each axis. The pieces are then sorted
+//! by their dependences. For LU on a cyclic layout this gives the blocked algorithm:
 //!
 //! ```text
 //! k/b:  the diagonal block;  the blocks of its row;  those of its column;  the trailing blocks
@@ -50,7 +50,8 @@ impl Cutter<'_> {
             for subscript in pivot_cells.iteration.values_mut() {
                 *subscript = axis.cell(subscript)?;
             }
-            // A step for each cell is best. On a cyclic axis, one for each subscript may do instead.
+            // A step for each cell is best. On a cyclic axis, one for each subscript may do
+            // instead.
             let mut step_loops = vec![&pivot_cells];
             if axis.cut != Cut::Block {
                 step_loops.push(&pivot_subscripts);

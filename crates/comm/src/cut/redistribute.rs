@@ -31,7 +31,8 @@ impl Cutter<'_> {
         let statements = part.tree.statements();
         let written = self.written_arrays(&statements);
         for &array in &written {
-            // Only its owners may ever hold it in place, since a view is written back to them alone.
+            // Only its owners may ever hold it in place, since a view is written back to them
+            // alone.
             if !self.policy.has_only_views(scop, array, &statements)
                 || !self.policy.allows_views(scop, array)?
             {

@@ -114,7 +114,8 @@ impl Face {
     }
 }
 
-/// `{ instance -> each cell that depends on it within its tile }`, given both faces along each axis.
+/// `{ instance -> each cell that depends on it within its tile }`, given both faces along each
+/// axis.
 fn overlapped_executors(leaf: &Leaf, cone: &[[Face; 2]], tiles: &TimeTiles) -> Result<Map> {
     let mut executors = leaf.instances.to_nothing()?;
     for [up, down] in cone {
@@ -196,7 +197,8 @@ impl Cutter<'_> {
     }
 
     /// Phases in which each rank waits for those upstream. Where a loop runs along the borders, its
-    /// tiles are the pipeline's stages: a rank goes on to the next while its neighbour does this one.
+    /// tiles are the pipeline's stages: a rank goes on to the next while its neighbour does this
+    /// one.
     pub(super) fn in_pipelines(
         &mut self,
         part: &Part,

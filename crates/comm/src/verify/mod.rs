@@ -27,7 +27,8 @@ use crate::setting::Setting;
 pub(crate) use deliveries::check_deliveries;
 
 impl Scheme {
-    /// Checks the scheme, has `arrange` order the inside of each phase, and writes a rank's program.
+    /// Checks the scheme, has `arrange` order the inside of each phase, and writes a rank's
+    /// program.
     pub fn verify(
         self,
         program: &Program,

@@ -36,7 +36,8 @@ impl Scheme {
         Ok(())
     }
 
-    /// Within one execution no value enters or leaves a view, and no two cells write back one element.
+    /// Within one execution no value enters or leaves a view, and no two cells write back one
+    /// element.
     pub(super) fn check_views_are_isolated(&self, scop: &Scop) -> Result<()> {
         for phase in self.phases.iter().filter(|phase| !phase.views.is_empty()) {
             let accesses = phase.accesses(scop);
