@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tilewright::{Options, Target};
+use tilewright::{Compiled, Options, Target};
 
 use crate::programs::{Failure, build, execute, mpirun};
 
@@ -87,8 +87,12 @@ pub fn compare(printed: &str, expected: &str) -> Result<(), Failure> {
 
 impl Trial {
     pub fn build(&self, source: &Path) -> Result<Built, Failure> {
+        self.build_compiled(tilewright::compile(source, &self.options)?, source)
+    }
+
+    /// Builds what was generated from `source`.
+    pub fn build_compiled(&self, compiled: Compiled, source: &Path) -> Result<Built, Failure> {
         let folder = tempfile::tempdir()?;
-        let compiled = tilewright::compile(source, &self.options)?;
         let generated = folder.path().join("generated.c");
         let kernels = folder.path().join("generated_kernels.cu");
         std::fs::write(&generated, &compiled.code)?;
@@ -132,15 +136,22 @@ impl Trial {
     /// Fails unless the generated program prints `expected`. Returns the compiler's warnings.
     pub fn check(&self, source: &Path, expected: &str) -> Result<Vec<String>, Failure> {
         let built = self.build(source)?;
+        self.run(&built, expected)?;
+        Ok(built.warnings)
+    }
+
+    /// Fails unless the built program prints `expected`, and does so within two minutes.
+    pub fn run(&self, built: &Built, expected: &str) -> Result<(), Failure> {
         if self.options.target == Target::Mpi {
             for &ranks in &self.ranks {
                 compare(&printed_by(&mut mpirun(ranks, &built.binary))?, expected)?;
             }
         } else {
-            let mut run = Command::new(&built.binary);
+            let mut run = Command::new("timeout");
+            run.arg("120").arg(&built.binary);
             run.envs([("OMP_NUM_THREADS", "3"), ("OMP_WAIT_POLICY", "passive")]);
             compare(&printed_by(&mut run)?, expected)?;
         }
-        Ok(built.warnings)
+        Ok(())
     }
 }

@@ -2,5 +2,6 @@
 
 pub mod differential;
 mod generator;
+pub mod mutants;
 pub mod programs;
 pub mod random;
