@@ -102,7 +102,7 @@ fn with_fault(statement: &Stmt, fault: Fault, at_start: bool) -> Option<Stmt> {
             Stmt::Expr(Expr::Call(function, _)),
         ) => {
             let is_lost = match fault {
-                Fault::LostMessage => function == "tw_add",
+                Fault::LostMessage => function == "tw_add_run",
                 Fault::LostCopy => function == "tw_gpu_run",
                 _ => function.starts_with("tw_wait"),
             };

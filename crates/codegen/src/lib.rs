@@ -26,6 +26,8 @@ mod runtime;
 mod site;
 mod sketch;
 mod splice;
+#[cfg(test)]
+mod tests;
 mod work;
 
 pub use file::{Printed, SourceFile};

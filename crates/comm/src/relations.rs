@@ -8,7 +8,7 @@ use tilewright_partition::Grid;
 
 /// The parameter for the iteration of the loop at this depth around a phase.
 pub fn iteration_parameter(depth: usize) -> String {
-    format!("tw_when{depth}")
+    format!("tw_iteration{depth}")
 }
 
 pub fn iteration_parameters(count: usize) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use tilewright::{Compiled, Options, Target};
 
-use crate::programs::{Failure, build, execute, mpirun};
+use crate::programs::{Failure, USUAL_SECONDS, build, execute, mpirun_within};
 
 /// Without fused multiply-adds, the same operations give the same bits in both programs.
 const EXACT: [&str; 3] = ["-O1", "-march=native", "-ffp-contract=off"];
@@ -136,19 +136,20 @@ impl Trial {
     /// Fails unless the generated program prints `expected`. Returns the compiler's warnings.
     pub fn check(&self, source: &Path, expected: &str) -> Result<Vec<String>, Failure> {
         let built = self.build(source)?;
-        self.run(&built, expected)?;
+        self.run(&built, expected, USUAL_SECONDS)?;
         Ok(built.warnings)
     }
 
-    /// Fails unless the built program prints `expected`, and does so within two minutes.
-    pub fn run(&self, built: &Built, expected: &str) -> Result<(), Failure> {
+    /// Fails unless the built program prints `expected`, and does so within so many seconds.
+    pub fn run(&self, built: &Built, expected: &str, seconds: u32) -> Result<(), Failure> {
         if self.options.target == Target::Mpi {
             for &ranks in &self.ranks {
-                compare(&printed_by(&mut mpirun(ranks, &built.binary))?, expected)?;
+                let mut run = mpirun_within(seconds, ranks, &built.binary);
+                compare(&printed_by(&mut run)?, expected)?;
             }
         } else {
             let mut run = Command::new("timeout");
-            run.arg("120").arg(&built.binary);
+            run.arg(seconds.to_string()).arg(&built.binary);
             run.envs([("OMP_NUM_THREADS", "3"), ("OMP_WAIT_POLICY", "passive")]);
             compare(&printed_by(&mut run)?, expected)?;
         }

@@ -15,6 +15,9 @@ use tilewright_driver::{Code, Compilation, Decision, Input, pipeline, verificati
 use crate::differential::{Trial, original_output};
 use crate::programs::Failure;
 
+/// After this long a mutant is taken to hang. The programs need about a second.
+const MOST_SECONDS: u32 = 20;
+
 /// A mutant that changes the program's result.
 #[derive(Debug, Clone)]
 pub struct Mutant {
@@ -122,7 +125,10 @@ impl<'a> Specimen<'a> {
     fn changes_result(&self, code: &Code) -> Result<bool, Failure> {
         let compiled = pipeline::assemble(self.input, self.compilation, &self.decisions, code);
         let built = self.trial.build_compiled(compiled, self.source)?;
-        Ok(self.trial.run(&built, &self.expected).is_err())
+        Ok(self
+            .trial
+            .run(&built, &self.expected, MOST_SECONDS)
+            .is_err())
     }
 
     fn complaint(&self, code: &Code) -> Result<Option<String>, Failure> {

@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+/// After this long a program is taken to hang.
+pub const USUAL_SECONDS: u32 = 120;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error(transparent)]
@@ -60,16 +63,14 @@ pub fn build(
 
 /// A command that starts the program on this machine, however few cores it has.
 pub fn mpirun(ranks: usize, binary: &Path) -> Command {
+    mpirun_within(USUAL_SECONDS, ranks, binary)
+}
+
+/// The same, for a program that is stopped after so many seconds.
+pub fn mpirun_within(seconds: u32, ranks: usize, binary: &Path) -> Command {
     let mut command = Command::new("mpirun");
-    command
-        .args([
-            "--oversubscribe",
-            "--timeout",
-            "120",
-            "-n",
-            &ranks.to_string(),
-        ])
-        .arg(binary);
+    command.args(["--oversubscribe", "--timeout", &seconds.to_string()]);
+    command.args(["-n", &ranks.to_string()]).arg(binary);
     command.envs([
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
