@@ -1,7 +1,20 @@
 //! `explain`: the model of each region, the schedule that it got, and why.
 //!
 //! The structs here are the result in both forms. Their fields are the keys of `--json`, which
-//! users rely on, and their `Display` is the text.
+//! users rely on, and their `Display` is the text. These are some of the lines for a stencil:
+//!
+//! ```text
+//! Statements
+//!   S0, line 10: V[i] = 0.5 * U[i] + 0.25 * (U[i - 1] + U[i + 1]);
+//!     reads      { S0[t, i] -> U[-1 + i] }
+//!     writes     { S0[t, i] -> V[i] }
+//!
+//! Dependences
+//!   flow   on V: { S0[t, i] -> S1[t, o1] : -1 + i <= o1 <= 1 + i }
+//!
+//! Schedule
+//!   method diamond, 2 loops tiled, verified
+//! ```
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,7 +24,7 @@ use serde::Serialize;
 use tilewright_codegen::{Work, phase_loops, plan_loops, statement_text};
 use tilewright_comm::Distributed;
 use tilewright_driver::{Decision, Error, Input, Target, pipeline};
-use tilewright_isl::{Map, fair_share, with_share};
+use tilewright_isl::{Map, Set, fair_share, with_share};
 use tilewright_model::{self as model, Access, Scop, dependences};
 use tilewright_tiling::Candidate;
 
@@ -51,17 +64,21 @@ struct ExplainedRegion {
     statements: Vec<Statement>,
     /// `None` if there are too many to list within the budget.
     dependences: Option<Vec<Dependence>>,
-    /// For ranks, a line for each array and then one for each phase.
+    /// For the MPI target, a line for each array and then one for each phase.
     distributions: Vec<String>,
-    /// For ranks, the listing of what each of them does.
+    /// For the MPI target, the listing of the program that every rank runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     rank_program: Option<String>,
+    /// For a GPU target, the kernels and how their loops map to blocks and threads.
     mapping: Option<tilewright_gpu::Summary>,
+    /// The name of the tiling strategy or the fallback that made the plan, such as `diamond`.
     method: &'static str,
     reasons: Vec<String>,
     candidates: Vec<Candidate>,
+    /// The greatest number of tiled loops around any one statement: a depth, not a count of all.
     tiled_loops: usize,
     budget_exceeded: bool,
+    /// The planned loops, as text.
     loops: String,
 }
 
@@ -71,6 +88,8 @@ struct Statement {
     line: usize,
     body: String,
     domain: String,
+    /// Only the exposed reads, which see a value from before their own instance. The read of `t`
+    /// in the body `t = 1; x = t;` is not listed.
     reads: Vec<String>,
     writes: Vec<String>,
     may_writes: Vec<String>,
@@ -96,6 +115,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         let analysed = pipeline::analyse(&input, compilation)?;
         let warnings = match analysed.compiled {
             Ok(compiled) => compiled.warnings,
+            // This error only says that a kernel's statements have no bodies. Such a kernel has a
+            // plan and no C, and the plan is all that is explained.
             Err(_) => input.notes.clone(),
         };
         let explanation = of_decisions(&input, &analysed.decisions, warnings)?;
@@ -104,6 +125,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     })
 }
 
+/// Explains decisions that are already made. The regions share the budget that is left.
 pub fn of_decisions(
     input: &Input,
     decisions: &[Decision],
@@ -112,7 +134,8 @@ pub fn of_decisions(
     progress::stage("listing the dependences and the loops");
     let mut regions = Vec::new();
     for (position, decision) in decisions.iter().enumerate() {
-        let share = fair_share(decisions.len() - position);
+        let regions_left = decisions.len() - position;
+        let share = fair_share(regions_left);
         let region = with_share(share, || explain_region(input, decision))
             .map_err(|error| input.error(error, Some(decision.original.span)))?;
         regions.push(region);
@@ -169,7 +192,11 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
     })
 }
 
-/// The loops of the plan, or on ranks those of one rank's phases.
+/// The planned loops as text.
+///
+/// For the MPI target, these are the loops that a rank runs in each phase. A user may instead
+/// order the sends, receives and computation by hand. That order replaces the phases, so the
+/// loops of the whole plan are shown, as for the other targets.
 fn loops(work: &Work) -> model::Result<String> {
     match work {
         Work::Ranks(distributed) if distributed.by_hand().is_none() => phase_loops(distributed),
@@ -202,13 +229,8 @@ fn explain_statement(
     statement: &model::Statement,
 ) -> model::Result<Statement> {
     let body = statement_text(scop, statement)?;
-    // Only a map can be given names for its dimensions, so the domain is one for a moment.
-    let domain = statement
-        .domain
-        .to_nothing()?
-        .with_dim_names(&statement.iterators)?
-        .domain()?
-        .drop_unused_params()?;
+    let domain = with_iterator_names(&statement.domain, &statement.iterators)?;
+    let domain = domain.drop_unused_params()?;
     let reduction = statement.reduction.map(|reduction| {
         let accumulator = statement.accesses[reduction.accumulator].array;
         format!(
@@ -266,8 +288,23 @@ fn list_dependences(scop: &Scop) -> model::Result<Vec<Dependence>> {
 
 /// A relation from a statement, with the user's iterators and only the parameters that it uses.
 fn readable(relation: &Map, iterators: &[String]) -> model::Result<String> {
-    let trimmed = relation.wrap()?.drop_unused_params()?.unwrap()?;
+    let trimmed = without_unused_parameters(relation)?;
     Ok(trimmed.with_dim_names(iterators)?.to_string())
+}
+
+/// Names the dimensions of a set: `{ S[i0, i1] }` becomes `{ S[t, i] }`.
+fn with_iterator_names(instances: &Set, iterators: &[String]) -> model::Result<Set> {
+    // Only maps have `with_dim_names`, so the names are given to `{ instance -> [] }`.
+    let as_map = instances.to_nothing()?;
+    Ok(as_map.with_dim_names(iterators)?.domain()?)
+}
+
+/// `[n] -> { S[i] -> A[i] }` becomes `{ S[i] -> A[i] }`.
+fn without_unused_parameters(relation: &Map) -> model::Result<Map> {
+    // Only sets have `drop_unused_params`. isl's `wrap` turns a map into the set of its pairs, and
+    // isl's `unwrap`, which is unrelated to Rust's, turns that set back into a map.
+    let pairs = relation.wrap()?.drop_unused_params()?;
+    Ok(Set::unwrap(&pairs)?)
 }
 
 impl fmt::Display for Explanation {
