@@ -17,9 +17,12 @@
 //! kernels of points follow PPCG (Verdoolaege, Juega, Cohen, Gómez, Tenllado and Catthoor,
 //! "Polyhedral parallel code generation for CUDA", 2013).
 //!
-//! [`map`] runs the passes in order. `stages` decides which loops stay on the host, with `threads`,
-//! `products` and `fusion`. `points` cuts each kernel's tiles, with `shared` and `accumulators`.
-//! `copies` finds what travels between host and device.
+//! In this crate the *host* is the CPU, which launches the kernels, and a *product* is a matrix
+//! product such as `C[i][j] += A[i][k] * B[k][j]`.
+//!
+//! [`map`] runs the passes in order. `host_loops` decides which loops stay on the host, with
+//! `threads`, `products` and `fusion`. `points` cuts each kernel's tiles, with `shared` and
+//! `accumulators`. `copies` finds what travels between host and device.
 
 mod accumulators;
 mod attempt;
@@ -27,6 +30,7 @@ mod copies;
 #[cfg(test)]
 mod examples;
 mod fusion;
+mod host_loops;
 mod kernel;
 mod loops;
 mod mapping;
@@ -35,7 +39,6 @@ mod points;
 mod products;
 mod shared;
 mod stage;
-mod stages;
 mod summary;
 mod threads;
 

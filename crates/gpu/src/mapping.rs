@@ -8,12 +8,12 @@ use tilewright_tiling::{Constraints, Rationale, Strategy};
 
 use crate::attempt::BUDGET;
 use crate::copies::{Resident, find_residents};
+use crate::host_loops::find_stages;
 use crate::kernel::Kernel;
 use crate::loops::{common_loops, inside};
 use crate::options::{Input, Options};
 use crate::points::map_points;
 use crate::stage::Stage;
-use crate::stages::find_stages;
 
 /// A verified plan, and how each of its kernels runs.
 #[derive(Debug, Clone)]
