@@ -10,7 +10,7 @@ use crate::palette::{AREAS, INK, QUIET, Scale, mix};
 
 /// Sizes of text.
 pub const LABEL: f64 = 12.5;
-pub const TICK: f64 = 11.0;
+pub const TICK_FONT_SIZE: f64 = 11.0;
 /// The legend under a narrow picture may be this wide.
 const LEAST_WIDTH: f64 = 520.0;
 
@@ -38,7 +38,7 @@ impl Legend {
     pub fn key(&mut self, mut sample: Drawing, meaning: &str) {
         sample.write(
             at(sample.corners()[1].x + 6.0, 0.0),
-            text(meaning, TICK + 0.5).starting(),
+            text(meaning, TICK_FONT_SIZE + 0.5).starting(),
         );
         self.0.push(sample);
     }
@@ -66,7 +66,7 @@ impl Legend {
     pub fn bar(&mut self, colours: Vec<RGBColor>, first: &str, last: &str) {
         let mut sample = Drawing::default();
         let length = 128.0;
-        sample.write(at(-6.0, 0.0), text(first, TICK + 0.5).ending());
+        sample.write(at(-6.0, 0.0), text(first, TICK_FONT_SIZE + 0.5).ending());
         for (position, colour) in colours.iter().enumerate() {
             let start = length * position as f64 / colours.len() as f64;
             sample.area(rectangle(at(start, -6.0), at(length, 6.0)), *colour);
@@ -92,7 +92,7 @@ impl Legend {
         let mut remark = Drawing::default();
         remark.write(
             Point::default(),
-            text(words, TICK + 0.5).starting().coloured(QUIET),
+            text(words, TICK_FONT_SIZE + 0.5).starting().coloured(QUIET),
         );
         self.0.push(remark);
     }
@@ -145,7 +145,7 @@ pub fn caption(panel: &mut Drawing, left: f64, name: &str, facts: &[String]) {
     for (line, fact) in (1..).zip(facts) {
         words.write(
             at(left, top + 1.0 + 16.0 * f64::from(line)),
-            text(fact, TICK + 0.5).starting().coloured(QUIET),
+            text(fact, TICK_FONT_SIZE + 0.5).starting().coloured(QUIET),
         );
     }
     panel.add(words);
@@ -178,7 +178,7 @@ impl Axis<'_> {
         // How far from the line the labels end.
         let mut reach = 8.0f64;
         for (position, label) in &self.ticks {
-            let label = self.facing_outward(text(label, TICK).coloured(QUIET));
+            let label = self.facing_outward(text(label, TICK_FONT_SIZE).coloured(QUIET));
             let (distance, extent) = if outward == DOWN {
                 (13.0, 8.0)
             } else {
@@ -257,7 +257,7 @@ pub fn table_axes(rows: TableSide, columns: TableSide, pitch: Point) -> Drawing 
     }
     if !columns.name.is_empty() {
         // A negative number is about as wide as ten times its opposite.
-        let widest = text(columns.last.max(-10 * columns.first), TICK).width();
+        let widest = text(columns.last.max(-10 * columns.first), TICK_FONT_SIZE).width();
         let start = at(0.0, rows.count() * pitch.y + 3.0);
         axes.add(columns.axis(start, at(pitch.x, 0.0), DOWN, 10.0 + widest));
     }

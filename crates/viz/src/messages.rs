@@ -1,7 +1,7 @@
 //! How much each rank needs from each other, as a matrix.
 
 use crate::drawing::{Drawing, at, flow, rectangle, text};
-use crate::figure::{Legend, TICK, TableSide, caption, figure, table_axes};
+use crate::figure::{Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes};
 use crate::palette::{PALE, PAPER, legible_on, ramp};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
 
@@ -17,7 +17,7 @@ pub struct Matrix {
 }
 
 /// Refuses more ranks than a picture can show.
-pub fn check(ranks: usize) -> Result<()> {
+pub fn check_rank_count(ranks: usize) -> Result<()> {
     if ranks > MOST_RANKS {
         let message = format!("at most {MOST_RANKS} ranks are drawn, not {ranks}");
         return Err(Error::refused(message, "ask for fewer"));
@@ -47,7 +47,7 @@ fn shade(share: f64) -> plotters::style::RGBColor {
 
 fn panel(matrix: &Matrix, most: u64) -> Drawing {
     let ranks = matrix.counts.len();
-    let room = text(grouped(most), TICK).width() + 8.0;
+    let room = text(grouped(most), TICK_FONT_SIZE).width() + 8.0;
     let has_numbers = ranks as f64 * room <= 900.0;
     let side = if has_numbers {
         (300.0 / ranks as f64).clamp(24.0, 72.0).max(room)
@@ -68,7 +68,7 @@ fn panel(matrix: &Matrix, most: u64) -> Drawing {
             if has_numbers {
                 cell.write(
                     at(side, side) * 0.5,
-                    text(grouped(*count), TICK).coloured(legible_on(colour)),
+                    text(grouped(*count), TICK_FONT_SIZE).coloured(legible_on(colour)),
                 );
             }
             panel.place(at(receiver as f64, sender as f64) * side, cell);

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use plotters::style::{Color, RGBColor};
 
 use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
-use crate::figure::{Legend, TICK, TableSide, caption, figure, table_axes};
+use crate::figure::{Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes};
 use crate::palette::{PALE, PAPER, QUIET, RULE, Scale, legible_on};
 use crate::{Error, Heading, Picture, Rank, Result, counted};
 
@@ -372,8 +372,9 @@ impl Table<'_> {
     /// Writes the block's rank in its middle, if there is room.
     fn write_rank(&self, panel: &mut Drawing, block: &Block) {
         let [low, high] = self.corners(block);
-        let label = text(block.rank, TICK).coloured(legible_on(self.scale.of_rank(block.rank)));
-        if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK - 0.5 {
+        let label =
+            text(block.rank, TICK_FONT_SIZE).coloured(legible_on(self.scale.of_rank(block.rank)));
+        if high.x - low.x >= label.width() + 2.0 && high.y - low.y >= TICK_FONT_SIZE - 0.5 {
             panel.write((low + high) * 0.5, label);
         }
     }

@@ -62,7 +62,7 @@ fn filled(input: &Input, size: i64) -> Vec<(String, i64)> {
 
 fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
-    viz::messages::check(ranks).map_err(|error| refusal(&input.source, error))?;
+    viz::messages::check_rank_count(ranks).map_err(|error| refusal(&input.source, error))?;
     Ok(ranks)
 }
 

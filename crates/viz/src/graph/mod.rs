@@ -12,7 +12,7 @@ use itertools::Itertools;
 use plotters::style::RGBColor;
 
 use crate::drawing::{Drawing, Point, at, printable, text};
-use crate::figure::{Axis, LEFT, Legend, TICK, figure, round_values};
+use crate::figure::{Axis, LEFT, Legend, TICK_FONT_SIZE, figure, round_values};
 use crate::nest::Tile;
 use crate::palette::{AREAS, ARROW, INK, PAPER, WARNING, mix};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
@@ -134,7 +134,7 @@ impl Graph {
         let widths = self
             .tiles
             .iter()
-            .map(|tile| text(tile.name(), TICK).width());
+            .map(|tile| text(tile.name(), TICK_FONT_SIZE).width());
         let label_width = self.has_names().then(|| widths.fold(0.0, f64::max));
         let layout = Layout::new(self.levels(), &self.r_tile, label_width);
 
@@ -200,7 +200,7 @@ impl Graph {
             .with("data-tile", &name)
             .with("data-row", layout.levels[tile]);
         if self.has_names() {
-            node.write(Point::default(), text(name, TICK));
+            node.write(Point::default(), text(name, TICK_FONT_SIZE));
         }
         node
     }

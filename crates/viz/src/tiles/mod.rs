@@ -20,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use crate::drawing::{Drawing, at, flow, text};
-use crate::figure::{Legend, TICK, caption, figure};
+use crate::figure::{Legend, TICK_FONT_SIZE, caption, figure};
 use crate::nest::{Nest, Tiling};
 use crate::palette::{AREAS, ARROW, INK, QUIET, RULE, WARNING, mix};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
@@ -328,7 +328,9 @@ impl<'a> Scene<'a> {
                 .map(|&statement| &self.nest.statements[statement].name);
             layer.write(
                 position,
-                text(names.join(", "), TICK).coloured(QUIET).starting(),
+                text(names.join(", "), TICK_FONT_SIZE)
+                    .coloured(QUIET)
+                    .starting(),
             );
         }
         layer

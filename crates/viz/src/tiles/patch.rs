@@ -9,7 +9,7 @@ use super::lattice::{COLUMNS, Cell, FLOORS, ROWS};
 use super::outline::{self, Spot};
 use super::stage::Stage;
 use crate::drawing::{Drawing, Point, Text, text};
-use crate::figure::TICK;
+use crate::figure::TICK_FONT_SIZE;
 use crate::palette::{INK, QUIET, mix};
 
 /// How many places near a tile's middle are tried for its id.
@@ -72,7 +72,7 @@ fn rings(stage: &Stage, members: &[ColouredCell]) -> Vec<Vec<Point>> {
 
 /// The tile's id between four of its points, near its middle, if there is room.
 pub fn label(stage: &Stage, members: &[ColouredCell], name: &str) -> Option<(Point, Text)> {
-    let label = text(name, TICK - 1.0);
+    let label = text(name, TICK_FONT_SIZE - 1.0);
     if stage.has_points && stage.pitch() < label.size + 2.0 * stage.radius() + 2.0 {
         return None;
     }

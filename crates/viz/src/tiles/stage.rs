@@ -2,7 +2,7 @@
 
 use super::lattice::{Cell, FLOORS, Lattice, ROWS, Ruler};
 use crate::drawing::{Drawing, Point, at, text};
-use crate::figure::{Axis, DOWN, LEFT, RIGHT, TICK};
+use crate::figure::{Axis, DOWN, LEFT, RIGHT, TICK_FONT_SIZE};
 use crate::palette::{PALE, RULE};
 
 /// The longest side of a plane with points, and the least distance between those.
@@ -204,7 +204,7 @@ impl Stage {
         let origin = self.at(through) + outward * 5.0;
         let along = |cell: f64| origin + step * cell;
         let cells_for_a_label = if outward == DOWN {
-            (text(ruler.widest(), TICK).width() + 10.0) / step.x
+            (text(ruler.widest(), TICK_FONT_SIZE).width() + 10.0) / step.x
         } else if self.view == View::Floors {
             12.0 / step.y.abs()
         } else {
