@@ -33,17 +33,23 @@ enum To {
     C,
 }
 
+/// `--tiling` for this command: the order stays as it is, unless another flag asks for tiles.
+fn untiled_by_default(tiling: clap::Arg) -> clap::Arg {
+    let mut tiling = tiling.default_value("none");
+    for flag in ["tile_size", "tile_map", "tuning"] {
+        tiling = tiling.default_value_if(flag, ArgPredicate::IsPresent, "auto");
+    }
+    // The first rule that applies counts, and only rectangles are no request for tiles.
+    tiling
+        .default_value_if("shape", "rectangle", "none")
+        .default_value_if("shape", ArgPredicate::IsPresent, "auto")
+}
+
 #[derive(clap::Args)]
 #[command(
     after_help = "What the new format cannot hold is listed on standard error.\n\n\
                   Example:\n  tilewright convert gemm.jscop --to jscop --tiling affine -o gemm.jscop.tiled",
-    // The order stays as it is, unless a flag asks for tiles.
-    mut_arg("tiling", |tiling| tiling.default_value("none").default_value_ifs([
-        ("tile_size", ArgPredicate::IsPresent, "auto"),
-        ("tile_map", ArgPredicate::IsPresent, "auto"),
-        ("tuning", ArgPredicate::IsPresent, "auto"),
-        ("shape", ArgPredicate::Equals("parallelogram".into()), "auto"),
-    ]))
+    mut_arg("tiling", untiled_by_default)
 )]
 pub(crate) struct Arguments {
     /// C, a kernel file, a JSCoP file, a schedule tree or a schedule map

@@ -8,7 +8,8 @@
 //!                                 T[i]    -> [i/32, 1, 0]
 //! ```
 //!
-//! To add a shape, give [`Shape`] a case, and say in [`tile_number`] how it cuts a loop.
+//! [`tile_number`] says how each [`Shape`] cuts a loop. `docs/architecture.md` has the steps for
+//! adding one.
 
 use std::collections::BTreeMap;
 
@@ -58,17 +59,17 @@ fn iterations(path: &Path) -> Vec<PwAff> {
         .collect()
 }
 
-/// The number of an instance's tile along the loop at `depth`. `points` are its iterations of all
-/// loops, and `sides` the sizes of their tiles.
-fn tile_number(shape: &Shape, points: &[PwAff], sides: &[i64], depth: usize) -> Result<PwAff> {
-    let point = &points[depth];
+/// The number of an instance's tile along the loop at `depth`. `counters` are the values of all
+/// loop counters in that instance, outermost first, and `sides` the tile size of each loop.
+fn tile_number(shape: &Shape, counters: &[PwAff], sides: &[i64], depth: usize) -> Result<PwAff> {
+    let counter = &counters[depth];
     let side = sides[depth];
     match shape {
-        Shape::Rectangle => Ok(point.floor_div(side)?),
-        Shape::Parallelogram if depth == 0 => Ok(point.floor_div(side)?),
+        Shape::Rectangle => Ok(counter.floor_div(side)?),
+        Shape::Parallelogram if depth == 0 => Ok(counter.floor_div(side)?),
         Shape::Parallelogram => {
-            let row_in_tile = points[0].modulo(sides[0])?;
-            Ok(point.sub(&row_in_tile)?.plus(side - 1)?.floor_div(side)?)
+            let row_in_tile = counters[0].modulo(sides[0])?;
+            Ok(counter.sub(&row_in_tile)?.plus(side - 1)?.floor_div(side)?)
         }
         Shape::Map(_) => Err(Error::Internal(
             "a user's tiles are not cut loop by loop".to_owned(),
