@@ -12,6 +12,7 @@
 
 mod terms;
 mod tokens;
+mod type_name;
 
 use tilewright_isl::{PwAff, Set};
 use tilewright_model::affine::{Converter, Scope};
@@ -26,7 +27,7 @@ use tokens::{END, Token, tokenize};
 
 /// How deep statements and expressions may be nested, so that the stack cannot overflow.
 const MAX_DEPTH: usize = 200;
-/// How many words after a `(` may be the name of a type.
+/// How many words after a `(` may be the name of a type, as in `unsigned long long int`.
 const MAX_TYPE_WORDS: usize = 4;
 
 /// A piece of C in a file.
@@ -359,7 +360,7 @@ impl<'a> Parser<'a> {
             .take_while(|word| *word != ")")
             .take(MAX_TYPE_WORDS)
             .collect();
-        if let Some(ty) = Type::from_spelling(&words.join(" ")) {
+        if let Some(ty) = type_name::parse(&words) {
             self.skip(words.len());
             self.expect(")")?;
             return Ok(self.nested(Self::operand)?.cast(ty));
