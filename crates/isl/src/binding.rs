@@ -335,11 +335,11 @@ impl Returned for Option<String> {
     type Raw = *const c_char;
     unsafe fn adopt(raw: *const c_char) -> Result<Self> {
         context::check(false)?;
+        if raw.is_null() {
+            return Ok(None);
+        }
         // SAFETY: a name lives as long as the object that was just asked for it.
-        Ok((!raw.is_null()).then(|| {
-            unsafe { CStr::from_ptr(raw) }
-                .to_string_lossy()
-                .into_owned()
-        }))
+        let name = unsafe { CStr::from_ptr(raw) };
+        Ok(Some(name.to_string_lossy().into_owned()))
     }
 }

@@ -1,4 +1,8 @@
 //! isl notation of a kind that is not known in advance.
+//!
+//! A user may write a set, a map or a polynomial in the same place, so [`Object`] tries one reader
+//! after the other. A user may also write a bare expression such as `2n + 4`, which
+//! [`PwAff::from_expression`] completes to `[n] -> { [(2n + 4)] }`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,6 +37,7 @@ impl FromStr for Object {
             |text| text.parse().map(Object::Map),
             |text| text.parse().map(Object::Polynomial),
         ];
+        // The reader that gets furthest is most likely the one that was meant.
         let mut furthest = 0;
         for read in readers {
             match read(text) {
@@ -57,23 +62,34 @@ impl fmt::Display for Object {
     }
 }
 
+const KEYWORDS: [&str; 18] = [
+    "exists", "and", "or", "implies", "not", "infty", "infinity", "nan", "min", "max", "rat",
+    "true", "false", "ceild", "floord", "mod", "ceil", "floor",
+];
+
 /// isl reads its keywords in any case.
 pub fn is_keyword(word: &str) -> bool {
-    let keywords = "exists and or implies not infty infinity nan min max rat true false ceild floord mod ceil floor";
-    keywords
-        .split(' ')
+    KEYWORDS
+        .iter()
         .any(|keyword| keyword.eq_ignore_ascii_case(word))
+}
+
+fn starts_word(letter: char) -> bool {
+    letter.is_ascii_alphabetic() || letter == '_'
+}
+
+/// A name may have primes, as `i'` does.
+fn continues_word(letter: char) -> bool {
+    starts_word(letter) || letter.is_ascii_digit() || letter == '\''
 }
 
 /// The names and keywords in the text, each with its offset.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start =
-            end + text[end..].find(|letter: char| letter.is_ascii_alphabetic() || letter == '_')?;
-        let length = text[start..]
-            .find(|letter: char| !letter.is_ascii_alphanumeric() && !"_'".contains(letter));
-        end = length.map_or(text.len(), |length| start + length);
+        let start = end + text[end..].find(starts_word)?;
+        let after_word = text[start..].trim_start_matches(continues_word);
+        end = text.len() - after_word.len();
         Some((start, &text[start..end]))
     })
 }
@@ -95,18 +111,17 @@ impl PwAff {
             }
         }
         let head = format!("[{}] -> {{ [(", names.join(", "));
-        let wrong = |offset: usize| Error::Syntax {
+        let error_at = |offset: usize| Error::Syntax {
             expected: "an affine expression",
             offset: offset.min(text.len()),
         };
+        // These would close the brackets that are put around the text, or comment them out.
         if let Some(offset) = text.find([']', '}', '#']) {
-            return Err(wrong(offset));
+            return Err(error_at(offset));
         }
-        format!("{head}{text})] }}")
-            .parse()
-            .map_err(|error| match error {
-                Error::Syntax { offset, .. } => wrong(offset.saturating_sub(head.len())),
-                other => other,
-            })
+        match format!("{head}{text})] }}").parse() {
+            Err(Error::Syntax { offset, .. }) => Err(error_at(offset.saturating_sub(head.len()))),
+            result => result,
+        }
     }
 }

@@ -1,4 +1,8 @@
 //! Reading isl notation, with the position of a syntax error.
+//!
+//! isl's readers do not say where a text is wrong. They are therefore given a file in memory, and
+//! the position is how far they have read it. Some texts would crash or hang them, such as
+//! thousands of opening brackets, or the tree `domain: 1`. Those are refused before isl sees them.
 
 use std::ffi::c_int;
 use std::str::FromStr;
@@ -16,12 +20,13 @@ unsafe extern "C" {
 
 const TREE: &str = "a schedule tree";
 
-/// isl's parser recurses at each bracket and each sign, and has no limit of its own.
+/// The offset at which the text is nested too deeply, if it is. isl's parser recurses at each
+/// bracket and each sign, and has no limit of its own.
 fn too_deep(text: &str) -> Option<usize> {
     const DEEPEST: usize = 1000;
     let mut brackets = 0usize;
     let mut signs = 0;
-    text.bytes().position(|byte| {
+    for (offset, byte) in text.bytes().enumerate() {
         match byte {
             b'(' | b'[' | b'{' => brackets += 1,
             b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
@@ -29,35 +34,44 @@ fn too_deep(text: &str) -> Option<usize> {
             _ if byte.is_ascii_whitespace() => {}
             _ => signs = 0,
         }
-        brackets + signs > DEEPEST
-    })
+        if brackets + signs > DEEPEST {
+            return Some(offset);
+        }
+    }
+    None
 }
 
-/// Words, numbers, strings and single signs, each with its offset. Comments are left out.
+/// The length of the comment, string, number, word or single sign with which `text` starts.
+fn token_length(text: &str) -> Option<usize> {
+    let length_while =
+        |continues: fn(char) -> bool| text.len() - text.trim_start_matches(continues).len();
+    let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let length = match text.chars().next()? {
+        '#' => length_while(|letter| letter != '\n'),
+        '"' => text[1..].find('"').map_or(text.len(), |inner| inner + 2),
+        '0'..='9' => length_while(|letter| letter.is_ascii_digit()),
+        first if is_in_word(first) => length_while(is_in_word),
+        sign => sign.len_utf8(),
+    };
+    Some(length)
+}
+
+/// Words, numbers, strings and single signs, each with its offset. Comments and the backslashes
+/// that continue a line are left out.
 fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut rest = text;
-    let token = move || {
+    let next_token = move || {
         rest = rest.trim_start();
-        let run = |continues: fn(char) -> bool| {
-            rest.find(|letter| !continues(letter)).unwrap_or(rest.len())
-        };
-        let length = match rest.chars().next()? {
-            '#' => run(|letter| letter != '\n'),
-            '"' => rest[1..].find('"').map_or(rest.len(), |inner| inner + 2),
-            '0'..='9' => run(|letter| letter.is_ascii_digit()),
-            first => {
-                run(|letter| letter.is_ascii_alphanumeric() || letter == '_').max(first.len_utf8())
-            }
-        };
         let offset = text.len() - rest.len();
-        let token = &rest[..length];
-        rest = &rest[length..];
+        let (token, after) = rest.split_at(token_length(rest)?);
+        rest = after;
         Some((offset, token))
     };
-    std::iter::from_fn(token).filter(|(_, token)| !token.starts_with(['#', '\\']))
+    std::iter::from_fn(next_token).filter(|(_, token)| !token.starts_with(['#', '\\']))
 }
 
-/// Each of isl's readers takes such text for a schedule tree.
+/// Whether the text starts with the key `domain`. Each of isl's readers takes such text for a
+/// schedule tree.
 fn is_tree(text: &str) -> bool {
     let words = tokens(text)
         .map(|(_, token)| token.trim_matches('"'))
@@ -65,40 +79,56 @@ fn is_tree(text: &str) -> bool {
     words.take(2).eq(["domain", ":"])
 }
 
-/// isl's reader of trees crashes on a number where it expects a key or a string, and never
-/// returns from a dash at the end.
+/// The offset of a token that isl's reader of trees cannot survive. It crashes on a number where it
+/// expects a key or a string, and never returns from a dash at the end.
+///
+/// Numbers belong only in `permutable: 1` and in `coincident: [ 1, 0 ]`.
 fn stray_token(tree: &str) -> Option<usize> {
-    let mut before = ["", ""];
-    let mut is_in_list = false;
+    let mut last = "";
+    let mut second_last = "";
+    let mut is_in_coincident = false;
     for (offset, token) in tokens(tree) {
+        let unquoted = token.trim_matches('"');
+        let is_value_of = |key: &str| second_last == key && last == ":";
         let is_number = token.starts_with(|first: char| first.is_ascii_digit());
-        let number_is_allowed =
-            before == ["permutable", ":"] || (is_in_list && ["[", ","].contains(&before[1]));
-        if (is_number && !number_is_allowed)
-            || (token.starts_with('"') && is_tree(token.trim_matches('"')))
-        {
+        let is_list_item = is_in_coincident && (last == "[" || last == ",");
+        let is_stray_number = is_number && !is_value_of("permutable") && !is_list_item;
+        let is_tree_in_string = token.starts_with('"') && is_tree(unquoted);
+        if is_stray_number || is_tree_in_string {
             return Some(offset + 1);
         }
-        is_in_list = (before == ["coincident", ":"] && token == "[")
-            || (is_in_list && (is_number || token == ","));
-        before = [before[1], token.trim_matches('"')];
+        let opens_coincident = is_value_of("coincident") && token == "[";
+        let continues_coincident = is_in_coincident && (is_number || token == ",");
+        is_in_coincident = opens_coincident || continues_coincident;
+        second_last = last;
+        last = unquoted;
     }
-    (before[1] == "-").then_some(tree.len())
+    if last == "-" {
+        return Some(tree.len());
+    }
+    None
 }
 
-/// Reads all of `text`. isl reports no position, so it reads from a file whose offset tells.
+/// Refuses a text that would crash or hang isl's reader.
+fn check_readable(text: &str, expected: &'static str) -> Result<()> {
+    if let Some(offset) = too_deep(text) {
+        return Err(Error::Syntax { expected, offset });
+    }
+    if (expected == TREE || is_tree(text))
+        && let Some(offset) = stray_token(text)
+    {
+        return Err(Error::Syntax { expected, offset });
+    }
+    Ok(())
+}
+
+/// Reads all of `text` with `read`. `expected` names what it should be, for the error.
 fn parse<T: Returned<Raw = Raw>>(
     text: &str,
     expected: &'static str,
     read: unsafe extern "C" fn(Raw) -> Raw,
 ) -> Result<T> {
-    let mut fault = too_deep(text);
-    if fault.is_none() && (expected == TREE || is_tree(text)) {
-        fault = stray_token(text);
-    }
-    if let Some(offset) = fault {
-        return Err(Error::Syntax { expected, offset });
-    }
+    check_readable(text, expected)?;
     let mut bytes = format!("{text} ").into_bytes();
     // SAFETY: `bytes` outlives the file, and the file outlives the stream.
     unsafe {
@@ -106,21 +136,24 @@ fn parse<T: Returned<Raw = Raw>>(
         context::check(file.is_null())?;
         let stream = isl_stream_new_file(context::raw(), file);
         let value = context::check(stream.is_null()).and_then(|()| T::adopt(read(stream)));
-        let complete = value.is_ok() && isl_stream_is_empty(stream) != 0;
-        let offset = usize::try_from(libc::ftell(file))
-            .unwrap_or(0)
-            .saturating_sub(1)
-            .min(text.len());
+        let is_all_read = value.is_ok() && isl_stream_is_empty(stream) != 0;
+        let bytes_read = usize::try_from(libc::ftell(file)).unwrap_or(0);
         isl_stream_free(stream);
         libc::fclose(file);
-        match (value, context::check(false)) {
-            (Ok(value), Ok(())) if complete => Ok(value),
-            (Err(Error::Budget), _) => Err(Error::Budget),
-            _ => Err(Error::Syntax { expected, offset }),
+        // isl may return a value although it has recorded an error.
+        let has_no_error = context::check(false).is_ok();
+        match value {
+            Ok(value) if is_all_read && has_no_error => Ok(value),
+            Err(Error::Budget) => Err(Error::Budget),
+            _ => {
+                let offset = bytes_read.saturating_sub(1).min(text.len());
+                Err(Error::Syntax { expected, offset })
+            }
         }
     }
 }
 
+/// Implements `FromStr` and serde's traits for each type, by way of its isl notation.
 macro_rules! readable {
     ($($type:ident, $expected:expr, $read:ident;)*) => { $(
         impl FromStr for $type {

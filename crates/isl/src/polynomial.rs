@@ -1,9 +1,22 @@
-//! Piecewise quasi-polynomials.
+//! Piecewise quasi-polynomials, in which the numbers of points in sets are expressed.
+//!
+//! A quasi-polynomial is a polynomial in parameters, coordinates and floors of affine quotients.
+//! isl keeps one in layers, and each layer has a type here. For
+//! `[n] -> { S[i] -> 3 * i^2 + floor(n/2) : i > 0; T[] -> n }` they are:
+//!
+//! | Type | Example |
+//! | --- | --- |
+//! | `Polynomial` | all of it |
+//! | `OnSpace` | the part on `S` |
+//! | `Piece` | `3 * i^2 + floor(n/2)` where `i > 0` |
+//! | `Formula` | `3 * i^2 + floor(n/2)` |
+//! | `Term` | `3 * i^2` |
+//! | `Quotient` | `n/2` |
 
 use std::ffi::c_int;
 
-use crate::binding::{Argument, Raw, Returned, Val};
-use crate::{Dim, Point, PwAff, Result, Set, Substitution, UnionSet};
+use crate::binding::{Argument, Raw, Returned, Val, collect_pair};
+use crate::{Dim, Point, PwAff, Result, Set, Space, Substitution, UnionSet};
 
 object!(
     /// A piecewise quasi-polynomial, on any number of spaces. It is 0 outside its pieces.
@@ -19,7 +32,7 @@ object!(
     pub Polynomial, isl_union_pw_qpolynomial_free, isl_union_pw_qpolynomial_copy, isl_union_pw_qpolynomial_to_str
 );
 object!(OnSpace, isl_pw_qpolynomial_free, isl_pw_qpolynomial_copy);
-object!(Piece, isl_qpolynomial_free, isl_qpolynomial_copy);
+object!(Formula, isl_qpolynomial_free, isl_qpolynomial_copy);
 object!(Term, isl_term_free, isl_term_copy);
 object!(Quotient, isl_aff_free, isl_aff_copy);
 
@@ -47,8 +60,8 @@ methods!(OnSpace {
     fn to_union(take self) -> Polynomial = isl_union_pw_qpolynomial_from_pw_qpolynomial;
 });
 
-methods!(Piece {
-    fn gist(take self, take context: &Set) -> Piece = isl_qpolynomial_gist;
+methods!(Formula {
+    fn gist(take self, take context: &Set) -> Formula = isl_qpolynomial_gist;
     fn is_zero(keep self) -> bool = isl_qpolynomial_is_zero;
 });
 
@@ -65,7 +78,16 @@ methods!(Quotient {
 });
 
 parts!(Polynomial { fn spaces -> OnSpace = isl_union_pw_qpolynomial_foreach_pw_qpolynomial; });
-parts!(Piece { fn terms -> Term = isl_qpolynomial_foreach_term; });
+parts!(Formula { fn terms -> Term = isl_qpolynomial_foreach_term; });
+
+/// One formula, and the set on which it holds.
+struct Piece {
+    domain: Set,
+    formula: Formula,
+}
+
+/// What is put in place of each factor of a term.
+type Change<'a> = &'a dyn Fn(&PwAff) -> Result<PwAff>;
 
 impl Polynomial {
     /// A quasi-affine function as a polynomial.
@@ -76,9 +98,9 @@ impl Polynomial {
     /// Whether the difference simplifies to 0 on each piece. Equal polynomials may fail this test
     /// through an identity between floors, or on a piece of few points.
     pub fn is_obviously_equal(&self, other: &Polynomial) -> Result<bool> {
-        for (domain, piece) in self.sub(other)?.pieces()? {
-            for part in domain.pieces()? {
-                if !part.is_empty()? && !piece.gist(&part)?.is_zero()? {
+        for piece in self.sub(other)?.pieces()? {
+            for convex in piece.domain.pieces()? {
+                if !convex.is_empty()? && !piece.formula.gist(&convex)?.is_zero()? {
                     return Ok(false);
                 }
             }
@@ -89,71 +111,76 @@ impl Polynomial {
     /// The polynomial at `p = values(q)`. isl cannot substitute under a floor, so each term is
     /// multiplied out afresh.
     pub fn substitute(&self, values: &Substitution) -> Result<Polynomial> {
-        Polynomial::rebuilt(self.pieces()?, &|function| function.substitute(values))
+        Polynomial::rebuilt(self.pieces()?, &|factor| factor.substitute(values))
     }
 
     /// The value at a tuple, as a polynomial in the parameters.
     pub fn at(&self, point: &Point) -> Result<Polynomial> {
         let tuple = point.to_set()?;
-        let choose = tuple.to_nothing()?.reverse()?;
+        let to_tuple = tuple.to_nothing()?.reverse()?;
         let pieces = self.intersect_domain(&tuple.to_union()?)?.pieces()?;
-        Polynomial::rebuilt(pieces, &|function| function.after(&choose)?.of_params())
+        Polynomial::rebuilt(pieces, &|factor| factor.after(&to_tuple)?.of_params())
     }
 
     /// The sum of the pieces, with `change` applied to each factor of each term.
-    fn rebuilt(
-        pieces: Vec<(Set, Piece)>,
-        change: &dyn Fn(&PwAff) -> Result<PwAff>,
-    ) -> Result<Polynomial> {
+    fn rebuilt(pieces: Vec<Piece>, change: Change) -> Result<Polynomial> {
         let mut sum: Polynomial = "{ 0 }".parse()?;
-        let replaced = |function: &PwAff| Polynomial::of(&change(function)?);
-        for (domain, piece) in pieces {
+        for Piece { domain, formula } in pieces {
             let space = domain.space()?;
-            let one = replaced(&PwAff::constant(&space, 1)?.intersect_domain(&domain)?)?;
-            let names = space.parameter_names()?;
-            for term in piece.terms()? {
-                let mut product = one.scale_by(&term.coefficient()?)?;
-                for kind in [Dim::Param, Dim::Set, Dim::Div] {
-                    for position in 0..term.dim(kind)? {
-                        let factor = match kind {
-                            Dim::Param => PwAff::parameter(
-                                &space,
-                                names.get(position).map_or("", String::as_str),
-                            ),
-                            Dim::Set => PwAff::coordinate(&space, position),
-                            _ => term.quotient(position)?.floor()?.to_function(),
-                        }?;
-                        for _ in 0..term.exponent(kind, position)? {
-                            product = product.mul(&replaced(&factor)?)?;
-                        }
-                    }
-                }
-                sum = sum.add(&product)?;
+            // Each product starts from 1 on the piece, so that it is 0 elsewhere.
+            let one_on_piece = PwAff::constant(&space, 1)?.intersect_domain(&domain)?;
+            let one = Polynomial::of(&change(&one_on_piece)?)?;
+            let parameters = space.parameter_names()?;
+            for term in formula.terms()? {
+                sum = sum.add(&term.rebuilt(&one, &space, &parameters, change)?)?;
             }
         }
         sum.coalesce()
     }
 
-    fn pieces(&self) -> Result<Vec<(Set, Piece)>> {
+    fn pieces(&self) -> Result<Vec<Piece>> {
         type Each = unsafe extern "C" fn(Raw, Raw, Raw) -> c_int;
         unsafe extern "C" {
             fn isl_pw_qpolynomial_foreach_piece(raw: Raw, each: Each, user: Raw) -> c_int;
         }
-        let mut pieces: Vec<(Set, Piece)> = Vec::new();
-        for part in self.spaces()? {
-            let (part, each) = (
-                <&OnSpace>::keep(&&part),
-                crate::binding::collect_pair::<Set, Piece>,
-            );
-            // SAFETY: `pieces` outlives the call.
-            unsafe {
-                <()>::adopt(isl_pw_qpolynomial_foreach_piece(
-                    part,
-                    each,
-                    (&raw mut pieces).cast(),
-                ))?
-            };
+        let mut pairs: Vec<(Set, Formula)> = Vec::new();
+        for on_space in self.spaces()? {
+            let raw = <&OnSpace>::keep(&&on_space);
+            let each = collect_pair::<Set, Formula>;
+            let user = (&raw mut pairs).cast();
+            // SAFETY: `on_space` and `pairs` outlive the call.
+            unsafe { <()>::adopt(isl_pw_qpolynomial_foreach_piece(raw, each, user))? };
         }
-        Ok(pieces)
+        let piece = |(domain, formula)| Piece { domain, formula };
+        Ok(pairs.into_iter().map(piece).collect())
+    }
+}
+
+impl Term {
+    /// The product of `one`, the coefficient, and `change(f)^e` for each factor `f^e` of the term.
+    fn rebuilt(
+        &self,
+        one: &Polynomial,
+        space: &Space,
+        parameters: &[String],
+        change: Change,
+    ) -> Result<Polynomial> {
+        let mut product = one.scale_by(&self.coefficient()?)?;
+        for kind in [Dim::Param, Dim::Set, Dim::Div] {
+            for position in 0..self.dim(kind)? {
+                let factor = match kind {
+                    Dim::Param => {
+                        let name = parameters.get(position).map_or("", String::as_str);
+                        PwAff::parameter(space, name)?
+                    }
+                    Dim::Set => PwAff::coordinate(space, position)?,
+                    _ => self.quotient(position)?.floor()?.to_function()?,
+                };
+                for _ in 0..self.exponent(kind, position)? {
+                    product = product.mul(&Polynomial::of(&change(&factor)?)?)?;
+                }
+            }
+        }
+        Ok(product)
     }
 }

@@ -1,4 +1,8 @@
 //! A limit on the processor time of one thread, which a busy machine or a pause does not use up.
+//!
+//! While a thread works inside isl, it cannot look at a clock. A second thread therefore reads the
+//! worker's [`Clock`] every few milliseconds, and raises an alarm once that is past the
+//! [`Deadline`].
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -52,17 +56,19 @@ impl Deadline {
     /// the deadline.
     pub fn watch<T>(&self, alarm: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
         let clock = Clock::of_this_thread();
-        let (finished, wait) = mpsc::channel::<()>();
+        // Nothing is sent. The watcher stops when the sender is dropped.
+        let (sender, receiver) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                while wait.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                while receiver.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                     let deadline = self.hold();
                     if *deadline <= clock.now() {
                         alarm();
                     }
                 }
             });
-            let _finished = finished;
+            // Moved here, the sender is dropped before the scope waits, even if `work` panics.
+            let _sender = sender;
             work()
         })
     }

@@ -1,4 +1,8 @@
 //! Printing loops as C, with closures for loops and statements.
+//!
+//! isl walks the tree, and calls back at each loop or statement for which the [`Style`] has a
+//! closure. The closure adds lines to a [`Printer`], and may hand nodes back to isl. Neither an
+//! error nor a panic can pass through isl's frames, so a `Barrier` holds it until isl returns.
 
 use std::ffi::{CString, c_char, c_int};
 
@@ -23,6 +27,7 @@ unsafe extern "C" {
     fn isl_ast_print_options_alloc(context: Raw) -> Raw;
     fn isl_ast_print_options_set_print_for(options: Raw, print: Callback, user: Raw) -> Raw;
     fn isl_ast_print_options_set_print_user(options: Raw, print: Callback, user: Raw) -> Raw;
+    fn isl_ast_node_copy(node: Raw) -> Raw;
     fn isl_ast_node_print(node: Raw, printer: Raw, options: Raw) -> Raw;
     fn isl_ast_node_for_print(node: Raw, printer: Raw, options: Raw) -> Raw;
 }
@@ -61,6 +66,13 @@ struct Hook<'a> {
     barrier: &'a Barrier,
 }
 
+impl Hook<'_> {
+    /// The pointer that isl passes on to [`print_node`].
+    fn as_user_data(&self) -> Raw {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
 /// The text so far, which a closure of a [`Style`] adds to.
 pub struct Printer {
     /// Null after a failure, which isl's functions pass on.
@@ -95,24 +107,23 @@ impl<'a> Style<'a> {
         const FORMAT_C: c_int = 4;
         set_option!(isl_options_set_ast_print_outermost_block, 0);
         let barrier = &Barrier::default();
-        let hooks = [&self.for_nodes, &self.user_nodes]
-            .map(|print| print.as_ref().map(|print| Hook { print, barrier }));
+        let hook = |print| Hook { print, barrier };
+        let for_hook = self.for_nodes.as_ref().map(hook);
+        let user_hook = self.user_nodes.as_ref().map(hook);
         // SAFETY: the hooks outlive the printer, and so do the printers that the closures borrow.
         let mut out = unsafe {
             let mut options = isl_ast_print_options_alloc(context::raw());
-            for (hook, set) in hooks.iter().zip([
-                isl_ast_print_options_set_print_for,
-                isl_ast_print_options_set_print_user,
-            ]) {
-                if let Some(hook) = hook {
-                    options = set(options, print_node, (&raw const *hook).cast_mut().cast());
-                }
+            if let Some(hook) = &for_hook {
+                options =
+                    isl_ast_print_options_set_print_for(options, print_node, hook.as_user_data());
+            }
+            if let Some(hook) = &user_hook {
+                options =
+                    isl_ast_print_options_set_print_user(options, print_node, hook.as_user_data());
             }
             let options = Options::adopt(options)?;
-            Printer {
-                options,
-                raw: isl_printer_set_output_format(isl_printer_to_str(context::raw()), FORMAT_C),
-            }
+            let raw = isl_printer_set_output_format(isl_printer_to_str(context::raw()), FORMAT_C);
+            Printer { raw, options }
         };
         // SAFETY: the printer is alive unless printing failed.
         let text = out
@@ -122,19 +133,14 @@ impl<'a> Style<'a> {
     }
 }
 
-unsafe extern "C" {
-    fn isl_ast_node_copy(node: Raw) -> Raw;
-}
-
+/// What isl calls at a node that has a closure. It returns the printer to isl.
 unsafe extern "C" fn print_node(printer: Raw, options: Raw, node: Raw, user: Raw) -> Raw {
-    // SAFETY: `user` is a hook. isl gives the printer and the options, and lends the node.
-    let (hook, options, node) = unsafe {
-        (
-            &*user.cast::<Hook>(),
-            Options::adopt(options),
-            Node::adopt(isl_ast_node_copy(node)),
-        )
-    };
+    // SAFETY: `user` is a hook.
+    let hook = unsafe { &*user.cast::<Hook>() };
+    // SAFETY: isl gives the options away.
+    let options = unsafe { Options::adopt(options) };
+    // SAFETY: isl lends the node, and the copy is ours.
+    let node = unsafe { Node::adopt(isl_ast_node_copy(node)) };
     let Some(options) = hook.barrier.run(|| options) else {
         return printer;
     };
@@ -143,6 +149,7 @@ unsafe extern "C" fn print_node(printer: Raw, options: Raw, node: Raw, user: Raw
         options,
     };
     hook.barrier.run(|| (hook.print)(&node?, &mut out));
+    // The printer belongs to isl again, so `out` must not free it.
     std::mem::replace(&mut out.raw, std::ptr::null_mut())
 }
 
@@ -153,20 +160,23 @@ impl Printer {
             .map_err(|_| Error::Failed("a line holds a NUL character".to_owned()))?;
         // SAFETY: each function takes the printer and gives it back.
         self.update(|raw| unsafe {
-            isl_printer_end_line(isl_printer_print_str(
-                isl_printer_start_line(raw),
-                text.as_ptr(),
-            ))
+            let raw = isl_printer_start_line(raw);
+            let raw = isl_printer_print_str(raw, text.as_ptr());
+            isl_printer_end_line(raw)
         })
     }
 
     /// Runs `print` one level further in.
     pub fn indented(&mut self, print: impl FnOnce(&mut Printer) -> Result<()>) -> Result<()> {
-        // SAFETY: as in `line`.
-        let shift = |columns| move |raw| unsafe { isl_printer_indent(raw, columns) };
-        self.update(shift(2))?;
+        const COLUMNS: c_int = 2;
+        self.indent(COLUMNS)?;
         print(self)?;
-        self.update(shift(-2))
+        self.indent(-COLUMNS)
+    }
+
+    fn indent(&mut self, columns: c_int) -> Result<()> {
+        // SAFETY: the function takes the printer and gives it back.
+        self.update(|raw| unsafe { isl_printer_indent(raw, columns) })
     }
 
     /// Prints a node in the style in force, without braces around the whole.
@@ -189,6 +199,7 @@ impl Printer {
         self.update(|raw| unsafe { print(<&Node>::keep(&node), raw, <&Options>::take(&&options)) })
     }
 
+    /// Replaces the printer with what `change` makes of it, unless printing has failed already.
     fn update(&mut self, change: impl FnOnce(Raw) -> Raw) -> Result<()> {
         if !self.raw.is_null() {
             self.raw = change(self.raw);

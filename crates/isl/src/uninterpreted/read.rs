@@ -62,11 +62,14 @@ struct Found {
 
 /// The first name that a parenthesis follows, from `from` on, and that parenthesis.
 fn next_call(text: &str, from: usize) -> Option<(Range<usize>, usize)> {
-    words(&text[from..]).find_map(|(at, word)| {
-        let name = from + at..from + at + word.len();
+    for (offset, word) in words(&text[from..]) {
+        let name = from + offset..from + offset + word.len();
         let rest = text[name.end..].trim_start();
-        (rest.starts_with('(') && !is_keyword(word)).then(|| (name, text.len() - rest.len()))
-    })
+        if rest.starts_with('(') && !is_keyword(word) {
+            return Some((name, text.len() - rest.len()));
+        }
+    }
+    None
 }
 
 /// The ranges between the commas of the list that opens at `open`, or `None` if it never closes.
