@@ -164,7 +164,7 @@ mod tests {
                 let squares = lab(first, sight)
                     .into_iter()
                     .zip(lab(second, sight))
-                    .map(|(a, b)| (a - b).powi(2));
+                    .map(|(left, right)| (left - right).powi(2));
                 assert!(
                     squares.sum::<f64>().sqrt() > 12.0,
                     "{first:?} and {second:?} under {sight:?}"

@@ -135,7 +135,11 @@ impl Graph {
             .tiles
             .iter()
             .map(|tile| text(tile.name(), TICK_FONT_SIZE).width());
-        let label_width = self.has_names().then(|| widths.fold(0.0, f64::max));
+        let label_width = if self.has_names() {
+            Some(widths.fold(0.0, f64::max))
+        } else {
+            None
+        };
         let layout = Layout::new(self.levels(), &self.r_tile, label_width);
 
         let mut body = Drawing::default();

@@ -91,23 +91,35 @@ impl Explorer {
     pub(super) fn html(&self) -> Result<Markup> {
         Ok(html! {
             form.explorer data-facts=(self.facts) autocomplete="off" {
-                div.controls {
-                    div.switch role="radiogroup" aria-label="Tiles" {
-                        @for (number, view) in self.views.iter().enumerate() {
-                            label { input type="radio" name="tiling" value=(number) checked[number == 0]; (view.name) }
-                        }
-                    }
-                    button type="button" name="play" { "Play" }
-                    input type="range" name="level" min="-1" value="-1" aria-label="Wavefront";
-                    output name="status" {}
-                }
+                (self.controls())
                 div.stage {
                     @for (number, view) in self.views.iter().enumerate() {
-                        figure data-levels=[view.levels] hidden[number > 0] { (PreEscaped(view.picture.svg()?)) }
+                        figure data-levels=[view.levels] hidden[number > 0] {
+                            (PreEscaped(view.picture.svg()?))
+                        }
                     }
                     aside aria-live="polite" {}
                 }
             }
         })
+    }
+
+    /// The switch between the tilings, and the player of the wavefronts.
+    fn controls(&self) -> Markup {
+        html! {
+            div.controls {
+                div.switch role="radiogroup" aria-label="Tiles" {
+                    @for (number, view) in self.views.iter().enumerate() {
+                        label {
+                            input type="radio" name="tiling" value=(number) checked[number == 0];
+                            (view.name)
+                        }
+                    }
+                }
+                button type="button" name="play" { "Play" }
+                input type="range" name="level" min="-1" value="-1" aria-label="Wavefront";
+                output name="status" {}
+            }
+        }
     }
 }

@@ -1,7 +1,21 @@
 "use strict";
 
+// The report's explorer switches between tilings, plays their wavefronts, and describes the
+// instance under the pointer. explorer.rs writes its form, with these facts:
+//
+//   names    the name of each instance; elsewhere an instance is its position in this list
+//   ranks    the rank of each instance, or null
+//   links    the dependences, each as [source, sink]
+//   tilings  for each tiling, the [tile, level] of each instance as `tiles`, and the positions of
+//            the links that it breaks as `illegal`
+
 // The most dependences that are named in one list.
 const MOST_LISTED = 24;
+// The slider's position at which no level is singled out.
+const ALL_LEVELS = -1;
+const MILLISECONDS_PER_LEVEL = 600;
+// How near the pointer must be to an instance, in the picture's units.
+const REACH = 160;
 
 function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
@@ -16,7 +30,9 @@ function shape(tag, attributes) {
 function arrow(from, to, className) {
   const length = Math.hypot(to.x - from.x, to.y - from.y);
   const angle = (Math.atan2(to.y - from.y, to.x - from.x) * 180) / Math.PI;
-  const [tip, base] = [length - 50, length - 140];
+  // The arrow is drawn along the x axis, clear of both marks, and then moved into place.
+  const tip = length - 50;
+  const base = length - 140;
   return shape("path", {
     class: className,
     d: `M 70 0 H ${base} V -32 L ${tip} 0 L ${base} 32 V 0`,
@@ -24,18 +40,33 @@ function arrow(from, to, className) {
   });
 }
 
+function centreOf(mark) {
+  const box = mark.getBBox();
+  return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+}
+
 class Explorer {
   constructor(form) {
     this.form = form;
-    this.controls = form.elements;
+    this.slider = form.elements.level;
+    this.playButton = form.elements.play;
+    this.status = form.elements.status;
     this.facts = JSON.parse(form.dataset.facts);
-    this.numbers = new Map(this.facts.names.map((name, number) => [name, number]));
+    this.instanceNamed = new Map(this.facts.names.map((name, instance) => [name, instance]));
     this.figures = [...form.querySelectorAll("figure")];
     this.card = form.querySelector("aside");
     this.overlay = shape("g", { class: "overlay" });
-    form.querySelector(".switch").addEventListener("change", () => this.showTiling());
-    this.controls.play.addEventListener("click", () => (this.timer ? this.pause() : this.play()));
-    this.controls.level.addEventListener("input", () => {
+    this.listen();
+    this.showTiling();
+  }
+
+  listen() {
+    this.form.querySelector(".switch").addEventListener("change", () => this.showTiling());
+    this.playButton.addEventListener("click", () => {
+      if (this.timer) this.pause();
+      else this.play();
+    });
+    this.slider.addEventListener("input", () => {
       this.pause();
       this.showLevel();
     });
@@ -43,121 +74,164 @@ class Explorer {
       figure.addEventListener("pointermove", (event) => this.point(event));
       figure.addEventListener("pointerdown", (event) => this.point(event));
     }
-    this.showTiling();
+  }
+
+  get level() {
+    return Number(this.slider.value);
+  }
+
+  get isAtLastLevel() {
+    return this.level === this.levels - 1;
   }
 
   showTiling() {
     this.pause();
-    this.tiling = Number(this.form.querySelector(".switch :checked").value);
-    this.figures.forEach((figure, number) => (figure.hidden = number !== this.tiling));
-    this.figure = this.figures[this.tiling];
+    const selected = Number(this.form.querySelector(".switch :checked").value);
+    for (const [number, figure] of this.figures.entries()) {
+      figure.hidden = number !== selected;
+    }
+    this.tiling = this.facts.tilings[selected];
+    this.figure = this.figures[selected];
     this.svg = this.figure.querySelector("svg");
     this.svg.append(this.overlay);
     this.centres = new Map();
     for (const mark of this.svg.querySelectorAll(".instance")) {
-      const box = mark.getBBox();
-      this.centres.set(this.numbers.get(mark.dataset.name), { x: box.x + box.width / 2, y: box.y + box.height / 2 });
+      this.centres.set(this.instanceNamed.get(mark.dataset.name), centreOf(mark));
     }
     this.levels = Number(this.figure.dataset.levels ?? 0);
-    const { level, play } = this.controls;
-    level.max = this.levels - 1;
-    level.value = -1;
-    level.disabled = play.disabled = this.levels === 0;
+    this.slider.max = this.levels - 1;
+    this.slider.value = ALL_LEVELS;
+    this.slider.disabled = this.levels === 0;
+    this.playButton.disabled = this.levels === 0;
     this.showLevel();
     this.describe(this.chosen);
   }
 
   showLevel() {
-    const level = Number(this.controls.level.value);
-    const running = new Set();
+    const level = this.level;
+    const isPlaying = level !== ALL_LEVELS;
+    const runningTiles = new Set();
     for (const part of this.svg.querySelectorAll("[data-level]")) {
-      const own = Number(part.dataset.level);
-      part.classList.toggle("done", own < level);
-      part.classList.toggle("running", own === level);
-      part.classList.toggle("waiting", level >= 0 && own > level);
-      if (own === level) running.add(part.dataset.tile);
+      const partLevel = Number(part.dataset.level);
+      part.classList.toggle("done", partLevel < level);
+      part.classList.toggle("running", partLevel === level);
+      part.classList.toggle("waiting", isPlaying && partLevel > level);
+      if (partLevel === level) runningTiles.add(part.dataset.tile);
     }
-    this.figure.classList.toggle("playing", level >= 0);
-    const tiles = running.size === 1 ? "1 tile" : `${running.size} tiles`;
-    let status = `level ${level} of 0 to ${this.levels - 1}: ${tiles} in view`;
-    if (level < 0) status = this.levels ? "all wavefronts" : "no wavefronts: the tiles form a cycle";
-    this.controls.status.value = status;
+    this.figure.classList.toggle("playing", isPlaying);
+    this.status.value = this.statusText(runningTiles.size);
+  }
+
+  statusText(tileCount) {
+    if (this.levels === 0) return "no wavefronts: the tiles form a cycle";
+    if (this.level === ALL_LEVELS) return "all wavefronts";
+    const tiles = tileCount === 1 ? "1 tile" : `${tileCount} tiles`;
+    return `level ${this.level} of 0 to ${this.levels - 1}: ${tiles} in view`;
   }
 
   play() {
-    const slider = this.controls.level;
-    const step = () => {
-      slider.value = Number(slider.value) + 1;
-      this.showLevel();
-      if (Number(slider.value) === this.levels - 1) this.pause();
-    };
-    if (Number(slider.value) === this.levels - 1) slider.value = -1;
-    this.timer = setInterval(step, 600);
-    this.controls.play.textContent = "Pause";
-    step();
+    if (this.isAtLastLevel) this.slider.value = ALL_LEVELS;
+    this.timer = setInterval(() => this.advance(), MILLISECONDS_PER_LEVEL);
+    this.playButton.textContent = "Pause";
+    this.advance();
+  }
+
+  advance() {
+    this.slider.value = this.level + 1;
+    this.showLevel();
+    if (this.isAtLastLevel) this.pause();
   }
 
   pause() {
     clearInterval(this.timer);
     this.timer = undefined;
-    this.controls.play.textContent = "Play";
+    this.playButton.textContent = "Play";
   }
 
   // Marks are small, so the nearest one within reach counts.
   point(event) {
-    const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.svg.getScreenCTM().inverse());
-    let [nearest, reach] = [undefined, 160];
-    for (const [number, centre] of this.centres) {
+    const screenToPicture = this.svg.getScreenCTM().inverse();
+    const pointer = new DOMPoint(event.clientX, event.clientY).matrixTransform(screenToPicture);
+    let nearest;
+    let leastDistance = REACH;
+    for (const [instance, centre] of this.centres) {
       const distance = Math.hypot(centre.x - pointer.x, centre.y - pointer.y);
-      if (distance < reach) [nearest, reach] = [number, distance];
+      if (distance < leastDistance) {
+        nearest = instance;
+        leastDistance = distance;
+      }
     }
     if (nearest !== this.chosen) this.describe(nearest);
   }
 
-  describe(number) {
-    this.chosen = number;
+  // Fills the card and the overlay for an instance, or for none if it is undefined.
+  describe(instance) {
+    this.chosen = instance;
     this.overlay.replaceChildren();
-    this.figure.classList.toggle("pointing", number !== undefined);
-    if (number === undefined) {
+    this.figure.classList.toggle("pointing", instance !== undefined);
+    if (instance === undefined) {
       const advice = this.centres.size
         ? "Point at an instance to see its tile, rank and dependences."
         : "Points are not drawn. Smaller sizes, given with --param, show them.";
       this.card.replaceChildren(element("p", advice, "advice"));
       return;
     }
-    const { names, ranks, tilings } = this.facts;
-    const [[tile, level], [original]] = [tilings[this.tiling].tiles[number], tilings[0].tiles[number]];
-    const list = element("dl", "");
-    const rows = { tile, "moved from": original === tile ? null : original, level, rank: ranks?.[number] };
-    for (const [term, value] of Object.entries(rows)) {
-      if (value != null) list.append(element("dt", term), element("dd", value));
-    }
-    this.card.replaceChildren(element("h3", names[number]), list);
-    this.neighbours(number, 1, "Waits for", "before");
-    this.neighbours(number, 0, "Holds up", "after");
-    const { x, y } = this.centres.get(number);
+    this.card.replaceChildren(element("h3", this.facts.names[instance]), this.properties(instance));
+    const { incoming, outgoing } = this.dependencesOf(instance);
+    this.showDependences(incoming, "Waits for", "before");
+    this.showDependences(outgoing, "Holds up", "after");
+    const { x, y } = this.centres.get(instance);
     this.overlay.append(shape("circle", { cx: x, cy: y, r: 80 }));
   }
 
-  // Lists and draws the dependences that have the instance at this end.
-  neighbours(number, end, heading, className) {
-    const illegal = new Set(this.facts.tilings[this.tiling].illegal);
-    const items = [];
-    this.facts.links.forEach((link, position) => {
-      if (link[end] !== number) return;
-      const [name, isIllegal] = [this.facts.names[link[1 - end]], illegal.has(position)];
-      items.push(isIllegal ? element("li", `${name} (illegal)`, "illegal") : element("li", name));
-      const [from, to] = link.map((instance) => this.centres.get(instance));
-      if (from && to) this.overlay.append(arrow(from, to, isIllegal ? "illegal" : className));
-    });
+  properties(instance) {
+    const [tile, level] = this.tiling.tiles[instance];
+    const [originalTile] = this.facts.tilings[0].tiles[instance];
+    const list = element("dl", "");
+    const addIfKnown = (term, value) => {
+      if (value != null) list.append(element("dt", term), element("dd", value));
+    };
+    addIfKnown("tile", tile);
+    if (originalTile !== tile) addIfKnown("moved from", originalTile);
+    addIfKnown("level", level);
+    addIfKnown("rank", this.facts.ranks?.[instance]);
+    return list;
+  }
+
+  // The dependences that end at the instance, and those that start there.
+  dependencesOf(instance) {
+    const illegal = new Set(this.tiling.illegal);
+    const incoming = [];
+    const outgoing = [];
+    for (const [position, [source, sink]] of this.facts.links.entries()) {
+      const isIllegal = illegal.has(position);
+      if (sink === instance) incoming.push({ source, sink, neighbour: source, isIllegal });
+      if (source === instance) outgoing.push({ source, sink, neighbour: sink, isIllegal });
+    }
+    return { incoming, outgoing };
+  }
+
+  // Lists the dependences on the card, and draws those that have both ends in the picture.
+  showDependences(dependences, heading, className) {
     const list = element("ul", "", className);
-    list.append(...items.slice(0, MOST_LISTED));
-    if (items.length > MOST_LISTED) list.append(element("li", `and ${items.length - MOST_LISTED} more`));
-    this.card.append(element("h4", items.length ? heading : `${heading} nothing`), list);
+    for (const { neighbour, isIllegal } of dependences.slice(0, MOST_LISTED)) {
+      const name = this.facts.names[neighbour];
+      list.append(isIllegal ? element("li", `${name} (illegal)`, "illegal") : element("li", name));
+    }
+    const unlisted = dependences.length - MOST_LISTED;
+    if (unlisted > 0) list.append(element("li", `and ${unlisted} more`));
+    this.card.append(element("h4", dependences.length ? heading : `${heading} nothing`), list);
+
+    for (const { source, sink, isIllegal } of dependences) {
+      const from = this.centres.get(source);
+      const to = this.centres.get(sink);
+      if (from && to) this.overlay.append(arrow(from, to, isIllegal ? "illegal" : className));
+    }
   }
 }
 
 for (const form of document.querySelectorAll(".explorer")) new Explorer(form);
 
+// The source opens a little above its first region.
 const listing = document.querySelector(".listing");
 listing.scrollTop = (listing.querySelector(".region")?.offsetTop ?? 0) - 60;

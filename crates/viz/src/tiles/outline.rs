@@ -1,5 +1,10 @@
 //! The outline of a set of cells in a plane, by marching squares.
 //!
+//! An exit is a cell of the set together with a direction in which its neighbour is outside. Each
+//! exit has one successor along the edge, so the exits form closed walks. Each walk becomes a ring
+//! that passes a little way out from the centre of each cell, in the direction of the exit. A
+//! single cell has four exits, and its ring is nearly a circle.
+//!
 //! Steps of one cell come out as a straight diagonal, and corners are round. The outlines of two
 //! disjoint sets never cross.
 
@@ -11,6 +16,11 @@ use crate::drawing::{Point, at};
 
 /// Column and row.
 pub type Spot = [i64; 2];
+
+const WAYS: [Spot; 4] = [[1, 0], [0, 1], [-1, 0], [0, -1]];
+
+/// The points that round a corner, between the direction (1, 0) and the direction (0, 1).
+const QUARTER_CIRCLE: [(f64, f64); 3] = [(0.94, 0.42), (0.74, 0.74), (0.42, 0.94)];
 
 /// The way from a cell of the set to a neighbour outside it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,77 +42,111 @@ impl Exit {
     fn next(self, cells: &HashSet<Spot>) -> Exit {
         let ahead = [-self.way[1], self.way[0]];
         let beside = step(self.from, ahead);
-        let across = step(step(self.from, ahead), self.way);
-        match (cells.contains(&beside), cells.contains(&across)) {
-            (false, _) => Exit {
+        let across = step(beside, self.way);
+        if !cells.contains(&beside) {
+            // The edge turns left, around this cell.
+            Exit {
                 from: self.from,
                 way: ahead,
-            },
-            (true, false) => Exit {
+            }
+        } else if !cells.contains(&across) {
+            // The edge goes straight on.
+            Exit {
                 from: beside,
                 way: self.way,
-            },
-            (true, true) => Exit {
+            }
+        } else {
+            // The edge turns right, around the outside neighbour.
+            Exit {
                 from: across,
                 way: [-ahead[0], -ahead[1]],
-            },
+            }
         }
+    }
+
+    /// Whether the edge turns right between this exit and the next.
+    fn is_concave_to(self, next: Exit) -> bool {
+        self.from != next.from && self.way != next.way
     }
 }
 
 /// Closed rings that pass `reach`, at most a half, from the centres of the cells. Holes run the
 /// other way round.
 pub fn rings(cells: &HashSet<Spot>, reach: f64) -> Vec<Vec<Point>> {
-    let exits = cells
-        .iter()
-        .cartesian_product([[1, 0], [0, 1], [-1, 0], [0, -1]]);
-    let exits = exits.filter(|(from, way)| !cells.contains(&step(**from, *way)));
-    let exits = exits.map(|(from, way)| Exit { from: *from, way });
-    let mut next: BTreeMap<Exit, Exit> = exits.map(|exit| (exit, exit.next(cells))).collect();
-    let mut rings = Vec::new();
-    while let Some((first, second)) = next.pop_first() {
-        let walk = std::iter::successors(Some(second), |exit| next.remove(exit)).collect_vec();
-        debug_assert_eq!(walk.last(), Some(&first));
-        let is_concave = |from: &Exit, to: &Exit| from.from != to.from && from.way != to.way;
-        let mut ring = Vec::new();
-        for (before, from, to, after) in walk.iter().circular_tuple_windows() {
-            let centre = point(from.from);
-            let start = point(from.way);
-            let end = point(to.way);
-            ring.push(centre + start * reach);
-            if from.from == to.from && !is_concave(before, from) && !is_concave(to, after) {
-                let around = [(0.94, 0.42), (0.74, 0.74), (0.42, 0.94)];
-                ring.extend(
-                    around.map(|(first, second)| centre + (start * first + end * second) * reach),
-                );
+    walks(cells).iter().map(|walk| ring(walk, reach)).collect()
+}
+
+/// All exits of the set, as closed walks along its edges.
+fn walks(cells: &HashSet<Spot>) -> Vec<Vec<Exit>> {
+    let mut successor_of = BTreeMap::new();
+    for &from in cells {
+        for way in WAYS {
+            if !cells.contains(&step(from, way)) {
+                let exit = Exit { from, way };
+                successor_of.insert(exit, exit.next(cells));
             }
         }
-        rings.push(corners(ring));
     }
-    rings
+    let mut walks = Vec::new();
+    while let Some((first, mut exit)) = successor_of.pop_first() {
+        let mut walk = vec![exit];
+        while let Some(successor) = successor_of.remove(&exit) {
+            exit = successor;
+            walk.push(exit);
+        }
+        debug_assert_eq!(exit, first);
+        walks.push(walk);
+    }
+    walks
+}
+
+/// The corners of the ring that follows a walk.
+fn ring(walk: &[Exit], reach: f64) -> Vec<Point> {
+    let mut ring = Vec::new();
+    for (before, exit, next, after) in walk.iter().copied().circular_tuple_windows() {
+        let centre = point(exit.from);
+        let outwards = point(exit.way);
+        ring.push(centre + outwards * reach);
+        let is_convex = exit.from == next.from;
+        // A step of a staircase is not rounded, so that the staircase becomes a diagonal.
+        let is_stair = before.is_concave_to(exit) || next.is_concave_to(after);
+        if is_convex && !is_stair {
+            for (out, along) in QUARTER_CIRCLE {
+                ring.push(centre + (outwards * out + point(next.way) * along) * reach);
+            }
+        }
+    }
+    corners(ring)
 }
 
 /// The ring without the points in the middle of straight stretches.
 fn corners(ring: Vec<Point>) -> Vec<Point> {
-    let turns = |(before, here, after): &(Point, Point, Point)| {
-        let coming = *here - *before;
-        let going = *after - *here;
-        (coming.x * going.y - coming.y * going.x).abs() > 1e-6
-    };
-    ring.into_iter()
-        .circular_tuple_windows()
-        .filter(turns)
-        .map(|(_, here, _)| here)
-        .collect()
+    let mut corners = Vec::new();
+    for (before, here, after) in ring.into_iter().circular_tuple_windows() {
+        let coming = here - before;
+        let going = after - here;
+        let cross_product = coming.x * going.y - coming.y * going.x;
+        if cross_product.abs() > 1e-6 {
+            corners.push(here);
+        }
+    }
+    corners
 }
 
 /// One polygon that fills the same area, with bridges of no width between the rings.
 pub fn joined(rings: &[Vec<Point>]) -> Vec<Point> {
-    let starts = rings.iter().filter_map(|ring| ring.first());
-    let closed = rings
-        .iter()
-        .flat_map(|ring| ring.iter().chain(ring.first()));
-    closed.chain(starts.rev().skip(1)).copied().collect()
+    let mut polygon = Vec::new();
+    let mut starts = Vec::new();
+    for ring in rings {
+        if let Some(&start) = ring.first() {
+            polygon.extend(ring);
+            polygon.push(start);
+            starts.push(start);
+        }
+    }
+    // The way back takes the same bridges, so that they enclose nothing.
+    polygon.extend(starts.iter().rev().skip(1));
+    polygon
 }
 
 #[cfg(test)]
@@ -139,15 +183,15 @@ mod tests {
                 .copied()
                 .filter(|cell| !inside.contains(cell))
                 .collect();
-            let own = rings(&inside, 0.4);
+            let outline = rings(&inside, 0.4);
             let others = rings(&outside, 0.4);
             for cell in &square {
                 assert_eq!(
-                    winding(&own, point(*cell) + at(0.001, 0.002)),
+                    winding(&outline, point(*cell) + at(0.001, 0.002)),
                     i32::from(inside.contains(cell))
                 );
             }
-            for corner in own.iter().flatten() {
+            for corner in outline.iter().flatten() {
                 assert_eq!(
                     winding(&others, *corner + at(0.001, 0.002)),
                     0,

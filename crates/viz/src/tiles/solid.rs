@@ -98,7 +98,10 @@ impl Surface<'_> {
     /// The look of a cell, if there is one and its `face` is visible.
     fn visible_look(&self, cell: Cell, face: &Face) -> Option<Look> {
         let &instance = self.cells.get(&cell)?;
-        self.is_open(cell, face).then(|| (self.look)(instance))
+        if !self.is_open(cell, face) {
+            return None;
+        }
+        Some((self.look)(instance))
     }
 
     fn draw_face(&self, drawing: &mut Drawing, cell: Cell, look: Look, face: &Face) {
