@@ -1,8 +1,13 @@
 //! Charts of positive figures on a logarithmic axis.
+//!
+//! A chart has labels, such as kernels or numbers of ranks, and series of values, such as the times
+//! of one compiler. It is saved as SVG, either as rows of dots or as lines.
 
+use std::ops::Range;
 use std::path::Path;
 
 use itertools::Itertools;
+use plotters::coord::Shift;
 use plotters::prelude::*;
 
 use crate::Result;
@@ -18,6 +23,10 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(0, 0, 0),
 ];
 const FONT: &str = "sans-serif";
+const LABEL_FONT: (&str, u32) = (FONT, 14);
+const MINOR_GRID: RGBAColor = RGBAColor(0, 0, 0, 0.04);
+const MAJOR_GRID: RGBAColor = RGBAColor(0, 0, 0, 0.12);
+const WIDTH: u32 = 760;
 
 /// Each series has a value, or none, for each label.
 pub struct Chart<'a> {
@@ -43,9 +52,24 @@ impl Series {
             values: Vec::new(),
         }
     }
+
+    /// The values that a logarithmic axis can show, each after the position of its label.
+    fn points(&self) -> Vec<(i32, f64)> {
+        let mut points = Vec::new();
+        for (position, &value) in (0..).zip(&self.values) {
+            if let Some(value) = value
+                && value > 0.0
+                && value.is_finite()
+            {
+                points.push((position, value));
+            }
+        }
+        points
+    }
 }
 
-fn short(value: &f64) -> String {
+/// A value as a tick shows it, such as `0.25` or `1e6`.
+fn tick_text(value: &f64) -> String {
     if (0.01..1e5).contains(value) {
         ((value * 1e3).round() / 1e3).to_string()
     } else {
@@ -53,131 +77,121 @@ fn short(value: &f64) -> String {
     }
 }
 
+fn blank_page(path: &Path, height: u32) -> Result<DrawingArea<SVGBackend<'_>, Shift>> {
+    plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+        .map_err(|_| "the font is damaged")?;
+    let page = SVGBackend::new(path, (WIDTH, height)).into_drawing_area();
+    page.fill(&WHITE)?;
+    Ok(page)
+}
+
+fn draw_legend<'a, 'page: 'a>(
+    chart: &mut ChartContext<'a, SVGBackend<'page>, impl CoordTranslate>,
+    position: SeriesLabelPosition,
+) -> Result<()> {
+    chart
+        .configure_series_labels()
+        .position(position)
+        .background_style(WHITE)
+        .border_style(BLACK.mix(0.2))
+        .label_font(LABEL_FONT)
+        .draw()?;
+    Ok(())
+}
+
 impl Chart<'_> {
     /// A row of marks for each label.
     pub fn dots(&self, path: &Path) -> Result<()> {
-        let rows = self.labels.len() as i32;
+        let label_rows = self.labels.len() as i32;
         // The legend gets rows of its own, where it hides no mark.
-        let spare = self.series.len() as i32 + 2;
-        let area = self.area(path, (760, 108 + 22 * (rows + spare) as u32))?;
+        let legend_rows = self.series.len() as i32 + 2;
+        let rows = label_rows + legend_rows;
+        // Labels are listed from the top, and rows are counted from the bottom.
+        let flipped = |position: i32| label_rows - 1 - position;
+        let page = blank_page(path, 108 + 22 * rows as u32)?;
         let mut chart = self
-            .builder(&area, 150)
-            .build_cartesian_2d(self.range().log_scale(), -spare..rows)?;
-        let label = |row: &i32| self.label(rows - 1 - row);
-        let mut mesh = chart.configure_mesh();
-        mesh.y_labels((rows + spare) as usize + 1)
-            .y_label_formatter(&label)
-            .x_label_formatter(&short)
-            .x_desc(self.value_axis);
-        mesh.y_max_light_lines(1)
-            .light_line_style(BLACK.mix(0.04))
-            .bold_line_style(BLACK.mix(0.12))
-            .label_style((FONT, 14))
+            .builder(&page, 150)
+            .build_cartesian_2d(self.value_range().log_scale(), -legend_rows..label_rows)?;
+        chart
+            .configure_mesh()
+            .y_labels(rows as usize + 1)
+            .y_label_formatter(&|&row| self.label(flipped(row)))
+            .x_label_formatter(&tick_text)
+            .x_desc(self.value_axis)
+            .y_max_light_lines(1)
+            .light_line_style(MINOR_GRID)
+            .bold_line_style(MAJOR_GRID)
+            .label_style(LABEL_FONT)
             .draw()?;
-        for (Series { name, values }, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
-            let marks = Self::points(values)
-                .map(|(at, value)| Circle::new((value, rows - 1 - at), 5, colour.filled()));
+        for (series, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
+            let mark =
+                |(position, value)| Circle::new((value, flipped(position)), 5, colour.filled());
             chart
-                .draw_series(marks)?
-                .label(name)
+                .draw_series(series.points().into_iter().map(mark))?
+                .label(&series.name)
                 .legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
         }
-        let mut legend = chart.configure_series_labels();
-        legend
-            .position(SeriesLabelPosition::LowerRight)
-            .background_style(WHITE)
-            .border_style(BLACK.mix(0.2))
-            .label_font((FONT, 14))
-            .draw()?;
-        Ok(area.present()?)
+        draw_legend(&mut chart, SeriesLabelPosition::LowerRight)?;
+        Ok(page.present()?)
     }
 
     /// A line through the labels for each series.
     pub fn lines(&self, path: &Path) -> Result<()> {
-        let area = self.area(path, (760, 440))?;
-        let count = self.labels.len() as i32;
+        let page = blank_page(path, 440)?;
+        let columns = self.labels.len() as i32;
         let mut chart = self
-            .builder(&area, 70)
-            .build_cartesian_2d(0..count + 1, self.range().log_scale())?;
-        let label = |at: &i32| self.label(*at);
-        let mut mesh = chart.configure_mesh();
-        mesh.x_labels(count as usize + 2)
-            .x_label_formatter(&label)
-            .y_label_formatter(&short)
+            .builder(&page, 70)
+            .build_cartesian_2d(0..columns + 1, self.value_range().log_scale())?;
+        chart
+            .configure_mesh()
+            .x_labels(columns as usize + 2)
+            .x_label_formatter(&|&column| self.label(column))
+            .y_label_formatter(&tick_text)
             .x_desc(self.label_axis)
-            .y_desc(self.value_axis);
-        mesh.x_max_light_lines(1)
-            .light_line_style(BLACK.mix(0.04))
-            .bold_line_style(BLACK.mix(0.12))
-            .label_style((FONT, 14))
+            .y_desc(self.value_axis)
+            .x_max_light_lines(1)
+            .light_line_style(MINOR_GRID)
+            .bold_line_style(MAJOR_GRID)
+            .label_style(LABEL_FONT)
             .draw()?;
-        for (Series { name, values }, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
-            chart.draw_series([PathElement::new(
-                Self::points(values).collect_vec(),
-                colour.stroke_width(2),
-            )])?;
-            let marks = Self::points(values).map(|point| Circle::new(point, 4, colour.filled()));
+        for (series, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
+            chart.draw_series([PathElement::new(series.points(), colour.stroke_width(2))])?;
+            let mark = |point| Circle::new(point, 4, colour.filled());
             chart
-                .draw_series(marks)?
-                .label(name)
+                .draw_series(series.points().into_iter().map(mark))?
+                .label(&series.name)
                 .legend(|(x, y)| Circle::new((x + 8, y), 5, colour.filled()));
         }
-        let mut legend = chart.configure_series_labels();
-        legend
-            .position(SeriesLabelPosition::UpperRight)
-            .background_style(WHITE)
-            .border_style(BLACK.mix(0.2))
-            .label_font((FONT, 14))
-            .draw()?;
-        Ok(area.present()?)
-    }
-
-    fn area<'p>(
-        &self,
-        path: &'p Path,
-        size: (u32, u32),
-    ) -> Result<DrawingArea<SVGBackend<'p>, plotters::coord::Shift>> {
-        plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
-            .map_err(|_| "the font is damaged")?;
-        let area = SVGBackend::new(path, size).into_drawing_area();
-        area.fill(&WHITE)?;
-        Ok(area)
+        draw_legend(&mut chart, SeriesLabelPosition::UpperRight)?;
+        Ok(page.present()?)
     }
 
     fn builder<'a, 'b, B: DrawingBackend>(
         &'b self,
-        area: &'a DrawingArea<B, plotters::coord::Shift>,
-        left: u32,
+        page: &'a DrawingArea<B, Shift>,
+        left_margin: u32,
     ) -> ChartBuilder<'a, 'b, B> {
-        let mut builder = ChartBuilder::on(area);
+        let mut builder = ChartBuilder::on(page);
         builder
             .caption(self.title, (FONT, 18))
             .margin(14)
             .x_label_area_size(44)
-            .y_label_area_size(left);
+            .y_label_area_size(left_margin);
         builder
     }
 
-    fn label(&self, at: i32) -> String {
-        usize::try_from(at)
-            .ok()
-            .and_then(|at| self.labels.get(at))
-            .cloned()
-            .unwrap_or_default()
+    /// The label at a position, or no text where the axis goes beyond the labels.
+    fn label(&self, position: i32) -> String {
+        let Ok(position) = usize::try_from(position) else {
+            return String::new();
+        };
+        self.labels.get(position).cloned().unwrap_or_default()
     }
 
-    fn points(values: &[Option<f64>]) -> impl Iterator<Item = (i32, f64)> {
-        (0..).zip(values).filter_map(|(at, value)| {
-            Some((at, value.filter(|value| *value > 0.0 && value.is_finite())?))
-        })
-    }
-
-    fn range(&self) -> std::ops::Range<f64> {
-        let values = self
-            .series
-            .iter()
-            .flat_map(|series| Self::points(&series.values))
-            .map(|(_, value)| value);
+    /// A range that holds all values, with some room at both ends.
+    fn value_range(&self) -> Range<f64> {
+        let points = self.series.iter().flat_map(Series::points);
+        let values = points.map(|(_, value)| value);
         let (least, most) = values.minmax().into_option().unwrap_or((1.0, 1.0));
         least / 1.5..most * 1.5
     }

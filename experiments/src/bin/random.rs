@@ -1,4 +1,7 @@
 //! Compares Tilewright's output with the original on many random programs.
+//!
+//! A seed determines a program, so `random --first 17 --show` prints the one that failed as seed
+//! 17. With `--latency` the programs are only compiled, to find those that take longest.
 
 use std::ops::Range;
 use std::process::ExitCode;
@@ -58,79 +61,95 @@ fn main() -> Result<ExitCode, Failure> {
         print!("{}", random::program(first, variety).text);
     } else if latency {
         time_compiles(first..first + count, variety, &targets)?;
-    } else if !all_hold(first..first + count, variety, &targets) {
+    } else if !check_all(first..first + count, variety, &targets) {
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn all_hold(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> bool {
+/// Checks one program and prints its warnings or its failure. If it gives the original's output,
+/// the result is the number of runs in which a region ran as written.
+fn check(seed: u64, variety: Variety, targets: &[Target], progress: &ProgressBar) -> Option<usize> {
+    let result = random::check(seed, variety, targets);
+    progress.inc(1);
+    match result {
+        Ok(outcome) => {
+            for warning in &outcome.warnings {
+                let first_line = warning.lines().next().unwrap_or_default();
+                progress.suspend(|| eprintln!("seed {seed}: {first_line}"));
+            }
+            Some(outcome.fallbacks)
+        }
+        Err(failure) => {
+            progress.suspend(|| println!("FAIL seed {seed}: {failure}"));
+            None
+        }
+    }
+}
+
+/// Checks the programs in parallel, prints a summary, and says whether all of them passed.
+fn check_all(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> bool {
     let count = seeds.end - seeds.start;
     let progress = ProgressBar::new(count);
-    let fallbacks_if_right = |seed: u64| {
-        let result = random::check(seed, variety, targets);
-        progress.suspend(|| match &result {
-            Ok(outcome) => {
-                for warning in &outcome.warnings {
-                    eprintln!(
-                        "seed {seed}: {}",
-                        warning.lines().next().unwrap_or_default()
-                    );
-                }
-            }
-            Err(failure) => println!("FAIL seed {seed}: {failure}"),
-        });
-        progress.inc(1);
-        result.ok().map(|outcome| outcome.fallbacks)
-    };
-    let passed: Vec<_> = seeds.par_bridge().filter_map(fallbacks_if_right).collect();
+    let fallbacks_of_passed: Vec<usize> = seeds
+        .par_bridge()
+        .filter_map(|seed| check(seed, variety, targets, &progress))
+        .collect();
     progress.finish_and_clear();
-    println!(
-        "{} of {count} programs give the original's output",
-        passed.len()
-    );
-    println!(
-        "in {} of their {} runs a region ran as written",
-        passed.iter().sum::<usize>(),
-        passed.len() * targets.len()
-    );
-    passed.len() as u64 == count
+
+    let passed = fallbacks_of_passed.len();
+    let runs = passed * targets.len();
+    let fallbacks: usize = fallbacks_of_passed.iter().sum();
+    println!("{passed} of {count} programs give the original's output");
+    println!("in {fallbacks} of their {runs} runs a region ran as written");
+    passed as u64 == count
 }
 
 fn processor_time() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
 }
 
+/// How long one program took to compile. Timings are ordered by their time.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Timing {
+    time: Duration,
+    seed: u64,
+}
+
 fn time_compiles(seeds: Range<u64>, variety: Variety, targets: &[Target]) -> Result<(), Failure> {
     let folder = tempfile::tempdir()?;
     let progress = ProgressBar::new(seeds.end - seeds.start);
-    let mut times = vec![Vec::new(); targets.len()];
+    let mut timings_by_target = vec![Vec::new(); targets.len()];
     for seed in seeds {
         let (_, source) = random::save(seed, variety, folder.path())?;
-        for (trial, times) in random::trials(seed, &source, targets)
-            .iter()
-            .zip(&mut times)
-        {
-            let before = processor_time();
+        let trials = random::trials(seed, &source, targets);
+        for (trial, timings) in trials.iter().zip(&mut timings_by_target) {
+            let start = processor_time();
             if let Err(refusal) = tilewright::compile(&source, &trial.options) {
                 progress.suspend(|| eprintln!("seed {seed}: {refusal}"));
             }
-            times.push((processor_time() - before, seed));
+            let time = processor_time() - start;
+            timings.push(Timing { time, seed });
         }
         progress.inc(1);
     }
     progress.finish_and_clear();
-    for (target, mut times) in targets.iter().zip(times) {
-        times.sort();
-        let (Some((median, _)), Some((slowest, seed))) = (times.get(times.len() / 2), times.last())
-        else {
-            continue;
-        };
-        println!(
-            "{target:?}: median {:.2} s, slowest {:.1} s (seed {seed})",
-            median.as_secs_f64(),
-            slowest.as_secs_f64()
-        );
+    for (target, timings) in targets.iter().zip(timings_by_target) {
+        print_timings(target, timings);
     }
     Ok(())
+}
+
+fn print_timings(target: &Target, mut timings: Vec<Timing>) {
+    timings.sort();
+    let Some(slowest) = timings.last() else {
+        return;
+    };
+    let median = &timings[timings.len() / 2];
+    println!(
+        "{target:?}: median {:.2} s, slowest {:.1} s (seed {})",
+        median.time.as_secs_f64(),
+        slowest.time.as_secs_f64(),
+        slowest.seed
+    );
 }
