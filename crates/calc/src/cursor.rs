@@ -93,7 +93,10 @@ impl<'a> Cursor<'a> {
 
     /// Takes the next token if it is one of `texts`.
     pub fn accept_any(&mut self, texts: &[&str]) -> Option<Token<'a>> {
-        texts.contains(&self.peek().text).then(|| self.next())
+        if !texts.contains(&self.peek().text) {
+            return None;
+        }
+        Some(self.next())
     }
 
     pub fn accept(&mut self, text: &str) -> bool {

@@ -69,7 +69,10 @@ pub fn program(seed: u64, variety: Variety) -> Program {
     let mut generator = Generator {
         statements_left: random.usize(1..=6),
         random,
-        variety: (variety == Variety::Varied).then(|| Rng::with_seed(seed.rotate_left(32) ^ 1)),
+        variety: match variety {
+            Variety::Plain => None,
+            Variety::Varied => Some(Rng::with_seed(seed.rotate_left(32) ^ 1)),
+        },
         is_called_in_parallel: false,
         has_unsigned_counter: false,
         counters: Vec::new(),

@@ -53,10 +53,8 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         .options_on_ranks(arguments.ranks, default_target);
     options.emit = arguments.emit;
     options.verify = arguments.verify;
-    if let Some(output) = arguments
-        .output
-        .as_ref()
-        .filter(|_| arguments.separate_runtime)
+    if arguments.separate_runtime
+        && let Some(output) = &arguments.output
     {
         options.runtime_header = Some(runtime_name(output));
     }

@@ -151,7 +151,11 @@ impl Traffic {
             gathered: 0,
             bytes: 0,
             memory: vec![0; ranks],
-            rounds: lists_messages.then(Vec::new),
+            rounds: if lists_messages {
+                Some(Vec::new())
+            } else {
+                None
+            },
             regions: Vec::new(),
             warnings: input.notes.clone(),
         }

@@ -97,7 +97,11 @@ fn members(record: Cursor) -> Vec<Cursor> {
 fn levels(ty: CType) -> impl Iterator<Item = CType> {
     std::iter::successors(Some(ty), |level| {
         let has_elements = level.is_array() || level.is_pointer();
-        has_elements.then(|| level.element())
+        if has_elements {
+            Some(level.element())
+        } else {
+            None
+        }
     })
 }
 

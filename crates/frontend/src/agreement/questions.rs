@@ -277,11 +277,15 @@ impl<'t, 'a> Scanner<'t, 'a> {
             questions.push(Question::Constant(name.to_owned()));
             system_macros.push(name.to_owned());
         }
-        let uses_line = reached.contains("__LINE__");
+        let line = if reached.contains("__LINE__") {
+            Some(text.line(tokens[0].span.start))
+        } else {
+            None
+        };
         questions.push(Question::Expansion {
             written: spelled(tokens),
             system_macros,
-            line: uses_line.then(|| text.line(tokens[0].span.start)),
+            line,
         });
         self.reached.extend(reached);
         questions

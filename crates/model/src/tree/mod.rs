@@ -323,8 +323,10 @@ impl Tree {
     /// The tree with only these statements.
     pub fn only(&self, statements: &[StatementId]) -> Result<Tree> {
         self.filter(&mut |leaf| {
-            let is_kept = statements.contains(&leaf.statement);
-            Ok(is_kept.then(|| leaf.instances.clone()))
+            if !statements.contains(&leaf.statement) {
+                return Ok(None);
+            }
+            Ok(Some(leaf.instances.clone()))
         })
     }
 }

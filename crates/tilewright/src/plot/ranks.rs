@@ -347,7 +347,10 @@ fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
             let iterators = &scop[statement].iterators;
             let is_used = |&depth: &usize| subscript.involves(Dim::In, depth, 1) == Ok(true);
             let outermost = &iterators[(0..iterators.len()).find(is_used)?];
-            (!names.contains(outermost)).then(|| outermost.clone())
+            if names.contains(outermost) {
+                return None;
+            }
+            Some(outermost.clone())
         });
         names.push(unused_iterator.unwrap_or_else(|| format!("i{}", dimension + 1)));
     }
