@@ -1,4 +1,4 @@
-//! What all pictures share: a heading, axes and a legend.
+//! What all pictures share: a heading, axes and a legend. Lengths are in pixels.
 
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordi64;
@@ -8,11 +8,25 @@ use crate::Picture;
 use crate::drawing::{Drawing, Point, Text, at, flow, rectangle, text};
 use crate::palette::{AREAS, INK, QUIET, Scale, mix};
 
-/// Sizes of text.
-pub const LABEL: f64 = 12.5;
+const TITLE_FONT_SIZE: f64 = 16.0;
+pub const LABEL_FONT_SIZE: f64 = 12.5;
 pub const TICK_FONT_SIZE: f64 = 11.0;
-/// The legend under a narrow picture may be this wide.
-const LEAST_WIDTH: f64 = 520.0;
+/// The size of the text in a legend, and of the facts under a caption.
+const NOTE_FONT_SIZE: f64 = TICK_FONT_SIZE + 0.5;
+
+/// The heading and the legend wrap at the picture's width, but at no less than this.
+const MIN_WRAP_WIDTH: f64 = 520.0;
+/// From the title down to the first line of notes, and from one line of notes to the next.
+const TITLE_LINE_HEIGHT: f64 = 22.0;
+const NOTE_LINE_HEIGHT: f64 = 18.0;
+const FACT_LINE_HEIGHT: f64 = 16.0;
+/// The gap above and below the body of a figure.
+const BODY_GAP: f64 = 16.0;
+const TICK_LENGTH: f64 = 4.0;
+/// An axis on the left turns its name upright if the name is wider than this.
+const MAX_LEVEL_NAME_WIDTH: f64 = 34.0;
+/// The most colours in a legend's colour bar.
+pub const COLOUR_BAR_STEPS: usize = 32;
 
 #[derive(Debug, Clone, Default)]
 pub struct Heading {
@@ -34,11 +48,11 @@ impl Heading {
 pub struct Legend(Vec<Drawing>);
 
 impl Legend {
-    /// `sample` is drawn around its origin.
+    /// Adds an entry: a small drawing, centred on its origin, with its meaning to the right.
     pub fn key(&mut self, mut sample: Drawing, meaning: &str) {
         sample.write(
             at(sample.corners()[1].x + 6.0, 0.0),
-            text(meaning, TICK_FONT_SIZE + 0.5).starting(),
+            text(meaning, NOTE_FONT_SIZE).starting(),
         );
         self.0.push(sample);
     }
@@ -62,11 +76,11 @@ impl Legend {
         self.key(sample, meaning);
     }
 
-    /// A strip of colours between the meanings of its ends.
+    /// Adds a strip of colours, with the label `first` at its left and `last` at its right.
     pub fn bar(&mut self, colours: Vec<RGBColor>, first: &str, last: &str) {
         let mut sample = Drawing::default();
         let length = 128.0;
-        sample.write(at(-6.0, 0.0), text(first, TICK_FONT_SIZE + 0.5).ending());
+        sample.write(at(-6.0, 0.0), text(first, NOTE_FONT_SIZE).ending());
         for (position, colour) in colours.iter().enumerate() {
             let start = length * position as f64 / colours.len() as f64;
             sample.area(rectangle(at(start, -6.0), at(length, 6.0)), *colour);
@@ -74,7 +88,8 @@ impl Legend {
         self.key(sample, last);
     }
 
-    /// A key for each number of the scale, or a bar from the first to the last where they are many.
+    /// Adds a swatch for each number of the scale, such as "rank 0". A scale with many numbers gets
+    /// one colour bar instead.
     pub fn scale(&mut self, scale: Scale, noun: &str) {
         if scale.count <= AREAS.len() {
             for number in 0..scale.count {
@@ -83,7 +98,7 @@ impl Legend {
             return;
         }
         let last = scale.count - 1;
-        let steps = scale.count.min(32);
+        let steps = scale.count.min(COLOUR_BAR_STEPS);
         let colours = (0..steps).map(|step| scale.colour(step * last / (steps - 1)));
         self.bar(colours.collect(), &format!("{noun} 0"), &last.to_string());
     }
@@ -92,7 +107,7 @@ impl Legend {
         let mut remark = Drawing::default();
         remark.write(
             Point::default(),
-            text(words, TICK_FONT_SIZE + 0.5).starting().coloured(QUIET),
+            text(words, NOTE_FONT_SIZE).starting().coloured(QUIET),
         );
         self.0.push(remark);
     }
@@ -103,12 +118,15 @@ pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
     let mut title = Drawing::named("heading");
     title.write(
         Point::default(),
-        text(&heading.title, 16.0).bold().starting(),
+        text(&heading.title, TITLE_FONT_SIZE).bold().starting(),
     );
-    let width = body.size().x.max(title.size().x).max(LEAST_WIDTH);
+    let width = body.size().x.max(title.size().x).max(MIN_WRAP_WIDTH);
     for (number, line) in wrapped(&heading.notes, width).iter().enumerate() {
-        let position = at(0.0, 22.0 + 18.0 * number as f64);
-        title.write(position, text(line, LABEL).starting().coloured(QUIET));
+        let position = at(0.0, TITLE_LINE_HEIGHT + NOTE_LINE_HEIGHT * number as f64);
+        title.write(
+            position,
+            text(line, LABEL_FONT_SIZE).starting().coloured(QUIET),
+        );
     }
     let mut keys = Drawing::named("legend");
     keys.add(flow(legend.0, width, at(20.0, 7.0)));
@@ -116,8 +134,8 @@ pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
     let mut all = Drawing::default();
     all.append(0.0, 0.0, title);
     let spare_width = all.size().x.max(keys.size().x) - body.size().x;
-    all.append(spare_width.max(0.0) / 2.0, 16.0, body);
-    all.append(0.0, 16.0, keys);
+    all.append(spare_width.max(0.0) / 2.0, BODY_GAP, body);
+    all.append(0.0, BODY_GAP, keys);
     Picture::new(&heading.title, all)
 }
 
@@ -127,7 +145,7 @@ fn wrapped(notes: &[String], width: f64) -> Vec<String> {
     for note in notes {
         if let Some(line) = lines.last_mut() {
             let longer = format!("{line} · {note}");
-            if text(&longer, LABEL).width() <= width {
+            if text(&longer, LABEL_FONT_SIZE).width() <= width {
                 *line = longer;
                 continue;
             }
@@ -140,12 +158,15 @@ fn wrapped(notes: &[String], width: f64) -> Vec<String> {
 /// Writes a name and a line of facts above a panel, from `left` on.
 pub fn caption(panel: &mut Drawing, left: f64, name: &str, facts: &[String]) {
     let mut words = Drawing::named("caption");
-    let top = panel.corners()[0].y - 17.0 - 16.0 * facts.len() as f64;
-    words.write(at(left, top), text(name, LABEL + 0.5).bold().starting());
+    let top = panel.corners()[0].y - 17.0 - FACT_LINE_HEIGHT * facts.len() as f64;
+    words.write(
+        at(left, top),
+        text(name, LABEL_FONT_SIZE + 0.5).bold().starting(),
+    );
     for (line, fact) in (1..).zip(facts) {
         words.write(
-            at(left, top + 1.0 + 16.0 * f64::from(line)),
-            text(fact, TICK_FONT_SIZE + 0.5).starting().coloured(QUIET),
+            at(left, top + 1.0 + FACT_LINE_HEIGHT * f64::from(line)),
+            text(fact, NOTE_FONT_SIZE).starting().coloured(QUIET),
         );
     }
     panel.add(words);
@@ -185,12 +206,16 @@ impl Axis<'_> {
                 (7.0, label.width())
             };
             reach = reach.max(distance + extent);
-            axis.line(vec![*position, *position + outward * 4.0], QUIET, 0.9);
+            axis.line(
+                vec![*position, *position + outward * TICK_LENGTH],
+                QUIET,
+                0.9,
+            );
             axis.write(*position + outward * distance, label);
         }
-        let name = text(self.name, LABEL + 1.0);
+        let name = text(self.name, LABEL_FONT_SIZE + 1.0);
         let middle = (start + end) * 0.5;
-        if outward == LEFT && name.width() > 34.0 {
+        if outward == LEFT && name.width() > MAX_LEVEL_NAME_WIDTH {
             axis.write(middle + outward * (reach + 14.0), name.upright());
         } else if !name.words.is_empty() {
             // Beside a slanted line, the labels above the name reach further out.
@@ -220,7 +245,7 @@ pub const DOWN: Point = at(0.0, 1.0);
 /// The rows or the columns of a table.
 #[derive(Clone, Copy)]
 pub struct TableSide<'a> {
-    /// Empty if it gets no axis.
+    /// The name on this side's axis. A side with an empty name gets no axis.
     pub name: &'a str,
     pub first: i64,
     pub last: i64,
@@ -231,7 +256,8 @@ impl TableSide<'_> {
         (self.last - self.first + 1) as f64
     }
 
-    /// Its axis from `start` on, with a `step` for each cell and ticks at least `room` apart.
+    /// This side's axis from `start` on. Each cell is a `step` long, and ticks are `room` apart
+    /// or more.
     fn axis(&self, start: Point, step: Point, outward: Point, room: f64) -> Drawing {
         let most_ticks = (self.count() * step.length() / room) as usize;
         let mut ticks = Vec::new();
@@ -256,7 +282,7 @@ pub fn table_axes(rows: TableSide, columns: TableSide, pitch: Point) -> Drawing 
         axes.add(rows.axis(at(-3.0, 0.0), at(0.0, pitch.y), LEFT, 16.0));
     }
     if !columns.name.is_empty() {
-        // A negative number is about as wide as ten times its opposite.
+        // A minus sign is about as wide as a digit, so -25 is measured as 250.
         let widest = text(columns.last.max(-10 * columns.first), TICK_FONT_SIZE).width();
         let start = at(0.0, rows.count() * pitch.y + 3.0);
         axes.add(columns.axis(start, at(pitch.x, 0.0), DOWN, 10.0 + widest));

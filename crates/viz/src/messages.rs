@@ -1,11 +1,28 @@
-//! How much each rank needs from each other, as a matrix.
+//! How much each rank sends to each other rank, as a matrix.
+//!
+//! A row is a sender and a column is a receiver. The cell's colour shows the amount. Lengths are in
+//! pixels.
 
 use crate::drawing::{Drawing, at, flow, rectangle, text};
-use crate::figure::{Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes};
+use crate::figure::{
+    COLOUR_BAR_STEPS, Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes,
+};
 use crate::palette::{PALE, PAPER, legible_on, ramp};
 use crate::{Error, Heading, Picture, Result, counted, grouped};
 
 pub const MOST_RANKS: usize = 256;
+
+/// The cells show their numbers if the matrix is then no wider than this.
+const MAX_NUMBERED_WIDTH: f64 = 900.0;
+/// The width that a matrix with numbers aims at, within the limits on the side of a cell.
+const PREFERRED_NUMBERED_WIDTH: f64 = 300.0;
+const MIN_NUMBERED_CELL_SIDE: f64 = 24.0;
+const MAX_NUMBERED_CELL_SIDE: f64 = 72.0;
+const NUMBER_PADDING: f64 = 8.0;
+const UNNUMBERED_WIDTH: f64 = 640.0;
+/// Grid lines would hide cells that are smaller than this.
+const MIN_CELL_SIDE_FOR_GRID: f64 = 8.0;
+const PANEL_GAP: f64 = 40.0;
 
 #[derive(Debug, Clone)]
 pub struct Matrix {
@@ -33,26 +50,37 @@ pub fn picture(heading: &Heading, matrices: &[Matrix]) -> Picture {
     let most = counts.copied().max().unwrap_or(0);
     let mut legend = Legend::default();
     if most > 0 {
-        let colours = (0..32).map(|step| shade(f64::from(step) / 31.0)).collect();
+        let last_step = COLOUR_BAR_STEPS - 1;
+        let colours = (0..=last_step)
+            .map(|step| shade(step as f64 / last_step as f64))
+            .collect();
         legend.bar(colours, "0", &grouped(most));
     }
     legend.swatch(PALE, "nothing");
     let panels = matrices.iter().map(|matrix| panel(matrix, most));
-    figure(heading, flow(panels, f64::INFINITY, at(40.0, 0.0)), legend)
+    figure(
+        heading,
+        flow(panels, f64::INFINITY, at(PANEL_GAP, 0.0)),
+        legend,
+    )
 }
 
+/// The colour for a `share` of the greatest count. The two ends of the ramp are left unused.
 fn shade(share: f64) -> plotters::style::RGBColor {
     ramp(0.95 - 0.85 * share)
 }
 
 fn panel(matrix: &Matrix, most: u64) -> Drawing {
     let ranks = matrix.counts.len();
-    let room = text(grouped(most), TICK_FONT_SIZE).width() + 8.0;
-    let has_numbers = ranks as f64 * room <= 900.0;
+    let room = text(grouped(most), TICK_FONT_SIZE).width() + NUMBER_PADDING;
+    let has_numbers = ranks as f64 * room <= MAX_NUMBERED_WIDTH;
     let side = if has_numbers {
-        (300.0 / ranks as f64).clamp(24.0, 72.0).max(room)
+        let preferred = PREFERRED_NUMBERED_WIDTH / ranks as f64;
+        preferred
+            .clamp(MIN_NUMBERED_CELL_SIDE, MAX_NUMBERED_CELL_SIDE)
+            .max(room)
     } else {
-        640.0 / ranks as f64
+        UNNUMBERED_WIDTH / ranks as f64
     };
     let mut panel = Drawing::named("panel");
     let whole = side * ranks as f64;
@@ -74,7 +102,7 @@ fn panel(matrix: &Matrix, most: u64) -> Drawing {
             panel.place(at(receiver as f64, sender as f64) * side, cell);
         }
     }
-    if side >= 8.0 {
+    if side >= MIN_CELL_SIDE_FOR_GRID {
         for line in 1..ranks {
             let offset = side * line as f64;
             panel.line(vec![at(offset, 0.0), at(offset, whole)], PAPER, 1.2);
@@ -95,7 +123,7 @@ fn panel(matrix: &Matrix, most: u64) -> Drawing {
     panel
 }
 
-/// `96 elements over 6 links`.
+/// The line under a panel's name, such as `96 elements over 6 links`.
 fn summary(matrix: &Matrix) -> String {
     let counts = matrix.counts.concat();
     let links = counts.iter().filter(|&&count| count > 0).count();

@@ -4,14 +4,18 @@ use itertools::Itertools;
 
 use crate::Rank;
 
+/// Everything that a picture of tiles shows.
+///
+/// `for (i = 1; i < 4; i++) A[i] = A[i - 1];` has one statement, three instances with the
+/// coordinates `[1]`, `[2]` and `[3]`, and the dependences `[0, 1]` and `[1, 2]`.
 #[derive(Debug, Clone, Default)]
 pub struct Nest {
-    /// In the order of the text.
+    /// The statements in the order of the source text.
     pub statements: Vec<Statement>,
     pub instances: Vec<Instance>,
-    /// Each from one instance to another, by their positions.
+    /// The source and the sink of each dependence, as positions in `instances`.
     pub dependences: Vec<[usize; 2]>,
-    /// The tiles as they were cut, then as they were repaired. None for a bare set or map.
+    /// The tiles as they were cut, then as they were repaired. Empty for a bare set or map.
     pub tilings: Vec<Tiling>,
     pub placement: Option<Placement>,
 }
@@ -51,12 +55,12 @@ pub struct Tile {
 #[derive(Debug, Clone)]
 pub struct Placement {
     pub ranks: usize,
-    /// For each instance, who runs it.
+    /// For each instance, the rank that runs it.
     pub rank_of: Vec<Rank>,
 }
 
 impl Nest {
-    /// `S[1, 2]`.
+    /// The name of an instance, such as `S[1, 2]`.
     pub fn name(&self, instance: usize) -> String {
         let Instance {
             statement,
@@ -82,7 +86,7 @@ impl Tiling {
         &self.tiles[self.tile_of[instance]]
     }
 
-    /// Whether `x -> y` has `T(y)` before `T(x)`.
+    /// Whether the tile of a dependence's sink runs before the tile of its source.
     pub fn is_illegal(&self, [source, sink]: [usize; 2]) -> bool {
         !self.runs_by_level && self.tile_of[sink] < self.tile_of[source]
     }
@@ -98,7 +102,7 @@ impl Tiling {
 }
 
 impl Tile {
-    /// `0,1`.
+    /// The tile's id as text, such as `0,1`.
     pub fn name(&self) -> String {
         self.id.iter().join(",")
     }

@@ -1,7 +1,8 @@
 //! Arrays coloured by rank, and what one rank has, needs, sends and receives.
 //!
-//! An array is drawn as tables of rows and columns. One of more than two dimensions is cut into
-//! planes, and planes that look the same are drawn once, under a title such as `A[i, j, 0..3]`.
+//! An array is drawn as tables of rows and columns. An array with more than two dimensions is cut
+//! into planes, and planes that look the same are drawn once, under a title such as
+//! `A[i, j, 0..3]`. Lengths are in pixels.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,7 +18,19 @@ use crate::{Error, Heading, Picture, Rank, Result, counted};
 /// The most planes of one array that are drawn.
 const MOST_PLANES: usize = 32;
 
-/// Elements, each with a rank.
+/// About how long the longer side of a table is, in a picture of owners and of one rank's share.
+const OWNERS_TABLE_LENGTH: f64 = 250.0;
+const SHARE_TABLE_LENGTH: f64 = 176.0;
+/// The four panels of a rank's share each get at least this width, and this gap.
+const MIN_SHARE_PANEL_WIDTH: f64 = 222.0;
+const SHARE_PANEL_GAP: f64 = 18.0;
+/// The panels of owners wrap at this width.
+const OWNERS_LINE_WIDTH: f64 = 1000.0;
+/// Grid lines would hide smaller cells, and an outline would hide a thinner block.
+const MIN_CELL_SIDE_FOR_GRID: f64 = 5.0;
+const MIN_BLOCK_SIDE_FOR_OUTLINE: f64 = 3.0;
+
+/// The subscripts of some elements, each with the MPI rank whose colour the element gets.
 pub type Elements = BTreeMap<Vec<i64>, Rank>;
 
 #[derive(Debug, Clone)]
@@ -25,7 +38,7 @@ pub struct Array {
     pub name: String,
     /// A name for each dimension.
     pub subscripts: Vec<String>,
-    /// How it is laid out, in words.
+    /// How the array is dealt to the ranks, in words.
     pub distribution: String,
     pub owners: Elements,
     pub share: Share,
@@ -34,9 +47,9 @@ pub struct Array {
 /// What one rank has to do with an array.
 #[derive(Debug, Clone, Default)]
 pub struct Share {
-    /// The elements that it owns, each with itself.
+    /// The elements that the rank owns. They all map to this rank.
     pub has: Elements,
-    /// The elements that it reads, each with itself.
+    /// The elements that the rank reads. They all map to this rank.
     pub needs: Elements,
     /// Each element with the rank that it goes to.
     pub sends: Elements,
@@ -44,19 +57,19 @@ pub struct Share {
     pub receives: Elements,
 }
 
-/// The rank of each row and column.
+/// The MPI rank of each cell `[row, column]` of a table.
 type Plane = BTreeMap<[i64; 2], Rank>;
 
 /// Planes of an array that look the same in every layer.
 struct LikePlanes {
-    /// For each of them, the subscripts that are neither its row nor its column.
+    /// For each of the planes, the subscripts that are neither its row nor its column.
     fixed_subscripts: Vec<Vec<i64>>,
     /// The owners, and then the four parts of a rank's share if that is drawn.
     layers: Vec<Plane>,
 }
 
 impl Array {
-    /// The dimensions of a plane's rows and columns. Those along which the owner changes are
+    /// The dimensions of a plane's rows and columns. Dimensions along which the owner changes are
     /// preferred.
     fn drawn_dimensions(&self) -> Vec<usize> {
         let mut dimensions = (0..self.subscripts.len()).collect_vec();
@@ -111,7 +124,7 @@ impl Array {
         Ok(groups)
     }
 
-    /// `A[i, j, 0..3]`.
+    /// The title of a group of planes, such as `A[i, j, 0..3]`.
     fn title(&self, drawn: &[usize], planes: &LikePlanes) -> String {
         let mut subscripts = Vec::new();
         let mut next_fixed = 0;
@@ -167,7 +180,7 @@ impl Array {
         let drawn = self.drawn_dimensions();
         let mut panels = Vec::new();
         for planes in self.planes(&drawn, &[&self.owners])? {
-            let table = self.table(&drawn, &planes, 250.0, scale);
+            let table = self.table(&drawn, &planes, OWNERS_TABLE_LENGTH, scale);
             let mut panel = Drawing::named("owners").with("data-array", &self.name);
             table.draw(&mut panel, &planes.layers[0], QUIET, true);
             let facts = std::slice::from_ref(&self.distribution);
@@ -183,7 +196,7 @@ impl Array {
         let [has, needs, sends, receives] = self.share.parts();
         let mut rows = Vec::new();
         for planes in self.planes(&drawn, &[&self.owners, has, needs, sends, receives])? {
-            let table = self.table(&drawn, &planes, 176.0, scale);
+            let table = self.table(&drawn, &planes, SHARE_TABLE_LENGTH, scale);
             let title = self.title(&drawn, &planes);
             let mut panels = Vec::new();
             for (verb, layer) in Share::VERBS.into_iter().zip(&planes.layers[1..]) {
@@ -229,15 +242,15 @@ fn evenly_spaced(panels: Vec<Drawing>) -> Drawing {
     let widest = panels
         .iter()
         .map(|panel| panel.size().x)
-        .fold(222.0, f64::max);
+        .fold(MIN_SHARE_PANEL_WIDTH, f64::max);
     let mut row = Drawing::default();
     for (place, panel) in panels.into_iter().enumerate() {
-        row.place(at((widest + 18.0) * place as f64, 0.0), panel);
+        row.place(at((widest + SHARE_PANEL_GAP) * place as f64, 0.0), panel);
     }
     row
 }
 
-/// Every array by owner, or else the share of `rank`.
+/// Draws every array coloured by owner. With a `rank`, it draws that rank's share instead.
 pub fn picture(
     heading: &Heading,
     arrays: &[Array],
@@ -269,7 +282,11 @@ pub fn picture(
         legend.remark("what is sent has its receiver's colour, and what is received its sender's");
     }
     // Each row of a share's panels takes a line of its own.
-    let line_width = if rank.is_some() { 0.0 } else { 1000.0 };
+    let line_width = if rank.is_some() {
+        0.0
+    } else {
+        OWNERS_LINE_WIDTH
+    };
     Ok(figure(
         heading,
         flow(panels, line_width, at(30.0, 24.0)),
@@ -333,13 +350,12 @@ impl Table<'_> {
             group.area(self.outline(block), self.scale.of_rank(*rank));
             panel.add(group);
         }
-        if self.pitch.x.min(self.pitch.y) >= 5.0 {
+        if self.pitch.x.min(self.pitch.y) >= MIN_CELL_SIDE_FOR_GRID {
             self.draw_grid(panel);
         }
         for block in &self.owned_blocks {
             let [low, high] = self.corners(block);
-            // An outline would hide a very thin block.
-            if (high.x - low.x).min(high.y - low.y) >= 3.0 {
+            if (high.x - low.x).min(high.y - low.y) >= MIN_BLOCK_SIDE_FOR_OUTLINE {
                 panel.ring(self.outline(block), rim, 0.8);
             }
         }
@@ -387,7 +403,8 @@ struct Block {
     rank: Rank,
 }
 
-/// The plane as few rectangles: runs of one rank along the rows, joined with like runs below them.
+/// Covers the plane with few rectangles. Neighbouring cells of one rank in a row are joined into a
+/// run, and then runs with the same columns and rank are joined from top to bottom.
 fn blocks(plane: &Plane) -> Vec<Block> {
     let mut runs: Vec<Block> = Vec::new();
     for (&[row, column], &rank) in plane {

@@ -9,6 +9,18 @@ use itertools::Itertools;
 
 use crate::drawing::{Point, arc, at};
 
+/// The size in pixels that the graph aims at. A graph with many nodes grows beyond it.
+const PREFERRED_WIDTH: f64 = 420.0;
+const PREFERRED_HEIGHT: f64 = 720.0;
+/// How far apart a graph with few edges spreads its nodes, within a level and between levels.
+const MAX_UNCROWDED_PITCH: f64 = 130.0;
+const MAX_UNCROWDED_RISE: f64 = 76.0;
+/// An edge that passes closer to a node than this counts as crossing the node.
+const EDGE_CLEARANCE: f64 = 3.0;
+/// The gap between the end of an edge and its node.
+const ARROW_END_GAP: f64 = 1.5;
+const BISECTION_STEPS: usize = 12;
+
 pub struct Layout {
     pub centres: Vec<Point>,
     /// From the centre of a node to the corner of its box.
@@ -23,7 +35,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// `label_width` is that of the widest label, or `None` if the nodes are plain dots.
+    /// `label_width` is the width of the widest label, or `None` if the nodes are plain dots.
     pub fn new(levels: Vec<usize>, edges: &[(usize, usize)], label_width: Option<f64>) -> Layout {
         let count = levels.len();
         let rows = rows(&levels, edges);
@@ -31,7 +43,7 @@ impl Layout {
             Some(width) => (at(width / 2.0 + 9.0, 11.0), at(22.0, 24.0)),
             None => (at(4.5, 4.5), at(7.0, 14.0)),
         };
-        // The one level of a graph without edges may take several lines.
+        // A graph without edges has a single level, which wraps into lines to stay compact.
         let max_in_line = if edges.is_empty() {
             (3 * count).isqrt().max(8)
         } else {
@@ -45,7 +57,8 @@ impl Layout {
             .min(max_in_line);
         // Many edges need more room between the nodes.
         let crowding = (edges.len() as f64 / count as f64 / 2.0).clamp(1.0, 2.0);
-        let roomy_pitch = crowding * (420.0 / longest_line as f64).min(130.0);
+        let roomy_pitch =
+            crowding * (PREFERRED_WIDTH / longest_line as f64).min(MAX_UNCROWDED_PITCH);
         let pitch = roomy_pitch.max(2.0 * half_size.x + gap.x);
 
         let mut centres = vec![Point::default(); count];
@@ -62,8 +75,10 @@ impl Layout {
         // Edges that run far across need more room between the levels.
         let width_of = |&(from, to): &(usize, usize)| (centres[from].x - centres[to].x).abs();
         let total_width: f64 = edges.iter().map(width_of).sum();
-        let max_rise = (76.0 * crowding).max(1.2 * total_width / edges.len().max(1) as f64);
-        let rise = (720.0 / rows.len() as f64).clamp(2.0 * half_size.y + gap.y, max_rise);
+        let max_rise =
+            (MAX_UNCROWDED_RISE * crowding).max(1.2 * total_width / edges.len().max(1) as f64);
+        let rise =
+            (PREFERRED_HEIGHT / rows.len() as f64).clamp(2.0 * half_size.y + gap.y, max_rise);
         for (centre, &level) in centres.iter_mut().zip(&levels) {
             centre.y += rise * level as f64;
         }
@@ -101,7 +116,10 @@ impl Layout {
             // A straight arc has only its two ends, and here the points between them are needed.
             let bend = if bend == 0.0 { f64::MIN_POSITIVE } else { bend };
             let path = arc(start, end, bend, steps * 2);
-            let is_crossed = |node: usize| path.iter().any(|&point| self.covers(node, point, 3.0));
+            let is_crossed = |node: usize| {
+                path.iter()
+                    .any(|&point| self.covers(node, point, EDGE_CLEARANCE))
+            };
             nodes_between
                 .iter()
                 .filter(|&&&node| is_crossed(node))
@@ -120,7 +138,7 @@ impl Layout {
         path
     }
 
-    /// The bends to try for an edge that spans so many levels, the flattest first.
+    /// The bends to try for an edge whose ends are `levels` levels apart, the flattest first.
     fn bends(&self, levels: usize, must_bend: bool) -> Vec<f64> {
         let unit = 0.7 * self.half_size.x + 5.0 + 1.5 * levels.min(12) as f64;
         let mut bends = Vec::new();
@@ -130,22 +148,22 @@ impl Layout {
         for multiple in [1.0, 2.0, 3.0, 4.0] {
             bends.extend([multiple * unit, -multiple * unit]);
         }
-        // A graph with too many nodes for labels has too many for a search.
+        // A graph that is too large for labels is also too large for trying bends on each edge.
         if !self.has_labels {
             bends.truncate(1);
         }
         bends
     }
 
-    /// `path`, which starts inside `node`, from where it crosses the rim. Bisection finds that
-    /// point.
+    /// Cuts off the start of `path` that lies inside `node`. Bisection finds where the path
+    /// crosses the node's rim.
     fn starting_at_rim(&self, node: usize, path: &[Point]) -> Vec<Point> {
-        let is_inside = |point: Point| self.covers(node, point, 1.5);
+        let is_inside = |point: Point| self.covers(node, point, ARROW_END_GAP);
         let count_inside = path.iter().take_while(|&&point| is_inside(point)).count();
         let first_outside = count_inside.clamp(1, path.len() - 1);
         let mut inside = path[first_outside - 1];
         let mut outside = path[first_outside];
-        for _ in 0..12 {
+        for _ in 0..BISECTION_STEPS {
             let middle = (inside + outside) * 0.5;
             if is_inside(middle) {
                 inside = middle;
@@ -167,7 +185,7 @@ pub fn by_level(levels: &[usize]) -> Vec<Vec<usize>> {
     rows
 }
 
-/// The nodes of each level, each near those that it depends on.
+/// The nodes of each level, sorted so that a node stands near its predecessors.
 fn rows(levels: &[usize], edges: &[(usize, usize)]) -> Vec<Vec<usize>> {
     let mut predecessors = vec![Vec::new(); levels.len()];
     for &(from, to) in edges {

@@ -22,7 +22,7 @@ use layout::Layout;
 pub const MOST_TILES: usize = 2_000;
 pub const MOST_EDGES: usize = 20_000;
 /// The most tiles that are drawn with their ids.
-const MOST_NAMED: usize = 200;
+const MOST_NAMED_TILES: usize = 200;
 
 /// Tiles are named by their position in `tiles`, which is in lexicographic order.
 #[derive(Debug, Clone)]
@@ -126,7 +126,7 @@ impl Graph {
     }
 
     fn has_names(&self) -> bool {
-        self.tiles.len() <= MOST_NAMED
+        self.tiles.len() <= MOST_NAMED_TILES
     }
 
     pub fn picture(&self, heading: &Heading) -> Result<Picture> {

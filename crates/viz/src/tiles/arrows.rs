@@ -14,7 +14,7 @@ use crate::palette::{ARROW, WARNING};
 pub const LEGAL_WIDTH: f64 = 1.0;
 pub const ILLEGAL_WIDTH: f64 = 1.7;
 /// The most arrows in a panel, whatever is asked for.
-pub const MOST: usize = 50_000;
+pub const MOST_ARROWS: usize = 50_000;
 
 /// A dependence that leaves its tile. Each pair is the source and then the sink.
 #[derive(Debug, Clone, Copy)]
@@ -56,7 +56,7 @@ impl Crossing {
         (stage.centre(self.cells[0]) + stage.centre(self.cells[1])) * 0.5
     }
 
-    /// The way from the rim of the source's mark to that of the sink's.
+    /// The arrow's path, from the rim of the source's mark to the rim of the sink's mark.
     fn path(&self, stage: &Stage, scale: f64) -> Vec<Point> {
         let [start, end] = self.cells;
         let from = stage.centre(start);
@@ -79,7 +79,7 @@ impl Crossing {
     }
 }
 
-/// Most of a circle that stands on `point`.
+/// The arrow from a cell to itself: most of a circle whose lowest point is `point`.
 fn small_loop(point: Point, radius: f64) -> Vec<Point> {
     let mut path = Vec::new();
     for step in 1..=10 {
@@ -89,14 +89,15 @@ fn small_loop(point: Point, radius: f64) -> Vec<Point> {
     path
 }
 
-/// The crossings to draw among so many `points`, the illegal ones first.
+/// The crossings to draw in a panel with `points` instances. Illegal crossings come first.
 pub fn choose(
     crossings: &[Crossing],
     wanted: Arrows,
     stage: &Stage,
     points: usize,
 ) -> Vec<Crossing> {
-    // Arrows hide the points once there is about one and a half pitches of them for each point.
+    // The pitch is the distance between neighbouring points. Arrows start to hide the points when
+    // their total length reaches about one and a half pitches for each point.
     let per_point = if stage.view == View::Floors { 1.4 } else { 1.6 };
     let max_length = per_point * points.max(40) as f64 * stage.pitch();
     let total_length: f64 = crossings
@@ -115,12 +116,12 @@ pub fn choose(
         Arrows::Auto | Arrows::All => {}
     }
     chosen.sort_by_key(|crossing| !crossing.is_illegal);
-    chosen.truncate(MOST);
+    chosen.truncate(MOST_ARROWS);
     chosen
 }
 
-/// One crossing for each pair of tiles, illegal and short ones first, until they are `max_length`
-/// long.
+/// Picks one crossing for each pair of tiles, until their total length passes `max_length`. Illegal
+/// crossings are picked first, and then short crossings.
 fn sample(crossings: &[Crossing], stage: &Stage, max_length: f64) -> Vec<Crossing> {
     let mut between_tiles = BTreeMap::<_, Vec<Crossing>>::new();
     for crossing in crossings {
@@ -145,7 +146,7 @@ fn sample(crossings: &[Crossing], stage: &Stage, max_length: f64) -> Vec<Crossin
     chosen
 }
 
-/// A short one near the middle of all.
+/// The crossing that best stands for all of `crossings`: it is short and near their centre.
 fn typical(crossings: &[Crossing], stage: &Stage) -> Option<Crossing> {
     let centre = Point::mean(crossings.iter().map(|crossing| crossing.middle(stage)));
     let badness = |crossing: &Crossing| {

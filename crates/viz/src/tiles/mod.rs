@@ -361,7 +361,7 @@ impl<'a> Scene<'a> {
         if shown.only_some_arrows && has_tiles {
             legend.remark("at most one arrow is drawn from one tile to another");
         } else if shown.only_some_arrows {
-            let most = counted(arrows::MOST, "pair");
+            let most = counted(arrows::MOST_ARROWS, "pair");
             legend.remark(&format!("only the first {most} are drawn"));
         }
         legend

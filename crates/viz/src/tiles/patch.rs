@@ -70,13 +70,14 @@ fn rings(stage: &Stage, members: &[ColouredCell]) -> Vec<Vec<Point>> {
     rings
 }
 
-/// The tile's id between four of its points, near its middle, if there is room.
+/// Places the tile's id in the gap between four of its points, as near the tile's middle as there
+/// is room. `None` if there is no room.
 pub fn label(stage: &Stage, members: &[ColouredCell], name: &str) -> Option<(Point, Text)> {
     let label = text(name, TICK_FONT_SIZE - 1.0);
     if stage.has_points && stage.pitch() < label.size + 2.0 * stage.radius() + 2.0 {
         return None;
     }
-    // A label that is larger than a cell needs more cells on each side of those four.
+    // A label that is larger than a cell needs more cells around those four points.
     let extra_cells =
         |length: f64, step: Point| ((length / step.length() - 1.2) / 2.0).ceil().max(0.0) as i64;
     let extra_rows = extra_cells(label.size + 4.0, stage.steps[ROWS]);

@@ -22,9 +22,9 @@ pub struct Look {
 
 struct Face {
     axis: usize,
-    /// The way out of the cell along the axis.
+    /// The direction out of the cell along the axis: 1 or -1.
     way: i64,
-    /// What is mixed into its colour, and how much of that.
+    /// The face is shaded by mixing `light_share` of `light` into the tile's colour.
     light: RGBColor,
     light_share: f64,
 }
@@ -56,8 +56,10 @@ fn shifted(mut cell: Cell, axis: usize, distance: i64) -> Cell {
     cell
 }
 
-/// `cells` gives the instance in each cell, `look` an instance's tile and colour, and `group` a
-/// group for faces of a tile.
+/// Draws the visible faces of the solid.
+///
+/// `cells` gives the instance in each cell, and `look` gives an instance's tile and colour. `group`
+/// makes the drawing that collects the faces of a tile.
 pub fn surface(
     stage: &Stage,
     cells: &HashMap<Cell, usize>,
@@ -113,7 +115,7 @@ impl Surface<'_> {
         let offset_of = |side: usize| {
             let (axis, way) = sides[side];
             let mut reach = 0.5;
-            // A face overlaps those that continue it, or the page would show between them.
+            // Like faces overlap by half a pixel, or the page would show through their joint.
             if neighbours[side] == Some(look) {
                 reach += (0.5 / self.stage.steps[axis].length()).min(0.5);
             }

@@ -5,18 +5,21 @@ use crate::drawing::{Drawing, Point, at, text};
 use crate::figure::{Axis, DOWN, LEFT, RIGHT, TICK_FONT_SIZE};
 use crate::palette::{PALE, RULE};
 
-/// The longest side of a plane with points, and the least distance between those.
-const LONGEST: f64 = 900.0;
-const LEAST_PITCH: f64 = 7.0;
-/// The most rows in a stack of floors, and the most columns.
-const MOST_STACKED: i64 = 110;
-const MOST_COLUMNS: i64 = 40;
-/// The most points that are drawn closer than that.
-const MOST_SCATTERED: usize = 2000;
+/// The longest side, in pixels, of a plane that shows its instances as points.
+const MAX_PLANE_SIDE: f64 = 900.0;
+/// The least distance, in pixels, at which neighbouring points can be told apart.
+const MIN_POINT_PITCH: f64 = 7.0;
+/// A stack of floors with more rows in all, or with more columns, is drawn as a solid.
+const MAX_STACKED_ROWS: i64 = 110;
+const MAX_FLOOR_COLUMNS: i64 = 40;
+/// The most points that are drawn on a plane whose cells are smaller than `MIN_POINT_PITCH`.
+const MAX_CROWDED_POINTS: usize = 2000;
 /// Empty cells are dotted if there are no more cells than this.
-const MOST_DOTTED: i64 = 2500;
+const MAX_DOTTED_CELLS: i64 = 2500;
 /// The row of a floor's front edge, and the column of its left edge.
 const NEAR: f64 = -0.6;
+/// A floor with `n` rows has its back edge at row `n - FAR_INSET`, and likewise its right edge.
+const FAR_INSET: f64 = 0.4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -28,10 +31,14 @@ pub enum View {
     Solid,
 }
 
+/// The projection from cells `[floor, row, column]` to the page.
+///
+/// A plane of cells 30 pixels wide has the steps `(0, 0)`, `(0, -30)` and `(30, 0)`, so the cell
+/// `[0, 1, 2]` is drawn at `(60, -30)`. On the page, y grows downwards.
 pub struct Stage {
     pub view: View,
     pub has_points: bool,
-    /// From one floor, row and column to the next.
+    /// The offset on the page from one floor to the next, and likewise for rows and columns.
     pub steps: [Point; 3],
     size: Cell,
 }
@@ -42,16 +49,17 @@ impl Stage {
     pub fn new(lattice: &Lattice, wants_points: bool, has_tiles: bool) -> Stage {
         let size @ [floors, rows, columns] = lattice.size();
         if !lattice.has_floors() {
-            let has_room = rows.max(columns) as f64 * LEAST_PITCH <= LONGEST;
+            let has_room = rows.max(columns) as f64 * MIN_POINT_PITCH <= MAX_PLANE_SIDE;
             if wants_points && has_room {
                 return Stage::square_plane(size);
             }
             // Without tiles there is nothing else to show, so a few points are drawn all the same.
-            let has_points = wants_points && !has_tiles && lattice.placed.len() <= MOST_SCATTERED;
+            let has_points =
+                wants_points && !has_tiles && lattice.placed.len() <= MAX_CROWDED_POINTS;
             return Stage::fitted_plane(size, has_points);
         }
         let stacked_rows = floors.saturating_mul(rows + 1);
-        if wants_points && stacked_rows <= MOST_STACKED && columns <= MOST_COLUMNS {
+        if wants_points && stacked_rows <= MAX_STACKED_ROWS && columns <= MAX_FLOOR_COLUMNS {
             Stage::floors(size)
         } else {
             Stage::solid(size)
@@ -64,7 +72,7 @@ impl Stage {
         let pitch = if longest < 32.0 {
             (400.0 / longest).clamp(26.0, 64.0)
         } else {
-            (LONGEST / longest).clamp(LEAST_PITCH, 20.0)
+            (MAX_PLANE_SIDE / longest).clamp(MIN_POINT_PITCH, 20.0)
         };
         Stage {
             view: View::Plane,
@@ -74,7 +82,7 @@ impl Stage {
         }
     }
 
-    /// A plane of a fixed size. A long thin one is stretched, so that its tiles can be told apart.
+    /// A plane of a fixed size. A long, thin plane is stretched so that its tiles stay distinct.
     fn fitted_plane(size: Cell, has_points: bool) -> Stage {
         let [_, rows, columns] = size.map(|length| length as f64);
         let pitch = |length: f64| (520.0 / rows.max(columns)).max((160.0 / length).min(40.0));
@@ -122,7 +130,7 @@ impl Stage {
         }
     }
 
-    /// Where a floor, row and column are on the page. They need not be whole.
+    /// Where a floor, row and column are on the page. The three may be fractions.
     pub fn at(&self, position: [f64; 3]) -> Point {
         self.steps[0] * position[0] + self.steps[1] * position[1] + self.steps[2] * position[2]
     }
@@ -138,7 +146,7 @@ impl Stage {
 
     /// The size of an instance's mark.
     pub fn radius(&self) -> f64 {
-        if self.pitch() < LEAST_PITCH {
+        if self.pitch() < MIN_POINT_PITCH {
             2.5
         } else {
             (0.125 * self.pitch()).clamp(1.6, 5.0)
@@ -150,8 +158,8 @@ impl Stage {
         let mut ground = Drawing::named("ground");
         let [floors, rows, columns] = self.size;
         if self.view == View::Floors {
-            let back = rows as f64 - 0.4;
-            let right = columns as f64 - 0.4;
+            let back = rows as f64 - FAR_INSET;
+            let right = columns as f64 - FAR_INSET;
             let corners = [(NEAR, NEAR), (NEAR, right), (back, right), (back, NEAR)];
             for floor in 0..floors {
                 let outline = corners.map(|(row, column)| self.at([floor as f64, row, column]));
@@ -159,8 +167,8 @@ impl Stage {
                 ground.ring(outline.to_vec(), RULE, 0.6);
             }
         }
-        let has_room = self.has_points && self.pitch() >= LEAST_PITCH;
-        if has_room && floors * rows * columns <= MOST_DOTTED {
+        let has_room = self.has_points && self.pitch() >= MIN_POINT_PITCH;
+        if has_room && floors * rows * columns <= MAX_DOTTED_CELLS {
             let radius = (0.42 * self.radius()).max(1.0);
             for cell in itertools::iproduct!(0..floors, 0..rows, 0..columns).map(Cell::from) {
                 if !is_taken(&cell) {
@@ -181,7 +189,7 @@ impl Stage {
         axes
     }
 
-    /// The position of an axis's value 0, and the way from the axis to its labels.
+    /// The position of an axis's value 0, and the direction from the axis to its labels.
     fn axis_line(&self, axis: usize) -> ([f64; 3], Point) {
         let [_, rows, columns] = self.size.map(|length| length as f64);
         // A floor is named at half its height.
@@ -190,7 +198,7 @@ impl Stage {
             (View::Plane, ROWS) => ([0.0, 0.0, -0.5], LEFT),
             (View::Plane, _) => ([0.0, -0.5, 0.0], DOWN),
             (View::Floors, FLOORS) => ([mid_floor, NEAR, NEAR], LEFT),
-            (View::Floors, ROWS) => ([0.0, 0.0, columns - 0.4], RIGHT),
+            (View::Floors, ROWS) => ([0.0, 0.0, columns - FAR_INSET], RIGHT),
             (View::Floors, _) => ([0.0, NEAR, 0.0], DOWN),
             (View::Solid, FLOORS) => ([0.0, -0.5, -0.5], LEFT),
             (View::Solid, ROWS) => ([-0.5, 0.0, columns - 0.5], RIGHT),
