@@ -41,10 +41,8 @@ fn updates_one_cell(scop: &Scop, known: &[Loop], leaf: &Leaf) -> Result<bool> {
         statement: leaf.statement,
         position: update.accumulator,
     };
-    let cells_at = leaf
-        .iterations(known)?
-        .reverse()?
-        .apply_range(&scop[cell].relation)?;
+    let instances_at = leaf.iterations(known)?.reverse()?;
+    let cells_at = instances_at.apply_range(&scop[cell].relation)?;
     Ok(cells_at.is_single_valued()? && may_stay_in_registers(scop, known, leaf, cell)?)
 }
 

@@ -4,16 +4,17 @@ use tilewright_isl::with_budget;
 use tilewright_model::{Error, Result};
 use tilewright_tiling::Rationale;
 
-/// isl operations for one such search.
-pub const BUDGET: u64 = 4_000_000;
+/// The number of isl operations that one optional search may spend.
+pub const BUDGET_OPERATIONS: u64 = 4_000_000;
 
-/// The result of `search`, or `None` if isl gives up on it. The rationale then says `what` it was.
+/// The result of `search`, or `None` if isl gives up on it. The rationale then names the search
+/// by `what`, as in "skewing was given up".
 pub fn attempt<T>(
     what: &str,
     rationale: &mut Rationale,
     search: impl FnOnce() -> Result<T>,
 ) -> Result<Option<T>> {
-    match with_budget(BUDGET, search) {
+    match with_budget(BUDGET_OPERATIONS, search) {
         Ok(found) => Ok(Some(found)),
         Err(Error::GaveUp(failure)) => {
             rationale.add_reason(format!("{what} was given up: {failure}"));

@@ -13,11 +13,11 @@ use tilewright_isl::with_budget;
 use tilewright_model::{Error, Loop, Result, Scop, StatementId, Tree};
 use tilewright_tiling::{Constraints, Rationale};
 
-use crate::attempt::BUDGET;
+use crate::attempt::BUDGET_OPERATIONS;
 use crate::loops::is_independent;
 use crate::stage::{Stage, Threads};
 
-/// The arguments of a kernel. OpenCL promises room for 1024 bytes of them.
+/// The most arguments of a kernel. OpenCL promises room for 1024 bytes of them.
 const MOST_ARGUMENTS: usize = 128;
 
 /// The `stages` within one iteration of the `host` loops, with as many neighbours joined as can be.
@@ -29,7 +29,7 @@ pub fn fuse_neighbours(
     constraints: &Constraints,
     rationale: &mut Rationale,
 ) -> Result<Vec<Stage>> {
-    with_budget(BUDGET, || {
+    with_budget(BUDGET_OPERATIONS, || {
         let mut fused = Vec::new();
         for stage in stages {
             if let (Some(Stage::Threads(first)), Stage::Threads(second)) =

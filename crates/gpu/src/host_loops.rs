@@ -20,7 +20,7 @@ use crate::products::map_product;
 use crate::stage::{Stage, Threads};
 use crate::threads::find_threads;
 
-/// Whether a search may skew loops. It does so at one depth only, which keeps the ways few.
+/// Whether a search may skew loops. Skewing is tried at one depth only, to keep the search small.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Skewing {
     Allowed,
@@ -115,7 +115,8 @@ fn map_component(
     Ok(vec![best])
 }
 
-/// One parallel loop around a deep nest is too few threads, if there is a way to more.
+/// Whether a kernel has enough threads to end the search. A single parallel loop around two or more
+/// sequential loops is not enough, because another mapping may have more threads.
 fn has_enough(threads: &Threads) -> bool {
     match threads.loops.len() {
         0 => false,
@@ -128,8 +129,8 @@ fn is_better(way: &Stage, other: &Stage) -> bool {
     way.is_parallel() && (!other.is_parallel() || way.sequential_loops() < other.sequential_loops())
 }
 
-/// The ways to find more threads, from the plainest on. The search ends as soon as one has a single
-/// sequential loop.
+/// Other mappings of the group that may have more threads, the simplest first. The search ends as
+/// soon as a mapping has at most one sequential loop.
 fn other_ways(
     input: Input,
     group: Group,
@@ -199,7 +200,7 @@ fn split_at_pivots(scop: &Scop, group: Group, rationale: &mut Rationale) -> Resu
     Ok(stages)
 }
 
-/// The sums of the first two, the first three, and so on, of the loops of a permutable band.
+/// The wavefront loops of a permutable band: `i + j` and `i + j + k` for the band `i, j, k`.
 fn wavefronts(band: &[Loop], part: &Tree) -> Result<Vec<Loop>> {
     let Some((first, others)) = band.split_first() else {
         return Ok(Vec::new());

@@ -3,14 +3,19 @@
 use tilewright_isl::{PwAff, Set};
 use tilewright_model::{ArrayId, Block, Expr, Frame, Operand, Product, Scop, StatementId};
 
-/// Keeps the rows of a staged operand aligned, and a column of it out of a single bank.
-const PADDING: i64 = 4;
+/// Added to each row of a product's operand in shared memory. The rows stay aligned, and the
+/// elements of a column fall into different banks, which threads can read at the same time.
+const PADDING_ELEMENTS: i64 = 4;
 /// Each copy in shared memory starts at a multiple of this many bytes.
-const ALIGNMENT: i64 = 16;
+const ALIGNMENT_BYTES: i64 = 16;
 
+/// What a launch needs to know about a kernel.
+///
+/// `A[i][j] = B[i][j]` gets blocks of `threads: [32, 8, 1]`, the `ranges` of `i` and of `j`, and
+/// the shape `Points` with `sizes: [8, 32]`.
 #[derive(Debug, Clone)]
 pub struct Kernel {
-    /// Of a block, along x, y and z.
+    /// The number of threads in a block, along x, y and z.
     pub threads: [i64; 3],
     /// For each loop that the grid must cover, its iterations in one launch, or a few more.
     pub ranges: Vec<Set>,
@@ -26,9 +31,10 @@ pub enum Shape {
 /// A kernel in which each block takes a tile of the parallel loops, and each thread its points.
 #[derive(Debug, Clone)]
 pub struct Points {
-    /// The sides of a tile. The last is along x.
+    /// The sides of a tile, in iterations. The last side runs along `threadIdx.x`.
     pub sizes: Vec<i64>,
-    /// The length of the tiles of the sequential loop, if they stand between tiles and points.
+    /// The tile size of a thread's outermost sequential loop, if that loop is tiled so that the
+    /// data of one tile fits in shared memory.
     pub steps: Option<i64>,
     pub staged: Vec<Staged>,
 }
@@ -46,19 +52,22 @@ pub struct Staged {
     pub elements: Set,
 }
 
-/// A kernel for a product, in which each thread keeps several cells in registers.
+/// A kernel for a matrix product, in which each thread keeps several cells in registers.
+///
+/// In `C[i][j] += A[i][k] * B[k][j]`, the cells are the elements of `C`, the rows are `i`, the
+/// columns are `j` and the steps are `k`.
 #[derive(Debug, Clone)]
 pub struct RegisterTile {
     pub block: Block,
     pub frame: Frame,
     pub product: Product,
-    /// The number of the access that is the cell.
+    /// The position of the access `C[i][j]` among the statement's accesses.
     pub accumulator: usize,
-    /// A thread's cells.
+    /// How many rows and columns of cells one thread computes.
     pub outputs: Sides,
-    /// A block's cells.
+    /// How many rows and columns of cells one block of threads computes.
     pub sides: Sides,
-    /// How many steps are staged at a time.
+    /// How many steps of the operands are in shared memory at a time.
     pub steps: i64,
     /// Which rows of the bounding box have instances.
     pub has_row: Set,
@@ -77,7 +86,8 @@ pub struct Sides {
 }
 
 impl Staged {
-    /// The sides of the copy. Rows of odd length keep a column out of a single bank.
+    /// The sides of the copy in shared memory: `[32, 8]` becomes `[32, 9]`. With rows of odd
+    /// length, the elements of a column fall into different banks.
     pub fn padded(&self) -> Vec<i64> {
         let mut sides = self.sizes.clone();
         if let [_, .., row_length] = &mut sides[..]
@@ -95,9 +105,10 @@ impl Staged {
 }
 
 impl RegisterTile {
-    /// The elements of one step of a staged operand, for a side of the block's tile.
+    /// How many elements one step of an operand takes in shared memory, padding included. `side`
+    /// is the block's number of rows or of columns, whichever the operand follows.
     pub fn pitch(side: i64) -> i64 {
-        side + PADDING
+        side + PADDING_ELEMENTS
     }
 
     pub fn shared_bytes(&self) -> i64 {
@@ -105,7 +116,7 @@ impl RegisterTile {
     }
 }
 
-/// The shared memory for so many `steps` of the operands of a block's cells.
+/// The bytes of shared memory that hold `steps` steps of the operands, for a block of `sides`.
 pub fn operand_bytes(product: &Product, sides: Sides, steps: i64) -> i64 {
     let bytes = |terms: &[Expr<Operand>], side: i64| -> i64 {
         let elements = steps * RegisterTile::pitch(side);
@@ -123,5 +134,5 @@ pub fn volume(sides: &[i64]) -> i64 {
 }
 
 fn aligned(bytes: i64) -> i64 {
-    bytes.saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT
+    bytes.saturating_add(ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES * ALIGNMENT_BYTES
 }

@@ -38,13 +38,15 @@ pub fn common_loops(mut tree: &Tree) -> Vec<Loop> {
     loops
 }
 
-/// Whether each iteration of the loop may have a thread. Threads do not reduce.
+/// Whether each iteration of the loop may have a thread. A loop that is parallel only as a
+/// reduction into scalars may not, because GPU threads do not combine partial results.
 pub fn is_independent(scop: &Scop, around: &Loop, constraints: &Constraints) -> Result<bool> {
     let reduced = constraints.independent(scop, around)?;
     Ok(reduced.is_some_and(|scalars| scalars.is_empty()))
 }
 
-/// Whether `{ known(x) -> around(x) : x in body }` is a function, as it is from `t + i, t` to `i`.
+/// Whether the `known` loops fix the iteration of `around`, as `t + i` and `t` together fix `i`:
+/// whether `{ known(x) -> around(x) : x in body }` is a function.
 pub fn determines(known: &[Loop], around: &Loop, body: &Tree) -> Result<bool> {
     let mut graphs: Vec<Map> = Vec::new();
     for leaf in body.leaves() {

@@ -6,7 +6,7 @@ use tilewright_model::verify::{Plan, Program};
 use tilewright_model::{Error, Loop, Mark, Result, Scop, Span, Tree};
 use tilewright_tiling::{Constraints, Rationale, Strategy};
 
-use crate::attempt::BUDGET;
+use crate::attempt::BUDGET_OPERATIONS;
 use crate::copies::{Resident, find_residents};
 use crate::host_loops::find_stages;
 use crate::kernel::Kernel;
@@ -87,7 +87,7 @@ fn unsupported(scop: &Scop, message: &str, hint: &str) -> Error {
 fn dependences(input: Input) -> Result<Constraints> {
     let scop = input.scop;
     let reordering = input.options.tiling.reordering;
-    let budget = BUDGET * (2 + scop.statements.len() as u64 / 4);
+    let budget = BUDGET_OPERATIONS * (2 + scop.statements.len() as u64 / 4);
     let analyse = || Constraints::of(scop, &[], &scop.order, reordering, &|_| false);
     match with_budget(budget, analyse) {
         Err(Error::GaveUp(failure)) => Err(unsupported(

@@ -12,7 +12,7 @@ const MOST_THREADS: u32 = 1024;
 
 #[derive(Debug, Clone)]
 pub struct Options<'a> {
-    /// Its tile sizes are those of a kernel's parallel loops, and then of its steps.
+    /// The tile sizes in it apply to a kernel's parallel loops, and then to its sequential loop.
     pub tiling: &'a tiling::Options,
     /// The threads of a block along x, y and z. Empty to choose them.
     pub block: &'a [u32],
@@ -30,8 +30,10 @@ pub struct Input<'a> {
 }
 
 impl Options<'_> {
-    /// The threads of a block with so many `axes`: the user's, or else the `default`. Threads for
-    /// further axes join the last one, so 32 x 8 along a single axis are 256.
+    /// The threads of a block along x, y and z, for a kernel with `axes` parallel loops.
+    ///
+    /// The user's block wins over `default`. If the block has more axes than the kernel, their
+    /// threads join the kernel's last axis: 32 x 8 becomes 256 for a kernel with one axis.
     pub(crate) fn block_threads(&self, axes: usize, default: &[u32]) -> [i64; 3] {
         let mut threads = [1; 3];
         if axes == 0 {
@@ -49,7 +51,7 @@ impl Options<'_> {
     }
 }
 
-/// Whether CUDA allows a block so many threads along x, y and z.
+/// Whether CUDA allows a block with these numbers of threads along x, y and z.
 pub fn is_block(threads: &[u32]) -> bool {
     let mut axes = threads.iter().zip(MOST_ALONG_AXIS);
     threads.len() <= MOST_ALONG_AXIS.len()

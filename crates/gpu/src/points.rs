@@ -23,18 +23,19 @@ use crate::options::Input;
 use crate::shared::{KernelLoops, stage_in_shared_memory};
 use crate::stage::{MappedKernel, Threads};
 
-/// A warp along x, and enough warps to hide the latency of memory.
-const BLOCK: &[u32] = &[32, 8];
-/// Few long-running threads are better spread over many blocks.
-const NARROW_BLOCK: &[u32] = &[64];
-/// The lengths to which a sequential loop is cut, for what it reads to fit in shared memory.
-const STEP_TILES: [i64; 2] = [32, 8];
+/// The default threads of a block: a warp along x, and enough warps to hide memory's latency.
+const DEFAULT_BLOCK_THREADS: &[u32] = &[32, 8];
+/// The threads of a block if one parallel loop surrounds sequential loops. Such a kernel has few
+/// threads that run long, and small blocks spread them over more of the GPU.
+const NARROW_BLOCK_THREADS: &[u32] = &[64];
+/// The tile sizes that are tried for a sequential loop, so that a tile's reads fit shared memory.
+const STEP_TILE_SIZES: [i64; 2] = [32, 8];
 
 /// What a block keeps in shared memory.
 #[derive(Default)]
 struct Staging {
     boxes: Vec<Staged>,
-    /// The tiles of the threads' outer loop, if the boxes are for one of those at a time.
+    /// The tiles of a thread's outermost sequential loop, if the boxes are loaded for each tile.
     step_tiles: Option<StepTiles>,
 }
 
@@ -60,7 +61,14 @@ pub fn map_points(
     }
     let axes = loops.len();
     let is_narrow = axes == 1 && body.depth() > 0;
-    let block = options.block_threads(axes, if is_narrow { NARROW_BLOCK } else { BLOCK });
+    let block = options.block_threads(
+        axes,
+        if is_narrow {
+            NARROW_BLOCK_THREADS
+        } else {
+            DEFAULT_BLOCK_THREADS
+        },
+    );
 
     let mut sizes = Vec::new();
     let mut tiles = Vec::new();
@@ -105,7 +113,7 @@ pub fn map_points(
     })
 }
 
-/// The staging that serves the most accesses. Of equals, that with the longest tiles of steps.
+/// The staging that serves the most accesses. A tie goes to the longest tiles of steps.
 fn best_staging(input: Input, loops: KernelLoops, rationale: &mut Rationale) -> Result<Staging> {
     let mut boxes_for = |tiles: &[Loop]| -> Result<Vec<Staged>> {
         let search = || stage_in_shared_memory(input.scop, KernelLoops { tiles, ..loops });
@@ -120,7 +128,7 @@ fn best_staging(input: Input, loops: KernelLoops, rationale: &mut Rationale) -> 
     };
     let lengths = match input.options.tiling.given_size(loops.points.len()) {
         Some(given) => vec![given],
-        None => STEP_TILES.to_vec(),
+        None => STEP_TILE_SIZES.to_vec(),
     };
     for length in lengths {
         let around = steps.tiles(length)?;
@@ -143,7 +151,9 @@ fn launch_ranges(host: &[Loop], loops: &[Loop], body: &Tree) -> Result<Vec<Set>>
     for leaf in body.leaves() {
         let launch = in_iteration(leaf, host, 0)?;
         for (range, around) in ranges.iter_mut().zip(loops) {
-            let iterations = launch.iterations([around])?.range()?.remove_divs()?;
+            let exact = launch.iterations([around])?.range()?;
+            // Forgetting strides adds a few iterations, and leaves simpler bounds for the grid.
+            let iterations = exact.remove_divs()?;
             *range = range.union(&iterations)?.coalesce()?;
         }
     }

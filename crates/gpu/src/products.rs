@@ -19,15 +19,16 @@ use crate::loops::{in_iteration, iteration_name};
 use crate::options::{Input, Options, SHARED_BYTES};
 use crate::stage::MappedKernel;
 
-const BLOCK: [u32; 2] = [16, 16];
+/// The threads of a block along x and y, unless the user gives a block.
+const DEFAULT_BLOCK_THREADS: [u32; 2] = [16, 16];
 /// The bytes of one row of a thread's cells: 8 x 8 cells of 4 bytes, or 4 x 4 of 8.
 const ROW_BYTES: i64 = 32;
 /// A block has 65536 registers of 4 bytes, and its cells may take half.
 const MOST_CELL_BYTES: i64 = 4 * 65536 / 2;
 /// How many steps are staged at a time, unless a tile size says otherwise.
-const STEPS: i64 = 8;
+const DEFAULT_STAGED_STEPS: i64 = 8;
 /// The operands of the staged steps pass through registers, so there cannot be many.
-const MOST_STEPS: i64 = 32;
+const MOST_STAGED_STEPS: i64 = 32;
 
 /// The kernel for `part` within one iteration of the `host` loops. `None` unless the part is one
 /// product whose cells all make the same steps.
@@ -67,7 +68,7 @@ pub fn map_product(input: Input, host: &[Loop], part: &Tree) -> Result<Option<Ma
     if !launch.has_all_steps()? {
         return Ok(None);
     }
-    let threads = options.block_threads(2, &BLOCK);
+    let threads = options.block_threads(2, &DEFAULT_BLOCK_THREADS);
     let Some(size) = TileSize::fitting(options, &product, threads) else {
         return Ok(None);
     };
@@ -129,8 +130,8 @@ impl TileSize {
                 return Some(size);
             }
             let Sides { rows, columns } = size.outputs;
-            if fits_registers && size.steps > STEPS {
-                size.steps = (size.steps / 2).max(STEPS);
+            if fits_registers && size.steps > DEFAULT_STAGED_STEPS {
+                size.steps = (size.steps / 2).max(DEFAULT_STAGED_STEPS);
             } else if columns > 1 && columns >= rows {
                 size.outputs.columns /= 2;
             } else if rows > 1 {
@@ -158,8 +159,8 @@ impl TileSize {
             steps: options
                 .tiling
                 .given_size(2)
-                .unwrap_or(STEPS)
-                .min(MOST_STEPS),
+                .unwrap_or(DEFAULT_STAGED_STEPS)
+                .min(MOST_STAGED_STEPS),
         }
     }
 

@@ -4,7 +4,8 @@
 //! of them twice. The box's place moves with the tile, and its size is a constant.
 //!
 //! Only elements that the launch does not write are staged, so a copy is never stale and never goes
-//! back. A box pays if threads share its elements, or if they would read it across rows.
+//! back. A box is worth copying if several threads read the same element, or if neighbouring
+//! threads would read from different rows, which is slow in global memory.
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, PwAff, Set};
@@ -17,9 +18,9 @@ use crate::loops::in_iteration;
 use crate::options::SHARED_BYTES;
 
 /// A row that is shorter than this gains nothing from being read by neighbouring threads.
-const SHORTEST_ROW: i64 = 8;
-/// What a loop inside a thread is taken to multiply the reads by.
-const INNER_READS: i64 = 16;
+const MIN_ROW_ELEMENTS: i64 = 8;
+/// The assumed number of iterations of the untiled loops inside a thread.
+const ASSUMED_INNER_ITERATIONS: i64 = 16;
 
 /// The loops of a kernel, from the outermost on.
 #[derive(Clone, Copy)]
@@ -44,14 +45,14 @@ struct Bounds {
     offsets: Vec<Offsets>,
 }
 
-/// What some accesses to one array read.
+/// The elements that some accesses to one array read.
 struct Reads {
     accesses: Vec<AccessId>,
-    /// In the whole launch.
+    /// The elements that the whole launch reads.
     elements: Set,
     /// `{ point -> element }` within one tile.
     by_point: Map,
-    /// Whether neighbours along x read different rows.
+    /// Whether neighbouring threads along x read different rows.
     is_across_rows: bool,
 }
 
@@ -61,7 +62,8 @@ struct Group {
     bounds: Bounds,
 }
 
-/// The boxes that pay, as far as they fit: first those with the most accesses for their size.
+/// The boxes that are worth copying. Where shared memory cannot hold them all, the boxes with the
+/// fewest bytes for each access are preferred.
 pub fn stage_in_shared_memory(scop: &Scop, loops: KernelLoops) -> Result<Vec<Staged>> {
     let mut launch = Vec::new();
     for leaf in loops.body.leaves() {
@@ -104,8 +106,8 @@ fn written_elements(scop: &Scop, launch: &[Leaf], array: ArrayId) -> Result<Set>
     Ok(written)
 }
 
-/// The accesses to `array` that can be staged. Each joins the first box that it suits, or else
-/// starts one.
+/// The accesses to `array` that can be staged. Each access joins the first box that can grow to
+/// hold its elements, or else starts a new box.
 fn group_reads(
     scop: &Scop,
     loops: KernelLoops,
@@ -126,13 +128,11 @@ fn group_reads(
             }
             let tile = in_iteration(leaf, loops.tiles, loops.host.len())?;
             let footprint = tile.instances.apply(&access.relation)?.remove_divs()?;
+            let instances_at_point = tile.iterations(loops.points)?.reverse()?;
             let reads = Reads {
                 accesses: vec![id],
                 elements,
-                by_point: tile
-                    .iterations(loops.points)?
-                    .reverse()?
-                    .apply_range(&access.relation)?,
+                by_point: instances_at_point.apply_range(&access.relation)?,
                 is_across_rows: is_across_rows(loops, leaf, access)?,
             };
             join_or_start(&mut groups, reads, &footprint)?;
@@ -141,8 +141,8 @@ fn group_reads(
     Ok(groups)
 }
 
-/// `footprint` is what one tile makes of `reads`. If no box of constant size holds it, the reads
-/// are left out.
+/// Adds `reads` to a group, or starts a group for them. `footprint` is the elements that they read
+/// in one tile. If no box of constant size holds the footprint, the reads are not staged.
 fn join_or_start(groups: &mut Vec<Group>, reads: Reads, footprint: &Set) -> Result<()> {
     for group in groups.iter_mut() {
         if let Some(offsets) = group.bounds.widened_for(footprint)? {
@@ -262,8 +262,11 @@ impl Reads {
         Ok(())
     }
 
-    /// The elements that a block may load. Their hull makes a shorter test, and serves if it is
-    /// unwritten and has no subscript that the elements lack.
+    /// The elements that a block may load.
+    ///
+    /// The hull of the elements read is simpler to test for than the exact set. It is used if the
+    /// launch writes none of it, and if in each dimension it has only subscripts that are really
+    /// read, so that no load leaves the array.
     fn loadable(&self, written: &Set) -> Result<Set> {
         let elements = &self.elements;
         let hull = elements
@@ -272,10 +275,9 @@ impl Reads {
             .intersect_params(&elements.params()?)?;
         for dimension in 0..hull.rank()? {
             let subscript = PwAff::coordinate(&hull.space()?, dimension)?.to_map()?;
-            if !hull
-                .apply(&subscript)?
-                .is_subset(&elements.apply(&subscript)?)?
-            {
+            let subscripts_in_hull = hull.apply(&subscript)?;
+            let subscripts_read = elements.apply(&subscript)?;
+            if !subscripts_in_hull.is_subset(&subscripts_read)? {
                 return Ok(elements.clone());
             }
         }
@@ -287,15 +289,15 @@ impl Reads {
 }
 
 impl Group {
-    /// Whether the box has no more elements than a tile makes reads, and threads either share its
-    /// elements or would read it across rows.
+    /// Whether the box is worth copying. Copying must take no more loads than the tile makes
+    /// anyway, and threads must either share elements or read them across rows.
     fn pays(&self, loops: KernelLoops) -> Result<bool> {
         let sides = sides(&self.bounds.offsets);
         let reads = reads_per_access(loops).saturating_mul(self.reads.accesses.len() as i64);
         if !(2..=reads).contains(&volume(&sides)) {
             return Ok(false);
         }
-        if self.reads.is_across_rows && sides[sides.len() - 1] >= SHORTEST_ROW {
+        if self.reads.is_across_rows && sides[sides.len() - 1] >= MIN_ROW_ELEMENTS {
             return Ok(true);
         }
         Ok(!self.reads.by_point.is_injective()?)
@@ -331,7 +333,7 @@ fn reads_per_access(loops: KernelLoops) -> i64 {
     }
     let has_untiled_loops = loops.points.len() + loops.body.depth() > loops.tiles.len();
     if has_untiled_loops {
-        factors.push(INNER_READS);
+        factors.push(ASSUMED_INNER_ITERATIONS);
     }
     volume(&factors)
 }

@@ -17,8 +17,10 @@ use crate::stage::Threads;
 /// A grid has three axes.
 const AXES: usize = 3;
 
-/// A kernel for `part` within one iteration of the `host` loops, whose threads are the independent
-/// ones of `candidates`. Of more than three, the outer ones run inside each thread.
+/// A kernel for `part` within one iteration of the `host` loops.
+///
+/// The independent loops among `candidates` become the threads. If there are more than three such
+/// loops, the outermost run sequentially inside each thread.
 pub fn find_threads(
     scop: &Scop,
     host: &[Loop],
@@ -45,7 +47,8 @@ pub fn find_threads(
     })
 }
 
-/// The position of the loop along which the deepest statements move least. Of equals, the last.
+/// The position of the loop along which the accesses of the deepest statements have the least
+/// stride. A tie goes to the innermost loop.
 fn least_stride(scop: &Scop, host: &[Loop], parallel: &[Loop], body: &Tree) -> Result<usize> {
     let paths = body.paths();
     let mut costs = vec![0; parallel.len()];
