@@ -1,11 +1,13 @@
 //! Candidate distributions and grids, and the choice among them.
 //!
 //! For a matrix that the user left open, the candidates are blocks of rows, blocks of columns, and
-//! blocks on a plane of ranks. Where the work is no box, as in LU, cyclic rows and a cyclic plane
-//! are added. Each is cut into phases and has its time estimated, as far as the budget goes.
+//! blocks on a plane of ranks. Where the instances do not form a box, as in LU, cyclic rows and a
+//! cyclic plane are added. Each candidate is cut into phases and has its time estimated, for as
+//! long as the budget lasts.
 //!
 //! The budget also decides whether a region is searched at all. If its dependences alone take much
-//! of it, no candidate would finish, so the first is taken and cut along the loops as they stand.
+//! of it, no candidate would finish, so the first candidate is taken and cut along the loops as
+//! they stand.
 
 use itertools::Itertools;
 use tilewright_isl::{Budget, with_budget};
@@ -20,21 +22,25 @@ use crate::scheme::Scheme;
 use crate::setting::Setting;
 
 /// The most isl operations for one candidate: a few seconds.
-const CANDIDATE_BUDGET: u64 = 8_000_000;
+const MAX_CANDIDATE_OPERATIONS: u64 = 8_000_000;
 /// The part of the budget that the search leaves for verifying and printing the scheme.
-const RESERVE: f64 = 0.55;
-/// A whole number of register tiles, with enough steps to pay for packing.
-const CYCLE: i64 = 192;
-/// A later, less plain candidate must take less than this part of the best one's time.
-const MARGIN: f64 = 0.97;
-/// How many shapes of a plane are tried beside the most even one.
+const RESERVED_BUDGET_SHARE: f64 = 0.55;
+/// The subscripts in one cell of a cyclic distribution. This is a whole number of register tiles,
+/// with enough steps to pay for packing.
+const CYCLIC_CELL_SUBSCRIPTS: i64 = 192;
+/// A later, less plain candidate wins only if it takes less than this fraction of the best time.
+const WINNING_TIME_FRACTION: f64 = 0.97;
+/// How many shapes of a plane are tried beside the shape that is closest to a square.
 const OTHER_SHAPES: usize = 4;
 
-/// A partition that was looked at.
+/// How many choices of dimensions are tried for a grid that the user gave.
+const MAX_DIMENSION_CHOICES: usize = 3;
+
+/// A partition that the search tried, as it is reported to the user.
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct Candidate {
     pub distributions: String,
-    /// Estimated, or `None` if isl gave up.
+    /// The estimated time, or `None` if isl gave up.
     pub seconds: Option<f64>,
     pub chosen: bool,
 }
@@ -60,7 +66,7 @@ struct Search<'a> {
 }
 
 impl Analysis {
-    /// Under the plainest partition that honours the request: blocks of rows.
+    /// Analyses the region under the plainest partition that honours the request: blocks of rows.
     pub fn new(scop: &Scop, request: &Request, residence: Residence) -> Result<Analysis> {
         let partition = align(scop, request, &cuttings(scop, request)?[0])?;
         let mut dataflows = Vec::new();
@@ -74,8 +80,8 @@ impl Analysis {
         })
     }
 
-    /// The cheapest scheme among those that honour the request, and all candidates, best first.
-    /// There are none if there was no comparison.
+    /// The cheapest scheme that honours the request, and all candidates, best first. The list of
+    /// candidates is empty if nothing was compared.
     pub fn choose(
         &self,
         scop: &Scop,
@@ -101,7 +107,7 @@ impl Analysis {
         Ok((search.scheme(&plainest)?, Vec::new()))
     }
 
-    /// All that is worth trying, the plainest first.
+    /// The layouts that are worth trying, the plainest first.
     fn layouts(&self, scop: &Scop, request: &Request, setting: &Setting) -> Result<Vec<Layout>> {
         let mut cuttings = cuttings(scop, request)?;
         if self.residence == Residence::OwnersInLoop {
@@ -156,10 +162,12 @@ impl Analysis {
 
 impl Search<'_> {
     fn among(&self, layouts: &[Layout]) -> Result<(Scheme, Vec<Candidate>)> {
-        let reserve = Budget::left().unwrap_or_default().times(RESERVE);
+        let reserve = Budget::left()
+            .unwrap_or_default()
+            .times(RESERVED_BUDGET_SHARE);
         let allowance = || match Budget::left() {
-            Some(left) => left.minus(reserve).operations.min(CANDIDATE_BUDGET),
-            None => CANDIDATE_BUDGET,
+            Some(left) => left.minus(reserve).operations.min(MAX_CANDIDATE_OPERATIONS),
+            None => MAX_CANDIDATE_OPERATIONS,
         };
         if let [only] = layouts {
             return Ok((with_budget(allowance(), || self.scheme(only))?, Vec::new()));
@@ -178,7 +186,7 @@ impl Search<'_> {
                     candidate.seconds = Some(seconds);
                     if best
                         .as_ref()
-                        .is_none_or(|best| seconds < MARGIN * best.seconds)
+                        .is_none_or(|best| seconds < WINNING_TIME_FRACTION * best.seconds)
                     {
                         best = Some(Best {
                             scheme,
@@ -251,7 +259,8 @@ impl Candidate {
     }
 }
 
-/// The plane in the shapes that are closest to its most even one.
+/// Other shapes for a plane of ranks, nearest to the squarest shape first. For 16 ranks, whose
+/// squarest shape is 4 x 4, they are 2 x 8 and 8 x 2.
 fn other_shapes(plane: &Cutting, ranks: usize) -> Vec<Cutting> {
     let even_rows = plane.grid.shape_on(ranks)[0];
     (2..ranks)
@@ -265,8 +274,9 @@ fn other_shapes(plane: &Cutting, ranks: usize) -> Vec<Cutting> {
         .collect()
 }
 
-/// The largest array that some statement reads while it writes only smaller ones, as the matrix in
-/// `y[j] += A[i][j] * x[i]`. It may be cheaper to leave that where it is and move the results.
+/// The array with the most dimensions that some statement reads while writing only arrays with
+/// fewer, as `A` in `y[j] += A[i][j] * x[i]`. It may be cheaper to leave that array where it is and
+/// to move the results.
 fn best_stationary(scop: &Scop) -> Option<ArrayId> {
     let writes_less = |statement: StatementId, array: ArrayId| {
         let mut writes = scop
@@ -295,7 +305,7 @@ fn cuttings(scop: &Scop, request: &Request) -> Result<Vec<Cutting>> {
     for dimensions in &choices {
         cuttings.push(cutting(dimensions, Cut::Block));
     }
-    // Blocks share a box of instances evenly, and nothing else.
+    // Blocks balance the work only if the instances form a box. Other shapes get cyclic cuts too.
     let deepest = scop
         .statements
         .iter()
@@ -306,14 +316,15 @@ fn cuttings(scop: &Scop, request: &Request) -> Result<Vec<Cutting>> {
     {
         for dimensions in &choices {
             if dimensions[0] == outermost && dimensions.len() <= 2 {
-                cuttings.push(cutting(dimensions, Cut::Cyclic(CYCLE)));
+                cuttings.push(cutting(dimensions, Cut::Cyclic(CYCLIC_CELL_SUBSCRIPTS)));
             }
         }
     }
     Ok(cuttings)
 }
 
-/// As many as the user's grid has axes, or else the first, the second, and both.
+/// The choices of which `open` dimensions to cut. With a grid from the user, each choice has one
+/// dimension for each axis. Otherwise the choices are the first dimension, the second, and both.
 fn dimensions_to_cut(open: &[usize], request: &Request) -> Vec<Vec<usize>> {
     if let Some(grid) = &request.grid
         && grid.axes <= open.len()
@@ -322,7 +333,7 @@ fn dimensions_to_cut(open: &[usize], request: &Request) -> Vec<Vec<usize>> {
             .iter()
             .copied()
             .combinations(grid.axes)
-            .take(3)
+            .take(MAX_DIMENSION_CHOICES)
             .collect();
     }
     match *open {

@@ -1,11 +1,13 @@
 //! The seconds that a phase takes, roughly.
 //!
-//! The model looks at one execution in the middle of all, and at three ranks: the first, a middle
-//! one and the last. The busiest of them gives the time for work and bytes, which is scaled up to
-//! all executions. Each execution adds a latency for each message, and a pipeline the time to fill:
+//! The model samples the middle execution of the phase on three ranks: the first, the middle and
+//! the last. The busiest of the three gives the time for work and bytes, which is scaled up to all
+//! executions. Each execution adds a latency for each message. A pipeline adds the time until its
+//! last rank can start:
 //!
 //! ```text
-//! ((work + bytes / bandwidth) * all instances / sampled ones + executions * messages * latency)
+//! ((work + bytes / bandwidth) * all instances / sampled instances
+//!     + executions * messages * latency)
 //!     * (1 + ranks to fill / stages)
 //! ```
 
@@ -21,15 +23,16 @@ use crate::phase::{BlockOrder, Phase, PhaseAccess};
 use crate::policy::{Distance, ViewKind, distance};
 use crate::setting::Setting;
 
-/// Seconds for an operation on data in the cache, and for an element that comes from memory.
-const OPERATION: f64 = 2e-11;
-const ELEMENT: f64 = 1e-9;
-/// The most uses of an element that tiles turn into a gain.
-const MOST_REUSE: f64 = 64.0;
-/// The factor against a phase whose memory does not shrink as ranks are added.
-const MEMORY_PENALTY: f64 = 4.0;
-/// Seconds to start an execution of a phase.
-const START: f64 = 5e-7;
+/// The time of one arithmetic operation on data in the cache.
+const OPERATION_SECONDS: f64 = 2e-11;
+/// The time to load one element from memory.
+const LOAD_SECONDS: f64 = 1e-9;
+/// Even with tiles, an element is taken to be loaded again after this many uses.
+const MAX_USES_PER_LOAD: f64 = 64.0;
+/// Multiplies the time of a phase whose memory on each rank does not shrink as ranks are added.
+const MEMORY_PENALTY_FACTOR: f64 = 4.0;
+/// The time to start one execution of a phase.
+const START_SECONDS: f64 = 5e-7;
 
 pub struct Estimator<'a> {
     pub scop: &'a Scop,
@@ -37,29 +40,29 @@ pub struct Estimator<'a> {
     pub setting: &'a Setting,
 }
 
-/// One execution of a phase, as far as its deepest statements go.
+/// The sampled execution of a phase. Only the statements in the most loops are counted.
 struct Execution {
     instances: Vec<(StatementId, Set)>,
-    /// How many instances those are.
+    /// The number of instances in this execution.
     count: f64,
-    /// How many these statements have in all executions.
+    /// The number of instances of the same statements in all executions together.
     count_of_all: f64,
 }
 
-/// What one rank does in that execution.
+/// What one rank does in the sampled execution.
 struct Sample {
     /// `None` if the execution leaves the rank's position along some axis open.
     rank: Option<i64>,
     instances: BTreeMap<StatementId, Set>,
-    /// For computing them.
+    /// The time to compute these instances.
     seconds: f64,
 }
 
-/// What that rank receives.
+/// What the sampled rank receives.
 #[derive(Default)]
 struct Received {
     bytes_each_time: f64,
-    /// Of inputs in place, which it keeps.
+    /// The bytes of read-only arrays without a view. The rank receives these once and keeps them.
     bytes_once: f64,
     /// How many arrays travel in each execution.
     arrays: usize,
@@ -112,7 +115,8 @@ impl Estimator<'_> {
         }
         let execution = self.execution(phase, &iteration)?;
         let Some(sample) = self.busiest_rank(phase, &execution, &wide_axes)? else {
-            return Ok(executions * (START + network.latency) + execution.count_of_all * ELEMENT);
+            return Ok(executions * (START_SECONDS + network.latency)
+                + execution.count_of_all * LOAD_SECONDS);
         };
 
         let received = self.received(phase, &sample)?;
@@ -122,7 +126,7 @@ impl Estimator<'_> {
         };
         let sampled = sample.seconds + received.bytes_each_time / network.bandwidth;
         let repeated = sampled * execution.count_of_all / execution.count.max(1.0);
-        let overhead = executions * (START + messages * network.latency);
+        let overhead = executions * (START_SECONDS + messages * network.latency);
         let has_stages = phase
             .loops
             .last()
@@ -137,7 +141,7 @@ impl Estimator<'_> {
         let seconds = (repeated + overhead) * (1.0 + ranks_to_fill / stages)
             + received.bytes_once / network.bandwidth;
         if self.keeps_far_elements(phase)? {
-            return Ok(MEMORY_PENALTY * seconds);
+            return Ok(MEMORY_PENALTY_FACTOR * seconds);
         }
         Ok(seconds)
     }
@@ -160,7 +164,8 @@ impl Estimator<'_> {
         Ok(execution)
     }
 
-    /// Of the ranks at the start, middle and end of the grid's diagonal. `None` if all are idle.
+    /// The busiest of the ranks at the start, middle and end of the grid's diagonal, or `None` if
+    /// all three are idle. Along the `wide_axes`, an execution covers more than one cell.
     fn busiest_rank(
         &self,
         phase: &Phase,
@@ -218,7 +223,7 @@ impl Estimator<'_> {
             None => 0.0,
         };
         let operations = count * operation_count(&self.scop[statement]) as f64;
-        Ok(operations * OPERATION + elements.max(count / MOST_REUSE) * ELEMENT)
+        Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
     }
 
     /// Whether the phase keeps far elements of one of the largest arrays in place.
@@ -258,6 +263,7 @@ impl Estimator<'_> {
                 received.bytes_once += bytes;
                 continue;
             }
+            // A redistributed view is fetched, and later written back.
             let trips = if view == Some(ViewKind::Redistributed) {
                 2.0
             } else {
@@ -310,9 +316,8 @@ impl Estimator<'_> {
         let rank_of = owner
             .cell
             .apply_range(&template.owner(self.setting.ranks, &self.setting.sizes)?)?;
-        let owned = rank_of
-            .intersect_range(&rank_of.range()?.fix(Dim::Set, 0, rank)?)?
-            .domain()?;
+        let sampled_rank = rank_of.range()?.fix(Dim::Set, 0, rank)?;
+        let owned = rank_of.intersect_range(&sampled_rank)?.domain()?;
         Ok(owned.intersect(elements)?.estimate_count()?)
     }
 }

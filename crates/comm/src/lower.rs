@@ -28,7 +28,7 @@ use crate::windows::Window;
 
 /// The most loops that a lag covers, which is the run-time's `TW_MOST_DIMENSIONS`. A shorter lag
 /// only makes a rank wait sooner.
-const LONGEST_LAG: usize = 12;
+const MAX_LAG_LOOPS: usize = 12;
 
 /// All that decides a phase's operations.
 pub struct Outline<'a> {
@@ -222,7 +222,7 @@ pub fn least_lags(routes: &[Route]) -> Result<BTreeMap<usize, Vec<i64>>> {
 
 fn constant_prefix_of_least(mut lags: Set) -> Result<Vec<i64>> {
     let mut least = Vec::new();
-    for depth in 0..lags.rank()?.min(LONGEST_LAG) {
+    for depth in 0..lags.rank()?.min(MAX_LAG_LOOPS) {
         let Some(value) = lags.least(depth)? else {
             break;
         };

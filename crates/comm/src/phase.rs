@@ -13,11 +13,14 @@ use tilewright_partition::{Location, TemplateId};
 use crate::policy::ViewKind;
 use crate::relations::coordinate;
 
-/// Some instances, of which each iteration of the loops around them makes one *execution*.
+/// Instances that the ranks run between two exchanges.
+///
+/// Each iteration of `loops` is one *execution* of the phase. In a Jacobi stencil, `loops` is the
+/// time loop, `body` is one sweep over `i`, and `cells` is `{ S[t, i] -> [i] }`.
 #[derive(Debug, Clone)]
 pub struct Phase {
     pub loops: Vec<Loop>,
-    /// It has one leaf for a statement at most.
+    /// What one execution runs. The tree has at most one leaf for each statement.
     pub body: Tree,
     pub template: TemplateId,
     /// `{ instance -> the cell that sends its results }`.
@@ -25,26 +28,26 @@ pub struct Phase {
     pub block_order: BlockOrder,
     /// The accesses that are not made in place.
     pub views: BTreeMap<AccessId, ViewKind>,
-    /// How it came about, for `explain`.
+    /// How the phase came about, for `explain`.
     pub notes: Vec<String>,
 }
 
 /// How the ranks' blocks depend on each other within one execution of a phase.
 #[derive(Debug, Clone)]
 pub enum BlockOrder {
-    /// No two cells depend on each other in any way, so even one rank may run its own in any order.
+    /// No two cells depend on each other in any way, so a rank may run its cells in any order.
     Independent,
-    /// No value flows between cells. One may overwrite what another reads, so each rank keeps the
-    /// order among its own.
+    /// No value flows between cells. A cell may overwrite what another cell reads, so each rank
+    /// keeps the order among its own cells.
     Concurrent,
-    /// Each waits for those before it along every axis, as in a Gauss-Seidel sweep.
+    /// Each block waits for the blocks before it along every axis, as in a Gauss-Seidel sweep.
     Pipelined(Vec<Direction>),
-    /// Each recomputes what it needs of the others, from a deep halo. For each statement this has
-    /// `{ instance -> every cell that runs it }`.
+    /// Each block recomputes what it needs of the other blocks, from a deep halo. For each
+    /// statement this has `{ instance -> every cell that runs it }`.
     Overlapped(BTreeMap<StatementId, Map>),
 }
 
-/// The way in which a pipeline runs along an axis.
+/// The direction in which a pipeline runs along an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
     /// From lower cells to higher ones.
@@ -164,7 +167,7 @@ impl Phase {
         Ok(executions)
     }
 
-    /// An execution in the middle of all, at these sizes.
+    /// The iteration of `loops` that lies midway through the executions, at these sizes.
     pub fn typical_execution(&self, sizes: &[(String, i64)]) -> Result<Option<Vec<i64>>> {
         let mut rest = self.executions()?.at(sizes)?;
         let mut iteration = Vec::new();

@@ -1,9 +1,11 @@
 //! How each access reaches elements that its instance's rank does not own.
 //!
-//! *In place*, a rank keeps them beside its own, and their writers send each value that it reads.
-//! That suits the neighbours in a stencil. Through a *view*, it has them in a buffer for one phase,
-//! and deals with their owner alone. That suits the operands of a matrix product, and takes an
-//! array whose owners have its current values between phases.
+//! There are two ways. *In place*, a rank stores the remote elements beside its own, and whoever
+//! writes a value sends it to the ranks that read it. That suits the neighbours in a stencil.
+//!
+//! Through a *view*, a rank holds the remote elements in a buffer for one phase, and exchanges them
+//! only with their owners. That suits the operands of a matrix product. It requires that the owners
+//! have the array's current values between phases.
 
 use tilewright_isl::Dim;
 use tilewright_model::{
@@ -14,8 +16,9 @@ use tilewright_partition::{Cut, Location, Partition};
 use crate::analysis::is_broadcast;
 use crate::boxes::has_whole_rows;
 
-/// Constant sizes bound every distance, and beyond this one it is not a stencil's.
-const WIDEST_HALO: i64 = 8;
+/// An access that reaches further than this is not taken for a stencil's. A limit is needed because
+/// with constant sizes every distance is bounded.
+const MAX_HALO_CELLS: i64 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ViewKind {
@@ -30,10 +33,13 @@ pub enum ViewKind {
 }
 
 /// How far an access reaches from its instance's cell.
+///
+/// If `S[i, j]` runs on the owner of row `i`, then `A[i][j]` is `Local`, `A[i - 1][j]` is
+/// `Halo([1])`, and `A[j][i]` is `Far`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Distance {
     Local,
-    /// At most so many cells along each axis.
+    /// Within a halo. For each axis, this has the greatest distance in cells.
     Halo(Vec<i64>),
     Far,
 }
@@ -78,11 +84,10 @@ pub fn distance(
     if owner.template != executors.template {
         return Ok(Distance::Far);
     }
-    let gaps = access
-        .relation
-        .apply_range(&owner.cell)?
-        .apply_domain(&executors.cell)?
-        .deltas()?;
+    let owner_of_instance = access.relation.apply_range(&owner.cell)?;
+    let owner_of_executor = owner_of_instance.apply_domain(&executors.cell)?;
+    // `{ owner's cell - executor's cell }`
+    let gaps = owner_of_executor.deltas()?;
     let mut widths = Vec::new();
     for (position, axis) in partition.template(owner.template).axes.iter().enumerate() {
         if gaps.is_subset(&gaps.fix(Dim::Set, position, 0)?)? {
@@ -93,7 +98,7 @@ pub fn distance(
             return Ok(Distance::Far);
         };
         let width = most.max(-least);
-        if axis.cut != Cut::Block || width > WIDEST_HALO {
+        if axis.cut != Cut::Block || width > MAX_HALO_CELLS {
             return Ok(Distance::Far);
         }
         widths.push(width);
@@ -104,8 +109,8 @@ pub fn distance(
     Ok(Distance::Halo(widths))
 }
 
-/// Whether the access is an update that may be reordered, and its statement's only one to the
-/// array.
+/// Whether the access is an update that may be reordered, and is its statement's only access to
+/// the array.
 fn is_lone_accumulator(scop: &Scop, access: AccessId, reordering: Reordering) -> bool {
     let accesses = scop[access.statement].accesses.iter();
     let to_same_array = accesses.filter(|other| other.array == scop[access].array);
@@ -152,7 +157,8 @@ impl Policy {
         Ok(policy)
     }
 
-    /// Views, unless a remote write is no reduction or a box might leave the user's memory.
+    /// Chooses views for the array, unless it has a remote write that is not a reduction, or a
+    /// view's box might reach outside the user's memory.
     fn best_remote_access(
         &self,
         scop: &Scop,
@@ -209,7 +215,8 @@ impl Policy {
         remote.any(|access| self.view(scop, access).is_some())
     }
 
-    /// Whether every remote access to the array goes through a view, those of `except` aside.
+    /// Whether every remote access to the array goes through a view. The statements in `except`
+    /// are not looked at.
     pub fn has_only_views(&self, scop: &Scop, array: ArrayId, except: &[StatementId]) -> bool {
         let mut remote = self.remote_accesses(scop, array).into_iter();
         remote.all(|access| except.contains(&access.statement) || self.view(scop, access).is_some())

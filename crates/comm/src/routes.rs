@@ -1,8 +1,10 @@
-//! The values in place that may have to pass between ranks.
+//! The values that may have to pass between ranks, for arrays that are accessed *in place*, which
+//! means without a view.
 //!
-//! They come straight from the exact dataflow. If `S[t, i]` writes `A[i]`, `S[t + 1, i + 1]` reads
-//! that value, and an instance runs on cell `i`, then the value leaves cell `i` after step `t` for
-//! cell `i + 1`. An initial value leaves its owner, and a final one goes to where results belong.
+//! Routes come straight from the exact dataflow. If `S[t, i]` writes `A[i]`, `S[t + 1, i + 1]`
+//! reads that value, and an instance runs on cell `i`, then the value leaves cell `i` after step
+//! `t` for cell `i + 1`. An initial value starts at its element's owner. A final value goes to the
+//! owner, or to rank 0 if the arrays live there.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +21,7 @@ use crate::relations::{simplified, unite_at};
 /// Values that go from one statement or home to another.
 pub struct Route {
     pub channel: Channel,
-    /// The statement that writes the values, unless they are initial ones.
+    /// The statement that writes the values, or `None` for values from before the region.
     pub writer: Option<StatementId>,
     /// The statement that reads them, unless they go to a home.
     pub reader: Option<StatementId>,
@@ -30,7 +32,7 @@ pub struct Route {
     pub departure: Map,
     /// `{ reader -> cell }`.
     pub arrival: Map,
-    /// Those of `values` whose reader would run before they arrive. A right plan has none.
+    /// The part of `values` that would arrive after its reader has run. Empty in a correct plan.
     pub late: Option<Map>,
     /// `{ reader's iteration - writer's }` for the values that go upstream in a pipeline.
     pub lags: Option<Set>,
@@ -48,7 +50,8 @@ pub struct Ends {
 }
 
 impl Route {
-    /// The parts of some of its values, for a route without phases.
+    /// The maps to the parts of `values`, a subset of this route's values. The route must come from
+    /// [`without_phases`].
     pub fn ends_of(&self, values: &Map, sizes: &[(String, i64)]) -> Result<Ends> {
         let source = values.domain_map()?;
         let reads = values.range_map()?;
@@ -64,7 +67,8 @@ impl Route {
 
     /// `{ [departure(s), to, e] : s -> [r -> e] in values and to in arrival(r) }`.
     fn transferred(&self) -> Result<Set> {
-        // On all reads, and not just the route's: joining two maps of `p` pieces would give `p^2`.
+        // `destination` is built on every possible read, and not only on this route's reads.
+        // Otherwise both maps that are joined below would have `p` pieces, and the result `p^2`.
         let reads = self.values.space()?.range()?.universe()?.unwrap()?;
         let destination = reads
             .domain_map()?
@@ -90,22 +94,22 @@ pub fn transfers(routes: &[Route]) -> Result<Transfers> {
 
 /// The arrays whose values need routes of each kind.
 pub struct RoutedArrays {
-    /// Ranks access these in place beyond their own elements.
+    /// Ranks access these arrays in place beyond their own elements.
     pub windowed: BTreeSet<ArrayId>,
-    /// The final values of these may lie elsewhere than with their owners.
+    /// The final values of these arrays may be written on other ranks than their owners.
     pub written_remotely: BTreeSet<ArrayId>,
-    /// Some phase fetches whole boxes of these in place.
+    /// Some phase fetches whole boxes of these arrays in place.
     pub with_deep_halos: BTreeSet<ArrayId>,
 }
 
 /// Where some instances of a statement run. Several phases may each have a piece of a statement.
 struct Piece<'a> {
     statement: StatementId,
-    /// With its number.
+    /// The phase that the instances lie in, with the phase's number.
     phase: Option<(usize, &'a Phase)>,
     /// The cell that sends an instance's results.
     placement: Location,
-    /// Each cell that runs it.
+    /// Every cell that runs an instance. There are several where neighbours recompute it.
     executors: Location,
 }
 
@@ -176,7 +180,7 @@ pub fn of_phases(
 }
 
 impl Piece<'_> {
-    /// `{ instance -> element }` for its reads of the array in place.
+    /// `{ instance -> element }` for this piece's reads of the array in place.
     fn reads_in_place(&self, scop: &Scop, array: ArrayId) -> Result<Map> {
         let instances = self.placement.cell.domain()?;
         let mut reads = instances.to(&scop[array].space()?.empty()?)?;
@@ -196,7 +200,7 @@ impl Piece<'_> {
         self.phase.is_some_and(|(_, phase)| phase.is_overlapped())
     }
 
-    /// The phase that both lie in, if they do.
+    /// The phase that both pieces lie in, if they lie in the same phase.
     fn common_phase(&self, other: &Piece) -> Option<&Phase> {
         let (number, phase) = self.phase?;
         let (other_number, _) = other.phase?;
@@ -253,7 +257,8 @@ impl Router<'_> {
             .filter(move |piece| piece.statement == statement)
     }
 
-    /// From the owners to their readers in place, and first from rank 0 if that has the arrays.
+    /// The routes of the array's initial values, from the owners to the readers in place. If the
+    /// arrays start on rank 0, another route first takes the values from there to the owners.
     fn initial_values(&self, array: ArrayId, dataflow: &Dataflow) -> Result<Vec<Route>> {
         let scop = self.scop;
         let partition = &self.analysis.partition;
@@ -310,7 +315,8 @@ impl Router<'_> {
         Ok(routes)
     }
 
-    /// From the last writers to the owners, or to rank 0 if that has the arrays.
+    /// The routes of the array's final values, from the last writers to the owners, or to rank 0 if
+    /// the arrays live there.
     fn final_values(&self, array: ArrayId, dataflow: &Dataflow) -> Result<Vec<Route>> {
         let owners = self.analysis.partition.owner(self.scop, array)?;
         let destination = match self.analysis.residence {
@@ -341,7 +347,7 @@ impl Router<'_> {
         Ok(routes)
     }
 
-    /// A value leaves at the end of the execution that wrote it.
+    /// The routes for one flow of values. A value leaves at the end of the execution that wrote it.
     fn produced_values(&self, array: ArrayId, flow: &Flow) -> Result<Vec<Route>> {
         let mut routes = Vec::new();
         for from in self.pieces_of(flow.source) {
@@ -391,14 +397,17 @@ fn within_phase(
     from: &Piece,
     to: &Piece,
 ) -> Result<Option<Route>> {
-    let reads_of = route.values.range()?.unwrap()?.domain_map()?.reverse()?;
+    let reads = reads_in(&route.values)?;
+    // `{ reader -> [reader -> element] }`
+    let reads_of = reads.domain_map()?.reverse()?;
+    // `{ writer -> reader }`
     let pairs = route.values.range_factor_domain()?;
     let mut late = pairs.intersect(&from.iteration()?.meets(&to.iteration()?)?)?;
     match &phase.block_order {
         BlockOrder::Independent | BlockOrder::Concurrent => {}
         BlockOrder::Overlapped(_) => {
-            // The halo has the older values. A newer one's writer must run wherever its reader
-            // does.
+            // Values from earlier executions are in the halo. A value from this execution is on
+            // time only if its writer runs on every cell on which its reader runs.
             let needed_on = late.range_map()?.apply_range(&to.executors.cell)?;
             let written_on = late.domain_map()?.apply_range(&from.executors.cell)?;
             late = needed_on.subtract(&written_on)?.domain()?.unwrap()?;
@@ -424,7 +433,8 @@ fn within_phase(
     if let BlockOrder::Pipelined(_) = phase.block_order
         && let Some(tile) = phase.loops.first()
     {
-        // isl resolves the reader's tile only once it is known to be the writer's, or not.
+        // This splits the values into those read in the writer's tile and the rest. The set stays
+        // the same, but isl can only work out the reader's tile within each of the two cases.
         let same_tile = tile.of(from.statement).eq_map(tile.of(to.statement))?;
         let within = same_tile.apply_range(&reads_of)?;
         let inside = route.values.intersect(&within)?;
@@ -461,11 +471,12 @@ fn outer_route(
     }))
 }
 
-/// Those of `{ source -> [reader -> element] }` whose two ends may lie on different ranks.
+/// The part of `values`, which is `{ source -> [reader -> element] }`, whose source and reader may
+/// lie on different ranks. `None` if that part is empty.
 fn remote(values: &Map, from: &Location, to: &Location) -> Result<Option<Map>> {
     let mut values = values.intersect_domain(&from.cell.domain()?)?;
     if from.template == to.template && to.cell.is_single_valued()? {
-        let reads = values.range()?.unwrap()?;
+        let reads = reads_in(&values)?;
         let readers_cell = reads.domain_map()?.apply_range(&to.cell)?;
         values = values
             .subtract(&from.cell.meets(&readers_cell)?)?
@@ -475,6 +486,11 @@ fn remote(values: &Map, from: &Location, to: &Location) -> Result<Option<Map>> {
         return Ok(None);
     }
     Ok(Some(values))
+}
+
+/// `{ r -> e : s -> [r -> e] in values }`. isl's `unwrap` turns a set of pairs into a map.
+fn reads_in(values: &Map) -> Result<Map> {
+    Ok(values.range()?.unwrap()?)
 }
 
 /// `{ e -> [r -> e] : r -> e in reads }`.

@@ -5,8 +5,9 @@
 use serde::{Deserialize, Serialize};
 use tilewright_model::{ArrayId, Range, Reordering, Result, Scop};
 
-/// The elements of the largest array when its sizes are not known, and any other size then.
+/// The number of elements that an array of unknown size is assumed to have.
 const NOMINAL_ELEMENTS: f64 = 1.6e7;
+/// The assumed value of a parameter that bounds no array, such as a number of time steps.
 const NOMINAL_SIZE: i64 = 256;
 
 #[derive(Debug, Clone)]
@@ -16,7 +17,8 @@ pub struct Setting {
     pub ranks: usize,
     pub network: Network,
     pub reordering: Reordering,
-    /// If not, the phases follow the loops as they stand, and only one partition is tried.
+    /// Whether to search. If false, the phases follow the loops as they stand, and only one
+    /// partition is tried.
     pub is_ambitious: bool,
 }
 
@@ -38,7 +40,7 @@ impl Default for Network {
 }
 
 /// For each parameter, the size at which the arrays that it bounds are worth a cluster: 4000 for
-/// the side of a matrix, and 252 for that of a cube.
+/// the side of a matrix, and 252 for the side of a cube.
 pub fn nominal_sizes(scop: &Scop) -> Result<Vec<(String, i64)>> {
     let mut most_dimensions = vec![0; scop.parameters.len()];
     for array in scop.array_ids() {

@@ -34,7 +34,7 @@ pub fn widen(
     }
     let array = access.array;
     let template = executors.template;
-    // A rational shadow is quick to bound, and holds all that it must.
+    // Forgetting strides only adds elements, and makes the set quicker to bound.
     let elements = access
         .relation
         .apply_domain(&executors.cell)?
@@ -51,8 +51,8 @@ pub fn widen(
     Ok(())
 }
 
-/// What an overlapped phase reads in place. It fetches boxes around that from the owners, since the
-/// exact values have a shape that takes isl minutes.
+/// The elements that an overlapped phase reads in place. The phase fetches whole boxes around them
+/// from the owners, because isl would take minutes over the shape of the exact set.
 pub fn deep_halos(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<Vec<Window>> {
     let mut halos = Vec::new();
     if !phase.is_overlapped() {

@@ -1,4 +1,4 @@
-//! Homes for the arrays that the user left open.
+//! Chooses a home for each *open* array, which is an array that the user gave no distribution.
 //!
 //! The deepest statement's written array is cut first. An array that some statement uses at a
 //! constant offset from where it computes is cut alike, on the same template, so that the two line
@@ -123,7 +123,8 @@ impl<'a> Aligner<'a> {
         })
     }
 
-    /// It spans the declared extent, or without one the subscripts in use.
+    /// The axis for a dimension that the user cut. It spans the declared extent, or the subscripts
+    /// in use if the array declares no extent.
     fn given_axis(&self, array: ArrayId, dimension: usize, cut: Cut) -> Result<Axis> {
         Ok(match &self.scop[array].extents[dimension] {
             Some(extent) => Axis {
@@ -172,7 +173,8 @@ impl<'a> Aligner<'a> {
         self.propagate()
     }
 
-    /// Puts the array on a template. One that the user did not give grows to span its subscripts.
+    /// Puts the array on a template. Unless the user gave that template, the template grows to span
+    /// the array's subscripts.
     fn join(&mut self, array: ArrayId, template: TemplateId, dimensions: Vec<usize>) -> Result<()> {
         if template.0 >= self.given_templates {
             for (axis, dimension) in self.templates[template.0].axes.iter_mut().zip(&dimensions) {
@@ -195,7 +197,7 @@ impl<'a> Aligner<'a> {
             .collect()
     }
 
-    /// The next array to cut. Written ones come first, and then those of deeper statements.
+    /// The next array to cut. Written arrays come first, and then the arrays of deeper statements.
     fn next_open(&self) -> Result<Option<OpenArray>> {
         let accesses = self
             .deepest_first()
@@ -213,6 +215,7 @@ impl<'a> Aligner<'a> {
         Ok(None)
     }
 
+    /// Aligns open arrays with cut arrays, statement by statement, until nothing changes.
     fn propagate(&mut self) -> Result<()> {
         loop {
             let mut has_changed = false;
@@ -225,7 +228,8 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// Aligns the statement's open arrays with its first cut one. Returns whether any was.
+    /// Aligns the statement's open arrays with the first of its arrays that is already cut.
+    /// Returns whether any array got a home.
     fn align_within(&mut self, statement: StatementId) -> Result<bool> {
         let scop = self.scop;
         let anchored = writes_first(scop, statement)
@@ -266,8 +270,8 @@ fn swept_dimensions(access: &Access) -> Result<Vec<usize>> {
     Ok(dimensions)
 }
 
-/// For each coordinate of `cell`, a dimension of its own whose subscript differs from it by a
-/// constant.
+/// For each coordinate of `cell`, a different dimension of the access whose subscript differs from
+/// that coordinate by a constant. For the cell `[i]`, the access `A[k][i + 1]` gives `[1]`.
 fn aligned_dimensions(access: &Access, cell: &[&PwAff]) -> Result<Option<Vec<usize>>> {
     let mut dimensions = Vec::new();
     for coordinate in cell {

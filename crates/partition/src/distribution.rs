@@ -1,4 +1,4 @@
-//! What the user asked for.
+//! The distributions of arrays over ranks that the user asked for.
 //!
 //! `A[block, *] onto 4` cuts the rows of `A` into four blocks and leaves each row whole. The
 //! formats mean what they mean to `MPI_Type_create_darray`.
@@ -10,19 +10,20 @@ use tilewright_model::{Error, Result, Scop, Span};
 
 use crate::{Cut, Grid};
 
+/// How one array is to be dealt to the ranks. `A[block, *]` has `cuts: [Some(Block), None]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Distribution {
     pub array: String,
-    /// `None` for a dimension that stays whole. If all do, every rank has a copy.
+    /// `None` for a dimension that stays whole. If no dimension is cut, every rank has a copy.
     pub cuts: Vec<Option<Cut>>,
     pub grid: Option<Grid>,
-    /// Where a file gave it.
+    /// Where the distribution is written, if it comes from a file.
     pub span: Option<Span>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
-    /// A later one for the same array wins.
+    /// Of two distributions for the same array, the later wins.
     pub distributions: Vec<Distribution>,
     pub grid: Option<Grid>,
     pub ranks: Option<usize>,
@@ -80,16 +81,17 @@ impl Distribution {
         self.cuts.iter().positions(Option::is_some).collect()
     }
 
-    /// Refuses it unless it suits an array with so many dimensions, and its own grid.
-    fn check_shape(&self, rank: usize) -> Result<()> {
+    /// Refuses the distribution unless it has a format for each dimension of the array, and a cut
+    /// for each axis of its grid.
+    fn check_shape(&self, array_dimensions: usize) -> Result<()> {
         let name = &self.array;
         let refuse = |problem: String| {
             let hint = "write `block`, `cyclic`, `cyclic(8)` or `*` for each dimension, and cut one per axis of the grid";
             Err(Error::invalid(self.span, problem, hint))
         };
-        if self.cuts.len() != rank {
+        if self.cuts.len() != array_dimensions {
             return refuse(format!(
-                "{name} has {rank} dimensions, and its distribution names {}",
+                "{name} has {array_dimensions} dimensions, and its distribution names {}",
                 self.cuts.len()
             ));
         }
@@ -114,7 +116,7 @@ impl Request {
         self.ranks.or_else(|| grids.find_map(Grid::ranks))
     }
 
-    /// The grid for an array with so many cut dimensions that names none of its own.
+    /// The grid for an array that is cut along `axes` dimensions and has no grid of its own.
     pub fn grid_for(&self, axes: usize) -> Grid {
         match &self.grid {
             Some(grid) if grid.axes == axes => grid.clone(),

@@ -16,13 +16,15 @@ pub struct Partition {
     /// The number of ranks, unless the run chooses it.
     pub ranks: Option<usize>,
     pub stationary: Option<ArrayId>,
-    /// For each array.
+    /// The home of each array, indexed by `ArrayId`.
     pub(crate) homes: Vec<Home>,
-    /// For each statement.
+    /// Where each statement's instances run, indexed by `StatementId`.
     pub(crate) placements: Vec<Location>,
 }
 
 /// Where an array's elements start out.
+///
+/// `A[*, block]` has a template with one axis, and `dimensions: [1]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Home {
     pub template: TemplateId,
@@ -32,7 +34,9 @@ pub struct Home {
     pub is_replicated: bool,
 }
 
-/// The cell of each tuple of a set.
+/// Where the elements of an array lie, or where the instances of a statement run.
+///
+/// For a matrix that is cut into blocks of rows, `cell` is `{ A[i, j] -> [i] }`.
 #[derive(Debug, Clone)]
 pub struct Location {
     pub template: TemplateId,
@@ -75,7 +79,7 @@ impl Home {
     }
 }
 
-/// The statement's accesses to shared arrays, those that write first.
+/// The statement's accesses to shared arrays, with the writes first.
 pub(crate) fn writes_first(scop: &Scop, statement: StatementId) -> Vec<&Access> {
     scop.shared_accesses(statement)
         .sorted_by_key(|access| !access.writes())
@@ -93,8 +97,9 @@ impl Partition {
         Ok(())
     }
 
-    /// The owner of the stationary array's element computes, or else that of the written element.
-    /// A statement that has neither at an affine position of a cut array runs on rank 0.
+    /// An instance runs on the owner of its element of the stationary array, or else on the owner
+    /// of the element that it writes. Either element must have affine subscripts in a cut array. A
+    /// statement with no such element runs on rank 0.
     fn place_statement(&self, scop: &Scop, statement: StatementId) -> Result<Location> {
         let is_stationary = |access: &Access| Some(access.array) == self.stationary;
         let stationary = self.owners_of_accesses(scop, statement, is_stationary)?;

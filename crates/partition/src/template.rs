@@ -26,23 +26,27 @@ impl TemplateId {
 /// How one dimension is dealt to the `P` ranks along an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cut {
-    /// A cell is a subscript. Of the `N` cells in the span each rank owns `ceil(N / P)` in turn,
-    /// and the first and last rank also own all before and after the span.
+    /// Each subscript is a cell. The span's `N` cells are cut into consecutive blocks of
+    /// `ceil(N / P)`, one for each rank. The first rank also owns the cells before the span, and
+    /// the last rank owns the cells after it.
     Block,
-    /// A cell is so many subscripts, and cell `c` belongs to rank `c mod P`.
+    /// `Cyclic(n)` makes a cell of every `n` subscripts, and cell `c` belongs to rank `c mod P`.
     Cyclic(i64),
 }
 
 #[derive(Debug, Clone)]
 pub struct Axis {
     pub cut: Cut,
-    /// A set of subscripts, whose least and greatest bound the span.
+    /// A set of subscripts. The span runs from the least of them to the greatest.
     pub span: Set,
     /// The subscript at which cell 0 of a cyclic axis starts.
     pub origin: i64,
 }
 
-/// A rank owns one *block* of the cells, or one for each of its cells along the cyclic axes.
+/// A box of cells with an axis for each axis of the grid of ranks.
+///
+/// If no axis is cyclic, each rank owns a single *block* of cells. Along a cyclic axis a block is
+/// one cell wide, and a rank owns many blocks.
 #[derive(Debug, Clone)]
 pub struct Template {
     pub grid: Grid,
@@ -67,7 +71,7 @@ impl Axis {
         })
     }
 
-    /// Whether the two give every subscript to the same rank.
+    /// Whether the two axes give every subscript to the same rank.
     pub(crate) fn deals_like(&self, other: &Axis) -> Result<bool> {
         if self.cut != other.cut || self.origin != other.origin {
             return Ok(false);
@@ -75,7 +79,7 @@ impl Axis {
         Ok(self.cut != Cut::Block || self.span.is_equal(&other.span)?)
     }
 
-    /// The position of the cell's rank among `count`.
+    /// Which of the `count` ranks along this axis owns `cell`, from 0 to `count - 1`.
     fn position(&self, cell: &PwAff, count: i64, sizes: &[(String, i64)]) -> Result<PwAff> {
         let space = cell.domain_space()?;
         let span = self.span.at(sizes)?;
@@ -88,6 +92,7 @@ impl Axis {
         }
         let Range { first, last } = Range::of_coordinate(&span, 0)?;
         let offset = cell.sub(&first.on(&space)?)?;
+        // This is `ceil(N / count)` for the span's `N = last - first + 1` cells.
         let block_size = last.sub(&first)?.floor_div(count)?.plus(1)?;
         if let Some(block_size) = block_size.as_constant()? {
             let position = offset.floor_div(block_size)?;
@@ -139,7 +144,8 @@ impl Template {
     }
 
     /// The parameters that stand for the first and last cell of a block along an axis. On a cyclic
-    /// axis they are the same. `role` tells several blocks in one set apart.
+    /// axis they are the same. The names include `role`, as in `tw_ROLE_first0`, so that one set
+    /// can speak of several blocks.
     pub fn bounds(&self, role: &str, axis: usize) -> [String; 2] {
         let ends = match self.axes[axis].cut {
             Cut::Block => ["first", "last"],

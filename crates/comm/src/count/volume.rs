@@ -40,7 +40,7 @@ pub struct Round(pub Vec<(usize, usize, i64)>);
 /// When an exchange takes place in a run. The fields are compared in their order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Moment {
-    /// The exchange point, with all those in the loops counted as one.
+    /// The exchange point, where all the points inside loops count as one.
     section: ExchangePoint,
     /// The child of each sequence and the iteration of each loop on the way to the phase.
     path: Vec<i64>,
@@ -132,7 +132,7 @@ impl Distributed {
 
 impl Job<'_> {
     fn needed(&self) -> Result<Matrix> {
-        // Several readers on a rank need a value once, so those of one writer are united first.
+        // Several readers on a rank need a value once, so one writer's routes are united first.
         let mut by_writer = BTreeMap::new();
         for route in routes::without_phases(self.scop(), &self.distributed.analysis)? {
             if route.channel.point != ExchangePoint::Inputs {

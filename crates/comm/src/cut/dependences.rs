@@ -11,9 +11,9 @@ use tilewright_tiling::Constraints;
 
 /// The part of the budget that one part's dependences may take. Trying large phases for it,
 /// verifying them and printing them takes well over ten times as much again.
-const SHARE: f64 = 1.0 / 16.0;
-/// The isl operations that they may take however small the budget is.
-const LEAST_BUDGET: u64 = 800_000;
+const BUDGET_SHARE: f64 = 1.0 / 16.0;
+/// The isl operations that a part's dependences may take however small the budget is.
+const MIN_OPERATIONS: u64 = 800_000;
 
 #[derive(Clone)]
 pub struct Dependences {
@@ -27,10 +27,10 @@ pub struct Dependences {
 
 impl Dependences {
     pub fn of_region(scop: &Scop, reordering: Reordering) -> Result<Dependences> {
-        let share = Budget::left().unwrap_or_default().times(SHARE);
+        let share = Budget::left().unwrap_or_default().times(BUDGET_SHARE);
         let mut dependences = Dependences {
             of_region: None,
-            budget: share.operations.max(LEAST_BUDGET),
+            budget: share.operations.max(MIN_OPERATIONS),
             most_statements: usize::MAX,
             reordering,
         };
@@ -38,7 +38,7 @@ impl Dependences {
         Ok(dependences)
     }
 
-    /// Whether those of the whole region are.
+    /// Whether the dependences of the whole region are known.
     pub fn are_known(&self) -> bool {
         self.of_region.is_some()
     }
@@ -47,13 +47,14 @@ impl Dependences {
         self.of_region.as_ref()
     }
 
-    /// Goes on as if those of the whole region had taken too long.
+    /// Goes on as if the dependences of the whole region had taken too long.
     pub fn forget(&mut self, scop: &Scop) {
         self.of_region = None;
         self.most_statements = scop.statements.len() / 2;
     }
 
-    /// Those within one iteration of `outer`, or `None` if the part has to be split first.
+    /// The part's dependences within one iteration of `outer`, or `None` if the part has to be
+    /// split first.
     pub(super) fn of_part(
         &mut self,
         scop: &Scop,

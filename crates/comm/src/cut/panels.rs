@@ -15,8 +15,8 @@ use super::Cutter;
 use super::part::{Part, common_loops};
 use crate::relations::{coordinate, is_determined};
 
-/// As many steps as a register tile makes at a time.
-const WIDTH: i64 = 256;
+/// The width of a panel, which is the number of steps that a register tile makes at a time.
+const PANEL_STEPS: i64 = 256;
 
 /// An access through a view of two or more dimensions, of which the outer loops bound none.
 struct LargeView<'a> {
@@ -30,7 +30,7 @@ fn is_thin(elements: &Map) -> Result<bool> {
     for dimension in 0..elements.dim(Dim::Out)? {
         // A width that does not fit a machine integer is no small one.
         if let Ok(Some(width)) = spread.greatest(dimension)
-            && width < WIDTH
+            && width < PANEL_STEPS
         {
             return Ok(true);
         }
@@ -66,8 +66,8 @@ impl Cutter<'_> {
         let Some(around) = self.best_loop_for_panels(part)? else {
             return self.as_one_phase(part);
         };
-        let panels = around.tiles(WIDTH)?;
-        let note = format!("remote operands come in panels of {WIDTH}");
+        let panels = around.tiles(PANEL_STEPS)?;
+        let note = format!("remote operands come in panels of {PANEL_STEPS}");
         let phase = self.as_one_phase(&part.inside(&panels)?.noting(note))?;
         Ok(panels.around(phase))
     }

@@ -24,7 +24,7 @@ use super::part::Part;
 use crate::phase::Direction;
 use crate::relations::{is_determined, simplified};
 
-/// Each further axis triples the pieces.
+/// The most axes of a grid that is split at pivots. Each further axis would triple the pieces.
 const MOST_AXES: usize = 2;
 
 /// Where a cell may lie along one axis, compared with the pivot's.

@@ -132,7 +132,7 @@ impl Cutter<'_> {
         Ok(false)
     }
 
-    /// The views of the part's accesses. One that is local within the part needs none.
+    /// The views of the part's accesses. An access that is local within the part needs none.
     pub(super) fn views(&self, part: &Part) -> Result<BTreeMap<AccessId, ViewKind>> {
         let mut views = BTreeMap::new();
         for leaf in part.tree.leaves() {

@@ -1,4 +1,4 @@
-//! Large phases for parts whose values in place cross ranks: deep halos, and pipelines.
+//! Large phases for stencils, whose values cross ranks without views: deep halos, and pipelines.
 //!
 //! Time runs upwards in these pictures, and `|` is the border between two ranks.
 //!
@@ -26,19 +26,22 @@ use crate::boxes::has_whole_rows;
 use crate::phase::{BlockOrder, Direction};
 use crate::policy::ViewKind;
 
-/// The time steps of a phase with deep halos that the cost model is offered.
+/// The numbers of time steps that are tried for a phase with deep halos. The cost model picks one.
 const HALO_STEPS: [i64; 3] = [8, 32, 256];
-/// The time steps and the columns of a pipeline's stage that it is offered, in pairs.
+/// The sizes that are tried for a pipeline's stage: 8 time steps by 64 columns, and 32 by 512.
 const STAGE_STEPS: [i64; 2] = [8, 32];
 const STAGE_WIDTHS: [i64; 2] = [64, 512];
 
 /// A face of the cone of dependences: no dependence runs backwards along
 /// `slope * time + direction * space + shift(statement)`.
+///
+/// `A[t + 1][i] = A[t][i - 1] + A[t][i + 1]` has the faces `t + i` and `t - i`, both of slope 1.
 struct Face {
     slope: i64,
     direction: Direction,
+    /// The whole expression, as a function of each statement's instances.
     line: Loop,
-    /// The greatest shift. The least is 0.
+    /// The greatest shift of any statement. The least shift is 0.
     greatest_shift: i64,
 }
 
@@ -177,7 +180,8 @@ impl Cutter<'_> {
         Ok(ways)
     }
 
-    /// A reduction would count a recomputed instance twice, and a halo's box must lie in the array.
+    /// Whether several ranks may compute the same instances of the part. A reduction would count
+    /// such an instance twice, and the box of a halo must lie inside the array.
     fn may_recompute(&self, part: &Part) -> Result<bool> {
         if self
             .views(part)?
@@ -196,9 +200,10 @@ impl Cutter<'_> {
         Ok(true)
     }
 
-    /// Phases in which each rank waits for those upstream. Where a loop runs along the borders, its
-    /// tiles are the pipeline's stages: a rank goes on to the next while its neighbour does this
-    /// one.
+    /// Phases in which each rank waits for the ranks upstream.
+    ///
+    /// If a loop runs along the borders between blocks, its tiles are the pipeline's stages. A rank
+    /// then works on the next stage while its downstream neighbour works on the current stage.
     pub(super) fn in_pipelines(
         &mut self,
         part: &Part,
@@ -232,8 +237,8 @@ impl Cutter<'_> {
         Ok(vec![self.mark(phase)])
     }
 
-    /// For sweeps such as Gauss-Seidel's, whose values flow both ways. Within a tile of time steps
-    /// the blocks slide back, so that all flow one way.
+    /// Pipelines for sweeps such as Gauss-Seidel's, whose values flow both ways. Within a tile of
+    /// time steps the blocks slide back, so that all values flow one way.
     fn in_skewed_pipelines(
         &mut self,
         part: &Part,

@@ -67,16 +67,16 @@ pub struct PhaseProgram {
     pub views: Vec<View>,
     /// The template whose blocks it runs on.
     pub template: TemplateId,
-    /// The number of loops around it.
+    /// The number of loops around the phase.
     pub depth: usize,
     /// What [`Operation::Compute`] runs: one execution as a program of its own, in which the
-    /// iteration of those loops is parameters and the views are arrays.
+    /// counters of the loops around the phase are parameters and the views are arrays.
     pub plan: Plan,
     /// For each statement of `plan`, `{ instance -> each cell that runs it }`.
     pub executors: Vec<Map>,
-    /// The same for the instances of all executions.
+    /// Like `executors`, but for the instances of all executions.
     pub all_executors: Vec<Map>,
-    /// How it came about.
+    /// How the phase came about, for `explain`.
     pub notes: Vec<String>,
 }
 
@@ -84,7 +84,7 @@ pub struct PhaseProgram {
 #[derive(Debug, Clone)]
 pub struct View {
     pub array: ArrayId,
-    /// The array that stands for it in the phase's plan.
+    /// The array that stands for the view in the phase's plan.
     pub stand_in: ArrayId,
     pub kind: ViewKind,
     /// `{ cell -> element }`. A block holds the least box around its cells' elements.
@@ -96,7 +96,7 @@ pub struct View {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ViewId {
     pub phase: usize,
-    /// Among the phase's views.
+    /// The position among the phase's views.
     pub position: usize,
 }
 
@@ -111,7 +111,7 @@ pub enum Operation {
     Send(ExchangePoint),
     /// Starts to receive the rank's Receive sets. A [`Operation::Wait`] unpacks them.
     Receive(ExchangePoint, Senders),
-    /// All ranks take part, and it is complete on a rank when that goes on.
+    /// An exchange in which all ranks take part. A rank goes on when its own part is complete.
     Collective(Collective),
     Wait(Awaited),
     /// Makes a view that holds its reduction's identity.
@@ -124,9 +124,10 @@ pub enum Operation {
 pub enum Cells {
     /// All of the rank's blocks.
     All,
-    /// The cells that lie so far, along each axis, from any other rank's. They read no halo.
+    /// The cells that are `margins` away from other ranks' cells along each axis, and so read no
+    /// halo.
     Interior { margins: Vec<i64> },
-    /// The cells that the interior has left.
+    /// The cells outside the interior.
     Rim,
 }
 
@@ -134,9 +135,9 @@ pub enum Cells {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Senders {
     All,
-    /// Those before this rank in a pipeline that runs in these directions.
+    /// The ranks before this rank in a pipeline that runs in these directions.
     Upstream(Vec<Direction>),
-    /// All others. The phase does not read what they send before the leading loops around it have
+    /// All other ranks. The phase does not read what they send until the outer loops around it have
     /// advanced by `lag`, in lexicographic order.
     Downstream {
         directions: Vec<Direction>,
@@ -154,7 +155,7 @@ pub enum Collective {
     FetchHalo(ViewId),
     /// Combines a view's partial results into the owners' elements, and frees it.
     Reduce(ViewId),
-    /// Replaces the owners' elements by those of a view, and frees it.
+    /// Replaces the owners' elements by the elements of a view, and frees it.
     WriteBack(ViewId),
 }
 
@@ -169,7 +170,8 @@ pub enum Receivers {
 pub enum Awaited {
     /// All receives that have been started.
     Receives,
-    /// All but those from downstream whose lag, over so many loops, has not passed.
+    /// All receives, except from downstream ranks whose lag has not passed yet. The lag is measured
+    /// over the given number of loops.
     DueReceives {
         depth: usize,
     },

@@ -14,7 +14,7 @@ use crate::scheme::Scheme;
 use crate::windows::deep_halos;
 
 impl Scheme {
-    /// Views and deep halos deal with owners alone. So those must have the current values, and
+    /// Views and deep halos deal with owners alone. So owners must have the current values, and
     /// nobody may wait in place for a value that a view makes.
     pub(crate) fn check_owners_are_current(&self, scop: &Scop) -> Result<()> {
         let written_remotely = self.written_remotely(scop)?;
