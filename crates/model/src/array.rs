@@ -31,7 +31,7 @@ pub enum Storage {
     External,
     /// The region allocates it.
     Temporary,
-    /// A scalar of which each statement instance has its own.
+    /// A scalar with a separate copy for each statement instance.
     Private,
 }
 
@@ -43,6 +43,7 @@ pub struct Range {
 }
 
 impl Array {
+    /// The number of dimensions, which is 0 for a scalar. This has nothing to do with an MPI rank.
     pub fn rank(&self) -> usize {
         self.extents.len()
     }
@@ -65,7 +66,7 @@ impl Array {
 }
 
 impl Range {
-    /// `0 .. size`.
+    /// The integers from 0 to `size - 1`.
     pub fn of_size(size: &PwAff) -> Result<Range> {
         Ok(Range {
             first: PwAff::constant(&Space::unit()?, 0)?,

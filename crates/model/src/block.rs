@@ -21,7 +21,7 @@ pub struct Block {
     pub packed_columns: i64,
     /// The vectors in a row of a register tile, on a processor with 32 registers.
     pub vectors: i64,
-    /// The width of a vector, or `None` for that of the processor which the code is built for.
+    /// The width of a vector, or `None` for the width on the processor that the code is built for.
     pub vector_bytes: Option<i64>,
     /// Whether threads share the cells.
     pub is_threaded: bool,

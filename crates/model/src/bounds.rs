@@ -1,4 +1,4 @@
-//! The subscripts that a program uses, held against those that its arrays have.
+//! The subscripts that a program uses, compared with the extents that its arrays declare.
 //!
 //! `for (i = 0; i <= n; i++) A[i] = 0` leaves `double A[n]` at every size, and is refused. Nobody
 //! can tell where `x[col[k]]` goes, so it is trusted to stay inside `x`.

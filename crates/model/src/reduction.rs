@@ -46,9 +46,9 @@ pub struct Reduction {
 /// Which reductions a plan may run in another order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reordering {
-    /// Those on integers, whose result stays the same.
+    /// Reductions on integers, whose result stays the same.
     Exact,
-    /// Those in floating point too.
+    /// Reductions in floating point too.
     All,
 }
 

@@ -74,7 +74,7 @@ pub fn assign(target: usize, arguments: &[usize]) -> Body {
     ))]
 }
 
-/// Accesses to so many different scalars.
+/// Accesses to `count` different scalars.
 pub fn scalars(count: usize) -> Vec<Access> {
     let domain = set("S[]");
     let scalar = |number| Access::new(ArrayId(number), "x", &domain, Vec::new(), Span::default());

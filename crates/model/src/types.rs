@@ -106,7 +106,7 @@ impl Type {
         self == Type::Bool || self.spelling().starts_with("unsigned")
     }
 
-    /// The unsigned type in which arithmetic on this integer type wraps around. One that is
+    /// The unsigned type in which arithmetic on this integer type wraps around. A type that is
     /// narrower than `unsigned` would be promoted to `int`.
     pub fn wrapping(self) -> Type {
         match self {

@@ -23,10 +23,10 @@ use crate::budget::can_pay;
 use crate::constraints::Constraints;
 
 /// The longest distance along one loop that is taken for a stencil's.
-const REACH: i64 = 8;
+const MAX_STENCIL_DISTANCE: i64 = 8;
 /// The volume of the largest box of distances that is looked through.
 const MOST_DISTANCES: f64 = 20_000.0;
-/// The scheduler takes about as long as this many usual operations, times its iterators cubed.
+/// On `n` iterators, isl's scheduler takes about as long as `n^3` times this many usual operations.
 const OPERATIONS_PER_CUBE: u64 = 25;
 
 /// Whether [`schedule`] is likely to end within the budget, or has nothing to do.
@@ -163,7 +163,7 @@ fn are_few_and_short(distances: &Set, rank: usize) -> Result<bool> {
         else {
             return Ok(false);
         };
-        if least < -REACH || greatest > REACH {
+        if least < -MAX_STENCIL_DISTANCE || greatest > MAX_STENCIL_DISTANCE {
             return Ok(false);
         }
         volume *= greatest as f64 - least as f64 + 1.0;

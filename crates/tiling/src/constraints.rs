@@ -67,14 +67,15 @@ impl Constraints {
         self.0.is_empty()
     }
 
-    /// Those that say which of two instances comes first. The others only forbid running at once.
+    /// The dependences that say which of two instances comes first. The other dependences only
+    /// forbid running the two at once.
     pub fn ordering(&self) -> impl Iterator<Item = &Dependence> {
         self.0
             .iter()
             .filter(|dependence| dependence.kind != DependenceKind::Reduction)
     }
 
-    /// Those with both ends among `statements`.
+    /// The dependences with both ends among `statements`.
     pub fn among(&self, statements: &[StatementId]) -> Self {
         let is_inside = |dependence: &&Dependence| {
             statements.contains(&dependence.source) && statements.contains(&dependence.sink)
@@ -82,7 +83,7 @@ impl Constraints {
         Constraints(self.0.iter().filter(is_inside).cloned().collect())
     }
 
-    /// Replaces each relation, and drops those that come out empty.
+    /// Replaces each relation, and drops the dependences that come out empty.
     fn refine(&self, change: impl Fn(&Dependence) -> Result<Map>) -> Result<Self> {
         let mut remaining = Vec::new();
         for dependence in &self.0 {
@@ -121,7 +122,7 @@ impl Constraints {
         })
     }
 
-    /// Those between instances of the tree, which has one leaf for a statement at most.
+    /// The dependences between instances of the tree, which has at most one leaf for a statement.
     pub fn restricted_to(&self, tree: &Tree) -> Result<Self> {
         let mut instances = BTreeMap::new();
         for leaf in tree.leaves() {

@@ -24,8 +24,9 @@ use crate::place::Place;
 
 /// The most rows of a register tile.
 const TILE_ROWS: i64 = 8;
-/// The most subscripts of a cell, before the last, whose kind is open. The ways grow as 3 to this.
-const MOST_OPEN: usize = 5;
+/// The most subscripts of a cell, before the last, whose kind is open. Each such subscript triples
+/// the number of frames to try.
+const MOST_OPEN_SUBSCRIPTS: usize = 5;
 
 /// The loops of one update, as functions of its instances. Together they single out each instance.
 #[derive(Clone)]
@@ -179,7 +180,8 @@ impl Coordinates {
     }
 }
 
-/// Adds to `basis` each linear function that those before it do not determine, and returns those.
+/// Adds to `basis` each linear function that the earlier functions do not determine, and returns
+/// the functions that it added.
 fn extend_basis<'a>(
     basis: &mut Vec<PwAff>,
     functions: impl Iterator<Item = &'a PwAff>,
@@ -211,7 +213,7 @@ fn as_independent(basis: &[PwAff], function: &PwAff) -> Result<Option<PwAff>> {
 /// The kinds that a cell's `rank` subscripts may have, the last always a column. Ways that fix few
 /// come first, and of those the ones with about as many rows as columns.
 fn kind_choices(rank: usize) -> Vec<Vec<Kind>> {
-    let open = (rank - 1).min(MOST_OPEN);
+    let open = (rank - 1).min(MOST_OPEN_SUBSCRIPTS);
     let any_kind = [Kind::Row, Kind::Column, Kind::Fixed];
     let mut choices = Vec::new();
     for open_kinds in itertools::repeat_n(any_kind, open).multi_cartesian_product() {

@@ -6,15 +6,15 @@ use tilewright_model::{Reordering, Scop};
 /// What a size is taken to be unless `--param` says otherwise.
 const NOMINAL_SIZE: i64 = 1000;
 
-/// The side of a tile by closure unless one is given.
+/// The side of a tile when tiling by transitive closure, unless the user gives a size.
 pub const DEFAULT_SIZE: i64 = 32;
 
-/// A way to order a group of statements, from the plainest to the most ambitious. One that does not
-/// apply gives way to `Affine`.
+/// A way to order a group of statements, from the plainest to the most ambitious. A strategy that
+/// does not apply gives way to `Affine`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
-    /// Tiles of the loops as they stand, where those are permutable.
+    /// Tiles of the loops as they stand, where the loops are permutable.
     InPlace,
     /// Loops are skewed and shifted until they are permutable.
     Affine,

@@ -9,8 +9,8 @@ use crate::constraints::Constraints;
 use crate::options::Input;
 use crate::place::Place;
 
-/// The loop around `body` on threads if those are free, or else in vector lanes if it is
-/// innermost. It stays as it is if it carries a dependence.
+/// Puts the loop around `body` on threads if the threads are not in use yet, or else in vector
+/// lanes if the loop is innermost. A loop that carries a dependence stays as it is.
 pub fn parallelise(
     scop: &Scop,
     place: &Place,
@@ -25,7 +25,7 @@ pub fn parallelise(
     }
 }
 
-/// The loop on threads, if those are free and it carries no dependence.
+/// The loop on threads, if the threads are not in use yet and the loop carries no dependence.
 pub fn on_threads(
     scop: &Scop,
     place: &Place,

@@ -1,6 +1,6 @@
 //! The sides of a band's tiles, from the sizes of the caches.
 //!
-//! The innermost loop gets a long side, so that vectors and prefetchers get going: one row of the
+//! The innermost loop gets a long side, so that vectors and prefetchers pay off: one row of the
 //! tile fills half the first-level cache. The other loops share what is left of half the second
 //! level. With the default caches, `A[i][j] = B[i][j]` on doubles gets tiles of 32 x 1024.
 
@@ -12,12 +12,14 @@ use crate::options::{Input, Machine};
 use crate::place::Place;
 use crate::strides::{best_innermost, has_small_strides};
 
+/// The limits on a tile's *row*, which is its side along the innermost loop, in iterations.
 const SHORTEST_ROW: i64 = 256;
 const LONGEST_ROW: i64 = 2048;
+/// The limits on each other side of a tile, in iterations.
 const SHORTEST_SIDE: i64 = 8;
 const LONGEST_SIDE: i64 = 32;
 
-/// A size for each member of the band: those that the user gave, or else chosen ones.
+/// A tile size for each member of the band. The sizes are chosen here unless the user gave any.
 pub fn tile_sizes(
     input: Input,
     place: &Place,
@@ -53,7 +55,7 @@ fn around_other_loops(scop: &Scop, place: &Place, band: &Band) -> Result<Vec<i64
     Ok(sizes)
 }
 
-/// Sizes for an innermost band. Only the arrays of the highest rank count.
+/// Sizes for an innermost band. Only the arrays with the most dimensions count.
 fn fit_to_caches(scop: &Scop, machine: &Machine, band: &Band, innermost: usize) -> Vec<i64> {
     let statements = band.body.statements().into_iter();
     let largest = statements
@@ -63,8 +65,8 @@ fn fit_to_caches(scop: &Scop, machine: &Machine, band: &Band, innermost: usize) 
         .max_set_by_key(|array| array.rank());
     let element_bytes = largest.iter().map(|array| array.element.bytes() as i64);
     let bytes_per_point = element_bytes.sum::<i64>().max(1);
-    let rank = largest.first().map_or(1, |array| array.rank());
-    let other_dimensions = rank.clamp(1, band.members.len()) - 1;
+    let dimensions = largest.first().map_or(1, |array| array.rank());
+    let other_dimensions = dimensions.clamp(1, band.members.len()) - 1;
 
     let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
     let rows = (machine.level_2 / 2 / bytes_per_point / row).max(1) as f64;

@@ -136,7 +136,7 @@ pub fn has_small_strides(scop: &Scop, place: &Place, band: &Band, position: usiz
     Ok(true)
 }
 
-/// The position of the member that is cheapest as the innermost loop. Of equals, the last wins.
+/// The position of the member that is cheapest as the innermost loop. In a tie, the last wins.
 /// `None` if the band has no members, or has other loops inside it.
 pub fn best_innermost(
     scop: &Scop,

@@ -78,7 +78,7 @@ pub enum Role {
     Tiles(i64),
     /// Groups of tiles that do not depend on each other.
     Wavefronts,
-    /// Groups of so many rows, which advance side by side.
+    /// Groups of rows that advance side by side. The number is the rows in a group.
     Interleaved(i64),
     /// A fixed number of points, which are printed one by one.
     Unrolled,

@@ -86,8 +86,8 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// Those of `pairs`, from this leaf to `other`, that run in this order. There is one map for
-    /// each loop that orders some of them, and one for those that only the sequence orders.
+    /// The `pairs`, from this leaf to `other`, that run in this order. There is one map for
+    /// each loop that orders some of them, and one for the pairs that only the sequence orders.
     pub fn before(&self, other: &Path<'a>, pairs: &Map) -> Result<Vec<Map>> {
         let shared = self.shared_with(other);
         let mut tied = pairs.clone();

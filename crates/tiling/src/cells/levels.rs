@@ -16,7 +16,7 @@ use crate::rationale::Rationale;
 use crate::tile_loops::{describe_threads, tile_loops};
 
 /// The bytes of the widest vector of any processor.
-const WIDEST_VECTOR: i64 = 64;
+const WIDEST_VECTOR_BYTES: i64 = 64;
 /// The bytes of second-level cache for each cell of a tile: a double in the tile and in the tiles
 /// of two operands, and some room to spare.
 const CACHE_BYTES_PER_CELL: f64 = 28.0;
@@ -25,7 +25,7 @@ const CACHE_BYTES_PER_CELL: f64 = 28.0;
 /// as wide as a register tile, and a row.
 pub fn sizes_for_registers(options: &Options, cells: &Cells) -> Vec<TileSize> {
     let widths = cells.updates.values().filter_map(|framing| {
-        let lanes_in_row = framing.block.vectors * WIDEST_VECTOR / framing.lane_bytes?;
+        let lanes_in_row = framing.block.vectors * WIDEST_VECTOR_BYTES / framing.lane_bytes?;
         Some(lanes_in_row)
     });
     let width = widths.max().unwrap_or(32);

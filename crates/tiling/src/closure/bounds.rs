@@ -70,9 +70,9 @@ fn loop_at(part: &Tree, depth: usize) -> Option<Loop> {
 
 /// The instances of an enclosing tile, in two parts that run one after the other.
 pub struct Division {
-    /// Those that keep their inner tile.
+    /// The instances that keep their inner tile.
     pub staying: Tree,
-    /// Those that move to the end of the enclosing tile.
+    /// The instances that move to the end of the enclosing tile.
     pub late: Tree,
 }
 

@@ -14,7 +14,7 @@ use tilewright_model::{Dependence, Error, Result, Scop, StatementId, Tree};
 use super::shapes::common_space;
 
 /// isl operations for one way to close the dependences: about a second.
-const BUDGET: u64 = 3_000_000;
+const CLOSURE_OPERATIONS: u64 = 3_000_000;
 
 /// How a closure was found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub fn reach(scop: &Scop, order: &Tree, dependences: &[Dependence], ways: &[Via]
             Via::Cells => over_cells(scop, order, dependences),
         };
         let share = fair_share(ways.len() - position);
-        match with_share(share, || with_budget(BUDGET, close)) {
+        match with_share(share, || with_budget(CLOSURE_OPERATIONS, close)) {
             Ok(Some(closure)) => return Ok(closure),
             Ok(None) => {}
             Err(error) => failure = error,
@@ -214,7 +214,7 @@ fn over_cells(scop: &Scop, order: &Tree, dependences: &[Dependence]) -> Result<O
 }
 
 /// `{ instance -> the subscripts that it writes }`. `None` unless every instance writes exactly one
-/// known element, and all of those have the same rank, which is not 0.
+/// known element, and all those elements have the same number of subscripts, which is not 0.
 fn written_cells(scop: &Scop, order: &Tree) -> Result<Option<UnionMap>> {
     let mut cell_of = BTreeMap::new();
     let mut ranks = Vec::new();

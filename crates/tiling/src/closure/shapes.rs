@@ -31,7 +31,7 @@ pub struct Tiles {
 /// What one coordinate of an id counts.
 #[derive(Clone, Copy)]
 enum Coordinate {
-    /// The statement's position in the text, inside so many loops.
+    /// The statement's position in the text, inside `depth` loops.
     Position { depth: usize },
     /// The tiles of the loop at this depth.
     Tile { depth: usize },

@@ -25,7 +25,7 @@ const MOST_PIECES: usize = 2;
 /// The most pieces that are put up with where exact correction is needed.
 const MOST_PIECES_IF_NEEDED: usize = 8;
 /// The most instances that are counted exactly for the report.
-const MOST_COUNTED: f64 = 2e10;
+const MOST_COUNTED_INSTANCES: f64 = 2e10;
 
 /// Tiles that are legal without further correction.
 struct LegalTiles {
@@ -262,7 +262,7 @@ fn percent_staying(
         let instances = leaf.instances.at(sizes)?;
         let is_worth_counting = !input.options.sizes.is_empty()
             && instances.rank()? <= 3
-            && instances.estimate_count()? <= MOST_COUNTED;
+            && instances.estimate_count()? <= MOST_COUNTED_INSTANCES;
         if is_worth_counting {
             moved_count += gone.count()? as f64;
             total += instances.count()? as f64;

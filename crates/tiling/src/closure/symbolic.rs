@@ -19,9 +19,10 @@ pub struct Correction {
     pub tile_lt: UnionMap,
     /// The instances of all tiles after this one.
     pub tile_gt: UnionMap,
-    /// Those that may stay: `TILE - R+(TILE_GT)`.
+    /// The instances that may stay: `TILE - R+(TILE_GT)`.
     pub tile_itr: UnionMap,
-    /// Those that move in from earlier tiles: `(R+(TILE_ITR) and TILE_LT) - R+(TILE_GT)`.
+    /// The instances that move in from earlier tiles:
+    /// `(R+(TILE_ITR) and TILE_LT) - R+(TILE_GT)`.
     pub tvld_lt: UnionMap,
     /// The corrected tile: `TILE_ITR or TVLD_LT`.
     pub tile_vld: UnionMap,

@@ -19,7 +19,7 @@ use crate::place::Place;
 use crate::rationale::Rationale;
 
 /// The most instances whose free schedule is found by listing them.
-const MOST_LISTED: i64 = 200_000;
+const MOST_LISTED_INSTANCES: i64 = 200_000;
 /// The steepest wavefront `a first + second` that is tried.
 const MOST_SLOPE: i64 = 3;
 
@@ -89,7 +89,7 @@ fn wavefront(
 /// The loop over `level(T(x))`, where `level(t) = max { k : s -> t in R_TILE^k }`, or 0.
 pub fn free_schedule(scop: &Scop, tiles: &Tiles, constraints: &Constraints) -> Result<Loop> {
     let dependences: Vec<_> = constraints.ordering().cloned().collect();
-    let level = if scop.parameters.is_empty() && count_instances(tiles)? <= MOST_LISTED {
+    let level = if scop.parameters.is_empty() && count_instances(tiles)? <= MOST_LISTED_INSTANCES {
         levels_by_listing(tiles, &dependences)?
     } else {
         levels_by_power(tiles, &dependences)?

@@ -80,7 +80,7 @@ fn reusing_loops(
     Ok(reusing)
 }
 
-/// Those of the `loops` along which the access keeps reaching new elements. Along `t`, `A[t]` does
+/// The `loops` along which the access keeps reaching new elements. Along `t`, `A[t]` does so,
 /// and `A[t % 2]` does not.
 fn swept_by(access: &Access, loops: &[usize]) -> Result<Vec<usize>> {
     let iterators = access.relation.dim(Dim::In)?;

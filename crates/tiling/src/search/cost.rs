@@ -25,8 +25,9 @@ const NOMINAL_THREADS: f64 = 4.0;
 const WAVEFRONT_EFFICIENCY: f64 = 0.8;
 const BYTES_PER_CYCLE: f64 = 4.0;
 const CACHE_LINE_BYTES: f64 = 64.0;
-/// How often a tile uses an element that it has loaded, if it has a loop to spare.
-const REUSE: f64 = 32.0;
+/// How often a tile uses an element that it has loaded, if the tile has more loops than the array
+/// has dimensions.
+const USES_PER_LOAD: f64 = 32.0;
 
 /// The operations that a core completes in a cycle, in each kind of innermost loop.
 const REGISTER_TILE_RATE: f64 = 16.0;
@@ -34,9 +35,9 @@ const VECTOR_RATE: f64 = 12.0;
 const INTERLEAVED_RATE: f64 = 4.0;
 const SEQUENTIAL_RATE: f64 = 3.0;
 /// The cycles that an iteration of a sequential loop waits for the one before it.
-const LATENCY: f64 = 3.0;
+const LATENCY_CYCLES: f64 = 3.0;
 
-/// The arrays of the highest rank, which are taken not to fit in the cache.
+/// The arrays with the most dimensions, which are taken not to fit in the cache.
 pub fn largest_arrays(scop: &Scop, tree: &Tree) -> BTreeSet<ArrayId> {
     let statements = tree.statements().into_iter();
     let arrays = statements
@@ -88,7 +89,11 @@ pub fn estimate_cycles(input: Input, place: &Place, tree: &Tree) -> Result<f64> 
                 continue;
             }
             let array = &scop[access.array];
-            let reuse = if tiled > array.rank() { REUSE } else { 1.0 };
+            let reuse = if tiled > array.rank() {
+                USES_PER_LOAD
+            } else {
+                1.0
+            };
             let wastes_lines = tiled < 2 && instance.jumps.contains(&access.array);
             let bytes = if wastes_lines {
                 CACHE_LINE_BYTES
@@ -157,7 +162,7 @@ fn speed_up(place: &Place, loops: &[&Loop], depth: usize) -> f64 {
         .iter()
         .filter(|around| around.role == Role::Points)
         .count();
-    // One row is seldom worth starting the threads again.
+    // If the threads start again for each row, starting them costs about as much as they gain.
     let starts_repeatedly = sequential + place.outer.len() > 0;
     if starts_repeatedly && depth <= sequential + 1 {
         return 1.0;
@@ -187,7 +192,7 @@ fn operations(statement: &Statement) -> f64 {
 /// What one instance of a statement costs.
 #[derive(Default)]
 struct InstanceCost {
-    /// With its data in the cache.
+    /// The cycles that the instance takes if its data is in the cache.
     cycles: f64,
     /// The array of each access that reaches another cache line in each innermost iteration.
     jumps: Vec<ArrayId>,
@@ -215,7 +220,7 @@ impl InstanceCost {
         let cycles = if is_interleaved {
             work / INTERLEAVED_RATE
         } else if innermost.mode == Mode::Sequential {
-            work / SEQUENTIAL_RATE + LATENCY
+            work / SEQUENTIAL_RATE + LATENCY_CYCLES
         } else {
             work / VECTOR_RATE + jumps.len() as f64
         };

@@ -37,12 +37,12 @@ use choice::choose;
 use cost::largest_arrays;
 use strategies::{Outcome, attempt, costs_matter, worth_trying};
 
-/// What dependence analysis takes at least, for a write and an access to the same array.
+/// The least isl operations that dependence analysis takes for a write and an access to one array.
 const OPERATIONS_PER_PAIR: u64 = 1000;
-/// What it takes at least to order and tile one statement.
+/// The least isl operations that it takes to order and tile one statement.
 const OPERATIONS_PER_STATEMENT: u64 = 30_000;
 /// The most statements that are fused for the sake of the cache.
-const MOST_TO_FUSE: usize = 8;
+const MOST_STATEMENTS_TO_FUSE: usize = 8;
 /// Fusion must bring the estimated cycles below this part of what they are without it.
 const FUSED_COST_LIMIT: f64 = 0.95;
 
@@ -228,11 +228,12 @@ fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool
     })
 }
 
-/// Affine tiles for two neighbours within `whole` together, if those cost less than the two do.
+/// Affine tiles for two neighbouring groups of `whole` together, if the joint tiles cost less than
+/// the two groups do separately.
 fn fuse(whole: Group, first: &Outcome, second: &Outcome) -> Result<Option<Outcome>> {
     let Input { scop, options } = whole.input;
     let statements = [first.tree.statements(), second.tree.statements()].concat();
-    if !costs_matter(options) || statements.len() > MOST_TO_FUSE {
+    if !costs_matter(options) || statements.len() > MOST_STATEMENTS_TO_FUSE {
         return Ok(None);
     }
     let is_plain_nest = |tree: &Tree| tree.depth() > 0 && !has_register_tiles(tree);

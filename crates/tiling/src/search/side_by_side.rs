@@ -20,7 +20,7 @@ use crate::place::Place;
 use crate::split::Search;
 
 /// Beyond this many statements, copying the program to other threads costs more than they save.
-const MOST_TO_COPY: usize = 40;
+const MOST_STATEMENTS_TO_COPY: usize = 40;
 const MOST_THREADS: usize = 4;
 /// Expressions are deep trees, so the threads need deep stacks.
 const STACK_BYTES: usize = 256 << 20;
@@ -64,7 +64,7 @@ enum Reply {
 /// The result of [`attempt`] for each strategy.
 pub fn attempt_all(strategies: &[Strategy], group: Group) -> Vec<Result<Option<Outcome>>> {
     let is_worth_threads = strategies.len() > 1
-        && group.input.scop.statements.len() <= MOST_TO_COPY
+        && group.input.scop.statements.len() <= MOST_STATEMENTS_TO_COPY
         && group.place.outer.is_empty();
     if is_worth_threads && let Some(replies) = attempt_on_threads(strategies, group) {
         let replies = replies.into_iter().zip(strategies);
