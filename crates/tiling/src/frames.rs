@@ -24,6 +24,11 @@ use crate::place::Place;
 
 /// The most rows of a register tile.
 const TILE_ROWS: i64 = 8;
+/// The limits on how many steps of the operands are packed at a time.
+const MIN_PACKED_STEPS: i64 = 8;
+const MAX_PACKED_STEPS: i64 = 512;
+/// The operands of one row or column count as at least this large, even if there are none.
+const MIN_OPERAND_BYTES: i64 = 4;
 /// The most subscripts of a cell, before the last, whose kind is open. Each such subscript triples
 /// the number of frames to try.
 const MOST_OPEN_SUBSCRIPTS: usize = 5;
@@ -119,8 +124,9 @@ impl Coordinates {
         Ok(Coordinates { outer, cell, steps })
     }
 
-    /// The steps as they are, and a lone step counted by one of the subscripts instead. In
-    /// `C[i][j] += A[i][i + k] * B[i + k][j]` only the step `i + k` makes a product.
+    /// The ways to count the steps. The first is the statement's own loops. If there is a single
+    /// step loop, a subscript may count the steps instead: in
+    /// `C[i][j] += A[i][i + k] * B[i + k][j]`, only the step `i + k` makes a product.
     fn step_choices(&self, statement: &Statement) -> Result<Vec<Vec<PwAff>>> {
         let mut choices = vec![self.steps.clone()];
         let [step] = &self.steps[..] else {
@@ -210,14 +216,14 @@ fn as_independent(basis: &[PwAff], function: &PwAff) -> Result<Option<PwAff>> {
     Ok(Some(function))
 }
 
-/// The kinds that a cell's `rank` subscripts may have, the last always a column. Ways that fix few
-/// come first, and of those the ones with about as many rows as columns.
-fn kind_choices(rank: usize) -> Vec<Vec<Kind>> {
-    let open = (rank - 1).min(MOST_OPEN_SUBSCRIPTS);
+/// Every way to give kinds to the subscripts of a cell. The last subscript is always a column.
+/// Ways with few fixed subscripts come first, and then ways with about as many rows as columns.
+fn kind_choices(subscript_count: usize) -> Vec<Vec<Kind>> {
+    let open = (subscript_count - 1).min(MOST_OPEN_SUBSCRIPTS);
     let any_kind = [Kind::Row, Kind::Column, Kind::Fixed];
     let mut choices = Vec::new();
     for open_kinds in itertools::repeat_n(any_kind, open).multi_cartesian_product() {
-        let mut kinds = vec![Kind::Fixed; rank - 1 - open];
+        let mut kinds = vec![Kind::Fixed; subscript_count - 1 - open];
         kinds.extend(open_kinds);
         kinds.push(Kind::Column);
         choices.push(kinds);
@@ -231,13 +237,14 @@ fn kind_choices(rank: usize) -> Vec<Vec<Kind>> {
 }
 
 /// Chooses how much is packed at a time. The operands of a register tile's rows take half the
-/// first-level cache, and those of a task's columns half the second.
+/// first-level cache, and the operands of a task's columns take half the second-level cache.
 fn fit_to_caches(block: &mut Block, product: &Product, machine: &Machine) {
     let bytes = |terms: &[Expr<Operand>]| {
         let total: i64 = terms.iter().map(|term| term.ty.bytes() as i64).sum();
-        total.max(4)
+        total.max(MIN_OPERAND_BYTES)
     };
-    let steps = (machine.level_1 / 2 / TILE_ROWS / bytes(&product.of_rows)).clamp(8, 512);
+    let steps = (machine.level_1 / 2 / TILE_ROWS / bytes(&product.of_rows))
+        .clamp(MIN_PACKED_STEPS, MAX_PACKED_STEPS);
     block.packed_steps = steps;
     block.packed_columns = (machine.level_2 / 2 / steps / bytes(&product.of_columns)).max(1);
     block.vectors = if product.of_columns.len() == 1 { 3 } else { 2 };

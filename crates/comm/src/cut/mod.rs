@@ -1,8 +1,9 @@
 //! Cutting the order into phases that are as large as the flows between ranks allow.
 //!
-//! A part without such flows is one phase. Any other is distributed into its strongly connected
-//! groups, and the cost model chooses for each among deep halos, a pipeline, steps around a pivot,
-//! a redistribution, and keeping its outer loop. The last always works. For two Jacobi sweeps:
+//! A *part* is a subtree of the order. A part without such flows is one phase. Any other part is
+//! split into its strongly connected groups. For each group, the cost model chooses among deep
+//! halos, a pipeline, steps around a pivot, a redistribution, and keeping the outer loop around
+//! smaller phases. The last choice always works. For two Jacobi sweeps:
 //!
 //! ```text
 //! t, { i { S0 }; i { S1 } }    =>    t, { phase { i { S0 } }; phase { i { S1 } } }
@@ -34,17 +35,17 @@ use part::Part;
 pub struct Cutter<'a> {
     scop: &'a Scop,
     setting: &'a Setting,
-    /// A redistribution adds a template to it.
+    /// The cutter has its own copy of the partition, because a redistribution adds a template.
     partition: Partition,
     policy: Policy,
     dependences: Dependences,
-    /// All that were tried. Marks name them by their position.
+    /// Every phase that was tried. `Mark::Phase` holds a position in this list.
     drafts: Vec<Draft>,
 }
 
 struct Draft {
     phase: Phase,
-    /// Once they have been estimated.
+    /// The phase's time, once it has been estimated.
     seconds: Option<f64>,
 }
 
@@ -143,7 +144,7 @@ impl<'a> Cutter<'a> {
         Ok(self.mark(phase))
     }
 
-    /// The part's dependences, if more than the loops as they stand may be tried.
+    /// The part's dependences, if they are known and the setting allows a search.
     fn constraints_for_search<'p>(&self, part: &'p Part) -> Option<&'p Constraints> {
         if !self.setting.is_ambitious {
             return None;
@@ -181,7 +182,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    /// Neighbours share a phase where they can.
+    /// Cuts a sequence of subtrees. Neighbouring subtrees share a phase where they can.
     fn cut_sequence(&mut self, part: &Part, mut rest: &[Tree]) -> Result<Tree> {
         let mut done = Vec::new();
         while !rest.is_empty() {
@@ -237,7 +238,7 @@ impl<'a> Cutter<'a> {
         Ok(around.clone().around(self.cut(inner)?))
     }
 
-    /// The first of the cheapest.
+    /// The way with the least estimated time. In a tie, the first wins.
     fn cheapest(&mut self, mut ways: Vec<Tree>) -> Result<Tree> {
         let mut best = 0;
         if ways.len() > 1 {

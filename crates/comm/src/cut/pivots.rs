@@ -1,8 +1,9 @@
 //! Steps around a pivot, as in factorisations, triangular solves and Floyd-Warshall.
 //!
-//! A step holds the instances that read one cell's worth of far operands. Those are split by where
-//! their own cell lies: before, at or after the pivot along each axis. The pieces are then sorted
-//! by their dependences. For LU on a cyclic layout this gives the blocked algorithm:
+//! A step holds the instances whose far operands lie in one cell, the pivot's. These instances are
+//! split by where their own cell lies: before, at or after the pivot along each axis. The pieces
+//! are then sorted by their dependences. For LU on a cyclic layout this gives the blocked
+//! algorithm:
 //!
 //! ```text
 //! k/b:  the diagonal block;  the blocks of its row;  those of its column;  the trailing blocks
@@ -50,8 +51,8 @@ impl Cutter<'_> {
             for subscript in pivot_cells.iteration.values_mut() {
                 *subscript = axis.cell(subscript)?;
             }
-            // A step for each cell is best. On a cyclic axis, one for each subscript may do
-            // instead.
+            // A step for each cell is best. If the dependences forbid that, a cyclic axis may still
+            // allow a step for each subscript.
             let mut step_loops = vec![&pivot_cells];
             if axis.cut != Cut::Block {
                 step_loops.push(&pivot_subscripts);
@@ -88,8 +89,8 @@ impl Cutter<'_> {
         Ok(Some(Loop::sequential(iteration)))
     }
 
-    /// Along one axis, the subscript of a far operand that the region produces, or else that of
-    /// the written element. In `A[i][j] -= A[i][k] * A[k][j]` it is `k` along both.
+    /// Along one axis, the subscript of a far operand that the region produces, or else of the
+    /// written element. In `A[i][j] -= A[i][k] * A[k][j]` it is `k` along both axes.
     fn pivot(&self, statement: StatementId, axis: usize) -> Result<Option<&PwAff>> {
         let scop = self.scop;
         let mut writes = scop
@@ -111,7 +112,8 @@ impl Cutter<'_> {
         Ok(Some(written))
     }
 
-    /// The access's subscript along an axis of the statement's template, if its array lies on that.
+    /// The access's subscript along an axis of the statement's template. `None` if the array lies
+    /// on another template.
     fn subscript_along<'s>(
         &self,
         statement: StatementId,
@@ -125,8 +127,8 @@ impl Cutter<'_> {
         Some(home.cut_subscripts(access)?[axis])
     }
 
-    /// The pieces of a step in an order that keeps the dependences, if there is one and each can be
-    /// a phase.
+    /// The pieces of a step in an order that keeps the dependences, or `None` if there is no such
+    /// order or some piece cannot be a phase.
     fn pieces(&self, step: &Part, cells: &[Loop], pivots: &Loop) -> Result<Option<Vec<Part>>> {
         let mut pieces = Vec::new();
         for sides in itertools::repeat_n(SIDES, cells.len()).multi_cartesian_product() {

@@ -1,8 +1,8 @@
 //! What the partition's placement means for a part: which values change cells, which accesses have
 //! views, and whether the part can be a phase as it is.
 //!
-//! `B[i] = A[i - 1] + A[i + 1]` can be one. With `A[i]` on the left it cannot, since a value would
-//! pass from one cell to the next in the middle of the phase.
+//! `B[i] = A[i - 1] + A[i + 1]` can be a phase. With `A[i]` on the left it cannot, since a value
+//! would pass from one cell to the next in the middle of the phase.
 
 use std::collections::BTreeMap;
 
@@ -63,7 +63,7 @@ impl Cutter<'_> {
         self.partition.placement(part.tree.statements()[0]).template
     }
 
-    /// That of the part's first statement.
+    /// The template of the part's first statement.
     pub(super) fn template(&self, part: &Part) -> &Template {
         self.partition.template(self.template_id(part))
     }
@@ -152,7 +152,8 @@ impl Cutter<'_> {
     }
 
     /// Whether the part could be a phase if its values in place arrived in time: it lies on one
-    /// template, no value of its own enters a view, and no other statement uses a reduced array.
+    /// template, no value that it produces is read through a view, and an array that one statement
+    /// writes through a view is used by no other statement.
     pub(super) fn is_uniform(&self, part: &Part) -> Result<bool> {
         if !self.is_on_one_template(part) {
             return Ok(false);
@@ -234,7 +235,7 @@ impl Cutter<'_> {
     }
 
     /// An input that every execution would fetch again is better sent once, and kept in place.
-    /// That is not so for a matrix of which each execution reads another panel.
+    /// The exception is a matrix of which each execution reads a different panel.
     fn is_better_kept(&self, phase: &Phase, leaf: &Leaf, id: AccessId) -> Result<bool> {
         let access = &self.scop[id];
         if self.scop.is_written(access.array) || phase.loops.is_empty() {

@@ -1,4 +1,5 @@
-//! The updates of a tile that need nothing from it, and their place among its other instances.
+//! Finds the *early* updates of a tile, whose operands all lie outside the tile, and orders them
+//! among the tile's other instances.
 //!
 //! For `A[i][j] -= A[i][k] * A[k][j]` and the tile whose first cell is `(i0, j0)`, the steps
 //! `k < min(i0, j0)` are early. Every cell of the tile makes them, and their operands lie in tiles
@@ -24,7 +25,7 @@ pub struct Group {
 }
 
 /// The early and the other instances of each statement, in an order that keeps the dependences
-/// within a tile. Early ones that lie on a cycle of dependences are not set apart.
+/// within a tile. Early instances that lie on a cycle of dependences stay with the other instances.
 pub fn groups_in_order(
     scop: &Scop,
     cells: &Cells,
@@ -83,8 +84,9 @@ fn set_apart(part: &Tree, early: &BTreeMap<StatementId, Set>) -> Result<Vec<Grou
     Ok(groups)
 }
 
-/// An edge from each group to those that it depends on, so that Tarjan's algorithm lists sources
-/// first. An early group has an edge to itself if one of its cells depends on another.
+/// The graph with an edge from each group to the groups that it depends on. With edges in this
+/// direction, Tarjan's algorithm lists sources first. An early group has an edge to itself if one
+/// of its cells depends on another.
 fn dependence_graph(
     scop: &Scop,
     groups: &[Group],
@@ -182,14 +184,14 @@ fn early_instances(
     let step_of = step_of(cells, leaf)?;
     let in_rows = sides[0].contains(&space, cells.rows().along.of(id))?;
     let in_columns = sides[1].contains(&space, cells.columns().along.of(id))?;
-    let late_steps = in_rows
-        .intersect(&in_columns)?
-        .subtract(&ready)?
-        .apply(&step_of)?;
+    let in_tile = in_rows.intersect(&in_columns)?;
+    // A step is late if any cell of the tile is not ready for it.
+    let late_steps = in_tile.subtract(&ready)?.apply(&step_of)?;
     let early_steps = late_steps.coalesce()?.complement()?;
     let mut early = step_of.intersect_range(&early_steps)?.domain()?;
 
-    // So far the tile was any one. For each instance it is the tile of its own cell.
+    // Up to here the tile's origin is a parameter. For each instance, this replaces the parameter
+    // by the origin of the tile that holds the instance's cell.
     for side in &sides {
         let iteration = side.axis.along.of(id);
         let origin = iteration.floor_div(side.length)?.scale(side.length)?;

@@ -26,6 +26,8 @@ const MOST_PIECES: usize = 2;
 const MOST_PIECES_IF_NEEDED: usize = 8;
 /// The most instances that are counted exactly for the report.
 const MOST_COUNTED_INSTANCES: f64 = 2e10;
+/// The instances of a statement in more loops than this are only estimated.
+const MOST_COUNTED_LOOPS: usize = 3;
 
 /// Tiles that are legal without further correction.
 struct LegalTiles {
@@ -86,8 +88,8 @@ impl LegalTiles {
     }
 }
 
-/// The tiles as they were `cut` if those are legal, or else as corrected by the first closure that
-/// leaves them simple enough.
+/// The tiles as they were `cut`, if they are legal. Otherwise the tiles as corrected by the first
+/// closure that leaves them simple enough.
 fn legal_tiles(
     input: Input,
     part: &Tree,
@@ -115,8 +117,11 @@ fn legal_tiles(
     Ok(None)
 }
 
-/// Fixed sizes are those of a worked example, the free schedule needs the final tiles, and only
-/// rectangles can be slanted.
+/// Whether the tiles must be corrected exactly, and not by bounds. That holds in three cases:
+///
+/// - The program has no parameters. It is then taken for a worked example.
+/// - The free schedule is wanted, which is computed from the final tiles.
+/// - The tiles are not rectangles, and only rectangles can be slanted.
 fn needs_exact_correction(input: Input) -> bool {
     let options = &input.options.closure;
     input.scop.parameters.is_empty()
@@ -159,8 +164,9 @@ fn correct_exactly(
     }))
 }
 
-/// Restricts the dependences to one tile, as scheduling will, and throws the result away. A few
-/// pieces may hide floors that make that too slow. This finds out within a small budget.
+/// Restricts the dependences to one tile, as scheduling will, and throws the result away. Even a
+/// few pieces may hold integer divisions that make scheduling too slow. The rehearsal finds that
+/// out within a small budget.
 fn rehearse(tiles: &Tiles, dependences: &[Dependence]) -> Result<()> {
     let mut remaining = Constraints(dependences.to_vec());
     for index in 0..tiles.sides.len() {
@@ -173,8 +179,8 @@ fn rehearse(tiles: &Tiles, dependences: &[Dependence]) -> Result<()> {
     Ok(())
 }
 
-/// The loops around all tile loops that the wanted parallelism needs. Wavefronts need none, and
-/// stand in where the others cannot be had.
+/// The loops around all tile loops that the wanted parallelism needs. Wavefronts need no such loop,
+/// and are used where the free schedule or the slices cannot be found.
 fn loops_for_threads(
     input: Input,
     place: &Place,
@@ -261,7 +267,7 @@ fn percent_staying(
         let gone = gone.at(sizes)?.coalesce()?;
         let instances = leaf.instances.at(sizes)?;
         let is_worth_counting = !input.options.sizes.is_empty()
-            && instances.rank()? <= 3
+            && instances.rank()? <= MOST_COUNTED_LOOPS
             && instances.estimate_count()? <= MOST_COUNTED_INSTANCES;
         if is_worth_counting {
             moved_count += gone.count()? as f64;

@@ -1,4 +1,4 @@
-//! A cell of its own for each instance: a floor, a row and a column.
+//! Gives each instance a cell of its own: a floor, a row and a column.
 //!
 //! Iterators of one name share an axis. A statement outside a loop stands in the *margin* of that
 //! loop's axis. Along the outermost axis, separate nests follow each other, and each iteration has
@@ -22,7 +22,7 @@ use crate::{Error, Result};
 
 /// Floor, row and column.
 pub type Cell = [i64; 3];
-/// The positions of those three in a cell.
+/// The positions of the floor, the row and the column in a cell.
 pub const FLOORS: usize = 0;
 pub const ROWS: usize = 1;
 pub const COLUMNS: usize = 2;
@@ -39,19 +39,19 @@ enum Position {
 /// them.
 #[derive(Debug, Clone)]
 struct Stretch {
-    /// Its first cell.
+    /// The stretch's first cell along the axis.
     start: i64,
     first: i64,
     step: i64,
     count: i64,
     has_margin_before: bool,
     has_margin_after: bool,
-    /// The cells for each value and each margin.
+    /// How many cells each value and each margin takes.
     lanes: i64,
 }
 
 impl Stretch {
-    /// The shortest one that has all `positions`. With `skips_gaps`, the values 0, 4, 8 are
+    /// The shortest stretch that has all `positions`. With `skips_gaps`, the values 0, 4, 8 are
     /// adjacent.
     fn around(positions: impl Iterator<Item = Position>, skips_gaps: bool) -> Stretch {
         let mut has_margin_before = false;
@@ -97,7 +97,7 @@ impl Stretch {
         self.start + slot * self.lanes
     }
 
-    /// The cell after its last.
+    /// The first cell after the stretch.
     fn end(&self) -> i64 {
         self.cell(Position::After) + i64::from(self.has_margin_after) * self.lanes
     }
@@ -116,7 +116,7 @@ pub fn gcd(first: i64, second: i64) -> i64 {
 pub struct Ruler {
     /// Empty for an axis that the nest lacks.
     pub name: String,
-    /// One for each nest along the outermost axis, and otherwise one.
+    /// The outermost axis has a stretch for each nest. Every other axis has a single stretch.
     stretches: Vec<Stretch>,
 }
 
@@ -125,7 +125,7 @@ impl Ruler {
         self.stretches.last().map_or(1, Stretch::end).max(1)
     }
 
-    /// Whether several statements or nests follow each other along it.
+    /// Whether several statements or nests follow each other along this axis.
     pub fn has_lanes(&self) -> bool {
         self.stretches.len() > 1 || self.stretches.iter().any(|stretch| stretch.lanes > 1)
     }
@@ -140,7 +140,8 @@ impl Ruler {
             .unwrap_or_default()
     }
 
-    /// Round values at least `room` cells apart, each after the cell in the middle of its lanes.
+    /// Ticks at round values, at least `room` cells apart. Each tick is the cell in the middle of a
+    /// value's lanes, and that value.
     pub fn ticks(&self, room: f64) -> Vec<(f64, i64)> {
         let mut ticks = Vec::new();
         for stretch in self.stretches.iter().filter(|stretch| stretch.count > 0) {
@@ -276,7 +277,7 @@ fn unplaced(nest: &Nest, instances: &[usize]) -> Result<Vec<Placed>> {
 /// How a nest's iterators lie on the three axes.
 struct Projection<'a> {
     nest: &'a Nest,
-    /// For each statement.
+    /// For each statement, which of its iterators runs along each axis.
     on_axes: Vec<AxisIterators>,
 }
 
@@ -313,8 +314,8 @@ impl Projection<'_> {
         Stretch::around(positions, skips_gaps)
     }
 
-    /// The lane of each statement of one nest. It shares the last lane unless it would cover
-    /// an instance there.
+    /// The lane of each statement of one nest. A statement shares the latest lane unless it would
+    /// cover an instance there.
     fn lanes(&self, members: &[Placed], axis: usize) -> BTreeMap<usize, i64> {
         let spot = |placed: &Placed| (self.position(placed, axis), placed.cell);
         let mut lane_of = BTreeMap::new();
