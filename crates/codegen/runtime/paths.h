@@ -5,7 +5,10 @@
 #ifdef TILEWRIGHT_TRACE
 TW_FUNCTION int tw_trace(const char *path, int line, const char *detail);
 #else
-TW_FUNCTION inline int tw_trace(const char *path, int line, const char *detail) { return (void)path, (void)line, (void)detail, 0; }
+TW_FUNCTION inline int tw_trace(const char *path, int line, const char *detail)
+{
+  return (void)path, (void)line, (void)detail, 0;
+}
 #endif
 
 /* Whether to take the way that pays at large sizes. Small ones do without `what`. */

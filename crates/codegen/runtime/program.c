@@ -58,7 +58,8 @@ TW_FUNCTION int tw_begin(int count, char **arguments, const char *const *names, 
     else if (strcmp(arguments[next], "--write") == 0)
       tw_read_path(arguments[++next], 1, files);
     else if (!tw_read_size(arguments[next], names, size))
-      tw_refuse("an argument is --print, --read, --write or SIZE=INTEGER for one of the kernel's sizes, not ", arguments[next]);
+      tw_refuse("an argument is --print, --read, --write or SIZE=INTEGER for one of the kernel's sizes, not ",
+                arguments[next]);
   for (; *names; names++, size++)
     if (*size == TW_UNSET)
       tw_refuse("pass SIZE=INTEGER for the size ", *names);

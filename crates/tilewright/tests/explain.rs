@@ -170,7 +170,7 @@ fn scalars_get_no_more_storage_than_the_users_arrays() {
 fn a_statement_on_the_diagonal_does_not_keep_interleaved_rows_from_being_unrolled() {
     let code = succeed("compile", &data("accept/substitution.c"));
     assert!(
-        code.contains("The columns that have all rows") && code.contains(" + 7] -= L["),
+        code.contains("The columns that have all rows") && code.contains(" + 7] -="),
         "{code}"
     );
 }

@@ -362,6 +362,7 @@ fn a_library_header_says_where_its_blocks_are_cut() {
         Mpi::OpenMpi.build(folder, "main.c cut.c");
         assert_eq!(Mpi::OpenMpi.output(folder, 2), rows);
         let header = std::fs::read_to_string(folder.join("cut.h")).unwrap();
+        let header = header.split_whitespace().collect::<Vec<_>>().join(" ");
         assert_eq!(
             header.contains("cuts the subscripts in use, 2 to n - 1"),
             rows == "6",
