@@ -20,12 +20,19 @@ pub struct Host {
     pub closed_loops: Vec<ClosedLoop>,
     /// Marked statements that have to stay as they are, each with the directive that is the reason.
     pub left_alone: Vec<(Span, Refusal)>,
+    /// The loops that were searched for a model and have none.
+    pub left_loops: Vec<LeftLoop>,
+    /// Why some marked code has no model as a whole. It is an error if no part is compiled either.
+    pub refusal_of_whole: Option<Refusal>,
     /// Where the file uses MPI itself.
     pub mpi_use: Option<Span>,
     /// The files that it includes, or would include under other macros.
     pub headers: Vec<PathBuf>,
     /// Whether `__LINE__` is used, so that the lines must keep their numbers.
     pub counts_lines: bool,
+    /// Whether the output stands in for the file in a build, so that `__FILE__`, messages and
+    /// debuggers must find its name and its lines.
+    pub keeps_file_name: bool,
 }
 
 /// A loop around regions whose other statements touch nothing but variables, and that is left only at its end.
@@ -34,6 +41,42 @@ pub struct ClosedLoop {
     pub span: Span,
     /// Those of its variables that a pointer may reach, so that they may be an element of an array too.
     pub reachable_variables: Vec<String>,
+}
+
+/// Who chose a region.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Choice {
+    /// The user, with markers.
+    #[default]
+    Marked,
+    /// A search in marked code that has no model as a whole, or in a function that the user named.
+    Searched,
+    /// A search in the whole file.
+    Automatic,
+}
+
+/// A loop that stays in the user's text.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LeftLoop {
+    pub span: Span,
+    /// How many loops are nested in it, itself and those of the functions that it calls included.
+    pub depth: usize,
+    /// Whether a region lies inside it, or in a function that it calls.
+    pub holds_a_region: bool,
+    pub choice: Choice,
+    pub reason: Refusal,
+}
+
+/// A loop of the user's that lies in a region.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SourceLoop {
+    pub span: Span,
+    /// Which coordinate of the statements' instances it counts.
+    pub coordinate: usize,
+    /// The names of the statements in it. It has none if it lies inside one statement.
+    pub statements: Vec<String>,
+    /// Whether the user's own OpenMP shares it out among threads.
+    pub has_users_threads: bool,
 }
 
 impl Host {
@@ -63,6 +106,13 @@ pub struct Site {
     pub parameters: Vec<String>,
     /// Where each array with a binding is.
     pub addresses: BTreeMap<ArrayId, Address>,
+    pub choice: Choice,
+    pub loops: Vec<SourceLoop>,
+    /// Whether running counters were replaced by their closed forms.
+    pub has_closed_forms: bool,
+    /// Whether a written array has rows, and some loop may run through it as if it had none. The
+    /// test of its rows would then fail at run time.
+    pub has_mixed_shapes: bool,
 }
 
 /// C text that locates an array.

@@ -18,18 +18,21 @@
 
 use tilewright_c::passes::use_suggested_names;
 use tilewright_c::{
-    self as c, Expr, Function, FunctionKind, Initializer, Item, Site, Stmt, Type, call, declare,
-    field, name,
+    self as c, Choice, Expr, Function, FunctionKind, Initializer, Item, Site, Stmt, Type, call,
+    declare, field, name,
 };
 use tilewright_comm::{Distributed, Residence};
 use tilewright_isl::Space;
-use tilewright_model::{ArrayId, Error, Result, Scop, Source, Span, Storage, Stride};
+use tilewright_model::{ArrayId, BinaryOp, Error, Result, Scop, Source, Span, Storage, Stride};
 
 use crate::descriptors::{self, Widenings};
 use crate::inspector::{Dimension, Inspector};
 use crate::layout::{described, descriptor, longs_parameter, with_sizes};
 use crate::work::Work;
-use crate::{mpi, site};
+use crate::{cpu, mpi, site};
+
+/// The tests in front of a region cost about as much as a tenth of this many instances.
+const FEWEST_INSTANCES: i32 = 4096;
 
 /// What replaces one region.
 #[derive(Debug, Clone)]
@@ -58,7 +61,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
         items.extend(builder.registration(distributed));
     }
     let entry = format!("tilewright_region{}", builder.tag);
-    let body = builder.entry_body(&mut items)?;
+    let body = builder.entry_body(site.choice, &mut items)?;
     let parameters = vec![
         longs_parameter("tw_size"),
         declare(Type::Void.pointer().constant().pointer(), "tw_data"),
@@ -136,12 +139,15 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     /// The entry function's statements. The inspector, if there is one, is added to `items`.
-    fn entry_body(&self, items: &mut Vec<Item>) -> Result<Vec<Stmt>> {
+    fn entry_body(&self, choice: Choice, items: &mut Vec<Item>) -> Result<Vec<Stmt>> {
         let scop = self.scop;
         let count = described(scop).count();
         let mut body = descriptors::test_assumptions(scop, |reason| {
             Stmt::Return(Some(self.fall_back(reason)))
         })?;
+        if choice != Choice::Marked {
+            body.extend(leave_if_short(scop)?);
+        }
         body.push(c::comment(
             "Where the arrays are, and which of their subscripts are used.",
         ));
@@ -330,6 +336,17 @@ impl Builder<'_> {
             register.described("Makes the region known to the ranks that wait for one."),
         ]
     }
+}
+
+/// Nobody has said that a region which a search found is long, and it may be called very often.
+fn leave_if_short(scop: &Scop) -> Result<[Stmt; 2]> {
+    let instances = cpu::instances(scop.statements.iter(), 0)?;
+    let is_long = instances.binary(BinaryOp::GreaterOrEqual, FEWEST_INSTANCES);
+    let pays = call!("TW_PAYS", is_long, c::text("generated loops"));
+    Ok([
+        c::comment("At small sizes the original loops are faster than the tests below."),
+        c::if_then(!pays, vec![Stmt::Return(Some(0.into()))]),
+    ])
 }
 
 fn if_all_is_well(action: Expr) -> Stmt {

@@ -13,7 +13,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use tilewright_c::{ClosedLoop, Host, print};
+use tilewright_c::{ClosedLoop, Host, print, text};
 use tilewright_model::{Source, Span};
 
 use crate::file::Printed;
@@ -95,6 +95,9 @@ impl Splice<'_> {
         let mut code = self.users_text(head);
 
         let mut tail = "\n\n/* All that follows is Tilewright's. */\n".to_owned();
+        if self.host.keeps_file_name {
+            tail += "#line 1 \"<tilewright>\"\n";
+        }
         for name in &self.host.macros {
             if !name.starts_with('_') && !name.starts_with("TILEWRIGHT_") {
                 tail += &format!("#undef {name}\n");
@@ -140,10 +143,15 @@ impl Splice<'_> {
 
     /// A directive that gives the line at `offset` its old number, if the program can tell.
     fn resume(&self, offset: usize) -> String {
-        if !self.host.counts_lines {
-            return String::new();
+        let (line, _column) = self.source.position(offset);
+        if self.host.keeps_file_name {
+            let file_name = print::expression(&text(&self.source.name));
+            format!("\n#line {line} {file_name}\n")
+        } else if self.host.counts_lines {
+            format!("\n#line {line}\n")
+        } else {
+            String::new()
         }
-        format!("\n#line {}\n", self.source.position(offset).0)
     }
 
     fn users_text(&self, head: String) -> Vec<u8> {

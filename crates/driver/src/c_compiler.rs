@@ -48,6 +48,9 @@ pub fn preprocessing(compilation: &Compilation) -> Preprocessing {
     let options = compilation.options();
     let mut command = compiler(options.target).words().unwrap_or_default();
     command.extend(c_flags(compilation).words().unwrap_or_default());
+    if let Some(build_command) = compilation.build_command() {
+        command = build_command.to_vec();
+    }
     Preprocessing {
         include_folders: options.include_folders.clone(),
         system_folders: options.system_folders.clone(),

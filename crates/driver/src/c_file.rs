@@ -15,9 +15,10 @@
 //! So the regions of each closed loop are planned first, as *resident* ones, whose arrays stay on
 //! the ranks until the loop ends. If one of them cannot be, all are planned in the usual way.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tilewright_c::{ClosedLoop, Site};
+use tilewright_c::{Choice, ClosedLoop, Site};
 use tilewright_codegen::{self as codegen, Work};
 use tilewright_comm::Residence;
 use tilewright_frontend as frontend;
@@ -25,12 +26,12 @@ use tilewright_isl::{fair_share, with_share};
 use tilewright_model::{self as model, Refusal};
 
 use crate::compilation::Compilation;
-use crate::decision::{Decision, Printed};
+use crate::decision::{Decision, Declined, Printed};
 use crate::error::Error;
 use crate::input::Input;
-use crate::options::{Options, Target};
+use crate::options::{Options, Target, Tiling};
 use crate::planner::Planner;
-use crate::{fallback, search};
+use crate::{fallback, fates, search};
 
 /// The part of their fair share that the regions of a closed loop may spend on being resident.
 const RESIDENT_SHARE: f64 = 0.6;
@@ -43,6 +44,7 @@ pub struct Replacements {
     pub regions: Vec<codegen::RegionCode>,
     /// The closed loops through which the arrays stay on the ranks.
     pub resident_loops: Vec<ClosedLoop>,
+    pub declined: Vec<Declined>,
 }
 
 struct CFile<'a> {
@@ -84,20 +86,73 @@ pub fn plan_and_print(
             Some(printed) => Ok(printed),
             None => c_file.region(position),
         };
-        match outcome {
-            Ok(printed) => {
-                decisions.push(printed.decision);
-                replacements.regions.push(printed.code);
-            }
-            Err(error) if options.keep_going || error.is_out_of_budget() => {
-                let refusal = error.into_refusal(Some(region.span));
-                let message = format!("{}, so the region stays as it is", refusal.message);
-                compilation.warn(Refusal { message, ..refusal });
+        let choice = region
+            .model
+            .as_ref()
+            .map_or(Choice::Marked, |(_, site)| site.choice);
+        let may_be_left = options.keep_going || choice != Choice::Marked;
+        let reason = match outcome {
+            Ok(printed) => match c_file.objection(position, &printed.decision) {
+                Ok(None) => {
+                    decisions.push(printed.decision);
+                    replacements.regions.push(printed.code);
+                    continue;
+                }
+                Ok(Some(objection)) => objection,
+                Err(error) => error.into_refusal(Some(region.span)),
+            },
+            Err(error) if may_be_left || error.is_out_of_budget() => {
+                error.into_refusal(Some(region.span))
             }
             Err(error) => return Err(input.error(error, Some(region.span))),
+        };
+        if choice != Choice::Automatic {
+            let message = format!("{}, so the region stays as it is", reason.message);
+            compilation.warn(Refusal {
+                message,
+                ..reason.clone()
+            });
         }
+        replacements.declined.push(Declined {
+            span: region.span,
+            reason,
+        });
+    }
+    if let Some(refusal) = &file.host.refusal_of_whole
+        && decisions.is_empty()
+        && !options.keep_going
+    {
+        return Err(input.error(model::Error::Unsupported(refusal.clone()), None));
+    }
+    if let Some(warning) = heaviest_left_alone(file, &decisions) {
+        compilation.warn(warning);
     }
     Ok((decisions, replacements))
+}
+
+/// A warning if the deepest nest without a model is at least as deep as all that were compiled.
+fn heaviest_left_alone(file: &frontend::File, decisions: &[Decision]) -> Option<Refusal> {
+    let compiled = decisions
+        .iter()
+        .map(|decision| decision.original.order.depth())
+        .max();
+    let left = file
+        .host
+        .left_loops
+        .iter()
+        .filter(|left| !left.holds_a_region);
+    let heaviest = left.min_by_key(|left| (Reverse(left.depth), left.span.start))?;
+    if heaviest.depth < compiled.unwrap_or(0) {
+        return None;
+    }
+    let message = format!(
+        "the deepest nest is left alone: {}",
+        heaviest.reason.message
+    );
+    Some(Refusal {
+        message,
+        ..heaviest.reason.clone()
+    })
 }
 
 impl CFile<'_> {
@@ -111,6 +166,30 @@ impl CFile<'_> {
             "the mpi target starts and ends MPI itself: use --emit library, or --target openmp",
         );
         Err(self.input.error(error, None))
+    }
+
+    /// Why the original loops are better than this plan, if they are.
+    fn objection(&self, position: usize, decision: &Decision) -> model::Result<Option<Refusal>> {
+        let Ok((_, site)) = &self.file.regions[position].model else {
+            return Ok(None);
+        };
+        let work = &decision.work;
+        // Whoever marks a region and names an order or a target without threads gets just that.
+        let is_left_to_us =
+            self.options.target == Target::OpenMp && self.options.tiling == Tiling::Auto;
+        if (is_left_to_us || site.choice != Choice::Marked)
+            && let Some(span) = fates::loop_that_loses_threads(work, site)?
+        {
+            let message = "your OpenMP runs this loop on threads, and the plan would not";
+            let hint = "for a sum in floating point, give --reassociate; `explain` without the directive lists the dependences";
+            return Ok(Some(Refusal::new(span, message, hint)));
+        }
+        if site.choice != Choice::Marked && !fates::gains_anything(work)? {
+            let message = "none of these loops can be tiled, or run on threads or in vectors";
+            let hint = "for a sum in floating point, give --reassociate; if you mark it, `explain` lists the dependences";
+            return Ok(Some(Refusal::new(site.span, message, hint)));
+        }
+        Ok(None)
     }
 
     /// The region at `position`, by itself.

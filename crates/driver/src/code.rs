@@ -4,6 +4,7 @@ use tilewright_c::Item;
 use tilewright_codegen::{self as codegen, RegionCode, Runtime, SourceFile, Splice};
 
 use crate::c_file::Replacements;
+use crate::decision::Declined;
 use crate::input::Input;
 use crate::options::{Options, Target};
 
@@ -34,6 +35,14 @@ impl Code<'_> {
                 let regions = replacements.regions.iter_mut();
                 regions.map(|code| &mut code.items[..]).collect()
             }
+        }
+    }
+
+    /// The regions that have a model or were marked, and stay as they are.
+    pub(crate) fn declined(&self) -> &[Declined] {
+        match &self.0 {
+            Parts::Standalone(_) => &[],
+            Parts::Regions(_, replacements) => &replacements.declined,
         }
     }
 

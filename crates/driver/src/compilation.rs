@@ -15,6 +15,8 @@ pub struct Compilation {
     options: Options,
     /// What the C compiler will be given unless `CFLAGS` is set.
     default_c_flags: &'static str,
+    /// The command that builds the output, if the file is one of a project that is being built.
+    build_command: Option<Vec<String>>,
     warnings: RefCell<Vec<Refusal>>,
 }
 
@@ -23,6 +25,7 @@ impl Compilation {
         Compilation {
             options,
             default_c_flags: "",
+            build_command: None,
             warnings: RefCell::default(),
         }
     }
@@ -33,6 +36,19 @@ impl Compilation {
             default_c_flags,
             ..self
         }
+    }
+
+    /// The same compilation, for one file of a project that this compiler builds with these flags.
+    /// The file need have no regions, and the output keeps its name and its line numbers.
+    pub fn in_build(self, compiler: Vec<String>) -> Self {
+        Compilation {
+            build_command: Some(compiler),
+            ..self
+        }
+    }
+
+    pub(crate) fn build_command(&self) -> Option<&[String]> {
+        self.build_command.as_deref()
     }
 
     /// A compilation like this one, with some options changed and without its warnings.

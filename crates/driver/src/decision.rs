@@ -2,7 +2,7 @@
 
 use tilewright_codegen::Work;
 use tilewright_comm::Candidate;
-use tilewright_model::{self as model, Refusal, Scop};
+use tilewright_model::{self as model, Refusal, Scop, Span};
 use tilewright_tiling::Rationale;
 
 /// What became of one region, and why.
@@ -16,6 +16,13 @@ pub struct Decision {
     /// The distributions that the cost model looked at, best first.
     pub distributions: Vec<Candidate>,
     pub warnings: Vec<Refusal>,
+}
+
+/// A region that stays as it is, and why.
+#[derive(Debug, Clone)]
+pub struct Declined {
+    pub span: Span,
+    pub reason: Refusal,
 }
 
 /// A way to order a region.

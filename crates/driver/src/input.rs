@@ -319,7 +319,15 @@ impl Input {
 fn parse(source: &Source, compilation: &Compilation) -> model::Result<Parsed> {
     let text = Text::read(source);
     if source::is_c(source, &text) {
-        let file = frontend::read(source, &c_compiler::preprocessing(compilation))?;
+        let is_in_build = compilation.build_command().is_some();
+        let selection = frontend::Selection {
+            functions: compilation.options().functions.clone(),
+            is_automatic: compilation.options().auto,
+            may_find_nothing: is_in_build,
+        };
+        let mut file =
+            frontend::read_selected(source, &c_compiler::preprocessing(compilation), &selection)?;
+        file.host.keeps_file_name = is_in_build;
         return Ok(Parsed {
             contents: Contents::C(Box::new(file)),
             format: Format::Other,

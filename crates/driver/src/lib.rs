@@ -30,6 +30,7 @@ mod compilation;
 mod decision;
 mod error;
 mod fallback;
+pub mod fates;
 mod input;
 mod library;
 pub mod options;
@@ -48,7 +49,7 @@ pub mod verification;
 
 pub use code::Code;
 pub use compilation::Compilation;
-pub use decision::{Decision, Method};
+pub use decision::{Decision, Declined, Method};
 pub use error::{Error, ErrorKind, internal_error, located_error, system_error};
 pub use input::{Contents, Input};
 pub use options::{Emit, Options, Parallelism, Shape, Target, Tiling};

@@ -156,6 +156,10 @@ pub struct Options {
     /// The processor time for one call, after which a simpler plan is taken. By default it grows
     /// with the input.
     pub time_limit: Option<Duration>,
+    /// Looks for loops in these functions, and in those that they call. They need no markers.
+    pub functions: Vec<String>,
+    /// Looks for loops in every function of the file.
+    pub auto: bool,
     /// Leaves a region that cannot be compiled as it is, with a warning.
     pub keep_going: bool,
     /// Has the output include a header of this name for its run-time, and not hold that itself.

@@ -24,7 +24,7 @@ use crate::budget::CommandBudget;
 use crate::c_file;
 use crate::code::{Code, Parts};
 use crate::compilation::Compilation;
-use crate::decision::Decision;
+use crate::decision::{Decision, Declined};
 use crate::error::Error;
 use crate::fallback;
 use crate::input::{Contents, Input};
@@ -55,11 +55,13 @@ pub struct Compiled {
 pub struct Translation {
     pub compiled: Compiled,
     pub decisions: Vec<Decision>,
+    pub declined: Vec<Declined>,
 }
 
 /// The decisions for a file that may have no C.
 pub struct Analysed {
     pub decisions: Vec<Decision>,
+    pub declined: Vec<Declined>,
     /// The generated program, or why there is none.
     pub compiled: Result<Compiled, Error>,
 }
@@ -76,6 +78,7 @@ pub fn translate(input: &Input, compilation: &Compilation) -> Result<Translation
     Ok(Translation {
         compiled,
         decisions,
+        declined: code.declined().to_vec(),
     })
 }
 
@@ -102,12 +105,14 @@ pub fn analyse(input: &Input, compilation: &Compilation) -> Result<Analysed, Err
             .map_err(|error| input.error(error, None))?;
         return Ok(Analysed {
             decisions: vec![decision],
+            declined: Vec::new(),
             compiled: Err(input.error(refusal, Some(kernel.scop.span))),
         });
     }
     let translation = translate(input, compilation)?;
     Ok(Analysed {
         decisions: translation.decisions,
+        declined: translation.declined,
         compiled: Ok(translation.compiled),
     })
 }

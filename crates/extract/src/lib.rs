@@ -16,6 +16,7 @@
 //! statement's body. Where C's integers could wrap around, the model assumes that they do not, and
 //! the generated code tests the assumption.
 
+mod counters;
 mod extractor;
 mod flat;
 mod prune;
@@ -33,6 +34,11 @@ use crate::syntax::RegionSyntax;
 
 /// The model of a region, and the C text that connects it to the code around the region.
 pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
+    let mut written_loops = Vec::new();
+    for statement in &region.statements {
+        statement.list_loops(&mut written_loops);
+    }
+    let has_closed_forms = counters::substitute(&mut region);
     region.statements = windows::unroll(&region);
     // The rows of a flat array are known only once all its subscripts have been seen. So the region
     // is extracted again for as long as an attempt changes our idea of them.
@@ -41,7 +47,9 @@ pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
         let mut extractor = Extractor::new(&region, shapes);
         let order = extractor.region(&region)?;
         if extractor.shapes.settle() {
-            return extractor.finish(&region, order);
+            let (scop, mut site) = extractor.finish(&region, order, &written_loops)?;
+            site.has_closed_forms = has_closed_forms;
+            return Ok((scop, site));
         }
         shapes = extractor.shapes;
     }

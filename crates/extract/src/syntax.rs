@@ -8,6 +8,8 @@
 //! grid, Follow, Member(u), Index(i + 1)
 //! ```
 
+use std::convert::Infallible;
+
 use tilewright_c::{Guard, ToC};
 use tilewright_model::{self as model, ExprKind, Result, Span, Type, UnaryOp};
 
@@ -43,6 +45,8 @@ pub struct Variable {
     pub is_restricted: bool,
     /// The declared sizes of an array, outermost first, where they still hold at the region.
     pub sizes: Vec<Option<Expr>>,
+    /// For a pointer that the region tests for null, the variable that stands for `p != 0`.
+    pub is_not_null: Option<VariableId>,
 }
 
 /// A variable, or something inside or behind it.
@@ -95,6 +99,16 @@ pub struct For {
 }
 
 impl Variable {
+    /// A stand-in for the value that this C expression has when the region starts.
+    pub fn computed(expression: String) -> Variable {
+        Variable {
+            name: expression,
+            // Like a variable in a register, it has no address.
+            is_register: true,
+            ..Variable::default()
+        }
+    }
+
     /// A variable that exists only inside the region.
     pub fn temporary(name: String) -> Variable {
         Variable {
@@ -161,6 +175,36 @@ impl Place {
         self.steps.iter().any(Step::is_index)
     }
 
+    /// Whether a subscript may lie outside its array. That of `shape[1]` cannot after `int shape[3]`.
+    pub(crate) fn may_not_exist(&self) -> bool {
+        self.steps.iter().enumerate().any(|(position, step)| {
+            let Step::Index {
+                index,
+                length,
+                through_pointer,
+            } = step
+            else {
+                return false;
+            };
+            let is_declared = match (&index.without_implicit_casts().kind, length) {
+                (ExprKind::Integer(index), Some(length)) => {
+                    (0..i128::from(*length)).contains(index)
+                }
+                _ => false,
+            };
+            !is_declared || (*through_pointer && position > 0)
+        })
+    }
+
+    /// Whether `inner` may be a part of this place, for some values of their subscripts.
+    pub fn may_contain(&self, inner: &Place) -> bool {
+        let Some(further) = inner.steps.get(self.steps.len()..) else {
+            return false;
+        };
+        inner.prefix(self.steps.len()).origin() == self.origin()
+            && !further.iter().any(Step::follows_pointer)
+    }
+
     /// The place with every index 0, which stands for the whole array: `p[0].x` for `p[i].x`.
     pub(crate) fn origin(&self) -> Place {
         let mut origin = self.clone();
@@ -214,6 +258,21 @@ pub fn integer(value: i128, span: Span) -> Expr {
 
 pub fn unary(operator: UnaryOp, operand: Expr, ty: Type, span: Span) -> Expr {
     Expr::new(ExprKind::Unary(operator, Box::new(operand)), ty, span)
+}
+
+/// The expression with every part of it at this position of the text.
+pub fn moved_to(expr: &Expr, span: Span) -> Expr {
+    if let Some(place) = expr.leaf() {
+        let mut place = place.clone();
+        for step in &mut place.steps {
+            if let Step::Index { index, .. } = step {
+                *index = moved_to(index, span);
+            }
+        }
+        return place.into_expr(expr.ty, span);
+    }
+    let Ok(moved) = expr.with_operands(|operand| Ok::<_, Infallible>(moved_to(operand, span)));
+    Expr { span, ..moved }
 }
 
 /// The expression and all below it, subscripts included.
@@ -334,8 +393,64 @@ impl Stmt {
         targets
     }
 
-    pub(crate) fn assigned_places(&self) -> impl Iterator<Item = &Place> {
+    pub fn assigned_places(&self) -> impl Iterator<Item = &Place> {
         self.targets().into_iter().filter_map(Expr::leaf)
+    }
+
+    /// Replaces each whole expression in the statement, at any depth.
+    pub(crate) fn replace_expressions(&mut self, replace: &impl Fn(&Expr) -> Expr) {
+        self.change_each(&mut |statement| {
+            let expressions = match statement {
+                Stmt::Expr(expr) => vec![expr],
+                Stmt::If { condition, .. } => vec![condition],
+                Stmt::For(header) => {
+                    vec![
+                        &mut header.counter,
+                        &mut header.first,
+                        &mut header.condition,
+                        &mut header.step,
+                    ]
+                }
+            };
+            for expr in expressions {
+                *expr = replace(expr);
+            }
+        });
+    }
+
+    /// Gives the statement and all in it this position of the text.
+    pub fn move_to(&mut self, position: Span) {
+        self.replace_expressions(&|expr| moved_to(expr, position));
+        self.change_each(&mut |statement| match statement {
+            Stmt::Expr(_) => {}
+            Stmt::If { span, .. } => *span = position,
+            Stmt::For(header) => header.span = position,
+        });
+    }
+
+    /// Calls `change` on the statement and on all statements in it.
+    fn change_each(&mut self, change: &mut impl FnMut(&mut Stmt)) {
+        change(self);
+        let children: Vec<&mut Stmt> = match self {
+            Stmt::Expr(_) => Vec::new(),
+            Stmt::If {
+                then, otherwise, ..
+            } => then.iter_mut().chain(otherwise).collect(),
+            Stmt::For(header) => header.body.iter_mut().collect(),
+        };
+        for child in children {
+            child.change_each(change);
+        }
+    }
+
+    /// Adds the text of each loop in the statement to `loops`.
+    pub(crate) fn list_loops(&self, loops: &mut Vec<Span>) {
+        if let Stmt::For(header) = self {
+            loops.push(header.span);
+        }
+        for child in self.children() {
+            child.list_loops(loops);
+        }
     }
 
     pub(crate) fn has_loop(&self) -> bool {

@@ -119,6 +119,24 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
     found
 }
 
+/// The definition of the function that a call names, if it is the user's.
+pub fn users_callee(call: Cursor) -> Option<Cursor> {
+    if !call.is(CXCursor_CallExpr) {
+        return None;
+    }
+    let callee = call.operands().first()?.bare().referenced()?;
+    let definition = callee.definition()?;
+    (definition.is(CXCursor_FunctionDecl) && definition.is_users()).then_some(definition)
+}
+
+/// The user's functions that the code calls itself.
+pub fn called_functions<'a>(code: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
+    parts_of(code)
+        .into_iter()
+        .filter_map(users_callee)
+        .collect()
+}
+
 impl Cursor<'_> {
     pub fn is(self, kind: CXCursorKind) -> bool {
         self.kind() == kind

@@ -26,7 +26,7 @@ use crate::usage::Usage;
 const PRINTING: [&str; 5] = ["printf", "fprintf", "puts", "putchar", "fflush"];
 
 /// The outermost closed loops in the `marked` text, whose runs are `runs`.
-pub fn find<'a>(runs: &[Run<'a>], marked: Span, texts: &'a Texts<'a>) -> Vec<ClosedLoop> {
+pub fn find<'a>(runs: &[&Run<'a>], marked: Span, texts: &'a Texts<'a>) -> Vec<ClosedLoop> {
     let Some(first) = runs.first() else {
         return Vec::new();
     };
@@ -59,7 +59,7 @@ pub fn find<'a>(runs: &[Run<'a>], marked: Span, texts: &'a Texts<'a>) -> Vec<Clo
 
 /// Whether, outside the runs, the code touches no memory but variables, and neither jumps nor is
 /// jumped to.
-fn touches_only_variables(code: Cursor, runs: &[Run]) -> bool {
+fn touches_only_variables(code: Cursor, runs: &[&Run]) -> bool {
     let is_compiled = runs
         .iter()
         .any(|run| run.obstacle.is_none() && run.statements.contains(&code));
@@ -113,7 +113,7 @@ fn is_harmless_call(call: Cursor) -> bool {
 }
 
 /// Whether, outside the runs, the loop has no directive, and no macro that may become code.
-fn is_the_same_in_every_build(span: Span, runs: &[Run], texts: &Texts) -> bool {
+fn is_the_same_in_every_build(span: Span, runs: &[&Run], texts: &Texts) -> bool {
     let text = texts.main();
     let is_outside_runs = |span: Span| !runs.iter().any(|run| run.span.contains(span));
 
@@ -156,7 +156,7 @@ fn may_become_code(name: &str, macros: &Macros) -> bool {
 /// The scalar variables of the loop that a pointer may reach. `None` if the loop declares one.
 fn reachable_variables<'a>(
     candidate: Cursor<'a>,
-    runs: &[Run<'a>],
+    runs: &[&Run<'a>],
     usage: &Usage<'a>,
 ) -> Option<Vec<String>> {
     let mentions = candidate

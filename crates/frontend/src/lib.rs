@@ -5,7 +5,8 @@
 //! 1. `parse` runs libclang, and `text` collects the tokens, macros and pragmas that its syntax
 //!    tree does not show.
 //! 2. `regions` finds the statements between `#pragma scop` and `#pragma endscop`, and cuts them
-//!    into *runs*, each of which is compiled as one region. `openmp` says what has to stay.
+//!    into *runs*, each of which is compiled as one region. `openmp` says what has to stay. Where a
+//!    run has no model, or there are no markers, `search` looks for the nests that have one.
 //! 3. `read` turns each run into the small typed syntax of the crate `extract`, with what `usage`
 //!    knows about its variables. That crate makes the model of it.
 //! 4. `agreement` adds the tests that hold the C compiler to what libclang saw.
@@ -19,24 +20,28 @@ mod clang;
 mod closed_loops;
 mod hidden;
 mod host;
+mod modelling;
 mod openmp;
 mod parse;
 mod preprocessing;
 mod read;
 mod regions;
+mod search;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod text;
 mod usage;
 
-use tilewright_c::{Host, Site};
-use tilewright_extract::extract;
-use tilewright_extract::syntax::RegionSyntax;
+use itertools::Itertools;
+use tilewright_c::{Choice, Host, Site};
 use tilewright_model::{Error, Result, Scop, Source, Span};
 
 pub use preprocessing::Preprocessing;
+pub use selection::Selection;
 
 use crate::agreement::Agreement;
+use crate::modelling::Modeller;
 use crate::parse::Parser;
 use crate::text::Texts;
 
@@ -59,6 +64,15 @@ pub struct MarkedRegion {
 
 /// Models every region between `#pragma scop` and `#pragma endscop`.
 pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
+    read_selected(source, preprocessing, &Selection::default())
+}
+
+/// Also models the nests that a search finds in the selected functions.
+pub fn read_selected(
+    source: &Source,
+    preprocessing: &Preprocessing,
+    selection: &Selection,
+) -> Result<File> {
     if source.bytes.len() > MOST_BYTES {
         let message = format!("the file is larger than {} MiB", MOST_BYTES >> 20);
         let hint = "move the marked functions to a file of their own";
@@ -66,46 +80,58 @@ pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
     }
     let (parser, unit) = Parser::for_file(source, preprocessing)?;
     let texts = Texts::new(&unit, &preprocessing.definitions);
-    let all_markers = texts.main().markers()?;
     let mut host = host::describe(&unit, &texts);
+    let modeller = Modeller {
+        unit: &unit,
+        texts: &texts,
+        preprocessing,
+    };
+    let mut selected = selection::select(&modeller, selection, &mut host)?;
+    selected.runs.sort_by_key(|region| region.run.span.start);
 
+    let runs = selected.runs.iter().map(|region| &region.run).collect_vec();
+    let agreements = agreement::find(&runs, &texts, source, &parser);
     let mut regions = Vec::new();
-    let mut runs = Vec::new();
-    for markers in all_markers {
-        host.markers.extend([markers.opening, markers.closing]);
-        match regions::find(&unit, &texts, markers) {
-            Ok(found) => {
+    for (region, agreement) in selected.runs.into_iter().zip(agreements) {
+        let span = region.run.span;
+        if let Some(obstacle) = region.run.obstacle {
+            host.left_alone.push((span, obstacle));
+        }
+        let choice = region
+            .model
+            .as_ref()
+            .map_or(Choice::Marked, |(_, site)| site.choice);
+        let model = region
+            .model
+            .and_then(|model| Ok(with_tests(model, agreement?)));
+        match model {
+            // The user did not ask for this region, so its failure is no error.
+            Err(error) if choice != Choice::Marked => {
+                host.left_alone.push((span, error.into_refusal(Some(span))));
                 host.closed_loops
-                    .extend(closed_loops::find(&found, markers.span(), &texts));
-                runs.extend(found);
+                    .retain(|closed| !closed.span.contains(span));
             }
-            Err(error) => regions.push(MarkedRegion {
-                span: markers.span(),
-                model: Err(error),
-            }),
+            model => regions.push(MarkedRegion { span, model }),
         }
     }
-
-    let agreements = agreement::find(&runs, &texts, source, &parser);
-    for (run, agreement) in runs.iter().zip(agreements) {
-        if let Some(obstacle) = &run.obstacle {
-            host.left_alone.push((run.span, obstacle.clone()));
-        }
-        let syntax = read::region(run, &texts, preprocessing);
-        let model = syntax.and_then(|syntax| model(syntax, agreement?));
+    for (span, error) in selected.misplaced {
         regions.push(MarkedRegion {
-            span: run.span,
-            model,
+            span,
+            model: Err(error),
         });
     }
     regions.sort_by_key(|region| region.span.start);
     Ok(File { host, regions })
 }
 
-fn model(mut syntax: RegionSyntax, agreement: Agreement) -> Result<(Scop, Site)> {
+fn with_tests((scop, mut site): (Scop, Site), agreement: Agreement) -> (Scop, Site) {
     // The tests of types come first, since the other guards rely on them.
-    syntax.guards = [agreement.guards, syntax.guards].concat();
-    let (scop, mut site) = extract(syntax)?;
+    site.guards = agreement
+        .guards
+        .into_iter()
+        .chain(site.guards)
+        .unique()
+        .collect();
     site.text_checks = agreement.text_checks;
-    Ok((scop, site))
+    (scop, site)
 }

@@ -35,17 +35,47 @@ pub struct Run<'a> {
     pub enclosing: Vec<Pragma>,
     /// Why it has to stay as it is, if it does.
     pub obstacle: Option<Refusal>,
+    /// The functions whose bodies are part of its model. They are known once it has been read.
+    pub inlined: Vec<Cursor<'a>>,
+}
+
+/// The code between a pair of markers.
+pub struct Marked<'a> {
+    pub function: Cursor<'a>,
+    /// The block or statement whose children `statements` are.
+    pub parent: Cursor<'a>,
+    pub statements: Vec<Cursor<'a>>,
+    /// In the order of the text. There is at least one.
+    pub runs: Vec<Run<'a>>,
 }
 
 impl<'a> Run<'a> {
-    /// The statements and all below them.
+    pub fn new(
+        function: Cursor<'a>,
+        statements: &[Cursor<'a>],
+        span: Span,
+        constructs: &Constructs<'_, 'a>,
+    ) -> Self {
+        let enclosing = constructs.enclosing(statements[0]).into_iter();
+        Run {
+            function,
+            statements: statements.to_vec(),
+            span,
+            declarations: declarations_used_by(statements),
+            privates: constructs.privates(span),
+            enclosing: enclosing.map(|(pragma, _)| pragma.clone()).collect(),
+            obstacle: None,
+            inlined: Vec::new(),
+        }
+    }
+
+    /// The statements and the inlined functions, and all below them.
     pub fn parts(&self) -> Vec<Cursor<'a>> {
-        parts_of(&self.statements)
+        parts_of(&[&self.statements[..], &self.inlined].concat())
     }
 }
 
-/// The runs between a pair of markers, in the order of the text. There is at least one.
-pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<Vec<Run<'a>>> {
+pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<Marked<'a>> {
     let marked = markers.span();
     let is_around =
         |cursor: &Cursor| cursor.is(CXCursor_FunctionDecl) && encloses(*cursor, marked, texts);
@@ -55,7 +85,7 @@ pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<V
             "this region is not inside one function",
         ));
     };
-    let statements = marked_statements(function, markers, texts)?;
+    let (parent, statements) = marked_statements(function, markers, texts)?;
 
     let mut cutter = Cutter {
         function,
@@ -75,7 +105,12 @@ pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<V
     if cutter.runs.is_empty() {
         cutter.add_run(&statements, marked, obstacle)?;
     }
-    Ok(cutter.runs)
+    Ok(Marked {
+        function,
+        parent,
+        statements,
+        runs: cutter.runs,
+    })
 }
 
 fn misplaced(span: Span, message: &str) -> Error {
@@ -87,12 +122,13 @@ fn encloses(cursor: Cursor, span: Span, texts: &Texts) -> bool {
     cursor.is_in_main_file() && texts.main().whole_statement(cursor.span()).contains(span)
 }
 
-/// The outermost statements between the markers, which have to be whole and in one block.
+/// The outermost statements between the markers, after their parent. They have to be whole and in
+/// one block.
 fn marked_statements<'a>(
     function: Cursor<'a>,
     markers: Markers,
     texts: &Texts,
-) -> Result<Vec<Cursor<'a>>> {
+) -> Result<(Cursor<'a>, Vec<Cursor<'a>>)> {
     let marked = markers.span();
     let mut parent = function;
     while let Some(inner) = parent
@@ -134,7 +170,7 @@ fn marked_statements<'a>(
             "this region is only part of a statement",
         ));
     }
-    Ok(statements)
+    Ok((parent, statements))
 }
 
 /// Cuts the marked statements of one function into runs.
@@ -146,12 +182,6 @@ struct Cutter<'t, 'a> {
 }
 
 impl<'a> Cutter<'_, 'a> {
-    fn span_of(&self, statements: &[Cursor<'a>]) -> Span {
-        let first = self.constructs.span_of(statements[0]);
-        let last = self.constructs.span_of(statements[statements.len() - 1]);
-        first.to(last)
-    }
-
     /// Makes a run of the statements, whose text takes in at least `least`.
     fn add_run(
         &mut self,
@@ -159,23 +189,12 @@ impl<'a> Cutter<'_, 'a> {
         least: Span,
         obstacle: Option<Refusal>,
     ) -> Result<()> {
-        let mut span = self.span_of(statements).hull(least);
+        let mut span = self.constructs.span_of_all(statements).hull(least);
         if obstacle.is_none() {
             span = self.with_whole_conditionals(span)?;
         }
-        let enclosing = self.constructs.enclosing(statements[0]);
-        self.runs.push(Run {
-            function: self.function,
-            statements: statements.to_vec(),
-            span,
-            declarations: declarations_used_by(statements),
-            privates: self.constructs.privates(span),
-            enclosing: enclosing
-                .into_iter()
-                .map(|(pragma, _)| pragma.clone())
-                .collect(),
-            obstacle,
-        });
+        let run = Run::new(self.function, statements, span, &self.constructs);
+        self.runs.push(Run { obstacle, ..run });
         Ok(())
     }
 
@@ -205,13 +224,13 @@ impl<'a> Cutter<'_, 'a> {
                 && self.is_movable_nest(*second)
                 && self
                     .constructs
-                    .obstacle_between(&pair, self.span_of(&pair))
+                    .obstacle_between(&pair, self.constructs.span_of_all(&pair))
                     .is_none()
         };
         let groups: Vec<_> = statements.chunk_by(share_a_run).collect();
         for group in groups {
             if self.is_movable_nest(group[0]) {
-                self.add_run(group, self.span_of(group), None)?;
+                self.add_run(group, self.constructs.span_of_all(group), None)?;
             } else {
                 self.look_inside(group[0])?;
             }
@@ -227,7 +246,11 @@ impl<'a> Cutter<'_, 'a> {
         let is_one_piece =
             is_nest || inner.is_empty() || self.constructs.directive_of(statement).is_some();
         if is_one_piece && let Some(obstacle) = self.constructs.obstacle(statement) {
-            return self.add_run(&[statement], self.span_of(&[statement]), Some(obstacle));
+            return self.add_run(
+                &[statement],
+                self.constructs.span_of_all(&[statement]),
+                Some(obstacle),
+            );
         }
         // What a macro writes in one piece has no text of its own to replace.
         inner.retain(|body| body.is_in_main_file() && body.span().start > statement.span().start);

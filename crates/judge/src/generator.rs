@@ -37,6 +37,8 @@ pub enum Variety {
     /// Loops in `int` and `long`, with no directives.
     Plain,
     Varied,
+    /// A time loop with calls, swaps, structs and host statements.
+    Application,
 }
 
 pub struct Program {
@@ -65,12 +67,19 @@ struct Generator {
 }
 
 pub fn program(seed: u64, variety: Variety) -> Program {
+    if variety == Variety::Application {
+        return Program {
+            text: crate::application::text(seed),
+            build_flags: Vec::new(),
+            may_fall_back: true,
+        };
+    }
     let mut random = Rng::with_seed(seed);
     let mut generator = Generator {
         statements_left: random.usize(1..=6),
         random,
         variety: match variety {
-            Variety::Plain => None,
+            Variety::Plain | Variety::Application => None,
             Variety::Varied => Some(Rng::with_seed(seed.rotate_left(32) ^ 1)),
         },
         is_called_in_parallel: false,
@@ -89,7 +98,7 @@ pub fn program(seed: u64, variety: Variety) -> Program {
         Vec::new()
     };
     let definitions = match variety {
-        Variety::Plain => "",
+        Variety::Plain | Variety::Application => "",
         Variety::Varied => DEFINITIONS,
     };
     let size_type = generator.variant(&["int", "long", "short", "signed char"]);

@@ -1,5 +1,6 @@
 //! The original program is the judge: what tests and experiments need to build and run C programs.
 
+mod application;
 pub mod differential;
 mod generator;
 pub mod mutants;

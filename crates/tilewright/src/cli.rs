@@ -8,7 +8,7 @@ use tilewright_driver::Error;
 use tilewright_driver::barrier::with_deep_stack;
 
 use crate::{
-    c_flags, calc, compile, convert, doctor, explain, help, loops, output, plot, report, run,
+    c_flags, calc, cc, compile, convert, doctor, explain, help, loops, output, plot, report, run,
     tiles, traffic, tune,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 /// same bits.
 ///
 /// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, a kernel file, or
-/// for analysis a JSCoP file.
+/// for analysis a JSCoP file. With --function or --auto, C needs no markers.
 #[derive(Parser)]
 #[command(
     name = "tilewright",
@@ -28,6 +28,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Compile, build and run, and compare with the untouched program
     Run(run::Arguments),
+    /// Stand in front of the C compiler in a build, and improve the files that can be
+    Cc(cc::Arguments),
     /// Show the statements, their dependences, the schedule and the reasons for it
     Explain(explain::Arguments),
     /// Cut the original loops into tiles, show what is illegal about them, and repair it
@@ -71,7 +73,11 @@ pub fn main() -> ExitCode {
 
 /// Ends the program after `--help`, or if the arguments make no sense.
 fn parse_arguments() -> Command {
-    let arguments = c_flags::with_long_options(std::env::args_os());
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // The flags of `cc` are mostly the C compiler's, and must reach it as they are.
+    if arguments.get(1).is_none_or(|command| command != "cc") {
+        arguments = c_flags::with_long_options(arguments.into_iter());
+    }
     let matches = grammar().get_matches_from(arguments);
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
@@ -82,8 +88,9 @@ fn grammar() -> clap::Command {
 
 fn execute(command: Command) -> Result<ExitCode, Error> {
     match command {
-        // These two give a verdict, which may be a failure without being an error.
+        // These give a verdict, which may be a failure without being an error.
         Command::Run(arguments) => return run::execute(arguments),
+        Command::Cc(arguments) => return cc::execute(arguments),
         Command::Doctor => return doctor::execute(),
 
         Command::Compile(arguments) => compile::execute(arguments)?,

@@ -29,6 +29,7 @@ use tilewright_model::{self as model, Access, Scop, dependences};
 use tilewright_tiling::Candidate;
 
 use crate::flags::{Flags, count};
+use crate::loop_list::{self, ListedLoop};
 use crate::output::{self, section};
 use crate::{progress, supervisor};
 
@@ -52,6 +53,9 @@ pub struct Arguments {
 #[derive(Serialize)]
 pub struct Explanation {
     regions: Vec<ExplainedRegion>,
+    /// For a C file, what became of each loop.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    source_loops: Vec<ListedLoop>,
     warnings: Vec<String>,
 }
 
@@ -119,7 +123,11 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
             // plan and no C, and the plan is all that is explained.
             Err(_) => input.notes.clone(),
         };
-        let explanation = of_decisions(&input, &analysed.decisions, warnings)?;
+        let source_loops = loop_list::list(&input, &analysed.decisions, &analysed.declined)?;
+        let explanation = Explanation {
+            source_loops,
+            ..of_decisions(&input, &analysed.decisions, warnings)?
+        };
         output::warn(&explanation.warnings);
         output::report(&explanation, arguments.json)
     })
@@ -140,7 +148,11 @@ pub fn of_decisions(
             .map_err(|error| input.error(error, Some(decision.original.span)))?;
         regions.push(region);
     }
-    Ok(Explanation { regions, warnings })
+    Ok(Explanation {
+        regions,
+        source_loops: Vec::new(),
+        warnings,
+    })
 }
 
 fn explain_region(input: &Input, decision: &Decision) -> model::Result<ExplainedRegion> {
@@ -309,7 +321,12 @@ fn without_unused_parameters(relation: &Map) -> model::Result<Map> {
 
 impl fmt::Display for Explanation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}", self.regions.iter().format("\n"))
+        write!(out, "{}", self.regions.iter().format("\n"))?;
+        section(
+            out,
+            "Your loops",
+            self.source_loops.iter().map(ListedLoop::to_string),
+        )
     }
 }
 

@@ -23,6 +23,12 @@ pub(crate) struct Flags {
     pub target: Option<Target>,
     #[command(flatten)]
     c: CFlags,
+    /// Look for loops in this function and in those that it calls; they need no markers
+    #[arg(long, value_name = "NAME")]
+    function: Vec<String>,
+    /// Look for loops in every function of the file
+    #[arg(long)]
+    auto: bool,
     /// How loops are tiled
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     tiling: Tiling,
@@ -93,6 +99,8 @@ impl Flags {
     pub fn options(self, default_target: Target) -> Options {
         let mut options = self.c.options();
         options.target = self.target.unwrap_or(default_target);
+        options.functions = self.function;
+        options.auto = self.auto;
         options.tiling = self.tiling;
         options.tile_sizes = self.tile_size;
         options.block_size = self.block_size.unwrap_or_default();

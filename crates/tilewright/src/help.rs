@@ -32,6 +32,8 @@ fn unused_flags(command: &str) -> Vec<&'static str> {
         "plot graph" => [TARGET, OPENMP, GPU, RANKS, PROCESSOR, TUNING].concat(),
         // It always runs on ranks.
         "plot timeline" => [TARGET, GPU].concat(),
+        // It builds for one process, and reads C as the compiler's own flags say.
+        "cc" => [OPENMP, GPU, RANKS, &["isystem", "include", "std"]].concat(),
         // It writes a tuning, and reads none.
         "tune" => TUNING.to_vec(),
         _ => Vec::new(),

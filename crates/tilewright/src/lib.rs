@@ -14,6 +14,7 @@
 
 mod c_flags;
 mod calc;
+mod cc;
 mod cli;
 mod compile;
 mod convert;
@@ -22,6 +23,7 @@ mod explain;
 mod flags;
 mod help;
 mod interrupt;
+mod loop_list;
 mod loops;
 mod output;
 mod plot;

@@ -70,6 +70,7 @@ fn write_report(
     let pipeline::Analysed {
         decisions,
         compiled,
+        ..
     } = pipeline::analyse(&input, compilation)?;
     let warnings = compiled
         .as_ref()

@@ -40,7 +40,7 @@ fn c_that_cannot_be_modelled() {
         "for (i = 0; i < n; i++)\n while (x[i] > 1) // !! trip count\n x[i] /= 2;",
         "for (i = 0; i < n; i++)\n switch (i) { case 1: x[i] = 0; } // !! kind of statement",
         "for (i = 0; i < n; i++)\n x[i] = rand(); // !! body of `rand` is not in this file",
-        "for (i = 0; i < n; i++)\n x[i] = counted(); // !! uses the variable `calls`",
+        "for (i = 0; i < n; i++)\n x[i] = counted(); // !! `counted` cannot be inlined",
         "for (i = 0; i < n; i++)\n x[i] = port; // !! volatile",
         "for (i = 0; i < n; i++)\n x[i] = both.real; // !! unions",
         "for (i = 0; i < n; i++)\n x[i] = p == x; // !! only numbers are modelled",

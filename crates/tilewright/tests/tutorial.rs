@@ -19,7 +19,9 @@ fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
 #[test]
 fn the_tutorial_runs() {
     let page = std::fs::read_to_string(data("../docs/tutorial.md")).unwrap();
-    let file = scratch("heat.c", blocks(&page, "c").next().unwrap());
+    let mut sources = blocks(&page, "c");
+    let file = scratch("plate.c", sources.next().unwrap());
+    std::fs::write(file.folder.path().join("heat.c"), sources.next().unwrap()).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_tilewright"))
         .parent()
         .unwrap();

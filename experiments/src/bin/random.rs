@@ -35,6 +35,9 @@ struct Arguments {
     /// Leave out macros, OpenMP and unusual integer types
     #[arg(long)]
     plain: bool,
+    /// Make whole programs, with calls, swaps, structs and host statements
+    #[arg(long, conflicts_with = "plain")]
+    applications: bool,
     /// Only compile, one program at a time, and report the processor time
     #[arg(long)]
     latency: bool,
@@ -49,11 +52,14 @@ fn main() -> Result<ExitCode, Failure> {
         count,
         targets,
         plain,
+        applications,
         latency,
         show,
     } = Arguments::parse();
     let variety = if plain {
         Variety::Plain
+    } else if applications {
+        Variety::Application
     } else {
         Variety::Varied
     };

@@ -15,6 +15,8 @@
 mod parallel;
 mod registers;
 
+pub use parallel::instances;
+
 use itertools::Itertools;
 use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, declare};
 use tilewright_isl::Set;

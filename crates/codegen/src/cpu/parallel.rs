@@ -199,11 +199,20 @@ fn in_lanes_through_scalar(
     Ok(vec![in_order.into()])
 }
 
-/// About how many instances one run of the loop has: the volume of the box around its deepest
-/// statement, less the loops that are around it.
+/// About how many instances one run of the loop has.
 fn work(scop: &Scop, site: &LoopSite) -> Result<Expr> {
     let inside = site.around.iteration.keys();
-    let statements = inside.filter_map(|id| scop.statements.get(id.0));
+    instances(
+        inside.filter_map(|id| scop.statements.get(id.0)),
+        site.point_loops,
+    )
+}
+
+/// The volume of the box around the deepest of the statements, less so many outer loops.
+pub fn instances<'a>(
+    statements: impl Iterator<Item = &'a model::Statement>,
+    outer_loops: usize,
+) -> Result<Expr> {
     let Some(deepest) = statements.max_by_key(|statement| statement.iterators.len()) else {
         return Ok(Expr::Real("1e9".to_owned()));
     };
@@ -222,7 +231,7 @@ fn work(scop: &Scop, site: &LoopSite) -> Result<Expr> {
         &deepest.domain
     };
     let depth = deepest.iterators.len();
-    for position in site.point_loops.min(depth.saturating_sub(1))..depth {
+    for position in outer_loops.min(depth.saturating_sub(1))..depth {
         let Range { first, last } = Range::of_coordinate(bounded, position)?;
         let length = last.sub(&first)?.plus(1)?;
         if let Some((_, formula)) = length.pieces()?.first() {

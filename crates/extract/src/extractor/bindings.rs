@@ -10,6 +10,7 @@
 
 use itertools::Itertools;
 use tilewright_c::{Address, Guard};
+use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{
     Array, ArrayId, Binding, Error, Result, Scop, Sharing, Span, Storage, Stride, Type,
 };
@@ -28,6 +29,15 @@ impl Extractor {
                     continue;
                 };
                 self.guard_against_null(place)?;
+                if place
+                    .steps
+                    .first()
+                    .is_some_and(|step| step.is_index() && step.follows_pointer())
+                    && !place.may_not_exist()
+                {
+                    let pointer = &self.variables[place.root.0].name;
+                    self.guards.push(Guard::Holds(format!("{pointer} != 0")));
+                }
                 if self.sharing(place) != Sharing::Never {
                     self.watch(place, part.ty)?;
                 }
@@ -70,6 +80,7 @@ impl Extractor {
                 continue;
             };
             self.guard_against_null(&origin)?;
+            self.guard_optional_array(scop, array)?;
             let pointers = pointer_levels(&origin).unwrap_or(0);
             let base = self.base(scop, array, pointers, first_access.span)?;
 
@@ -174,6 +185,32 @@ impl Extractor {
         for position in place.steps.iter().positions(|step| *step == Step::Follow) {
             let pointer = place.prefix(position).to_c(&self.variables)?;
             self.guards.push(Guard::Holds(format!("{pointer} != 0")));
+        }
+        Ok(())
+    }
+
+    /// An array that the region tests for null may be copied to a rank or a device. So unless the
+    /// model shows that a null one is never accessed, it must be there.
+    fn guard_optional_array(&mut self, scop: &Scop, array: ArrayId) -> Result<()> {
+        let variable = &self.variables[self.origins[array.0].root.0];
+        let Some(flag) = variable.is_not_null else {
+            return Ok(());
+        };
+        let mut when_null = Set::always()?;
+        let test = Place::variable(flag).into_expr(Type::Int, Span::default());
+        if let Some(parameter) = self.parameter_name(&test) {
+            when_null = PwAff::parameter(&Space::unit()?, parameter)?.zero_set()?;
+        }
+        for (_, access) in scop.accesses_to(array) {
+            if !access
+                .relation
+                .domain()?
+                .intersect_params(&when_null)?
+                .is_empty()?
+            {
+                self.guards
+                    .push(Guard::Holds(format!("{} != 0", variable.name)));
+            }
         }
         Ok(())
     }

@@ -15,6 +15,7 @@
 
 use std::collections::BTreeMap;
 
+use tilewright_c::SourceLoop;
 use tilewright_isl::{Dim, PwAff, Set};
 use tilewright_model::affine::{Converter, Extremum, outside_type};
 use tilewright_model::{Error, Loop, Result, Tree, Type};
@@ -58,7 +59,7 @@ impl Extractor {
         }
         // A parameter is read before the region. An element may be only if the original surely is.
         let may_be_skipped = !self.counters.is_empty() || self.predicate.is_some();
-        !self.is_invariant(part) || (place.is_indexed() && may_be_skipped)
+        !self.is_invariant(part) || (place.may_not_exist() && may_be_skipped)
     }
 
     /// What the loop adds to its counter.
@@ -108,6 +109,15 @@ impl Extractor {
 
         let mut children = Vec::new();
         if !body.is_empty() {
+            let statements = body.statements().into_iter();
+            self.loops.push(SourceLoop {
+                span: header.span,
+                coordinate: self.counters.len(),
+                statements: statements
+                    .map(|id| self.statements[id.0].name.clone())
+                    .collect(),
+                has_users_threads: false,
+            });
             children.push(self.loop_around(body, step)?);
         }
         if self.variables[counter.0].is_read_later || self.free_variables.contains(&counter) {

@@ -24,11 +24,11 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use itertools::Itertools;
-use tilewright_c::{Address, Guard, Site};
+use tilewright_c::{Address, Choice, Guard, Site, SourceLoop};
 use tilewright_isl::Space;
 use tilewright_model::{
-    Array, ArrayId, Assumption, Error, ExprKind, Names, Result, Scop, Statement, StatementId, Tree,
-    check_bounds,
+    Array, ArrayId, Assumption, Error, ExprKind, Names, Result, Scop, Span, Statement, StatementId,
+    Tree, check_bounds,
 };
 
 use crate::flat::Shapes;
@@ -73,6 +73,8 @@ pub struct Extractor {
     addresses: BTreeMap<ArrayId, Address>,
     /// The variables and blocks of memory that the arrays lie in.
     objects: Vec<Place>,
+    loops: Vec<SourceLoop>,
+    has_mixed_shapes: bool,
 }
 
 /// An integer expression that the region does not change, and its name in the model.
@@ -111,6 +113,8 @@ impl Extractor {
             guards: region.guards.clone(),
             addresses: BTreeMap::new(),
             objects: Vec::new(),
+            loops: Vec::new(),
+            has_mixed_shapes: false,
         }
     }
 
@@ -119,8 +123,14 @@ impl Extractor {
         self.block(&region.statements, &Space::anonymous(0)?.universe()?)
     }
 
-    /// Puts the model and the site together, once the walk is done.
-    pub fn finish(mut self, region: &RegionSyntax, order: Tree) -> Result<(Scop, Site)> {
+    /// Puts the model and the site together, once the walk is done. `written_loops` are all
+    /// loops of the user's text.
+    pub fn finish(
+        mut self,
+        region: &RegionSyntax,
+        order: Tree,
+        written_loops: &[Span],
+    ) -> Result<(Scop, Site)> {
         self.declare_extents()?;
         self.watch_parameters()?;
         let mut scop = Scop {
@@ -158,12 +168,26 @@ impl Extractor {
         for parameter in &self.parameters {
             parameters.push(to_c_operand(&parameter.value, &self.variables)?);
         }
+        for &span in written_loops {
+            if !self.loops.iter().any(|modelled| modelled.span == span) {
+                self.loops.push(SourceLoop {
+                    span,
+                    coordinate: 0,
+                    statements: Vec::new(),
+                    has_users_threads: false,
+                });
+            }
+        }
         let site = Site {
             span: region.span,
             text_checks: Vec::new(),
             guards: self.guards.into_iter().unique().collect(),
             parameters,
             addresses: self.addresses,
+            choice: Choice::Marked,
+            loops: self.loops,
+            has_closed_forms: false,
+            has_mixed_shapes: self.has_mixed_shapes,
         };
         Ok((scop, site))
     }

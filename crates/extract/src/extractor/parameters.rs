@@ -52,7 +52,7 @@ fn may_trap(expr: &Expr) -> bool {
                     ExprKind::Integer(1..)
                 )
             }
-            ExprKind::Leaf(place) => place.is_indexed(),
+            ExprKind::Leaf(place) => place.may_not_exist(),
             ExprKind::Call(..) => true,
             _ => false,
         })
@@ -140,7 +140,7 @@ impl Extractor {
         let Stmt::Expr(assignment) = statement else {
             return Ok(None);
         };
-        let ExprKind::Assign(None, pair) = &assignment.kind else {
+        let ExprKind::Assign(operator, pair) = &assignment.kind else {
             return Ok(None);
         };
         let Some(variable) = assignment.target().and_then(Place::as_variable) else {
@@ -149,7 +149,16 @@ impl Extractor {
         if !assignment.ty.is_integer() {
             return Ok(None);
         }
-        let value = self.with_known_values(&pair[1])?;
+        let value = match operator {
+            None => pair[1].clone(),
+            // This is what a loop leaves of a running counter.
+            Some(BinaryOp::Add) if pair[1].ty == Type::Long && assignment.ty.bytes() <= 8 => {
+                let before = pair[0].clone().cast(Type::Long);
+                Expr::binary(BinaryOp::Add, before, pair[1].clone(), Type::Long)
+            }
+            Some(_) => return Ok(None),
+        };
+        let value = self.with_known_values(&value)?;
         if !self.is_static(&value) || value.walk().count() >= LARGEST_KNOWN_VALUE {
             return Ok(None);
         }

@@ -3,7 +3,7 @@
 //! The index is multiplied out into terms: `(i + 1) * n + j` is `i + 1` times `n`, plus `j`.
 //! The module `flat` says what becomes of the terms.
 
-use tilewright_isl::{PwAff, Set};
+use tilewright_isl::{Dim, PwAff, Set};
 use tilewright_model::affine::outside_type;
 use tilewright_model::{BinaryOp, ExprKind, Result, Type};
 
@@ -47,6 +47,10 @@ impl Extractor {
             if let Some(mut subscripts) = flat::distribute(terms, &shape.strides, &domain.space()?)?
             {
                 self.carry_whole_rows(&mut subscripts, &shape.strides, domain)?;
+                if self.written.contains(&place.origin()) {
+                    self.has_mixed_shapes |=
+                        self.may_cross_rows(&subscripts, &shape.strides, domain)?;
+                }
                 return Ok(Some(subscripts));
             }
         }
@@ -160,6 +164,33 @@ impl Extractor {
             }
         }
         Ok(())
+    }
+
+    /// Whether the subscripts stay in one row by their form, and may run past its end. That is how
+    /// `A[k]` for `k < n * m` looks in an array with rows of `m`.
+    fn may_cross_rows(
+        &mut self,
+        subscripts: &[PwAff],
+        strides: &[Stride],
+        domain: &Set,
+    ) -> Result<bool> {
+        let (Some((column, rows)), Some(row)) = (subscripts.split_last(), strides.last()) else {
+            return Ok(false);
+        };
+        let depth = domain.rank()?;
+        for subscript in rows {
+            if subscript.involves(Dim::In, 0, depth)? {
+                return Ok(false);
+            }
+        }
+        if !column.involves(Dim::In, 0, depth)? {
+            return Ok(false);
+        }
+        let Some(length) = self.row_length(row, &Stride::constant(1), domain)? else {
+            return Ok(true);
+        };
+        let past_the_end = column.sub(&length)?.non_negative_set()?;
+        Ok(!past_the_end.intersect(domain)?.is_empty()?)
     }
 
     /// `outer / inner`, if that is affine.

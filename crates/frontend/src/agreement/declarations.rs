@@ -40,6 +40,7 @@ pub fn guards(run: &Run) -> Vec<Guard> {
         if matches!(part.kind(), CXCursor_DeclRefExpr | CXCursor_TypeRef)
             && let Some(declaration) = part.referenced()
             && run.declarations.contains(&declaration)
+            && !run.inlined.contains(&declaration)
             && !tested.contains(&declaration)
         {
             tested.push(declaration);
@@ -62,7 +63,10 @@ pub fn whole_structs<'a>(run: &Run<'a>) -> Vec<Cursor<'a>> {
     let mut pending = Vec::new();
     for part in run.parts() {
         match part.kind() {
-            CXCursor_VarDecl | CXCursor_BinaryOperator => pending.push(part.ty()),
+            CXCursor_VarDecl | CXCursor_BinaryOperator | CXCursor_CompoundLiteralExpr => {
+                pending.push(part.ty())
+            }
+            CXCursor_ParmDecl if part.ty().is_record() => pending.push(part.ty()),
             // This is libclang's kind for `sizeof`.
             CXCursor_UnaryExpr => pending.extend(part.children().into_iter().map(Cursor::ty)),
             _ => {}

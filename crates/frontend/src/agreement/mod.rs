@@ -29,9 +29,14 @@ pub struct Agreement {
     pub guards: Vec<Guard>,
 }
 
-/// One for each run.
+/// Refuses a run for which the tests could not show that both compilers read the same.
+pub fn require_testable<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<()> {
+    questions::about_run(run, texts).map(drop)
+}
+
+/// One for each run. They must be in the order of the text.
 pub fn find<'a>(
-    runs: &[Run<'a>],
+    runs: &[&Run<'a>],
     texts: &Texts<'a>,
     source: &Source,
     parser: &Parser,

@@ -59,6 +59,8 @@ pub struct Branch {
 enum Reliance {
     /// Every token.
     Region,
+    /// Every token, of a function that stands elsewhere.
+    Inlined,
     /// Its numbers.
     Declaration,
     /// That it has no side effects. The generated code calls the function itself.
@@ -140,6 +142,13 @@ fn about_declaration<'a>(
         questions.push(choice_among(branches.collect()));
     }
 
+    if run.inlined.contains(&declaration) {
+        let mut scanner = Scanner::new(texts, Reliance::Inlined);
+        questions.extend(scanner.scan(text, span));
+        questions.extend(scanner.about_names());
+        scanner.require_lasting_macros(declaration, run.span)?;
+        return Ok(questions);
+    }
     if declaration.is(CXCursor_FunctionDecl) {
         let mut scanner = Scanner::new(texts, Reliance::Function);
         questions.extend(scanner.scan(text, span));
@@ -312,6 +321,25 @@ impl<'t, 'a> Scanner<'t, 'a> {
             branches: vec![Branch::empty(format!("#if {condition}"))],
             reason: "another of its names is a macro in this build".to_owned(),
         })
+    }
+
+    /// The same as `require_same_macros`, for an inlined function. That may stand in a header.
+    fn require_lasting_macros(&self, function: Cursor, region: Span) -> Result<()> {
+        if function.is_in_main_file() {
+            self.require_same_macros(function, region)?;
+        }
+        let may_differ = |name: &&&str| {
+            **name == "__COUNTER__"
+                || (!function.is_in_main_file() && self.texts.is_redefined(name))
+        };
+        if let Some(name) = self.reached.iter().find(may_differ) {
+            let message = format!(
+                "`{}` uses `{name}`, which differs from place to place",
+                function.name()
+            );
+            return Err(Error::unsupported(region, message, "define the macro once"));
+        }
+        Ok(())
     }
 
     /// The questions about a function are put at the region, so the macros that they depend on must

@@ -36,6 +36,7 @@ pub struct Constructs<'t, 'a> {
 }
 
 /// Variables of which a statement works on copies that start without a value.
+#[derive(Clone)]
 pub struct Private<'a> {
     pub statement: Cursor<'a>,
     pub names: Vec<String>,
@@ -66,6 +67,22 @@ impl<'t, 'a> Constructs<'t, 'a> {
             }
         }
         span
+    }
+
+    /// The same for consecutive statements.
+    pub fn span_of_all(&self, statements: &[Cursor<'a>]) -> Span {
+        let first = self.span_of(statements[0]);
+        first.to(self.span_of(statements[statements.len() - 1]))
+    }
+
+    /// The text of each loop whose iterations a directive shares out among threads.
+    pub fn threaded_loops(&self) -> Vec<Span> {
+        let constructs = self.within(self.texts.main().whole());
+        let sharing = constructs.filter(|construct| construct.pragma.name().contains(&"for"));
+        sharing
+            .filter_map(|construct| construct.statement)
+            .map(Cursor::span)
+            .collect()
     }
 
     /// The directives of OpenMP or OpenACC in the span that this build sees.

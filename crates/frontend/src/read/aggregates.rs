@@ -66,6 +66,18 @@ impl<'a> Reader<'a> {
             );
         }
         let source = self.place(source)?;
+        self.copy_whole(target, source, ty, at, out)
+    }
+
+    /// Copies each number of `source` to `target`.
+    pub(super) fn copy_whole(
+        &self,
+        target: Place,
+        source: Place,
+        ty: CType<'a>,
+        at: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         // The subscripts are evaluated once for each number.
         if source
             .indices()

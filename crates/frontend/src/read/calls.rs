@@ -1,8 +1,9 @@
-//! Which functions a region may call: those whose result depends on their arguments alone.
+//! Which functions generated code may call: those whose result depends on their arguments alone.
 //!
 //! The mathematical library is known by name. A function of the user's qualifies if it takes only
 //! numbers, uses no variable that outlives the call but for constants, and calls only functions
-//! that qualify. Its body is not modelled: the generated code calls it.
+//! that qualify. Its body is not modelled: the generated code calls it. Any other function
+//! has to be inlined.
 
 use clang_sys::*;
 use tilewright_model::{Names, Result, is_mathematical};
@@ -47,9 +48,18 @@ pub(super) fn check(call: Cursor) -> Result<()> {
         return Ok(());
     };
     let message = format!("this call may have side effects or read hidden state: {reason}");
-    let hint = "a region may call the mathematical library, and functions of this file that use \
-        only their arguments; move other calls out of it";
+    let hint = "a region may call the mathematical library, and functions whose bodies are in \
+        this file or its headers; move other calls out of the nest";
     refuse(call, message, hint)
+}
+
+/// Whether generated code may call this function of the user's.
+pub fn is_pure(function: Cursor) -> bool {
+    let name = function.name();
+    let mut visited = vec![function];
+    let mut parts = function.descendants().into_iter();
+    arithmetic(function.result_type()).is_some()
+        && parts.all(|part| impurity_of_part(&name, part, &mut visited).is_none())
 }
 
 /// Why the call is not known to be pure. `visited` holds the functions that need no second look.

@@ -8,8 +8,9 @@ use tilewright_c::{Guard, Host};
 use tilewright_extract::syntax::{Expr, Place, integer};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
-use super::{Reader, calls, refuse};
-use crate::ast::arithmetic;
+use super::inline::{Argument, Outcome, only_returned_value};
+use super::{Formulas, Reader, calls, refuse};
+use crate::ast::{arithmetic, users_callee};
 use crate::clang::{Constant, Cursor};
 
 const DEEPEST_EXPRESSION: usize = 2000;
@@ -30,6 +31,9 @@ impl<'a> Reader<'a> {
             return refuse(cursor, message, "split it over several statements");
         }
         if cursor.is(CXCursor_CallExpr) {
+            if let Some(value) = self.inlined_value(cursor)? {
+                return Ok(value);
+            }
             calls::check(cursor)?;
         }
         let Some(ty) = arithmetic(cursor.ty()) else {
@@ -47,6 +51,31 @@ impl<'a> Reader<'a> {
         Ok(Expr::new(kind?, ty, cursor.span()))
     }
 
+    /// The value of a call, unless the generated code is to make the call itself.
+    fn inlined_value(&mut self, call: Cursor<'a>) -> Result<Option<Expr>> {
+        let (Some(function), Some(ty)) = (users_callee(call), arithmetic(call.ty())) else {
+            return Ok(None);
+        };
+        let outcome = if !calls::is_pure(function) {
+            self.inline(call, function)?
+        } else if self.formulas == Formulas::Inlined
+            && ty.is_integer()
+            && only_returned_value(function).is_some()
+        {
+            match self.in_place(|reader| reader.inline(call, function)) {
+                Ok(outcome) => outcome,
+                Err(_) => return Ok(None),
+            }
+        } else {
+            return Ok(None);
+        };
+        Ok(match outcome {
+            Outcome::Value(value) => Some(value),
+            Outcome::Variable(result) => Some(result.into_expr(ty, call.span())),
+            Outcome::Nothing => None,
+        })
+    }
+
     fn operation(&mut self, cursor: Cursor<'a>, ty: Type) -> Result<Kind> {
         if let Some(inner) = cursor.wrapped() {
             let inner = self.expression(inner)?;
@@ -57,6 +86,12 @@ impl<'a> Reader<'a> {
                 implicit: true,
                 operand: Box::new(inner),
             });
+        }
+        if let Some(Argument::Number(value)) = self.argument_for(cursor) {
+            return Ok(value.kind.clone());
+        }
+        if let Some(test) = self.null_test(cursor)? {
+            return Ok(test.kind);
         }
         if let Some(constant) = self.constant(cursor, ty) {
             return Ok(constant);
@@ -78,10 +113,14 @@ impl<'a> Reader<'a> {
                 self.binary(left, &cursor.binary_operator(), right)
             }
             (CXCursor_ConditionalOperator, &[condition, then, otherwise]) => {
+                if let Some(outcome) = self.known_outcome(condition) {
+                    let taken = if outcome { then } else { otherwise };
+                    return Ok(self.expression(taken)?.cast(ty).kind);
+                }
                 let parts = [
-                    self.expression(condition)?,
-                    self.expression(then)?,
-                    self.expression(otherwise)?,
+                    self.condition(condition)?,
+                    self.in_place(|reader| reader.expression(then))?,
+                    self.in_place(|reader| reader.expression(otherwise))?,
                 ];
                 Ok(ExprKind::Conditional(Box::new(parts)))
             }
@@ -123,7 +162,17 @@ impl<'a> Reader<'a> {
     }
 
     fn binary(&mut self, left: Cursor<'a>, spelling: &str, right: Cursor<'a>) -> Result<Kind> {
-        let pair = Box::new([self.expression(left)?, self.expression(right)?]);
+        let pair = Box::new(match spelling {
+            "&&" | "||" => [
+                self.condition(left)?,
+                self.in_place(|reader| reader.condition(right))?,
+            ],
+            "," => [
+                self.expression(left)?,
+                self.in_place(|reader| reader.expression(right))?,
+            ],
+            _ => [self.expression(left)?, self.expression(right)?],
+        });
         if let Some(operator) = operator_spelled(spelling) {
             return Ok(ExprKind::Binary(operator, pair));
         }
@@ -181,7 +230,7 @@ impl<'a> Reader<'a> {
         let constant = evaluated(mention, ty)?;
         // A declared size may hold a constant that the region itself does not name.
         if let ExprKind::Integer(value) = constant
-            && self.usage.is_fixed(declaration)
+            && self.is_fixed_at_region(declaration)
         {
             self.guards.push(Guard::equal(&declaration.name(), value));
         }

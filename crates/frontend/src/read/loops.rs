@@ -15,7 +15,7 @@ use super::{Reader, refuse};
 use crate::clang::{Constant, Cursor};
 use crate::text::invocation;
 
-const DEEPEST_NEST: usize = 12;
+pub const DEEPEST_NEST: usize = 12;
 const PLAIN_FORM: &str = "write it as `for (i = first; i < bound; i += constant)`";
 const LACKS_A_PART: &str = "this loop lacks its start, its test or its step";
 
@@ -62,9 +62,9 @@ impl<'a> Reader<'a> {
             let message = format!("loops are nested more than {DEEPEST_NEST} deep");
             return refuse(cursor, message, "mark only the inner loops");
         }
-        let condition = self.expression(clauses.test)?;
+        let condition = self.in_place(|reader| reader.expression(clauses.test))?;
         let advance = match clauses.advance {
-            Some(advance) => self.expression(advance)?,
+            Some(advance) => self.in_place(|reader| reader.expression(advance))?,
             None => match condition.walk().find(|part| part.target().is_some()) {
                 Some(inside_test) => inside_test.clone(),
                 None => return refuse(cursor, LACKS_A_PART, PLAIN_FORM),
@@ -111,9 +111,11 @@ impl<'a> Reader<'a> {
         counter: &Expr,
         out: &mut Vec<Stmt>,
     ) -> Result<Expr> {
-        self.statement(start, out)?;
-        if let Some(Stmt::Expr(last)) = out.pop()
-            && last.span.start >= start.span().start
+        let mut statements = Vec::new();
+        self.statement(start, &mut statements)?;
+        let last = statements.pop();
+        out.extend(statements);
+        if let Some(Stmt::Expr(last)) = last
             && let ExprKind::Assign(None, pair) = last.kind
             && let [target, value] = *pair
             && target == *counter

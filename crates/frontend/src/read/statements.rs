@@ -8,43 +8,78 @@ use clang_sys::*;
 use tilewright_extract::syntax::{Place, Stmt, first_assignment, first_change};
 use tilewright_model::{Error, Result};
 
+use super::calls::is_pure;
+use super::inline::{is_changed, is_same_shape};
 use super::places::Alias;
 use super::{Reader, refuse};
-use crate::ast::{is_do_while_zero, without_braces};
+use crate::ast::{bodies, is_do_while_zero, is_loop, users_callee, without_braces};
 use crate::clang::Cursor;
 
-/// Where a `continue` in a block would go.
+/// The kind of jump that goes to the end of a block, if one does.
 #[derive(Clone, Copy, PartialEq)]
-enum Continue {
-    ToEndOfBlock,
-    Elsewhere,
+enum Exit {
+    Continue,
+    Return,
+    None,
+}
+
+impl Exit {
+    fn is(self, statement: Cursor) -> bool {
+        match self {
+            Exit::Continue => statement.is(CXCursor_ContinueStmt),
+            Exit::Return => statement.is(CXCursor_ReturnStmt),
+            Exit::None => false,
+        }
+    }
+
+    /// Whether the statement holds such a jump, outside inner loops.
+    fn is_in(self, statement: Cursor) -> bool {
+        self.is(statement)
+            || (!is_loop(statement) && bodies(statement).into_iter().any(|body| self.is_in(body)))
+    }
+
+    /// Whether every way through the statements ends in such a jump.
+    fn ends(self, statements: &[Cursor]) -> bool {
+        let Some(&last) = statements.last() else {
+            return false;
+        };
+        let branches = bodies(last);
+        let has_two_branches = last.is(CXCursor_IfStmt) && branches.len() == 2;
+        self.is(last)
+            || (has_two_branches
+                && branches
+                    .into_iter()
+                    .all(|branch| self.ends(&without_braces(branch))))
+    }
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn block(&mut self, cursors: &[Cursor<'a>]) -> Result<Vec<Stmt>> {
-        self.scope(cursors, Continue::Elsewhere)
+        self.scope(cursors, Exit::None)
     }
 
     pub(super) fn loop_body(&mut self, body: Cursor<'a>) -> Result<Vec<Stmt>> {
-        self.scope(&without_braces(body), Continue::ToEndOfBlock)
+        self.scope(&without_braces(body), Exit::Continue)
     }
 
-    fn scope(&mut self, cursors: &[Cursor<'a>], continues: Continue) -> Result<Vec<Stmt>> {
+    pub(super) fn function_body(&mut self, cursors: &[Cursor<'a>]) -> Result<Vec<Stmt>> {
+        self.scope(cursors, Exit::Return)
+    }
+
+    fn scope(&mut self, cursors: &[Cursor<'a>], exit: Exit) -> Result<Vec<Stmt>> {
         let mut statements = Vec::new();
         let outer_aliases = self.aliases.len();
         // For each alias of this block, how many statements come before its declaration.
         let mut declared_after = Vec::new();
         for (position, &cursor) in cursors.iter().enumerate() {
-            // `if (c) { a; continue; } b;` is `if (c) a; else b;`.
-            if continues == Continue::ToEndOfBlock
-                && let Some((condition, then)) = as_conditional_continue(cursor)
-            {
-                statements.push(Stmt::If {
-                    condition: self.expression(condition)?,
-                    then: self.block(&then)?,
-                    otherwise: self.scope(&cursors[position + 1..], continues)?,
-                    span: cursor.span(),
-                });
+            if exit.is(cursor) {
+                self.with_calls_first(&mut statements, |reader, out| {
+                    reader.returned_value(cursor, out)
+                })?;
+                break;
+            }
+            if cursor.is(CXCursor_IfStmt) && exit.is_in(cursor) {
+                self.if_with_exit(cursor, &cursors[position + 1..], exit, &mut statements)?;
                 break;
             }
             self.statement(cursor, &mut statements)?;
@@ -61,12 +96,68 @@ impl<'a> Reader<'a> {
         Ok(statements)
     }
 
+    /// `if (c) { a; continue; } b;` is `if (c) a; else b;`, where `b` is the `rest` of the block.
+    fn if_with_exit(
+        &mut self,
+        statement: Cursor<'a>,
+        rest: &[Cursor<'a>],
+        exit: Exit,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let mut branches: Vec<_> = bodies(statement).into_iter().map(without_braces).collect();
+        branches.resize(2, Vec::new());
+        if !rest.is_empty() && !branches.iter().any(|branch| exit.ends(branch)) {
+            let hint = "put the statements that it skips under an `if`";
+            return refuse(statement, "a jump inside this `if` is not modelled", hint);
+        }
+        for branch in branches.iter_mut().filter(|branch| !exit.ends(branch)) {
+            branch.extend(rest);
+        }
+        self.conditional(statement, [&branches[0], &branches[1]], exit, out)
+    }
+
+    /// The `if` statement, with these statements as its branches.
+    fn conditional(
+        &mut self,
+        statement: Cursor<'a>,
+        [then, otherwise]: [&[Cursor<'a>]; 2],
+        exit: Exit,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let test = statement.children()[0];
+        if let Some(outcome) = self.known_outcome(test) {
+            out.extend(self.scope(if outcome { then } else { otherwise }, exit)?);
+            return Ok(());
+        }
+        let condition = self.with_calls_first(out, |reader, _| reader.condition(test))?;
+        out.push(Stmt::If {
+            condition,
+            then: self.scope(then, exit)?,
+            otherwise: self.scope(otherwise, exit)?,
+            span: statement.span(),
+        });
+        Ok(())
+    }
+
+    /// Stores what a `return` gives, if `jump` is one with a value.
+    fn returned_value(&mut self, jump: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+        let (Some(value), Some(call)) = (jump.operands().pop(), self.open_calls.last()) else {
+            return Ok(());
+        };
+        let Some(result) = call.result.clone() else {
+            return self.effect(value.bare(), out);
+        };
+        let ty = call.function.result_type();
+        self.whole_call = Some(value.bare());
+        self.assign_whole(result, ty, Some(value), jump, out)
+    }
+
     /// Appends what the statement does to `out`.
     pub(super) fn statement(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
         let outer_privates = self.open_privates.len();
-        for private in self.privates {
+        for private in &self.privates {
             if private.statement == cursor {
-                self.open_privates.push(private);
+                self.open_privates.push(private.clone());
             }
         }
         let outcome = self.statement_by_kind(cursor, out);
@@ -82,15 +173,12 @@ impl<'a> Reader<'a> {
             CXCursor_DoStmt if is_do_while_zero(cursor) => out.extend(self.block(&children[..1])?),
             CXCursor_DeclStmt => {
                 for declaration in children {
-                    self.declaration(declaration, out)?;
+                    self.with_calls_first(out, |reader, out| reader.declaration(declaration, out))?;
                 }
             }
-            CXCursor_IfStmt => out.push(Stmt::If {
-                condition: self.expression(children[0])?,
-                then: self.block(&children[1..2])?,
-                otherwise: self.block(&children[2..])?,
-                span: cursor.span(),
-            }),
+            CXCursor_IfStmt => {
+                self.conditional(cursor, [&children[1..2], &children[2..]], Exit::None, out)?
+            }
             CXCursor_ForStmt => self.for_loop(cursor, out)?,
             CXCursor_WhileStmt | CXCursor_DoStmt => {
                 let message = "the trip count of this loop is not known when it starts";
@@ -117,6 +205,14 @@ impl<'a> Reader<'a> {
 
     /// An expression whose value is dropped.
     fn effect(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+        self.with_calls_first(out, |reader, out| reader.effect_by_kind(cursor, out))
+    }
+
+    fn effect_by_kind(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+        self.whole_call = Some(whole_value(cursor));
+        if let Some(function) = users_callee(cursor).filter(|function| !is_pure(*function)) {
+            return self.inline(cursor, function).map(drop);
+        }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_CStyleCastExpr, &[.., operand]) if cursor.ty().kind() == CXType_Void => {
                 // `(void)x` only silences a warning, whatever type `x` has.
@@ -131,6 +227,10 @@ impl<'a> Reader<'a> {
             (CXCursor_BinaryOperator, &[target, value]) if cursor.ty().is_record() => {
                 let target = self.place(target)?;
                 self.assign_whole(target, cursor.ty(), Some(value), cursor, out)?;
+            }
+            _ if cursor.ty().is_pointer() && cursor.assigned().is_some() => {
+                let (_, step) = self.step_of_pointer(cursor)?;
+                out.push(Stmt::Expr(step));
             }
             _ => {
                 let expr = self.expression(cursor)?;
@@ -154,14 +254,22 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         if declaration.ty().is_pointer() {
-            return self.declare_alias(declaration, value);
+            return self.declare_alias(declaration, value, out);
         }
+        self.whole_call = Some(value.bare());
         let variable = Place::variable(self.variable(declaration));
         self.assign_whole(variable, declaration.ty(), Some(value), declaration, out)
     }
 
-    fn declare_alias(&mut self, declaration: Cursor<'a>, value: Cursor<'a>) -> Result<()> {
-        if value.bare().ty().element().kind() != declaration.ty().element().kind() {
+    fn declare_alias(
+        &mut self,
+        declaration: Cursor<'a>,
+        value: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let given = value.bare().ty().element();
+        let wanted = declaration.ty().element();
+        if given.kind() != wanted.kind() || !is_same_shape(given, wanted) {
             return refuse(
                 value,
                 "this pointer changes its type",
@@ -176,23 +284,33 @@ impl<'a> Reader<'a> {
             let hint = "make the assignment a statement of its own";
             return refuse(value, "this pointer is computed with an assignment", hint);
         }
-        self.aliases.push(Alias {
-            declaration,
-            pointer,
-        });
+        let function = declaration.parent();
+        let alias = if function.is_some_and(|function| is_changed(declaration, function)) {
+            self.walking_alias(declaration, pointer, out)
+        } else {
+            Alias {
+                declaration,
+                pointer,
+                steps: None,
+            }
+        };
+        self.aliases.push(alias);
         Ok(())
     }
 }
 
-/// The condition `c` and the statements `a` of `if (c) { a; continue; }`.
-fn as_conditional_continue(statement: Cursor) -> Option<(Cursor, Vec<Cursor>)> {
-    let (CXCursor_IfStmt, &[condition, then]) = (statement.kind(), &statement.children()[..])
-    else {
-        return None;
-    };
-    let mut then = without_braces(then);
-    let last = then.pop()?;
-    last.is(CXCursor_ContinueStmt).then_some((condition, then))
+/// `value` in `variable = value`, and otherwise the expression itself.
+fn whole_value(expression: Cursor) -> Cursor {
+    match expression.operands()[..] {
+        [target, value]
+            if expression.is(CXCursor_BinaryOperator)
+                && expression.binary_operator() == "="
+                && target.bare().is(CXCursor_DeclRefExpr) =>
+        {
+            value.bare()
+        }
+        _ => expression,
+    }
 }
 
 /// Each use of an alias computes its indices anew, so they must not change in its `scope`.

@@ -229,7 +229,7 @@ impl<'a> Text<'a> {
             .filter(move |directive| span.contains(directive.span))
     }
 
-    /// Each pair of markers. A file without any is refused.
+    /// Each pair of markers.
     pub fn markers(&self) -> Result<Vec<Markers>> {
         let refuse = |span: Span, message: &str| {
             let hint = "put `#pragma scop` before a loop nest and `#pragma endscop` after it";
@@ -260,9 +260,6 @@ impl<'a> Text<'a> {
         }
         if let Some(opening) = open {
             return refuse(opening, "this region never ends");
-        }
-        if pairs.is_empty() {
-            return refuse(Span::default(), "the file has no marked region");
         }
         Ok(pairs)
     }

@@ -86,6 +86,14 @@ impl<'a> Texts<'a> {
         self.all.push(Text::new(header, included_at));
     }
 
+    /// Whether the user's files define or undefine the macro more than once in this build.
+    pub fn is_redefined(&self, name: &str) -> bool {
+        let directives = self.all.iter().flat_map(|text| &text.directives);
+        let changes = directives
+            .filter(|directive| !directive.is_skipped && directive.changed_macro() == Some(name));
+        changes.count() > 1
+    }
+
     /// The file that is compiled.
     pub fn main(&self) -> &Text<'a> {
         &self.all[0]

@@ -1,0 +1,182 @@
+//! Which statements of a file become regions: the marked ones, and those that are searched for.
+
+use clang_sys::*;
+use tilewright_c::{Choice, Host};
+use tilewright_model::{Error, Result, Span};
+
+use crate::ast::{is_loop, parts_of};
+use crate::clang::Cursor;
+use crate::closed_loops;
+use crate::modelling::{Modelled, Modeller};
+use crate::openmp::Constructs;
+use crate::read::{DEEPEST_NEST, is_pure};
+use crate::regions::{self, Marked};
+use crate::search::{Position, Search, depth_of_loops};
+use crate::text::Markers;
+
+/// Marked code with more loops than this is refused as a whole, and not searched.
+const MOST_SEARCHED_LOOPS: usize = 1000;
+
+/// Where to look for loops, besides between markers.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// In these functions, and in those that they call.
+    pub functions: Vec<String>,
+    /// In every function of the file.
+    pub is_automatic: bool,
+    /// Whether the file is one of many, and so need have no markers and none of the `functions`.
+    pub may_find_nothing: bool,
+}
+
+/// The regions of a file, in no order.
+pub struct Selected<'a> {
+    pub runs: Vec<Modelled<'a>>,
+    /// The markers that are misplaced, each pair with its error.
+    pub misplaced: Vec<(Span, Error)>,
+}
+
+/// Also tells `host` of the markers, the closed loops and the loops that are left alone.
+pub fn select<'a>(
+    modeller: &Modeller<'a>,
+    selection: &Selection,
+    host: &mut Host,
+) -> Result<Selected<'a>> {
+    let all_markers = modeller.texts.main().markers()?;
+    let searches = !selection.functions.is_empty() || selection.is_automatic;
+    if all_markers.is_empty() && !searches && !selection.may_find_nothing {
+        let hint = "put `#pragma scop` before a loop nest and `#pragma endscop` after it, \
+            or give --function NAME or --auto";
+        return Err(Error::invalid(
+            Span::default(),
+            "the file has no marked region",
+            hint,
+        ));
+    }
+    let mut functions = modeller.unit.root().children();
+    functions.retain(|cursor| {
+        cursor.is(CXCursor_FunctionDecl)
+            && cursor.is_in_main_file()
+            && cursor.definition() == Some(*cursor)
+    });
+    let mut search = Search::new(modeller);
+    search.closed_functions.clone_from(&functions);
+    let is_marked = |function: &Cursor| {
+        all_markers
+            .iter()
+            .any(|markers| function.span().overlaps(markers.span()))
+    };
+    search.closed_functions.retain(is_marked);
+
+    let mut selected = Selected {
+        runs: Vec::new(),
+        misplaced: Vec::new(),
+    };
+    for markers in all_markers {
+        host.markers.extend([markers.opening, markers.closing]);
+        match regions::find(modeller.unit, modeller.texts, markers) {
+            Ok(marked) => {
+                selected
+                    .runs
+                    .extend(between(markers, marked, modeller, &mut search, host))
+            }
+            Err(error) => selected.misplaced.push((markers.span(), error)),
+        }
+    }
+    for name in &selection.functions {
+        let Some(function) = functions.iter().find(|function| function.name() == *name) else {
+            if selection.may_find_nothing {
+                continue;
+            }
+            let message = format!("the file defines no function `{name}`");
+            return Err(Error::invalid(
+                None,
+                message,
+                "--function names one whose body is in the file itself",
+            ));
+        };
+        search.function(*function, Choice::Searched);
+    }
+    if selection.is_automatic {
+        for function in functions.into_iter().filter(|function| !is_pure(*function)) {
+            search.function(function, Choice::Automatic);
+        }
+    }
+    selected.runs.append(&mut search.found);
+    host.left_loops = search.left_loops;
+    Ok(selected)
+}
+
+/// The regions for one pair of markers. If a part of the code has no model, what has one is
+/// searched for. Only if there is none at all does the refusal stand.
+fn between<'a>(
+    markers: Markers,
+    marked: Marked<'a>,
+    modeller: &Modeller<'a>,
+    search: &mut Search<'_, 'a>,
+    host: &mut Host,
+) -> Vec<Modelled<'a>> {
+    let Marked {
+        function,
+        parent,
+        statements,
+        runs,
+    } = marked;
+    let is_one_run = matches!(&runs[..], [only] if only.statements == statements);
+    let modelled = runs
+        .into_iter()
+        .map(|run| modeller.model(run, Choice::Marked));
+    let (doubtful, mut kept): (Vec<_>, Vec<_>) = modelled.partition(is_worth_a_search);
+
+    if (!is_one_run || !doubtful.is_empty()) && is_within_limits(&statements) {
+        let left_before = search.left_loops.len();
+        search.settled = kept
+            .iter()
+            .flat_map(|region| region.run.statements.clone())
+            .collect();
+        let position = Position {
+            function,
+            constructs: &Constructs::of(function, modeller.texts),
+            choice: Choice::Searched,
+            joins_nests: true,
+        };
+        search.statements(&statements, parent, position);
+        kept.append(&mut search.found);
+        if !kept
+            .iter()
+            .any(|region| region.model.is_ok() && region.run.obstacle.is_none())
+        {
+            search.left_loops.truncate(left_before);
+            kept.extend(doubtful);
+        } else if let Some(refused) = doubtful.into_iter().find(|region| region.model.is_err()) {
+            host.refusal_of_whole.get_or_insert(refused.refusal());
+        }
+    } else {
+        kept.extend(doubtful);
+    }
+    let own_runs = kept
+        .iter()
+        .map(|region| &region.run)
+        .filter(|run| run.function == function);
+    host.closed_loops.extend(closed_loops::find(
+        &own_runs.collect::<Vec<_>>(),
+        markers.span(),
+        modeller.texts,
+    ));
+    kept
+}
+
+fn is_worth_a_search(region: &Modelled) -> bool {
+    let has_no_model = matches!(region.model, Err(Error::Unsupported(_)));
+    region.run.obstacle.is_none()
+        && (has_no_model || (region.is_rewritten() && region.is_inexact()))
+}
+
+fn is_within_limits(statements: &[Cursor]) -> bool {
+    let loops = parts_of(statements)
+        .into_iter()
+        .filter(|part| is_loop(*part));
+    loops.count() <= MOST_SEARCHED_LOOPS
+        && statements
+            .iter()
+            .all(|statement| depth_of_loops(*statement) <= DEEPEST_NEST)
+}

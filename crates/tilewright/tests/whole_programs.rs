@@ -1,0 +1,251 @@
+//! Programs with calls, swaps and host statements, and programs without markers.
+
+mod common;
+
+use common::*;
+use serde_json::Value;
+use tilewright::{Options, Target};
+use tilewright_judge::differential::{Trial, original_output};
+use tilewright_judge::random::{self, Variety};
+
+/// A program with `functions` at file scope and `region` in a function of `n`, `x` and `y`.
+fn program(functions: &str, region: &str) -> Scratch {
+    let text = format!(
+        "#include <stdio.h>\n{functions}\n\
+         static void f(int n, double *x, double *y) {{\n#pragma scop\n{region}\n#pragma endscop\n}}\n\
+         int main(void) {{\n static double x[400], y[400];\n\
+         for (int i = 0; i < 400; i++) x[i] = i * 7 % 11, y[i] = i % 5;\n f(17, x, y);\n\
+         for (int i = 0; i < 400; i++) printf(\"%a %a\\n\", x[i], y[i]);\n}}\n"
+    );
+    scratch("whole.c", text)
+}
+
+/// What `explain` says of each loop, once the program has given its original's output.
+fn fates(options: &str, file: &Scratch) -> Vec<String> {
+    let verdict = succeed(&format!("run {options}"), &file.path);
+    assert!(verdict.contains("PASS"), "{verdict}");
+    let explanation = json(&format!("explain {options}"), &file.path);
+    let describe = |listed: &Value| {
+        let reason = listed["obstacle"]["reason"].as_str().unwrap_or_default();
+        format!("{} {} {reason}", listed["line"], listed["fate"])
+    };
+    explanation["source_loops"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
+}
+
+fn is_parallel(fate: &str) -> bool {
+    fate.contains("\"parallel\"")
+}
+
+#[test]
+fn small_applications_give_their_originals_output() {
+    for source in programs("programs") {
+        let expected = original_output(&source).unwrap();
+        let trial = Trial {
+            options: Options::default(),
+            ranks: Vec::new(),
+            flags: vec!["-DTILEWRIGHT_STRICT", "-Wall", "-Werror"],
+        };
+        let outcome = trial.check(&source, &expected);
+        assert_eq!(outcome.unwrap(), [""; 0], "{}", source.display());
+        let explanation = json("explain", &source);
+        assert!(explanation["regions"][0]["statements"][0].is_object());
+    }
+}
+
+#[test]
+fn random_applications_give_their_originals_output() {
+    for seed in 0..10 {
+        let targets = [if seed % 3 == 0 {
+            Target::Mpi
+        } else {
+            Target::OpenMp
+        }];
+        if let Err(failure) = random::check(seed, Variety::Application, &targets) {
+            panic!("seed {seed}: {failure}");
+        }
+    }
+}
+
+#[test]
+fn a_call_with_pointers_into_arrays_is_inlined() {
+    let file = program(
+        "static void add(int m, double a, const double *from, double *to) {\n\
+         for (int k = 0; k < m; k++) *to++ += a * from[k]; }",
+        "for (int i = 0; i < n; i++) add(n, x[i], &x[i * n], y + i * n);",
+    );
+    let fates = fates("", &file);
+    assert!(
+        fates[0].starts_with("3 ") && fates[0].contains("vectorised"),
+        "{fates:?}"
+    );
+    assert!(is_parallel(&fates[1]), "{fates:?}");
+}
+
+#[test]
+fn an_argument_that_the_function_changes_is_not_read_again() {
+    let file = program(
+        "static void bump(double by, double *a, double *b) { *a += by; *b += by; }",
+        "for (int i = 0; i < n; i++) bump(x[i], &x[i], &y[i]);",
+    );
+    assert!(is_parallel(&fates("", &file)[0]));
+}
+
+#[test]
+fn a_name_that_the_caller_hides_keeps_a_function_from_being_inlined() {
+    let file = program(
+        "static double y = 3;\nstatic void scale(int m, double *a) {\nfor (int k = 0; k < m; k++) a[k] *= y; }",
+        "for (int t = 0; t < 3; t++) scale(n, x);",
+    );
+    let fates = fates("", &file);
+    assert!(is_parallel(&fates[0]), "{fates:?}");
+    assert!(
+        fates[1].contains("it uses `y`, and `f` has its own"),
+        "{fates:?}"
+    );
+}
+
+#[test]
+fn rows_of_another_length_keep_a_function_from_being_inlined() {
+    let file = program(
+        "static double G[20][20];\nstatic void clear(int m, double A[m][m]) {\n\
+         for (int i = 0; i < m; i++) for (int j = 0; j < m; j++) A[i][j] = i; }",
+        "for (int t = 0; t < 3; t++) { clear(n, G); y[t] = G[1][t + 15]; }",
+    );
+    let fates = fates("", &file);
+    assert!(
+        fates.last().unwrap().contains("may have another length"),
+        "{fates:?}"
+    );
+}
+
+#[test]
+fn a_macro_of_an_inlined_function_is_tested_in_the_build() {
+    let file = program(
+        "#ifndef STEP\n#define STEP 1\n#endif\nstatic void shift(double *to, double *from) { *to = from[STEP]; }",
+        "for (int i = 0; i < n; i++) shift(&y[i], &x[i]);",
+    );
+    let trial = |flags| Trial {
+        options: Options::default(),
+        ranks: Vec::new(),
+        flags,
+    };
+    let expected =
+        tilewright_judge::differential::original_output_with(&file.path, &["-DSTEP=2"]).unwrap();
+    trial(vec!["-DSTEP=2"])
+        .check(&file.path, &expected)
+        .unwrap();
+    let strict = trial(vec!["-DSTEP=2", "-DTILEWRIGHT_STRICT"]).check(&file.path, &expected);
+    assert!(
+        strict
+            .unwrap_err()
+            .to_string()
+            .contains("`STEP` expands to `2`")
+    );
+}
+
+#[test]
+fn a_function_of_a_header_is_inlined() {
+    let file = program(
+        "#include \"add.h\"",
+        "for (int i = 0; i < n; i++) add(n, x + i * n, y);",
+    );
+    let padding = "/* A header that is longer than the file. */\n".repeat(100);
+    let header = "static void add(int m, double *to, const double *from) { for (int k = 0; k < m; k++) to[k] += from[k]; }";
+    std::fs::write(file.folder.path().join("add.h"), padding + header).unwrap();
+    let fates = fates("", &file);
+    assert!(fates.iter().all(|fate| fate.starts_with("5 ")), "{fates:?}");
+    assert!(fates.iter().any(|fate| is_parallel(fate)), "{fates:?}");
+}
+
+#[test]
+fn a_running_counter_goes_on_from_one_run_of_a_region_to_the_next() {
+    let file = program(
+        "",
+        "int next = 0;\nfor (int i = 0; i < n; i++)\n for (int j = 0; j < i; j++) y[next++] = x[j] + i;",
+    );
+    assert!(is_parallel(&fates("", &file)[1]));
+}
+
+#[test]
+fn a_formula_is_called_if_its_macros_differ_at_the_region() {
+    let file = program(
+        "#define K 2\nstatic int twice(int i) { return K * i; }\n#undef K\n#define K 3",
+        "for (int i = 0; i < n; i++) y[i] = K * twice(i);",
+    );
+    assert!(is_parallel(&fates("", &file)[0]));
+}
+
+#[test]
+fn a_host_statement_costs_only_itself() {
+    let file = program(
+        "",
+        "for (int t = 0; t < 3; t++) {\n for (int i = 0; i < n; i++) y[i] += x[i];\n printf(\"%a\\n\", y[t]);\n}",
+    );
+    let explanation = succeed("explain", &file.path);
+    assert!(
+        explanation.contains("line 5: left alone, because of line 7: "),
+        "{explanation}"
+    );
+    assert!(is_parallel(&fates("", &file)[1]));
+}
+
+#[test]
+fn the_deepest_nest_is_not_left_alone_in_silence() {
+    let file = program(
+        "",
+        "for (int i = 0; i < n; i++) y[i] = x[i];\n\
+         for (int i = 0; i < n; i++) for (int j = 1; j < n; j *= 2) x[i] += y[j];",
+    );
+    let said = text(&tilewright("compile", &file.path).stderr);
+    assert!(
+        said.contains("whole.c:6:") && said.contains("warning: the deepest nest is left alone"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_loop_keeps_the_users_threads_if_the_plan_has_none() {
+    let file = program(
+        "double sum;",
+        "#pragma omp parallel for reduction(+ : sum)\nfor (int i = 0; i < n; i++) sum += x[i];",
+    );
+    let said = text(&tilewright("compile", &file.path).stderr);
+    assert!(
+        said.contains("your OpenMP runs this loop on threads"),
+        "{said}"
+    );
+    assert!(
+        tilewright("compile --reassociate", &file.path)
+            .stderr
+            .is_empty()
+    );
+}
+
+const UNMARKED: &str = "#include <stdio.h>
+#define TWO_THINGS(n) puts(\"in a macro\"); for (int i = 0; i < n; i++) y[i] += 1
+static double x[90][90], y[90];
+static void scale(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) x[i][j] += i * y[j]; }
+static void step(int n) { TWO_THINGS(n); scale(n); }
+static void fill(int n) { for (int i = 0; i < n; i++) y[i] = i; }
+int main(void) { fill(90); step(90); printf(\"%a\\n\", x[80][70]); }
+";
+
+#[test]
+fn functions_need_no_markers() {
+    let file = scratch("unmarked.c", UNMARKED);
+    let lines = |options: &str| -> Vec<String> {
+        let parallel = fates(options, &file)
+            .into_iter()
+            .filter(|fate| is_parallel(fate));
+        parallel.map(|fate| fate[..1].to_owned()).collect()
+    };
+    assert_eq!(lines("--function step"), ["4"]);
+    assert_eq!(lines("--auto"), ["4", "6"]);
+    assert!(refusal("compile --function stop", &file.path).contains("no function `stop`"));
+    assert!(refusal("compile", &file.path).contains("--auto"));
+}
