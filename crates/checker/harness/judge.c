@@ -166,6 +166,11 @@ static void tw_check_end(void)
   tw_check_running = NULL;
 }
 
+static void tw_check_two_accumulators(void)
+{
+  TW_CHECK_FAIL("%s updates one element from the value of another", tw_check_running);
+}
+
 static void tw_check_on_signal(int number)
 {
   TW_CHECK_FAIL(number == SIGALRM ? "the code does not end" : "the code crashes");

@@ -80,6 +80,7 @@ static const tw_check_case *tw_check_now;
 static void tw_check_begin(int statement);
 static tw_tag tw_check_note(int access, tw_tag tag);
 static void tw_check_end(void);
+static void tw_check_two_accumulators(void);
 static void tw_check_at(int rank, const long *coordinates);
 static tw_tag *tw_check_original(int array, const long *subscripts);
 static long tw_check_subscript(int array, int dimension, tw_tag tag);

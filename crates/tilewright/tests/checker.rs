@@ -68,6 +68,28 @@ fn a_wrong_packing_stride_is_caught() {
 }
 
 #[test]
+fn a_maximum_that_reads_another_element_than_it_writes_is_caught() {
+    let mut options = Options::default();
+    options.target = Target::Mpi;
+    let trial = Trial {
+        options,
+        ranks: vec![4],
+        flags: vec!["-DTILEWRIGHT_STRICT"],
+    };
+    let search = Search {
+        faults: &Fault::ALL,
+        seeds: 816..817,
+        wanted: 1,
+    };
+    let found = mutants::find(&data("kernels/local_alignment.c"), &trial, &search).unwrap();
+    let said = found.mutants[0].complaint.clone().unwrap_or_default();
+    assert!(
+        said.contains("updates one element from the value of another"),
+        "{said}"
+    );
+}
+
+#[test]
 fn right_code_passes_on_each_target() {
     for target in ["c", "openmp", "mpi", "opencl"] {
         verified(&format!("--target {target}"), "kernels/lu.c");

@@ -74,13 +74,16 @@ impl Tagger<'_> {
             return self.block(body);
         };
         self.statement = Some(id);
-        let accumulator = self
-            .accumulator_of(id)
-            .and_then(|access| place_of(&body, access));
+        let mut places = Vec::new();
+        if let Some(access) = self.accumulator_of(id) {
+            places = places_of(&body, access);
+        }
         let mut tagged = vec![call!("tw_check_begin", id.0).into()];
-        match accumulator {
-            Some(place) => tagged.extend(self.update(&place, body)),
-            None => tagged.extend(self.block(body)),
+        match &places[..] {
+            [] => tagged.extend(self.block(body)),
+            [place] => tagged.extend(self.update(place, body)),
+            // The stand-in would hide that `m = x > m ? x : m` names two elements for `m`.
+            _ => tagged.push(call!("tw_check_two_accumulators").into()),
         }
         tagged.push(call!("tw_check_end").into());
         self.statement = None;
@@ -146,14 +149,15 @@ fn fresh_history(scalar: &str) -> Stmt {
     )
 }
 
-/// Where the instance keeps the element that its access of this position names.
-fn place_of(body: &[Stmt], access: usize) -> Option<Expr> {
-    let mut found = None;
+/// The different places that the instance names for its access of this position.
+fn places_of(body: &[Stmt], access: usize) -> Vec<Expr> {
+    let mut found = Vec::new();
     c::visit_expressions(body, &mut |expr| {
         if let Expr::Marked(Meaning::Access(position), place) = expr
             && *position == access
+            && !found.contains(&**place)
         {
-            found = Some((**place).clone());
+            found.push((**place).clone());
         }
     });
     found
