@@ -18,7 +18,7 @@ use tilewright_extract::syntax::{
 };
 use tilewright_model::{Error, ExprKind, Result, Type};
 
-use super::places::{Alias, Pointer, is_null_constant};
+use super::pointers::{Alias, Pointer, is_null_constant};
 use super::{Reader, refuse};
 use crate::ast::arithmetic;
 use crate::clang::{CType, Cursor};

@@ -19,6 +19,7 @@ mod inline;
 mod loops;
 mod null_tests;
 mod places;
+mod pointers;
 mod statements;
 mod variables;
 
@@ -36,7 +37,7 @@ use callees::Callees;
 pub use calls::is_pure;
 use inline::OpenCall;
 pub use loops::DEEPEST_NEST;
-use places::Alias;
+use pointers::Alias;
 use variables::Identity;
 
 /// What becomes of a call to a function that is one formula of integers, such as `i * n + j`.

@@ -14,7 +14,7 @@ use tilewright_extract::syntax::{Expr, Place, Variable, integer, unary};
 use tilewright_model::{Result, Type, UnaryOp};
 
 use super::inline::Argument;
-use super::places::is_null_constant;
+use super::pointers::is_null_constant;
 use super::{Reader, refuse};
 use crate::clang::Cursor;
 

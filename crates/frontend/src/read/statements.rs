@@ -10,7 +10,7 @@ use tilewright_model::{Error, Result};
 
 use super::calls::is_pure;
 use super::inline::{is_changed, is_same_shape};
-use super::places::Alias;
+use super::pointers::Alias;
 use super::{Reader, refuse};
 use crate::ast::{bodies, is_do_while_zero, is_loop, users_callee, without_braces};
 use crate::clang::Cursor;
