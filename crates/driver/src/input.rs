@@ -107,9 +107,11 @@ impl Input {
             sizes: Vec::new(),
         };
         compilation.budget().grow_for_regions(&input.scops());
-        input
-            .resolve(options)
-            .map_err(|error| input.error(error, None))?;
+        if let Err(error) = input.resolve(options) {
+            // An option may name a size or an array of a region that has no model.
+            input.require_models(options)?;
+            return Err(input.error(error, None));
+        }
         Ok(input)
     }
 

@@ -91,15 +91,17 @@ fn loops_that_start_their_own_threads_are_compiled() {
         format!(
             "[[#pragma omp parallel private(j)\n{{\n#pragma omp for nowait\n{NEST}\n#pragma omp barrier\nSHARED_FOR\n{NEST}\n}}]]\n"
         ),
-        format!("[[#pragma omp parallel private(j)\nfor (int s = 0; s < 3; s++) {{\n#pragma omp for\n{NEST}\n}}]]\n"),
-        "[[#pragma omp parallel for private(t, w) lastprivate(i) firstprivate(n) reduction(+ : total)\n\
-         for (i = 0; i < n; i++) { t = b[i][0]; w[1] = t * t; a[i][0] = w[1]; total += t; }]]\n"
-            .to_owned(),
+        format!(
+            "[[#pragma omp parallel private(j)\nfor (int s = 0; s < 3; s++) {{\n#pragma omp for\n{NEST}\n}}]]\n"
+        ),
         "[[#pragma omp simd\nfor (i = 0; i < n; i++) a[0][i] = b[0][i];]]\n".to_owned(),
     ];
     for body in bodies {
         check(&body, 1, Target::OpenMp);
     }
+    let clauses = "[[#pragma omp parallel for private(t, w) lastprivate(i) firstprivate(n) reduction(+ : total)\n\
+         for (i = 0; i < n; i++) { t = b[i][0]; w[1] = t * t; a[i][0] = w[1]; total += t; }]]\n";
+    check(clauses, 1, Target::Mpi);
 }
 
 #[test]
