@@ -17,7 +17,9 @@ use clang_sys::*;
 use tilewright_c::{Choice, LeftLoop};
 use tilewright_model::{Error, Refusal, Scop, Span};
 
-use crate::ast::{bodies, called_functions, is_do_while_zero, is_loop, parts_of};
+use crate::ast::{
+    bodies, called_functions, declarations_used_by, is_do_while_zero, is_loop, parts_of,
+};
 use crate::clang::Cursor;
 use crate::modelling::{Modelled, Modeller};
 use crate::openmp::Constructs;
@@ -244,9 +246,9 @@ impl<'m, 'a> Search<'m, 'a> {
         }
     }
 
-    /// Whether the statement calls a function in which a region has been found.
+    /// Whether the statement calls, directly or not, a function that has a region.
     fn calls_a_region(&self, statement: Cursor<'a>) -> bool {
-        let called = called_functions(&[statement]);
+        let called = declarations_used_by(&[statement]);
         self.found
             .iter()
             .any(|region| called.contains(&region.run.function))

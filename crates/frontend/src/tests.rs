@@ -130,7 +130,7 @@ fn a_refusal_points_at_its_cause() {
         (
             "x[i] = next();",
             "next()",
-            "`next` uses the variable `seed`",
+            "`next` cannot be inlined: it has side effects",
         ),
         ("x[i] = port;", "port", "volatile"),
         ("x[i] = either.real;", "either.real", "unions"),

@@ -69,7 +69,7 @@ fn check(body: &str, compiled_regions: usize, target: Target) {
         );
     }
     assert_eq!(
-        json("explain", &file.path)["regions"]
+        json(&format!("explain --target {target:?}"), &file.path)["regions"]
             .as_array()
             .unwrap()
             .len(),
