@@ -65,20 +65,19 @@ pub fn list(
         let reason = declined
             .iter()
             .find(|declined| declined.span == region.span);
-        let source_loops = region.model.iter().flat_map(|(_, site)| &site.loops);
-        for source_loop in source_loops {
-            match (decision, reason) {
-                (Some(decision), _) => {
-                    fates.push((source_loop.span, fate_in(&decision.work, source_loop)?))
-                }
-                (None, Some(declined)) => {
-                    fates.push((source_loop.span, Fate::LeftAlone(declined.reason.clone())))
-                }
-                (None, None) => {}
+        let left_alone = reason.map(|declined| Fate::LeftAlone(declined.reason.clone()));
+        let Ok((_, site)) = &region.model else {
+            if let Some(fate) = left_alone {
+                fates.push((region.span, fate));
             }
-        }
-        if let (Err(_), Some(declined)) = (&region.model, reason) {
-            fates.push((region.span, Fate::LeftAlone(declined.reason.clone())));
+            continue;
+        };
+        for source_loop in &site.loops {
+            if let Some(decision) = decision {
+                fates.push((source_loop.span, fate_in(&decision.work, source_loop)?));
+            } else if let Some(fate) = &left_alone {
+                fates.push((source_loop.span, fate.clone()));
+            }
         }
     }
     fates.sort_by_key(|(span, _)| span.start);

@@ -12,13 +12,12 @@
 //! the substitution of induction variables. A pointer that walks is an array and such a counter.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 
 use tilewright_model::{BinaryOp, ExprKind, Type, UnaryOp};
 
 use crate::syntax::{
-    Expr, For, Place, RegionSyntax, Step, Stmt, Variable, VariableId, first_assignment,
-    first_change, integer, places,
+    Expr, For, Place, RegionSyntax, Stmt, Variable, VariableId, first_assignment, first_change,
+    integer, places, replaced,
 };
 
 /// Rewrites the loops of the region in which a variable in a subscript advances steadily.
@@ -299,22 +298,4 @@ fn always_evaluated(expr: &Expr) -> Vec<&Expr> {
     let mut parts = vec![expr];
     parts.extend(operands.into_iter().flat_map(always_evaluated));
     parts
-}
-
-/// The expression with `new` in place of `old`, in its subscripts too.
-fn replaced(expr: &Expr, old: &Expr, new: &Expr) -> Expr {
-    if expr == old {
-        return new.clone();
-    }
-    if let Some(place) = expr.leaf() {
-        let mut place = place.clone();
-        for step in &mut place.steps {
-            if let Step::Index { index, .. } = step {
-                *index = replaced(index, old, new);
-            }
-        }
-        return place.into_expr(expr.ty, expr.span);
-    }
-    let Ok(result) = expr.with_operands(|operand| Ok::<_, Infallible>(replaced(operand, old, new)));
-    result
 }

@@ -260,19 +260,33 @@ pub fn unary(operator: UnaryOp, operand: Expr, ty: Type, span: Span) -> Expr {
     Expr::new(ExprKind::Unary(operator, Box::new(operand)), ty, span)
 }
 
+/// The same operation, with `change` applied to each of its operands or subscripts.
+fn with_parts(expr: &Expr, change: impl Fn(&Expr) -> Expr) -> Expr {
+    let Some(place) = expr.leaf() else {
+        let Ok(changed) = expr.with_operands(|operand| Ok::<_, Infallible>(change(operand)));
+        return changed;
+    };
+    let mut place = place.clone();
+    for step in &mut place.steps {
+        if let Step::Index { index, .. } = step {
+            *index = change(index);
+        }
+    }
+    place.into_expr(expr.ty, expr.span)
+}
+
 /// The expression with every part of it at this position of the text.
 pub fn moved_to(expr: &Expr, span: Span) -> Expr {
-    if let Some(place) = expr.leaf() {
-        let mut place = place.clone();
-        for step in &mut place.steps {
-            if let Step::Index { index, .. } = step {
-                *index = moved_to(index, span);
-            }
-        }
-        return place.into_expr(expr.ty, span);
-    }
-    let Ok(moved) = expr.with_operands(|operand| Ok::<_, Infallible>(moved_to(operand, span)));
+    let moved = with_parts(expr, |part| moved_to(part, span));
     Expr { span, ..moved }
+}
+
+/// The expression with `new` in place of `old`, in its subscripts too.
+pub fn replaced(expr: &Expr, old: &Expr, new: &Expr) -> Expr {
+    if expr == old {
+        return new.clone();
+    }
+    with_parts(expr, |part| replaced(part, old, new))
 }
 
 /// The expression and all below it, subscripts included.

@@ -7,7 +7,7 @@
 //! last step.
 
 use tilewright_extract::syntax::{
-    Expr, For, Stmt, first_assignment, first_change, integer, subexpressions, unary,
+    Expr, For, Stmt, first_assignment, first_change, integer, replaced, subexpressions, unary,
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Type, UnaryOp};
 
@@ -226,7 +226,7 @@ fn move_step_out_of_test(header: &mut For, advance: &Expr) -> Result<()> {
     } else {
         counter.clone()
     };
-    header.condition = replaced(&header.condition, advance, &tested)?;
+    header.condition = replaced(&header.condition, advance, &tested);
     header.first = plus(header.first.clone().cast(counter.ty), step);
     header.may_end_outside_type = is_postfix;
     Ok(())
@@ -246,17 +246,6 @@ fn may_skip(expr: &Expr, part: &Expr) -> bool {
                 .flat_map(Expr::walk)
                 .any(|inner| inner == part)
     })
-}
-
-/// The expression with `new` in place of `old`.
-fn replaced(expr: &Expr, old: &Expr, new: &Expr) -> Result<Expr> {
-    if expr == old {
-        return Ok(new.clone());
-    }
-    if expr.leaf().is_some() {
-        return Ok(expr.clone());
-    }
-    expr.with_operands(|operand| replaced(operand, old, new))
 }
 
 /// `n` of a loop that starts at `n - 1`.

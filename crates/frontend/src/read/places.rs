@@ -112,10 +112,14 @@ impl<'a> Reader<'a> {
             .iter()
             .find(|alias| Some(alias.declaration) == declaration);
         let walking = alias.and_then(|alias| Some((alias.pointer.clone(), alias.steps.clone()?)));
-        let is_plain_assignment = operation.is(CXCursor_BinaryOperator);
-        let (Some((start, steps)), false) = (walking, is_plain_assignment) else {
-            let hint = "only a pointer that the nest declares may move, and only by `++`, `--`, `+=` and `-=`";
-            return refuse(operation, "this changes a pointer", hint);
+        let hint =
+            "only a pointer that the nest declares may move, and only by `++`, `--`, `+=` and `-=`";
+        let refusal = || refuse(operation, "this changes a pointer", hint);
+        if operation.is(CXCursor_BinaryOperator) {
+            return refusal();
+        }
+        let Some((start, steps)) = walking else {
+            return refusal();
         };
         let span = operation.span();
         let by = |operator, amount| {
