@@ -108,11 +108,46 @@ pub struct Site {
     pub addresses: BTreeMap<ArrayId, Address>,
     pub choice: Choice,
     pub loops: Vec<SourceLoop>,
-    /// Whether running counters were replaced by their closed forms.
-    pub has_closed_forms: bool,
+    /// Whether the model has other loops, counters or pointers than the user's text.
+    pub is_rewritten: bool,
+    /// For a region that runs several iterations of the loop around it.
+    pub stretch: Option<Stretch>,
+    /// The variables of the type `long` that the site declares, for the region to set.
+    pub locals: Vec<String>,
+    /// What the site does after the generated code has run.
+    pub endings: Vec<Ending>,
     /// Whether a written array has rows, and some loop may run through it as if it had none. The
     /// test of its rows would then fail at run time.
     pub has_mixed_shapes: bool,
+}
+
+/// How the site finds the iterations that may run at once, since no host statement is due between
+/// them. All text is C that is valid at the site.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stretch {
+    /// The user's loop counter.
+    pub counter: String,
+    /// What each iteration adds to it.
+    pub step: i64,
+    /// Whether the iteration in which the counter is [`Stretch::AHEAD`] is followed by another,
+    /// with no host statement in between.
+    pub goes_on: String,
+}
+
+impl Stretch {
+    /// The variable that runs ahead of the counter.
+    pub const AHEAD: &str = "tilewright_ahead";
+    /// The variable that counts the iterations of the stretch.
+    pub const STEPS: &str = "tilewright_steps";
+}
+
+/// The values that the original code leaves in the user's pointers.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    /// When it does so, if not always. At most one ending applies.
+    pub condition: Option<String>,
+    /// Each pointer with its value, in terms of the values that all had before the region.
+    pub pointers: Vec<(String, String)>,
 }
 
 /// C text that locates an array.

@@ -28,7 +28,10 @@ pub use expr::{
     Expr, Initializer, Meaning, Prefix, Type, all_of, array_literal, field, list, longs, name,
     record, text,
 };
-pub use host::{Address, Choice, ClosedLoop, Guard, Host, LeftLoop, Site, SourceLoop, TextCheck};
+pub use host::{
+    Address, Choice, ClosedLoop, Ending, Guard, Host, LeftLoop, Site, SourceLoop, Stretch,
+    TextCheck,
+};
 pub use item::{DeviceCode, DeviceLanguage, Function, FunctionKind, Item};
 pub use lower::ToC;
 pub use stmt::{

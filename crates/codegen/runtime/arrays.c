@@ -32,15 +32,16 @@ TW_FUNCTION char *tw_address(const tw_array *array, const long *subscripts)
   return address;
 }
 
-/* Whether different subscripts are different elements: each stride clears all that lies inside it. */
+/* Whether different subscripts are different elements: each stride clears all that the shorter ones span. */
 TW_FUNCTION int tw_rows_apart(const tw_array *array)
 {
-  long inside = 0;
-  for (int d = array->rank - 1; d >= array->pointers && !tw_is_unused(array); d--) {
-    long steps = tw_length(array->used[d]) - 1, stride = labs(array->stride[d]);
-    if (steps && stride <= inside)
+  for (int d = array->pointers; d < array->rank && !tw_is_unused(array); d++) {
+    long stride = labs(array->stride[d]), inside = 0;
+    for (int other = array->pointers; other < array->rank; other++)
+      if (other != d && labs(array->stride[other]) <= stride)
+        inside += (tw_length(array->used[other]) - 1) * labs(array->stride[other]);
+    if (tw_length(array->used[d]) > 1 && stride <= inside)
       return 0;
-    inside += steps * stride;
   }
   return 1;
 }

@@ -41,6 +41,8 @@ pub struct RegionCode {
     pub(crate) prototype: String,
     /// What stands before the original loops.
     pub(crate) opening: String,
+    /// What stands after them.
+    pub(crate) closing: String,
     /// The function that the user's code calls. It takes the values of the parameters, the address
     /// of each array that has a binding, and those arrays' given strides.
     pub entry: String,
@@ -54,7 +56,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
         scop: work.scop(),
         work,
         tag: format!("_{number}"),
-        line: source.position(site.span.start).0,
+        line: source.location(site.span.start).1,
     };
     let mut items = work.items(&builder.tag)?;
     if let Some(distributed) = work.distributed() {
@@ -82,6 +84,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
              __attribute__((__unused__));\n"
         ),
         opening: site::opening(site, number, builder.line, &call),
+        closing: site::closing(site, number),
         entry,
         items: vec![
             Item::Comment(format!("The region at line {}.", builder.line)),

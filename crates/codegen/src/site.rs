@@ -18,8 +18,9 @@
 //! In another branch the names that the call uses may not exist. So the call, and the region's functions at the end
 //! of the file, are compiled only while the region's macro is defined.
 
+use itertools::Itertools;
 use tilewright_c::print;
-use tilewright_c::{Expr, Guard, Site, TextCheck, call, text};
+use tilewright_c::{Ending, Expr, Guard, Site, Stretch, TextCheck, call, text};
 
 /// The macro that is defined if the build takes the branches that the region was read in.
 pub fn same_branches_macro(number: usize) -> String {
@@ -30,6 +31,15 @@ pub fn same_branches_macro(number: usize) -> String {
 pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
     let is_same = same_branches_macro(number);
     let mut opening = "{ /* The original loops are the fallback. */\n".to_owned();
+    for local in &site.locals {
+        opening += &format!("  long {local} __attribute__((__unused__)) = 0;\n");
+    }
+    if site.stretch.is_some() {
+        opening += &format!(
+            "  long {} __attribute__((__unused__)) = 1;\n",
+            Stretch::STEPS
+        );
+    }
     opening += &format!("#define {is_same}\n");
     opening += "  if (!(1\n";
     for check in &site.text_checks {
@@ -45,7 +55,66 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
             Guard::Holds(condition) => call!("TILEWRIGHT_HOLDS", line, users(condition)),
         });
     }
+    if let Some(stretch) = &site.stretch {
+        opening += &count_steps(stretch);
+    }
     opening + &and(call) + "#endif\n     )) {\n"
+}
+
+/// An operand that is always true, and finds how many iterations the region may run.
+fn count_steps(stretch: &Stretch) -> String {
+    let Stretch {
+        counter,
+        step,
+        goes_on,
+    } = stretch;
+    let (ahead, steps) = (Stretch::AHEAD, Stretch::STEPS);
+    format!(
+        "      && __extension__({{ /* The region runs all iterations up to the next host statement. */
+           __typeof__({counter}) {ahead} = {counter};
+           for (; {goes_on}; {ahead} += {step})
+             {steps}++;
+           1;
+         }})\n"
+    )
+}
+
+/// The text after the original loops. If the region has run, it leaves the user's counter and
+/// pointers as those loops would have.
+pub fn closing(site: &Site, number: usize) -> String {
+    let mut lines = Vec::new();
+    if let Some(Stretch { counter, step, .. }) = &site.stretch {
+        lines.push(format!("{counter} += ({} - 1) * {step};", Stretch::STEPS));
+    }
+    for Ending {
+        condition,
+        pointers,
+    } in &site.endings
+    {
+        lines.push(match condition {
+            Some(condition) => format!("if ({condition}) {{"),
+            None => "{".to_owned(),
+        });
+        let values = pointers
+            .iter()
+            .map(|(_, value)| format!("(void *)({value})"));
+        lines.push(format!(
+            "  void *const tilewright_last[] = {{{}}};",
+            values.format(", ")
+        ));
+        for (position, (pointer, _)) in pointers.iter().enumerate() {
+            lines.push(format!("  {pointer} = tilewright_last[{position}];"));
+        }
+        lines.push("}".to_owned());
+    }
+    if lines.is_empty() {
+        return "\n  }}".to_owned();
+    }
+    format!(
+        "\n  }}\n#ifdef {}\n  else {{ /* What the original loops would have left behind. */\n    {}\n  }}\n#endif\n  }}",
+        same_branches_macro(number),
+        lines.join("\n    ")
+    )
 }
 
 fn text_check(check: &TextCheck, is_same: &str, line: usize) -> String {

@@ -143,9 +143,9 @@ impl Splice<'_> {
 
     /// A directive that gives the line at `offset` its old number, if the program can tell.
     fn resume(&self, offset: usize) -> String {
-        let (line, _column) = self.source.position(offset);
+        let (file, line) = self.source.location(offset);
         if self.host.keeps_file_name {
-            let file_name = print::expression(&text(&self.source.name));
+            let file_name = print::expression(&text(file));
             format!("\n#line {line} {file_name}\n")
         } else if self.host.counts_lines {
             format!("\n#line {line}\n")
@@ -198,7 +198,7 @@ impl Splice<'_> {
         {
             opening += "  tilewright_gather();\n";
         }
-        let closing = "\n  }}".to_owned() + &self.resume(end);
+        let closing = region.closing.clone() + &self.resume(end);
         [
             Edit::insert(start, Order::Opening, opening + &self.resume(start)),
             Edit::insert(end, Order::HeadOrEndOfRegion, closing),

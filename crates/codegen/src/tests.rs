@@ -28,10 +28,7 @@ body = "A[row][column] = 2 * B[column][row];"
 "#;
 
 fn source() -> Source {
-    Source {
-        name: "scale.toml".to_owned(),
-        bytes: SCALE.into(),
-    }
+    Source::new("scale.toml".to_owned(), SCALE.into())
 }
 
 fn scop() -> Scop {

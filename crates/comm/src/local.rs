@@ -182,6 +182,7 @@ impl Builder<'_> {
             extents: vec![None; original.rank()],
             storage: Storage::Temporary,
             live_out: true,
+            is_reduced_by_user: false,
             binding: None,
         });
         self.local.views.push(View {

@@ -7,7 +7,7 @@ use tilewright_model::{Refusal, Source};
 use crate::barrier::catch_panics;
 use crate::budget::CommandBudget;
 use crate::error::Error;
-use crate::options::Options;
+use crate::options::{Emit, Options};
 
 /// The options, the budget, the warnings so far, and the panic barrier.
 #[derive(Debug)]
@@ -17,6 +17,7 @@ pub struct Compilation {
     default_c_flags: &'static str,
     /// The command that builds the output, if the file is one of a project that is being built.
     build_command: Option<Vec<String>>,
+    is_about_nests: bool,
     warnings: RefCell<Vec<Refusal>>,
 }
 
@@ -26,6 +27,7 @@ impl Compilation {
             options,
             default_c_flags: "",
             build_command: None,
+            is_about_nests: false,
             warnings: RefCell::default(),
         }
     }
@@ -45,6 +47,24 @@ impl Compilation {
             build_command: Some(compiler),
             ..self
         }
+    }
+
+    /// The same compilation, for a command that studies the nests of a marked time loop themselves.
+    pub fn about_nests(&self) -> Self {
+        Compilation {
+            is_about_nests: true,
+            ..self.varied(|_| {})
+        }
+    }
+
+    /// Whether each nest in a marked loop that swaps pointers is a region, and not the whole loop.
+    /// It is for the options that name a nest's statements or take its arrays from a caller.
+    pub(crate) fn keeps_nests(&self) -> bool {
+        let options = &self.options;
+        self.is_about_nests
+            || options.schedule.is_some()
+            || options.tile_map.is_some()
+            || options.emit == Emit::Library
     }
 
     pub(crate) fn build_command(&self) -> Option<&[String]> {

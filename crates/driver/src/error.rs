@@ -52,7 +52,9 @@ pub fn located_error(error: model::Error, source: &Source, region: Option<Span>)
     let refusal = error.into_refusal(region);
     Error {
         kind,
-        position: refusal.span.map(|span| source.position(span.start)),
+        position: refusal
+            .span
+            .map(|span| (source.location(span.start).1, source.position(span.start).1)),
         text: refusal.render(source, "error"),
     }
 }

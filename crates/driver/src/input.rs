@@ -71,10 +71,10 @@ impl Input {
     }
 
     /// Like [`Input::parse`], and takes a set or a schedule for statements without accesses.
-    pub fn parse_any_format(source: Source, compilation: &Compilation) -> Result<Input, Error> {
+    pub fn parse_any_format(mut source: Source, compilation: &Compilation) -> Result<Input, Error> {
         progress::stage(format!("reading {}", source.name));
         let parsed =
-            parse(&source, compilation).map_err(|error| located_error(error, &source, None))?;
+            parse(&mut source, compilation).map_err(|error| located_error(error, &source, None))?;
         let mut input = Input::from_contents(source, parsed.contents, compilation)?;
         input.format = parsed.format;
         input.notes = parsed.notes;
@@ -271,7 +271,7 @@ impl Input {
 
     /// The line on which a span starts, counted from 1.
     pub fn line_of(&self, span: Span) -> usize {
-        let (line, _column) = self.source.position(span.start);
+        let (_file, line) = self.source.location(span.start);
         line
     }
 
@@ -317,8 +317,8 @@ impl Input {
     }
 }
 
-/// Hands the file to the reader of its format.
-fn parse(source: &Source, compilation: &Compilation) -> model::Result<Parsed> {
+/// Hands the file to the reader of its format. That of C may paste headers into it.
+fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed> {
     let text = Text::read(source);
     if source::is_c(source, &text) {
         let is_in_build = compilation.build_command().is_some();
@@ -326,6 +326,7 @@ fn parse(source: &Source, compilation: &Compilation) -> model::Result<Parsed> {
             functions: compilation.options().functions.clone(),
             is_automatic: compilation.options().auto,
             may_find_nothing: is_in_build,
+            keeps_nests: compilation.keeps_nests(),
         };
         let mut file =
             frontend::read_selected(source, &c_compiler::preprocessing(compilation), &selection)?;

@@ -5,7 +5,7 @@ use tilewright_model::{self as model, Scop, Storage};
 
 use crate::decision::Printed;
 use crate::error::Error;
-use crate::input::Input;
+use crate::input::{Contents, Input};
 use crate::options::{self, Options};
 use crate::planner::Planner;
 use crate::{ranks, search, source};
@@ -33,6 +33,16 @@ fn only_region<'a>(input: &'a Input, options: &Options) -> Result<&'a Scop, Erro
     input.require_models(options)?;
     if let Some(&reason) = input.reasons_to_leave_alone().first() {
         return Err(input.error(model::Error::Unsupported(reason.clone()), None));
+    }
+    if let Contents::C(file) = &input.contents {
+        let sites = file.regions.iter().flat_map(|region| &region.model);
+        for (_, site) in sites {
+            if site.stretch.is_some() || !site.endings.is_empty() {
+                let message = "a library cannot move its caller's pointers or loop counter";
+                let error = model::Error::unsupported(site.span, message, "mark only the sweep");
+                return Err(input.error(error, None));
+            }
+        }
     }
     let scops = input.scops();
     if let [scop] = scops[..] {

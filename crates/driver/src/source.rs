@@ -10,7 +10,7 @@ use crate::error::{Error, system_error};
 pub fn read(file: &Path) -> Result<Source, Error> {
     let name = file.display().to_string();
     match std::fs::read(file) {
-        Ok(bytes) => Ok(Source { name, bytes }),
+        Ok(bytes) => Ok(Source::new(name, bytes)),
         Err(error) => Err(system_error(&format!("cannot read {name}"), &error)),
     }
 }

@@ -56,7 +56,11 @@ pub fn verify(
             definitions: runtime.definitions(),
             entry: entry(&decision.work, region),
             ranks: ranks(&decision.work, options, region.is_some()),
-            reordering: settings::reordering(options),
+            reordering: if decision.original.has_users_inexact_reduction() {
+                model::Reordering::All
+            } else {
+                settings::reordering(options)
+            },
             sizes: &input.sizes,
         };
         let outcome = off_the_clock(|| checker::check(&subject, &compiler, folder.path()));
@@ -92,16 +96,13 @@ fn ranks(work: &Work, options: &Options, is_in_c_file: bool) -> Ranks {
 }
 
 fn report(input: &Input, decision: &Decision, cases: &[Case]) -> String {
-    let line = input.line_of(decision.original.span);
+    let (file, line) = input.source.location(decision.original.span.start);
     let runs = cases
         .iter()
         .map(|case| case.to_string())
         .unique()
         .join("; ");
-    format!(
-        "{}:{line}: note: verified on tags: {runs}",
-        input.source.name
-    )
+    format!("{file}:{line}: note: verified on tags: {runs}")
 }
 
 fn as_error(failure: Failure, input: &Input, decision: &Decision) -> Error {

@@ -16,9 +16,10 @@ use std::collections::BTreeSet;
 use tilewright_model::{BinaryOp, ExprKind, Type, UnaryOp};
 
 use crate::syntax::{
-    Expr, For, Place, RegionSyntax, Stmt, Variable, VariableId, first_assignment, first_change,
-    integer, places, replaced,
+    Expr, For, Place, RegionSyntax, Stmt, Variable, VariableId, converted, first_assignment,
+    first_change, integer, long, places, replaced,
 };
+use crate::trips::Trips;
 
 /// Rewrites the loops of the region in which a variable in a subscript advances steadily.
 /// Returns whether there are any.
@@ -160,91 +161,6 @@ fn rewrite_loop(header: &mut For, counter: &Expr) -> Option<Stmt> {
     let total = long(BinaryOp::Multiply, trips.all, each_iteration);
     let update = ExprKind::Assign(Some(BinaryOp::Add), Box::new([counter.clone(), total]));
     Some(Stmt::Expr(Expr::new(update, counter.ty, header.span)))
-}
-
-/// How often a loop has run.
-struct Trips {
-    /// Before the current iteration.
-    done: Expr,
-    /// At its end.
-    all: Expr,
-}
-
-impl Trips {
-    /// For a loop that counts by ones up or down to a bound, without wrapping around on the way.
-    fn of(header: &For) -> Option<Trips> {
-        let ExprKind::Binary(operator, pair) = &header.condition.kind else {
-            return None;
-        };
-        let [tested, bound] = &**pair;
-        let counter = header.counter.clone();
-        let is_plain = *tested.without_implicit_casts() == counter
-            && tested.ty.is_integer()
-            && (4..=8).contains(&counter.ty.bytes())
-            && (counter.ty.is_unsigned() || !tested.ty.is_unsigned());
-        if !is_plain || header.may_end_outside_type {
-            return None;
-        }
-        let first = converted(header.first.clone(), counter.ty);
-        let bound = bound.clone();
-        // Each pair is what lies behind and what lies ahead.
-        let (done, span) = match (literal(&header.step)?, operator) {
-            (1, BinaryOp::Less | BinaryOp::LessOrEqual) => {
-                ([first.clone(), counter], [first, bound])
-            }
-            (-1, BinaryOp::Greater | BinaryOp::GreaterOrEqual) => {
-                ([counter, first.clone()], [bound, first])
-            }
-            _ => return None,
-        };
-        let distance = |[low, high]: [Expr; 2]| long(BinaryOp::Subtract, high, low);
-        let mut count = distance(span.clone());
-        let mut runs = BinaryOp::Less;
-        if matches!(operator, BinaryOp::LessOrEqual | BinaryOp::GreaterOrEqual) {
-            count = long(BinaryOp::Add, count, integer(1, header.span));
-            runs = BinaryOp::LessOrEqual;
-        }
-        let [low, high] = span.map(|end| converted(end, tested.ty));
-        let zero = integer(0, header.span).cast(Type::Long);
-        let choice = [Expr::binary(runs, low, high, Type::Int), count, zero];
-        Some(Trips {
-            done: distance(done),
-            all: Expr::new(
-                ExprKind::Conditional(Box::new(choice)),
-                Type::Long,
-                header.span,
-            ),
-        })
-    }
-}
-
-fn literal(expr: &Expr) -> Option<i128> {
-    match &expr.kind {
-        ExprKind::Integer(value) => Some(*value),
-        ExprKind::Cast { operand, .. } if expr.ty == Type::Long => literal(operand),
-        ExprKind::Unary(UnaryOp::Negate, operand) => Some(-literal(operand)?),
-        _ => None,
-    }
-}
-
-/// `left op right`, computed in `long`.
-fn long(operator: BinaryOp, left: Expr, right: Expr) -> Expr {
-    if operator == BinaryOp::Multiply && literal(&right) == Some(1) {
-        return converted(left, Type::Long);
-    }
-    if operator != BinaryOp::Multiply && literal(&right) == Some(0) {
-        return converted(left, Type::Long);
-    }
-    let widened = |operand: Expr| converted(operand, Type::Long);
-    Expr::binary(operator, widened(left), widened(right), Type::Long)
-}
-
-fn converted(value: Expr, ty: Type) -> Expr {
-    if value.ty == ty {
-        value
-    } else {
-        value.cast(ty)
-    }
 }
 
 /// One change of a counter.

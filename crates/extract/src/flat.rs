@@ -5,7 +5,7 @@
 //!
 //! An index is first written as a sum of [`Term`]s, here `i` times `m * n`, `j` times `n`, and `k`.
 //! One attempt at the region only observes the factors of all terms. They are the array's strides
-//! if each divides the one before. The next attempt gives each term to the subscript of its stride.
+//! if each divides the one before, or if every index has them all. The next attempt gives each term to the subscript of its stride.
 //! If some index does not fit, a last attempt leaves the array flat.
 //!
 //! Any split names the right address. The model also takes different subscripts to be different
@@ -17,17 +17,13 @@ use itertools::Itertools;
 use tilewright_isl::{Dim, Linear, PwAff, Set, Space};
 use tilewright_model::Result;
 
-use crate::syntax::{Expr, Place, Variable, to_c_operand};
+use crate::syntax::{Expr, Place, Product, quotient};
 
 /// A smaller constant factor is taken for a step or an interleaving, not for a row.
 const SHORTEST_CONSTANT_ROW: i64 = 16;
 
-/// `scale` times a product of invariants.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Stride {
-    pub factors: Vec<Expr>,
-    pub scale: i64,
-}
+/// The distance between two rows, in elements.
+pub type Stride = Product;
 
 /// `value` times a product of invariants.
 pub struct Term {
@@ -46,21 +42,13 @@ pub struct Shape {
     pub is_irregular: bool,
     /// The strides that this attempt has come across.
     observed: Vec<Stride>,
+    /// How many different products each index of this attempt has.
+    product_counts: Vec<usize>,
 }
 
 /// The shape of each array, by its origin.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Shapes(Vec<(Place, Shape)>);
-
-/// The factors of `dividend / divisor`, if `dividend` has all those of `divisor`.
-pub fn quotient(dividend: &[Expr], divisor: &[Expr]) -> Option<Vec<Expr>> {
-    let mut remaining = dividend.to_vec();
-    for factor in divisor {
-        let position = remaining.iter().position(|other| other == factor)?;
-        remaining.remove(position);
-    }
-    Some(remaining)
-}
 
 /// Whether two products have the same factors, in any order.
 pub fn is_same_product(left: &[Expr], right: &[Expr]) -> bool {
@@ -72,35 +60,6 @@ fn gcd(left: i64, right: i64) -> i64 {
         left.abs()
     } else {
         gcd(right, left % right)
-    }
-}
-
-impl Stride {
-    pub fn constant(scale: i64) -> Stride {
-        Stride {
-            factors: Vec::new(),
-            scale,
-        }
-    }
-
-    /// `None` if the scale overflows.
-    pub fn times(self, other: Stride) -> Option<Stride> {
-        Some(Stride {
-            scale: self.scale.checked_mul(other.scale)?,
-            factors: [self.factors, other.factors].concat(),
-        })
-    }
-
-    /// The product as C text that computes it in `long`.
-    pub fn to_c(&self, variables: &[Variable]) -> Result<String> {
-        let mut operands = Vec::new();
-        for factor in &self.factors {
-            operands.push(to_c_operand(factor, variables)?);
-        }
-        if self.scale != 1 {
-            operands.push(self.scale.to_string());
-        }
-        Ok(format!("(long){}", operands.join(" * ")))
     }
 }
 
@@ -149,16 +108,26 @@ impl Shape {
             self.observed.clone()
         };
         strides.sort_by_key(|stride| Reverse((stride.factors.len(), stride.scale)));
-        for (longer, shorter) in strides.iter().tuple_windows() {
-            if quotient(&longer.factors, &shorter.factors).is_none() {
-                return Vec::new();
-            }
+        let divide_each_other = strides
+            .iter()
+            .tuple_windows()
+            .all(|(longer, shorter)| quotient(&longer.factors, &shorter.factors).is_some());
+        // `t * width + h * size + c` has three subscripts too, unless other indices disagree.
+        let are_always_together = self
+            .product_counts
+            .iter()
+            .all(|count| *count == strides.len());
+        if self.is_settled || divide_each_other || are_always_together {
+            strides
+        } else {
+            Vec::new()
         }
-        strides
     }
 
     /// Takes note of the strides that the terms of one index suggest.
     pub fn observe(&mut self, terms: &[Term]) -> Result<()> {
+        let products = terms.iter().filter(|term| !term.factors.is_empty());
+        self.product_counts.push(products.count());
         for term in terms {
             let linear = term.value.linear()?;
             if !term.factors.is_empty() {

@@ -15,22 +15,34 @@
 //! and conditions that are affine shape the domains, and those that depend on data become part of a
 //! statement's body. Where C's integers could wrap around, the model assumes that they do not, and
 //! the generated code tests the assumption.
+//!
+//! Before that, a few passes rewrite habits of C that would hide an affine loop. Each has a module,
+//! and [`extract`] lists them in order.
 
 mod counters;
 mod extractor;
 mod flat;
+mod planes;
 mod prune;
+mod selects;
+mod strips;
 pub mod syntax;
+mod tables;
 #[cfg(test)]
 mod tests;
+mod trips;
+pub mod turns;
 mod windows;
 
 use tilewright_c::Site;
-use tilewright_model::{Result, Scop};
+use tilewright_model::{Result, Scop, Tree};
 
 use crate::extractor::Extractor;
 use crate::flat::Shapes;
 use crate::syntax::RegionSyntax;
+
+/// Splitting a flat loop gives further arrays rows, which may split further loops.
+const MOST_ROUNDS_OF_SPLITTING: usize = 3;
 
 /// The model of a region, and the C text that connects it to the code around the region.
 pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
@@ -38,18 +50,34 @@ pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
     for statement in &region.statements {
         statement.list_loops(&mut written_loops);
     }
+    selects::rewrite(&mut region);
     let has_closed_forms = counters::substitute(&mut region);
-    region.statements = windows::unroll(&region);
-    // The rows of a flat array are known only once all its subscripts have been seen. So the region
-    // is extracted again for as long as an attempt changes our idea of them.
+    let has_strips = strips::merge(&mut region)?;
+    windows::unroll(&mut region);
+    planes::separate(&mut region)?;
+
+    let (mut extractor, mut order) = walk(&region, Shapes::default())?;
+    for _ in 0..MOST_ROUNDS_OF_SPLITTING {
+        if !extractor.has_mixed_shapes {
+            break;
+        }
+        (extractor, order) = walk(&region, extractor.shapes)?;
+    }
+    let (scop, mut site) = extractor.finish(&region, order, &written_loops)?;
+    site.is_rewritten = has_closed_forms || has_strips;
+    Ok((scop, site))
+}
+
+/// The rows of a flat array are known only once all its subscripts have been seen. So the region
+/// is walked again for as long as an attempt changes our idea of them. Loops through whole arrays
+/// are split at the rows of `earlier_shapes`.
+fn walk(region: &RegionSyntax, earlier_shapes: Shapes) -> Result<(Extractor, Tree)> {
     let mut shapes = Shapes::default();
     loop {
-        let mut extractor = Extractor::new(&region, shapes);
-        let order = extractor.region(&region)?;
+        let mut extractor = Extractor::new(region, shapes, earlier_shapes.clone());
+        let order = extractor.region(region)?;
         if extractor.shapes.settle() {
-            let (scop, mut site) = extractor.finish(&region, order, &written_loops)?;
-            site.has_closed_forms = has_closed_forms;
-            return Ok((scop, site));
+            return Ok((extractor, order));
         }
         shapes = extractor.shapes;
     }

@@ -55,6 +55,8 @@ fn for_loop(counter: &str, first: Expr, condition: Expr, step: i128, body: Vec<S
         condition,
         step: number(step),
         may_end_outside_type: false,
+        requires: Vec::new(),
+        strips: None,
         body,
         span: Span::default(),
     }))
@@ -83,6 +85,7 @@ fn try_model(nest: Stmt, read_later: &[&str]) -> Result<(Scop, Site)> {
         statements: vec![nest],
         guards: Vec::new(),
         may_run_again: false,
+        watched: Vec::new(),
     })
 }
 

@@ -7,13 +7,12 @@
 //!
 //! The second line becomes one statement of a stencil, in which `s` needs no storage.
 
-use std::convert::Infallible;
-
-use tilewright_model::{BinaryOp, ExprKind, Span, Type, UnaryOp};
+use tilewright_model::ExprKind;
 
 use crate::syntax::{
-    Expr, For, Place, RegionSyntax, Step, Stmt, VariableId, free_variables, integer, unary,
+    Expr, For, Place, RegionSyntax, Stmt, VariableId, literal, mentions, small_constant, with_parts,
 };
+use crate::tables;
 
 /// Enough for 5 x 5 and 3 x 3 x 3.
 const MOST_ITERATIONS: usize = 27;
@@ -21,20 +20,37 @@ const MOST_ITERATIONS: usize = 27;
 /// The values of the counters of the loops that are being unrolled.
 type CounterValues = [(VariableId, i128)];
 
-/// The region's statements, with each window that lies inside a loop unrolled.
-pub fn unroll(region: &RegionSyntax) -> Vec<Stmt> {
-    let mut needed_after_loops = free_variables(&region.statements);
-    for (position, variable) in region.variables.iter().enumerate() {
-        if variable.is_read_later {
-            needed_after_loops.push(VariableId(position));
+/// Unrolls each window that lies inside a loop, and each short loop through a constant table or a
+/// local array. Then folds the tables, and makes scalars of the arrays.
+pub fn unroll(region: &mut RegionSyntax) {
+    let mut unroller = Unroller {
+        needed_after_loops: region.needed_after_loops(),
+        tables: tables::in_subscripts(region),
+        local_arrays: tables::local_arrays(region),
+    };
+    loop {
+        let mut statements = unroller.block(&region.statements, 0);
+        let guards = tables::fold(&mut statements, &region.variables);
+        // An array that stays an array gains nothing from unrolling.
+        let arrays = &mut unroller.local_arrays;
+        let tried = arrays.len();
+        arrays.retain(|array| tables::has_constant_subscripts(*array, &statements));
+        if arrays.len() == tried {
+            region.statements = statements;
+            region.guards.extend(guards);
+            break;
         }
     }
-    Unroller { needed_after_loops }.block(&region.statements, 0)
+    for array in unroller.local_arrays {
+        tables::split_into_scalars(region, array);
+    }
 }
 
 struct Unroller {
     /// The variables whose values may matter after a loop that they count. Such a loop stays.
     needed_after_loops: Vec<VariableId>,
+    tables: Vec<VariableId>,
+    local_arrays: Vec<VariableId>,
 }
 
 impl Unroller {
@@ -56,7 +72,8 @@ impl Unroller {
                     span: *span,
                 }),
                 Stmt::For(header) => {
-                    let is_window = depth > 0 && gathers(statement, &block);
+                    let is_worth_it = gathers(statement, &block) || self.runs_through_table(header);
+                    let is_window = depth > 0 && is_worth_it;
                     if is_window && let Some(unrolled) = self.unrolled_loop(header, &[], 1) {
                         block.extend(unrolled);
                     } else {
@@ -70,6 +87,17 @@ impl Unroller {
             }
         }
         block
+    }
+
+    /// Whether the loop's counter subscripts one of the tables or local arrays.
+    fn runs_through_table(&self, header: &For) -> bool {
+        let parts = header.body.iter().flat_map(Stmt::subexpressions);
+        parts.filter_map(Expr::leaf).any(|place| {
+            (self.tables.contains(&place.root) || self.local_arrays.contains(&place.root))
+                && place
+                    .indices()
+                    .any(|index| mentions(index, &header.counter))
+        })
     }
 
     /// The statements without loops. `copies` says how often the loops around them repeat them.
@@ -115,7 +143,8 @@ impl Unroller {
         copies: usize,
     ) -> Option<Vec<Stmt>> {
         let counter = header.variable()?;
-        if self.needed_after_loops.contains(&counter) {
+        let is_tested = !header.requires.is_empty() || header.strips.is_some();
+        if self.needed_after_loops.contains(&counter) || is_tested {
             return None;
         }
         let mut value = small_constant(&with_values(&header.first, outer))?;
@@ -179,71 +208,12 @@ fn overwritten_variables(statement: &Stmt) -> Vec<VariableId> {
 
 /// The expression with a literal in place of each of the counters.
 fn with_values(expr: &Expr, counters: &CounterValues) -> Expr {
-    let Some(place) = expr.leaf() else {
-        let Ok(rewritten) =
-            expr.with_operands(|operand| Ok::<_, Infallible>(with_values(operand, counters)));
-        return rewritten;
-    };
-    for &(counter, value) in counters {
-        if place.as_variable() == Some(counter) {
-            return literal(value, expr.ty, expr.span);
-        }
-    }
-    let mut place = place.clone();
-    for step in &mut place.steps {
-        if let Step::Index { index, .. } = step {
-            *index = with_values(index, counters);
-        }
-    }
-    place.into_expr(expr.ty, expr.span)
-}
-
-/// The value as C would write it, which has no negative literals.
-fn literal(value: i128, ty: Type, span: Span) -> Expr {
-    let mut literal = integer(value.abs(), span);
-    if value < 0 {
-        literal = unary(UnaryOp::Negate, literal, Type::Int, span);
-    }
-    if ty == Type::Int {
-        literal
-    } else {
-        literal.cast(ty)
-    }
-}
-
-/// The value of an integer expression of which every part is so small that no type changes it.
-fn small_constant(expr: &Expr) -> Option<i128> {
-    let operands = expr
-        .operands()
+    let variable = expr.leaf().and_then(Place::as_variable);
+    match counters
         .iter()
-        .map(small_constant)
-        .collect::<Option<Vec<_>>>()?;
-    let value = match (&expr.kind, &operands[..]) {
-        (ExprKind::Integer(value), _) => *value,
-        (ExprKind::Cast { .. }, [value]) => *value,
-        (ExprKind::Unary(UnaryOp::Negate, _), [value]) => -value,
-        (ExprKind::Unary(UnaryOp::Not, _), [value]) => (*value == 0).into(),
-        (ExprKind::Binary(operator, _), &[left, right]) => match operator {
-            BinaryOp::Add => left + right,
-            BinaryOp::Subtract => left - right,
-            BinaryOp::Multiply => left * right,
-            BinaryOp::Divide => left.checked_div(right)?,
-            BinaryOp::Less => (left < right).into(),
-            BinaryOp::LessOrEqual => (left <= right).into(),
-            BinaryOp::Greater => (left > right).into(),
-            BinaryOp::GreaterOrEqual => (left >= right).into(),
-            BinaryOp::Equal => (left == right).into(),
-            BinaryOp::NotEqual => (left != right).into(),
-            BinaryOp::And => (left != 0 && right != 0).into(),
-            BinaryOp::Or => (left != 0 || right != 0).into(),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let range = match expr.ty {
-        Type::Bool => 0..2,
-        ty if ty.is_unsigned() || ty == Type::Char => 0..128,
-        _ => -128..128,
-    };
-    (expr.ty.is_integer() && range.contains(&value)).then_some(value)
+        .find(|(counter, _)| Some(*counter) == variable)
+    {
+        Some((_, value)) => literal(*value, expr.ty, expr.span),
+        None => with_parts(expr, |part| with_values(part, counters)),
+    }
 }

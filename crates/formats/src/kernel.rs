@@ -90,6 +90,7 @@ pub fn add_array(scop: &mut Scop, name: &str, element: Type, extents: Vec<Option
         extents,
         storage: Storage::External,
         live_out: true,
+        is_reduced_by_user: false,
         binding: None,
     });
 }

@@ -45,10 +45,7 @@ fn damaged_files_are_read_or_refused() {
             ""
         };
         text.replace_range(start..text.len().min(start + random.usize(..6)), splinter);
-        let source = Source {
-            name: "damaged".to_owned(),
-            bytes: text.clone().into(),
-        };
+        let source = Source::new("damaged".to_owned(), text.clone().into());
         match with_budget(10_000_000, || read(&source)) {
             Ok(()) => {}
             Err(Error::Invalid(refusal) | Error::Unsupported(refusal)) => {

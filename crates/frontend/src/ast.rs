@@ -129,6 +129,35 @@ pub fn users_callee(call: Cursor) -> Option<Cursor> {
     (definition.is(CXCursor_FunctionDecl) && definition.is_users()).then_some(definition)
 }
 
+/// The name of the function that a call names, if that is not the user's.
+pub fn library_function(call: Cursor) -> Option<String> {
+    if !call.is(CXCursor_CallExpr) || users_callee(call).is_some() {
+        return None;
+    }
+    let callee = call.operands().first()?.bare().referenced()?;
+    let name = callee.name();
+    let name = name.strip_prefix("__builtin_").unwrap_or(&name);
+    callee.is(CXCursor_FunctionDecl).then(|| name.to_owned())
+}
+
+/// The operands of an operator that may be repeated, as in `a, b, c` and `a && b && c`.
+pub fn chained<'a>(expression: Cursor<'a>, operator: &str) -> Vec<Cursor<'a>> {
+    let bare = expression.bare();
+    if !bare.is(CXCursor_BinaryOperator) || bare.binary_operator() != operator {
+        return vec![expression];
+    }
+    let operands = bare.operands().into_iter();
+    operands
+        .flat_map(|operand| chained(operand, operator))
+        .collect()
+}
+
+/// Whether the code names the variable.
+pub fn names_variable<'a>(code: Cursor<'a>, variable: Cursor<'a>) -> bool {
+    let mut parts = parts_of(&[code]).into_iter();
+    parts.any(|part| part.is(CXCursor_DeclRefExpr) && part.referenced() == Some(variable))
+}
+
 /// The user's functions that the code calls itself.
 pub fn called_functions<'a>(code: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
     parts_of(code)
@@ -145,6 +174,14 @@ impl Cursor<'_> {
     /// Whether it declares a variable or a function's parameter.
     pub fn declares_variable(self) -> bool {
         matches!(self.kind(), CXCursor_VarDecl | CXCursor_ParmDecl)
+    }
+
+    /// The declaration of the variable that it declares, or is the name of.
+    pub fn named_variable(self) -> Option<Self> {
+        match self.bare() {
+            name if name.is(CXCursor_DeclRefExpr) => name.referenced(),
+            _ => self.declares_variable().then_some(self),
+        }
     }
 
     /// Whether it stands in this part of the file that is compiled.
@@ -182,6 +219,14 @@ impl Cursor<'_> {
     /// Whether the expression is a pointer or an array.
     pub fn is_address(self) -> bool {
         self.ty().is_pointer() || self.ty().is_array()
+    }
+
+    /// Whether the place or declaration is a pointer. A parameter that is declared as an array is.
+    pub fn holds_pointer(self) -> bool {
+        let is_parameter = self
+            .named_variable()
+            .is_some_and(|variable| variable.is(CXCursor_ParmDecl));
+        self.ty().is_pointer() || (self.ty().is_array() && is_parameter)
     }
 
     /// What an assignment, an increment or a decrement changes.

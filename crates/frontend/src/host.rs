@@ -75,10 +75,7 @@ fn library_names() -> BTreeSet<String> {
     for header in RUNTIME_HEADERS {
         text += &format!("#include <{header}>\n");
     }
-    let source = Source {
-        name: "library.c".to_owned(),
-        bytes: text.into(),
-    };
+    let source = Source::new("library.c".to_owned(), text.into());
     match Unit::parse(&source, &[]) {
         Ok(library) => library
             .root()

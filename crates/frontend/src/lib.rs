@@ -3,7 +3,7 @@
 //! [`read`] takes a file through these steps:
 //!
 //! 1. `parse` runs libclang, and `text` collects the tokens, macros and pragmas that its syntax
-//!    tree does not show.
+//!    tree does not show. `headers` pastes in those that have regions.
 //! 2. `regions` finds the statements between `#pragma scop` and `#pragma endscop`, and cuts them
 //!    into *runs*, each of which is compiled as one region. `openmp` says what has to stay. Where a
 //!    run has no model, or there are no markers, `search` looks for the nests that have one.
@@ -18,16 +18,20 @@ mod agreement;
 mod ast;
 mod clang;
 mod closed_loops;
+mod headers;
 mod hidden;
 mod host;
+mod loop_clauses;
 mod modelling;
 mod openmp;
+mod overwrites;
 mod parse;
 mod preprocessing;
 mod read;
 mod regions;
 mod search;
 mod selection;
+mod stretch;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -64,12 +68,14 @@ pub struct MarkedRegion {
 
 /// Models every region between `#pragma scop` and `#pragma endscop`.
 pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
-    read_selected(source, preprocessing, &Selection::default())
+    read_selected(&mut source.clone(), preprocessing, &Selection::default())
 }
 
 /// Also models the nests that a search finds in the selected functions.
+///
+/// If a region stands in a header, that header is pasted into `source` first.
 pub fn read_selected(
-    source: &Source,
+    source: &mut Source,
     preprocessing: &Preprocessing,
     selection: &Selection,
 ) -> Result<File> {
@@ -81,6 +87,14 @@ pub fn read_selected(
     let (parser, unit) = Parser::for_file(source, preprocessing)?;
     let texts = Texts::new(&unit, &preprocessing.definitions);
     let mut host = host::describe(&unit, &texts);
+    if source.origins.is_empty()
+        && let Some(pasted) = headers::paste(&unit, &texts, source, selection)
+    {
+        *source = pasted;
+        let mut file = read_selected(source, preprocessing, selection)?;
+        file.host.headers.append(&mut host.headers);
+        return Ok(file);
+    }
     let modeller = Modeller {
         unit: &unit,
         texts: &texts,

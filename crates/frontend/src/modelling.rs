@@ -2,7 +2,7 @@
 
 use tilewright_c::{Choice, Site, SourceLoop};
 use tilewright_extract::extract;
-use tilewright_model::{ArrayId, Refusal, Result, Scop};
+use tilewright_model::{ArrayId, Refusal, Result, Scop, Statement, Stmt};
 
 use crate::agreement;
 use crate::clang::Unit;
@@ -34,18 +34,37 @@ impl<'a> Modeller<'a> {
         Modelled { run, model }
     }
 
+    /// Whether the run has a syntax at all, which is quicker to find out than its model.
+    pub fn can_read(&self, run: &Run<'a>) -> bool {
+        read::region(
+            self.unit,
+            run,
+            self.texts,
+            self.preprocessing,
+            Formulas::Called,
+        )
+        .is_ok()
+    }
+
     fn read_and_extract(
         &self,
         run: &mut Run<'a>,
         choice: Choice,
         formulas: Formulas,
     ) -> Result<(Scop, Site)> {
-        let (syntax, inlined) =
-            read::region(self.unit, run, self.texts, self.preprocessing, formulas)?;
-        run.inlined = inlined;
+        let reading = read::region(self.unit, run, self.texts, self.preprocessing, formulas)?;
+        run.inlined = reading.inlined;
         agreement::require_testable(run, self.texts)?;
-        let (scop, mut site) = extract(syntax)?;
-        site.choice = choice;
+        let (scop, extracted) = extract(reading.syntax)?;
+        run.depends_on_openmp = reading.has_privates || scop.has_users_inexact_reduction();
+        let mut site = Site {
+            choice,
+            is_rewritten: extracted.is_rewritten || reading.site.is_rewritten,
+            stretch: reading.site.stretch,
+            locals: reading.site.locals,
+            endings: reading.site.endings,
+            ..extracted
+        };
         if self.preprocessing.has_openmp {
             let functions = run
                 .inlined
@@ -82,13 +101,23 @@ impl Modelled<'_> {
             return false;
         };
         let is_inexact = |array: ArrayId| {
-            let is_written = scop[array].binding.is_some() && scop.is_written(array);
+            // A local array is all right if it is known how large it has to be.
+            let is_open =
+                scop[array].binding.is_some() || scop[array].extents.iter().any(Option::is_none);
+            let is_written = is_open && scop.is_written(array);
             is_written
                 && scop
                     .accesses_to(array)
                     .any(|(_, access)| !access.is_affine())
         };
-        site.has_mixed_shapes || scop.array_ids().any(is_inexact)
+        // With bounds from data, all that a time loop does would lie inside one statement.
+        let hides_nest = |statement: &Statement| {
+            statement.iterators.len() == 1 && statement.body.iter().any(Stmt::has_loop)
+        };
+        let is_time_loop = site.stretch.is_some() || !site.endings.is_empty();
+        site.has_mixed_shapes
+            || (is_time_loop && scop.statements.iter().any(hides_nest))
+            || scop.array_ids().any(is_inexact)
     }
 
     /// Whether the model has other loops or counters than the run's own text.
@@ -97,6 +126,6 @@ impl Modelled<'_> {
             return false;
         };
         let is_inlined = |found: &SourceLoop| !self.run.span.contains(found.span);
-        site.has_closed_forms || site.loops.iter().any(is_inlined)
+        site.is_rewritten || site.loops.iter().any(is_inlined)
     }
 }

@@ -1,7 +1,8 @@
 //! The statements between two markers, cut into runs that are each compiled as one region.
 //!
-//! Mostly all the marked statements are one run. But a *driver loop*, which ends on data or swaps
-//! pointers, has no model. It stays in the user's text, and the nests inside it become the runs:
+//! Mostly all the marked statements are one run. But a *driver loop*, which may end on data or swap
+//! pointers, need have no model. So the nests inside it become the runs, and `search` then tries
+//! whether the whole loop can take their place:
 //!
 //! ```text
 //! while (error > tolerance) {     stays
@@ -19,7 +20,8 @@ use tilewright_model::{Error, Refusal, Result, Span};
 
 use crate::ast::{bodies, declarations_used_by, is_do_while_zero, is_loop, parts_of};
 use crate::clang::{Cursor, Unit};
-use crate::openmp::{Constructs, Private};
+use crate::openmp::{Constructs, DataClauses};
+use crate::stretch::Stretch;
 use crate::text::{Markers, Pragma, Texts};
 
 /// Consecutive statements that are compiled as one region.
@@ -30,13 +32,17 @@ pub struct Run<'a> {
     pub span: Span,
     /// What the statements use, themselves or in the functions that they call, and do not declare.
     pub declarations: Vec<Cursor<'a>>,
-    pub privates: Vec<Private<'a>>,
+    pub directives: Vec<DataClauses<'a>>,
+    /// The loop around it, if it runs several of that loop's iterations at once.
+    pub stretch: Option<Stretch<'a>>,
     /// The directives of OpenMP around it.
     pub enclosing: Vec<Pragma>,
     /// Why it has to stay as it is, if it does.
     pub obstacle: Option<Refusal>,
     /// The functions whose bodies are part of its model. They are known once it has been read.
     pub inlined: Vec<Cursor<'a>>,
+    /// Whether its model depends on whether the build has OpenMP. That too is known only then.
+    pub depends_on_openmp: bool,
 }
 
 /// The code between a pair of markers.
@@ -62,16 +68,36 @@ impl<'a> Run<'a> {
             statements: statements.to_vec(),
             span,
             declarations: declarations_used_by(statements),
-            privates: constructs.privates(span),
+            directives: constructs.data_clauses(span),
+            stretch: None,
+            depends_on_openmp: false,
             enclosing: enclosing.map(|(pragma, _)| pragma.clone()).collect(),
             obstacle: None,
             inlined: Vec::new(),
         }
     }
 
-    /// The statements and the inlined functions, and all below them.
+    /// The same statements, for all iterations of a stretch of the loop around them.
+    pub fn for_stretch(mut self, stretch: Stretch<'a>, constructs: &Constructs<'_, 'a>) -> Self {
+        self.directives = constructs.data_clauses(stretch.around.span());
+        self.stretch = Some(stretch);
+        self.declarations = declarations_used_by(&self.code());
+        self
+    }
+
+    /// All of the function's own code on which the model rests.
+    pub fn code(&self) -> Vec<Cursor<'a>> {
+        let mut code = self.statements.clone();
+        if let Some(stretch) = &self.stretch {
+            code.extend(stretch.shared_statements());
+            code.extend(stretch.control());
+        }
+        code
+    }
+
+    /// That code and the inlined functions, and all below them.
     pub fn parts(&self) -> Vec<Cursor<'a>> {
-        parts_of(&[&self.statements[..], &self.inlined].concat())
+        parts_of(&[&self.code()[..], &self.inlined].concat())
     }
 }
 

@@ -11,20 +11,25 @@
 //! }
 //! ```
 //!
+//! A loop whose host statements run only now and then becomes a [`Stretch`].
 //! So no statement costs more than itself. Each loop that stays is noted, with the reason.
 
 use clang_sys::*;
+use itertools::Itertools;
 use tilewright_c::{Choice, LeftLoop};
 use tilewright_model::{Error, Refusal, Scop, Span};
 
 use crate::ast::{
-    bodies, called_functions, declarations_used_by, is_do_while_zero, is_loop, parts_of,
+    bodies, called_functions, declarations_used_by, is_do_while_zero, is_loop, names_variable,
+    parts_of,
 };
 use crate::clang::Cursor;
+use crate::loop_clauses::Clauses;
 use crate::modelling::{Modelled, Modeller};
 use crate::openmp::Constructs;
 use crate::read::is_pure;
 use crate::regions::Run;
+use crate::stretch::{Stretch, possible_hosts};
 
 /// A nest with fewer instances than this, whatever the sizes, is not worth a call.
 const FEWEST_INSTANCES: f64 = 4096.0;
@@ -35,6 +40,8 @@ pub struct Search<'m, 'a> {
     pub closed_functions: Vec<Cursor<'a>>,
     /// The statements that the caller has made regions of.
     pub settled: Vec<Cursor<'a>>,
+    /// Whether those stay regions, even where a loop around them has a model.
+    pub keeps_settled: bool,
     pub found: Vec<Modelled<'a>>,
     pub left_loops: Vec<LeftLoop>,
 }
@@ -55,6 +62,7 @@ impl<'m, 'a> Search<'m, 'a> {
             modeller,
             closed_functions: Vec::new(),
             settled: Vec::new(),
+            keeps_settled: false,
             found: Vec::new(),
             left_loops: Vec::new(),
         }
@@ -93,7 +101,12 @@ impl<'m, 'a> Search<'m, 'a> {
                 continue;
             }
             self.take(std::mem::take(&mut neighbours), position);
-            if let Err(Stays::Because(reason)) = outcome {
+            if let Err(Stays::Because(mut reason)) = outcome {
+                if let Some(region) = self.in_stretches(statement, position) {
+                    self.settled.extend(&region.run.statements);
+                    self.found.push(region);
+                    reason = None;
+                }
                 self.look_inside(statement, reason, position);
             }
         }
@@ -122,7 +135,7 @@ impl<'m, 'a> Search<'m, 'a> {
         if !is_loop(statement) && !is_call && !has_directive {
             return Err(Stays::Because(None));
         }
-        match self.model(&[statement], position) {
+        match self.model(&[statement], None, position) {
             Ok(modelled) => Ok(modelled),
             Err(reason) if has_directive => {
                 // The user's threads share this statement, and ours would only be in their way.
@@ -133,10 +146,62 @@ impl<'m, 'a> Search<'m, 'a> {
         }
     }
 
+    /// A region that runs the loop's iterations from one host statement to the next.
+    fn in_stretches(&self, around: Cursor<'a>, position: Position<'_, 'a>) -> Option<Modelled<'a>> {
+        let Position {
+            function,
+            constructs,
+            ..
+        } = position;
+        if !is_loop(around) || constructs.obstacle(around).is_some() {
+            return None;
+        }
+        let clauses = Clauses::of(around).ok()?;
+        let counter = clauses.counter()?;
+        let body = bodies(around).pop()?;
+        let possible = possible_hosts(&clauses);
+        let has_no_model = |statement: &Cursor<'a>| {
+            let run = Run::new(
+                function,
+                &[*statement],
+                constructs.span_of(*statement),
+                constructs,
+            );
+            !self.modeller.can_read(&run)
+        };
+        let (needed, others): (Vec<_>, Vec<_>) = possible.into_iter().partition(has_no_model);
+        // A test for convergence has a model, but keeps the loop from having one.
+        let is_occasional =
+            |statement: &Cursor<'a>| names_variable(statement.children()[0], counter);
+        let mut all = needed.clone();
+        all.extend(others.into_iter().filter(is_occasional));
+        for hosts in [needed, all].into_iter().dedup() {
+            let Some(stretch) = Stretch::new(around, &clauses, &hosts) else {
+                continue;
+            };
+            let replaced = stretch.replaced.clone();
+            let has_nest = replaced
+                .iter()
+                .any(|statement| depth_of_loops(*statement) > 0);
+            let is_replaceable = |statement: &Cursor<'a>| {
+                statement.is(CXCursor_NullStmt) || self.has_own_text(*statement, body)
+            };
+            if !hosts.is_empty()
+                && has_nest
+                && replaced.iter().all(is_replaceable)
+                && let Ok(region) = self.model(&replaced, Some(stretch), position)
+            {
+                return Some(region);
+            }
+        }
+        None
+    }
+
     /// The statements as one region, if that has a model which is worth compiling.
     fn model(
         &self,
         statements: &[Cursor<'a>],
+        stretch: Option<Stretch<'a>>,
         position: Position<'_, 'a>,
     ) -> Result<Modelled<'a>, Refusal> {
         let Position {
@@ -158,8 +223,11 @@ impl<'m, 'a> Search<'m, 'a> {
                 "put the whole loop under the `#if`",
             );
         }
-        let run = Run::new(function, statements, span, constructs);
-        if run.parts().iter().any(|part| self.settled.contains(part)) {
+        let mut run = Run::new(function, statements, span, constructs);
+        if let Some(stretch) = stretch {
+            run = run.for_stretch(stretch, constructs);
+        }
+        if self.keeps_settled && run.parts().iter().any(|part| self.settled.contains(part)) {
             return Err(self.modeller.model(run, position.choice).refusal());
         }
         let modelled = self.modeller.model(run, position.choice);
@@ -191,7 +259,7 @@ impl<'m, 'a> Search<'m, 'a> {
             .collect();
         if position.joins_nests
             && statements.len() > 1
-            && let Ok(joined) = self.model(&statements, position)
+            && let Ok(joined) = self.model(&statements, None, position)
         {
             self.found.push(joined);
         } else {
@@ -207,7 +275,10 @@ impl<'m, 'a> Search<'m, 'a> {
         position: Position<'_, 'a>,
     ) {
         let found_before = self.found.len();
-        let inner = bodies(statement);
+        let mut inner = bodies(statement);
+        if statement.is(CXCursor_SwitchStmt) {
+            inner.extend(statement.children().pop());
+        }
         if statement.is(CXCursor_CompoundStmt) {
             self.statements(&inner, statement, position);
         } else {

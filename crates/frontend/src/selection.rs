@@ -26,6 +26,8 @@ pub struct Selection {
     pub is_automatic: bool,
     /// Whether the file is one of many, and so need have no markers and none of the `functions`.
     pub may_find_nothing: bool,
+    /// Whether the nests in a marked driver loop stay regions, even if the whole loop has a model.
+    pub keeps_nests: bool,
 }
 
 /// The regions of a file, in no order.
@@ -59,6 +61,7 @@ pub fn select<'a>(
             && cursor.definition() == Some(*cursor)
     });
     let mut search = Search::new(modeller);
+    search.keeps_settled = selection.keeps_nests;
     search.closed_functions.clone_from(&functions);
     let is_marked = |function: &Cursor| {
         all_markers
@@ -140,6 +143,12 @@ fn between<'a>(
             joins_nests: true,
         };
         search.statements(&statements, parent, position);
+        let is_taken_in = |region: &Modelled| {
+            let mut larger = search.found.iter().flat_map(|found| &found.run.statements);
+            let first = region.run.statements[0];
+            larger.any(|statement| parts_of(&[*statement]).contains(&first))
+        };
+        kept.retain(|region| !is_taken_in(region));
         kept.append(&mut search.found);
         if !kept
             .iter()

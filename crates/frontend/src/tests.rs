@@ -17,10 +17,7 @@ fn function(declarations: &str, marked: &str, after: &str) -> Source {
          double t;\n\
          #pragma scop\n{marked}\n#pragma endscop\n{after}\n}}\n"
     );
-    Source {
-        name: "test.c".to_owned(),
-        bytes: text.into(),
-    }
+    Source::new("test.c".to_owned(), text.into())
 }
 
 fn read_file(source: &Source) -> File {

@@ -9,7 +9,7 @@
 //! ```
 //!
 //! The analysis goes by the text and errs on the safe side. Any mention that can run after the
-//! region counts as a read, and a variable whose address is taken may be read anywhere.
+//! region counts as a read, unless the variable is surely set before it. A variable whose address is taken may be read anywhere.
 
 use clang_sys::*;
 use tilewright_model::Span;
@@ -17,11 +17,16 @@ use tilewright_model::Span;
 use crate::ast::is_loop;
 use crate::clang::Cursor;
 use crate::hidden::HiddenUses;
+use crate::overwrites::{self, Overwrite};
 use crate::regions::Run;
+use crate::stretch::Stretch;
 use crate::text::{Pragma, Texts};
 
 pub struct Usage<'a> {
     region: Span,
+    /// The statements outside it that it runs too, and whose variables it has its own copies of.
+    shared: Vec<Span>,
+    overwrites: Vec<Overwrite<'a>>,
     /// Whether the region can run again within one call of its function.
     pub may_run_again: bool,
     /// The offset from which on the function's text can run after the region.
@@ -49,8 +54,15 @@ impl<'a> Usage<'a> {
         let body = run.function.children().pop().map_or(run.span, Cursor::span);
         let hidden = HiddenUses::of(texts, body, run.span);
         let repeated_from = start_of_repetition(run, &parts, &hidden);
+        let shared = run
+            .stretch
+            .iter()
+            .flat_map(Stretch::shared_statements)
+            .map(Cursor::span);
         let mut usage = Usage {
             region: run.span,
+            shared: shared.filter(|span| span.start >= run.span.end).collect(),
+            overwrites: overwrites::find(&parts, run.span, texts),
             may_run_again: repeated_from.is_some(),
             later_from: repeated_from.unwrap_or(run.span.end),
             hidden,
@@ -69,7 +81,9 @@ impl<'a> Usage<'a> {
     fn note(&mut self, part: Cursor<'a>, texts: &Texts) {
         match part.kind() {
             CXCursor_DeclRefExpr if !self.region.contains(part.span()) => {
-                if let Some(variable) = part.referenced() {
+                if let Some(variable) = part.referenced()
+                    && !self.is_overwritten(variable, part.span())
+                {
                     self.mentions.push(Mention {
                         variable,
                         offset: part.span().start,
@@ -97,9 +111,16 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// Whether a mention at this place sees a later value of a scalar than the region's.
+    fn is_overwritten(&self, variable: Cursor<'a>, mention: Span) -> bool {
+        let covers =
+            |later: &Overwrite<'a>| later.variable == variable && later.span.contains(mention);
+        !variable.ty().is_record() && self.overwrites.iter().any(covers)
+    }
+
     /// Whether the region declares the variable.
     pub fn is_inside(&self, variable: Cursor) -> bool {
-        variable.lies_in(self.region)
+        variable.lies_in(self.region) || self.shared.iter().any(|span| variable.lies_in(*span))
     }
 
     /// Whether a pointer to the variable may exist.

@@ -34,10 +34,7 @@ impl Example {
     }
 
     fn read(kernel_file: String) -> Example {
-        let source = Source {
-            name: "example.toml".to_owned(),
-            bytes: kernel_file.into(),
-        };
+        let source = Source::new("example.toml".to_owned(), kernel_file.into());
         let scop = tilewright_formats::read_kernel(&source, &[]).unwrap().scop;
         let tiling = tiling::Options {
             strategy: None,

@@ -1,5 +1,6 @@
 /* A random application. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SIDE = 40 };
@@ -18,7 +19,8 @@ static double first[SIDE * SIDE], second[SIDE * SIDE], third[SIDE * SIDE], line[
 static Pair pairs[SIDE];
 static double gain = 0.5;
 static int calls;
-int side = SIDE;
+int side = SIDE, width = 4;
+static const int down[4] = {-1, 0, 1, 0}, right[4] = {0, 1, 0, -1};
 
 static int at(int row, int column, int length) { return row * length + column; }
 static double peek(const double *cells, int row, int column) { return cells[AT(row, column)]; }
@@ -78,16 +80,32 @@ static void scale_row(int count, double *to, const double *from)
   }
 }
 
+static void exchange(double **one, double **other)
+{
+  double *held = *one;
+  *one = *other;
+  *other = held;
+}
+
+static void relax(int rows, int length, double from[][length], double to[][length])
+{
+  for (int i = 1; i < rows; i++)
+    for (int j = 1; j < length - 1; j++)
+      to[i][j] = 0.3 * (from[i - 1][j] + from[i][j - 1] + from[i][j + 1]);
+}
+
 FUNCTIONS
 static void simulate(int steps, int n, int m, double *u, double *v, double *w, const double *weights)
 {
   Field whole = {n, m, 0.125, w}, *field = &whole;
   double s = 0.25, t = 0.75;
-  int next = 1;
+  int next = 1, step = 0;
+  double *spare __attribute__((unused));
 #pragma scop
 REGION
 #pragma endscop
-  printf("%a %a %d %d %d %d\n", s, t, next, calls, u == first, field->rows);
+  printf("%a %a %d %d %d %d %d\n", s, t, next, calls, field->rows, step, steps);
+  printf("%a %a %a %a\n", u[SIDE + 1], v[SIDE + 1], w[SIDE + 1], field->cells[SIDE + 1]);
 }
 
 static void show(const void *array, size_t bytes)

@@ -33,7 +33,23 @@ const TERMS: [&str; 7] = [
 ];
 
 /// Statements of the region that the model can hold. `@` stands for a random grid.
-const MODELLED: [&str; 12] = [
+const MODELLED: [&str; 28] = [
+    "{ double *held = u; u = v; v = held; }",
+    "exchange(&u, &v);",
+    "spare = u, u = v, v = w, w = spare;",
+    "{ void *held = field->cells; field->cells = v; v = held; }",
+    "memcpy(line, @, m * sizeof *line);",
+    "memset(@ + side, 0, m * sizeof(double));",
+    "memcpy(@, line, sizeof(double) * n * side);",
+    "memmove(line + n, line + m, 9 * sizeof *line);",
+    "for (int i = 0; i < n; i++) fill_row(m / 2, @ + i * side, t);",
+    "for (int i = 0; i < n; i++) { spare = @ + i * side; for (int j = 0; j < m; j++) *spare++ *= 0.75; }",
+    "for (Pair *pair = pairs; pair < pairs + n; pair++) pair->y += 0.5 * pair->x;",
+    "{ double *sums = calloc(m + 1, sizeof *sums); for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) sums[j] += @[AT(i, j)]; memcpy(line, sums, m * sizeof *sums); free(sums); }",
+    "for (int b = 0; b < m; b += width) for (int i = 1; i < n; i++) for (int j = b; j < b + width && j < m; j++) @[AT(i, j)] += 0.25 * @[AT(i - 1, j + 1)];",
+    "for (int b = 0; b < n; b += width) { int end = b + width; if (end > n) end = n; for (int j = 0; j < m; j++) for (int i = b; i < end; i++) @[AT(i, j)] = 0.5 * @[AT(j, i)]; }",
+    "for (int i = 1; i < n; i++) for (int j = 1; j < m; j++) for (int d = 0; d < 4; d++) @[AT(i, j)] += 0.0625 * @[AT(i + down[d], j + right[d])];",
+    "relax(n, side, (void *)@, (void *)@);",
     "for (int i = 0; i < n; i++) copy_row(m, @ + i * side, @ + (i + 1) * side);",
     "for (int i = 0; i < n; i++) scale_row(m, &@[i * side], line + i);",
     "for (int i = 0; i < n; i++) line[i] = row_sum(m, @ + i * side, weights);",
@@ -50,13 +66,13 @@ const MODELLED: [&str; 12] = [
 
 /// Statements that stay in the user's text.
 const HOST: [&str; 8] = [
-    "{ double *held = u; u = v; v = held; }",
     "{ double *held = u; u = v; v = w; w = held; field->cells = w; }",
     "printf(\"%a\\n\", @[AT(1, 1)]);",
     "if (calls % 2 == 1) printf(\"%a %a\\n\", s, line[2]);",
-    "memcpy(line, @, m * sizeof *line);",
-    "memset(@ + side, 0, m * sizeof(double));",
-    "for (int i = 0; i < n; i++) fill_row(m / 2, @ + i * side, t);",
+    "if (step % 3 == 1) printf(\"%d %a\\n\", step, @[AT(1, 1)]);",
+    "if (step % width == 0 && s > 0.1) { printf(\"%a\\n\", @[AT(2, 1)]); exchange(&u, &w); }",
+    "if (step == 5) break;",
+    "if (step > 3) { puts(\"late\"); u[AT(1, 1)] = 1; }",
     "gain = 0.5 + 0.01 * (calls % 7);",
 ];
 
@@ -103,9 +119,11 @@ impl Generator {
     fn region(&mut self) -> String {
         let header = self.pick(&[
             "for (int step = 0; step < steps; step++)",
-            "for (int step = 0; step < steps; step++)",
+            "for (step = steps; step > 0; step--)",
+            "for (step = 1; step <= steps; step++, exchange(&u, &v))",
             "while (steps-- > 0)",
-            "",
+            "while (step++ < steps)",
+            "do",
         ]);
         let has_host_statements = self.random.bool();
         let mut region = format!("  {header} {{\n");
@@ -119,7 +137,8 @@ impl Generator {
             };
             region += &format!("    {}\n", self.filled(&pattern, '@', &GRIDS));
         }
-        region + "  }\n"
+        let ending = if header == "do" { " while (0);" } else { "" };
+        format!("{region}  }}{ending}\n")
     }
 
     fn call_of_new_sweep(&mut self) -> String {
@@ -166,7 +185,7 @@ impl Generator {
     fn calls(&mut self) -> String {
         let mut calls = String::new();
         for (fewest, most) in [(8, LARGEST_SIZE), (0, 5), (4, LARGEST_SIZE)] {
-            let steps = self.random.usize(1..=4);
+            let steps = self.random.usize(fewest.min(1)..=8);
             let rows = self.random.usize(fewest..=most);
             let columns = self.random.usize(fewest..=most);
             let weights = self.pick(&["weights", "NULL"]);

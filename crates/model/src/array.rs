@@ -20,6 +20,8 @@ pub struct Array {
     pub storage: Storage,
     /// Whether the values left in it are read after the region.
     pub live_out: bool,
+    /// Whether the user's own `reduction` clause allows its updates in any order.
+    pub is_reduced_by_user: bool,
     /// Where the user's program keeps it.
     pub binding: Option<Binding>,
 }

@@ -59,7 +59,7 @@ pub use ids::{AccessId, ArrayId, StatementId};
 pub use names::Names;
 pub use reduction::{Reduction, ReductionOp, Reordering};
 pub use scop::{Assumption, Scop, Statement};
-pub use source::{Source, Span};
+pub use source::{Origin, Source, Span};
 pub use standalone::{Contents, WholeProgram};
 pub use tree::{Leaf, Loop, Mark, Mode, Path, Role, Step, Tree};
 pub use types::Type;

@@ -155,12 +155,29 @@ impl Scop {
         reordering: Reordering,
     ) -> Option<AccessId> {
         let reduction = self[statement].reduction?;
+        let array = self[statement].accesses[reduction.accumulator].array;
+        let reordering = if self[array].is_reduced_by_user {
+            Reordering::All
+        } else {
+            reordering
+        };
         if !reduction.is_reorderable(reordering) {
             return None;
         }
         Some(AccessId {
             statement,
             position: reduction.accumulator,
+        })
+    }
+
+    /// Whether a clause of the user's lets some reduction round otherwise than in its order.
+    pub fn has_users_inexact_reduction(&self) -> bool {
+        self.statement_ids().any(|id| {
+            let is_inexact = |reduction: Reduction| !reduction.is_reorderable(Reordering::Exact);
+            self[id].reduction.is_some_and(is_inexact)
+                && self
+                    .reorderable_accumulator(id, Reordering::Exact)
+                    .is_some()
         })
     }
 

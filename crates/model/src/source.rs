@@ -55,9 +55,39 @@ impl From<std::ops::Range<usize>> for Span {
 pub struct Source {
     pub name: String,
     pub bytes: Vec<u8>,
+    /// If headers have been pasted into it, where each part of the text comes from, in its order.
+    pub origins: Vec<Origin>,
+}
+
+/// From `offset` on, the text is that of the file `name` from this `line` on.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub offset: usize,
+    pub name: String,
+    pub line: usize,
 }
 
 impl Source {
+    pub fn new(name: String, bytes: Vec<u8>) -> Source {
+        Source {
+            name,
+            bytes,
+            origins: Vec::new(),
+        }
+    }
+
+    /// The file in which the user wrote a byte, and its line there.
+    pub fn location(&self, offset: usize) -> (&str, usize) {
+        let (line, _) = self.position(offset);
+        match self.origins.iter().rfind(|origin| origin.offset <= offset) {
+            Some(origin) => (
+                &origin.name,
+                origin.line + line - self.position(origin.offset).0,
+            ),
+            None => (&self.name, line),
+        }
+    }
+
     /// The line and column of a byte, both counted from 1.
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let offset = offset.min(self.bytes.len());
@@ -94,7 +124,8 @@ impl Source {
 
     /// `file:line:column: label: message`, the source line, and a marker under `span`.
     pub fn annotate(&self, span: Span, label: &str, message: &str) -> String {
-        let (line, column) = self.position(span.start);
+        let (_, column) = self.position(span.start);
+        let (name, line) = self.location(span.start);
         let whole_line = self.line_at(span.start);
         let text = self.text(whole_line).replace(char::is_control, " ");
         let marked = self.text(Span::from(span.start..span.end.min(whole_line.end)));
@@ -102,8 +133,7 @@ impl Source {
         let gutter = " ".repeat(line.to_string().len());
         let marker = format!("{}{}", " ".repeat(column - 1), "^".repeat(width));
         format!(
-            "{}:{line}:{column}: {label}: {message}\n {line} | {}\n {gutter} | {marker}",
-            self.name,
+            "{name}:{line}:{column}: {label}: {message}\n {line} | {}\n {gutter} | {marker}",
             text.trim_end()
         )
     }
@@ -115,10 +145,7 @@ mod tests {
 
     #[test]
     fn a_marker_counts_letters_and_ends_with_its_line() {
-        let source = Source {
-            name: "a.c".to_owned(),
-            bytes: "x;\r\n/*é*/ y = 1\r\n+ 2;".into(),
-        };
+        let source = Source::new("a.c".to_owned(), "x;\r\n/*é*/ y = 1\r\n+ 2;".into());
         assert_eq!(
             source.annotate(Span::from(11..21), "error", "no"),
             "a.c:2:7: error: no\n 2 | /*é*/ y = 1\n   |       ^^^^^"

@@ -120,6 +120,7 @@ pub fn access(scop: &mut Scop, domain: &Set, relation: &str) -> Access {
             extents: vec![None; subscripts.len()],
             storage: Storage::External,
             live_out: true,
+            is_reduced_by_user: false,
             binding: None,
         });
     }

@@ -14,10 +14,7 @@ body = "C[i][j] += A[k][i] * B[k][j];"
 "#;
 
 fn product() -> Scop {
-    let source = Source {
-        name: "product.toml".to_owned(),
-        bytes: PRODUCT.into(),
-    };
+    let source = Source::new("product.toml".to_owned(), PRODUCT.into());
     tilewright_formats::read_kernel(&source, &[]).unwrap().scop
 }
 

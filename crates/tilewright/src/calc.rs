@@ -52,10 +52,7 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
 
 /// A script that is in no file. The name stands in messages.
 fn script_named(name: &str, bytes: Vec<u8>) -> Source {
-    Source {
-        name: name.to_owned(),
-        bytes,
-    }
+    Source::new(name.to_owned(), bytes)
 }
 
 /// Runs the statements, and prints each result as soon as there is one.

@@ -88,7 +88,8 @@ pub(crate) fn execute(arguments: Arguments) -> Result<(), Error> {
         );
     }
     supervisor::run(options, |compilation| {
-        let input = Input::parse_any_format(source::read(&arguments.file)?, compilation)?;
+        let input =
+            Input::parse_any_format(source::read(&arguments.file)?, &compilation.about_nests())?;
         let compilation = compilation.varied(|options| *options = input.tuned(options));
         let converted = if to == To::C {
             let compiled = pipeline::translate(&input, &compilation)?.compiled;

@@ -136,10 +136,7 @@ pub fn execute() -> Result<ExitCode, Error> {
 }
 
 fn probe_libclang(_: &TemporaryFolder) -> Finding {
-    let source = Source {
-        name: "probe.c".to_owned(),
-        bytes: REGION_PROBE.trim_start().into(),
-    };
+    let source = Source::new("probe.c".to_owned(), REGION_PROBE.trim_start().into());
     match frontend::read(&source, &Preprocessing::default()) {
         Ok(_) => Ok("version 17 or later, with its headers".to_owned()),
         Err(error) => Err(error.to_string()),

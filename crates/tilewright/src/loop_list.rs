@@ -12,11 +12,13 @@ use itertools::Itertools;
 use serde::Serialize;
 use tilewright_driver::fates::{self, Fate, Treatment};
 use tilewright_driver::{Decision, Declined, Error, Input};
+use tilewright_model::Span;
 
 /// The fields are keys of `explain --json`.
 #[derive(Serialize, Clone, PartialEq, Eq, Hash)]
 pub struct ListedLoop {
-    line: usize,
+    #[serde(flatten)]
+    place: Line,
     /// `left alone`, `in order`, `inside one statement`, or all that the plan does with it.
     fate: Vec<&'static str>,
     /// Why it was left alone.
@@ -25,8 +27,17 @@ pub struct ListedLoop {
 }
 
 #[derive(Serialize, Clone, PartialEq, Eq, Hash)]
-struct Obstacle {
+struct Line {
     line: usize,
+    /// The header that it stands in, unless it stands in the file itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    header: Option<String>,
+}
+
+#[derive(Serialize, Clone, PartialEq, Eq, Hash)]
+struct Obstacle {
+    #[serde(flatten)]
+    place: Line,
     reason: String,
     hint: String,
 }
@@ -57,7 +68,7 @@ pub fn list(
             Fate::InsideStatement => vec!["inside one statement"],
             Fate::LeftAlone(refusal) => {
                 obstacle = Some(Obstacle {
-                    line: input.line_of(refusal.span.unwrap_or(span)),
+                    place: Line::of(refusal.span.unwrap_or(span), input),
                     reason: refusal.message,
                     hint: refusal.hint,
                 });
@@ -65,7 +76,7 @@ pub fn list(
             }
         };
         listed.push(ListedLoop {
-            line: input.line_of(span),
+            place: Line::of(span, input),
             fate: words,
             obstacle,
         });
@@ -75,10 +86,36 @@ pub fn list(
 
 impl fmt::Display for ListedLoop {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "line {}: {}", self.line, self.fate.join(", "))?;
-        if let Some(Obstacle { line, reason, hint }) = &self.obstacle {
-            write!(out, ", because of line {line}: {reason}\n  hint: {hint}")?;
+        write!(out, "{}: {}", self.place, self.fate.join(", "))?;
+        if let Some(Obstacle {
+            place,
+            reason,
+            hint,
+        }) = &self.obstacle
+        {
+            write!(out, ", because of {place}: {reason}\n  hint: {hint}")?;
         }
         Ok(())
+    }
+}
+
+impl Line {
+    fn of(span: Span, input: &Input) -> Line {
+        let (file, line) = input.source.location(span.start);
+        let is_header = file != input.source.name;
+        Line {
+            line,
+            header: is_header.then(|| file.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "line {}", self.line)?;
+        match &self.header {
+            Some(header) => write!(out, " of {header}"),
+            None => Ok(()),
+        }
     }
 }

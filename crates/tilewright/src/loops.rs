@@ -173,7 +173,7 @@ fn direct_scan(source: &Source) -> model::Result<Option<Scan>> {
 
 /// The scans of a C file or a kernel file.
 fn scans_of_program(source: Source, compilation: &Compilation) -> Result<Scans, Error> {
-    let input = Input::parse(source, compilation)?;
+    let input = Input::parse(source, &compilation.about_nests())?;
     output::warn(&input.notes);
     input.require_models(compilation.options())?;
     let mut scans = Vec::new();

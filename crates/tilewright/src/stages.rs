@@ -154,16 +154,13 @@ impl Program {
     /// assert!(error.to_string().starts_with("mine:2:"));
     /// ```
     pub fn parse(name: &str, text: &str, options: &Options) -> Result<Program, Error> {
-        let source = Source {
-            name: name.to_owned(),
-            bytes: text.into(),
-        };
+        let source = Source::new(name.to_owned(), text.into());
         Program::from_source(source, options)
     }
 
     fn from_source(source: Source, options: &Options) -> Result<Program, Error> {
         Compilation::new(options.clone()).run(|compilation| {
-            let input = Input::parse(source, compilation)?;
+            let input = Input::parse(source, &compilation.about_nests())?;
             input.require_models(options)?;
             Ok(Program {
                 name: input.source.name,
@@ -174,10 +171,7 @@ impl Program {
     }
 
     fn source(&self) -> Source {
-        Source {
-            name: self.name.clone(),
-            bytes: self.bytes.clone(),
-        }
+        Source::new(self.name.clone(), self.bytes.clone())
     }
 
     /// The regions in the file's order. Only a C file can have more than one.

@@ -25,7 +25,7 @@ use tilewright_driver::{Compilation, Error, Input, Target, Tiling, system_error}
 use crate::flags::{Flags, count};
 use crate::output;
 use crate::run::Job;
-use crate::run::compare::{Precision, compare};
+use crate::run::compare::{Criteria, NOTHING_PRINTED, compare};
 use crate::run::process::{self, Finished};
 use crate::run::testbed::{Shortcuts, Testbed};
 
@@ -86,7 +86,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         ranks: arguments.ranks,
         threads: arguments.threads,
         arguments: arguments.arguments,
-        profile: None,
+        ..Job::default()
     };
     // Each candidate gets a budget of its own for planning, so only reading runs under this one.
     let compilation = job.as_built(&Compilation::new(options));
@@ -96,7 +96,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let deadline = Instant::now() + limit;
     let progress = progress_bar(limit);
     let testbed = Testbed::new(&job, &input, &compilation)?;
-    let original = run_original(&testbed, limit, &compilation)?;
+    let original = run_original(&testbed, limit)?;
     let mut search = Search {
         input: &input,
         compilation: &compilation,
@@ -149,18 +149,15 @@ fn progress_bar(limit: Duration) -> ProgressBar {
     bar
 }
 
-fn run_original(
-    testbed: &Testbed,
-    limit: Duration,
-    compilation: &Compilation,
-) -> Result<Finished, Error> {
+fn run_original(testbed: &Testbed, limit: Duration) -> Result<Finished, Error> {
     let mut program = testbed.build_original()?;
     let Some(original) = process::run_within(&mut program, limit, &testbed.folder)? else {
         return Err(out_of_time("the original did not finish", limit));
     };
     // Even against itself, a program that crashes or prints nothing does not pass.
-    let precision = Precision::promised_by(compilation.options());
-    compare(&original.output, &original.output, precision).map_err(|why| cannot_tune(&why))?;
+    let same = compare(&original.output, &original.output, &Criteria::default());
+    same.map_err(|why| cannot_tune(&why))?
+        .ok_or_else(|| cannot_tune(NOTHING_PRINTED))?;
     Ok(original)
 }
 
@@ -302,7 +299,7 @@ impl Search<'_> {
 
     fn build_and_run(&self, translation: &Translation) -> Result<Outcome, Error> {
         let testbed = &self.testbed;
-        let precision = Precision::promised_by(self.compilation.options());
+        let criteria = Criteria::promised_by(self.compilation.options(), &translation.decisions);
         let mut program = testbed.build_generated(&translation.compiled, Shortcuts::Taken)?;
         let mut times = Vec::new();
         while times.len() < MOST_RUNS && times.iter().sum::<Duration>() < ENOUGH_TIME {
@@ -310,7 +307,7 @@ impl Search<'_> {
             let Some(run) = process::run_within(&mut program, limit, &testbed.folder)? else {
                 break;
             };
-            if let Err(difference) = compare(&self.expected, &run.output, precision) {
+            if let Err(difference) = compare(&self.expected, &run.output, &criteria) {
                 return Ok(Outcome::Wrong(difference));
             }
             let trace = testbed.read_trace(&translation.decisions);

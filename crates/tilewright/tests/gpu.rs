@@ -407,10 +407,7 @@ fn the_verifier_refuses_a_wrong_accumulator() {
             "void f(int n, double *x) {{\n#pragma scop\nfor (int i = 0; i < n; i++) {statement};\n#pragma endscop\n}}"
         );
         let file = tilewright_frontend::read(
-            &Source {
-                name: "sum.c".to_owned(),
-                bytes: text.into(),
-            },
+            &Source::new("sum.c".to_owned(), text.into()),
             &Default::default(),
         );
         let scop = file.unwrap().regions.remove(0).model.unwrap().0;

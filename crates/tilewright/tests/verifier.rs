@@ -13,10 +13,7 @@ fn model(region: &str) -> Scop {
         "double s;\nvoid f(int n, double A[n][n], double B[n][n]) {{\n#pragma scop\n{region}\n#pragma endscop\n}}"
     );
     let file = tilewright_frontend::read(
-        &Source {
-            name: "test.c".to_owned(),
-            bytes: text.into(),
-        },
+        &Source::new("test.c".to_owned(), text.into()),
         &Preprocessing::default(),
     );
     file.unwrap().regions.remove(0).model.unwrap().0

@@ -118,7 +118,7 @@ fn rows_of_another_length_keep_a_function_from_being_inlined() {
     );
     let fates = fates("", &file);
     assert!(
-        fates.last().unwrap().contains("may have another length"),
+        fates.last().unwrap().contains("rows of different lengths"),
         "{fates:?}"
     );
 }
@@ -211,19 +211,92 @@ fn the_deepest_nest_is_not_left_alone_in_silence() {
 #[test]
 fn a_loop_keeps_the_users_threads_if_the_plan_has_none() {
     let file = program(
+        "",
+        "#pragma omp parallel for\nfor (int i = 0; i < n; i++) y[(int)x[i] + 11 * i] += x[i];",
+    );
+    let said = text(&tilewright("compile --keep-going", &file.path).stderr);
+    assert!(said.contains("stays as it is"), "{said}");
+}
+
+#[test]
+fn a_reduction_clause_allows_another_order() {
+    let nest = "for (int i = 0; i < n; i++) sum += 0.1 * x[i];\ny[0] = sum;";
+    let vouched = program(
         "double sum;",
-        "#pragma omp parallel for reduction(+ : sum)\nfor (int i = 0; i < n; i++) sum += x[i];",
+        &format!("#pragma omp parallel for reduction(+ : sum)\n{nest}"),
     );
-    let said = text(&tilewright("compile", &file.path).stderr);
+    assert!(is_parallel(&fates("", &vouched)[0]));
+    assert!(!is_parallel(&fates("", &program("double sum;", nest))[0]));
+}
+
+#[test]
+fn a_function_may_follow_its_caller_and_have_private_variables() {
+    let file = program(
+        "static void scale(int n, double *x);",
+        "for (int t = 0; t < 3; t++) scale(n, x);",
+    );
+    let definition = "static void scale(int n, double *x) { int i; double a;\n\
+        #pragma omp parallel for private(a)\nfor (i = 0; i < n; i++) { a = x[i]; x[i] = a * a; } }\n";
+    std::fs::write(
+        &file.path,
+        std::fs::read_to_string(&file.path).unwrap() + definition,
+    )
+    .unwrap();
+    let fates = fates("", &file);
     assert!(
-        said.contains("your OpenMP runs this loop on threads"),
-        "{said}"
+        !fates[0].contains("left alone") && is_parallel(&fates[1]),
+        "{fates:?}"
     );
+}
+
+#[test]
+fn a_region_may_stand_in_a_header() {
+    let main = "#include <stdio.h>\n#include \"lib/all.h\"\n#include \"lib/twice.h\"\n\
+        int main(void) { static real x[50]; x[7] = 3; twice(50, x); printf(\"%a %d\\n\", x[7], __LINE__); }\n";
+    let file = scratch("main.c", main);
+    let folder = file.folder.path().join("lib");
+    std::fs::create_dir(&folder).unwrap();
+    let twice = |bound: &str| {
+        format!(
+            "\u{feff}#pragma once\r\n#include \"real.h\"\r\nstatic void twice(int n, real *x) {{\r\n#pragma scop\r\n\
+                 for (int i = 0; {bound}; i++) x[i] *= 2;\r\n#pragma endscop\r\n}}"
+        )
+    };
+    std::fs::write(
+        folder.join("all.h"),
+        "#ifndef ALL\n#define ALL\n#include \"twice.h\"\n#endif\n",
+    )
+    .unwrap();
+    std::fs::write(folder.join("real.h"), "typedef double real;").unwrap();
+    std::fs::write(folder.join("twice.h"), twice("i < n")).unwrap();
+    assert!(is_parallel(&fates("", &file)[0]));
+    assert!(succeed("explain", &file.path).contains("lib/twice.h: parallel"));
+    std::fs::write(folder.join("twice.h"), twice("i * i < n")).unwrap();
+    assert!(refusal("compile", &file.path).contains("lib/twice.h:5:"));
+}
+
+#[test]
+fn run_skips_timings_and_compares_written_files() {
+    let file = program(
+        "#include <time.h>\n#include <unistd.h>\n\
+         static void save(double *y) { FILE *out = fopen(OUT, \"a\"); fprintf(out, \"%a %d\\n\", y[3], MARK);\n\
+         fclose(out); printf(\"took %d\\n\", (int)getpid()); }",
+        "for (int i = 0; i < n; i++) y[i] += x[i];\nsave(y);",
+    );
+    let out = file.folder.path().join("out.txt");
+    std::fs::write(&out, "earlier\n").unwrap();
+    let said = |options: &str| {
+        let command = format!("run -DOUT='\"{0}\"' --writes {0} {options}", out.display());
+        text(&tilewright(&command, &file.path).stdout)
+    };
+    assert!(said("-DMARK=1").contains("FAIL: line 1 is `took"));
+    let verdict = said("-DMARK=1 --timing took");
     assert!(
-        tilewright("compile --reassociate", &file.path)
-            .stderr
-            .is_empty()
+        verdict.contains("PASS") && verdict.contains("out.txt as the original"),
+        "{verdict}"
     );
+    assert_eq!(std::fs::read_to_string(&out).unwrap().lines().count(), 3);
+    assert!(said("-DMARK=getpid() --timing took").contains("out.txt, line 4 is"));
 }
 
 const UNMARKED: &str = "#include <stdio.h>

@@ -77,10 +77,7 @@ impl Example {
     }
 
     pub fn read(kernel_file: &str) -> Example {
-        let source = Source {
-            name: "example.toml".to_owned(),
-            bytes: kernel_file.into(),
-        };
+        let source = Source::new("example.toml".to_owned(), kernel_file.into());
         let scop = tilewright_formats::read_kernel(&source, &[]).unwrap().scop;
         let options = Options {
             strategy: None,

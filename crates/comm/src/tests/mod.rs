@@ -57,10 +57,7 @@ impl Case {
                 );
             }
         }
-        let source = Source {
-            name: "test.toml".to_owned(),
-            bytes: (text + statements).into(),
-        };
+        let source = Source::new("test.toml".to_owned(), (text + statements).into());
         let kernel = read_kernel(&source, &[]).unwrap();
         Case {
             program: Program::original(kernel.scop.clone()),

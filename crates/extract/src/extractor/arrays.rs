@@ -38,7 +38,7 @@ impl Extractor {
             return Ok(ArrayId(position));
         }
         let variable = &self.variables[place.root.0];
-        let is_behind_pointer = place.steps.iter().any(Step::follows_pointer);
+        let is_behind_pointer = place.is_behind_pointer();
         if pointer_levels(place).is_none() || (variable.is_inside && is_behind_pointer) {
             let message = "this goes through a pointer that differs from element to element";
             let hint = "use an array, a pointer to rows, or rows behind pointers as in `double **`";
@@ -65,6 +65,7 @@ impl Extractor {
                 Storage::External
             },
             live_out: is_behind_pointer || variable.is_read_later,
+            is_reduced_by_user: variable.is_reduced_by_user,
             binding: None,
         });
         self.origins.push(origin);

@@ -17,14 +17,15 @@ use tilewright_model::{
 
 use super::Extractor;
 use super::arrays::pointer_levels;
-use crate::syntax::{Place, Step, subexpressions};
+use crate::syntax::{Expr, Place, Step, subexpressions};
 
 impl Extractor {
     /// What a parameter is read from must not be overwritten either. So each such place that a
     /// pointer may reach becomes a scalar, which the run-time tests for overlap like any array.
-    pub(super) fn watch_parameters(&mut self) -> Result<()> {
-        for parameter in self.parameters.clone() {
-            for part in subexpressions(&parameter.value) {
+    pub(super) fn watch_parameters(&mut self, also_watched: &[Expr]) -> Result<()> {
+        let values = self.parameters.iter().map(|parameter| &parameter.value);
+        for value in values.chain(also_watched).cloned().collect_vec() {
+            for part in subexpressions(&value) {
                 let Some(place) = part.leaf() else {
                     continue;
                 };
@@ -35,7 +36,7 @@ impl Extractor {
                     .is_some_and(|step| step.is_index() && step.follows_pointer())
                     && !place.may_not_exist()
                 {
-                    let pointer = &self.variables[place.root.0].name;
+                    let pointer = self.variables[place.root.0].to_c();
                     self.guards.push(Guard::Holds(format!("{pointer} != 0")));
                 }
                 if self.sharing(place) != Sharing::Never {
@@ -65,6 +66,7 @@ impl Extractor {
             extents: Vec::new(),
             storage: Storage::External,
             live_out: true,
+            is_reduced_by_user: false,
             binding: Some(binding),
         });
         Ok(())
@@ -182,10 +184,8 @@ impl Extractor {
 
     /// Our call follows each pointer on the way to the place, where the original may never do so.
     fn guard_against_null(&mut self, place: &Place) -> Result<()> {
-        for position in place.steps.iter().positions(|step| *step == Step::Follow) {
-            let pointer = place.prefix(position).to_c(&self.variables)?;
-            self.guards.push(Guard::Holds(format!("{pointer} != 0")));
-        }
+        self.guards
+            .extend(place.guards_against_null(&self.variables)?);
         Ok(())
     }
 
@@ -209,7 +209,7 @@ impl Extractor {
                 .is_empty()?
             {
                 self.guards
-                    .push(Guard::Holds(format!("{} != 0", variable.name)));
+                    .push(Guard::Holds(format!("{} != 0", variable.to_c())));
             }
         }
         Ok(())

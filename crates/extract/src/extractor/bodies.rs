@@ -212,6 +212,15 @@ impl Extractor {
         domain: &Set,
         draft: &mut Draft,
     ) -> Result<model::Stmt<Operand>> {
+        if let Some(strips) = header.strips {
+            let message = "the bounds of these blocks come from data";
+            return Err(Error::unsupported(
+                strips.span,
+                message,
+                "make their size a constant",
+            ));
+        }
+        self.require(header, domain)?;
         let counter = &header.counter;
         let step = integer(self.step(header, domain)?.into(), header.span);
         let start = Expr::assign(counter.clone(), header.first.clone());

@@ -21,7 +21,8 @@ use tilewright_model::affine::{Converter, Extremum, outside_type};
 use tilewright_model::{Error, Loop, Result, Tree, Type};
 
 use super::Extractor;
-use crate::syntax::{Expr, For, Stmt};
+use crate::strips::MergedLoop;
+use crate::syntax::{Expr, For, Requirement, Stmt};
 
 /// The values that a loop's counter takes, each with those of the outer counters.
 struct Iterations {
@@ -78,8 +79,28 @@ impl Extractor {
         ))
     }
 
+    /// Assumes what the loop requires, for each of its runs in `outer`.
+    pub(super) fn require(&mut self, header: &For, outer: &Set) -> Result<()> {
+        for Requirement { condition, claim } in &header.requires {
+            let is_assumed = match self.condition(condition, outer)? {
+                Some(holds) => self.assume_none(&[outer.subtract(&holds)?], outer, claim)?,
+                None => false,
+            };
+            if !is_assumed {
+                let message = format!("it cannot be tested before the loops whether {claim}");
+                let hint = "hold the sizes in variables that the loops do not change";
+                return Err(Error::unsupported(header.span, message, hint));
+            }
+        }
+        Ok(())
+    }
+
     /// The loop around its body, and after it the counter's final value if that may be read.
     pub(super) fn for_loop(&mut self, header: &For, outer: &Set) -> Result<Tree> {
+        if let Some(nest) = self.in_rows(header)? {
+            return self.for_loop(&nest, outer);
+        }
+        self.require(header, outer)?;
         let counter = header
             .variable()
             .ok_or_else(|| not_affine(&header.counter))?;
@@ -109,21 +130,36 @@ impl Extractor {
 
         let mut children = Vec::new();
         if !body.is_empty() {
-            let statements = body.statements().into_iter();
-            self.loops.push(SourceLoop {
-                span: header.span,
-                coordinate: self.counters.len(),
-                statements: statements
-                    .map(|id| self.statements[id.0].name.clone())
-                    .collect(),
-                has_users_threads: false,
-            });
+            self.note_loop(header, &body);
             children.push(self.loop_around(body, step)?);
         }
         if self.variables[counter.0].is_read_later || self.free_variables.contains(&counter) {
             children.push(self.leave_final_value(&header.counter, &exits)?);
         }
         Ok(Tree::sequence(children))
+    }
+
+    /// Records which statements the user's loop has, and the loop over strips that it stands for.
+    fn note_loop(&mut self, header: &For, body: &Tree) {
+        let coordinate = self.counters.len();
+        let names = body.statements().into_iter();
+        let statements: Vec<_> = names.map(|id| self.statements[id.0].name.clone()).collect();
+        let strips_span = header.strips.map(|strips| strips.span);
+        for span in [header.span].into_iter().chain(strips_span) {
+            self.loops.push(SourceLoop {
+                span,
+                coordinate,
+                statements: statements.clone(),
+                has_users_threads: false,
+            });
+        }
+        if let Some(strips) = header.strips {
+            self.merged_loops.push(MergedLoop {
+                strips,
+                coordinate,
+                statements,
+            });
+        }
     }
 
     /// Counting up by ones from `max(a, b)` is counting from both, which needs no case for each.

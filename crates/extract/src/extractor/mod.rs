@@ -16,6 +16,7 @@ mod arrays;
 mod bindings;
 mod blocks;
 mod bodies;
+mod flat_loops;
 mod loops;
 mod parameters;
 mod subscripts;
@@ -24,7 +25,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use itertools::Itertools;
-use tilewright_c::{Address, Choice, Guard, Site, SourceLoop};
+use tilewright_c::{Address, Guard, Site, SourceLoop};
 use tilewright_isl::Space;
 use tilewright_model::{
     Array, ArrayId, Assumption, Error, ExprKind, Names, Result, Scop, Span, Statement, StatementId,
@@ -33,6 +34,7 @@ use tilewright_model::{
 
 use crate::flat::Shapes;
 use crate::prune;
+use crate::strips::{self, MergedLoop};
 use crate::syntax::{
     Expr, Place, RegionSyntax, Stmt, Variable, VariableId, free_variables, to_c_operand,
 };
@@ -46,6 +48,8 @@ pub struct Extractor {
     free_variables: Vec<VariableId>,
     /// The rows of the flat arrays, as far as earlier attempts have found them.
     pub shapes: Shapes,
+    /// The rows that were found without splitting any loop that is left, to split those by.
+    earlier_shapes: Shapes,
 
     // Where the walk stands.
     /// The counters of the loops around the current statement, outermost first.
@@ -74,7 +78,8 @@ pub struct Extractor {
     /// The variables and blocks of memory that the arrays lie in.
     objects: Vec<Place>,
     loops: Vec<SourceLoop>,
-    has_mixed_shapes: bool,
+    pub has_mixed_shapes: bool,
+    merged_loops: Vec<MergedLoop>,
 }
 
 /// An integer expression that the region does not change, and its name in the model.
@@ -85,7 +90,7 @@ struct Parameter {
 }
 
 impl Extractor {
-    pub fn new(region: &RegionSyntax, shapes: Shapes) -> Self {
+    pub fn new(region: &RegionSyntax, shapes: Shapes, earlier_shapes: Shapes) -> Self {
         // An array or parameter of the same name would hide a function that is called.
         let mut names = Names::default();
         for expr in region.statements.iter().flat_map(Stmt::subexpressions) {
@@ -99,6 +104,7 @@ impl Extractor {
             written: assigned.map(Place::origin).dedup().collect(),
             free_variables: free_variables(&region.statements),
             shapes,
+            earlier_shapes,
             counters: Vec::new(),
             known_values: BTreeMap::new(),
             predicate: None,
@@ -115,6 +121,7 @@ impl Extractor {
             objects: Vec::new(),
             loops: Vec::new(),
             has_mixed_shapes: false,
+            merged_loops: Vec::new(),
         }
     }
 
@@ -132,7 +139,7 @@ impl Extractor {
         written_loops: &[Span],
     ) -> Result<(Scop, Site)> {
         self.declare_extents()?;
-        self.watch_parameters()?;
+        self.watch_parameters(&region.watched)?;
         let mut scop = Scop {
             span: region.span,
             parameters: self
@@ -159,6 +166,7 @@ impl Extractor {
                 hint,
             ));
         }
+        strips::check(&scop, &self.merged_loops)?;
         for array in scop.array_ids() {
             check_bounds(&scop, array, &scop[array].elements()?, &[])?;
         }
@@ -180,14 +188,12 @@ impl Extractor {
         }
         let site = Site {
             span: region.span,
-            text_checks: Vec::new(),
             guards: self.guards.into_iter().unique().collect(),
             parameters,
             addresses: self.addresses,
-            choice: Choice::Marked,
             loops: self.loops,
-            has_closed_forms: false,
             has_mixed_shapes: self.has_mixed_shapes,
+            ..Site::default()
         };
         Ok((scop, site))
     }

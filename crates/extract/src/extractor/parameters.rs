@@ -11,7 +11,9 @@ use tilewright_model::affine::{Converter, Scope, outside_type};
 use tilewright_model::{Assumption, BinaryOp, ExprKind, Result, Type};
 
 use super::{Extractor, Parameter};
-use crate::syntax::{Expr, Place, Stmt, VariableId, places, subexpressions, to_c};
+use crate::syntax::{
+    Expr, Place, Stmt, VariableId, compare, integer, places, subexpressions, to_c, without_widening,
+};
 
 /// Generated bounds add and scale parameters, so these stay well short of overflowing.
 const LARGEST_SIZE: i64 = 1 << 48;
@@ -47,15 +49,27 @@ fn may_trap(expr: &Expr) -> bool {
             ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, pair)
                 if part.ty.is_integer() =>
             {
-                !matches!(
-                    pair[1].without_implicit_casts().kind,
-                    ExprKind::Integer(1..)
-                )
+                !is_surely_positive(&pair[1])
             }
             ExprKind::Leaf(place) => place.may_not_exist(),
             ExprKind::Call(..) => true,
             _ => false,
         })
+}
+
+/// Whether the expression is a positive literal, or `x > 0 ? x : ` one.
+fn is_surely_positive(expr: &Expr) -> bool {
+    match (
+        &without_widening(expr).kind,
+        without_widening(expr).operands(),
+    ) {
+        (ExprKind::Integer(value), _) => *value > 0,
+        (ExprKind::Conditional(_), [test, then, otherwise]) => {
+            let is_positive = compare(BinaryOp::Greater, then.clone(), integer(0, then.span));
+            *test == is_positive && is_surely_positive(otherwise)
+        }
+        _ => false,
+    }
 }
 
 impl Extractor {

@@ -10,18 +10,7 @@ use tilewright_model::{BinaryOp, ExprKind, Result, Type};
 use super::Extractor;
 use super::parameters::NO_WRAPPING;
 use crate::flat::{self, Stride, Term};
-use crate::syntax::{Expr, Place};
-
-/// The expression without conversions that keep an index's value.
-fn without_widening(expr: &Expr) -> &Expr {
-    if let ExprKind::Cast { operand, .. } = &expr.kind
-        && operand.ty.is_integer()
-        && expr.ty.bytes() >= operand.ty.bytes().max(Type::Int.bytes())
-    {
-        return without_widening(operand);
-    }
-    expr
-}
+use crate::syntax::{Expr, Place, Product, quotient, without_widening};
 
 impl Extractor {
     /// The subscripts that the last index of `place` stands for, if the array has hidden rows.
@@ -37,7 +26,13 @@ impl Extractor {
             .walk()
             .any(|part| matches!(part.kind, ExprKind::Binary(BinaryOp::Multiply, _)));
         if shape.strides.is_empty() && (shape.is_settled || !multiplies) {
+            self.shapes.entry(place.origin()).observe(&[])?;
             return Ok(None);
+        }
+        if let ExprKind::Conditional(parts) = &without_widening(&index).kind
+            && let Some(holds) = self.condition(&parts[0], domain)?
+        {
+            return self.delinearise_choice(place, &holds, [&parts[1], &parts[2]], domain);
         }
         if let Some(terms) = self.terms(&index, &shape.strides, domain)? {
             if !shape.is_settled {
@@ -56,6 +51,30 @@ impl Extractor {
         }
         self.shapes.entry(place.origin()).is_irregular = true;
         Ok(None)
+    }
+
+    /// The subscripts of `then` where the condition `holds`, and elsewhere those of `otherwise`.
+    fn delinearise_choice(
+        &mut self,
+        place: &Place,
+        holds: &Set,
+        [then, otherwise]: [&Expr; 2],
+        domain: &Set,
+    ) -> Result<Option<Vec<PwAff>>> {
+        let then = self.delinearise(place, then, &domain.intersect(holds)?)?;
+        let otherwise = self.delinearise(place, otherwise, &domain.subtract(holds)?)?;
+        let Some((then, otherwise)) = then.zip(otherwise) else {
+            return Ok(None);
+        };
+        let mut subscripts = Vec::new();
+        for (then, otherwise) in then.iter().zip(&otherwise) {
+            if then.is_obviously_equal(otherwise)? {
+                subscripts.push(then.clone());
+            } else {
+                subscripts.push(then.select(holds, otherwise)?);
+            }
+        }
+        Ok(Some(subscripts))
     }
 
     /// The index as a sum of terms with different factors.
@@ -79,6 +98,13 @@ impl Extractor {
                 return Ok(Some(sum(*operator, left, right)?));
             }
             (ExprKind::Binary(BinaryOp::Multiply, _), [left, right]) => {
+                // `nx * ny` is one plane, and no number of rows of either length.
+                let Product { factors, scale } = Product::of(index);
+                let is_stride = |stride: &Stride| flat::is_same_product(&stride.factors, &factors);
+                if factors.len() > 1 && strides.iter().any(is_stride) {
+                    let value = PwAff::constant(&domain.space()?, scale)?;
+                    return Ok(Some(vec![Term { factors, value }]));
+                }
                 for (factor, multiplied) in [(right, left), (left, right)] {
                     if let Some(stride) = self.as_stride(factor, multiplied, strides, domain)? {
                         let terms = self.terms(multiplied, strides, domain)?;
@@ -203,7 +229,7 @@ impl Extractor {
         if outer.scale % inner.scale != 0 {
             return Ok(None);
         }
-        let unscaled = match flat::quotient(&outer.factors, &inner.factors).as_deref() {
+        let unscaled = match quotient(&outer.factors, &inner.factors).as_deref() {
             Some([]) => Some(PwAff::constant(&domain.space()?, 1)?),
             Some([factor]) => self.value(factor, domain)?,
             _ => None,

@@ -185,6 +185,7 @@ fn declare_private(scop: &mut Scop, preferred_name: &str) -> String {
         extents: Vec::new(),
         storage: Storage::Private,
         live_out: false,
+        is_reduced_by_user: false,
         binding: None,
     });
     name

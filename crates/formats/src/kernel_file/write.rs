@@ -48,10 +48,7 @@ fn quoted(text: impl ToString) -> toml::Value {
 }
 
 fn unnamed_source(text: &str) -> Source {
-    Source {
-        name: String::new(),
-        bytes: text.into(),
-    }
+    Source::new(String::new(), text.into())
 }
 
 /// The value of the key `order`, with a line for each statement.

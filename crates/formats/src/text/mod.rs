@@ -164,10 +164,7 @@ impl Text {
         for (byte, &origin) in self.text.bytes().zip(&self.origins) {
             bytes[origin] = byte;
         }
-        Source {
-            name: source.name.clone(),
-            bytes,
-        }
+        Source::new(source.name.clone(), bytes)
     }
 
     /// Tells the format from the content.

@@ -89,10 +89,7 @@ impl<'s> Probe<'s> {
 
     pub fn answers(mut self, parser: &Parser) -> Result<Answers> {
         self.copy_up_to(self.source.bytes.len());
-        let source = Source {
-            name: self.source.name.clone(),
-            bytes: self.bytes,
-        };
+        let source = Source::new(self.source.name.clone(), self.bytes);
         let errors = parser.parse(&source)?.errors();
         Ok(Answers(
             errors

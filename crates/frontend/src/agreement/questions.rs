@@ -80,7 +80,9 @@ struct Scanner<'t, 'a> {
 
 pub fn about_run<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> {
     let mut scanner = Scanner::new(texts, Reliance::Region);
-    let in_region = scanner.scan(texts.main(), run.span);
+    let read = run.stretch.as_ref().map(|stretch| stretch.around.span());
+    let read = read.map_or(run.span, |around| texts.main().whole_statement(around));
+    let in_region = scanner.scan(texts.main(), read);
     if scanner.reached.contains("__COUNTER__") {
         let message = "a test of `__COUNTER__` would change its value";
         return Err(Error::unsupported(
@@ -91,7 +93,7 @@ pub fn about_run<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> 
     }
     let mut questions = Vec::new();
     questions.extend(scanner.about_names());
-    if !run.privates.is_empty() {
+    if run.depends_on_openmp {
         questions.push(choice_among(vec![Branch::empty(
             "#ifdef _OPENMP".to_owned(),
         )]));

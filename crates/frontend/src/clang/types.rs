@@ -33,6 +33,10 @@ impl<'a> CType<'a> {
         self.kind() == CXType_Pointer
     }
 
+    pub fn is_void(self) -> bool {
+        self.kind() == CXType_Void
+    }
+
     /// Whether it is a struct or a union.
     pub fn is_record(self) -> bool {
         self.kind() == CXType_Record

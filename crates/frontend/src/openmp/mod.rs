@@ -35,11 +35,14 @@ pub struct Constructs<'t, 'a> {
     all: Vec<Construct<'a>>,
 }
 
-/// Variables of which a statement works on copies that start without a value.
+/// What a directive says of the variables in its statement.
 #[derive(Clone)]
-pub struct Private<'a> {
+pub struct DataClauses<'a> {
     pub statement: Cursor<'a>,
-    pub names: Vec<String>,
+    /// The statement works on copies of these, which start without a value.
+    pub private: Vec<String>,
+    /// It may update these in any order.
+    pub reduced: Vec<String>,
 }
 
 impl<'t, 'a> Constructs<'t, 'a> {
@@ -120,17 +123,29 @@ impl<'t, 'a> Constructs<'t, 'a> {
         found
     }
 
-    /// What the directives in the span make private.
-    pub fn privates(&self, span: Span) -> Vec<Private<'a>> {
+    /// What the directives in the span say of variables.
+    pub fn data_clauses(&self, span: Span) -> Vec<DataClauses<'a>> {
         let mut found = Vec::new();
         for construct in self.within(span) {
             let Some(statement) = construct.statement else {
                 continue;
             };
-            let names = private_names(&construct.pragma, statement);
-            if !names.is_empty() {
-                found.push(Private { statement, names });
+            let mut reduced = Vec::new();
+            for clause in construct.pragma.clauses() {
+                if clause.name == "reduction" {
+                    let variables = clause.arguments.into_iter().skip_while(|word| *word != ":");
+                    reduced.extend(
+                        variables
+                            .filter(|word| is_identifier(word))
+                            .map(String::from),
+                    );
+                }
             }
+            found.push(DataClauses {
+                statement,
+                private: private_names(&construct.pragma, statement),
+                reduced,
+            });
         }
         found
     }

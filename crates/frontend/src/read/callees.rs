@@ -14,9 +14,11 @@ use std::cell::OnceCell;
 use clang_sys::*;
 use tilewright_model::{Error, Result};
 
+use super::calls::is_pure;
 use super::refuse;
+use crate::ast::declarations_used_by;
 use crate::clang::{Cursor, Unit};
-use crate::openmp::Constructs;
+use crate::openmp::{Constructs, DataClauses};
 use crate::regions::Run;
 use crate::text::{Pragma, Texts};
 
@@ -27,7 +29,8 @@ pub(super) struct Callees<'a> {
     caller: Cursor<'a>,
     /// The directives of OpenMP around the region.
     enclosing: Vec<Pragma>,
-    /// The functions that are defined before the caller.
+    has_openmp: bool,
+    /// What the file declares before the caller.
     earlier: OnceCell<Vec<Cursor<'a>>>,
     /// The names that the caller declares.
     callers_names: OnceCell<Vec<String>>,
@@ -46,33 +49,20 @@ fn declares_a_name(cursor: &Cursor) -> bool {
 }
 
 impl<'a> Callees<'a> {
-    pub fn new(unit: &'a Unit, texts: &'a Texts<'a>, run: &Run<'a>) -> Self {
+    pub fn new(unit: &'a Unit, texts: &'a Texts<'a>, run: &Run<'a>, has_openmp: bool) -> Self {
         Callees {
             unit,
             texts,
             caller: run.function,
             enclosing: run.enclosing.clone(),
+            has_openmp,
             earlier: OnceCell::new(),
             callers_names: OnceCell::new(),
         }
     }
 
     pub fn require_inlinable(&self, function: Cursor<'a>) -> Result<()> {
-        let earlier = self.earlier.get_or_init(|| {
-            let declarations = self.unit.root().children().into_iter();
-            let before_caller = declarations.take_while(|declaration| *declaration != self.caller);
-            before_caller
-                .filter(|declaration| declaration.is(CXCursor_FunctionDecl))
-                .collect()
-        });
-        if !earlier.contains(&function) {
-            let message = format!("it is not defined before `{}`", self.caller.name());
-            return refuse(
-                function,
-                message,
-                "define it first, or mark the loops inside it",
-            );
-        }
+        self.require_declared_names(function)?;
         if function
             .tokens()
             .iter()
@@ -83,6 +73,58 @@ impl<'a> Callees<'a> {
         }
         self.require_same_names(function)?;
         self.require_plain_openmp(function)
+    }
+
+    /// A function that comes after its caller may name only what the caller could name too.
+    fn require_declared_names(&self, function: Cursor<'a>) -> Result<()> {
+        let earlier = self.earlier.get_or_init(|| {
+            let declarations = self.unit.root().children().into_iter();
+            declarations
+                .take_while(|declaration| *declaration != self.caller)
+                .collect()
+        });
+        if earlier.contains(&function) {
+            return Ok(());
+        }
+        let hint = "define it first, or mark the loops inside it";
+        let between = self.caller.span().hull(function.span());
+        let mut directives = self.texts.main().directives_in(between);
+        if !function.is_in_main_file()
+            || directives.any(|directive| directive.keyword() == "include")
+        {
+            return refuse(
+                function,
+                "it comes after its caller, and after an `#include`",
+                hint,
+            );
+        }
+        for declaration in declarations_used_by(&[function]) {
+            let is_declared = if declaration.is(CXCursor_FunctionDecl) {
+                let is_prototype = |other: &Cursor<'a>| {
+                    other.is(CXCursor_FunctionDecl) && other.name() == declaration.name()
+                };
+                !declaration.is_users() || !is_pure(declaration) || earlier.iter().any(is_prototype)
+            } else {
+                !declaration.is_in_main_file() || declaration.span().end <= self.caller.span().start
+            };
+            if !is_declared {
+                let (name, caller) = (declaration.name(), self.caller.name());
+                return refuse(
+                    function,
+                    format!("it uses `{name}`, which is declared after `{caller}`"),
+                    hint,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What the function's own OpenMP says of variables.
+    pub fn directives_of(&self, function: Cursor<'a>) -> Vec<DataClauses<'a>> {
+        if !self.has_openmp || !function.is_in_main_file() {
+            return Vec::new();
+        }
+        Constructs::of(function, self.texts).data_clauses(function.span())
     }
 
     fn require_same_names(&self, function: Cursor<'a>) -> Result<()> {
@@ -142,9 +184,6 @@ impl<'a> Callees<'a> {
         let body = function.children().pop();
         if let Some(obstacle) = body.and_then(|body| constructs.obstacle(body)) {
             return Err(Error::Unsupported(obstacle));
-        }
-        if !constructs.privates(function.span()).is_empty() {
-            return refuse(function, "its OpenMP makes variables private", hint);
         }
         Ok(())
     }

@@ -126,8 +126,16 @@ fn impurity_of_part<'a>(
     }
 }
 
+/// Whether it is a `static` constant of a function, which may as well be set anew in each call.
+pub(super) fn is_own_constant(variable: Cursor) -> bool {
+    let is_in_function = variable
+        .parent()
+        .is_some_and(|owner| owner.is(CXCursor_FunctionDecl));
+    is_in_function && is_constant(variable) && variable.initialiser().is_some()
+}
+
 /// A constant number, or a constant table of numbers.
-fn is_constant(variable: Cursor) -> bool {
+pub(super) fn is_constant(variable: Cursor) -> bool {
     let mut ty = variable.ty();
     let mut is_const = ty.is_const();
     while ty.is_array() {

@@ -5,7 +5,7 @@
 
 use clang_sys::*;
 use tilewright_c::{Guard, Host};
-use tilewright_extract::syntax::{Expr, Place, integer};
+use tilewright_extract::syntax::{Expr, Place, integer, mentions};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::inline::{Argument, Outcome, only_returned_value};
@@ -112,6 +112,10 @@ impl<'a> Reader<'a> {
             (CXCursor_BinaryOperator | CXCursor_CompoundAssignOperator, &[left, right]) => {
                 self.binary(left, &cursor.binary_operator(), right)
             }
+            // This is libclang's kind for `sizeof`.
+            (CXCursor_UnaryExpr, &[operand]) if operand.ty().is_array() => {
+                Ok(self.size_of_array(operand)?.cast(ty).kind)
+            }
             (CXCursor_ConditionalOperator, &[condition, then, otherwise]) => {
                 if let Some(outcome) = self.known_outcome(condition) {
                     let taken = if outcome { then } else { otherwise };
@@ -162,7 +166,11 @@ impl<'a> Reader<'a> {
     }
 
     fn binary(&mut self, left: Cursor<'a>, spelling: &str, right: Cursor<'a>) -> Result<Kind> {
+        let are_pointers = left.is_address() && right.is_address();
         let pair = Box::new(match spelling {
+            "<" | "<=" | ">" | ">=" | "==" | "!=" | "-" if are_pointers => {
+                self.offsets(left, right)?
+            }
             "&&" | "||" => [
                 self.condition(left)?,
                 self.in_place(|reader| reader.condition(right))?,
@@ -177,10 +185,10 @@ impl<'a> Reader<'a> {
             return Ok(ExprKind::Binary(operator, pair));
         }
         // What is left is `=`, perhaps after an operator.
-        Ok(ExprKind::Assign(
-            operator_spelled(spelling.trim_end_matches('=')),
-            pair,
-        ))
+        let operator = operator_spelled(spelling.trim_end_matches('='));
+        let [target, value] = &*pair;
+        self.note_assignment(target, operator.is_some() || mentions(value, target));
+        Ok(ExprKind::Assign(operator, pair))
     }
 
     fn call(&mut self, callee: Cursor<'a>, arguments: &[Cursor<'a>], ty: Type) -> Result<Kind> {

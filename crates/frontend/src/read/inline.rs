@@ -6,19 +6,20 @@
 //! scale(m, 2, A + k * m);        for (i = 0; i < m; i++) A[k * m + i] *= 2;
 //! ```
 //!
-//! Each call gets its own copies of the function's variables. A pointer argument becomes an alias.
-//! A number or a struct that the function does not change stands for itself, and any other is
+//! Each call gets its own copies of the function's variables. A number, a pointer or a struct
+//! that the function does not change stands for itself, and any other is
 //! copied first. A call inside an expression moves in front of its statement and leaves a variable
 //! with its result behind, unless its function is one `return`.
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Stmt, Variable, VariableId, first_assignment, first_change, integer, moved_to,
+    Expr, Place, Stmt, Variable, VariableId, first_assignment, first_change, moved_to,
     subexpressions,
 };
-use tilewright_model::{Error, ExprKind, Result, Type};
+use tilewright_model::{Error, ExprKind, Result, Span};
 
-use super::pointers::{Alias, Pointer, is_null_constant};
+use super::held::{Moment, Value};
+use super::pointers::{Pointer, is_null_constant};
 use super::{Reader, refuse};
 use crate::ast::arithmetic;
 use crate::clang::{CType, Cursor};
@@ -28,15 +29,21 @@ const MOST_CALLS: usize = 500;
 /// A larger argument is computed once, and not wherever the function names its parameter.
 const LARGEST_REPEATED_ARGUMENT: usize = 40;
 
+const SIDE_EFFECTS: &str = "it has side effects, and is part of a larger expression";
+
 /// A call whose function is being read.
 pub(super) struct OpenCall<'a> {
     pub function: Cursor<'a>,
+    /// Where the call, or one that leads to it, stands in the file that is compiled.
+    pub span: Span,
     /// Tells the copies of the function's variables apart.
     pub number: usize,
     /// Where `return` puts its value.
     pub result: Option<Place>,
     /// The parameters that have no variable of their own.
     pub arguments: Vec<(Cursor<'a>, Argument)>,
+    /// The type that the caller's pointer points at, for each of those that is one.
+    given_types: Vec<CType<'a>>,
 }
 
 /// What a parameter stands for.
@@ -132,10 +139,8 @@ impl<'a> Reader<'a> {
     /// Reads the function in place of the call. A refusal points at the call.
     pub(super) fn inline(&mut self, call: Cursor<'a>, function: Cursor<'a>) -> Result<Outcome> {
         let open_calls = self.open_calls.len();
-        let aliases = self.aliases.len();
         let outcome = self.read_call(call, function);
         self.open_calls.truncate(open_calls);
-        self.aliases.truncate(aliases);
         match outcome {
             Err(Error::Unsupported(inner)) => {
                 let message = format!("`{}` cannot be inlined: {}", function.name(), inner.message);
@@ -156,18 +161,31 @@ impl<'a> Reader<'a> {
         self.call_count += 1;
         let number = self.call_count;
         self.callees.require_inlinable(function)?;
+        self.take_note_of(&[function]);
+        self.directives
+            .known
+            .extend(self.callees.directives_of(function));
 
         let mut statements = Vec::new();
         let open_call = self.bind_arguments(call, function, number, &mut statements)?;
         self.open_calls.push(open_call);
-        self.require_same_rows(function)?;
+        self.fit_pointer_arguments()?;
+        let before_body = self.pointers.now();
         let outcome = match only_returned_value(function) {
             Some(value) if statements.is_empty() => {
                 self.read_value(value, function, &mut statements)?
             }
             _ => self.read_body(function, &mut statements)?,
         };
-        self.require_unchanged_arguments(call, &statements)?;
+        self.require_unchanged_arguments(call, &statements, before_body)?;
+        let moves_callers_pointer = self.pointers.held.iter().any(|held| {
+            held.assignment > before_body.assignments
+                && (held.holder.is_behind_pointer()
+                    || !self.is_private_to_call(held.holder.root, number))
+        });
+        if moves_callers_pointer && self.whole_call != Some(call) {
+            return refuse(call, SIDE_EFFECTS, "make the call a statement of its own");
+        }
         if !function.is_in_main_file() {
             // A position counts only in the file that is compiled.
             for statement in &mut statements {
@@ -200,10 +218,11 @@ impl<'a> Reader<'a> {
         }
         let is_one_value = only_returned_value(function).is_some();
         let mut arguments = Vec::new();
+        let mut given_types = Vec::new();
         for (parameter, &value) in parameters.into_iter().zip(values) {
             let is_kept = !is_changed(parameter, function);
             if parameter.is_address() {
-                arguments.push((parameter, self.pointer_argument(parameter, value)?));
+                arguments.push((parameter, self.pointer_argument(value, &mut given_types)?));
                 continue;
             }
             let Some(ty) = arithmetic(parameter.ty()) else {
@@ -236,20 +255,23 @@ impl<'a> Reader<'a> {
         Ok(OpenCall {
             function,
             number,
+            span: self.position_in_file(call),
             result: None,
             arguments,
+            given_types,
         })
     }
 
-    fn pointer_argument(&mut self, parameter: Cursor<'a>, value: Cursor<'a>) -> Result<Argument> {
+    fn pointer_argument(
+        &mut self,
+        value: Cursor<'a>,
+        given_types: &mut Vec<CType<'a>>,
+    ) -> Result<Argument> {
         if is_null_constant(value) || matches!(self.argument_for(value), Some(Argument::Null)) {
             return Ok(Argument::Null);
         }
-        if !is_same_shape(value.bare().ty().element(), parameter.ty().element()) {
-            let message = format!("`{}` gets a pointer of another type", parameter.name());
-            return refuse(value, message, "pass it without a conversion");
-        }
-        let pointer = self.pointer(value)?;
+        let (pointer, given) = self.typed_pointer(value)?;
+        given_types.push(given);
         if pointer
             .indices()
             .any(|index| first_assignment(index).is_some())
@@ -260,31 +282,24 @@ impl<'a> Reader<'a> {
         Ok(Argument::Pointer(pointer))
     }
 
-    /// `A[i][j]` in the function is the caller's `A[i][j]` only if both take the rows of `A` to be
-    /// equally long. Lengths that are no constants are compared as expressions.
-    fn require_same_rows(&mut self, function: Cursor<'a>) -> Result<()> {
-        let arguments = self.open_calls.last().map(|call| call.arguments.clone());
-        for (parameter, argument) in arguments.unwrap_or_default() {
-            let Argument::Pointer(pointer) = argument else {
-                continue;
-            };
-            let mut row = parameter.ty().element();
-            let mut level = 1;
-            while row.is_array() || row.is_pointer() {
-                if row.kind() == CXType_VariableArray {
-                    let declared = self.sizes(parameter).get(level).cloned().flatten();
-                    if declared.is_none() || declared != pointer.row_length(level, &self.variables)
-                    {
-                        let (function, array) = (function.name(), parameter.name());
-                        let message = format!(
-                            "the rows of `{array}` may have another length in `{function}`"
-                        );
-                        return refuse(parameter, message, "declare both with the same sizes");
-                    }
-                }
-                row = row.element();
-                level += 1;
-            }
+    /// Gives each pointer argument of the innermost call the type of its parameter. That has to
+    /// wait for the other arguments, since they may be the lengths of its rows.
+    fn fit_pointer_arguments(&mut self) -> Result<()> {
+        let Some(call) = self.open_calls.last() else {
+            return Ok(());
+        };
+        let mut arguments = call.arguments.clone();
+        let pointers = arguments
+            .iter_mut()
+            .filter_map(|(parameter, argument)| match argument {
+                Argument::Pointer(pointer) => Some((*parameter, pointer)),
+                _ => None,
+            });
+        for ((parameter, pointer), given) in pointers.zip(call.given_types.clone()) {
+            *pointer = self.fitted(pointer.clone(), given, parameter)?;
+        }
+        if let Some(call) = self.open_calls.last_mut() {
+            call.arguments = arguments;
         }
         Ok(())
     }
@@ -320,20 +335,29 @@ impl<'a> Reader<'a> {
         };
         open_call.result.clone_from(&result);
         // A pointer that the function moves becomes one of its own variables.
-        for (parameter, argument) in open_call.arguments.clone() {
-            if let Argument::Pointer(pointer) = argument
-                && is_changed(parameter, function)
-            {
-                let alias = self.walking_alias(parameter, pointer, out);
-                self.aliases.push(alias);
-            }
+        let is_moved = |(parameter, _): &mut (Cursor<'a>, Argument)| {
+            parameter.is_address() && is_changed(*parameter, function)
+        };
+        let moved: Vec<_> = open_call.arguments.extract_if(.., is_moved).collect();
+        for (parameter, argument) in moved {
+            let value = match argument {
+                Argument::Pointer(pointer) => Value::Known(pointer),
+                _ => Value::Unknown,
+            };
+            let holder = Place::variable(self.variable(parameter));
+            self.hold(holder, parameter, value, parameter.ty().element(), out);
         }
         out.extend(self.function_body(&statements_of(function))?);
         Ok(result.map_or(Outcome::Nothing, Outcome::Variable))
     }
 
     /// An argument that stands for itself is evaluated at each use, so `body` must not change it.
-    fn require_unchanged_arguments(&self, call: Cursor<'a>, body: &[Stmt]) -> Result<()> {
+    fn require_unchanged_arguments(
+        &self,
+        call: Cursor<'a>,
+        body: &[Stmt],
+        start: Moment,
+    ) -> Result<()> {
         let arguments = self.open_calls.last().map(|open| &open.arguments[..]);
         for (parameter, argument) in arguments.unwrap_or_default() {
             let changes = |read: &Expr| first_change(read, body).is_some();
@@ -341,7 +365,10 @@ impl<'a> Reader<'a> {
                 Argument::Number(value) => changes(value),
                 Argument::Pointer(pointer) => pointer.indices().any(changes),
                 Argument::Struct(place) => {
-                    let mut assigned = body.iter().flat_map(Stmt::assigned_places);
+                    let held = self.pointers.held.iter();
+                    let moved = held.filter(|held| held.assignment > start.assignments);
+                    let assigned = body.iter().flat_map(Stmt::assigned_places);
+                    let mut assigned = assigned.chain(moved.map(|held| &held.holder));
                     place.indices().any(changes) || assigned.any(|target| place.may_contain(target))
                 }
                 Argument::Null => false,
@@ -372,12 +399,7 @@ impl<'a> Reader<'a> {
         let assigned = statements.iter().flat_map(Stmt::assigned_places);
         let has_side_effects = !assigned.map(|place| place.root).all(is_own);
         if has_side_effects && self.whole_call != Some(call) {
-            let hint = "make the call a statement of its own";
-            return refuse(
-                call,
-                "it has side effects, and is part of a larger expression",
-                hint,
-            );
+            return refuse(call, SIDE_EFFECTS, "make the call a statement of its own");
         }
         let Some(before) = &mut self.before_statement else {
             let hint = "call it in a statement before, and keep its result in a variable";
@@ -399,13 +421,17 @@ impl<'a> Reader<'a> {
     ) -> Result<T> {
         let outer = self.before_statement.replace(Vec::new());
         let outer_call = self.whole_call.take();
+        let before = self.pointers.now();
+        let length_before = out.len();
         let mut own = Vec::new();
         let result = read(self, &mut own);
         let calls = std::mem::replace(&mut self.before_statement, outer);
         self.whole_call = outer_call;
         out.extend(calls.unwrap_or_default());
         out.extend(own);
-        result
+        let result = result?;
+        self.pointers.forget_moved(before, &out[length_before..])?;
+        Ok(result)
     }
 
     /// Runs `read` on an operand that is not always evaluated, so that no call can move out of it.
@@ -421,38 +447,11 @@ impl<'a> Reader<'a> {
         Place::variable(self.add_variable(None, Variable::temporary(name)))
     }
 
-    /// An alias that `p++` can move, since its offset has a variable of its own.
-    pub(super) fn walking_alias(
-        &mut self,
-        declaration: Cursor<'a>,
-        start: Pointer,
-        out: &mut Vec<Stmt>,
-    ) -> Alias<'a> {
-        let span = declaration.span();
-        let steps = self.new_temporary(format!("{}_steps", declaration.name()));
-        let steps = steps.into_expr(Type::Long, span);
-        let zero = integer(0, span);
-        out.push(Stmt::Expr(Expr::assign(steps.clone(), zero)));
-        Alias {
-            declaration,
-            pointer: start,
-            steps: Some(steps),
+    /// Where to point in a message about the code, which may stand in a header.
+    pub(super) fn position_in_file(&self, code: Cursor<'a>) -> Span {
+        match self.open_calls.last() {
+            Some(call) if !code.is_in_main_file() => call.span,
+            _ => code.span(),
         }
     }
-}
-
-/// Whether both types lay their numbers out alike, lengths that are no constants aside.
-pub(super) fn is_same_shape(given: CType, wanted: CType) -> bool {
-    if given.is_array() && wanted.is_array() {
-        let is_variable = wanted.kind() == CXType_VariableArray;
-        let has_same_length = is_variable || given.length() == wanted.length();
-        return has_same_length && is_same_shape(given.element(), wanted.element());
-    }
-    if given.is_pointer() && wanted.is_pointer() {
-        return is_same_shape(given.element(), wanted.element());
-    }
-    if given.is_record() && wanted.is_record() {
-        return given.declaration() == wanted.declaration();
-    }
-    arithmetic(given).is_some() && arithmetic(given) == arithmetic(wanted)
 }

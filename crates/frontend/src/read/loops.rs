@@ -1,4 +1,4 @@
-//! The header of a `for` loop, as a counter that starts somewhere and moves by a constant while a
+//! The header of a `for` or `while` loop, as a counter that starts somewhere and moves by a constant while a
 //! test holds.
 //!
 //! An unsigned counter cannot go below 0 to end a loop. So people count down with
@@ -7,90 +7,95 @@
 //! last step.
 
 use tilewright_extract::syntax::{
-    Expr, For, Stmt, first_assignment, first_change, integer, replaced, subexpressions, unary,
+    Expr, For, Place, Stmt, Variable, converted, first_assignment, first_change, integer, long,
+    replaced, subexpressions, unary,
 };
-use tilewright_model::{BinaryOp, Error, ExprKind, Result, Type, UnaryOp};
+use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type, UnaryOp};
 
 use super::{Reader, refuse};
+use crate::ast::parts_of;
 use crate::clang::{Constant, Cursor};
-use crate::text::invocation;
+use crate::loop_clauses::{Clauses, PLAIN_FORM};
 
 pub const DEEPEST_NEST: usize = 12;
-const PLAIN_FORM: &str = "write it as `for (i = first; i < bound; i += constant)`";
-const LACKS_A_PART: &str = "this loop lacks its start, its test or its step";
-
-/// `for (start; test; advance) body`.
-struct Clauses<'a> {
-    start: Cursor<'a>,
-    test: Cursor<'a>,
-    advance: Option<Cursor<'a>>,
-    body: Cursor<'a>,
-}
-
-impl<'a> Clauses<'a> {
-    fn of(statement: Cursor<'a>) -> Result<Self> {
-        match statement.children()[..] {
-            [start, test, advance, body] => Ok(Clauses {
-                start,
-                test,
-                advance: Some(advance),
-                body,
-            }),
-            [start, test, body] if lacks_advance(statement) => Ok(Clauses {
-                start,
-                test,
-                advance: None,
-                body,
-            }),
-            _ => refuse(statement, LACKS_A_PART, PLAIN_FORM),
-        }
-    }
-}
-
-/// Whether the header ends in `;)`. libclang leaves out missing clauses, and does not say which.
-fn lacks_advance(statement: Cursor) -> bool {
-    let mut tokens = statement.tokens();
-    tokens.retain(|token| !token.is_comment);
-    !tokens.is_empty() && matches!(invocation(&tokens), [.., last, _] if last.text == ";")
-}
 
 impl<'a> Reader<'a> {
     /// Appends the loop to `out`, after whatever its start does besides setting the counter.
-    pub(super) fn for_loop(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    pub(super) fn counted_loop(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
         let clauses = Clauses::of(cursor)?;
         if self.loop_depth == DEEPEST_NEST {
             let message = format!("loops are nested more than {DEEPEST_NEST} deep");
             return refuse(cursor, message, "mark only the inner loops");
         }
-        let condition = self.in_place(|reader| reader.expression(clauses.test))?;
-        let advance = match clauses.advance {
-            Some(advance) => self.in_place(|reader| reader.expression(advance))?,
-            None => match condition.walk().find(|part| part.target().is_some()) {
-                Some(inside_test) => inside_test.clone(),
-                None => return refuse(cursor, LACKS_A_PART, PLAIN_FORM),
-            },
-        };
-        let Some((counter, step)) = counter_and_step(&advance) else {
-            let message = "this step does not add a constant to one integer variable";
-            return refuse(clauses.advance.unwrap_or(clauses.test), message, PLAIN_FORM);
-        };
-        let first = self.first_value(clauses.start, &counter, out)?;
-        self.loop_depth += 1;
-        let body = self.loop_body(clauses.body)?;
-        self.loop_depth -= 1;
+        let mut start = Vec::new();
+        if let Some(clause) = clauses.start {
+            self.statement(clause, &mut start)?;
+        }
+        let before_loop = self.pointers.now();
+        let header = self.header(cursor, &clauses, |reader, counter| {
+            let first = take_first_value(&mut start, counter);
+            first.unwrap_or_else(|| reader.value_so_far(counter, &clauses, &mut start))
+        })?;
+        out.extend(start);
+        let in_header: Vec<Place> = self.pointers.used_since(before_loop).cloned().collect();
 
+        self.loop_depth += 1;
+        let turns = self.read_turns(cursor, |reader| {
+            let mut body = reader.loop_body(&clauses.body)?;
+            body.extend(reader.block(&clauses.before_step)?);
+            body.extend(reader.after_step(&header, &clauses.after_step)?);
+            Ok((body, reader.pointers.held.clone()))
+        })?;
+        self.loop_depth -= 1;
+        for holder in &in_header {
+            if let Some(held) = self.pointers.find(holder)
+                && held.assignment > before_loop.assignments
+            {
+                return Err(changes_header(held.span, "a bound"));
+            }
+        }
+        for body in &turns.bodies {
+            require_unchanged(&header.counter, "the counter", body)?;
+            require_unchanged(&header.condition, "a bound", body)?;
+        }
+        let statements = self.loop_in_turns(header, turns, false)?;
+        self.pointers.forget_moved(before_loop, &statements)?;
+        out.extend(statements);
+        Ok(())
+    }
+
+    /// The loop without its body. `first` gives the value with which a counter starts.
+    pub(super) fn header(
+        &mut self,
+        cursor: Cursor<'a>,
+        clauses: &Clauses<'a>,
+        first: impl FnOnce(&mut Self, &Expr) -> Expr,
+    ) -> Result<For> {
+        let condition = self.in_place(|reader| reader.expression(clauses.test))?;
+        let advance = match clauses.step.map(Cursor::bare) {
+            Some(step) if step.is_address() => {
+                Some(self.in_place(|reader| reader.step_of_pointer(step))?.1)
+            }
+            Some(step) => Some(self.in_place(|reader| reader.expression(step))?),
+            None => condition
+                .walk()
+                .find(|part| part.target().is_some())
+                .cloned(),
+        };
+        let Some((advance, (counter, step))) = advance
+            .clone()
+            .zip(advance.as_ref().and_then(counter_and_step))
+        else {
+            let message = "this step does not add a constant to one integer variable";
+            return refuse(clauses.step.unwrap_or(clauses.test), message, PLAIN_FORM);
+        };
         let mut header = For {
-            counter,
-            first,
+            first: first(self, &counter),
             condition,
             step,
-            may_end_outside_type: false,
-            body,
-            span: cursor.span(),
+            ..For::counting(counter.clone(), counter, Vec::new(), cursor.span())
         };
-        require_unchanged(&header.counter, "the counter", &header.body)?;
-        require_unchanged(&header.condition, "a bound", &header.body)?;
-        if clauses.advance.is_none() {
+        if clauses.step.is_none() {
             move_step_out_of_test(&mut header, &advance)?;
         } else if literal_step(&advance) == Some(-1) && ends_by_wrapping(&header, clauses.test) {
             end_below_zero(&mut header);
@@ -100,34 +105,80 @@ impl<'a> Reader<'a> {
                 return Err(assignment_in_bounds(assignment));
             }
         }
-        out.push(Stmt::For(Box::new(header)));
-        Ok(())
+        Ok(header)
     }
 
-    /// What a loop's start gives its counter at its end. All that it does before goes to `out`.
-    fn first_value(
-        &mut self,
-        start: Cursor<'a>,
-        counter: &Expr,
-        out: &mut Vec<Stmt>,
-    ) -> Result<Expr> {
-        let mut statements = Vec::new();
-        self.statement(start, &mut statements)?;
-        let last = statements.pop();
-        out.extend(statements);
-        if let Some(Stmt::Expr(last)) = last
-            && let ExprKind::Assign(None, pair) = last.kind
-            && let [target, value] = *pair
-            && target == *counter
-        {
-            return Ok(value);
+    /// The statements that follow the step of the loop's counter, in terms of its value before.
+    pub(super) fn after_step(&mut self, header: &For, code: &[Cursor<'a>]) -> Result<Vec<Stmt>> {
+        if code.is_empty() {
+            return Ok(Vec::new());
         }
-        refuse(
-            start,
-            "the loop's start does not end by setting its counter",
-            PLAIN_FORM,
-        )
+        let stepped = next_value(&header.counter, &header.step);
+        let step = Stmt::Expr(Expr::assign(header.counter.clone(), stepped.clone()));
+        self.pointers.forget_moved(self.pointers.now(), &[step])?;
+        let mut statements = self.block(code)?;
+        require_unchanged(&header.counter, "the counter", &statements)?;
+        for statement in &mut statements {
+            statement.replace(&header.counter, &stepped);
+        }
+        Ok(statements)
     }
+
+    /// What the counter holds when a loop starts that does not set it. `out` runs before the loop.
+    fn value_so_far(&mut self, counter: &Expr, clauses: &Clauses<'a>, out: &mut Vec<Stmt>) -> Expr {
+        self.is_rewritten = true;
+        let Some(root) = counter.leaf().map(|place| place.root) else {
+            return counter.clone();
+        };
+        let name = self.variables[root.0].name.clone();
+        let assigns_counter = |part: &Cursor<'a>| {
+            let variable = part.assigned().and_then(Cursor::named_variable);
+            variable.is_some() && variable == clauses.counter()
+        };
+        let mut earlier = parts_of(&self.run_statements);
+        earlier.retain(|part| part.span().end <= clauses.test.span().start);
+        earlier.extend(parts_of(&self.inlined));
+        let is_unchanged = self.loop_depth == 0
+            && self.open_calls.is_empty()
+            && !self.variables[root.0].is_inside
+            && !earlier.iter().any(assigns_counter);
+        if is_unchanged {
+            // The region changes the counter, so a second name has to be the parameter.
+            self.variables[root.0].is_read_later |= self.usage.may_run_again;
+            let first = self.add_variable(None, Variable::computed(name));
+            return Place::variable(first).into_expr(counter.ty, counter.span);
+        }
+        let first = self.new_temporary(format!("{name}_first"));
+        let first = first.into_expr(counter.ty, counter.span);
+        out.push(Stmt::Expr(Expr::assign(first.clone(), counter.clone())));
+        first
+    }
+}
+
+/// `counter + step`, in the counter's type.
+pub(super) fn next_value(counter: &Expr, step: &Expr) -> Expr {
+    converted(
+        long(BinaryOp::Add, counter.clone(), step.clone()),
+        counter.ty,
+    )
+}
+
+/// Takes the assignment of the counter out of a loop's `start`, if it may as well come last.
+fn take_first_value(start: &mut Vec<Stmt>, counter: &Expr) -> Option<Expr> {
+    let names_counter = |statement: &Stmt| statement.subexpressions().contains(&counter);
+    let position = start.iter().rposition(names_counter)?;
+    let Stmt::Expr(assignment) = &start[position] else {
+        return None;
+    };
+    let ExprKind::Assign(None, pair) = &assignment.kind else {
+        return None;
+    };
+    let [target, value] = (**pair).clone();
+    if target != *counter || first_change(&value, &start[position + 1..]).is_some() {
+        return None;
+    }
+    start.remove(position);
+    Some(value)
 }
 
 fn assignment_in_bounds(assignment: &Expr) -> Error {
@@ -138,14 +189,22 @@ fn assignment_in_bounds(assignment: &Expr) -> Error {
     )
 }
 
-/// Refuses a body that assigns something which `expr` reads. `role` says what that is to the loop.
-fn require_unchanged(expr: &Expr, role: &str, body: &[Stmt]) -> Result<()> {
-    let Some(change) = first_change(expr, body) else {
-        return Ok(());
-    };
+/// `role` says what the changed thing is to the loop.
+fn changes_header(change: Span, role: &str) -> Error {
     let message = format!("this changes {role} of a loop around it");
-    let hint = "change a copy, and skip iterations with an `if`";
-    Err(Error::unsupported(change.span, message, hint))
+    Error::unsupported(
+        change,
+        message,
+        "change a copy, and skip iterations with an `if`",
+    )
+}
+
+/// Refuses a body that assigns something which `expr` reads.
+pub(super) fn require_unchanged(expr: &Expr, role: &str, body: &[Stmt]) -> Result<()> {
+    match first_change(expr, body) {
+        Some(change) => Err(changes_header(change.span, role)),
+        None => Ok(()),
+    }
 }
 
 /// The counter of `i++`, `i -= s`, `i = i + s` and the like, and what is added to it.
@@ -226,7 +285,16 @@ fn move_step_out_of_test(header: &mut For, advance: &Expr) -> Result<()> {
     } else {
         counter.clone()
     };
-    header.condition = replaced(&header.condition, advance, &tested);
+    header.condition = if header.condition == *advance {
+        Expr::binary(
+            BinaryOp::NotEqual,
+            tested,
+            integer(0, header.span),
+            Type::Int,
+        )
+    } else {
+        replaced(&header.condition, advance, &tested)
+    };
     header.first = plus(header.first.clone().cast(counter.ty), step);
     header.may_end_outside_type = is_postfix;
     Ok(())

@@ -7,6 +7,7 @@
 //! if (c) continue;  s;                      if (c) {} else s;
 //! y = f(x);                                 the body of f;  y = f_result;
 //! p = q;   /* structs */                    p.x = q.x;  p.y = q.y;
+//! memset(x, 0, n * sizeof *x);              for (k = 0; k < n; k++) x[k] = 0;
 //! ```
 //!
 //! Each child module adds one job to the [`Reader`].
@@ -14,30 +15,40 @@
 mod aggregates;
 mod callees;
 mod calls;
+mod conversions;
+mod directives;
+mod endings;
 mod expressions;
+mod held;
 mod inline;
 mod loops;
+mod memory;
 mod null_tests;
 mod places;
 mod pointers;
 mod statements;
+mod stretches;
+mod turns;
 mod variables;
 
-use tilewright_c::Guard;
-use tilewright_extract::syntax::{RegionSyntax, Stmt, Variable};
+use tilewright_c::{Guard, Site};
+use tilewright_extract::syntax::{Expr, RegionSyntax, Stmt, Variable, integer};
 use tilewright_model::{Error, Result};
 
+use crate::ast::parts_of;
 use crate::clang::{Cursor, Unit};
-use crate::openmp::Private;
 use crate::preprocessing::Preprocessing;
 use crate::regions::Run;
 use crate::text::Texts;
 use crate::usage::Usage;
 use callees::Callees;
 pub use calls::is_pure;
+use conversions::View;
+use directives::Directives;
+use held::Pointers;
 use inline::OpenCall;
 pub use loops::DEEPEST_NEST;
-use pointers::Alias;
+use pointers::stepped_pointer;
 use variables::Identity;
 
 /// What becomes of a call to a function that is one formula of integers, such as `i * n + j`.
@@ -51,15 +62,15 @@ pub enum Formulas {
 
 struct Reader<'a> {
     usage: Usage<'a>,
-    /// The statements that work on private copies of variables.
-    privates: Vec<Private<'a>>,
-    /// Those of them that are being read, outermost first.
-    open_privates: Vec<Private<'a>>,
+    run_statements: Vec<Cursor<'a>>,
+    directives: Directives<'a>,
     variables: Vec<Variable>,
     /// What each of `variables` stands for, unless it is our own.
     identities: Vec<Option<Identity<'a>>>,
-    /// The pointers that the region declares and that are in scope.
-    aliases: Vec<Alias<'a>>,
+    pointers: Pointers<'a>,
+    views: Vec<View>,
+    /// Whether the syntax has other loops or arrays than the user's text.
+    is_rewritten: bool,
     guards: Vec<Guard>,
     loop_depth: usize,
     expression_depth: usize,
@@ -77,30 +88,37 @@ struct Reader<'a> {
     whole_call: Option<Cursor<'a>>,
 }
 
-/// The syntax of the run, and the functions that were inlined into it.
+/// What a run is read as.
+pub struct Reading<'a> {
+    pub syntax: RegionSyntax,
+    /// The functions whose bodies are part of it.
+    pub inlined: Vec<Cursor<'a>>,
+    /// Whether a directive makes some variable private, which it does only in a build with OpenMP.
+    pub has_privates: bool,
+    /// It says only what happens around the call: the stretch, the locals and the endings.
+    pub site: Site,
+}
+
 pub fn region<'a>(
     unit: &'a Unit,
     run: &Run<'a>,
     texts: &'a Texts<'a>,
     preprocessing: &Preprocessing,
     formulas: Formulas,
-) -> Result<(RegionSyntax, Vec<Cursor<'a>>)> {
+) -> Result<Reading<'a>> {
     let mut reader = Reader {
         usage: Usage::of(run, texts),
-        // A build without OpenMP ignores the directives, which then make nothing private.
-        privates: if preprocessing.has_openmp {
-            run.privates.clone()
-        } else {
-            Vec::new()
-        },
-        open_privates: Vec::new(),
+        run_statements: run.statements.clone(),
+        directives: Directives::default(),
         variables: Vec::new(),
         identities: Vec::new(),
-        aliases: Vec::new(),
+        pointers: Pointers::default(),
+        views: Vec::new(),
+        is_rewritten: false,
         guards: Vec::new(),
         loop_depth: 0,
         expression_depth: 0,
-        callees: Callees::new(unit, texts, run),
+        callees: Callees::new(unit, texts, run, preprocessing.has_openmp),
         formulas,
         open_calls: Vec::new(),
         call_count: 0,
@@ -108,15 +126,65 @@ pub fn region<'a>(
         before_statement: None,
         whole_call: None,
     };
-    let statements = reader.block(&run.statements)?;
-    let syntax = RegionSyntax {
-        span: run.span,
-        variables: reader.variables,
-        statements,
-        guards: reader.guards,
-        may_run_again: reader.usage.may_run_again,
+    // A build without OpenMP ignores the directives.
+    if preprocessing.has_openmp {
+        reader.directives.known.clone_from(&run.directives);
+    }
+    reader.take_note_of(&run.code());
+
+    let mut site = Site::default();
+    let mut watched = Vec::new();
+    let statements = match &run.stretch {
+        None => reader.block(&run.statements)?,
+        Some(stretch) => {
+            let (statements, at_site) = reader.stretch(stretch, &mut watched)?;
+            site.stretch = Some(at_site);
+            statements
+        }
     };
-    Ok((syntax, reader.inlined))
+    let statements = [reader.first_steps(), statements].concat();
+    watched.extend(reader.check_views(&statements)?);
+    site.endings = reader.endings(&mut site.locals)?;
+    site.is_rewritten = reader.is_rewritten;
+    for variable in reader.directives.reduced_by_user() {
+        reader.variables[variable.0].is_reduced_by_user = true;
+    }
+    let mut directives = reader.directives.known.iter().chain(&run.directives);
+    Ok(Reading {
+        has_privates: directives.any(|clauses| !clauses.private.is_empty()),
+        inlined: reader.inlined,
+        site,
+        syntax: RegionSyntax {
+            span: run.span,
+            variables: reader.variables,
+            statements,
+            guards: reader.guards,
+            may_run_again: reader.usage.may_run_again,
+            watched,
+        },
+    })
+}
+
+impl<'a> Reader<'a> {
+    /// Finds the pointers that walk in code which is about to be read.
+    fn take_note_of(&mut self, code: &[Cursor<'a>]) {
+        let stepped = parts_of(code).into_iter().filter_map(stepped_pointer);
+        self.pointers.stepped.extend(stepped);
+    }
+
+    /// The pointers from before the region have not walked yet when it starts.
+    fn first_steps(&self) -> Vec<Stmt> {
+        let mut statements = Vec::new();
+        for (walker, steps) in &self.pointers.walks {
+            if !self.variables[walker.0].is_inside {
+                statements.push(Stmt::Expr(Expr::assign(
+                    steps.clone(),
+                    integer(0, steps.span),
+                )));
+            }
+        }
+        statements
+    }
 }
 
 /// Fails with a message that points at the cursor.

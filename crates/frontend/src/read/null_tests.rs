@@ -1,6 +1,6 @@
 //! Tests of whether an optional pointer is there.
 //!
-//! A region changes no pointer that it is given, so `bias != NULL` is a parameter of the model. In
+//! A pointer means its value at the start of the region, so `bias != NULL` is a parameter of the model. In
 //!
 //! ```c
 //! sum = bias != NULL ? bias[o] : 0;
@@ -16,6 +16,7 @@ use tilewright_model::{Result, Type, UnaryOp};
 use super::inline::Argument;
 use super::pointers::is_null_constant;
 use super::{Reader, refuse};
+use crate::ast::chained;
 use crate::clang::Cursor;
 
 /// A condition that asks whether one pointer is null.
@@ -57,11 +58,32 @@ fn as_null_test(condition: Cursor) -> Option<NullTest> {
 }
 
 impl<'a> Reader<'a> {
-    /// The outcome of a condition that tests a parameter for which the call passes `NULL`.
-    pub(super) fn known_outcome(&self, condition: Cursor<'a>) -> Option<bool> {
+    /// The outcome of a condition that tests a parameter for which the call passes `NULL`, or a
+    /// block that the region has allocated.
+    pub(super) fn known_outcome(&mut self, condition: Cursor<'a>) -> Option<bool> {
+        for (operator, decisive) in [("||", true), ("&&", false)] {
+            let operands = chained(condition, operator);
+            if operands.len() == 1 {
+                continue;
+            }
+            for operand in operands {
+                if self.known_outcome(operand)? == decisive {
+                    return Some(decisive);
+                }
+            }
+            return Some(!decisive);
+        }
         let test = as_null_test(condition)?;
-        let is_null = matches!(self.argument_for(test.pointer), Some(Argument::Null));
-        is_null.then_some(test.holds_if_null)
+        match self.argument_for(test.pointer) {
+            Some(Argument::Null) => Some(test.holds_if_null),
+            _ => {
+                test.pointer.named_variable()?;
+                let pointer = self.pointer(test.pointer).ok()?;
+                pointer
+                    .is_into_known_object()
+                    .then_some(!test.holds_if_null)
+            }
+        }
     }
 
     /// An expression of which it matters only whether it is zero. It may be a pointer.
@@ -97,7 +119,7 @@ impl<'a> Reader<'a> {
         let flag = match self.variables[pointer.0].is_not_null {
             Some(flag) => flag,
             None => {
-                let test = format!("({} != 0)", self.variables[pointer.0].name);
+                let test = format!("({} != 0)", self.variables[pointer.0].to_c());
                 self.add_variable(None, Variable::computed(test))
             }
         };

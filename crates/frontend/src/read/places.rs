@@ -3,11 +3,12 @@
 //! `grid->u[i]` becomes a [`Place`], and `row + 1` or `p++` a [`Pointer`].
 
 use clang_sys::*;
-use tilewright_extract::syntax::{Expr, Place, Step, integer};
+use tilewright_extract::syntax::{Expr, Place, Step, Variable, first_assignment, integer, long};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
+use super::conversions::is_same_shape;
 use super::inline::{Argument, Outcome};
-use super::pointers::{Pointer, address_of, as_long};
+use super::pointers::{Pointer, address_of, as_long, stepped_pointer};
 use super::{Reader, refuse};
 use crate::ast::users_callee;
 use crate::clang::Cursor;
@@ -103,30 +104,32 @@ impl<'a> Reader<'a> {
     /// For `p++`, `--p` or `p += k` of a pointer that walks: where it started, and the same
     /// operation on the number of its steps.
     pub(super) fn step_of_pointer(&mut self, operation: Cursor<'a>) -> Result<(Pointer, Expr)> {
-        let moved = operation
-            .assigned()
-            .filter(|target| target.is(CXCursor_DeclRefExpr));
-        let declaration = moved.and_then(Cursor::referenced);
-        let alias = self
-            .aliases
-            .iter()
-            .find(|alias| Some(alias.declaration) == declaration);
-        let walking = alias.and_then(|alias| Some((alias.pointer.clone(), alias.steps.clone()?)));
-        let hint =
-            "only a pointer that the nest declares may move, and only by `++`, `--`, `+=` and `-=`";
-        let refusal = || refuse(operation, "this changes a pointer", hint);
-        if operation.is(CXCursor_BinaryOperator) {
-            return refusal();
-        }
-        let Some((start, steps)) = walking else {
+        let refusal = || {
+            let hint = "only a local pointer variable may walk; subscript the array instead";
+            refuse(operation, "this moves a pointer", hint)
+        };
+        let Some(mention) = stepped_pointer(operation).and(operation.assigned()) else {
             return refusal();
         };
+        let holder = self.place(mention)?;
+        let Some(steps) = self.steps_of(&holder, mention) else {
+            return refusal();
+        };
+        let start = self.start_in(holder, mention)?;
+        if mention.ty().element().is_void() {
+            return refusal();
+        }
         let span = operation.span();
         let by = |operator, amount| {
             ExprKind::Assign(Some(operator), Box::new([steps.clone(), as_long(amount)]))
         };
+        // `p = p + k` is read as `p += k`.
+        let mut operation = operation;
+        if operation.is(CXCursor_BinaryOperator) {
+            operation = operation.operands()[1].bare();
+        }
         let kind = match operation.operands()[..] {
-            [_, amount] if operation.binary_operator() == "+=" => {
+            [_, amount] if operation.binary_operator().starts_with('+') => {
                 by(BinaryOp::Add, self.expression(amount)?)
             }
             [_, amount] => by(BinaryOp::Subtract, self.expression(amount)?),
@@ -161,8 +164,11 @@ impl<'a> Reader<'a> {
                 let (start, step) = self.step_of_pointer(cursor)?;
                 Ok(start.moved(BinaryOp::Add, step))
             }
-            (CXCursor_DeclRefExpr, _) => self.stored_pointer(cursor, cursor.referenced()),
-            _ => self.stored_pointer(cursor, None),
+            (CXCursor_CStyleCastExpr, &[.., operand]) if operand.is_address() => {
+                let (pointer, _) = self.converted_pointer(operand, cursor)?;
+                Ok(pointer)
+            }
+            _ => self.stored_pointer(cursor),
         }
     }
 
@@ -173,26 +179,64 @@ impl<'a> Reader<'a> {
         right: Cursor<'a>,
     ) -> Result<Pointer> {
         let [address, distance] = address_first(left, right);
+        if address.ty().element().is_void() {
+            return refuse(
+                address,
+                "this moves a `void *`",
+                "give the pointer its type",
+            );
+        }
         let pointer = self.pointer(address)?;
         Ok(pointer.moved(operator, self.expression(distance)?))
     }
 
-    /// A place that is an array or holds a pointer. `variable` declares it, if it is a variable.
-    fn stored_pointer(
-        &mut self,
-        place: Cursor<'a>,
-        variable: Option<Cursor<'a>>,
-    ) -> Result<Pointer> {
-        if let Some(alias) = self
-            .aliases
-            .iter()
-            .find(|alias| Some(alias.declaration) == variable)
+    /// `left - right` in elements, as two sides that have no term in common.
+    pub(super) fn offsets(&mut self, left: Cursor<'a>, right: Cursor<'a>) -> Result<[Expr; 2]> {
+        let span = left.span();
+        if left.ty().element().is_void()
+            || !is_same_shape(left.ty().element(), right.ty().element())
         {
-            return Ok(match alias.steps.clone() {
-                Some(steps) => alias.pointer.clone().moved(BinaryOp::Add, steps),
-                None => alias.pointer.clone(),
-            });
+            return refuse(
+                left,
+                "these pointers have different types",
+                "compare subscripts",
+            );
         }
+        let pointers = [self.pointer(left)?, self.pointer(right)?];
+        let [mut left_terms, mut right_terms] = [&pointers[0], &pointers[1]].map(Pointer::terms);
+        left_terms.retain(
+            |term| match right_terms.iter().position(|other| other == term) {
+                Some(twin) if first_assignment(term).is_none() => {
+                    right_terms.remove(twin);
+                    false
+                }
+                _ => true,
+            },
+        );
+        if pointers[0].array != pointers[1].array {
+            for pointer in &pointers {
+                self.guards
+                    .extend(pointer.array.guards_against_null(&self.variables)?);
+            }
+            let starts = pointers.map(|pointer| pointer.start().to_c(&self.variables));
+            let [Some(left_start), Some(right_start)] = starts else {
+                let message = "these pointers are not known to point into one array";
+                return refuse(left, message, "compare subscripts");
+            };
+            let distance = Variable::computed(format!("({right_start} - {left_start})"));
+            let distance = Place::variable(self.add_variable(None, distance));
+            right_terms.push(distance.into_expr(Type::Long, span));
+        }
+        Ok([left_terms, right_terms].map(|terms| {
+            let sum = terms
+                .into_iter()
+                .reduce(|sum, term| long(BinaryOp::Add, sum, term));
+            as_long(sum.unwrap_or_else(|| integer(0, span)))
+        }))
+    }
+
+    /// A place that is an array or holds a pointer.
+    fn stored_pointer(&mut self, place: Cursor<'a>) -> Result<Pointer> {
         match self.argument_for(place) {
             Some(Argument::Pointer(pointer)) => return Ok(pointer.clone()),
             Some(Argument::Null) => {
@@ -204,14 +248,15 @@ impl<'a> Reader<'a> {
             }
             _ => {}
         }
-        // A parameter that is declared as an array is a pointer.
-        let is_parameter = variable.is_some_and(|variable| variable.is(CXCursor_ParmDecl));
-        let through_pointer = place.ty().is_pointer() || is_parameter;
-        let length = variable.unwrap_or(place).ty().length();
+        let holder = self.place(place)?;
+        if place.holds_pointer() {
+            return self.pointer_in(holder, place);
+        }
+        let declaration = place.named_variable().unwrap_or(place);
         Ok(Pointer::to_start_of(
-            self.place(place)?,
-            through_pointer,
-            length,
+            holder,
+            false,
+            declaration.ty().length(),
         ))
     }
 }

@@ -4,30 +4,24 @@
 //! `(&A[1])[i]` all are the place `A[1 + i]`.
 
 use clang_sys::*;
-use tilewright_extract::syntax::{Expr, Place, Step, Variable, VariableId, integer};
+use tilewright_extract::syntax::{
+    Expr, Place, Step, Variable, VariableId, integer, small_constant,
+};
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type};
 
 use crate::clang::{Constant, Cursor};
 
 /// A pointer to an element of an array.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Pointer {
-    array: Place,
+    pub array: Place,
     /// `None` if nothing was added to it.
-    offset: Option<Expr>,
+    pub offset: Option<Expr>,
     /// Whether `array` is itself a pointer, and not an array.
     through_pointer: bool,
     length: Option<i64>,
     /// Whether `array` is no array but the one thing that is pointed at, as in `&x`.
     is_single: bool,
-}
-
-/// A pointer variable that the region declares. Each use of it is replaced by its value.
-pub(super) struct Alias<'a> {
-    pub declaration: Cursor<'a>,
-    pub pointer: Pointer,
-    /// If the pointer walks, the variable that counts how far it has come from `pointer`.
-    pub steps: Option<Expr>,
 }
 
 /// Whether the expression is `0` or `NULL`.
@@ -40,6 +34,36 @@ pub(super) fn is_null_constant(expression: Cursor) -> bool {
         CXCursor_IntegerLiteral => matches!(expression.evaluate(), Some(Constant::Integer(0))),
         _ => false,
     }
+}
+
+/// The expression without conversions from one type of pointer to another.
+pub(super) fn without_pointer_casts(expression: Cursor) -> Cursor {
+    let expression = expression.bare();
+    match expression.operands().pop() {
+        Some(operand) if expression.is(CXCursor_CStyleCastExpr) && operand.is_address() => {
+            without_pointer_casts(operand)
+        }
+        _ => expression,
+    }
+}
+
+/// For `p++`, `p -= k`, `p = p + k` and the like on a pointer variable, its declaration.
+pub(super) fn stepped_pointer(operation: Cursor) -> Option<Cursor> {
+    let target = operation.assigned()?;
+    if !target.is_address() || !target.is(CXCursor_DeclRefExpr) {
+        return None;
+    }
+    let declaration = target.referenced()?;
+    if !operation.is(CXCursor_BinaryOperator) {
+        return Some(declaration);
+    }
+    let sum = operation.operands().pop()?.bare();
+    let start = sum.operands().first()?.bare();
+    let is_step = sum.is(CXCursor_BinaryOperator)
+        && matches!(sum.binary_operator().as_str(), "+" | "-")
+        && start.is(CXCursor_DeclRefExpr)
+        && start.referenced() == Some(declaration);
+    is_step.then_some(declaration)
 }
 
 impl Pointer {
@@ -62,6 +86,43 @@ impl Pointer {
         self.array.as_variable()
     }
 
+    /// Whether it points at the first element of an array that no subscript chooses.
+    pub fn is_to_whole_array(&self) -> bool {
+        self.offset.is_none() && !self.is_single && !self.array.is_indexed()
+    }
+
+    /// C text for the pointer, if it has one value throughout the region and the site can name it.
+    pub fn to_c(&self, variables: &[Variable]) -> Option<String> {
+        let is_fixed = self
+            .array
+            .indices()
+            .all(|index| small_constant(index).is_some());
+        if !is_fixed || self.offset.is_some() || variables[self.array.root.0].is_inside {
+            return None;
+        }
+        let place = self.array.to_c(variables).ok()?;
+        Some(if self.is_single {
+            format!("&{place}")
+        } else {
+            place
+        })
+    }
+
+    /// For a pointer to the start of a row, the pointer to that row, and the row's length.
+    pub fn to_row(&self, variables: &[Variable], span: Span) -> Option<(Pointer, Expr)> {
+        let is_at_start = self
+            .offset
+            .as_ref()
+            .is_none_or(|offset| small_constant(offset) == Some(0));
+        let is_row = matches!(self.array.steps.last(), Some(Step::Index { .. }));
+        if !is_at_start || !is_row || self.through_pointer || self.is_single {
+            return None;
+        }
+        let constant = self.length.map(|length| integer(length.into(), span));
+        let length = constant.or_else(|| self.row_length(0, variables))?;
+        Some((address_of(self.array.clone()), length))
+    }
+
     /// Whether it points into a variable, and so is not null.
     pub fn is_into_known_object(&self) -> bool {
         !self.through_pointer && self.array.steps.is_empty()
@@ -82,6 +143,29 @@ impl Pointer {
     /// The expressions that decide where the pointer points.
     pub fn indices(&self) -> impl Iterator<Item = &Expr> {
         self.array.indices().chain(&self.offset)
+    }
+
+    /// The pointer to the first element of the same array.
+    pub fn start(self) -> Pointer {
+        Pointer {
+            offset: None,
+            ..self
+        }
+    }
+
+    /// The distances that have been added to the start of the array.
+    pub fn terms(&self) -> Vec<Expr> {
+        let mut terms = Vec::new();
+        let mut pending = Vec::from_iter(self.offset.clone());
+        while let Some(term) = pending.pop() {
+            match term.kind {
+                ExprKind::Binary(BinaryOp::Add, pair) if term.ty == Type::Long => {
+                    pending.extend(pair.into_iter().rev());
+                }
+                _ => terms.push(as_long(term)),
+            }
+        }
+        terms
     }
 
     /// `pointer + distance` or `pointer - distance`.

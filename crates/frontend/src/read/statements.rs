@@ -1,16 +1,15 @@
 //! Statements and declarations.
 //!
 //! Blocks are flattened, since each variable is known by its declaration and not by its name. A
-//! declaration with a value becomes an assignment. One of a pointer becomes an alias, and leaves no
-//! statement behind.
+//! declaration with a value becomes an assignment. One of a pointer only enters the table of
+//! `held`, and leaves no statement behind.
 
 use clang_sys::*;
-use tilewright_extract::syntax::{Place, Stmt, first_assignment, first_change};
-use tilewright_model::{Error, Result};
+use tilewright_extract::syntax::{Place, Stmt, first_assignment};
+use tilewright_model::Result;
 
-use super::calls::is_pure;
-use super::inline::{is_changed, is_same_shape};
-use super::pointers::Alias;
+use super::calls::{is_own_constant, is_pure};
+use super::pointers::stepped_pointer;
 use super::{Reader, refuse};
 use crate::ast::{bodies, is_do_while_zero, is_loop, users_callee, without_braces};
 use crate::clang::Cursor;
@@ -58,8 +57,8 @@ impl<'a> Reader<'a> {
         self.scope(cursors, Exit::None)
     }
 
-    pub(super) fn loop_body(&mut self, body: Cursor<'a>) -> Result<Vec<Stmt>> {
-        self.scope(&without_braces(body), Exit::Continue)
+    pub(super) fn loop_body(&mut self, cursors: &[Cursor<'a>]) -> Result<Vec<Stmt>> {
+        self.scope(cursors, Exit::Continue)
     }
 
     pub(super) fn function_body(&mut self, cursors: &[Cursor<'a>]) -> Result<Vec<Stmt>> {
@@ -68,9 +67,6 @@ impl<'a> Reader<'a> {
 
     fn scope(&mut self, cursors: &[Cursor<'a>], exit: Exit) -> Result<Vec<Stmt>> {
         let mut statements = Vec::new();
-        let outer_aliases = self.aliases.len();
-        // For each alias of this block, how many statements come before its declaration.
-        let mut declared_after = Vec::new();
         for (position, &cursor) in cursors.iter().enumerate() {
             if exit.is(cursor) {
                 self.with_calls_first(&mut statements, |reader, out| {
@@ -83,15 +79,6 @@ impl<'a> Reader<'a> {
                 break;
             }
             self.statement(cursor, &mut statements)?;
-            declared_after.resize(self.aliases.len() - outer_aliases, statements.len());
-        }
-        for (alias, count) in self
-            .aliases
-            .split_off(outer_aliases)
-            .iter()
-            .zip(declared_after)
-        {
-            require_same_target(alias, &statements[count..])?;
         }
         Ok(statements)
     }
@@ -129,11 +116,19 @@ impl<'a> Reader<'a> {
             out.extend(self.scope(if outcome { then } else { otherwise }, exit)?);
             return Ok(());
         }
+        let before = self.pointers.now();
         let condition = self.with_calls_first(out, |reader, _| reader.condition(test))?;
+        self.pointers
+            .forget_moved(before, &[Stmt::Expr(condition.clone())])?;
+        let pointers_before = self.pointers.held.clone();
+        let then = self.scope(then, exit)?;
+        let pointers_then = std::mem::replace(&mut self.pointers.held, pointers_before);
+        let otherwise = self.scope(otherwise, exit)?;
+        self.pointers.join(pointers_then);
         out.push(Stmt::If {
             condition,
-            then: self.scope(then, exit)?,
-            otherwise: self.scope(otherwise, exit)?,
+            then,
+            otherwise,
             span: statement.span(),
         });
         Ok(())
@@ -154,14 +149,9 @@ impl<'a> Reader<'a> {
 
     /// Appends what the statement does to `out`.
     pub(super) fn statement(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
-        let outer_privates = self.open_privates.len();
-        for private in &self.privates {
-            if private.statement == cursor {
-                self.open_privates.push(private.clone());
-            }
-        }
+        let outer_directives = self.open_directives(cursor);
         let outcome = self.statement_by_kind(cursor, out);
-        self.open_privates.truncate(outer_privates);
+        self.directives.open.truncate(outer_directives);
         outcome
     }
 
@@ -179,12 +169,8 @@ impl<'a> Reader<'a> {
             CXCursor_IfStmt => {
                 self.conditional(cursor, [&children[1..2], &children[2..]], Exit::None, out)?
             }
-            CXCursor_ForStmt => self.for_loop(cursor, out)?,
-            CXCursor_WhileStmt | CXCursor_DoStmt => {
-                let message = "the trip count of this loop is not known when it starts";
-                let hint =
-                    "write it as `for` with a counter; a `while` around whole nests may stay";
-                return refuse(cursor, message, hint);
+            CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_DoStmt => {
+                self.counted_loop(cursor, out)?
             }
             CXCursor_BreakStmt
             | CXCursor_ContinueStmt
@@ -213,6 +199,9 @@ impl<'a> Reader<'a> {
         if let Some(function) = users_callee(cursor).filter(|function| !is_pure(*function)) {
             return self.inline(cursor, function).map(drop);
         }
+        if self.call_on_memory(cursor, out)? {
+            return Ok(());
+        }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_CStyleCastExpr, &[.., operand]) if cursor.ty().kind() == CXType_Void => {
                 // `(void)x` only silences a warning, whatever type `x` has.
@@ -228,7 +217,15 @@ impl<'a> Reader<'a> {
                 let target = self.place(target)?;
                 self.assign_whole(target, cursor.ty(), Some(value), cursor, out)?;
             }
-            _ if cursor.ty().is_pointer() && cursor.assigned().is_some() => {
+            (CXCursor_BinaryOperator, &[target, value])
+                if target.is_address()
+                    && cursor.assigned().is_some()
+                    && stepped_pointer(cursor).is_none() =>
+            {
+                let holder = self.place(target)?;
+                self.assign_pointer(holder, target.bare(), value, out)?;
+            }
+            _ if cursor.is_address() && cursor.assigned().is_some() => {
                 let (_, step) = self.step_of_pointer(cursor)?;
                 out.push(Stmt::Expr(step));
             }
@@ -246,56 +243,21 @@ impl<'a> Reader<'a> {
         if !declaration.is(CXCursor_VarDecl) {
             return Ok(());
         }
-        if declaration.is_static() || declaration.ty().is_volatile() {
+        if (declaration.is_static() && !is_own_constant(declaration))
+            || declaration.ty().is_volatile()
+        {
             let message = "a static or volatile variable is declared inside the region";
             return refuse(declaration, message, "declare it before the region");
         }
         let Some(value) = declaration.initialiser() else {
             return Ok(());
         };
+        let variable = Place::variable(self.variable(declaration));
         if declaration.ty().is_pointer() {
-            return self.declare_alias(declaration, value, out);
+            return self.assign_pointer(variable, declaration, value, out);
         }
         self.whole_call = Some(value.bare());
-        let variable = Place::variable(self.variable(declaration));
         self.assign_whole(variable, declaration.ty(), Some(value), declaration, out)
-    }
-
-    fn declare_alias(
-        &mut self,
-        declaration: Cursor<'a>,
-        value: Cursor<'a>,
-        out: &mut Vec<Stmt>,
-    ) -> Result<()> {
-        let given = value.bare().ty().element();
-        let wanted = declaration.ty().element();
-        if given.kind() != wanted.kind() || !is_same_shape(given, wanted) {
-            return refuse(
-                value,
-                "this pointer changes its type",
-                "declare it before the region",
-            );
-        }
-        let pointer = self.pointer(value)?;
-        if pointer
-            .indices()
-            .any(|index| first_assignment(index).is_some())
-        {
-            let hint = "make the assignment a statement of its own";
-            return refuse(value, "this pointer is computed with an assignment", hint);
-        }
-        let function = declaration.parent();
-        let alias = if function.is_some_and(|function| is_changed(declaration, function)) {
-            self.walking_alias(declaration, pointer, out)
-        } else {
-            Alias {
-                declaration,
-                pointer,
-                steps: None,
-            }
-        };
-        self.aliases.push(alias);
-        Ok(())
     }
 }
 
@@ -311,22 +273,4 @@ fn whole_value(expression: Cursor) -> Cursor {
         }
         _ => expression,
     }
-}
-
-/// Each use of an alias computes its indices anew, so they must not change in its `scope`.
-fn require_same_target(alias: &Alias, scope: &[Stmt]) -> Result<()> {
-    let Some(change) = alias
-        .pointer
-        .indices()
-        .find_map(|index| first_change(index, scope))
-    else {
-        return Ok(());
-    };
-    let name = alias.declaration.name();
-    let message = format!("this changes where the pointer `{name}` was made to point");
-    Err(Error::unsupported(
-        change.span,
-        message,
-        "subscript the array itself",
-    ))
 }

@@ -7,8 +7,9 @@ use clang_sys::*;
 use tilewright_extract::syntax::{Expr, Variable, VariableId};
 
 use super::Reader;
-use crate::ast::parts_of;
-use crate::clang::Cursor;
+use super::calls::{is_constant, is_own_constant};
+use crate::ast::{arithmetic, parts_of};
+use crate::clang::{Constant, Cursor};
 
 /// Which variable of the user's is meant. A private copy is another one than the original.
 #[derive(PartialEq)]
@@ -20,39 +21,89 @@ pub(super) struct Identity<'a> {
     call: Option<usize>,
 }
 
+/// A longer list of constants is data, and no table of directions.
+const LONGEST_TABLE: usize = 64;
+
+/// The integers in a list such as `{{0, 1}, {1, 0}}`, each after its subscripts.
+fn table_of(list: Cursor) -> Vec<(Vec<i128>, i128)> {
+    let entries = list.operands();
+    if !list.is(CXCursor_InitListExpr) || entries.len() > LONGEST_TABLE {
+        return Vec::new();
+    }
+    let mut table = Vec::new();
+    for (position, entry) in (0..).zip(entries) {
+        if entry.bare().is(CXCursor_InitListExpr) {
+            for (subscripts, value) in table_of(entry.bare()) {
+                table.push(([vec![position], subscripts].concat(), value));
+            }
+            continue;
+        }
+        let is_element = arithmetic(list.ty().element()).is_some_and(|ty| ty.is_integer());
+        match entry.evaluate() {
+            Some(Constant::Integer(value)) if is_element && value.abs() < 128 => {
+                table.push((vec![position], value));
+            }
+            // After a designator, the positions are no longer the subscripts.
+            _ => return Vec::new(),
+        }
+    }
+    table
+}
+
 impl<'a> Reader<'a> {
     /// The variable that a mention of `declaration` means here. It is added if it is new.
     pub(super) fn variable(&mut self, declaration: Cursor<'a>) -> VariableId {
-        let open_call = self.open_calls.last().map(|call| call.number);
-        if let Some(number) = open_call
-            && !declaration.is_static()
-        {
-            return self.variable_of_call(declaration, number);
-        }
+        let private_to = self.statement_with_copy(declaration);
+        let is_global = declaration.is_static() && !is_own_constant(declaration);
         let identity = Identity {
             declaration,
-            private_to: self.statement_with_copy(declaration),
-            call: None,
+            private_to,
+            call: if is_global && private_to.is_none() {
+                None
+            } else {
+                self.current_call()
+            },
         };
         if let Some(known) = self.known_variable(&identity) {
             return known;
         }
-        let variable = match identity.private_to {
-            Some(_) => Variable::temporary(declaration.name()),
-            None => Variable {
-                name: declaration.name(),
+        let is_copy = identity.call.is_some() || private_to.is_some();
+        let is_callees = identity.call.is_some();
+        let mut variable = Variable::temporary(declaration.name());
+        if !is_copy {
+            variable = Variable {
                 is_inside: self.usage.is_inside(declaration),
                 is_read_later: self.usage.is_read_later(declaration),
                 escapes: self.usage.escapes(declaration),
                 is_register: declaration.is_register(),
                 is_restricted: declaration.is(CXCursor_ParmDecl) && declaration.ty().is_restrict(),
-                ..Variable::default()
-            },
-        };
+                ..variable
+            };
+        }
+        let is_outside = !variable.is_inside;
         let id = self.add_variable(Some(identity), variable);
         // Reading the sizes may add further variables.
-        self.variables[id.0].sizes = self.sizes(declaration);
+        if !is_callees {
+            self.variables[id.0].sizes = self.sizes(declaration);
+        }
+        if is_outside && let Some(value) = declaration.initialiser() {
+            if is_constant(declaration) {
+                self.variables[id.0].table = table_of(value.bare());
+            }
+            self.variables[id.0].initial_value = self.initial_value(declaration, value);
+        }
         id
+    }
+
+    /// The value with which a local integer is declared, if that is a number or a product.
+    fn initial_value(&mut self, declaration: Cursor<'a>, value: Cursor<'a>) -> Option<Expr> {
+        let bare = value.bare();
+        let is_product = bare.is(CXCursor_BinaryOperator) && bare.binary_operator() == "*";
+        let is_simple = is_product || bare.is(CXCursor_IntegerLiteral);
+        if !is_simple || declaration.is_static() || !arithmetic(declaration.ty())?.is_integer() {
+            return None;
+        }
+        self.fixed_size(value)
     }
 
     /// The copy of a function's variable that the call with this number has.
@@ -98,25 +149,14 @@ impl<'a> Reader<'a> {
         VariableId(self.variables.len() - 1)
     }
 
-    /// The innermost statement around this point that has a private copy of the variable.
-    fn statement_with_copy(&self, declaration: Cursor<'a>) -> Option<Cursor<'a>> {
-        // A directive's private copies do not reach into the functions that it calls.
-        if !self.open_calls.is_empty() {
-            return None;
-        }
-        let name = declaration.name();
-        let private = self.open_privates.iter().rfind(|private| {
-            // A variable that the statement declares itself only shares the name.
-            private.names.contains(&name) && !declaration.lies_in(private.statement.span())
-        })?;
-        Some(private.statement)
-    }
-
     /// The size of each level of array or pointer, outermost first.
     pub(super) fn sizes(&mut self, declaration: Cursor<'a>) -> Vec<Option<Expr>> {
-        // A declaration lists the sizes that it spells out, innermost first, and then its value.
+        if !declaration.declares_variable() && !declaration.is(CXCursor_CStyleCastExpr) {
+            return Vec::new();
+        }
+        // A declaration or a cast lists the sizes that it spells out, innermost first, and then its value.
         let mut spelled_out = declaration.operands();
-        if declaration.initialiser().is_some() {
+        if declaration.is(CXCursor_CStyleCastExpr) || declaration.initialiser().is_some() {
             spelled_out.pop();
         }
         let mut sizes = Vec::new();

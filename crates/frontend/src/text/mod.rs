@@ -99,6 +99,11 @@ impl<'a> Texts<'a> {
         &self.all[0]
     }
 
+    /// The user's own headers.
+    pub fn header_texts(&self) -> &[Text<'a>] {
+        &self.all[1..]
+    }
+
     /// The text that a declaration or statement stands in, unless that is a system header.
     pub fn of(&self, cursor: Cursor<'a>) -> Option<&Text<'a>> {
         self.all

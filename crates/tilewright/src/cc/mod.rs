@@ -123,15 +123,6 @@ fn translate(
     is_verbose: bool,
 ) -> Result<Option<Translated>, Error> {
     let text = source::read(file)?;
-    let may_have_regions = options.auto
-        || source::mentions(&text.bytes, "scop")
-        || options
-            .functions
-            .iter()
-            .any(|name| source::mentions(&text.bytes, name));
-    if !may_have_regions {
-        return Ok(None);
-    }
     let compilation = Compilation::new(options.clone()).in_build(line.for_predefined_macros());
     let code = compilation.run(|compilation| {
         let input = Input::parse(text, compilation)?;
@@ -139,10 +130,9 @@ fn translate(
         if is_verbose {
             output::warn(&translation.compiled.warnings);
             for decision in &translation.decisions {
-                let line = input.line_of(decision.original.span);
+                let (file, line) = input.source.location(decision.original.span.start);
                 output::warn(&[format!(
-                    "{}:{line}: note: compiled, by the method {}",
-                    file.display(),
+                    "{file}:{line}: note: compiled, by the method {}",
                     decision.method_name()
                 )]);
             }

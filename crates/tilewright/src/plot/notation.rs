@@ -40,10 +40,10 @@ pub fn is_notation(file: &Path) -> bool {
 /// The notation, with blanks for whatever a web page or an editor put around it.
 pub fn source(file: &Path, warn: &dyn Fn(&[String])) -> Result<Source, Error> {
     if is_argument(file) {
-        return Ok(Source {
-            name: ARGUMENT.to_owned(),
-            bytes: file.to_string_lossy().as_bytes().to_vec(),
-        });
+        return Ok(Source::new(
+            ARGUMENT.to_owned(),
+            file.to_string_lossy().as_bytes().to_vec(),
+        ));
     }
     let source = source::read(file)?;
     let text = Text::read(&source).map_err(|error| located_error(error, &source, None))?;

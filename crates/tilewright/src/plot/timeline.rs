@@ -68,6 +68,7 @@ impl Run {
             threads: self.threads,
             arguments: self.arguments.clone(),
             profile: Some(profile.clone()),
+            ..run::Job::default()
         };
         let no_profile =
             |why: &str| system_error(&format!("the run of {name} gives no profile"), &why);
@@ -78,7 +79,7 @@ impl Run {
             .map_err(|difference| no_profile(&difference))?;
         let bytes = std::fs::read(profile)
             .map_err(|_| no_profile("no region was spread over the ranks"))?;
-        Ok(Source { name, bytes })
+        Ok(Source::new(name, bytes))
     }
 }
 

@@ -5,6 +5,7 @@
 //! it runs again without shortcuts if it took any.
 
 pub mod compare;
+mod files;
 pub mod process;
 pub mod testbed;
 mod trace;
@@ -12,21 +13,36 @@ mod trace;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use serde::Deserialize;
-use tilewright_driver::{Compilation, Error, Input, Target, pipeline, settings, source};
+use tilewright_driver::{
+    Compilation, Decision, Error, Input, Target, c_compiler, pipeline, settings, source,
+};
 
 use crate::flags::{Flags, count};
 use crate::{output, progress, supervisor};
-use compare::{Precision, compare};
+use compare::{Criteria, compare};
+use files::{Snapshot, Stamps};
+use process::Finished;
 use testbed::{Shortcuts, Testbed};
 use trace::Trace;
 
 /// What the C compiler is given unless `CFLAGS` is set.
 const DEFAULT_C_FLAGS: &str = "-O3 -march=native";
+
+/// With these the C compiler may round otherwise than the source says.
+const LOOSE_FLAGS: [&str; 6] = [
+    "-Ofast",
+    "-ffast-math",
+    "-fassociative-math",
+    "-funsafe-math-optimizations",
+    "-ffp-contract=fast",
+    "-ffp-contract=on",
+];
 
 #[derive(clap::Args)]
 #[command(
@@ -43,6 +59,12 @@ pub struct Arguments {
     /// Run N threads in each process [default: all cores, or 1 per rank]
     #[arg(long, value_name = "N", value_parser = count())]
     threads: Option<usize>,
+    /// Lines of output that hold this text are timings, and may differ; may be repeated
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    timing: Vec<String>,
+    /// Also compare this file, which the program writes; may be repeated
+    #[arg(long, value_name = "FILE")]
+    writes: Vec<PathBuf>,
     #[command(flatten)]
     flags: Flags,
     /// The program's own arguments
@@ -51,6 +73,7 @@ pub struct Arguments {
 }
 
 /// The user's program, and how to start it.
+#[derive(Default)]
 pub struct Job {
     pub file: PathBuf,
     /// Further C files, which are built as they are.
@@ -58,6 +81,10 @@ pub struct Job {
     pub ranks: Option<usize>,
     pub threads: Option<usize>,
     pub arguments: Vec<OsString>,
+    /// The lines of output that hold one of these texts are timings.
+    pub timings: Vec<String>,
+    /// The files that the program writes, and that are to be compared.
+    pub written_files: Vec<PathBuf>,
     /// Where the generated program writes its profile.
     pub profile: Option<PathBuf>,
 }
@@ -95,6 +122,8 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
         ranks: arguments.ranks,
         threads: arguments.threads,
         arguments: arguments.arguments,
+        timings: arguments.timing,
+        written_files: arguments.writes,
         profile: None,
     };
     let comparison = supervisor::run(options, |compilation| run(&job, compilation, &output::warn))?;
@@ -129,18 +158,17 @@ pub fn run(
     }
 
     progress::stage("running the original");
-    let original = process::run(&mut original_program)?;
+    let criteria = job.criteria(&input, &compilation, &translation.decisions);
+    let original = Original::run(&mut original_program, &job.written_files, criteria)?;
     progress::stage("running the generated program");
-    let generated = process::run(&mut generated_program)?;
+    let (generated_time, mut verdict) = original.judge(&mut generated_program)?;
     let trace = testbed.read_trace(&translation.decisions);
-    let precision = Precision::promised_by(options);
-    let mut verdict = compare(&original.output, &generated.output, precision);
 
     if verdict.is_ok() && !trace.shortcuts.is_empty() {
         progress::stage("running it again, without the shortcuts for small sizes");
-        let second = process::run(&mut testbed.build_generated(compiled, Shortcuts::Off)?)?;
-        verdict = compare(&original.output, &second.output, precision)
-            .map_err(|why| format!("without the shortcuts for small sizes, {why}"));
+        let (_, second) =
+            original.judge(&mut testbed.build_generated(compiled, Shortcuts::Off)?)?;
+        verdict = second.map_err(|why| format!("without the shortcuts for small sizes, {why}"));
     }
 
     let traffic = match std::fs::read(traffic_file) {
@@ -152,15 +180,89 @@ pub fn run(
         verdict,
         inputs: job.inputs(&input, &compilation),
         trace,
-        original_time: original.time,
-        generated_time: generated.time,
+        original_time: original.finished.time,
+        generated_time,
         ranks: testbed.ranks,
         threads: if has_threads { testbed.threads } else { None },
         traffic,
     })
 }
 
+/// What the original program did, which the generated one has to do too.
+struct Original<'a> {
+    finished: Finished,
+    paths: &'a [PathBuf],
+    files_before: Snapshot,
+    files_after: Snapshot,
+    has_written: Result<(), String>,
+    criteria: Criteria,
+}
+
+impl<'a> Original<'a> {
+    fn run(program: &mut Command, paths: &'a [PathBuf], criteria: Criteria) -> Result<Self, Error> {
+        let files_before = Snapshot::of(paths)?;
+        let stamps = Stamps::of(paths);
+        Ok(Original {
+            finished: process::run(program)?,
+            paths,
+            files_before,
+            files_after: Snapshot::of(paths)?,
+            has_written: stamps.require_written("the original"),
+            criteria,
+        })
+    }
+
+    /// Runs a generated program. Gives its time, and what is the same or else the first difference.
+    fn judge(&self, program: &mut Command) -> Result<(Duration, Result<String, String>), Error> {
+        self.files_before.restore()?;
+        let stamps = Stamps::of(self.paths);
+        let generated = process::run(program);
+        let has_written = stamps.require_written("the generated program");
+        let files = Snapshot::of(self.paths);
+        self.files_after.restore()?;
+        let (generated, files) = (generated?, files?);
+
+        let verdict = || {
+            let printed = compare(&self.finished.output, &generated.output, &self.criteria)?;
+            self.has_written.clone().and(has_written)?;
+            let mut same = Vec::from_iter(printed);
+            same.extend(self.files_after.compare(&files, &self.criteria)?);
+            if same.is_empty() {
+                return Err(compare::NOTHING_PRINTED.to_owned());
+            }
+            Ok(same.join("; "))
+        };
+        Ok((generated.time, verdict()))
+    }
+}
+
 impl Job {
+    fn criteria(
+        &self,
+        input: &Input,
+        compilation: &Compilation,
+        decisions: &[Decision],
+    ) -> Criteria {
+        let flags = c_compiler::c_flags(compilation).words().unwrap_or_default();
+        let is_loose = |flag: &String| LOOSE_FLAGS.contains(&flag.as_str());
+        let suspect = if flags.iter().any(is_loose) {
+            Some(
+                "CFLAGS let the C compiler reorder or fuse operations, which it does differently in other loops",
+            )
+        } else if source::mentions(&input.source.bytes, "reduction") {
+            Some(
+                "your own OpenMP has a `reduction`, whose order depends on the threads; --reassociate allows for that",
+            )
+        } else {
+            None
+        };
+        Criteria {
+            suspect,
+            timings: self.timings.clone(),
+            ..Criteria::promised_by(compilation.options(), decisions)
+        }
+    }
+
     /// The compilation that reads the file just as the [`Testbed`] will build it.
     pub fn as_built(&self, compilation: &Compilation) -> Compilation {
         // A file that cannot be read is reported when it is compiled.

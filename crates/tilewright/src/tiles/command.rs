@@ -86,7 +86,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         );
     }
     supervisor::run(options, |compilation| {
-        let input = Input::read(&arguments.file, compilation)?;
+        let input = Input::read(&arguments.file, &compilation.about_nests())?;
         output::warn(&input.notes);
         progress::stage("finding the tile graph");
         let nest = Nest::of(&input, compilation.options(), &arguments.selection)?;

@@ -87,7 +87,7 @@ impl Nest {
         selection: &Selection,
     ) -> Result<Nest, Error> {
         Compilation::new(options.clone()).run(|compilation| {
-            let input = Input::read(file.as_ref(), compilation)?;
+            let input = Input::read(file.as_ref(), &compilation.about_nests())?;
             Nest::of(&input, options, selection)
         })
     }

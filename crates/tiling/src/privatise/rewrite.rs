@@ -105,6 +105,7 @@ impl<'a> Rewriter<'a> {
             extents: vec![None; rank],
             storage,
             live_out: false,
+            is_reduced_by_user: old.is_reduced_by_user,
             binding: None,
         });
         ArrayId(self.scop.arrays.len() - 1)
