@@ -1,5 +1,6 @@
 /* Run-time tests on arrays, and storage for temporaries. */
 #include "arrays.h"
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,6 +76,29 @@ TW_FUNCTION int tw_compare_spans(const void *left, const void *right)
   return (a->start > b->start) - (a->start < b->start);
 }
 
+/* Rows mostly follow each other in memory. Each such series becomes one span, which is quick to sort. */
+TW_FUNCTION tw_span *tw_join_spans(tw_span *spans, const tw_span *end)
+{
+  tw_span *last = spans;
+  for (const tw_span *next = spans + 1; next < end; next++)
+    if (next->array == last->array && next->start >= last->end && next->start - last->end <= 256)
+      last->end = next->end;
+    else
+      *++last = *next;
+  return spans < end ? last + 1 : spans;
+}
+
+/* Whether nothing that is written is reached through two of the spans. */
+TW_FUNCTION int tw_spans_apart(tw_span *spans, const tw_span *end)
+{
+  qsort(spans, end - spans, sizeof *spans, tw_compare_spans);
+  for (const tw_span *a = spans; a < end; a++)
+    for (const tw_span *b = a + 1; b < end && b->start < a->end; b++)
+      if ((a->array->written || b->array->written) && (a->array == b->array || a->array->object != b->array->object))
+        return 0;
+  return 1;
+}
+
 /* Whether nothing that is written can be reached in a second way. */
 TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count)
 {
@@ -85,18 +109,18 @@ TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count)
       rows *= tw_length(arrays[a].used[d]);
     most += rows;
   }
-  tw_span few[32], *spans = most <= 32 ? few : malloc(most * sizeof *spans), *end = spans;
+  tw_span few[32], *spans = most <= 32 ? few : malloc(most * sizeof *spans);
   if (!spans)
     return 0;
-  for (int a = 0; a < count; a++)
-    if (arrays[a].object >= 0 && !tw_is_unused(&arrays[a]))
-      end = tw_list_spans(&arrays[a], arrays[a].base, 0, end);
-  qsort(spans, end - spans, sizeof *spans, tw_compare_spans);
-  int apart = 1;
-  for (tw_span *a = spans; a < end && apart; a++)
-    for (tw_span *b = a + 1; b < end && b->start < a->end; b++)
-      if ((a->array->written || b->array->written) && (a->array == b->array || a->array->object != b->array->object))
-        apart = 0;
+  int apart = 0;
+  /* Joined spans take in the gaps between rows, where another array's rows may lie. */
+  for (int joins = 1; joins >= 0 && !apart; joins--) {
+    tw_span *end = spans;
+    for (int a = 0; a < count; a++)
+      if (arrays[a].object >= 0 && !tw_is_unused(&arrays[a]))
+        end = tw_list_spans(&arrays[a], arrays[a].base, 0, end);
+    apart = tw_spans_apart(spans, joins ? tw_join_spans(spans, end) : end);
+  }
   if (spans != few)
     free(spans);
   return apart;
@@ -133,6 +157,28 @@ TW_FUNCTION int tw_allocate(tw_array *array)
                        : (char *)(level + rows + row * tw_length(array->used[d + 1]) - array->used[d + 1].first);
   }
   return 1;
+}
+
+/* Gives the used subscripts of a thread's own arrays storage, in which long rows start at cache lines. */
+TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count)
+{
+  for (tw_array *copy = copies; copy < copies + count; copy++) {
+    if (tw_is_unused(copy))
+      continue;
+    const long line = 64 / copy->bytes;
+    long elements = 1, origin = 0;
+    for (int d = copy->rank - 1; d >= 0; d--) {
+      copy->stride[d] = elements > 4 * line ? (elements + line - 1) / line * line : elements;
+      origin += copy->used[d].first * copy->stride[d];
+      elements = copy->stride[d] * tw_length(copy->used[d]);
+    }
+    char *memory = copy->owned = malloc(elements * copy->bytes + 64);
+    if (!memory) {
+      fprintf(stderr, "tilewright: there is no memory for %ld bytes of a thread's own\n", elements * copy->bytes);
+      exit(1);
+    }
+    copy->base = memory + (-(unsigned long)memory & 63) - origin * copy->bytes;
+  }
 }
 
 TW_FUNCTION void tw_release(tw_array *arrays, int count)

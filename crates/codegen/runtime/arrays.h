@@ -22,6 +22,20 @@ TW_FUNCTION inline long tw_min(long a, long b) { return a < b ? a : b; }
 TW_FUNCTION inline long tw_max(long a, long b) { return a > b ? a : b; }
 TW_FUNCTION inline long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1 : a) / b; }
 
+#if defined(TILEWRIGHT_STRICT) || defined(TILEWRIGHT_NO_SHORTCUTS)
+#define TW_LONG_ROW_BYTES 64
+#else
+#define TW_LONG_ROW_BYTES 1536
+#endif
+
+/* The last iteration of a row's next piece, given where its first one stores. A vector that straddles two cache lines costs
+ * twice, so a long row first runs up to the end of a line. */
+TW_FUNCTION inline long tw_piece_end(const void *address, long bytes, long first, long last)
+{
+  const long to_next_line = (long)(-(unsigned long)address & 63) / bytes;
+  return to_next_line && (last - first) * bytes >= TW_LONG_ROW_BYTES ? first + to_next_line - 1 : last;
+}
+
 /* Hands a scalar back only if the region changed it: another of the user's threads may have done so meanwhile. */
 #define TW_STORE(type, address, value, loaded) \
   (__builtin_memcmp(&(type){value}, &(type){loaded}, sizeof(type)) ? (void)(*(type *)(address) = value) : (void)0)
@@ -59,5 +73,6 @@ TW_FUNCTION void tw_start_ranges(tw_array *arrays, int count);
 TW_FUNCTION int tw_rows_apart(const tw_array *array);
 TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count);
 TW_FUNCTION int tw_allocate(tw_array *array);
+TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count);
 TW_FUNCTION void tw_release(tw_array *arrays, int count);
 TW_FUNCTION char *tw_address(const tw_array *array, const long *subscripts);

@@ -37,9 +37,10 @@ TW_FUNCTION void tw_cover_array(tw_context *context, int a)
 }
 
 /* `communicator` points to an MPI_Comm, or is null for all ranks. The homes and the templates are copied. */
-TW_FUNCTION tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
-                                         const tw_home *homes, int count, const tw_template *templates,
-                                         int template_count)
+/* If GCC 12.2 sees the table of homes, it copies `1, 1, 0, 0, ..` as all ones under AVX-512 (its bug 108599). */
+TW_LOOPS tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
+                                      const tw_home *homes, int count, const tw_template *templates,
+                                      int template_count)
 {
   tw_context context = {.size = size, .arrays = arrays, .count = count};
   context.transport = tw_checked(calloc(1, sizeof *context.transport));

@@ -40,9 +40,9 @@ typedef struct {
   void (*widen)(const long *size, const tw_range *block, tw_home *homes);
 } tw_window;
 
-TW_FUNCTION tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
-                                         const tw_home *homes, int count, const tw_template *templates,
-                                         int template_count);
+TW_LOOPS tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
+                                      const tw_home *homes, int count, const tw_template *templates,
+                                      int template_count);
 TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count);
 TW_FUNCTION int tw_block(const tw_template *grid, int rank, int ignored_axes, long number, tw_range *block);
 TW_FUNCTION void tw_need_ranks(const tw_context *context, long ranks);

@@ -165,6 +165,18 @@ impl<'a> Layouts<'a> {
         parameters
     }
 
+    /// Each variable through which the array is reached, with its value from this descriptor.
+    pub fn variables_from(&self, array: ArrayId, descriptor: &Expr) -> Vec<(&str, Expr)> {
+        let layout = &self.layouts[array.0];
+        let mut variables = vec![(layout.variable.as_str(), descriptor.clone().member("base"))];
+        for (dimension, stride) in layout.strides.iter().enumerate() {
+            if let Some(stride) = stride {
+                variables.push((stride, descriptor.clone().member("stride").at(dimension)));
+            }
+        }
+        variables
+    }
+
     fn element_type(&self, array: ArrayId) -> Type {
         let is_constant = self.is_exclusive && !self.scop.is_written(array);
         Type::Data(self.scop[array].element).constant_if(is_constant)
@@ -238,12 +250,12 @@ impl<'a> Layouts<'a> {
         } else {
             layout.pointee(element).pointer().constant()
         };
-        let base = descriptor(self.scop, array).member("base");
-        let mut loads = vec![c::variable(pointer, &layout.variable, base)];
-        for (dimension, stride) in layout.strides.iter().enumerate() {
-            if let Some(stride) = stride {
-                let strides = descriptor(self.scop, array).member("stride");
-                loads.push(c::constant(stride, strides.at(dimension)));
+        let mut loads = Vec::new();
+        for (variable, value) in self.variables_from(array, &descriptor(self.scop, array)) {
+            if variable == layout.variable {
+                loads.push(c::variable(pointer.clone(), variable, value));
+            } else {
+                loads.push(c::constant(variable, value));
             }
         }
         loads

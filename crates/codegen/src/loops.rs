@@ -51,6 +51,12 @@ pub struct LoopSite<'a> {
     pub point_loops: usize,
 }
 
+impl LoopSite<'_> {
+    pub fn is_innermost(&self) -> bool {
+        !self.node.children().into_iter().any(Node::has_loop)
+    }
+}
+
 /// Where a scan starts.
 #[derive(Clone, Copy, Default)]
 pub struct Scan<'a> {

@@ -23,16 +23,19 @@ use tilewright_c::{
 };
 use tilewright_comm::{Distributed, Residence};
 use tilewright_isl::Space;
-use tilewright_model::{ArrayId, BinaryOp, Error, Result, Scop, Source, Span, Storage, Stride};
+use tilewright_model::{
+    ArrayId, BinaryOp, Error, Path, Result, Scop, Source, Span, Storage, Stride,
+};
 
 use crate::descriptors::{self, Widenings};
 use crate::inspector::{Dimension, Inspector};
 use crate::layout::{described, descriptor, longs_parameter, with_sizes};
+use crate::runtime::is_of_lanes;
 use crate::work::Work;
 use crate::{cpu, mpi, site};
 
-/// The tests in front of a region cost about as much as a tenth of this many instances.
-const FEWEST_INSTANCES: i32 = 4096;
+/// With fewer instances than this the data lie in the caches, and threads do not pay yet.
+const FEWEST_INSTANCES: i32 = 32_768;
 
 /// What replaces one region.
 #[derive(Debug, Clone)]
@@ -161,7 +164,7 @@ impl Builder<'_> {
 
         body.push(c::variable(Type::INT, "tw_done", 1));
         for array in described(scop) {
-            if scop[array].storage == Storage::Temporary && self.work.distributed().is_none() {
+            if self.is_temporary_in_use(array) && self.work.distributed().is_none() {
                 let is_allocated = call!("tw_allocate", descriptor(scop, array).address());
                 let reason = format!("there is no memory for {}", scop[array].name);
                 body.push(self.require(is_allocated, &reason));
@@ -187,6 +190,10 @@ impl Builder<'_> {
             let are_apart = call!("tw_arrays_apart", "tw_arrays", count);
             body.push(self.require(are_apart, "its arrays overlap"));
         }
+        if speculates(items) {
+            let is_quiet = !call!("tw_may_trap");
+            body.push(self.require(is_quiet, "floating-point exceptions are set to trap"));
+        }
         if self.work.offload().is_some() {
             let is_default = call!("tw_rounding").equals(0);
             body.push(self.require(is_default, "the device cannot round as the caller does"));
@@ -203,6 +210,17 @@ impl Builder<'_> {
             Stmt::Return(Some(name("tw_done"))),
         ]);
         Ok(with_sizes(scop, &[], body))
+    }
+
+    /// Whether the array is a temporary, and some statement works on it and not on a copy.
+    fn is_temporary_in_use(&self, array: ArrayId) -> bool {
+        let tree = self.work.plan().tree();
+        let uses_array = |path: &Path| {
+            let mut accesses = self.scop[path.leaf.statement].accesses.iter();
+            accesses.any(|access| access.array == array)
+                && tree.steps_to_copy(path, array).is_none()
+        };
+        self.scop[array].storage == Storage::Temporary && tree.paths().iter().any(uses_array)
     }
 
     /// A name of this region's, such as `tw_compute_1`.
@@ -273,8 +291,7 @@ impl Builder<'_> {
         let scop = self.scop;
         let mut watched = Vec::new();
         for array in described(scop) {
-            let is_allocated =
-                self.work.distributed().is_some() || scop[array].storage == Storage::Temporary;
+            let is_allocated = self.work.distributed().is_some() || self.is_temporary_in_use(array);
             if !is_allocated && !needs_overlap_test(scop, array) && !needs_row_test(scop, array) {
                 continue;
             }
@@ -350,6 +367,11 @@ fn leave_if_short(scop: &Scop) -> Result<[Stmt; 2]> {
         c::comment("At small sizes the original loops are faster than the tests below."),
         c::if_then(!pays, vec![Stmt::Return(Some(0.into()))]),
     ])
+}
+
+/// Whether the code computes values that the original would have skipped.
+fn speculates(items: &[Item]) -> bool {
+    items.iter().flat_map(Item::names).any(is_of_lanes)
 }
 
 fn if_all_is_well(action: Expr) -> Stmt {

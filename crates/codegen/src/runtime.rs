@@ -15,6 +15,7 @@ pub enum Part {
     Arrays,
     Paths,
     Site,
+    Lanes,
     Rounding,
     Threads,
     Registers,
@@ -59,6 +60,7 @@ impl Part {
         match self {
             Part::Arrays => files!("arrays.h"),
             Part::Paths => files!("paths.h"),
+            Part::Lanes => files!("lanes.h"),
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
             Part::Registers => files!("registers.h"),
@@ -101,6 +103,7 @@ impl Part {
             Part::OpenCl => files!("opencl.c"),
             Part::Program => files!("program.c"),
             Part::Files => files!("files.c"),
+            Part::Lanes => "",
             // CUDA's driver is in the file of kernels.
             Part::Cuda => "",
         }
@@ -143,6 +146,9 @@ impl Runtime {
             }
             Item::Function(function) => {
                 let used = c::names_in(&function.body);
+                if used.iter().any(|name| is_of_lanes(name)) {
+                    self.parts.insert(Part::Lanes);
+                }
                 if used.contains("tw_rounding") {
                     self.parts.insert(Part::Rounding);
                 }
@@ -179,6 +185,19 @@ impl Runtime {
         let code = sources.map(without_includes).join("");
         format!("{text}\n{}\n", code.trim_end())
     }
+}
+
+/// Whether `lanes.h` defines the name.
+pub(crate) fn is_of_lanes(name: &str) -> bool {
+    let starts = [
+        "tw_select_",
+        "tw_fmin",
+        "tw_fmax",
+        "TW_SPECULATE",
+        "TW_BOTH",
+        "TW_EITHER",
+    ];
+    starts.iter().any(|start| name.starts_with(start))
 }
 
 fn without_includes(file: &str) -> String {

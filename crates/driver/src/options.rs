@@ -56,6 +56,8 @@ pub enum Tiling {
     Cells,
     /// Keep the outer loop, and tile the nests inside it
     Split,
+    /// Time tiles of whole rows, which allow boundary statements and wrap-around
+    Trapezoid,
 }
 
 /// How the original loops are cut, for tiling by closure.

@@ -20,6 +20,8 @@ use crate::{ranks, settings};
 
 /// The part of the remaining budget that privatisation may spend.
 const PRIVATISING_SHARE: f64 = 0.3;
+/// The part of a plan's budget that the fusion of pipelines may spend.
+const FUSING_SHARE: f64 = 0.3;
 /// The part of a plan's remaining budget that the tiler may spend. The verifier needs the rest.
 const TILING_SHARE: f64 = 0.85;
 
@@ -77,7 +79,8 @@ impl<'a> Planner<'a> {
     ) -> model::Result<Self> {
         let options = input.tuned(options);
         let scop = portable_model(input, original, options.target)?;
-        let (program, privatisation_notes) = privatise(input, scop)?;
+        let tiling = settings::for_tiler(&options, &input.sizes);
+        let (program, privatisation_notes) = privatise(input, scop, &tiling)?;
         let placement = match options.target {
             Target::C => Placement::OneThread,
             Target::OpenMp => Placement::Threads,
@@ -91,7 +94,7 @@ impl<'a> Planner<'a> {
         Ok(Planner {
             original,
             line: input.line_of(original.span),
-            tiling: settings::for_tiler(&options, &input.sizes),
+            tiling,
             options,
             program,
             placement,
@@ -162,9 +165,13 @@ impl<'a> Planner<'a> {
         tiling: &tiling::Options,
         rationale: &mut Rationale,
     ) -> model::Result<Plan> {
-        let scop = self.program.scop();
+        let fused = with_share(FUSING_SHARE, || {
+            tiling::fuse_pipelines(&self.program, tiling)
+        });
+        let program = fused.as_ref().unwrap_or(&self.program);
+        let scop = program.scop();
         let tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
-        self.program.schedule(tree, tiling.reordering)
+        program.schedule(tree, tiling.reordering)
     }
 
     fn map_to_gpu(
@@ -267,11 +274,15 @@ fn portable_model(input: &Input, original: &Scop, target: Target) -> model::Resu
 
 /// The program with its temporaries privatised, and notes on that. A kernel file states its storage
 /// itself, so it stays as it is.
-fn privatise(input: &Input, scop: Scop) -> model::Result<(Program, Vec<String>)> {
+fn privatise(
+    input: &Input,
+    scop: Scop,
+    options: &tiling::Options,
+) -> model::Result<(Program, Vec<String>)> {
     if input.kernel().is_some() {
         return Ok((Program::original(scop), Vec::new()));
     }
-    match with_share(PRIVATISING_SHARE, || tiling::privatise(&scop)) {
+    match with_share(PRIVATISING_SHARE, || tiling::privatise(&scop, options)) {
         Err(model::Error::GaveUp(reason)) => {
             let note = format!("nothing is privatised: {reason}");
             Ok((Program::original(scop), vec![note]))

@@ -46,6 +46,7 @@ pub fn for_tiler(options: &Options, sizes: &[(String, i64)]) -> tiling::Options 
         closure: closure_options(options),
         reordering: reordering(options),
         threads: options.target != Target::C,
+        is_one_process: matches!(options.target, Target::C | Target::OpenMp),
         machine: machine(options),
         sizes: sizes.to_vec(),
     }
@@ -65,6 +66,7 @@ fn strategy(options: &Options) -> Option<Strategy> {
         Tiling::Closure => Some(Strategy::Closure),
         Tiling::Cells => Some(Strategy::Cells),
         Tiling::Split => Some(Strategy::Split),
+        Tiling::Trapezoid => Some(Strategy::Trapezoid),
     }
 }
 

@@ -203,7 +203,12 @@ pub fn distribute(
             if is_same_product(&stride.factors, &term.factors)
                 && let Some(rows) = whole_multiples(&remainder, stride.scale, space)?
             {
-                remainder = remainder.sub(&rows.scale(stride.scale)?)?;
+                // isl would leave the difference of a function with several cases in pieces.
+                remainder = if stride.scale == 1 {
+                    PwAff::constant(space, 0)?
+                } else {
+                    remainder.sub(&rows.scale(stride.scale)?)?
+                };
                 subscripts[position] = rows;
             }
         }

@@ -21,6 +21,7 @@
 
 mod counters;
 mod extractor;
+mod flags;
 mod flat;
 mod planes;
 mod prune;
@@ -55,6 +56,7 @@ pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
     let has_strips = strips::merge(&mut region)?;
     windows::unroll(&mut region);
     planes::separate(&mut region)?;
+    flags::rewrite(&mut region);
 
     let (mut extractor, mut order) = walk(&region, Shapes::default())?;
     for _ in 0..MOST_ROUNDS_OF_SPLITTING {

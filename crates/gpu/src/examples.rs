@@ -42,6 +42,7 @@ impl Example {
             closure: closure::Options::default(),
             reordering: Reordering::Exact,
             threads: true,
+            is_one_process: false,
             machine: Machine::default(),
             sizes: Vec::new(),
         };

@@ -101,6 +101,8 @@ impl Reduction {
         accesses
             .iter()
             .positions(|access| access.writes() && access.is_affine())
+            // A scalar is what would tie all instances together.
+            .sorted_by_key(|position| !accesses[*position].subscripts.is_empty())
             .find_map(|accumulator| Reduction::into_access(accumulator, body, accesses))
     }
 
@@ -110,12 +112,7 @@ impl Reduction {
         body: &[Stmt<Operand>],
         accesses: &[Access],
     ) -> Option<Self> {
-        let uses_accumulator = |statement: &Stmt<Operand>| {
-            statement
-                .expressions()
-                .iter()
-                .any(|expr| mentions(expr, accumulator))
-        };
+        let uses_accumulator = |statement: &Stmt<Operand>| uses(statement, accumulator);
         let only_use = body.iter().positions(uses_accumulator).exactly_one().ok()?;
         let Accumulation {
             operator,
@@ -168,7 +165,7 @@ impl Reduction {
             } => Stmt::If {
                 condition: condition.clone(),
                 then: self.without_overflow(then),
-                otherwise: otherwise.clone(),
+                otherwise: self.without_overflow(otherwise),
             },
             _ => statement.clone(),
         };
@@ -178,6 +175,11 @@ impl Reduction {
 
 fn mentions(term: &Term, access: usize) -> bool {
     term.leaves().any(|leaf| *leaf == Operand::Access(access))
+}
+
+fn uses(statement: &Stmt<Operand>, access: usize) -> bool {
+    let expressions = statement.expressions();
+    expressions.iter().any(|expr| mentions(expr, access))
 }
 
 fn is_used_as_subscript(access: usize, accesses: &[Access]) -> bool {
@@ -201,13 +203,22 @@ impl<'a> Accumulation<'a> {
                 condition,
                 then,
                 otherwise,
+            } if !mentions(condition, accumulator) => {
+                let branches = then.iter().chain(otherwise);
+                let users = branches.filter(|inner| uses(inner, accumulator));
+                let update = Self::of(users.exactly_one().ok()?, accumulator)?;
+                // The sign of a floating-point term is judged by what stands before the `if`.
+                let is_alone = then.len() + otherwise.len() == 1;
+                (is_alone || update.target.ty.is_integer()).then_some(update)
+            }
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
             } if otherwise.is_empty() => {
                 let [inner] = &then[..] else {
                     return None;
                 };
-                if !mentions(condition, accumulator) {
-                    return Self::of(inner, accumulator);
-                }
                 // `if (e < X) X = e` is `X = e < X ? e : X`.
                 let [target, value] = inner.plain_assignment()?;
                 Self::of_choice(target, condition, value, target)

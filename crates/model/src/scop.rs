@@ -181,6 +181,13 @@ impl Scop {
         })
     }
 
+    /// Whether a statement of `part` writes a scalar that other instances can see.
+    pub fn writes_shared_scalar(&self, part: &Tree) -> bool {
+        let statements = part.statements().into_iter();
+        let mut accesses = statements.flat_map(|id| self.shared_accesses(id));
+        accesses.any(|access| access.writes() && access.subscripts.is_empty())
+    }
+
     pub fn is_written(&self, array: ArrayId) -> bool {
         self.accesses_to(array).any(|(_, access)| access.writes())
     }

@@ -244,7 +244,7 @@ fn a_time_loop_runs_in_stretches_between_its_host_statements() {
         format!("for (t = 0; t < steps; t++) {{ SWEEP(x, y); {swap} if (t % m == 2) {print} }}"),
         format!("for (t = 0; t < steps; t++) {{ if (t % 4 == 0) {print} SWEEP(x, y); if (t == 6) {print} {swap} }}"),
         format!("while (t < steps) {{ SWEEP(x, y); {swap} t++; if (t % 3 == 0 && x[4] < 0.5) break; }}"),
-        "for (t = 0; t < steps; t++) { double sum = t; for (int i = 0; i < n; i++) x[i] *= sum; sum += x[3];\n\
+        "for (t = 0; t < steps; t++) { double sum = t; for (int i = 0; i < n; i++) x[i] *= sum;\nsum += x[3];\n\
                  if (t % 4 == 3) printf(\"%a\\n\", sum); }".to_owned(),
     ];
     assert_modelled(&regions.each_ref().map(|region| ("", region.as_str())));

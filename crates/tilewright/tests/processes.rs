@@ -130,8 +130,8 @@ fn arrays_come_home_when_the_loop_reaches_them_under_another_name() {
     ];
     for (before, nests, own) in cases {
         let program = format!(
-            "#include <stdio.h>\n#include <stdlib.h>\nint main(int one, char **words) {{\nint n = 59 + one, step = 0;\n\
-             double *u = calloc(n, 8), *v = calloc(n, 8);\nu[n - 1] = 100;\n{before}\n#pragma scop\nwhile (step < 9) {{\n\
+            "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\nint main(int one, char **words) {{\nint n = 59 + one, step = 0;\n\
+             double *u = calloc(n, 8), *v = calloc(n, 8);\nu[n - 1] = 100;\n{before}\n#pragma scop\nwhile (sqrt(step) < 3) {{\n\
              for (int i = 1; i < n - 1; i++) v[i] = 0.5 * u[i] + 0.25 * (u[i - 1] + u[i + 1]);\n\
              for (int i = 1; i < n - 1; i++) u[i] = v[i];\n{nests}\n{own}\nstep++;\n}}\n#pragma endscop\n\
              for (int i = 0; i < n; i++) printf(\"%a\\n\", u[i]);\nreturn !words;\n}}\n"

@@ -85,6 +85,7 @@ impl Example {
             closure: ClosureOptions::default(),
             reordering: Reordering::Exact,
             threads: true,
+            is_one_process: true,
             machine: Machine::default(),
             sizes: Vec::new(),
         };

@@ -38,7 +38,12 @@ pub fn in_order(
 }
 
 /// Analyses each nest by itself. One for which the budget does not suffice stays sequential.
-fn mark_nests(input: Input, place: &Place, part: &Tree, rationale: &mut Rationale) -> Result<Tree> {
+pub fn mark_nests(
+    input: Input,
+    place: &Place,
+    part: &Tree,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
     if !matches!(part, Tree::Loop(..)) {
         return map_children_fairly(part, |child| mark_nests(input, place, child, rationale));
     }
@@ -59,7 +64,7 @@ fn mark_nests(input: Input, place: &Place, part: &Tree, rationale: &mut Rational
 }
 
 /// Gives each loop of `order` its mode.
-fn mark_loops(
+pub fn mark_loops(
     input: Input,
     place: &Place,
     order: &Tree,

@@ -17,9 +17,9 @@
 //! The modules form layers, and each uses only those below it:
 //!
 //! ```text
-//! entry points    search, in_order, privatise
-//! strategies      affine, bands, diamond, cells, split, closure
-//! their steps     points, sizes, seams, frames, pivots, strides, tile_loops, parallel
+//! entry points    search, privatise, overlap
+//! strategies      affine, bands, diamond, trapezoid, cells, split, closure, in_order
+//! their steps     scratch, points, sizes, seams, frames, pivots, strides, tile_loops, parallel
 //! plain values    constraints, place, rationale, options, budget
 //! ```
 //!
@@ -38,12 +38,14 @@ mod examples;
 mod frames;
 mod in_order;
 mod options;
+mod overlap;
 mod parallel;
 mod pivots;
 mod place;
 mod points;
 mod privatise;
 mod rationale;
+mod scratch;
 mod seams;
 mod search;
 mod sequence;
@@ -52,10 +54,12 @@ mod skew;
 mod split;
 mod strides;
 mod tile_loops;
+mod trapezoid;
 
 pub use constraints::Constraints;
 pub use in_order::in_order;
 pub use options::{Machine, Options, Strategy};
+pub use overlap::fuse_pipelines;
 pub use privatise::privatise;
 pub use rationale::{Candidate, Rationale};
 pub use search::tile;

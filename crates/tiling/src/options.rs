@@ -22,6 +22,8 @@ pub enum Strategy {
     Split,
     /// Tiles of a stencil that can all start at once.
     Diamond,
+    /// Time tiles that span whole rows, for stencils with boundary statements or wrap-around.
+    Trapezoid,
     /// Tiles of the written cells, with register tiles inside.
     Cells,
     /// Tiles of the original loops, corrected by the closure of the dependences.
@@ -35,6 +37,7 @@ impl Strategy {
             Strategy::Affine => "affine",
             Strategy::Split => "split",
             Strategy::Diamond => "diamond",
+            Strategy::Trapezoid => "trapezoid",
             Strategy::Cells => "cells",
             Strategy::Closure => "closure",
         }
@@ -51,12 +54,19 @@ pub struct Options {
     pub reordering: Reordering,
     /// Whether loops may run on threads.
     pub threads: bool,
+    /// Whether all the work is done by one process, on a processor.
+    pub is_one_process: bool,
     pub machine: Machine,
     /// The parameters whose likely value is known.
     pub sizes: Vec<(String, i64)>,
 }
 
 impl Options {
+    /// Whether the user has left all choices open, on a target that can take any plan.
+    pub fn is_free_choice(&self) -> bool {
+        self.is_one_process && self.strategy.is_none() && self.tile_sizes.is_empty()
+    }
+
     /// The tile size that the user gave for the loop at this position of a band.
     pub fn given_size(&self, position: usize) -> Option<i64> {
         let sizes = &self.tile_sizes;

@@ -11,7 +11,7 @@
 
 use itertools::Itertools;
 use tilewright_isl::Set;
-use tilewright_model::{Leaf, Loop, Mode, Result, Scop, Tree};
+use tilewright_model::{Leaf, Loop, Mark, Mode, Result, Scop, Stmt, Tree};
 
 use crate::rationale::Rationale;
 
@@ -33,6 +33,10 @@ pub fn split_at_seams(scop: &Scop, tree: &Tree, rationale: &mut Rationale) -> Re
                 split.push(split_at_seams(scop, child, rationale)?);
             }
             Ok(Tree::Sequence(split))
+        }
+        Tree::Mark(mark @ Mark::Private(_), body) => {
+            let body = split_at_seams(scop, body, rationale)?;
+            Ok(Tree::Mark(mark.clone(), Box::new(body)))
         }
         Tree::Leaf(_) | Tree::Mark(..) => Ok(tree.clone()),
     }
@@ -71,16 +75,29 @@ fn pieces_of_one_form(scop: &Scop, leaf: &Leaf) -> Result<Vec<Set>> {
         if forms.len() < 2 || !leaf.instances.is_subset(&subscript.domain()?)? {
             continue;
         }
-        let mut finer = Vec::new();
-        for (piece, (form_domain, _)) in pieces.iter().cartesian_product(&forms) {
-            let common = piece.intersect(form_domain)?;
-            if !common.is_empty()? {
-                finer.push(common);
-            }
+        let form_domains = forms.into_iter().map(|(domain, _)| domain).collect_vec();
+        pieces = refine(&pieces, &form_domains)?;
+    }
+    // The one instance that leaves a scalar's last value must not slow down the others.
+    for part in &scop[leaf.statement].body {
+        if let Stmt::When(chosen, _) = part {
+            let others = leaf.instances.subtract(chosen)?;
+            pieces = refine(&pieces, &[others, chosen.clone()])?;
         }
-        pieces = finer;
     }
     Ok(pieces)
+}
+
+/// The intersections of a piece and a part that are not empty.
+fn refine(pieces: &[Set], parts: &[Set]) -> Result<Vec<Set>> {
+    let mut finer = Vec::new();
+    for (piece, part) in pieces.iter().cartesian_product(parts) {
+        let common = piece.intersect(part)?;
+        if !common.is_empty()? {
+            finer.push(common);
+        }
+    }
+    Ok(finer)
 }
 
 #[cfg(test)]

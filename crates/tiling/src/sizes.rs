@@ -4,8 +4,11 @@
 //! tile fills half the first-level cache. The other loops share what is left of half the second
 //! level. With the default caches, `A[i][j] = B[i][j]` on doubles gets tiles of 32 x 1024.
 
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
 use itertools::Itertools;
-use tilewright_model::{Result, Scop};
+use tilewright_model::{Access, Result, Scop, Tree};
 
 use crate::constraints::{Band, Constraints};
 use crate::options::{Input, Machine};
@@ -18,6 +21,8 @@ const LONGEST_ROW: i64 = 2048;
 /// The limits on each other side of a tile, in iterations.
 const SHORTEST_SIDE: i64 = 8;
 const LONGEST_SIDE: i64 = 32;
+/// A leading subscript with no more values than this chooses a field or a time level.
+const MOST_PLANES: i64 = 27;
 
 /// A tile size for each member of the band. The sizes are chosen here unless the user gave any.
 pub fn tile_sizes(
@@ -34,7 +39,7 @@ pub fn tile_sizes(
             .collect());
     }
     match best_innermost(scop, place, band, constraints)? {
-        Some(innermost) => Ok(fit_to_caches(scop, &options.machine, band, innermost)),
+        Some(innermost) => fit_to_caches(scop, &options.machine, band, innermost),
         None => around_other_loops(scop, place, band),
     }
 }
@@ -55,17 +60,68 @@ fn around_other_loops(scop: &Scop, place: &Place, band: &Band) -> Result<Vec<i64
     Ok(sizes)
 }
 
-/// Sizes for an innermost band. Only the arrays with the most dimensions count.
-fn fit_to_caches(scop: &Scop, machine: &Machine, band: &Band, innermost: usize) -> Vec<i64> {
-    let statements = band.body.statements().into_iter();
-    let largest = statements
+/// The number of dimensions that the access sweeps. `A[2][i][j]` and `A[t % 2][i][j]` sweep two.
+fn long_dimensions(access: &Access) -> Result<usize> {
+    Ok(access.subscripts.len() - planes(access)?.len())
+}
+
+/// The values of each leading subscript that has only a few, whatever the sizes are.
+fn planes(access: &Access) -> Result<Vec<RangeInclusive<i64>>> {
+    let elements = access.relation.range()?;
+    let mut planes = Vec::new();
+    for dimension in 0..access.subscripts.len().saturating_sub(1) {
+        match elements
+            .least(dimension)?
+            .zip(elements.greatest(dimension)?)
+        {
+            Some((least, greatest)) if greatest - least < MOST_PLANES => {
+                planes.push(least..=greatest)
+            }
+            _ => break,
+        }
+    }
+    Ok(planes)
+}
+
+/// The accesses of `part` that sweep the most dimensions, each with that number.
+fn widest_accesses<'a>(scop: &'a Scop, part: &Tree) -> Result<Vec<(&'a Access, usize)>> {
+    let mut accesses = Vec::new();
+    for access in part
+        .statements()
+        .into_iter()
         .flat_map(|id| scop.shared_accesses(id))
-        .map(|access| &scop[access.array])
-        .unique_by(|array| &array.name)
-        .max_set_by_key(|array| array.rank());
-    let element_bytes = largest.iter().map(|array| array.element.bytes() as i64);
-    let bytes_per_point = element_bytes.sum::<i64>().max(1);
-    let dimensions = largest.first().map_or(1, |array| array.rank());
+    {
+        accesses.push((access, long_dimensions(access)?));
+    }
+    Ok(accesses
+        .into_iter()
+        .max_set_by_key(|(_, dimensions)| *dimensions))
+}
+
+/// The bytes that `part` touches for each point of its largest arrays, in all their planes.
+pub fn bytes_per_point(scop: &Scop, part: &Tree) -> Result<i64> {
+    let mut fields = BTreeSet::new();
+    for (access, _) in widest_accesses(scop, part)? {
+        for plane in planes(access)?.into_iter().multi_cartesian_product() {
+            fields.insert((access.array, plane));
+        }
+    }
+    let bytes = fields
+        .iter()
+        .map(|(array, _)| scop[*array].element.bytes() as i64);
+    Ok(bytes.sum::<i64>().max(1))
+}
+
+/// Sizes for an innermost band. Only the arrays with the most dimensions count.
+fn fit_to_caches(
+    scop: &Scop,
+    machine: &Machine,
+    band: &Band,
+    innermost: usize,
+) -> Result<Vec<i64>> {
+    let bytes_per_point = bytes_per_point(scop, band.body)?;
+    let widest = widest_accesses(scop, band.body)?;
+    let dimensions = widest.first().map_or(1, |(_, dimensions)| *dimensions);
     let other_dimensions = dimensions.clamp(1, band.members.len()) - 1;
 
     let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
@@ -78,7 +134,7 @@ fn fit_to_caches(scop: &Scop, machine: &Machine, band: &Band, innermost: usize) 
     };
     let mut sizes = vec![side; band.members.len()];
     sizes[innermost] = row;
-    sizes
+    Ok(sizes)
 }
 
 /// The greatest power of two that is not above `bound`.

@@ -6,15 +6,20 @@
 //! ```text
 //! t { sweep along rows; sweep along columns }    =>    t { tiles of the one; tiles of the other }
 //! ```
+//!
+//! An outer loop that only [scratch arrays](crate::scratch) hold back goes to the threads.
 
-use tilewright_model::{Result, Tree};
+use itertools::Itertools;
+use tilewright_model::{Loop, Mark, Mode, Result, Tree};
 
 use crate::constraints::Constraints;
+use crate::in_order::mark_nests;
 use crate::options::Input;
 use crate::parallel::on_threads;
 use crate::pivots::split_at_pivots;
 use crate::place::Place;
 use crate::rationale::Rationale;
+use crate::scratch::Scratch;
 
 /// A pass that finds an order for any part of the original order.
 pub type Search = fn(Input, &Place, &Tree, &mut Rationale) -> Result<Tree>;
@@ -33,6 +38,11 @@ pub fn keep_outer_loop(
     let Tree::Loop(outer, body) = part else {
         return Ok(None);
     };
+    if input.options.is_one_process
+        && let Some(scratch) = Scratch::of(scop, place, part, constraints)?
+    {
+        return on_copies(input, place, outer, scratch, rationale).map(Some);
+    }
     let outer = on_threads(scop, place, outer, constraints)?;
     let place = place.inside(&outer);
     let constraints = constraints.within(&outer)?;
@@ -46,6 +56,41 @@ pub fn keep_outer_loop(
     }
     let body = search(input, &place, body, rationale)?;
     Ok(Some(outer.around(body)))
+}
+
+/// The loop `outer` on threads, each of which has its own copies of the scratch arrays.
+fn on_copies(
+    input: Input,
+    place: &Place,
+    outer: &Loop,
+    scratch: Scratch,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    let Scratch { arrays, body, last } = scratch;
+    let names = arrays
+        .iter()
+        .map(|array| &input.scop[*array].name)
+        .join(", ");
+    let reason =
+        format!("each thread has its own copy of {names}, so threads share the outer loop");
+    rationale.note(input.scop, &body, &reason);
+
+    let parallel = Loop {
+        mode: Mode::Parallel,
+        ..outer.clone()
+    };
+    let body = mark_nests(input, &place.inside(&parallel), &body, rationale)?;
+    let on_copies = parallel.around(Tree::Mark(Mark::Private(arrays), Box::new(body)));
+    if last.is_empty() {
+        return Ok(on_copies);
+    }
+    rationale.note(
+        input.scop,
+        &last,
+        "the last iteration leaves its values in the arrays themselves",
+    );
+    let last = mark_nests(input, &place.inside(outer), &last, rationale)?;
+    Ok(Tree::sequence([on_copies, outer.clone().around(last)]))
 }
 
 #[cfg(test)]

@@ -189,6 +189,17 @@ impl Tagger<'_> {
             Expr::Conditional(parts) => {
                 holds(tag(&parts[0])).select(tag(&parts[1]), tag(&parts[2]))
             }
+            // These compute all their operands, but the value is that of the lazy operator.
+            Expr::Call(function, parts) if function.starts_with("tw_select_") => {
+                holds(tag(&parts[0])).select(tag(&parts[1]), tag(&parts[2]))
+            }
+            Expr::Call(function, pair) if function == "TW_BOTH" => {
+                binary(BinaryOp::And, tag(&pair[0]), tag(&pair[1]))
+            }
+            Expr::Call(function, pair) if function == "TW_EITHER" => {
+                binary(BinaryOp::Or, tag(&pair[0]), tag(&pair[1]))
+            }
+            Expr::Call(function, condition) if function == "TW_SPECULATE" => tag(&condition[0]),
             Expr::Call(function, arguments) => {
                 // The model takes `abs` of integers for affine, so it may guard an access.
                 let plain = function.trim_start_matches("__builtin_");

@@ -12,17 +12,23 @@
 //! }
 //! ```
 
+mod copies;
 mod parallel;
 mod registers;
+mod rows;
+mod selects;
 
 pub use parallel::instances;
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
+use tilewright_c::passes::hoist_subscripts;
 use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, declare};
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
 use tilewright_model::verify::Plan;
-use tilewright_model::{Leaf, Mark, Result, Scop, Storage, Tree};
+use tilewright_model::{Error, Leaf, Mark, Mode, Result, Scop, StatementId, Tree};
 
 use crate::body;
 use crate::fold::Folded;
@@ -83,22 +89,13 @@ impl<'a> Processor<'a> {
             processor: self,
             helpers: Vec::new(),
             tiles: 0,
+            in_lanes: statements_in_lanes(tree),
         };
         let body = Scan::of(self.scop).tree(tree, context, &mut emitter)?;
         Ok(Loops {
             helpers: emitter.helpers,
             body,
         })
-    }
-
-    /// A function would get a copy of each scalar, so it cannot write one.
-    fn writes_scalar(&self, tree: &Tree) -> bool {
-        let statements = tree.statements().into_iter();
-        let accesses = statements.flat_map(|id| &self.scop[id].accesses);
-        let writes = accesses.filter(|access| access.writes());
-        writes
-            .map(|access| &self.scop[access.array])
-            .any(|array| array.rank() == 0 && array.storage != Storage::Private)
     }
 
     /// `body` as a function of all that it uses, with so many counters in scope.
@@ -125,23 +122,57 @@ struct TileEmitter<'a> {
     helpers: Vec<Item>,
     /// How many tiles have become functions so far.
     tiles: usize,
+    in_lanes: BTreeSet<StatementId>,
+}
+
+/// The statements whose innermost loop may run in vectors.
+fn statements_in_lanes(tree: &Tree) -> BTreeSet<StatementId> {
+    let mut statements = BTreeSet::new();
+    for path in tree.paths() {
+        let innermost = path.loops().last();
+        if innermost.is_some_and(|around| around.mode != Mode::Sequential) {
+            statements.insert(path.leaf.statement);
+        }
+    }
+    statements
 }
 
 impl Emitter for TileEmitter<'_> {
     fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
         let Processor { scop, layouts, .. } = self.processor;
-        body::instance(scop, layouts, leaf, &scop[leaf.statement].body, coordinates)
+        if !self.in_lanes.contains(&leaf.statement) {
+            return body::instance(scop, layouts, leaf, &scop[leaf.statement].body, coordinates);
+        }
+        let selects::Converted { body, variables } = selects::convert(scop, leaf)?;
+        body::instance_with_variables(scop, layouts, leaf, &body, &variables, coordinates)
     }
 
-    fn plan_loop(&mut self, site: &LoopSite, in_order: c::For) -> Result<Vec<Stmt>> {
-        parallel::as_planned(self.processor, site, in_order)
+    fn plan_loop(&mut self, site: &LoopSite, mut in_order: c::For) -> Result<Vec<Stmt>> {
+        let mut constants = Vec::new();
+        if site.is_innermost() {
+            constants = hoist_subscripts(&mut in_order);
+        }
+        let whole_loop = parallel::as_planned(self.processor, site, in_order)?;
+        if constants.is_empty() {
+            return Ok(whole_loop);
+        }
+        Ok(vec![Stmt::Block([constants, whole_loop].concat())])
     }
 
     fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
         let processor = self.processor;
         let loops = scan.inside(folded, context, self)?;
-        if loops.is_empty() || processor.writes_scalar(&folded.body) {
+        if loops.is_empty() {
             return Ok(loops);
+        }
+        if processor.scop.writes_shared_scalar(&folded.body) {
+            // A function would get a copy of the scalar.
+            return match folded.mark {
+                Some(Mark::Private(_)) => {
+                    Err(Error::no_method("private arrays beside a written scalar"))
+                }
+                _ => Ok(loops),
+            };
         }
         let number = format!("{}{}", self.tiles, processor.tag);
         self.tiles += 1;
@@ -167,6 +198,9 @@ impl Emitter for TileEmitter<'_> {
             .map(|passed| c::name(&passed.name));
         let call = Expr::Call(name, arguments.collect());
         self.helpers.push(function.described(purpose));
+        if let Some(Mark::Private(arrays)) = &folded.mark {
+            return copies::around_call(processor, arrays, &folded.body, context, call);
+        }
         Ok(vec![call.into()])
     }
 

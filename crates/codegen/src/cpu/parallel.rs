@@ -20,7 +20,7 @@ use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr as Index, Node};
 use tilewright_model::{self as model, ArrayId, Mode, Range, ReductionOp, Result, Role, Scop};
 
-use super::{Processor, Threading};
+use super::{Processor, Threading, rows};
 use crate::loops::LoopSite;
 
 /// How much more work an instance is taken to be if its statement has a loop inside.
@@ -43,7 +43,7 @@ pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> R
     }
 
     let has_openmp = processor.threading == Threading::OpenMp;
-    let on_one_thread = if site.around.mode == Mode::Sequential || !is_innermost(site) {
+    let on_one_thread = if site.around.mode == Mode::Sequential || !site.is_innermost() {
         Execution::InOrder
     } else if reductions.is_empty() {
         Execution::Independent
@@ -53,10 +53,14 @@ pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> R
         Execution::InOrder
     };
     let serial = in_order.run(on_one_thread);
+    let is_threaded = has_openmp && site.around.mode == Mode::Parallel;
+    if !is_threaded && serial.execution == Execution::Independent {
+        return Ok(vec![rows::aligned(processor, site, serial)?]);
+    }
     if !has_openmp {
         return Ok(vec![serial.into()]);
     }
-    let mut whole = if site.around.mode == Mode::Parallel {
+    let mut whole = if is_threaded {
         threaded_if_large(scop, site, serial, reductions.clone())?
     } else {
         serial.into()
@@ -69,10 +73,6 @@ pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> R
         }
     }
     Ok(vec![whole])
-}
-
-fn is_innermost(site: &LoopSite) -> bool {
-    !site.node.children().into_iter().any(Node::has_loop)
 }
 
 /// The one operator with which the loop's statements reduce into the array, if they do nothing
@@ -101,7 +101,7 @@ fn threaded_if_large(
 ) -> Result<Stmt> {
     let is_large = call!("TW_WORTH_THREADS", work(scop, site)?);
     let sharing = match site.around.role {
-        Role::Points if is_innermost(site) => Sharing::StaticInLanes,
+        Role::Points if site.is_innermost() => Sharing::StaticInLanes,
         // A thread gets the same rows each time round the outer loop, and finds them in its cache.
         Role::Points if site.point_loops > 0 => Sharing::Static,
         Role::Points => Sharing::Guided,
@@ -112,7 +112,7 @@ fn threaded_if_large(
         reductions,
     };
     // Even a parallel region of one thread costs too much to enter over and over.
-    if site.point_loops > 0 || is_innermost(site) {
+    if site.point_loops > 0 || site.is_innermost() {
         let threaded = on_threads(serial.clone().run(execution), None);
         return Ok(c::if_else(is_large, threaded, vec![serial.into()]));
     }

@@ -51,6 +51,8 @@ pub enum Mark {
     Kernel(usize),
     /// A perfect nest around one update of one cell, which stays in a register meanwhile.
     Accumulator,
+    /// Each run of the subtree has its own copies of these arrays. No value enters or leaves them.
+    Private(Vec<ArrayId>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -235,6 +237,19 @@ impl Tree {
             }
         }
         marks
+    }
+
+    /// How many steps of `path` lead to the innermost mark that makes `array` private, if any does.
+    pub fn steps_to_copy(&self, path: &Path, array: ArrayId) -> Option<usize> {
+        let mut found = None;
+        let mut node = self;
+        for (count, step) in path.steps.iter().enumerate() {
+            if matches!(node, Tree::Mark(Mark::Private(arrays), _) if arrays.contains(&array)) {
+                found = Some(count);
+            }
+            node = &node.children()[step.child()];
+        }
+        found
     }
 
     pub fn children(&self) -> &[Tree] {

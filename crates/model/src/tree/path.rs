@@ -22,6 +22,16 @@ pub enum Step<'a> {
     Loop(&'a Loop),
 }
 
+impl Step<'_> {
+    /// The position of the child that it leads to. A loop has only one.
+    pub fn child(&self) -> usize {
+        match self {
+            Step::Child(position) => *position,
+            Step::Loop(_) => 0,
+        }
+    }
+}
+
 /// What one path has in common with another.
 pub(crate) struct Shared<'a> {
     /// The loops around both leaves, outermost first.

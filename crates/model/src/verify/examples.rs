@@ -52,6 +52,18 @@ pub(super) fn require_no_wrong_reader(readers: &Set, array: &Array) -> Result<()
     .into())
 }
 
+/// Fails unless `elements`, which end with a wrong value, is empty.
+pub(super) fn require_no_wrong_result(elements: &Set) -> Result<()> {
+    let Some(Example { point, sizes }) = Example::of(elements)? else {
+        return Ok(());
+    };
+    Err(Violation::WrongResult {
+        element: point,
+        sizes,
+    }
+    .into())
+}
+
 /// Fails unless `pairs` is empty. They come from `conflict`, or else from a given dependence.
 pub(super) fn require_none(
     scop: &Scop,

@@ -1,15 +1,17 @@
 //! The verifier. It shares no logic with the schedulers, and back ends take only what it passed.
 //!
 //! ```text
-//! Scop ── Program::original, or Program::rewritten ──> Program ── schedule(tree) ──> Plan
+//! Scop ── Program::original, rewritten or recomputed ──> Program ── schedule(tree) ──> Plan
 //! ```
 //!
 //! Each arrow is a check that holds for all sizes, and there is no other way to make a [`Plan`].
 //! A failed check gives a [`Violation`], which names instances at a small size.
 
 mod blocks;
+mod copies;
 mod examples;
 mod order;
+mod recomputation;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -46,6 +48,13 @@ impl Program {
         Ok(Program { scop: rewritten })
     }
 
+    /// Checks `repeated`, which has this program's statements, accesses and arrays, and in which
+    /// statements may have further coordinates that make their instances run several times.
+    pub fn recomputed(&self, repeated: Scop) -> Result<Program> {
+        recomputation::check(&self.scop, &repeated)?;
+        Ok(Program { scop: repeated })
+    }
+
     pub fn scop(&self) -> &Scop {
         &self.scop
     }
@@ -54,6 +63,7 @@ impl Program {
     /// their order unless both only read it, and runs no such two in parallel.
     pub fn schedule(&self, tree: Tree, reordering: Reordering) -> Result<Plan> {
         order::check(&self.scop, &tree, reordering)?;
+        copies::check(&self.scop, &tree)?;
         blocks::check(&self.scop, &tree, &mut Vec::new())?;
         Ok(Plan {
             scop: self.scop.clone(),

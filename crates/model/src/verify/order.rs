@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tilewright_isl::{Map, Set};
 
+use super::copies::with_same_copy;
 use super::examples::{Example, Fault, require_none};
 use crate::conflict::{Conflict, conflicts};
 use crate::dependences;
@@ -59,6 +60,7 @@ pub(super) fn check(scop: &Scop, tree: &Tree, reordering: Reordering) -> Result<
         }
         for conflict in conflicts {
             for pairs in original.from.before(original.to, &conflict.pairs(scop)?)? {
+                let pairs = with_same_copy(tree, conflict.array, [from, to], &pairs)?;
                 check_pairs(scop, new, &pairs, Some(&conflict))?;
             }
         }

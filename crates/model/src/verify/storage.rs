@@ -14,14 +14,12 @@
 use itertools::Itertools;
 use tilewright_isl::{Map, Set, UnionMap};
 
-use super::examples::require_no_wrong_reader;
+use super::examples::{require_no_wrong_reader, require_no_wrong_result};
 use crate::access::Access;
 use crate::dataflow::{Dataflow, Touch};
 use crate::error::Result;
 use crate::ids::{AccessId, ArrayId, StatementId};
 use crate::scop::Scop;
-use crate::violation::Violation;
-use crate::witness::Witness;
 
 /// The dataflow of one array of the original, and that of its homes after the rewrite.
 struct Comparison<'a> {
@@ -122,16 +120,7 @@ impl Comparison<'_> {
         let Some(wrong) = difference(&UnionMap::from_maps(&last_writes)?, &expected)? else {
             return Ok(());
         };
-        let elements = wrong.range()?;
-        let Some(mut witness) = Witness::of(&elements)? else {
-            return Ok(());
-        };
-        let element = witness.take(&elements)?;
-        Err(Violation::WrongResult {
-            element,
-            sizes: witness.to_string(),
-        }
-        .into())
+        require_no_wrong_result(&wrong.range()?)
     }
 
     /// `{ w -> e : the copy stores in e the value that w wrote }`.
@@ -150,7 +139,11 @@ impl Comparison<'_> {
 }
 
 /// `{ w -> r : the access of r reads the value that w wrote }`.
-fn sources(dataflow: &Dataflow, reader: StatementId, access: &Access) -> Result<UnionMap> {
+pub(super) fn sources(
+    dataflow: &Dataflow,
+    reader: StatementId,
+    access: &Access,
+) -> Result<UnionMap> {
     let mut found = Vec::new();
     for flow in dataflow.flows.iter().filter(|flow| flow.sink == reader) {
         let through_access = flow.relation.intersect_range(&access.relation.wrap()?)?;
@@ -160,7 +153,7 @@ fn sources(dataflow: &Dataflow, reader: StatementId, access: &Access) -> Result<
 }
 
 /// Some pairs that only one of the relations has.
-fn difference(left: &UnionMap, right: &UnionMap) -> Result<Option<Map>> {
+pub(super) fn difference(left: &UnionMap, right: &UnionMap) -> Result<Option<Map>> {
     let only_left = left.subtract(right)?;
     let only_right = right.subtract(left)?;
     for pairs in only_left.union(&only_right)?.maps()? {

@@ -74,8 +74,8 @@ pub fn refusal(command: &str, file: &Path) -> String {
     assert_eq!(
         output.status.code(),
         Some(1),
-        "{command} {}: {}",
-        file.display(),
+        "{command} of\n{}\n{}",
+        text(&std::fs::read(file).unwrap_or_default()),
         text(&output.stderr)
     );
     text(&output.stderr)

@@ -22,12 +22,13 @@ use tilewright_model::verify::Program;
 use tilewright_model::{Array, ArrayId, Dataflow, Error, Result, Scop, StatementId, Touch};
 
 use crate::budget::BUDGET;
+use crate::options::Options;
 
 use expansion::loops_to_expand;
 use rewrite::Rewriter;
 
 /// The program with its temporaries privatised, and what was done to each.
-pub fn privatise(original: &Scop) -> Result<(Program, Vec<String>)> {
+pub fn privatise(original: &Scop, options: &Options) -> Result<(Program, Vec<String>)> {
     let mut scop = original.clone();
     let mut reasons = Vec::new();
     for array in original.array_ids() {
@@ -36,7 +37,9 @@ pub fn privatise(original: &Scop) -> Result<(Program, Vec<String>)> {
         }
         // The rewriter works on a copy, which is dropped if isl gives up half way.
         let mut rewriter = Rewriter::new(original, scop.clone(), array);
-        match with_budget(BUDGET, || privatise_array(original, array, &mut rewriter)) {
+        match with_budget(BUDGET, || {
+            privatise_array(original, options, array, &mut rewriter)
+        }) {
             Ok(()) => {
                 scop = rewriter.scop;
                 reasons.extend(rewriter.reasons);
@@ -53,7 +56,12 @@ pub fn privatise(original: &Scop) -> Result<(Program, Vec<String>)> {
     Ok((Program::rewritten(original, scop)?, reasons))
 }
 
-fn privatise_array(scop: &Scop, array: ArrayId, rewriter: &mut Rewriter) -> Result<()> {
+fn privatise_array(
+    scop: &Scop,
+    options: &Options,
+    array: ArrayId,
+    rewriter: &mut Rewriter,
+) -> Result<()> {
     let accesses = || scop.accesses_to(array).map(|(_, access)| access);
     let users = scop
         .accesses_to(array)
@@ -87,6 +95,14 @@ fn privatise_array(scop: &Scop, array: ArrayId, rewriter: &mut Rewriter) -> Resu
         let passes_values = dataflow.flows.iter().any(|flow| web.contains(&flow.sink));
         if passes_values {
             let loops = loops_to_expand(scop, array, web, &dataflow, spare_dimensions)?;
+            // A copy for each thread is far smaller. Only a product gains from all being there at once.
+            let dimensions = loops.len() + scop[array].rank();
+            let is_product = web
+                .iter()
+                .any(|id| scop[*id].iterators.len() > dimensions && scop[*id].reduction.is_some());
+            if !is_scalar && !is_product && options.is_free_choice() {
+                continue;
+            }
             // Without new dimensions, a scalar of its own still frees a web from the others.
             if !loops.is_empty() || (is_scalar && webs.len() > 1) {
                 rewriter.expand(web, &loops, &last_writes)?;
@@ -116,7 +132,7 @@ mod tests {
 
     /// The storage and rank of each array that privatisation adds, and the number of statements.
     fn privatised(example: &Example) -> (Vec<(Storage, usize)>, usize) {
-        let (program, _) = privatise(&example.scop).unwrap();
+        let (program, _) = privatise(&example.scop, &example.options).unwrap();
         let added = &program.scop().arrays[example.scop.arrays.len()..];
         let added = added.iter().map(|array| (array.storage, array.rank()));
         (added.collect(), program.scop().statements.len())

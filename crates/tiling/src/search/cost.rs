@@ -113,14 +113,6 @@ fn counts_tiles(around: &Loop) -> bool {
     matches!(around.role, Role::Tiles(_) | Role::Wavefronts)
 }
 
-/// The child that a step leads to. A loop has only one.
-fn child_position(step: &Step) -> usize {
-    match step {
-        Step::Child(position) => *position,
-        Step::Loop(_) => 0,
-    }
-}
-
 /// The children taken from the root to the path's loop at `depth`, which identify that loop.
 fn route_to_loop(path: &Path, depth: usize) -> Vec<usize> {
     let mut route = Vec::new();
@@ -132,7 +124,7 @@ fn route_to_loop(path: &Path, depth: usize) -> Vec<usize> {
             }
             loops_passed += 1;
         }
-        route.push(child_position(step));
+        route.push(step.child());
     }
     route
 }
@@ -144,7 +136,7 @@ fn register_block<'a>(root: &'a Tree, path: &Path) -> Option<&'a Block> {
         if let Tree::Mark(Mark::Registers(block), _) = node {
             return Some(block);
         }
-        node = &node.children()[child_position(step)];
+        node = &node.children()[step.child()];
     }
     None
 }

@@ -26,6 +26,7 @@ use crate::budget::{BUDGET, can_pay, draw_on, operations_left};
 use crate::cells::has_register_tiles;
 use crate::constraints::Constraints;
 use crate::options::{Input, Options, Strategy};
+use crate::overlap;
 use crate::parallel::parallelise;
 use crate::place::Place;
 use crate::rationale::Rationale;
@@ -79,6 +80,9 @@ pub fn tile(
 fn search(input: Input, place: &Place, part: &Tree, rationale: &mut Rationale) -> Result<Tree> {
     if part.depth() == 0 {
         return Ok(part.clone());
+    }
+    if overlap::has_tiles(part) {
+        return overlap::order(input, place, part, search, rationale);
     }
     match with_share(0.8, || order_groups(input, place, part)) {
         Ok(Some(outcomes)) => {
@@ -223,6 +227,9 @@ fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool
         constraints: &constraints,
         ..whole
     })?;
+    if rivals == [Strategy::Trapezoid] {
+        return Ok(true);
+    }
     with_share(1.0 / rivals.len() as f64, || {
         is_affordable(&part, &constraints)
     })

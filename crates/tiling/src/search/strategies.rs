@@ -12,7 +12,12 @@ use super::cost::estimate_cycles;
 use crate::budget::BUDGET;
 use crate::options::{Options, Strategy};
 use crate::rationale::Rationale;
+use crate::scratch::Scratch;
+use crate::trapezoid::{Stencil, tile_trapezoids};
 use crate::{affine, bands, cells, closure, diamond, split};
+
+/// For a stencil with more statements, isl's scheduler takes seconds.
+const MOST_STATEMENTS_IN_DIAMONDS: usize = 6;
 
 /// What one strategy made of a group.
 #[derive(Serialize, Deserialize)]
@@ -39,13 +44,24 @@ pub fn worth_trying(group: Group) -> Result<Vec<Strategy>> {
     if !costs_matter(input.options) || part.depth() < 2 {
         return Ok(strategies);
     }
-    if cells::has_steps(input.scop, part) {
-        strategies.push(Strategy::Cells);
-    }
     let has_sequential_outer_loop = match part {
         Tree::Loop(outer, _) => constraints.are_carried_by(input.scop, outer)?,
         _ => false,
     };
+    // isl's scheduler takes long on these two kinds of loop, and finds little.
+    if has_sequential_outer_loop && input.options.is_free_choice() {
+        if Scratch::of(input.scop, place, part, constraints)?.is_some() {
+            return Ok(vec![Strategy::Split]);
+        }
+        if let Some(stencil) = Stencil::of(input.scop, part, constraints)?
+            && (stencil.is_irregular || part.statements().len() > MOST_STATEMENTS_IN_DIAMONDS)
+        {
+            return Ok(vec![Strategy::Trapezoid]);
+        }
+    }
+    if cells::has_steps(input.scop, part) {
+        strategies.push(Strategy::Cells);
+    }
     // Within one iteration of an outer loop, a pivot may be all that holds the inner loop back.
     let may_have_pivot =
         !place.outer.is_empty() && part.statements().len() == 1 && !constraints.is_empty();
@@ -82,6 +98,7 @@ fn apply(strategy: Strategy, group: Group, rationale: &mut Rationale) -> Result<
             let skewed = affine::schedule(&place.outer, part, constraints)?;
             diamond::tile_diamonds(input, place, &skewed, constraints, rationale)
         }
+        Strategy::Trapezoid => tile_trapezoids(input, place, part, constraints, rationale),
         Strategy::Cells => cells::tile_cells(input, place, part, rationale),
         Strategy::Closure => closure::tile_and_correct(input, place, part, rationale),
     }
