@@ -1,6 +1,5 @@
 /* Run-time tests on arrays, and storage for temporaries. */
 #include "arrays.h"
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -157,28 +156,6 @@ TW_FUNCTION int tw_allocate(tw_array *array)
                        : (char *)(level + rows + row * tw_length(array->used[d + 1]) - array->used[d + 1].first);
   }
   return 1;
-}
-
-/* Gives the used subscripts of a thread's own arrays storage, in which long rows start at cache lines. */
-TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count)
-{
-  for (tw_array *copy = copies; copy < copies + count; copy++) {
-    if (tw_is_unused(copy))
-      continue;
-    const long line = 64 / copy->bytes;
-    long elements = 1, origin = 0;
-    for (int d = copy->rank - 1; d >= 0; d--) {
-      copy->stride[d] = elements > 4 * line ? (elements + line - 1) / line * line : elements;
-      origin += copy->used[d].first * copy->stride[d];
-      elements = copy->stride[d] * tw_length(copy->used[d]);
-    }
-    char *memory = copy->owned = malloc(elements * copy->bytes + 64);
-    if (!memory) {
-      fprintf(stderr, "tilewright: there is no memory for %ld bytes of a thread's own\n", elements * copy->bytes);
-      exit(1);
-    }
-    copy->base = memory + (-(unsigned long)memory & 63) - origin * copy->bytes;
-  }
 }
 
 TW_FUNCTION void tw_release(tw_array *arrays, int count)

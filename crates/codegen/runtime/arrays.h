@@ -73,6 +73,5 @@ TW_FUNCTION void tw_start_ranges(tw_array *arrays, int count);
 TW_FUNCTION int tw_rows_apart(const tw_array *array);
 TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count);
 TW_FUNCTION int tw_allocate(tw_array *array);
-TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count);
 TW_FUNCTION void tw_release(tw_array *arrays, int count);
 TW_FUNCTION char *tw_address(const tw_array *array, const long *subscripts);

@@ -1,4 +1,5 @@
 /* Register tiles. Their shape suits the processor that this file is built for. */
+#include "buffers.h"
 #include "paths.h"
 
 #if defined(__AVX512F__)
@@ -40,9 +41,6 @@
   ((rows) && (steps) && (columns)                                                                       \
    && TW_PAYS((rows) >= 3 && (steps) >= 4 && (columns) >= 4 && 1.0 * (rows) * (steps) * (columns) >= 4000, "register tiles"))
 
-/* Each thread keeps one buffer for each of these. */
-enum { TW_ROWS, TW_STEPS, TW_COLUMNS, TW_PACKED, TW_OFFSETS, TW_BUFFERS };
-
 /* Points in order. Each has its coordinates, and then how many from it on differ only in the last, by 1. */
 typedef struct {
   int rank, slot;
@@ -65,7 +63,6 @@ typedef struct {
   char spare[TW_TILE_ROWS][TW_TILE_ROW_BYTES];
 } tw_register_tile;
 
-TW_FUNCTION void *tw_scratch(int slot, long bytes);
 TW_FUNCTION int tw_threads(void);
 TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long fitting, int threads);
 

@@ -18,6 +18,7 @@ pub enum Part {
     Lanes,
     Rounding,
     Threads,
+    Buffers,
     Registers,
     Record,
     Transport,
@@ -63,6 +64,7 @@ impl Part {
             Part::Lanes => files!("lanes.h"),
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
+            Part::Buffers => files!("buffers.h"),
             Part::Registers => files!("registers.h"),
             Part::Context => files!("context.h"),
             Part::Messages => files!("messages.h"),
@@ -88,6 +90,7 @@ impl Part {
             Part::Site => files!("site.c"),
             Part::Rounding => files!("rounding.c"),
             Part::Threads => files!("threads.c"),
+            Part::Buffers => files!("buffers.c"),
             Part::Registers => files!("registers.c"),
             Part::Record => files!("record.c"),
             Part::Transport => files!("transport.c"),
@@ -156,7 +159,10 @@ impl Runtime {
                     self.parts.insert(Part::Threads);
                 }
                 if function.kind == FunctionKind::RegisterTile {
-                    self.parts.insert(Part::Registers);
+                    self.parts.extend([Part::Buffers, Part::Registers]);
+                }
+                if used.contains("tw_allocate_copies") {
+                    self.parts.insert(Part::Buffers);
                 }
             }
             _ => {}

@@ -21,6 +21,7 @@
 
 mod counters;
 mod extractor;
+mod extremes;
 mod flags;
 mod flat;
 mod planes;
@@ -57,6 +58,7 @@ pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
     windows::unroll(&mut region);
     planes::separate(&mut region)?;
     flags::rewrite(&mut region);
+    extremes::defer_first_candidates(&mut region);
 
     let (mut extractor, mut order) = walk(&region, Shapes::default())?;
     for _ in 0..MOST_ROUNDS_OF_SPLITTING {

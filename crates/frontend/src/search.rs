@@ -93,6 +93,9 @@ impl<'m, 'a> Search<'m, 'a> {
         parent: Cursor<'a>,
         position: Position<'_, 'a>,
     ) {
+        if position.joins_nests && !self.keeps_settled && bodies(parent) == statements {
+            self.join_through_scalars(statements, parent, position);
+        }
         let mut neighbours = Vec::new();
         for &statement in statements {
             let outcome = self.attempt(statement, parent, position);
@@ -111,6 +114,55 @@ impl<'m, 'a> Search<'m, 'a> {
             }
         }
         self.take(neighbours, position);
+    }
+
+    /// Makes one region of nests with scalar work between them, as a solver's step has, so that they
+    /// can be fused. `block` holds all statements of `parent`.
+    fn join_through_scalars(
+        &mut self,
+        block: &[Cursor<'a>],
+        parent: Cursor<'a>,
+        position: Position<'_, 'a>,
+    ) {
+        let is_plain = |statement: &Cursor<'a>| {
+            !self.settled.contains(statement)
+                && self.has_own_text(*statement, parent)
+                && self.can_read(*statement, position)
+        };
+        let are_plain = block.iter().map(is_plain).collect_vec();
+        let mut end = 0;
+        for same in are_plain.chunk_by(|first, second| first == second) {
+            let run = &block[end..end + same.len()];
+            end += same.len();
+            let nests = run
+                .iter()
+                .filter(|statement| depth_of_loops(**statement) > 0);
+            let mut declared = parts_of(run);
+            declared.retain(|part| part.declares_variable());
+            // Our braces would hide a declaration from what follows.
+            let is_used_later = |variable: &Cursor<'a>| {
+                block[end..]
+                    .iter()
+                    .any(|later| names_variable(*later, *variable))
+            };
+            if !same[0] || nests.count() < 2 || declared.iter().any(is_used_later) {
+                continue;
+            }
+            if let Ok(region) = self.model(run, None, position) {
+                self.settled.extend(run);
+                self.found.push(region);
+            }
+        }
+    }
+
+    fn can_read(&self, statement: Cursor<'a>, position: Position<'_, 'a>) -> bool {
+        let span = position.constructs.span_of(statement);
+        self.modeller.can_read(&Run::new(
+            position.function,
+            &[statement],
+            span,
+            position.constructs,
+        ))
     }
 
     /// The statement as a region of its own.
@@ -148,27 +200,14 @@ impl<'m, 'a> Search<'m, 'a> {
 
     /// A region that runs the loop's iterations from one host statement to the next.
     fn in_stretches(&self, around: Cursor<'a>, position: Position<'_, 'a>) -> Option<Modelled<'a>> {
-        let Position {
-            function,
-            constructs,
-            ..
-        } = position;
-        if !is_loop(around) || constructs.obstacle(around).is_some() {
+        if !is_loop(around) || position.constructs.obstacle(around).is_some() {
             return None;
         }
         let clauses = Clauses::of(around).ok()?;
         let counter = clauses.counter()?;
         let body = bodies(around).pop()?;
         let possible = possible_hosts(&clauses);
-        let has_no_model = |statement: &Cursor<'a>| {
-            let run = Run::new(
-                function,
-                &[*statement],
-                constructs.span_of(*statement),
-                constructs,
-            );
-            !self.modeller.can_read(&run)
-        };
+        let has_no_model = |statement: &Cursor<'a>| !self.can_read(*statement, position);
         let (needed, others): (Vec<_>, Vec<_>) = possible.into_iter().partition(has_no_model);
         // A test for convergence has a model, but keeps the loop from having one.
         let is_occasional =

@@ -48,7 +48,7 @@ pub struct Access {
     /// Whether it reads a value from before the instance. `t` in `t = 1; x = t;` does not.
     pub exposed: bool,
     pub write: Write,
-    /// Whether data decide if it happens at all.
+    /// Whether data decide if it happens at all, so that making it regardless might do harm.
     pub conditional: bool,
     pub span: Span,
 }

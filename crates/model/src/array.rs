@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use tilewright_isl::{Dim, PwAff, Set, Space};
 
-use crate::binding::Binding;
+use crate::binding::{Binding, Sharing};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -52,6 +52,20 @@ impl Array {
 
     pub fn space(&self) -> Result<Space> {
         Ok(Space::named(&self.name, self.rank())?)
+    }
+
+    /// A parameter that is declared with such sizes is only a pointer, and does not count.
+    pub(crate) fn is_variable_of_constant_size(&self) -> Result<bool> {
+        for extent in &self.extents {
+            let Some(extent) = extent else {
+                return Ok(false);
+            };
+            if extent.last.as_constant()?.is_none() {
+                return Ok(false);
+            }
+        }
+        let sharing = self.binding.as_ref().map(|binding| binding.sharing);
+        Ok(matches!(sharing, Some(Sharing::Never | Sharing::Variable)))
     }
 
     /// The elements within the declared extents.

@@ -245,7 +245,7 @@ impl<L> Expr<L> {
     }
 
     /// `[a, b]` for `a < b`, `a <= b`, `b > a` and `b >= a`.
-    pub(crate) fn ordered_operands(&self) -> Option<[&Self; 2]> {
+    pub fn ordered_operands(&self) -> Option<[&Self; 2]> {
         let ExprKind::Binary(operator, pair) = &self.kind else {
             return None;
         };

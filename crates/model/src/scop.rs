@@ -181,6 +181,28 @@ impl Scop {
         })
     }
 
+    /// Whether all elements that the access may name exist, whatever the data are: they lie in a
+    /// variable of constant size or in a temporary, or the region also touches them unconditionally.
+    pub fn surely_has(&self, access: &Access) -> Result<bool> {
+        let array = &self[access.array];
+        if !access.is_affine() {
+            return Ok(false);
+        }
+        if array.storage == Storage::Temporary {
+            return Ok(true);
+        }
+        let mut doubtful = access.relation.range()?;
+        if array.is_variable_of_constant_size()? {
+            doubtful = doubtful.subtract(&array.elements()?)?;
+        }
+        for (_, other) in self.accesses_to(access.array) {
+            if other.is_exact() {
+                doubtful = doubtful.subtract(&other.relation.range()?)?;
+            }
+        }
+        Ok(doubtful.is_empty()?)
+    }
+
     /// Whether a statement of `part` writes a scalar that other instances can see.
     pub fn writes_shared_scalar(&self, part: &Tree) -> bool {
         let statements = part.statements().into_iter();

@@ -83,6 +83,14 @@ impl Constraints {
         Constraints(self.0.iter().filter(is_inside).cloned().collect())
     }
 
+    /// Whether a dependence leads from one of `sources` to one of `sinks`.
+    pub(crate) fn lead(&self, sources: &[StatementId], sinks: &[StatementId]) -> bool {
+        let mut all = self.0.iter();
+        all.any(|dependence| {
+            sources.contains(&dependence.source) && sinks.contains(&dependence.sink)
+        })
+    }
+
     /// Replaces each relation, and drops the dependences that come out empty.
     fn refine(&self, change: impl Fn(&Dependence) -> Result<Map>) -> Result<Self> {
         let mut remaining = Vec::new();

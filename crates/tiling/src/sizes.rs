@@ -2,7 +2,7 @@
 //!
 //! The innermost loop gets a long side, so that vectors and prefetchers pay off: one row of the
 //! tile fills half the first-level cache. The other loops share what is left of half the second
-//! level. With the default caches, `A[i][j] = B[i][j]` on doubles gets tiles of 32 x 1024.
+//! level. With the default caches, `A[i][j] = B[j][i]` on doubles gets tiles of 32 x 1024.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -11,13 +11,15 @@ use itertools::Itertools;
 use tilewright_model::{Access, Result, Scop, Tree};
 
 use crate::constraints::{Band, Constraints};
-use crate::options::{Input, Machine};
+use crate::options::Input;
 use crate::place::Place;
 use crate::strides::{best_innermost, has_small_strides};
 
 /// The limits on a tile's *row*, which is its side along the innermost loop, in iterations.
 const SHORTEST_ROW: i64 = 256;
 const LONGEST_ROW: i64 = 2048;
+/// The row of a tile whose data all come from memory.
+const STREAMED_ROW: i64 = 8192;
 /// The limits on each other side of a tile, in iterations.
 const SHORTEST_SIDE: i64 = 8;
 const LONGEST_SIDE: i64 = 32;
@@ -39,7 +41,7 @@ pub fn tile_sizes(
             .collect());
     }
     match best_innermost(scop, place, band, constraints)? {
-        Some(innermost) => fit_to_caches(scop, &options.machine, band, innermost),
+        Some(innermost) => fit_to_caches(input, place, band, innermost),
         None => around_other_loops(scop, place, band),
     }
 }
@@ -61,7 +63,7 @@ fn around_other_loops(scop: &Scop, place: &Place, band: &Band) -> Result<Vec<i64
 }
 
 /// The number of dimensions that the access sweeps. `A[2][i][j]` and `A[t % 2][i][j]` sweep two.
-fn long_dimensions(access: &Access) -> Result<usize> {
+pub fn long_dimensions(access: &Access) -> Result<usize> {
     Ok(access.subscripts.len() - planes(access)?.len())
 }
 
@@ -113,17 +115,17 @@ pub fn bytes_per_point(scop: &Scop, part: &Tree) -> Result<i64> {
 }
 
 /// Sizes for an innermost band. Only the arrays with the most dimensions count.
-fn fit_to_caches(
-    scop: &Scop,
-    machine: &Machine,
-    band: &Band,
-    innermost: usize,
-) -> Result<Vec<i64>> {
+fn fit_to_caches(input: Input, place: &Place, band: &Band, innermost: usize) -> Result<Vec<i64>> {
+    let scop = input.scop;
+    let machine = &input.options.machine;
     let bytes_per_point = bytes_per_point(scop, band.body)?;
     let widest = widest_accesses(scop, band.body)?;
     let dimensions = widest.first().map_or(1, |(_, dimensions)| *dimensions);
     let other_dimensions = dimensions.clamp(1, band.members.len()) - 1;
 
+    if band.members.len() <= dimensions && has_small_strides(scop, place, band, innermost)? {
+        return Ok(for_one_pass(band.members.len(), innermost));
+    }
     let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
     let rows = (machine.level_2 / 2 / bytes_per_point / row).max(1) as f64;
     let side = if other_dimensions == 0 {
@@ -135,6 +137,19 @@ fn fit_to_caches(
     let mut sizes = vec![side; band.members.len()];
     sizes[innermost] = row;
     Ok(sizes)
+}
+
+/// A sweep that passes its arrays once waits for memory, where prefetchers need long rows. Its tiles
+/// only share out the work, and keep the neighbouring planes of a stencil in the cache.
+fn for_one_pass(loops: usize, innermost: usize) -> Vec<i64> {
+    let mut sizes = vec![2 * LONGEST_SIDE; loops];
+    sizes[0] = if loops > 2 {
+        LONGEST_SIDE / 2
+    } else {
+        LONGEST_SIDE
+    };
+    sizes[innermost] = STREAMED_ROW;
+    sizes
 }
 
 /// The greatest power of two that is not above `bound`.
@@ -155,10 +170,15 @@ mod tests {
 
     #[test]
     fn a_row_of_a_tile_fills_half_the_first_cache() {
-        let mut example = examples::copy();
+        let mut example = Example::new(&[(examples::SQUARE, "A[i][j] = B[j][i];")]);
         assert_eq!(sizes_of(&example), [32, 1024]);
         example.options.machine.level_1 /= 2;
         assert_eq!(sizes_of(&example), [32, 512]);
+    }
+
+    #[test]
+    fn a_sweep_that_waits_for_memory_has_long_rows() {
+        assert_eq!(sizes_of(&examples::copy()), [32, STREAMED_ROW]);
     }
 
     #[test]

@@ -41,7 +41,7 @@ pub fn keep_outer_loop(
     if input.options.is_one_process
         && let Some(scratch) = Scratch::of(scop, place, part, constraints)?
     {
-        return on_copies(input, place, outer, scratch, rationale).map(Some);
+        return on_copies(input, place, outer, scratch, search, rationale).map(Some);
     }
     let outer = on_threads(scop, place, outer, constraints)?;
     let place = place.inside(&outer);
@@ -64,6 +64,7 @@ fn on_copies(
     place: &Place,
     outer: &Loop,
     scratch: Scratch,
+    search: Search,
     rationale: &mut Rationale,
 ) -> Result<Tree> {
     let Scratch { arrays, body, last } = scratch;
@@ -79,7 +80,7 @@ fn on_copies(
         mode: Mode::Parallel,
         ..outer.clone()
     };
-    let body = mark_nests(input, &place.inside(&parallel), &body, rationale)?;
+    let body = search(input, &place.inside(&parallel), &body, rationale)?;
     let on_copies = parallel.around(Tree::Mark(Mark::Private(arrays), Box::new(body)));
     if last.is_empty() {
         return Ok(on_copies);

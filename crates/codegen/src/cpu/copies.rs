@@ -8,7 +8,7 @@
 //! tw_reach(&tw_copies[0].used[0], 512 * x_tile - 1, 512 * x_tile + 512);
 //! tw_allocate_copies(tw_copies, 1);
 //! tw_tile0(n, x_tile, in, tw_copies[0].base, out);
-//! tw_release(tw_copies, 1);
+//! tw_release_copies(tw_copies);
 //! ```
 
 use tilewright_c::{self as c, Expr, Initializer, Stmt, Type, call, field, name};
@@ -63,7 +63,7 @@ pub fn around_call(
     block.extend(widenings.into_statements());
     block.push(call!("tw_allocate_copies", COPIES, count).into());
     block.push(call.into());
-    block.push(call!("tw_release", COPIES, count).into());
+    block.push(call!("tw_release_copies", COPIES).into());
     Ok(block)
 }
 

@@ -20,7 +20,7 @@ mod selects;
 
 pub use parallel::instances;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_c::passes::hoist_subscripts;
@@ -28,7 +28,7 @@ use tilewright_c::{self as c, Expr, Function, FunctionKind, Item, Stmt, Type, de
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
 use tilewright_model::verify::Plan;
-use tilewright_model::{Error, Leaf, Mark, Mode, Result, Scop, StatementId, Tree};
+use tilewright_model::{ArrayId, Error, Leaf, Mark, Mode, Result, Scop, StatementId, Tree};
 
 use crate::body;
 use crate::fold::Folded;
@@ -122,16 +122,20 @@ struct TileEmitter<'a> {
     helpers: Vec<Item>,
     /// How many tiles have become functions so far.
     tiles: usize,
-    in_lanes: BTreeSet<StatementId>,
+    in_lanes: BTreeMap<StatementId, Vec<ArrayId>>,
 }
 
-/// The statements whose innermost loop may run in vectors.
-fn statements_in_lanes(tree: &Tree) -> BTreeSet<StatementId> {
-    let mut statements = BTreeSet::new();
+/// The statements whose innermost loop may run in vectors, each with the arrays that it reduces.
+fn statements_in_lanes(tree: &Tree) -> BTreeMap<StatementId, Vec<ArrayId>> {
+    let mut statements: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for path in tree.paths() {
-        let innermost = path.loops().last();
-        if innermost.is_some_and(|around| around.mode != Mode::Sequential) {
-            statements.insert(path.leaf.statement);
+        if let Some(innermost) = path.loops().last()
+            && innermost.mode != Mode::Sequential
+        {
+            statements
+                .entry(path.leaf.statement)
+                .or_default()
+                .extend(&innermost.reduced);
         }
     }
     statements
@@ -140,10 +144,10 @@ fn statements_in_lanes(tree: &Tree) -> BTreeSet<StatementId> {
 impl Emitter for TileEmitter<'_> {
     fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
         let Processor { scop, layouts, .. } = self.processor;
-        if !self.in_lanes.contains(&leaf.statement) {
+        let Some(reduced) = self.in_lanes.get(&leaf.statement) else {
             return body::instance(scop, layouts, leaf, &scop[leaf.statement].body, coordinates);
-        }
-        let selects::Converted { body, variables } = selects::convert(scop, leaf)?;
+        };
+        let selects::Converted { body, variables } = selects::convert(scop, leaf, reduced)?;
         body::instance_with_variables(scop, layouts, leaf, &body, &variables, coordinates)
     }
 

@@ -13,14 +13,15 @@
 //!
 //! This is *if-conversion* (Allen, Kennedy, Porterfield and Warren, "Conversion of control
 //! dependence to data dependence", 1983). It is done only where the way not taken is cheap and can
-//! do no harm: it reads elements that exist, and stores nothing that the other way does not.
+//! do no harm: it reads elements that exist, and stores nothing in the user's arrays that the other
+//! way does not.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use tilewright_model::{
-    Access, ArrayId, BinaryOp, Body, Expr, ExprKind, Leaf, Operand, Result, Scop, Sharing, Span,
-    Stmt, Storage, Type, UnaryOp,
+    Access, ArrayId, BinaryOp, Body, Expr, ExprKind, Leaf, Operand, Result, Scop, Span, Stmt,
+    Storage, Type, UnaryOp,
 };
 
 use crate::body::Variable;
@@ -38,13 +39,14 @@ pub struct Converted {
     pub variables: Vec<Variable>,
 }
 
-pub fn convert(scop: &Scop, leaf: &Leaf) -> Result<Converted> {
+/// `reduced` holds the arrays into which the leaf's innermost loop reduces.
+pub fn convert(scop: &Scop, leaf: &Leaf, reduced: &[ArrayId]) -> Result<Converted> {
     let statement = &scop[leaf.statement];
     let mut converter = Converter {
         scop,
         accesses: &statement.accesses,
         original: &statement.body,
-        accumulator: statement.reduction.map(|reduction| reduction.accumulator),
+        reduced,
         is_readable: Vec::new(),
         variables: Vec::new(),
     };
@@ -67,43 +69,14 @@ fn is_always_readable(scop: &Scop, leaf: &Leaf, access: &Access) -> Result<bool>
     if !access.is_affine() || !leaf.instances.is_subset(&access.relation.domain()?)? {
         return Ok(false);
     }
-    Ok(!access.conditional || exists(scop, access.array, access)?)
-}
-
-/// Whether all elements of the access are in a constant table, or are touched unconditionally too.
-fn exists(scop: &Scop, array: ArrayId, access: &Access) -> Result<bool> {
-    let mut doubtful = access.relation.range()?;
-    let binding = scop[array].binding.as_ref();
-    let is_variable = binding
-        .is_some_and(|binding| matches!(binding.sharing, Sharing::Never | Sharing::Variable));
-    if is_variable && has_constant_size(scop, array)? {
-        doubtful = doubtful.subtract(&scop[array].elements()?)?;
-    }
-    for (_, other) in scop.accesses_to(array) {
-        if other.is_affine() && !other.conditional {
-            doubtful = doubtful.subtract(&other.relation.range()?)?;
-        }
-    }
-    Ok(doubtful.is_empty()?)
-}
-
-fn has_constant_size(scop: &Scop, array: ArrayId) -> Result<bool> {
-    for extent in &scop[array].extents {
-        let Some(extent) = extent else {
-            return Ok(false);
-        };
-        if extent.last.as_constant()?.is_none() {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    Ok(!access.conditional || scop.surely_has(access)?)
 }
 
 struct Converter<'a> {
     scop: &'a Scop,
     accesses: &'a [Access],
     original: &'a [Stmt<Operand>],
-    accumulator: Option<usize>,
+    reduced: &'a [ArrayId],
     /// For each access, whether the way not taken may read it.
     is_readable: Vec<bool>,
     variables: Vec<Variable>,
@@ -147,7 +120,7 @@ impl Converter<'_> {
                 .all(|operand| self.is_harmless(operand))
                 && lazy_operands
                     .iter()
-                    .any(|operand| self.needs_branch(operand))
+                    .any(|operand| self.needs_branch(operand, &operands[0]))
         };
         let function = match &term.kind {
             ExprKind::Call(name, _) if ["fmin", "fmax", "fminf", "fmaxf"].contains(&&**name) => {
@@ -163,12 +136,12 @@ impl Converter<'_> {
         Term::new(ExprKind::Call(function, operands), term.ty, term.span)
     }
 
-    /// Whether the C compiler would not dare to compute the term where the user does not.
-    fn needs_branch(&self, term: &Term) -> bool {
+    /// Whether the C compiler would not dare to compute the term regardless of `condition`.
+    fn needs_branch(&self, term: &Term, condition: &Term) -> bool {
         term.walk().any(|part| match &part.kind {
-            ExprKind::Leaf(Operand::Access(position)) => {
-                let access = &self.accesses[*position];
-                access.conditional && !access.subscripts.is_empty()
+            ExprKind::Leaf(load @ Operand::Access(position)) => {
+                let is_loaded_anyway = condition.leaves().any(|leaf| leaf == load);
+                !is_loaded_anyway && !self.accesses[*position].subscripts.is_empty()
             }
             ExprKind::Binary(_, pair) => !pair[0].ty.is_integer(),
             ExprKind::Call(..) => true,
@@ -176,9 +149,8 @@ impl Converter<'_> {
         })
     }
 
-    /// Whether the term has no effect, and is cheap and defined on any data.
+    /// Whether the term has no effect, and is cheap and cannot fail on any data.
     fn is_harmless(&self, term: &Term) -> bool {
-        let is_signed = term.ty.is_integer() && !term.ty.is_unsigned();
         let is_harmless_itself = match &term.kind {
             ExprKind::Integer(_) | ExprKind::Real(_) | ExprKind::Conditional(_) => true,
             ExprKind::Leaf(Operand::Access(position)) => {
@@ -187,13 +159,7 @@ impl Converter<'_> {
             // A function with several cases may have no value outside its own branch.
             ExprKind::Leaf(Operand::Affine(function)) => matches!(function.linear(), Ok(Some(_))),
             ExprKind::Cast { operand, .. } => operand.ty.is_integer() || !term.ty.is_integer(),
-            ExprKind::Unary(UnaryOp::Not | UnaryOp::Complement, _) => true,
-            ExprKind::Unary(UnaryOp::Negate, operand) => {
-                !is_signed || matches!(operand.kind, ExprKind::Integer(_))
-            }
-            ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, _) => {
-                !is_signed
-            }
+            ExprKind::Unary(UnaryOp::Not | UnaryOp::Complement | UnaryOp::Negate, _) => true,
             ExprKind::Binary(BinaryOp::Divide, _) => !term.ty.is_integer(),
             ExprKind::Binary(operator, _) => !matches!(
                 operator,
@@ -213,9 +179,10 @@ impl Converter<'_> {
                 let ExprKind::Assign(operator, pair) = &term.kind else {
                     return false;
                 };
-                let may_overflow = operator.is_some() && term.ty.is_integer();
+                let may_fail = term.ty.is_integer()
+                    && !matches!(operator, None | Some(BinaryOp::Add | BinaryOp::Subtract));
                 let are_harmless = pair.iter().all(|operand| self.is_harmless(operand));
-                has_select(term.ty) && are_harmless && !may_overflow
+                has_select(term.ty) && are_harmless && !may_fail
             }
             Stmt::If {
                 condition, then, ..
@@ -271,13 +238,15 @@ impl Converter<'_> {
             .any(|leaf| matches!(leaf, Operand::Access(_)));
         let of_then = targets_of(then);
         let of_otherwise = targets_of(otherwise);
-        let updates_accumulator = self.accumulator.is_some_and(|accumulator| {
-            of_then.contains(&accumulator) || of_otherwise.contains(&accumulator)
-        });
+        let mut targets = of_then
+            .union(&of_otherwise)
+            .filter_map(|target| self.accesses.get(*target));
+        // The C compiler has to see a reduction across the lanes as one.
+        let updates_accumulator = targets.any(|target| self.reduced.contains(&target.array));
         let mut of_one_way = of_then.symmetric_difference(&of_otherwise);
         is_on_data
             && !updates_accumulator
-            && of_one_way.all(|target| self.is_private(*target))
+            && of_one_way.all(|target| self.is_ours(*target))
             && then
                 .iter()
                 .chain(otherwise)
@@ -297,6 +266,12 @@ impl Converter<'_> {
                 position != *target && other.array == stored.array && !are_apart(stored, other)
             })
         })
+    }
+
+    /// Whether nobody else can see the element, so that its old value may be stored again.
+    fn is_ours(&self, position: usize) -> bool {
+        let access = self.accesses.get(position);
+        access.is_none_or(|access| self.scop[access.array].storage != Storage::External)
     }
 
     fn is_private(&self, position: usize) -> bool {

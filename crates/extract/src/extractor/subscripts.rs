@@ -105,6 +105,13 @@ impl Extractor {
                     let value = PwAff::constant(&domain.space()?, scale)?;
                     return Ok(Some(vec![Term { factors, value }]));
                 }
+                // With rows of `3 * width`, `2 * width` is a column.
+                let is_part_of_row = |stride: &Stride| {
+                    flat::is_same_product(&stride.factors, &factors) && scale % stride.scale != 0
+                };
+                if strides.iter().any(is_part_of_row) {
+                    return self.as_column(index, domain);
+                }
                 for (factor, multiplied) in [(right, left), (left, right)] {
                     if let Some(stride) = self.as_stride(factor, multiplied, strides, domain)? {
                         let terms = self.terms(multiplied, strides, domain)?;
@@ -114,6 +121,11 @@ impl Extractor {
             }
             _ => {}
         }
+        self.as_column(index, domain)
+    }
+
+    /// The index as one term without factors.
+    fn as_column(&mut self, index: &Expr, domain: &Set) -> Result<Option<Vec<Term>>> {
         let Some(value) = self.signed_value(index, domain)? else {
             return Ok(None);
         };

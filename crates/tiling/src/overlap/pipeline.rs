@@ -10,7 +10,7 @@ use itertools::Itertools;
 use tilewright_isl::{Dim, Map, PwAff, Space};
 use tilewright_model::{Access, ArrayId, Result, Scop, StatementId, Storage, Tree};
 
-/// The sides of a tile, for results of one, two and three dimensions.
+/// The sides of a tile, for temporaries of one, two and three dimensions.
 const SIDES: [&[i64]; 3] = [&[4096], &[32, 512], &[16, 16, 256]];
 /// A tile may need this many times its own side of a temporary, as after a stage that halves it.
 const MOST_GROWTH: i64 = 3;
@@ -77,13 +77,16 @@ impl<'a> Pipeline<'a> {
             .collect_vec();
         let is_result = |access: &&&Access| access.writes() && !temporaries.contains(&access.array);
         let results = accesses.iter().filter(is_result).copied().collect_vec();
-        let Ok(rank) = results
+        let Ok(rank) = temporaries
             .iter()
-            .map(|result| result.subscripts.len())
+            .map(|array| scop[*array].rank())
             .all_equal_value()
         else {
             return Ok(None);
         };
+        if results.iter().any(|result| result.subscripts.len() < rank) {
+            return Ok(None);
+        }
         let Some(sides) = rank.checked_sub(1).and_then(|position| SIDES.get(position)) else {
             return Ok(None);
         };
@@ -193,16 +196,17 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-/// `{ element -> tile : side tile <= element < side (tile + 1) }` along each dimension.
+/// `{ element -> tile : side tile <= element < side (tile + 1) }` along the last dimensions.
 fn tile_of_element(elements: &Space, sides: &[i64]) -> Result<Map> {
     let mut numbers = Vec::new();
-    for (dimension, side) in sides.iter().enumerate() {
+    let leading = elements.dim(Dim::Set)? - sides.len();
+    for (dimension, side) in (leading..).zip(sides) {
         numbers.push(PwAff::coordinate(elements, dimension)?.floor_div(*side)?);
     }
     Ok(Map::from_functions(&elements.universe()?, &numbers)?)
 }
 
-/// Whether the statement has at most `long_loops` loops besides those over a window, and keeps to
+/// Whether the statement has `long_loops` loops besides those over a window, and keeps to
 /// its own element of each result.
 fn is_filter(
     scop: &Scop,
@@ -212,6 +216,9 @@ fn is_filter(
     temporaries: &[ArrayId],
 ) -> Result<bool> {
     let statement = &scop[id];
+    if statement.iterators.len() < long_loops {
+        return Ok(false);
+    }
     for position in long_loops..statement.iterators.len() {
         let ends = statement
             .domain

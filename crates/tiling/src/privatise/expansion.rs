@@ -5,34 +5,68 @@
 //! `for t { for i { s = A[i]; B[i] = s } }` the scalar becomes `s[i]`, and never `s[t][i]`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
-use tilewright_isl::Dim;
+use itertools::Itertools;
+use tilewright_isl::{Dim, PwAff};
 use tilewright_model::{Access, ArrayId, Dataflow, Result, Scop, StatementId, Subscript, Tree};
 
-/// The depths of the loops around `web` along which `array` is expanded. Of more than `most`, the
-/// inner ones are taken.
-pub fn loops_to_expand(
+/// A new subscript: the sum of the iterators at these depths, each times its factor.
+pub type Sum = Vec<(usize, i64)>;
+
+/// The leading subscripts that `array` gets in `web`. Of more than `most`, the last are taken.
+pub fn subscripts_to_add(
     scop: &Scop,
     array: ArrayId,
     web: &[StatementId],
     dataflow: &Dataflow,
     most: usize,
-) -> Result<Vec<usize>> {
+) -> Result<Vec<Sum>> {
     let reusing = reusing_loops(scop, array, web, dataflow)?;
     let mut choices = Vec::new();
     for id in linked_by_scalars(scop, array, web) {
         for access in &scop[id].accesses {
             if access.array != array {
-                choices.push(swept_by(access, &reusing)?);
+                choices.push((swept_by(access, &reusing)?, access));
             }
         }
     }
-    let longest = choices
+    let best = choices
         .into_iter()
-        .min_by_key(|loops| (Reverse(loops.len()), loops.clone()));
-    let mut loops = longest.unwrap_or_default();
-    Ok(loops.split_off(loops.len().saturating_sub(most)))
+        .min_by_key(|(loops, access)| (Reverse(loops.len()), !access.writes(), loops.clone()));
+    let Some((mut loops, access)) = best else {
+        return Ok(Vec::new());
+    };
+    if loops.len() <= most
+        && let Some(sums) = as_triangle(access, &loops)?
+    {
+        return Ok(sums);
+    }
+    let kept = loops.split_off(loops.len().saturating_sub(most));
+    Ok(kept.into_iter().map(|depth| vec![(depth, 1)]).collect())
+}
+
+/// The access's own subscripts, if each adds or subtracts one more of `loops`. So a scalar beside
+/// `W[i][i + span]` becomes `s[i][i + span]`, and the two can share tiles of cells.
+fn as_triangle(access: &Access, loops: &[usize]) -> Result<Option<Vec<Sum>>> {
+    if access.subscripts.len() != loops.len() {
+        return Ok(None);
+    }
+    let mut sums = Vec::new();
+    for (position, subscript) in access.subscripts.iter().enumerate() {
+        let Some(linear) = subscript.affine().map(PwAff::linear).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let mut sum: Sum = linear.coefficients.into_iter().enumerate().collect();
+        sum.retain(|(_, factor)| *factor != 0);
+        let is_known = |(depth, factor): &(usize, i64)| {
+            loops[..=position].contains(depth) && factor.abs() == 1
+        };
+        if !sum.iter().all(is_known) || sum.iter().all(|(depth, _)| *depth != loops[position]) {
+            return Ok(None);
+        }
+        sums.push(sum);
+    }
+    Ok(Some(sums))
 }
 
 /// The depths of the loops around the whole web that no value crosses, and that occur in no
@@ -81,21 +115,22 @@ fn reusing_loops(
 }
 
 /// The `loops` along which the access keeps reaching new elements. Along `t`, `A[t]` does so,
-/// and `A[t % 2]` does not.
+/// and `A[t % 2]` does not. They come in the order of the subscripts, so that the new array lies in
+/// memory as the user's does.
 fn swept_by(access: &Access, loops: &[usize]) -> Result<Vec<usize>> {
     let iterators = access.relation.dim(Dim::In)?;
-    let mut swept = BTreeSet::new();
+    let mut swept = Vec::new();
     for subscript in access.subscripts.iter().filter_map(Subscript::affine) {
         if subscript.linear()?.is_none() {
             continue;
         }
         for &depth in loops {
             if depth < iterators && subscript.involves(Dim::In, depth, 1)? {
-                swept.insert(depth);
+                swept.push(depth);
             }
         }
     }
-    Ok(swept.into_iter().collect())
+    Ok(swept.into_iter().unique().collect())
 }
 
 /// The web, and the statements of its outermost loop that share other written scalars with it,
@@ -148,8 +183,8 @@ mod tests {
         let scalar = scop.array_named("s").unwrap();
         let web = scop.order.statements();
         assert_eq!(
-            loops_to_expand(scop, scalar, &web, &Dataflow::of(scop, scalar)?, 2)?,
-            [1]
+            subscripts_to_add(scop, scalar, &web, &Dataflow::of(scop, scalar)?, 2)?,
+            [[(1, 1)]]
         );
         Ok(())
     }

@@ -19,12 +19,14 @@ use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use tilewright_isl::with_budget;
 use tilewright_model::verify::Program;
-use tilewright_model::{Array, ArrayId, Dataflow, Error, Result, Scop, StatementId, Touch};
+use tilewright_model::{
+    Array, ArrayId, Dataflow, Error, Result, Scop, StatementId, Storage, Touch,
+};
 
 use crate::budget::BUDGET;
 use crate::options::Options;
 
-use expansion::loops_to_expand;
+use expansion::subscripts_to_add;
 use rewrite::Rewriter;
 
 /// The program with its temporaries privatised, and what was done to each.
@@ -53,7 +55,25 @@ pub fn privatise(original: &Scop, options: &Options) -> Result<(Program, Vec<Str
             Err(error) => return Err(error),
         }
     }
+    if options.is_one_process {
+        allow_speculation(&mut scop)?;
+    }
     Ok((Program::rewritten(original, scop)?, reasons))
+}
+
+/// An update under a condition on data can run in vectors if making its accesses regardless does no
+/// harm. So it is for reads of elements that surely exist, and for the writes to our own arrays.
+fn allow_speculation(scop: &mut Scop) -> Result<()> {
+    for statement in scop.statement_ids() {
+        for id in scop.access_ids(statement) {
+            let access = &scop[id];
+            let is_ours = scop[access.array].storage == Storage::Temporary;
+            if access.conditional && (is_ours || !access.writes()) && scop.surely_has(access)? {
+                scop[statement].accesses[id.position].conditional = false;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn privatise_array(
@@ -94,9 +114,9 @@ fn privatise_array(
         let last_writes = dataflow.live_out.iter().filter(is_in_web).collect_vec();
         let passes_values = dataflow.flows.iter().any(|flow| web.contains(&flow.sink));
         if passes_values {
-            let loops = loops_to_expand(scop, array, web, &dataflow, spare_dimensions)?;
+            let added = subscripts_to_add(scop, array, web, &dataflow, spare_dimensions)?;
             // A copy for each thread is far smaller. Only a product gains from all being there at once.
-            let dimensions = loops.len() + scop[array].rank();
+            let dimensions = added.len() + scop[array].rank();
             let is_product = web
                 .iter()
                 .any(|id| scop[*id].iterators.len() > dimensions && scop[*id].reduction.is_some());
@@ -104,8 +124,8 @@ fn privatise_array(
                 continue;
             }
             // Without new dimensions, a scalar of its own still frees a web from the others.
-            if !loops.is_empty() || (is_scalar && webs.len() > 1) {
-                rewriter.expand(web, &loops, &last_writes)?;
+            if !added.is_empty() || (is_scalar && webs.len() > 1) {
+                rewriter.expand(web, &added, &last_writes)?;
             }
         } else if is_scalar && !scop[web[0]].iterators.is_empty() {
             rewriter.make_private(web[0], last_writes.first().copied())?;
@@ -128,7 +148,6 @@ fn find_webs(scop: &Scop, users: Vec<StatementId>, dataflow: &Dataflow) -> Vec<V
 mod tests {
     use super::*;
     use crate::examples::{Example, LINE};
-    use tilewright_model::Storage;
 
     /// The storage and rank of each array that privatisation adds, and the number of statements.
     fn privatised(example: &Example) -> (Vec<(Storage, usize)>, usize) {

@@ -10,6 +10,8 @@ use tilewright_model::{
     Stmt, Storage, Subscript, Touch, Tree, Write,
 };
 
+use super::expansion::Sum;
+
 pub struct Rewriter<'a> {
     original: &'a Scop,
     /// The array whose accesses move.
@@ -67,22 +69,22 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    /// Gives the web a new array, with the iterators at the depths `loops` as further subscripts.
+    /// Gives the web a new array, with `added` as further subscripts.
     pub fn expand(
         &mut self,
         web: &[StatementId],
-        loops: &[usize],
+        added: &[Sum],
         last_writes: &[&Touch],
     ) -> Result<()> {
         let old = &self.original[self.array];
-        let expanded = self.new_array(loops.len() + old.rank(), Storage::Temporary);
+        let expanded = self.new_array(added.len() + old.rank(), Storage::Temporary);
         for id in web {
-            self.redirect(*id, expanded, loops)?;
+            self.redirect(*id, expanded, added)?;
         }
         let iterators = &self.original[web[0]].iterators;
-        let subscripts = loops
+        let subscripts = added
             .iter()
-            .map(|depth| format!("[{}]", iterators[*depth]))
+            .map(|sum| format!("[{}]", describe(sum, iterators)))
             .join("");
         let users = web.iter().map(|id| &self.original[*id].name).join(", ");
         let new_name = &self.scop[expanded].name;
@@ -91,7 +93,7 @@ impl<'a> Rewriter<'a> {
             old.name
         ));
         for last_write in last_writes {
-            self.copy_back(last_write, expanded, loops)?;
+            self.copy_back(last_write, expanded, added)?;
         }
         Ok(())
     }
@@ -111,11 +113,10 @@ impl<'a> Rewriter<'a> {
         ArrayId(self.scop.arrays.len() - 1)
     }
 
-    /// Sends the statement's accesses to `target`, with the iterators at `loops` as their first
-    /// subscripts.
-    fn redirect(&mut self, id: StatementId, target: ArrayId, loops: &[usize]) -> Result<()> {
+    /// Sends the statement's accesses to `target`, with `added` as their first subscripts.
+    fn redirect(&mut self, id: StatementId, target: ArrayId, added: &[Sum]) -> Result<()> {
         let name = self.scop[target].name.clone();
-        let leading = coordinates(&self.scop[id].domain, loops)?;
+        let leading = subscripts_on(&self.scop[id].domain, added)?;
         for access in &mut self.scop[id].accesses {
             if access.array != self.array {
                 continue;
@@ -134,14 +135,15 @@ impl<'a> Rewriter<'a> {
 
     /// Adds a last statement that copies what `last_write` wrote from `expanded` to the user's
     /// array. Its instances are pairs of a writing instance and an element.
-    fn copy_back(&mut self, last_write: &Touch, expanded: ArrayId, loops: &[usize]) -> Result<()> {
+    fn copy_back(&mut self, last_write: &Touch, expanded: ArrayId, added: &[Sum]) -> Result<()> {
         let old = &self.original[self.array];
         let writer = &self.original[last_write.statement];
         let name = self.scop.names.fresh(&format!("Keep_{}", old.name));
         let domain = last_write.relation.wrap()?.flatten()?.with_name(&name)?;
-        let element = (writer.iterators.len()..domain.rank()?).collect_vec();
-        let access = |array: ArrayId, positions: &[usize]| {
-            let subscripts = coordinates(&domain, positions)?;
+        let positions = writer.iterators.len()..domain.rank()?;
+        let element = positions.map(|position| vec![(position, 1)]).collect_vec();
+        let access = |array: ArrayId, sums: &[Sum]| {
+            let subscripts = subscripts_on(&domain, sums)?;
             Access::new(
                 array,
                 &self.scop[array].name,
@@ -151,7 +153,7 @@ impl<'a> Rewriter<'a> {
             )
         };
         let target = access(self.array, &element)?;
-        let source = access(expanded, &[loops, &element].concat())?;
+        let source = access(expanded, &[added, &element].concat())?;
         let body = vec![Stmt::Expr(self.assignment(0, 1, writer.span))];
         let mut iterators = writer.iterators.clone();
         iterators.extend((0..old.rank()).map(|dimension| format!("e{dimension}")));
@@ -172,12 +174,31 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// The coordinates of `domain` at these positions, as subscripts.
-fn coordinates(domain: &Set, positions: &[usize]) -> Result<Vec<Subscript>> {
+/// The sums of the coordinates of `domain`, as subscripts.
+fn subscripts_on(domain: &Set, sums: &[Sum]) -> Result<Vec<Subscript>> {
     let space = domain.space()?;
     let mut subscripts = Vec::new();
-    for position in positions {
-        subscripts.push(Subscript::Affine(PwAff::coordinate(&space, *position)?));
+    for sum in sums {
+        let mut total = PwAff::constant(&space, 0)?;
+        for (position, factor) in sum {
+            total = total.add(&PwAff::coordinate(&space, *position)?.scale(*factor)?)?;
+        }
+        subscripts.push(Subscript::Affine(total));
     }
     Ok(subscripts)
+}
+
+/// Such as `i + j` or `-i`. Each factor is 1 or -1.
+fn describe(sum: &Sum, iterators: &[String]) -> String {
+    let mut text = String::new();
+    for (depth, factor) in sum {
+        text += match (text.is_empty(), *factor < 0) {
+            (true, false) => "",
+            (true, true) => "-",
+            (false, false) => " + ",
+            (false, true) => " - ",
+        };
+        text += &iterators[*depth];
+    }
+    text
 }

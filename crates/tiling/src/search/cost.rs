@@ -18,6 +18,7 @@ use tilewright_model::{
 
 use crate::options::Input;
 use crate::place::Place;
+use crate::sizes::long_dimensions;
 use crate::strides::{Stride, step};
 
 const NOMINAL_THREADS: f64 = 4.0;
@@ -89,7 +90,7 @@ pub fn estimate_cycles(input: Input, place: &Place, tree: &Tree) -> Result<f64> 
                 continue;
             }
             let array = &scop[access.array];
-            let reuse = if tiled > array.rank() {
+            let reuse = if tiled > long_dimensions(access)? {
                 USES_PER_LOAD
             } else {
                 1.0
@@ -200,18 +201,23 @@ impl InstanceCost {
         let step = step(place, path.leaf, &points, points.len() - 1)?;
         let mut work = operations(&scop[path.leaf.statement]);
         let mut jumps = Vec::new();
+        let mut needs_branch = false;
         for access in scop.shared_accesses(path.leaf.statement) {
             work += 1.0;
-            if Stride::of(access, &step)? == Stride::Jump {
+            let stride = Stride::of(access, &step)?;
+            if stride == Stride::Jump {
                 jumps.push(access.array);
             }
+            // Under a mask, vectors load only neighbouring elements.
+            needs_branch |=
+                access.conditional && !access.subscripts.is_empty() && stride != Stride::One;
         }
         let is_interleaved = path
             .loops()
             .any(|around| matches!(around.role, Role::Interleaved(_)));
         let cycles = if is_interleaved {
             work / INTERLEAVED_RATE
-        } else if innermost.mode == Mode::Sequential {
+        } else if innermost.mode == Mode::Sequential || needs_branch {
             work / SEQUENTIAL_RATE + LATENCY_CYCLES
         } else {
             work / VECTOR_RATE + jumps.len() as f64

@@ -203,7 +203,14 @@ fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Option<Vec<O
             constraints: &constraints.among(component),
             ..whole
         })?;
-        if let Some(previous) = outcomes.last_mut()
+        // A statement such as `sum = 0` must not keep the nests around it from being neighbours.
+        if let Some(previous) = outcomes.last()
+            && next.tree.depth() == 0
+            && previous.tree.depth() > 0
+            && !constraints.lead(&previous.tree.statements(), component)
+        {
+            outcomes.insert(outcomes.len() - 1, next);
+        } else if let Some(previous) = outcomes.last_mut()
             && let Ok(Some(fused)) = draw_on(&mut left_for_fusion, || fuse(whole, previous, &next))
         {
             *previous = fused;

@@ -10,14 +10,17 @@ use tilewright_model::{Result, Tree};
 use super::Group;
 use super::cost::estimate_cycles;
 use crate::budget::BUDGET;
-use crate::options::{Options, Strategy};
+use crate::options::{Input, Options, Strategy};
 use crate::rationale::Rationale;
 use crate::scratch::Scratch;
+use crate::sizes::bytes_per_point;
 use crate::trapezoid::{Stencil, tile_trapezoids};
 use crate::{affine, bands, cells, closure, diamond, split};
 
 /// For a stencil with more statements, isl's scheduler takes seconds.
 const MOST_STATEMENTS_IN_DIAMONDS: usize = 6;
+/// With more bytes at each point of the grid, the rows of a diamond get too short to prefetch.
+const MOST_BYTES_IN_DIAMONDS: i64 = 48;
 
 /// What one strategy made of a group.
 #[derive(Serialize, Deserialize)]
@@ -54,7 +57,7 @@ pub fn worth_trying(group: Group) -> Result<Vec<Strategy>> {
             return Ok(vec![Strategy::Split]);
         }
         if let Some(stencil) = Stencil::of(input.scop, part, constraints)?
-            && (stencil.is_irregular || part.statements().len() > MOST_STATEMENTS_IN_DIAMONDS)
+            && (stencil.is_irregular || has_many_fields(input, part)?)
         {
             return Ok(vec![Strategy::Trapezoid]);
         }
@@ -72,6 +75,11 @@ pub fn worth_trying(group: Group) -> Result<Vec<Strategy>> {
         strategies.push(Strategy::Diamond);
     }
     Ok(strategies)
+}
+
+fn has_many_fields(input: Input, stencil: &Tree) -> Result<bool> {
+    Ok(stencil.statements().len() > MOST_STATEMENTS_IN_DIAMONDS
+        || bytes_per_point(input.scop, stencil)? > MOST_BYTES_IN_DIAMONDS)
 }
 
 /// The order that the strategy gives the group. `None` if it does not apply.

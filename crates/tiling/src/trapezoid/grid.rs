@@ -199,11 +199,13 @@ fn place_by_arrays(
         let Some(subscript) = subscript else {
             continue;
         };
-        let subscript = subscript
-            .intersect_domain(&scop[statement].domain)?
-            .coalesce()?;
+        let subscript = subscript.gist(&scop[statement].domain)?.coalesce()?;
         if let [(_, formula)] = &subscript.pieces()?[..] {
             return Ok(Some(formula.clone()));
+        }
+        // C's `n / 2` has a case for negative sizes.
+        if !subscript.involves(Dim::In, 0, scop[statement].iterators.len())? {
+            return Ok(Some(subscript));
         }
     }
     Ok(None)
