@@ -78,6 +78,8 @@ pub enum Execution {
     Independent,
     /// In the lanes of a vector, each with partial results of its own.
     Lanes(Vec<ReductionClause>),
+    /// Each thread of the parallel region runs the loop, and its body lets one of them in.
+    Claimed,
     /// Shared among the threads of the parallel region around the loop.
     Threads {
         sharing: Sharing,

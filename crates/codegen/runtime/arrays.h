@@ -25,7 +25,7 @@ TW_FUNCTION inline long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1
 #if defined(TILEWRIGHT_STRICT) || defined(TILEWRIGHT_NO_SHORTCUTS)
 #define TW_LONG_ROW_BYTES 64
 #else
-#define TW_LONG_ROW_BYTES 1536
+#define TW_LONG_ROW_BYTES 2560
 #endif
 
 /* The last iteration of a row's next piece, given where its first one stores. A vector that straddles two cache lines costs

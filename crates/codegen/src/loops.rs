@@ -49,6 +49,8 @@ pub struct LoopSite<'a> {
     pub leaf: &'a Leaf,
     /// How many loops over points are around it.
     pub point_loops: usize,
+    /// How many loops of the scanned tree are around it.
+    pub depth: usize,
 }
 
 impl LoopSite<'_> {
@@ -218,6 +220,7 @@ impl<'a, E: Emitter + ?Sized> Walk<'a, E> {
             around: path.loops().nth(depth)?,
             node,
             leaf: path.leaf,
+            depth,
             point_loops: self.scan.point_loops + point_loops,
         })
     }

@@ -18,6 +18,7 @@ pub enum Part {
     Lanes,
     Rounding,
     Threads,
+    Teams,
     Buffers,
     Registers,
     Record,
@@ -64,6 +65,7 @@ impl Part {
             Part::Lanes => files!("lanes.h"),
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
+            Part::Teams => files!("teams.h"),
             Part::Buffers => files!("buffers.h"),
             Part::Registers => files!("registers.h"),
             Part::Context => files!("context.h"),
@@ -90,6 +92,7 @@ impl Part {
             Part::Site => files!("site.c"),
             Part::Rounding => files!("rounding.c"),
             Part::Threads => files!("threads.c"),
+            Part::Teams => files!("teams.c"),
             Part::Buffers => files!("buffers.c"),
             Part::Registers => files!("registers.c"),
             Part::Record => files!("record.c"),
@@ -160,6 +163,9 @@ impl Runtime {
                 }
                 if function.kind == FunctionKind::RegisterTile {
                     self.parts.extend([Part::Buffers, Part::Registers]);
+                }
+                if used.contains("tw_claim") || used.contains("TW_WAIT_FOR_TEAM") {
+                    self.parts.insert(Part::Teams);
                 }
                 if used.contains("tw_allocate_copies") {
                     self.parts.insert(Part::Buffers);

@@ -165,6 +165,13 @@ impl<'a> Planner<'a> {
         tiling: &tiling::Options,
         rationale: &mut Rationale,
     ) -> model::Result<Plan> {
+        let mut reasons = Rationale::default();
+        if let Some((program, tree)) =
+            tiling::tile_with_snapshots(&self.program, tiling, &mut reasons)?
+        {
+            rationale.absorb(reasons);
+            return program.schedule(tree, tiling.reordering);
+        }
         let fused = with_share(FUSING_SHARE, || {
             tiling::fuse_pipelines(&self.program, tiling)
         });

@@ -184,6 +184,25 @@ impl Constraints {
         Ok(self.independent(scop, around)?.is_none())
     }
 
+    /// Whether the updates that may swap, and must not run at once, tie in all of `loops`.
+    pub(crate) fn reduce_only_within(&self, loops: &[Loop]) -> Result<bool> {
+        for dependence in self
+            .0
+            .iter()
+            .filter(|dependence| dependence.kind == DependenceKind::Reduction)
+        {
+            for around in loops {
+                if !dependence
+                    .relation
+                    .is_subset(&same_iteration(around, dependence)?)?
+                {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
     /// The outermost band of `order`, which is a valid order for these constraints. So its first
     /// loop needs no test. The band has no members if `order` does not start with a loop.
     pub(crate) fn outer_band<'a>(&self, order: &'a Tree) -> Result<Band<'a>> {

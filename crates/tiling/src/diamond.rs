@@ -68,6 +68,12 @@ pub fn tile_diamonds(
     if options.tile_sizes.is_empty() {
         // A diamond is half as wide as its box on average.
         sizes[1] *= 2;
+        if let [_, width, strip, _] = &mut sizes[..] {
+            // In three dimensions, a thin strip keeps three planes in the first cache, and leaves
+            // room in the second for more steps.
+            *width += *width / 2;
+            *strip /= 2;
+        }
     }
     sizes[0] = sizes[1];
     let tiles = tile_loops(scop, place, &faces, &sizes, constraints)?;

@@ -17,7 +17,7 @@
 //! The modules form layers, and each uses only those below it:
 //!
 //! ```text
-//! entry points    search, privatise, overlap
+//! entry points    snapshots, search, privatise, overlap
 //! strategies      affine, bands, diamond, trapezoid, cells, split, closure, in_order
 //! their steps     scratch, points, sizes, seams, frames, pivots, strides, tile_loops, parallel
 //! plain values    constraints, place, rationale, options, budget
@@ -51,6 +51,7 @@ mod search;
 mod sequence;
 mod sizes;
 mod skew;
+mod snapshots;
 mod split;
 mod strides;
 mod tile_loops;
@@ -63,6 +64,7 @@ pub use overlap::fuse_pipelines;
 pub use privatise::privatise;
 pub use rationale::{Candidate, Rationale};
 pub use search::tile;
+pub use snapshots::tile_with_snapshots;
 
 // Single steps, for the targets that arrange their own loops.
 pub use affine::outer_band;

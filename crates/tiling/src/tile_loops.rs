@@ -8,7 +8,8 @@
 //! In a permutable band no dependence runs backwards along any loop. So one that leaves its tile
 //! along `i` or `j` raises the sum of the two tile numbers, and tiles with the same sum are
 //! independent. This is the wavefront of Pluto (Bondhugula, Hartono, Ramanujam and Sadayappan, "A
-//! practical automatic polyhedral parallelizer and locality optimizer", 2008).
+//! practical automatic polyhedral parallelizer and locality optimizer", 2008). A tile needs only those
+//! with no greater numbers, so a wavefront may start before the last one has ended.
 
 use tilewright_model::{Loop, Mode, Result, Role, Scop};
 
@@ -46,6 +47,7 @@ pub fn tile_loops(
     }
     let wavefronts = Loop {
         role: Role::Wavefronts,
+        overlaps: constraints.reduce_only_within(&tiles[..2])?,
         ..sum(&tiles[1], &tiles[0])?
     };
     let in_wavefront = constraints.within(&wavefronts)?;

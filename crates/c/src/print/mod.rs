@@ -308,7 +308,7 @@ fn signature(function: &Function) -> Doc {
 /// The line above a loop that makes it run as it should.
 fn pragma(execution: &Execution) -> Option<String> {
     Some(match execution {
-        Execution::InOrder => return None,
+        Execution::InOrder | Execution::Claimed => return None,
         Execution::Unrolled(None) => "#pragma unroll".to_owned(),
         Execution::Unrolled(Some(count)) => format!("#pragma GCC unroll {count}"),
         Execution::Independent => "TW_INDEPENDENT".to_owned(),

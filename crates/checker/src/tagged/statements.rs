@@ -123,6 +123,7 @@ impl Tagger<'_> {
                 Execution::InOrder | Execution::Unrolled(_) => return vec![whole_loop.into()],
                 Execution::Independent => ("lanes of a vector", Vec::new()),
                 Execution::Lanes(reductions) => ("lanes of a vector", reductions),
+                Execution::Claimed => ("threads", Vec::new()),
                 Execution::Threads { reductions, .. } => ("threads", reductions),
             };
         for reduction in &reductions {

@@ -17,10 +17,11 @@ mod parallel;
 mod registers;
 mod rows;
 mod selects;
+mod teams;
 
 pub use parallel::instances;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use tilewright_c::passes::hoist_subscripts;
@@ -89,9 +90,11 @@ impl<'a> Processor<'a> {
             processor: self,
             helpers: Vec::new(),
             tiles: 0,
+            with_threads: BTreeSet::new(),
             in_lanes: statements_in_lanes(tree),
         };
-        let body = Scan::of(self.scop).tree(tree, context, &mut emitter)?;
+        let mut body = Scan::of(self.scop).tree(tree, context, &mut emitter)?;
+        teams::form(&mut body, &emitter.with_threads);
         Ok(Loops {
             helpers: emitter.helpers,
             body,
@@ -122,6 +125,8 @@ struct TileEmitter<'a> {
     helpers: Vec<Item>,
     /// How many tiles have become functions so far.
     tiles: usize,
+    /// The functions so far that start threads, or call one that does.
+    with_threads: BTreeSet<String>,
     in_lanes: BTreeMap<StatementId, Vec<ArrayId>>,
 }
 
@@ -186,6 +191,7 @@ impl Emitter for TileEmitter<'_> {
         let mut name = format!("tw_tile{number}");
         let mut purpose = format!("Runs one tile of {statements}.");
         let mut body = loops;
+        teams::form(&mut body, &self.with_threads);
         if let Some(Mark::Registers(block)) = &folded.mark
             && let Some(kernel) =
                 registers::Kernel::find(processor, block, folded, scan, context, &number)?
@@ -194,6 +200,11 @@ impl Emitter for TileEmitter<'_> {
             purpose = format!("Runs {statements} as a matrix product, in register tiles.");
             self.helpers.extend(kernel.register_tile()?);
             body = kernel.body(body)?;
+        }
+        let starts_threads =
+            |used: &&str| *used == "tw_rounding" || self.with_threads.contains(*used);
+        if c::names_in(&body).iter().any(starts_threads) {
+            self.with_threads.insert(name.clone());
         }
         let function = processor.outlined(&name, scan.first_counter, body);
         let arguments = function

@@ -1,16 +1,14 @@
 //! What makes a loop run on threads or in vector lanes.
 //!
-//! The plan says that a loop may. Whether threads pay depends on the sizes, so the code asks at
-//! run time, and an inner loop is there in both forms:
+//! The plan says that a loop may. Whether threads pay depends on the sizes, so a shared loop gets a
+//! parallel region with a condition, which the code tests at run time:
 //!
 //! ```c
-//! if (TW_WORTH_THREADS(1.0 * n * m)) {
-//!   #pragma omp parallel
-//!   { #pragma omp for .. for (long i = ..) .. }
-//! } else {
-//!   for (long i = ..) ..
-//! }
+//! #pragma omp parallel if (TW_WORTH_THREADS(1.0 * n * m))
+//! { #pragma omp for .. for (long i = ..) .. }
 //! ```
+//!
+//! `teams` later gives those regions their final form.
 
 use itertools::Itertools;
 use tilewright_c::lower::{Instance, Place, index};
@@ -20,7 +18,7 @@ use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr as Index, Node};
 use tilewright_model::{self as model, ArrayId, Mode, Range, ReductionOp, Result, Role, Scop};
 
-use super::{Processor, Threading, rows};
+use super::{Processor, Threading, rows, teams};
 use crate::loops::LoopSite;
 
 /// How much more work an instance is taken to be if its statement has a loop inside.
@@ -53,6 +51,9 @@ pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> R
         Execution::InOrder
     };
     let serial = in_order.run(on_one_thread);
+    if site.around.overlaps {
+        return Ok(vec![teams::without_barriers(site, serial)]);
+    }
     let is_threaded = has_openmp && site.around.mode == Mode::Parallel;
     if !is_threaded && serial.execution == Execution::Independent {
         return Ok(vec![rows::aligned(processor, site, serial)?]);
@@ -92,7 +93,7 @@ fn only_operator(scop: &Scop, site: &LoopSite, array: ArrayId) -> Option<Reducti
     operators.into_iter().all_equal_value().ok()
 }
 
-/// The loop on threads where that pays, and otherwise `serial`.
+/// The loop on threads where that pays.
 fn threaded_if_large(
     scop: &Scop,
     site: &LoopSite,
@@ -111,30 +112,10 @@ fn threaded_if_large(
         sharing,
         reductions,
     };
-    // Even a parallel region of one thread costs too much to enter over and over.
-    if site.point_loops > 0 || site.is_innermost() {
-        let threaded = on_threads(serial.clone().run(execution), None);
-        return Ok(c::if_else(is_large, threaded, vec![serial.into()]));
-    }
-    let mut block = vec![c::variable(Type::INT.constant(), "tw_is_large", is_large)];
-    block.extend(on_threads(serial.run(execution), Some(name("tw_is_large"))));
-    Ok(Stmt::Block(block))
-}
-
-/// A parallel region around a loop that threads share. They round as their caller does.
-pub fn on_threads(shared_loop: c::For, condition: Option<Expr>) -> Vec<Stmt> {
-    let body = vec![
-        c::constant(
-            "tw_own_rounding",
-            call!("tw_round_as", "tw_callers_rounding"),
-        ),
-        shared_loop.into(),
-        call!("tw_round_as", "tw_own_rounding").into(),
-    ];
-    vec![
-        c::constant("tw_callers_rounding", call!("tw_rounding")),
-        Stmt::Parallel { condition, body },
-    ]
+    Ok(Stmt::Parallel {
+        condition: Some(is_large),
+        body: vec![serial.run(execution).into()],
+    })
 }
 
 /// The loop with an unsigned variable of the scalar's name, in which OpenMP can join the partial

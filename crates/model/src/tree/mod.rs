@@ -70,6 +70,9 @@ pub struct Loop {
     /// Arrays of which the loop updates one element by a reduction. Each thread or lane keeps a
     /// partial result, and these are joined after the loop.
     pub reduced: Vec<ArrayId>,
+    /// For a loop over wavefronts `w` around a parallel loop `a`: whether `(w, a)` may start once all
+    /// that have no greater `a` and no greater `w - a` are done, and so before the rest of `w - 1`.
+    pub overlaps: bool,
 }
 
 /// What a loop counts.
@@ -103,6 +106,7 @@ impl Loop {
             role: Role::Points,
             mode: Mode::Sequential,
             reduced: Vec::new(),
+            overlaps: false,
         }
     }
 

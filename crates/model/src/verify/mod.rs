@@ -1,7 +1,7 @@
 //! The verifier. It shares no logic with the schedulers, and back ends take only what it passed.
 //!
 //! ```text
-//! Scop ── Program::original, rewritten or recomputed ──> Program ── schedule(tree) ──> Plan
+//! Scop ── Program::original, or a checked rewrite ──> Program ── schedule(tree) ──> Plan
 //! ```
 //!
 //! Each arrow is a check that holds for all sizes, and there is no other way to make a [`Plan`].
@@ -12,6 +12,7 @@ mod copies;
 mod examples;
 mod order;
 mod recomputation;
+mod snapshots;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -53,6 +54,13 @@ impl Program {
     pub fn recomputed(&self, repeated: Scop) -> Result<Program> {
         recomputation::check(&self.scop, &repeated)?;
         Ok(Program { scop: repeated })
+    }
+
+    /// Checks `with_copies`, which has this program's statements in their order, and further ones
+    /// that copy elements to new arrays, from which some reads then take them.
+    pub fn with_snapshots(&self, with_copies: Scop) -> Result<Program> {
+        snapshots::check(&self.scop, &with_copies)?;
+        Ok(Program { scop: with_copies })
     }
 
     pub fn scop(&self) -> &Scop {

@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::ids::StatementId;
 use crate::reduction::Reordering;
 use crate::scop::Scop;
-use crate::tree::{Mode, Path, Tree};
+use crate::tree::{Loop, Mode, Path, Tree};
 use crate::violation::Violation;
 
 /// Two leaves of one tree, at which the sources and the sinks of some dependences lie.
@@ -154,7 +154,7 @@ fn check_pairs(scop: &Scop, ends: Ends, pairs: &Map, conflict: Option<&Conflict>
     let mut tied = pairs
         .intersect_domain(&from.leaf.instances)?
         .intersect_range(&to.leaf.instances)?;
-    for common in shared.loops {
+    for (depth, common) in shared.loops.iter().enumerate() {
         if tied.is_empty()? {
             return Ok(());
         }
@@ -174,10 +174,34 @@ fn check_pairs(scop: &Scop, ends: Ends, pairs: &Map, conflict: Option<&Conflict>
             let forward = tied.intersect(&source_time.lt_map(sink_time)?)?;
             forbid(&forward, Fault::Raced)?;
         }
+        if common.overlaps {
+            let in_wavefront = shared.loops.get(depth + 1).copied();
+            forbid(
+                &not_awaited(ends, common, in_wavefront, &tied)?,
+                Fault::Raced,
+            )?;
+        }
         tied = tied.intersect(&source_time.eq_map(sink_time)?)?;
     }
     if shared.comes_first || commutes {
         return Ok(());
     }
     forbid(&tied, Fault::Reversed)
+}
+
+/// `{ x -> y in pairs : a(x) > a(y) or w(x) - a(x) > w(y) - a(y) }` for the loops `w` and `a`.
+fn not_awaited(
+    ends: Ends,
+    wavefronts: &Loop,
+    in_wavefront: Option<&Loop>,
+    pairs: &Map,
+) -> Result<Map> {
+    let Some(first) = in_wavefront else {
+        return Ok(pairs.clone());
+    };
+    let (source, sink) = (ends.from.leaf.statement, ends.to.leaf.statement);
+    let second = |statement| wavefronts.of(statement).sub(first.of(statement));
+    let against_first = first.of(source).gt_map(first.of(sink))?;
+    let against_second = second(source)?.gt_map(&second(sink)?)?;
+    Ok(pairs.intersect(&against_first.union(&against_second)?)?)
 }

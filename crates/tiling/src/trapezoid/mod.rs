@@ -149,6 +149,7 @@ impl<'a> Stencil<'a> {
         let lower = self.cones[0].lower.along.tiles(width)?;
         let wavefronts = Loop {
             role: Role::Wavefronts,
+            overlaps: true,
             ..sum(&upper, &lower)?
         };
         let mut tiles = vec![wavefronts, upper];

@@ -7,7 +7,7 @@ use tilewright_model::Result;
 
 use super::{Kernel, List, column_operand, row_operand, task};
 use crate::cpu::Threading;
-use crate::cpu::parallel::on_threads;
+use crate::cpu::teams::on_threads;
 use crate::loops::{Scan, name_counters};
 
 impl Kernel<'_> {
@@ -50,7 +50,10 @@ impl Kernel<'_> {
                 sharing: Sharing::Dynamic,
                 reductions: Vec::new(),
             });
-            body.extend(on_threads(shared, Some(name("tw_thread_count").greater(1))));
+            body.extend(on_threads(
+                vec![shared.into()],
+                Some(name("tw_thread_count").greater(1)),
+            ));
         } else {
             body.push(tasks.into());
         }
