@@ -34,6 +34,7 @@ int main(void)
   float *next = new_floats(count, 1), *now = new_floats(count, 1), *old = new_floats(count, 1), *last;
   float *speed = new_floats(count, 0.05);
   TIMED(last = propagate(sized(8, 62, 200), n, next, now, old, speed));
+  WORK(sized(8, 62, 200) * (n - 4) * (n - 4) * (n - 4) * 19, float, sized(8, 62, 200) * (n - 4) * (n - 4) * (n - 4) * 16);
   show_floats(last, count);
   return 0;
 }

@@ -22,20 +22,6 @@ TW_FUNCTION inline long tw_min(long a, long b) { return a < b ? a : b; }
 TW_FUNCTION inline long tw_max(long a, long b) { return a > b ? a : b; }
 TW_FUNCTION inline long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1 : a) / b; }
 
-#if defined(TILEWRIGHT_STRICT) || defined(TILEWRIGHT_NO_SHORTCUTS)
-#define TW_LONG_ROW_BYTES 64
-#else
-#define TW_LONG_ROW_BYTES 2560
-#endif
-
-/* The last iteration of a row's next piece, given where its first one stores. A vector that straddles two cache lines costs
- * twice, so a long row first runs up to the end of a line. */
-TW_FUNCTION inline long tw_piece_end(const void *address, long bytes, long first, long last)
-{
-  const long to_next_line = (long)(-(unsigned long)address & 63) / bytes;
-  return to_next_line && (last - first) * bytes >= TW_LONG_ROW_BYTES ? first + to_next_line - 1 : last;
-}
-
 /* Hands a scalar back only if the region changed it: another of the user's threads may have done so meanwhile. */
 #define TW_STORE(type, address, value, loaded) \
   (__builtin_memcmp(&(type){value}, &(type){loaded}, sizeof(type)) ? (void)(*(type *)(address) = value) : (void)0)

@@ -66,6 +66,11 @@ typedef struct {
 TW_FUNCTION int tw_threads(void);
 TW_FUNCTION tw_tasks tw_cut_cells(long rows, long columns, long width, long fitting, int threads);
 
+/* Asks for the packed operands of a later step, which come from the second-level cache. */
+#define TW_PREFETCH_STEP(panel, step, step_bytes)                       \
+  for (unsigned long tw_byte = 0; tw_byte + 64 <= (step_bytes); tw_byte += 64) \
+  __builtin_prefetch((const char *)(panel) + ((step) + 8) * (step_bytes) + tw_byte)
+
 TW_FUNCTION inline long tw_round_up(long count, long unit) { return (count + unit - 1) / unit * unit; }
 
 /* The size, a multiple of `unit`, of equal shares of about `most` or less. */

@@ -29,7 +29,7 @@ pub trait Emitter {
         scan.inside(folded, context, self)
     }
 
-    /// Whether a loop around several nests should test their bounds, and not be split by them.
+    /// Whether a loop around just two nests should test their bounds, and not be split by them.
     fn prefers_guards(&self) -> bool {
         false
     }
@@ -47,6 +47,8 @@ pub struct LoopSite<'a> {
     pub node: &'a Node,
     /// The first leaf inside.
     pub leaf: &'a Leaf,
+    /// The statements of all leaves inside.
+    pub statements: Vec<StatementId>,
     /// How many loops over points are around it.
     pub point_loops: usize,
     /// How many loops of the scanned tree are around it.
@@ -140,9 +142,10 @@ impl<'a> Scan<'a> {
         context: &Set,
         emitter: &mut E,
     ) -> Result<Vec<Stmt>> {
-        let prefers_guards = emitter.prefers_guards();
+        // isl would split a loop wherever one of its nests starts or ends, and copy the others.
+        let fewest_nests_in_guards = if emitter.prefers_guards() { 2 } else { 3 };
         let shape = |around: &Loop, body: &Tree| match around.role {
-            Role::Points if prefers_guards && is_sequence_of_nests(body) => LoopShape::Atomic,
+            Role::Points if nests_in(body) >= fewest_nests_in_guards => LoopShape::Atomic,
             Role::Points => LoopShape::Default,
             Role::Unrolled => LoopShape::Unrolled,
             _ => LoopShape::Atomic,
@@ -163,8 +166,12 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn is_sequence_of_nests(tree: &Tree) -> bool {
-    matches!(tree, Tree::Sequence(nests) if nests.iter().all(|nest| nest.depth() > 0))
+/// The length of a sequence that has only nests, and otherwise 0.
+fn nests_in(tree: &Tree) -> usize {
+    match tree {
+        Tree::Sequence(nests) if nests.iter().all(|nest| nest.depth() > 0) => nests.len(),
+        _ => 0,
+    }
 }
 
 /// One pass over the nodes that isl made for a tree.
@@ -220,9 +227,21 @@ impl<'a, E: Emitter + ?Sized> Walk<'a, E> {
             around: path.loops().nth(depth)?,
             node,
             leaf: path.leaf,
+            statements: self.statements_in(node),
             depth,
             point_loops: self.scan.point_loops + point_loops,
         })
+    }
+
+    fn statements_in(&self, node: &Node) -> Vec<StatementId> {
+        match node {
+            Node::Instance { name, .. } => vec![self.path(name).leaf.statement],
+            _ => node
+                .children()
+                .into_iter()
+                .flat_map(|child| self.statements_in(child))
+                .collect(),
+        }
     }
 
     fn leaf(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {

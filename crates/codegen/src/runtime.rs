@@ -16,6 +16,7 @@ pub enum Part {
     Paths,
     Site,
     Lanes,
+    Rows,
     Rounding,
     Threads,
     Teams,
@@ -63,6 +64,7 @@ impl Part {
             Part::Arrays => files!("arrays.h"),
             Part::Paths => files!("paths.h"),
             Part::Lanes => files!("lanes.h"),
+            Part::Rows => files!("rows.h"),
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
             Part::Teams => files!("teams.h"),
@@ -109,7 +111,7 @@ impl Part {
             Part::OpenCl => files!("opencl.c"),
             Part::Program => files!("program.c"),
             Part::Files => files!("files.c"),
-            Part::Lanes => "",
+            Part::Lanes | Part::Rows => "",
             // CUDA's driver is in the file of kernels.
             Part::Cuda => "",
         }
@@ -154,6 +156,9 @@ impl Runtime {
                 let used = c::names_in(&function.body);
                 if used.iter().any(|name| is_of_lanes(name)) {
                     self.parts.insert(Part::Lanes);
+                }
+                if used.contains("tw_next_piece") {
+                    self.parts.insert(Part::Rows);
                 }
                 if used.contains("tw_rounding") {
                     self.parts.insert(Part::Rounding);

@@ -237,7 +237,7 @@ fn kind_choices(subscript_count: usize) -> Vec<Vec<Kind>> {
 }
 
 /// Chooses how much is packed at a time. The operands of a register tile's rows take half the
-/// first-level cache, and the operands of a task's columns take half the second-level cache.
+/// first-level cache, and the operands of a task's columns take most of the second-level cache.
 fn fit_to_caches(block: &mut Block, product: &Product, machine: &Machine) {
     let bytes = |terms: &[Expr<Operand>]| {
         let total: i64 = terms.iter().map(|term| term.ty.bytes() as i64).sum();
@@ -246,7 +246,7 @@ fn fit_to_caches(block: &mut Block, product: &Product, machine: &Machine) {
     let steps = (machine.level_1 / 2 / TILE_ROWS / bytes(&product.of_rows))
         .clamp(MIN_PACKED_STEPS, MAX_PACKED_STEPS);
     block.packed_steps = steps;
-    block.packed_columns = (machine.level_2 / 2 / steps / bytes(&product.of_columns)).max(1);
+    block.packed_columns = (machine.level_2 * 3 / 4 / steps / bytes(&product.of_columns)).max(1);
     block.vectors = if product.of_columns.len() == 1 { 3 } else { 2 };
     block.vector_bytes = machine.vector_bytes;
 }

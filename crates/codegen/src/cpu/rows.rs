@@ -1,27 +1,27 @@
 //! Vector loops whose stores are aligned to cache lines.
 //!
 //! A row rarely starts at the start of a line, so each wide vector would straddle two. The row
-//! therefore runs in two pieces, of which the first ends with a line. Both use one loop:
+//! therefore runs in pieces, of which the first ends with a line. All use one loop:
 //!
 //! ```c
-//! long tw_last;
-//! for (long tw_first = 1; tw_first <= n; tw_first = tw_last + 1) {
-//!   tw_last = tw_piece_end(&B[tw_first], sizeof(double), tw_first, n);
-//!   for (long j = tw_first; j <= tw_last; j++) B[j] = A[j - 1] + A[j + 1];
-//! }
+//! for (tw_piece tw_row = tw_first_piece(&B[1], sizeof(double), 1, n); tw_row.first <= tw_row.last;
+//!      tw_row = tw_next_piece(tw_row))
+//!   for (long j = tw_row.first; j <= tw_row.last; j++) B[j] += A[j - 1] + A[j + 1];
 //! ```
+//!
+//! If the loop reads nothing that it writes, an iteration may as well run twice. The pieces then
+//! overlap, so that each is a whole number of vectors.
 
 use tilewright_c::lower::{Subscript, index};
-use tilewright_c::{self as c, Execution, Expr, Stmt, Type, call, declare, name};
+use tilewright_c::{self as c, Execution, Expr, Stmt, Type, call, name};
 use tilewright_isl::ast::{Expr as Index, Node};
-use tilewright_model::{Access, Result, Write};
+use tilewright_model::{self as model, Access, Result, Scop, Write};
 
 use super::Processor;
 use crate::loops::LoopSite;
 
-const FIRST: &str = "tw_first";
-const LAST: &str = "tw_last";
-/// With smaller elements, the first piece has too many iterations that fill no vector.
+const PIECE: &str = "tw_row";
+/// With smaller elements, a first piece that must not overlap has too many iterations.
 const SMALLEST_ELEMENT_BYTES: usize = 4;
 /// With more stores than this, which may each lie otherwise, aligning one gains little.
 const MOST_STORES: usize = 3;
@@ -42,7 +42,7 @@ pub fn aligned(processor: &Processor, site: &LoopSite, mut row: c::For) -> Resul
         return Ok(row.into());
     };
     let length = Expr::from(index::difference(&last, first));
-    let Some((address, ty)) = first_store(processor, site, iterator, body)? else {
+    let Some((address, element)) = first_store(processor, site, iterator, first, body)? else {
         return Ok(row.into());
     };
     // The C compiler unrolls a loop of known length well by itself.
@@ -50,32 +50,61 @@ pub fn aligned(processor: &Processor, site: &LoopSite, mut row: c::For) -> Resul
         return Ok(row.into());
     }
 
+    let first_piece = if is_idempotent(processor.scop, site) {
+        "tw_first_whole_piece"
+    } else if element.bytes() >= SMALLEST_ELEMENT_BYTES {
+        "tw_first_piece"
+    } else {
+        return Ok(row.into());
+    };
+
+    let [from, to] = ["first", "last"].map(|end| name(PIECE).member(end));
     if let Stmt::Declare(counter) = &mut row.start {
-        counter.value = Some(name(FIRST));
+        counter.value = Some(from.clone());
     }
-    row.condition = name(iterator).at_most(LAST);
-    let piece_end = call!("tw_piece_end", address, ty.size(), FIRST, &last);
+    row.condition = name(iterator).at_most(&to);
+    let first_piece = call!(
+        first_piece,
+        address,
+        Type::Data(element).size(),
+        first,
+        last
+    );
     let pieces = c::For {
-        start: c::variable(Type::LONG, FIRST, first),
-        condition: name(FIRST).at_most(&last),
-        step: name(FIRST).assign(name(LAST) + 1),
-        body: vec![name(LAST).assign(piece_end).into(), row.into()],
+        start: c::variable(Type::named("tw_piece"), PIECE, first_piece),
+        condition: from.at_most(to),
+        step: name(PIECE).assign(call!("tw_next_piece", PIECE)),
+        body: vec![row.into()],
         execution: Execution::InOrder,
     };
-    Ok(Stmt::Block(vec![
-        declare(Type::LONG, LAST).into(),
-        pieces.into(),
-    ]))
+    Ok(pieces.into())
 }
 
-/// The address and the type of what the loop's first statement stores in the iteration `FIRST`.
+/// Whether the loop's statements read no array that one of them writes.
+fn is_idempotent(scop: &Scop, site: &LoopSite) -> bool {
+    let statements = site.statements.iter();
+    let accesses: Vec<_> = statements
+        .flat_map(|id| scop.shared_accesses(*id))
+        .collect();
+    let is_written = |array| {
+        accesses
+            .iter()
+            .any(|access| access.array == array && access.writes())
+    };
+    !accesses
+        .iter()
+        .any(|access| access.reads() && is_written(access.array))
+}
+
+/// The address and the type of what the loop's first statement stores in the iteration `first`.
 /// `None` unless the next iteration stores the next element, and all run that statement.
 fn first_store(
     processor: &Processor,
     site: &LoopSite,
     iterator: &str,
+    first: &Index,
     body: &Node,
-) -> Result<Option<(Expr, Type)>> {
+) -> Result<Option<(Expr, model::Type)>> {
     let Processor { scop, layouts, .. } = processor;
     let first_node = match body {
         Node::Block(nodes) => nodes.first().unwrap_or(body),
@@ -91,9 +120,10 @@ fn first_store(
     };
     let store = &accesses[position];
     let element = scop[store.array].element;
-    let stores = accesses.iter().filter(|access| is_store(access)).count();
+    let all_accesses = site.statements.iter().flat_map(|id| &scop[*id].accesses);
+    let stores = all_accesses.filter(|access| is_store(access)).count();
     let is_made_by_all = site.leaf.instances.is_subset(&store.relation.domain()?)?;
-    if element.bytes() < SMALLEST_ELEMENT_BYTES || stores > MOST_STORES || !is_made_by_all {
+    if element.bytes() > 8 || stores > MOST_STORES || !is_made_by_all {
         return Ok(None);
     }
 
@@ -112,11 +142,16 @@ fn first_store(
     if !runs_along_row(&subscripts, iterator) {
         return Ok(None);
     }
-    let at_first =
-        |subscript| index::substitute(subscript, &[iterator.to_owned()], &[index::name(FIRST)]);
+    let at_first = |subscript| {
+        index::substitute(
+            subscript,
+            &[iterator.to_owned()],
+            std::slice::from_ref(first),
+        )
+    };
     let subscripts: Vec<_> = subscripts.iter().map(at_first).collect();
     let place = layouts.element(store.array, &Subscript::all_affine(&subscripts));
-    Ok(Some((place.address(), Type::Data(element))))
+    Ok(Some((place.address(), element)))
 }
 
 fn runs_along_row(subscripts: &[Index], iterator: &str) -> bool {

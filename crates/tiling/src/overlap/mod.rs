@@ -25,6 +25,7 @@ use itertools::Itertools;
 use tilewright_model::verify::Program;
 use tilewright_model::{Loop, Mark, Mode, Result, Role, Scop, Tree};
 
+use crate::constraints::Constraints;
 use crate::in_order::mark_nests;
 use crate::options::{Input, Options};
 use crate::place::Place;
@@ -130,14 +131,63 @@ fn order_pipeline(
         sides.format(" x ")
     );
     rationale.note(scop, stages, &reason);
-    let stages = mark_nests(
-        input,
-        &place.inside_all(&tiles).in_tile(),
-        stages,
-        rationale,
-    )?;
+    let place = place.inside_all(&tiles).in_tile();
+    let stages = join_pointwise(input, &place, stages)?;
+    let stages = mark_nests(input, &place, &stages, rationale)?;
     Ok(Tree::nest(
         tiles,
         Tree::Mark(Mark::Private(arrays), Box::new(stages)),
     ))
+}
+
+/// The stages, with one nest for neighbours that pass values on only within a point.
+fn join_pointwise(input: Input, place: &Place, stages: &Tree) -> Result<Tree> {
+    let mut joined: Vec<Tree> = Vec::new();
+    for stage in stages.children() {
+        if let Some(previous) = joined.last_mut()
+            && let Some(both) = as_one_nest(previous, stage)
+            && keeps_to_points(input, place, [previous, stage], &both)?
+        {
+            *previous = both;
+        } else {
+            joined.push(stage.clone());
+        }
+    }
+    Ok(Tree::sequence(joined))
+}
+
+/// `None` unless both are perfect nests of one depth.
+fn as_one_nest(first: &Tree, second: &Tree) -> Option<Tree> {
+    if first.depth() == 0 && second.depth() == 0 {
+        return Some(Tree::sequence([first.clone(), second.clone()]));
+    }
+    let (Tree::Loop(of_first, in_first), Tree::Loop(of_second, in_second)) = (first, second) else {
+        return None;
+    };
+    let mut around = of_first.clone();
+    around.iteration.extend(of_second.iteration.clone());
+    Some(around.around(as_one_nest(in_first, in_second)?))
+}
+
+/// Whether two nests have the same iterations, and no dependence between them leaves one.
+fn keeps_to_points(input: Input, place: &Place, nests: [&Tree; 2], joined: &Tree) -> Result<bool> {
+    let paths = joined.paths();
+    let loops = paths[0].loops().collect_vec();
+    let [of_first, of_second] = nests.map(|nest| {
+        let all_loops = place.outer.iter().chain(loops.iter().copied());
+        nest.leaves()[0].iterations(all_loops)
+    });
+    if !of_first?.range()?.is_equal(&of_second?.range()?)? {
+        return Ok(false);
+    }
+    let conflicts = Constraints::conflicts(input, place, &Tree::sequence(nests.map(Tree::clone)))?;
+    for around in loops {
+        if conflicts
+            .independent(input.scop, around)?
+            .is_none_or(|reduced| !reduced.is_empty())
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -83,11 +83,19 @@ impl Kernel<'_> {
         let row_of_cells = row_of_cells.cast(Type::named("tw_vector").pointer());
         let in_memory = row_of_cells.at("tw_v").memory();
         let tile = Type::named("tw_vector").array_of(&vectors);
+        let mut one_step = Vec::new();
+        for number in 0..self.product.of_columns.len() {
+            let width = name(self.own("width"));
+            let panel = column_operand(number);
+            let step_bytes = width * Type::Data(self.product.of_columns[number].ty).size();
+            one_step.push(call!("TW_PREFETCH_STEP", &panel, "tw_step", step_bytes).into());
+        }
+        one_step.push(each_vector(self.update()?));
         Ok(vec![
             self.vector_type("tw_vector", self.cell_type()),
             declare(tile.array_of("TW_TILE_ROWS"), "tw_tile").into(),
             each_vector(vec![in_register().assign(&in_memory).into()]),
-            For::below("tw_step", "tw_steps", vec![each_vector(self.update()?)]).into(),
+            For::below("tw_step", "tw_steps", one_step).into(),
             each_vector(vec![in_memory.assign(in_register()).into()]),
         ])
     }
