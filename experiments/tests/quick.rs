@@ -114,3 +114,17 @@ fn a_calibration_feeds_a_plan_whose_messages_are_replayed() {
             .contains("it is for 3 ranks")
     );
 }
+
+#[test]
+fn applications_get_a_share_of_a_roof() {
+    let rows = rows(
+        env!("CARGO_BIN_EXE_speed"),
+        &["--applications"],
+        ["applications", "applications.svg"],
+    );
+    assert_eq!([&rows[0][0], &rows[0][5]], ["chip_temperature", "memory"]);
+    assert!(
+        number(&rows[0][4]) > 0.0 && number(&rows[0][7]).is_finite(),
+        "{rows:?}"
+    );
+}

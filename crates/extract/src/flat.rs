@@ -246,18 +246,22 @@ fn whole_multiples(function: &PwAff, scale: i64, space: &Space) -> Result<Option
 pub fn carry(column: &PwAff, length: &PwAff, domain: &Set) -> Result<i64> {
     // Short rows, and loops that hardly move along them, would fit a wrong count by accident.
     let with_long_rows = domain.intersect(&length.plus(-8)?.non_negative_set()?)?;
-    let varies = column.involves(Dim::In, 0, domain.rank()?)?;
+    let mut telling_sizes = with_long_rows.params()?;
+    if column.involves(Dim::In, 0, domain.rank()?)? {
+        let columns = with_long_rows.apply(&column.to_map()?)?;
+        let distances = columns.to(&columns)?.deltas()?;
+        let distance = PwAff::coordinate(&distances.space()?, 0)?;
+        telling_sizes = distances
+            .intersect(&distance.plus(-2)?.non_negative_set()?)?
+            .params()?;
+    }
     for rows in [0, 1, -1, 2, -2, 3, -3, 4, -4] {
         let in_row = column.sub(&length.scale(rows)?)?;
         let inside = in_row
             .non_negative_set()?
             .intersect(&in_row.lt_set(length)?)?;
         let outside = with_long_rows.subtract(&inside)?;
-        let mut telling = with_long_rows.clone();
-        if varies {
-            telling = telling.intersect(&in_row.plus(-2)?.non_negative_set()?)?;
-        }
-        if !telling.params()?.is_subset(&outside.params()?)? {
+        if !telling_sizes.is_subset(&outside.params()?)? {
             return Ok(rows);
         }
     }

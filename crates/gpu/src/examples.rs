@@ -6,8 +6,8 @@ use std::fmt::Write;
 use itertools::Itertools;
 use tilewright_isl::Set;
 use tilewright_model::verify::Program;
-use tilewright_model::{Reordering, Result, Scop, Source};
-use tilewright_tiling::{self as tiling, Machine, Rationale, closure};
+use tilewright_model::{Result, Scop, Source};
+use tilewright_tiling::{self as tiling, Rationale};
 
 use crate::summary::KernelSummary;
 use crate::{Kernel, Mapping, Options, Points, Shape};
@@ -37,14 +37,8 @@ impl Example {
         let source = Source::new("example.toml".to_owned(), kernel_file.into());
         let scop = tilewright_formats::read_kernel(&source, &[]).unwrap().scop;
         let tiling = tiling::Options {
-            strategy: None,
-            tile_sizes: Vec::new(),
-            closure: closure::Options::default(),
-            reordering: Reordering::Exact,
-            threads: true,
             is_one_process: false,
-            machine: Machine::default(),
-            sizes: Vec::new(),
+            ..tiling::Options::default()
         };
         Example { scop, tiling }
     }

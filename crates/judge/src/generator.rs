@@ -39,6 +39,8 @@ pub enum Variety {
     Varied,
     /// A time loop with calls, swaps, structs and host statements.
     Application,
+    /// A time loop on a large grid, with boundaries, wrap-around and conditions on data.
+    Simulation,
 }
 
 pub struct Program {
@@ -67,20 +69,23 @@ struct Generator {
 }
 
 pub fn program(seed: u64, variety: Variety) -> Program {
-    if variety == Variety::Application {
-        return Program {
-            text: crate::application::text(seed),
-            build_flags: Vec::new(),
-            may_fall_back: true,
-        };
+    let whole_program = |text| Program {
+        text,
+        build_flags: Vec::new(),
+        may_fall_back: true,
+    };
+    match variety {
+        Variety::Application => return whole_program(crate::application::text(seed)),
+        Variety::Simulation => return whole_program(crate::simulation::text(seed)),
+        Variety::Plain | Variety::Varied => {}
     }
     let mut random = Rng::with_seed(seed);
     let mut generator = Generator {
         statements_left: random.usize(1..=6),
         random,
         variety: match variety {
-            Variety::Plain | Variety::Application => None,
             Variety::Varied => Some(Rng::with_seed(seed.rotate_left(32) ^ 1)),
+            _ => None,
         },
         is_called_in_parallel: false,
         has_unsigned_counter: false,
@@ -98,8 +103,8 @@ pub fn program(seed: u64, variety: Variety) -> Program {
         Vec::new()
     };
     let definitions = match variety {
-        Variety::Plain | Variety::Application => "",
         Variety::Varied => DEFINITIONS,
+        _ => "",
     };
     let size_type = generator.variant(&["int", "long", "short", "signed char"]);
     let count_type = generator.variant(&[

@@ -6,3 +6,4 @@ mod generator;
 pub mod mutants;
 pub mod programs;
 pub mod random;
+mod simulation;

@@ -81,7 +81,12 @@ pub fn check(seed: u64, variety: Variety, targets: &[Target]) -> Result<Outcome,
     let folder = tempfile::tempdir()?;
     let (program, source) = save(seed, variety, folder.path())?;
     let mut outcome = Outcome::default();
-    for trial in trials(seed, &source, targets) {
+    for mut trial in trials(seed, &source, targets) {
+        // Given sizes would turn off most of what the simulations are there to test.
+        if variety == Variety::Simulation {
+            trial.options.tile_sizes.clear();
+            trial.flags = vec!["-O3"];
+        }
         let mut original_flags = program.build_flags.clone();
         if matches!(trial.options.target, Target::OpenMp | Target::Mpi) {
             original_flags.push("-fopenmp");
@@ -133,4 +138,9 @@ fn is_modelled(source: &Path, array: &str) -> bool {
     let mut options = Options::default();
     options.distributions.push(format!("{array}[*,*]"));
     tilewright::stages::Program::read(source, &options).is_ok()
+}
+
+/// A program of the random simulations' form, with a region of the caller's own.
+pub fn simulation_of(region: &str) -> String {
+    crate::simulation::around(&format!("{region}\n"), &mut Rng::with_seed(0))
 }

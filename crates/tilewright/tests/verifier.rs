@@ -132,7 +132,7 @@ fn storage_that_loses_a_value() {
     let original = model(
         "for (int i = 0; i < n; i++) { s = 0; for (int j = 0; j < n; j++) s += A[i][j]; B[i][0] = s; }",
     );
-    let expanded = tilewright_tiling::privatise(&original)
+    let expanded = tilewright_tiling::privatise(&original, &Default::default())
         .unwrap()
         .0
         .scop()
@@ -172,4 +172,89 @@ fn a_register_tile_whose_cells_feed_each_other() {
         );
         assert_eq!(program.schedule(tree, Reordering::Exact).is_ok(), is_right);
     }
+}
+
+#[test]
+fn copies_that_lose_a_value() {
+    let private_to_rows = |region: &str, is_read_later: bool| {
+        let mut scop = model(region);
+        let array = scop.array_named("B").unwrap();
+        scop[array].live_out = is_read_later;
+        let Tree::Loop(rows, body) = scop.order.clone() else {
+            panic!()
+        };
+        let tree = parallel(rows).around(Tree::Mark(Mark::Private(vec![array]), body));
+        Program::original(scop).schedule(tree, Reordering::Exact)
+    };
+    let scratch = "for (int i = 0; i < n; i++) { for (int j = 0; j < n; j++) B[0][j] = A[i][j]; \
+                   for (int j = 1; j < n; j++) A[i][j] = B[0][j - 1]; }";
+    private_to_rows(scratch, false).unwrap();
+    let left_behind = violation(private_to_rows(scratch, true));
+    assert!(matches!(left_behind, Violation::WrongResult { .. }));
+    for written in ["j = 1; j < n", "j = i; j < n"] {
+        let partly_written = scratch.replace("j = 0; j < n", written);
+        let from_outside = violation(private_to_rows(&partly_written, false));
+        assert!(matches!(from_outside, Violation::WrongValue { .. }));
+    }
+}
+
+#[test]
+fn wavefronts_that_overlap_too_freely() {
+    let (program, rows, columns, leaf) = recurrence();
+    let in_wavefronts = |overlaps| {
+        let wavefronts = Loop {
+            overlaps,
+            ..rows.clone()
+        };
+        let tree = Tree::nest([wavefronts, parallel(columns.clone())], leaf.clone());
+        program.schedule(tree, Reordering::Exact)
+    };
+    in_wavefronts(false).unwrap();
+    assert!(matches!(
+        violation(in_wavefronts(true)),
+        Violation::Raced { .. }
+    ));
+}
+
+#[test]
+fn a_tile_that_recomputes_too_little() {
+    let mut original = model(
+        "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) B[i][j] = 2; \
+         for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) A[i][j] = B[i - 1][j] + B[i][j];",
+    );
+    let temporary = original.array_named("B").unwrap();
+    original[temporary].live_out = false;
+    let program = Program::original(original);
+    let fused = tilewright_tiling::fuse_pipelines(&program, &Default::default()).unwrap();
+
+    let mut scop = fused.scop().clone();
+    let kept = "{ S0[i, j, row, column] : i > 0 }".parse().unwrap();
+    scop.statements[0].restrict(&kept).unwrap();
+    scop.order = scop
+        .order
+        .filter(&mut |leaf| Ok(Some(scop[leaf.statement].domain.clone())))
+        .unwrap();
+    assert!(matches!(
+        violation(program.recomputed(scop)),
+        Violation::WrongValue { .. }
+    ));
+}
+
+#[test]
+fn a_snapshot_that_is_taken_too_late() {
+    let program = Program::original(model(
+        "for (int k = 0; k < n; k++) for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) \
+         A[i][j] += A[i][k] * A[k][j];",
+    ));
+    let rationale = &mut Default::default();
+    let blocked = tilewright_tiling::tile_with_snapshots(&program, &Default::default(), rationale);
+    let mut scop = blocked.unwrap().unwrap().0.scop().clone();
+    let Tree::Loop(steps, body) = scop.order.clone() else {
+        panic!()
+    };
+    scop.order = steps.around(Tree::sequence(body.children().iter().rev().cloned()));
+    assert!(matches!(
+        violation(program.with_snapshots(scop)),
+        Violation::WrongValue { .. }
+    ));
 }

@@ -9,7 +9,7 @@ use tilewright_model::verify::Program;
 use tilewright_model::{ArrayId, Loop, Mode, Reordering, Role, Scop, Source, Tree};
 
 use crate::constraints::Constraints;
-use crate::options::{ClosureOptions, Input, Machine, Options};
+use crate::options::{Input, Options};
 use crate::place::Place;
 
 pub const LINE: &str = "S[i] : 1 <= i < N";
@@ -79,16 +79,7 @@ impl Example {
     pub fn read(kernel_file: &str) -> Example {
         let source = Source::new("example.toml".to_owned(), kernel_file.into());
         let scop = tilewright_formats::read_kernel(&source, &[]).unwrap().scop;
-        let options = Options {
-            strategy: None,
-            tile_sizes: Vec::new(),
-            closure: ClosureOptions::default(),
-            reordering: Reordering::Exact,
-            threads: true,
-            is_one_process: true,
-            machine: Machine::default(),
-            sizes: Vec::new(),
-        };
+        let options = Options::default();
         Example { scop, options }
     }
 

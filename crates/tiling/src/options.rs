@@ -61,6 +61,22 @@ pub struct Options {
     pub sizes: Vec<(String, i64)>,
 }
 
+impl Default for Options {
+    /// Every choice is left open, for the threads of one process.
+    fn default() -> Self {
+        Options {
+            strategy: None,
+            tile_sizes: Vec::new(),
+            closure: ClosureOptions::default(),
+            reordering: Reordering::Exact,
+            threads: true,
+            is_one_process: true,
+            machine: Machine::default(),
+            sizes: Vec::new(),
+        }
+    }
+}
+
 impl Options {
     /// Whether the user has left all choices open, on a target that can take any plan.
     pub fn is_free_choice(&self) -> bool {

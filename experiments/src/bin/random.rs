@@ -38,6 +38,9 @@ struct Arguments {
     /// Make whole programs, with calls, swaps, structs and host statements
     #[arg(long, conflicts_with = "plain")]
     applications: bool,
+    /// Make time loops on large grids, with boundaries, wrap-around and conditions on data
+    #[arg(long, conflicts_with_all = ["plain", "applications"])]
+    simulations: bool,
     /// Only compile, one program at a time, and report the processor time
     #[arg(long)]
     latency: bool,
@@ -53,6 +56,7 @@ fn main() -> Result<ExitCode, Failure> {
         targets,
         plain,
         applications,
+        simulations,
         latency,
         show,
     } = Arguments::parse();
@@ -60,6 +64,8 @@ fn main() -> Result<ExitCode, Failure> {
         Variety::Plain
     } else if applications {
         Variety::Application
+    } else if simulations {
+        Variety::Simulation
     } else {
         Variety::Varied
     };

@@ -29,7 +29,7 @@ impl Extractor {
         let mut children = Vec::new();
         let mut remaining = statements;
         while !remaining.is_empty() {
-            let (group, later) = remaining.split_at(self.group_length(remaining));
+            let (group, later) = remaining.split_at(self.group_length(remaining)?);
             children.push(self.group(group, domain)?);
             remaining = later;
         }
@@ -53,20 +53,17 @@ impl Extractor {
 
     /// How many of the leading statements become one: those that pass a scalar to each other with
     /// no loop of the model between them. Outside all loops, any do.
-    fn group_length(&self, statements: &[Stmt]) -> usize {
-        let count = statements
-            .iter()
-            .take_while(|statement| self.fits_in_body(statement))
-            .count();
+    fn group_length(&mut self, statements: &[Stmt]) -> Result<usize> {
+        let count = self.count_fitting_in_body(statements)?;
         let candidates = &statements[..count];
         if self.counters.is_empty() {
-            return count.max(1);
+            return Ok(count.max(1));
         }
         // Updates of one accumulator pass nothing on, and they stay reductions only if apart.
         if let Some(Stmt::Expr(first)) = candidates.first()
             && matches!(first.kind, ExprKind::Assign(Some(_), _))
         {
-            return 1;
+            return Ok(1);
         }
         let mut length = 1;
         for (position, member) in candidates.iter().enumerate() {
@@ -77,7 +74,20 @@ impl Extractor {
                 length = length.max(last_use + 1);
             }
         }
-        length
+        Ok(length)
+    }
+
+    /// How many of the leading statements hold no loop of the model. After `j = i + span`, a loop up
+    /// to `j` is one.
+    fn count_fitting_in_body(&mut self, statements: &[Stmt]) -> Result<usize> {
+        let known_before = self.known_values.clone();
+        let mut count = 0;
+        while count < statements.len() && self.fits_in_body(&statements[count]) {
+            self.learn(&statements[count])?;
+            count += 1;
+        }
+        self.known_values = known_before;
+        Ok(count)
     }
 
     /// Whether the statement can be part of a body, since it holds no loop of the model.

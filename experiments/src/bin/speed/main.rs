@@ -1,5 +1,7 @@
 //! A folder of kernels beside gcc, Polly, Pluto and OpenBLAS.
 
+mod applications;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -28,6 +30,9 @@ struct Arguments {
     /// A further C file of every program
     #[arg(long)]
     with: Option<String>,
+    /// Time the applications beside their own OpenMP and the roofline [default folder: data/programs]
+    #[arg(long, conflicts_with_all = ["blas_only", "preprocess", "with"])]
+    applications: bool,
     /// Only compare the matrix product with OpenBLAS
     #[arg(long)]
     blas_only: bool,
@@ -226,11 +231,16 @@ impl Arguments {
     }
 
     fn run(&self) -> Result<()> {
-        let folder = self.folder.clone().unwrap_or_else(|| file("data/kernels"));
+        let usual_folder = if self.applications {
+            "data/programs"
+        } else {
+            "data/kernels"
+        };
+        let folder = self.folder.clone().unwrap_or_else(|| file(usual_folder));
         let mut sources = Vec::new();
         for entry in walkdir::WalkDir::new(&folder) {
             let path = entry?.into_path();
-            if is_kernel(&path) {
+            if is_kernel(&path) && (!self.applications || applications::is_application(&path)) {
                 sources.push(path);
             }
         }
@@ -240,6 +250,11 @@ impl Arguments {
         }
         if sources.is_empty() {
             return Err(format!("{} has no C file with #pragma scop", folder.display()).into());
+        }
+        if self.applications {
+            let results = Results::new(&self.common, "applications", sources.len())?;
+            let size = self.common.size(Size::Large);
+            return applications::compare(&results, &sources, &self.options, self.threads, size);
         }
         let results = Results::new(&self.common, "speed", sources.len() + 1)?;
         if !self.blas_only {

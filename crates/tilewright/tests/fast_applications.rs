@@ -1,0 +1,124 @@
+//! What makes applications fast: trapezoids, overlapped tiles, private copies, selects and teams.
+//!
+//! Each program gets the plan that it should, gives the original's output at sizes with many tiles,
+//! and passes the checker.
+
+mod common;
+
+use common::*;
+use tilewright::{Options, Target};
+use tilewright_judge::differential::{Trial, original_output};
+use tilewright_judge::random::{self, Variety};
+
+/// The generated code of the region, once it has passed. `reason` is a part of its explanation.
+fn checked(region: &str, reason: &str) -> String {
+    let file = scratch("simulation.c", random::simulation_of(region));
+    let explanation = succeed("explain", &file.path);
+    assert!(explanation.contains(reason), "{explanation}");
+    let mut trial = Trial {
+        options: Options::default(),
+        ranks: Vec::new(),
+        flags: vec!["-O3", "-DTILEWRIGHT_STRICT", "-Wall", "-Werror"],
+    };
+    trial.options.verify = true;
+    match trial.check(&file.path, &original_output(&file.path).unwrap()) {
+        Ok(warnings) => assert_eq!(warnings, [""; 0], "{region}"),
+        Err(failure) => panic!("{region}\n{failure}"),
+    }
+    succeed("compile", &file.path)
+}
+
+const CELLS: &str = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)";
+
+fn time_loop(small_statements: &str, below: &str) -> String {
+    format!(
+        "for (int t = 0; t < steps; t++) {{ {small_statements}
+           {CELLS} v[i][j] = 0.25 * (u[i - 1][j] + u[{below}][j] + u[i][j - 1] + u[i][j + 1]);
+           {CELLS} u[i][j] = v[i][j]; }}"
+    )
+}
+
+#[test]
+fn sources_and_receivers_lie_in_the_trapezoids() {
+    let small = "u[n / 2][m / 2] += signal[t]; signal[t + 40] = u[n - 1][0];";
+    let code = checked(&time_loop(small, "i + 1"), "trapezoids of");
+    assert!(code.contains("if (tw_claim("));
+}
+
+#[test]
+fn what_wraps_around_lies_in_the_rim() {
+    let ghosts = "for (int j = 0; j < m; j++) { u[-1][j] = u[n - 1][j]; u[n][j] = u[0][j]; }";
+    checked(&time_loop(ghosts, "i + 1"), "the rim of each block");
+    checked(&time_loop("", "(i + 1) % n"), "the rim of each block");
+}
+
+#[test]
+fn a_loop_without_time_tiles_has_one_team() {
+    let code = checked(&time_loop("u[0][0] = 1;", "n - 1 - i"), "threads share it");
+    assert_eq!(code.matches("#pragma omp parallel").count(), 1);
+    assert!(code.contains("if (tw_is_first_thread())"));
+}
+
+#[test]
+fn a_pipeline_allocates_no_whole_temporary() {
+    let region = format!(
+        "double *a = malloc(n * m * sizeof *a);
+         {CELLS} a[i * m + j] = u[i][j - 1] - u[i][j + 1];
+         for (int i = 1; i < n - 1; i++) for (int j = 1; j < m; j++) v[i][j] = a[(i - 1) * m + j] * a[(i + 1) * m + j - 1];
+         free(a);"
+    );
+    let code = checked(&region, "overlapped tiles");
+    assert!(!code.contains("tw_allocate(&tw_arrays"));
+}
+
+#[test]
+fn a_scratch_row_is_private_and_keeps_its_last_values() {
+    let region = "for (int i = 0; i < n; i++) {
+        for (int j = 0; j <= m; j++) row[j] = u[i][j] + u[i + 1][j];
+        for (int j = 0; j < m; j++) v[i][j] = row[j] - row[j + 1]; }";
+    checked(region, "each thread has its own copy of row");
+}
+
+#[test]
+fn conditions_and_flags_leave_no_branch() {
+    let region = format!(
+        "{CELLS} {{ double a = u[i][j]; if (a > 0.9) is_clipped = 1;
+           if (wall[i][j]) v[i][j] = fmax(a, 0.5); else {{ a += 1; v[i][j] = 1 / a; }} }}"
+    );
+    let code = checked(&region, "vectorised");
+    assert!(code.contains("= tw_select_double(tw_taken") && code.contains("reduction(|"));
+}
+
+#[test]
+fn what_may_not_exist_or_may_trap_stays_under_its_condition() {
+    for value in ["first[j + 9000000]", "100 / wall[i][j]"] {
+        let region = format!("{CELLS} v[i][j] = wall[i][j] > 1 ? 0.5 * ({value}) : 0;");
+        let file = scratch("simulation.c", random::simulation_of(&region));
+        assert!(!succeed("compile", &file.path).contains("tw_select"));
+    }
+}
+
+#[test]
+fn pivot_rows_get_snapshots() {
+    let region = "for (int k = 0; k < side; k++) for (int i = 0; i < side; i++) for (int j = 0; j < side; j++)
+        u[i][j] = 0.5 * u[i][j] + 0.25 * u[i][k] * u[k][j];";
+    checked(region, "snapshots of the pivot rows");
+}
+
+#[test]
+fn a_scalar_minimum_becomes_a_product_of_cells() {
+    let region = "for (int span = 1; span < side; span++) for (int i = 0; i + span < side; i++) {
+        int j = i + span, best = cost[i][j - 1] + 3;
+        for (int k = i; k < j; k++) best = best < cost[i][k] + cost[k + 1][j] ? best : cost[i][k] + cost[k + 1][j];
+        cost[i][j] = best; }";
+    checked(region, "in register tiles");
+}
+
+#[test]
+fn random_simulations_give_their_originals_output() {
+    for seed in 0..6 {
+        if let Err(failure) = random::check(seed, Variety::Simulation, &[Target::OpenMp]) {
+            panic!("seed {seed}: {failure}");
+        }
+    }
+}
