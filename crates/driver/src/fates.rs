@@ -9,7 +9,9 @@ use tilewright_c::{Site, SourceLoop};
 use tilewright_codegen::Work;
 use tilewright_isl::Dim;
 use tilewright_model::verify::Plan;
-use tilewright_model::{Loop, Mark, Mode, Refusal, Result, Role, Span, StatementId, Tree};
+use tilewright_model::{
+    Loop, Mark, Mode, Refusal, Result, Role, Scop, Span, Statement, StatementId, Tree,
+};
 
 use crate::decision::{Decision, Declined};
 use crate::input::{Contents, Input};
@@ -74,7 +76,7 @@ pub fn list(
         };
         for source_loop in &site.loops {
             if let Some(decision) = decision {
-                fates.push((source_loop.span, fate_in(&decision.work, source_loop)?));
+                fates.push((source_loop.span, fate_in(decision, source_loop)?));
             } else if let Some(fate) = &left_alone {
                 fates.push((source_loop.span, fate.clone()));
             }
@@ -91,7 +93,8 @@ fn statements_in(plan: &Plan, source_loop: &SourceLoop) -> Vec<StatementId> {
         .collect()
 }
 
-fn fate_in(work: &Work, source_loop: &SourceLoop) -> Result<Fate> {
+fn fate_in(decision: &Decision, source_loop: &SourceLoop) -> Result<Fate> {
+    let work = &decision.work;
     let statements = statements_in(work.plan(), source_loop);
     if statements.is_empty() {
         return Ok(Fate::InsideStatement);
@@ -103,16 +106,30 @@ fn fate_in(work: &Work, source_loop: &SourceLoop) -> Result<Fate> {
         Work::Threads(_) => true,
     };
     let mut treatments = Vec::new();
-    collect_treatments(
-        work.plan().tree(),
-        &statements,
-        Some(source_loop.coordinate),
-        &mut treatments,
-    )?;
+    for statement in statements {
+        let planned = &work.plan().scop()[statement];
+        for coordinate in coordinates_of(planned, &decision.original, source_loop) {
+            let tree = work.plan().tree();
+            collect_treatments(tree, &[statement], Some(coordinate), &mut treatments)?;
+        }
+    }
     treatments.retain(|treatment| has_threads || *treatment != Treatment::Parallel);
     treatments.sort();
     treatments.dedup();
     Ok(Fate::Compiled(treatments))
+}
+
+/// The coordinates of the statement's instances that stand for the loop. In overlapped tiles the
+/// number of the tile is a further one, with the name of the loop that it cuts.
+fn coordinates_of(planned: &Statement, original: &Scop, source_loop: &SourceLoop) -> Vec<usize> {
+    let own = source_loop.coordinate;
+    let mut coordinates = vec![own];
+    if let Some(written) = original.statement_named(&planned.name) {
+        let names = &planned.iterators;
+        let further = original[written].iterators.len()..names.len();
+        coordinates.extend(further.filter(|position| names[*position] == names[own]));
+    }
+    coordinates
 }
 
 /// What the loops of `tree` do with the statements. With a `coordinate`, only the loops that depend

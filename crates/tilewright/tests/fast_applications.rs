@@ -54,7 +54,12 @@ fn what_wraps_around_lies_in_the_rim() {
 
 #[test]
 fn a_loop_without_time_tiles_has_one_team() {
-    let code = checked(&time_loop("u[0][0] = 1;", "n - 1 - i"), "threads share it");
+    let region = format!(
+        "for (int t = 0; t < steps; t++) {{ u[0][0] += 1;
+           {CELLS} v[i][j] = 0.5 * (u[i][j] + u[n - 1 - i][m - 1 - j]);
+           {CELLS} u[i][j] = 0.5 * (v[i][j] + v[n - 1 - i][m - 1 - j]); }}"
+    );
+    let code = checked(&region, "threads share it");
     assert_eq!(code.matches("#pragma omp parallel").count(), 1);
     assert!(code.contains("if (tw_is_first_thread())"));
 }

@@ -61,7 +61,7 @@ fn split_loop(scop: &Scop, around: &Loop, leaf: &Leaf, rationale: &mut Rationale
     rationale.note(
         scop,
         &whole,
-        "the inner loop is split where a subscript changes its form",
+        "the inner loop is split where its body changes its form",
     );
     Ok(Tree::sequence(pieces.into_iter().map(loop_over)))
 }

@@ -107,9 +107,13 @@ impl<'a> Stencil<'a> {
             };
             cones.push(cone);
         }
-        // Without a slope the rows are independent, and plain tiles do better.
+        // Without a slope the rows are independent. Plain tiles then do better on a regular loop,
+        // and on a sweep along the rows, whose chains of operations they interleave.
         if cones[0].upper.slope + cones[0].lower.slope == 0 {
-            return Ok(None);
+            let of_sweep = constraints.among(&[sweep.leaf.statement]);
+            if !is_irregular || !of_sweep.within(time)?.is_empty() {
+                return Ok(None);
+            }
         }
         Ok(Some(Stencil {
             time,
@@ -138,7 +142,7 @@ impl<'a> Stencil<'a> {
             }
         };
         Ok(Sizes {
-            steps: (reach / slope).max(2),
+            steps: (reach / slope.max(1)).max(2),
             width: width / STRIP_ROWS * STRIP_ROWS,
         })
     }
