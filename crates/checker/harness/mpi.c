@@ -70,6 +70,10 @@ static int tw_check_is_finalized;
 /* As a macro it keeps the run-time from defining its own. */
 #define MPI_Init(count, arguments) MPI_Init_thread(count, arguments, 0, NULL)
 
+/* Small blocks get many strips, and the bands of several threads. */
+#define TILEWRIGHT_STRIP_BYTES 512
+#define TW_BANDS(threads) 3
+
 enum { MPI_SUCCESS, MPI_THREAD_FUNNELED, MPI_MAX_ERROR_STRING = 64 };
 
 static void tw_check_least_int(void *from, void *into, int *count, void *type)

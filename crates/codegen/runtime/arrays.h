@@ -3,9 +3,9 @@
 #define TW_FUNCTION static __attribute__((unused))
 /* GCC 12 may address an array from a null base in a loop, conclude that the function has no effect, and drop its calls. */
 #if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
-#define TW_LOOPS static __attribute__((noipa))
+#define TW_LOOPS static __attribute__((noipa, unused))
 #else
-#define TW_LOOPS static __attribute__((noinline))
+#define TW_LOOPS static __attribute__((noinline, unused))
 #endif
 #define TW_PRIVATE __attribute__((unused))
 #define TW_MOST_DIMENSIONS 12

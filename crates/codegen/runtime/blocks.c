@@ -81,6 +81,16 @@ TW_FUNCTION long tw_cell_count(const tw_template *grid, int axis, int rank)
   return tw_floor_div(reach.last - tw_next_cell(grid, axis, rank, reach.first), grid->shape[axis]) + 1;
 }
 
+/* The number of the rank's blocks. Along the axes in the mask `ignored_axes` it counts as having one. */
+TW_FUNCTION long tw_block_count(const tw_template *grid, int rank, int ignored_axes)
+{
+  long count = 1;
+  for (int axis = 0; axis < grid->axes; axis++)
+    if (grid->cycle[axis] && !tw_has_axis(ignored_axes, axis))
+      count *= tw_cell_count(grid, axis, rank);
+  return count;
+}
+
 /* Finds the rank's block of this number, or returns 0 if it has fewer. Along the axes in the mask `ignored_axes` a rank
  * counts as having one block. */
 TW_FUNCTION int tw_block(const tw_template *grid, int rank, int ignored_axes, long number, tw_range *block)
@@ -149,6 +159,16 @@ TW_FUNCTION long tw_count_owned(const tw_context *context, int array, int owner,
     count *= along;
   }
   return count;
+}
+
+/* About how many elements one rank has of the largest array on a template. */
+TW_FUNCTION double tw_count_elements(const tw_context *context, int template_id)
+{
+  long most = 0;
+  for (int a = 0; a < context->count; a++)
+    if (context->homes[a].template_id == template_id)
+      most = tw_max(most, tw_count_owned(context, a, TW_ANY_OWNER, context->arrays[a].used));
+  return (double)most / context->ranks;
 }
 
 /* Is given a run of neighbours along the last dimension, as the subscripts of the first and their number. */

@@ -51,14 +51,16 @@ TW_LOOPS tw_context tw_create_context(const void *communicator, const long *size
   memcpy(context.homes, homes, count * sizeof *homes);
   context.templates = tw_memory(template_count * sizeof *templates);
   memcpy(context.templates, templates, template_count * sizeof *templates);
-  for (int id = 0; id < template_count; id++)
+  for (int id = 0; id < template_count; id++) {
     tw_arrange_ranks(&context.templates[id], context.ranks);
+    memcpy(context.templates[id].ends, templates[id].span, sizeof templates->span);
+  }
   for (int a = 0; a < count; a++)
     tw_cover_array(&context, a);
   return context;
 }
 
-TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count)
+TW_FUNCTION void tw_widen_homes(tw_context *context, const tw_window *windows, int count)
 {
   tw_range block[TW_MOST_DIMENSIONS];
   for (const tw_window *window = windows; window < windows + count; window++)
@@ -85,6 +87,52 @@ TW_FUNCTION void tw_find_held(tw_context *context, int a)
   }
 }
 
+/* Whether the two ranks both store some element of a written array. */
+TW_FUNCTION int tw_are_neighbours(const tw_context *one, const tw_context *other)
+{
+  for (int a = 0; a < one->count; a++) {
+    int do_overlap = one->homes[a].windowed && one->arrays[a].written;
+    for (int d = 0; d < one->arrays[a].rank; d++) {
+      const tw_range first = one->homes[a].held[d], second = other->homes[a].held[d];
+      if (tw_max(first.first, second.first) > tw_min(first.last, second.last))
+        do_overlap = 0;
+    }
+    if (do_overlap)
+      return 1;
+  }
+  return 0;
+}
+
+/* The context with another rank's `held` ranges, in `homes`. */
+TW_FUNCTION tw_context tw_as_seen_by(const tw_context *context, int rank, tw_home *homes, const tw_window *windows,
+                                     int count)
+{
+  tw_context theirs = *context;
+  theirs.rank = rank;
+  theirs.homes = memcpy(homes, context->homes, context->count * sizeof *homes);
+  tw_widen_homes(&theirs, windows, count);
+  for (int a = 0; a < context->count; a++)
+    if (homes[a].windowed)
+      tw_find_held(&theirs, a);
+  return theirs;
+}
+
+/* Also finds the neighbours, so that a step of a stencil does no work for any other rank. */
+TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count)
+{
+  tw_home own_homes[context->count], peers_homes[context->count];
+  const tw_context own = tw_as_seen_by(context, context->rank, own_homes, windows, count);
+  context->neighbours = tw_memory(context->ranks * sizeof *context->neighbours);
+  for (int peer = 0; peer < context->ranks; peer++) {
+    if (peer == context->rank)
+      continue;
+    const tw_context theirs = tw_as_seen_by(context, peer, peers_homes, windows, count);
+    if (tw_are_neighbours(&own, &theirs))
+      context->neighbours[context->neighbour_count++] = peer;
+  }
+  tw_widen_homes(context, windows, count);
+}
+
 /* Touching small fresh pages would take longer than receiving their contents. */
 TW_FUNCTION void tw_ask_for_huge_pages(const void *memory, unsigned long bytes)
 {
@@ -99,6 +147,28 @@ TW_FUNCTION void tw_ask_for_huge_pages(const void *memory, unsigned long bytes)
 #endif
 }
 
+/* On a ring the storage reaches to the far end, and takes no memory as long as nothing touches the gap. So only what
+ * lies between the rank's own first and last element gets huge pages, and only if most of that is its own. */
+TW_FUNCTION void tw_ask_for_huge_pages_if_dense(const tw_context *context, int a)
+{
+  const tw_array *array = &context->arrays[a];
+  const long owned = tw_count_owned(context, a, tw_holder(context, a), array->used);
+  long first[TW_MOST_DIMENSIONS], last[TW_MOST_DIMENSIONS];
+  if (!owned || !array->rank)
+    return;
+  for (int d = 0; d < array->rank; d++) {
+    tw_range own = TW_NO_RANGE;
+    TW_EACH_OWNED(part, context, a, d, tw_holder(context, a), array->used[d])
+      tw_reach(&own, part.first, part.last);
+    first[d] = own.first;
+    last[d] = own.last;
+  }
+  const char *start = tw_locate(context, a, first);
+  const long bytes = tw_locate(context, a, last) - start;
+  if (bytes < 3 * owned * array->bytes / 2)
+    tw_ask_for_huge_pages(start, bytes);
+}
+
 /* Gives this rank storage for the array's `held` ranges. Returns 0 if there is none. */
 TW_FUNCTION int tw_allocate_held(tw_context *context, int a)
 {
@@ -110,10 +180,7 @@ TW_FUNCTION int tw_allocate_held(tw_context *context, int a)
     return 0;
   memcpy(local.used, array->used, sizeof local.used);
   *array = local;
-  unsigned long bytes = array->bytes;
-  for (int d = 0; d < array->rank; d++)
-    bytes *= tw_length(held[d]);
-  tw_ask_for_huge_pages(array->owned, bytes);
+  tw_ask_for_huge_pages_if_dense(context, a);
   return 1;
 }
 
@@ -158,6 +225,8 @@ TW_FUNCTION void tw_need_ranks(const tw_context *context, long ranks)
 TW_FUNCTION void tw_dissolve(tw_context *context)
 {
   tw_close_transport(context->transport);
+  free(context->neighbours);
+  free(context->interiors);
   free(context->homes);
   free(context->templates);
   tw_switch_to(TW_ELSEWHERE);

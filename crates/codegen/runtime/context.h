@@ -9,6 +9,7 @@ typedef struct {
   long cycle[TW_MOST_DIMENSIONS];     /* the subscripts in a cell of a cyclic axis, or 0 for blocks */
   long origin[TW_MOST_DIMENSIONS];    /* the subscript at which a cyclic axis' cell 0 starts */
   tw_range span[TW_MOST_DIMENSIONS];  /* the cells that the blocks share evenly */
+  tw_range ends[TW_MOST_DIMENSIONS];  /* the span that the region asked for, whose ends a ring joins */
   tw_range reach[TW_MOST_DIMENSIONS]; /* all cells in use, which may pass the span */
   long stride[TW_MOST_DIMENSIONS];    /* between the numbers of neighbouring ranks */
 } tw_template;
@@ -31,7 +32,9 @@ typedef struct {
   tw_template *templates;
   int count; /* of arrays */
   int rank, ranks;
+  int *neighbours, neighbour_count; /* the ranks that store some written element that this rank stores too */
   struct tw_transport *transport;
+  struct tw_interiors *interiors;
 } tw_context;
 
 /* Widens the homes' `held` ranges to what a block of one template accesses in place. */

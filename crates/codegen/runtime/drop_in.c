@@ -132,6 +132,7 @@ __attribute__((constructor(102))) static void tw_start(void)
     return;
   TW_MPI(MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided));
   tilewright_service.is_running = 1;
+  tw_share_processors(MPI_COMM_WORLD);
   tw_start_record(MPI_COMM_WORLD);
   if (tw_rank() == 0) {
     atexit(tw_stop_ranks);

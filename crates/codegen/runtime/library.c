@@ -81,6 +81,8 @@ TW_FUNCTION int tw_call(tw_context context, void *const *blocks, const int *is_g
   context.transport->communicator = communicator;
   struct tilewright_run *const outer_job = tw_job;
   tw_job = tw_checked(calloc(1, sizeof *tw_job));
+  const int callers_threads = tw_most_threads();
+  tw_share_processors(communicator);
   tw_start_record(communicator);
 
   int has_memory = 1;
@@ -100,5 +102,6 @@ TW_FUNCTION int tw_call(tw_context context, void *const *blocks, const int *is_g
   TW_MPI(MPI_Comm_free(&communicator));
   free(tw_job);
   tw_job = outer_job;
+  tw_set_most_threads(callers_threads);
   return all_have_memory ? TW_CALL_DONE : TW_CALL_NO_MEMORY;
 }

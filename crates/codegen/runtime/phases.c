@@ -47,76 +47,47 @@ TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells
     if (!arrays[slot].rank && !tw_length(arrays[slot].used[0]))
       arrays[slot].base = &unused;
   }
-  tw_switch_to(TW_COMPUTE);
   phase->work(now->context->size, arrays, now->iteration, cells);
-  tw_switch_to(TW_PACK);
+}
+
+/* Tasks count down from the last block, since in a triangle that one has the most work. */
+TW_FUNCTION void tw_compute_block(const void *execution, long from_last)
+{
+  const tw_execution *now = execution;
+  const int me = now->context->rank;
+  tw_range block[TW_MOST_DIMENSIONS];
+  tw_block(tw_grid(now), me, 0, tw_block_count(tw_grid(now), me, 0) - 1 - from_last, block);
+  tw_compute_cells(now, block);
 }
 
 TW_FUNCTION void tw_compute_blocks(const tw_execution *now)
 {
-  tw_range block[TW_MOST_DIMENSIONS];
-  for (long number = 0; tw_block(tw_grid(now), now->context->rank, 0, number, block); number++)
-    tw_compute_cells(now, block);
+  const long count = tw_block_count(tw_grid(now), now->context->rank, 0);
+  tw_switch_to(TW_COMPUTE);
+  /* With fewer blocks than threads, the threads do better inside each block. */
+  if (now->phase->has_threads_over_blocks && count >= tw_most_threads())
+    tw_share_out(count, tw_count_elements(now->context, now->phase->template_id), tw_compute_block, now);
+  else
+    for (long number = 0; number < count; number++)
+      tw_compute_block(now, count - 1 - number);
+  tw_switch_to(TW_PACK);
 }
 
-/* Computes the cells that lie at least the margins away from any other rank's. It leaves them to tw_compute_rim if no
- * message is on its way, since one call for the whole block is faster. */
-TW_FUNCTION void tw_compute_interior(tw_execution *now, const long *margins)
-{
-  const tw_template *grid = tw_grid(now);
-  tw_range *interior = now->interior;
-  if (!now->context->transport->receives)
-    return;
-  tw_block(grid, now->context->rank, 0, 0, interior);
-  for (int axis = 0; axis < grid->axes; axis++) {
-    const long position = tw_position(grid, axis, now->context->rank);
-    if (position > 0)
-      interior[axis].first += margins[axis];
-    if (position + 1 < grid->shape[axis])
-      interior[axis].last -= margins[axis];
-    if (!tw_length(interior[axis]))
-      return;
-  }
-  tw_compute_cells(now, interior);
-  now->has_computed_interior = 1;
-}
-
-/* Computes the cells that tw_compute_interior has left: two slabs along each axis. */
-TW_FUNCTION void tw_compute_rim(const tw_execution *now)
-{
-  if (!now->has_computed_interior) {
-    tw_compute_blocks(now);
-    return;
-  }
-  const tw_template *grid = tw_grid(now);
-  tw_range slab[TW_MOST_DIMENSIONS];
-  tw_block(grid, now->context->rank, 0, 0, slab);
-  for (int axis = 0; axis < grid->axes; axis++) {
-    const tw_range whole = slab[axis];
-    const tw_range interior = now->interior[axis];
-    const tw_range sides[] = {{whole.first, interior.first - 1}, {interior.last + 1, whole.last}};
-    for (int side = 0; side < 2; side++) {
-      slab[axis] = sides[side];
-      if (tw_length(slab[axis]))
-        tw_compute_cells(now, slab);
-    }
-    slab[axis] = interior;
-  }
-}
+/* A loop over the other ranks with which this one may share values in place. */
+#define TW_EACH_NEIGHBOUR(peer, context)                                                                               \
+  for (int tw_next = 0, peer; tw_next < (context)->neighbour_count && (peer = (context)->neighbours[tw_next], 1); tw_next++)
 
 /* Sends what this execution wrote to all ranks that read it in place. */
 TW_FUNCTION void tw_send_to_readers(const tw_execution *now, const tw_exchange *exchange)
 {
-  for (int peer = 0; peer < now->context->ranks; peer++)
-    if (peer != now->context->rank)
-      tw_start_send(now->context, exchange, now->iteration, peer);
+  TW_EACH_NEIGHBOUR(peer, now->context)
+    tw_start_send(now->context, exchange, now->iteration, peer);
 }
 
 TW_FUNCTION void tw_receive_from_all(const tw_execution *now, const tw_exchange *exchange)
 {
-  for (int peer = 0; peer < now->context->ranks; peer++)
-    if (peer != now->context->rank)
-      tw_start_receive(now->context, exchange, now->iteration, peer);
+  TW_EACH_NEIGHBOUR(peer, now->context)
+    tw_start_receive(now->context, exchange, now->iteration, peer);
 }
 
 /* Whether the peer comes before this rank in a pipeline that runs up (1) or down (-1) each axis. */
@@ -133,7 +104,7 @@ TW_FUNCTION int tw_is_upstream(const tw_execution *now, const long *directions, 
 
 TW_FUNCTION void tw_receive_from_upstream(const tw_execution *now, const tw_exchange *exchange, const long *directions)
 {
-  for (int peer = 0; peer < now->context->ranks; peer++)
+  TW_EACH_NEIGHBOUR(peer, now->context)
     if (tw_is_upstream(now, directions, peer))
       tw_start_receive(now->context, exchange, now->iteration, peer);
 }
@@ -142,8 +113,8 @@ TW_FUNCTION void tw_receive_from_upstream(const tw_execution *now, const tw_exch
 TW_FUNCTION void tw_receive_from_downstream(const tw_execution *now, const tw_exchange *exchange,
                                             const long *directions, int depth, const long *lag)
 {
-  for (int peer = 0; peer < now->context->ranks; peer++) {
-    if (peer == now->context->rank || tw_is_upstream(now, directions, peer))
+  TW_EACH_NEIGHBOUR(peer, now->context) {
+    if (tw_is_upstream(now, directions, peer))
       continue;
     tw_incoming *incoming = tw_start_receive(now->context, exchange, now->iteration, peer);
     if (!incoming)

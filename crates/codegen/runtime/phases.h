@@ -21,12 +21,16 @@ typedef struct {
   int number; /* of the array or the view */
 } tw_operand;
 
+typedef struct tw_deferral tw_deferral;
+
 typedef struct {
   int template_id;
   tw_work *work;
   int operand_count;
   const tw_operand *operands;
   const tw_view *views;
+  const tw_deferral *deferral; /* of a phase whose interior is deferred */
+  int has_threads_over_blocks;
 } tw_phase;
 
 /* The boxes that one rank has of a view. */
@@ -38,16 +42,12 @@ typedef struct {
   const tw_phase *phase;
   const long *iteration;
   tw_boxes **boxes; /* one for each view */
-  int has_computed_interior;
-  tw_range interior[TW_MOST_DIMENSIONS];
 } tw_execution;
 
 TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,
                                         tw_boxes **boxes);
 
 TW_FUNCTION void tw_compute_blocks(const tw_execution *now);
-TW_FUNCTION void tw_compute_interior(tw_execution *now, const long *margins);
-TW_FUNCTION void tw_compute_rim(const tw_execution *now);
 
 TW_FUNCTION void tw_send_to_readers(const tw_execution *now, const tw_exchange *exchange);
 TW_FUNCTION void tw_receive_from_all(const tw_execution *now, const tw_exchange *exchange);

@@ -48,6 +48,7 @@ TW_FUNCTION int tw_begin(int count, char **arguments, const char *const *names, 
 #ifdef MPI_VERSION
   int provided;
   TW_MPI(MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &provided));
+  tw_share_processors(MPI_COMM_WORLD);
   tw_start_record(MPI_COMM_WORLD);
 #endif
   for (int next = 1; next < count; next++)

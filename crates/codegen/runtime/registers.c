@@ -4,8 +4,8 @@
 TW_FUNCTION int tw_threads(void)
 {
 #ifdef _OPENMP
-  extern int omp_get_max_threads(void);
-  return omp_get_max_threads();
+  extern int omp_get_max_threads(void), omp_in_parallel(void);
+  return omp_in_parallel() ? 1 : omp_get_max_threads();
 #else
   return 1;
 #endif

@@ -28,10 +28,7 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
   const tw_template *grid = tw_grid(now);
   const tw_array *array = &now->context->arrays[view->array];
   tw_boxes *boxes = tw_memory(sizeof *boxes);
-  *boxes = (tw_boxes){.view = view, .count = 1};
-  for (int axis = 0; axis < grid->axes; axis++)
-    if (grid->cycle[axis] && !tw_has_axis(view->shared, axis))
-      boxes->count *= tw_cell_count(grid, axis, rank);
+  *boxes = (tw_boxes){.view = view, .count = tw_block_count(grid, rank, view->shared)};
   boxes->box = tw_memory(boxes->count * sizeof *boxes->box);
   tw_range block[TW_MOST_DIMENSIONS];
   for (long number = 0; tw_block(grid, rank, view->shared, number, block); number++) {

@@ -27,6 +27,7 @@ pub enum Part {
     Context,
     Messages,
     Phases,
+    Interiors,
     Whole,
     Mailboxes,
     Library,
@@ -51,7 +52,9 @@ pub(crate) use files;
 
 impl Part {
     /// What every program on ranks needs.
-    pub(crate) const RANKS: [Part; 5] = [
+    pub(crate) const RANKS: [Part; 7] = [
+        Part::Rounding,
+        Part::Threads,
         Part::Record,
         Part::Transport,
         Part::Context,
@@ -73,6 +76,7 @@ impl Part {
             Part::Context => files!("context.h"),
             Part::Messages => files!("messages.h"),
             Part::Phases => files!("phases.h"),
+            Part::Interiors => files!("interiors.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
             Part::Library => files!("library.h"),
@@ -97,11 +101,12 @@ impl Part {
             Part::Teams => files!("teams.c"),
             Part::Buffers => files!("buffers.c"),
             Part::Registers => files!("registers.c"),
-            Part::Record => files!("record.c"),
+            Part::Record => files!("record.c", "cores.c"),
             Part::Transport => files!("transport.c"),
             Part::Context => files!("blocks.c", "context.c"),
             Part::Messages => files!("messages.c"),
             Part::Phases => files!("views.c", "phases.c"),
+            Part::Interiors => files!("interiors.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
             Part::Library => files!("library.c"),
@@ -171,6 +176,9 @@ impl Runtime {
                 }
                 if used.contains("tw_claim") || used.contains("TW_WAIT_FOR_TEAM") {
                     self.parts.insert(Part::Teams);
+                }
+                if used.contains("tw_compute_rim") {
+                    self.parts.insert(Part::Interiors);
                 }
                 if used.contains("tw_allocate_copies") {
                     self.parts.insert(Part::Buffers);

@@ -74,9 +74,7 @@ impl Splice<'_> {
         runtime.parts.insert(Part::Site);
         if self.resident_loops.is_some() {
             runtime.parts.extend(Part::RANKS);
-            runtime
-                .parts
-                .extend([Part::Rounding, Part::Threads, Part::DropIn]);
+            runtime.parts.insert(Part::DropIn);
         }
         if !self.loops().is_empty() {
             runtime.parts.insert(Part::Resident);

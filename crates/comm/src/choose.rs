@@ -33,6 +33,8 @@ const WINNING_TIME_FRACTION: f64 = 0.97;
 /// How many shapes of a plane are tried beside the shape that is closest to a square.
 const OTHER_SHAPES: usize = 4;
 
+/// With fewer ranks, a grid of three axes would shorten the rows and save next to no traffic.
+const FEWEST_RANKS_IN_CUBE: usize = 64;
 /// How many choices of dimensions are tried for a grid that the user gave.
 const MAX_DIMENSION_CHOICES: usize = 3;
 
@@ -68,7 +70,7 @@ struct Search<'a> {
 impl Analysis {
     /// Analyses the region under the plainest partition that honours the request: blocks of rows.
     pub fn new(scop: &Scop, request: &Request, residence: Residence) -> Result<Analysis> {
-        let partition = align(scop, request, &cuttings(scop, request)?[0])?;
+        let partition = align(scop, request, &cuttings(scop, request, 1)?[0])?;
         let mut dataflows = Vec::new();
         for array in scop.array_ids().filter(|array| may_travel(scop, *array)) {
             dataflows.push((array, Dataflow::of(scop, array)?));
@@ -109,7 +111,7 @@ impl Analysis {
 
     /// The layouts that are worth trying, the plainest first.
     fn layouts(&self, scop: &Scop, request: &Request, setting: &Setting) -> Result<Vec<Layout>> {
-        let mut cuttings = cuttings(scop, request)?;
+        let mut cuttings = cuttings(scop, request, setting.ranks)?;
         if self.residence == Residence::OwnersInLoop {
             // The regions of one loop must agree on a layout, and each is planned alone.
             cuttings.truncate(1);
@@ -293,9 +295,9 @@ fn best_stationary(scop: &Scop) -> Option<ArrayId> {
 }
 
 /// Ways to cut the first open array, the plainest first.
-fn cuttings(scop: &Scop, request: &Request) -> Result<Vec<Cutting>> {
+fn cuttings(scop: &Scop, request: &Request, ranks: usize) -> Result<Vec<Cutting>> {
     let open = open_dimensions(scop, request)?;
-    let choices = dimensions_to_cut(&open, request);
+    let choices = dimensions_to_cut(&open, request, ranks);
     let cutting = |dimensions: &[usize], cut| Cutting {
         grid: request.grid_for(dimensions.len()),
         dimensions: dimensions.to_vec(),
@@ -324,8 +326,9 @@ fn cuttings(scop: &Scop, request: &Request) -> Result<Vec<Cutting>> {
 }
 
 /// The choices of which `open` dimensions to cut. With a grid from the user, each choice has one
-/// dimension for each axis. Otherwise the choices are the first dimension, the second, and both.
-fn dimensions_to_cut(open: &[usize], request: &Request) -> Vec<Vec<usize>> {
+/// dimension for each axis. Otherwise the choices are the first dimension, the second, and both, and
+/// on many ranks the first three.
+fn dimensions_to_cut(open: &[usize], request: &Request, ranks: usize) -> Vec<Vec<usize>> {
     if let Some(grid) = &request.grid
         && grid.axes <= open.len()
     {
@@ -339,6 +342,9 @@ fn dimensions_to_cut(open: &[usize], request: &Request) -> Vec<Vec<usize>> {
     match *open {
         [] => vec![vec![0]],
         [only] => vec![vec![only]],
+        [first, second, third, ..] if ranks >= FEWEST_RANKS_IN_CUBE => {
+            vec![vec![first], vec![first, second], vec![first, second, third]]
+        }
         [first, second, ..] => vec![vec![first], vec![second], vec![first, second]],
     }
 }

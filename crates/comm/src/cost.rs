@@ -19,8 +19,10 @@ use tilewright_model::{ArrayId, ExprKind, Leaf, Result, Role, Scop, Statement, S
 use tilewright_partition::Partition;
 
 use crate::analysis::is_broadcast;
+use crate::deferral::is_sweep;
+use crate::distance::{Distance, distance};
 use crate::phase::{BlockOrder, Phase, PhaseAccess};
-use crate::policy::{Distance, ViewKind, distance};
+use crate::policy::ViewKind;
 use crate::setting::Setting;
 
 /// The time of one arithmetic operation on data in the cache.
@@ -201,7 +203,7 @@ impl Estimator<'_> {
                 let executors = self.at_sizes(&phase.executors(*statement).cell)?;
                 let on_rank = executors.intersect_range(&cells)?.domain()?;
                 let on_rank = on_rank.intersect(instances)?.coalesce()?;
-                sample.seconds += self.work(*statement, &on_rank)?;
+                sample.seconds += self.work(phase, *statement, &on_rank)?;
                 sample.instances.insert(*statement, on_rank);
             }
             if sample.seconds > busiest.as_ref().map_or(0.0, |known| known.seconds) {
@@ -212,11 +214,13 @@ impl Estimator<'_> {
     }
 
     /// The seconds for the instances' operations, and for the elements of their largest array.
-    fn work(&self, statement: StatementId, instances: &Set) -> Result<f64> {
+    fn work(&self, phase: &Phase, statement: StatementId, instances: &Set) -> Result<f64> {
         let count = instances.estimate_count()?;
         let accesses = self.scop.shared_accesses(statement);
         let largest = accesses.max_by_key(|access| (access.subscripts.len(), access.writes()));
         let elements = match largest {
+            // The deferred interiors of many steps find their elements in the cache.
+            _ if is_sweep(phase, self.partition) => 0.0,
             Some(access) => instances
                 .apply(&self.at_sizes(&access.relation)?)?
                 .estimate_count()?,

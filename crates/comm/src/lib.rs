@@ -7,9 +7,9 @@
 //! ```text
 //! for each step along t
 //!   phase 0
-//!     compute the interior of S0
+//!     compute the deferred interiors, if they are due
 //!     wait for all receives
-//!     compute the rim of S0
+//!     compute the rim of S0, and defer its interior
 //!     receive B from its writers
 //!     send B to its readers
 //!   phase 1
@@ -32,6 +32,8 @@ mod choose;
 mod cost;
 mod count;
 mod cut;
+mod deferral;
+mod distance;
 mod distributed;
 mod exchange;
 mod hand_schedule;
@@ -52,15 +54,17 @@ mod windows;
 pub use analysis::{Analysis, Residence, is_broadcast};
 pub use choose::Candidate;
 pub use count::{Round, Traffic, Volume, lower_bound};
+pub use deferral::{ArrayUse, Deferral};
+pub use distance::Reach;
 pub use distributed::Distributed;
 pub use exchange::{Channel, ExchangePoint, Transfers};
 pub use hand_schedule::{Endpoint, HandSchedule};
-pub use local::Arrange;
+pub use local::{Arrange, Arrangement};
 pub use phase::Direction;
 pub use policy::ViewKind;
 pub use program::{
-    ArrayStorage, Awaited, Body, Cells, Collective, Operation, PhaseProgram, RankProgram,
-    Receivers, Senders, View, ViewId,
+    ArrayStorage, Awaited, Body, Cells, Collective, Interiors, Operation, PhaseProgram,
+    RankProgram, Receivers, Senders, View, ViewId,
 };
 pub use relations::{all_ranks, coordinate, iteration_parameter, simplified};
 pub use scheme::Scheme;

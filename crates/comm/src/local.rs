@@ -22,9 +22,19 @@ use crate::program::View;
 use crate::relations::{is_determined, iteration_parameters, simplified};
 use crate::windows::{Window, deep_halos};
 
-/// Orders a part of a program within one iteration of some loops, given likely values of the
-/// parameters.
-pub type Arrange<'a> = dyn FnMut(&Scop, &[Loop], &Tree, &[(String, i64)]) -> Result<Tree> + 'a;
+/// Gives a phase its order.
+pub type Arrange<'a> = dyn FnMut(Arrangement) -> Result<Tree> + 'a;
+
+/// A part of a program that is to be ordered within one iteration of some loops.
+pub struct Arrangement<'a> {
+    pub scop: &'a Scop,
+    pub outer: &'a [Loop],
+    pub part: &'a Tree,
+    /// Likely values of the parameters.
+    pub sizes: &'a [(String, i64)],
+    /// Whether the run-time cuts the part into strips for the cache, and gives those to threads.
+    pub runs_in_strips: bool,
+}
 
 /// One execution of a phase, in the original order.
 pub struct LocalProgram {
@@ -88,6 +98,7 @@ impl LocalProgram {
         &self,
         phase: &Phase,
         sizes: &[(String, i64)],
+        runs_in_strips: bool,
         arrange: &mut Arrange,
     ) -> Result<Tree> {
         // Loops that the parameters leave one iteration are none of the tiler's business.
@@ -103,7 +114,13 @@ impl LocalProgram {
         let typical = phase.typical_execution(sizes)?.unwrap_or(vec![0; depth]);
         let mut likely = sizes.to_vec();
         likely.extend(iteration_parameters(depth).into_iter().zip(typical));
-        let inner = arrange(&self.scop, &fixed_loops, part, &likely)?;
+        let inner = arrange(Arrangement {
+            scop: &self.scop,
+            outer: &fixed_loops,
+            part,
+            sizes: &likely,
+            runs_in_strips,
+        })?;
         Ok(Tree::nest(fixed_loops, inner))
     }
 }

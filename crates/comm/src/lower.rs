@@ -2,25 +2,26 @@
 //!
 //! Every phase has the same outline, of which it keeps the steps that it needs:
 //!
-//! 1. Fetch or clear the views.
-//! 2. In a pipeline, receive from the ranks upstream.
-//! 3. Wait for the receives, and compute. If only a halo is awaited, the interior goes first.
-//! 4. Reduce, write back or release the views.
+//! 1. Compute the interiors that earlier executions have deferred.
+//! 2. Fetch or clear the views.
+//! 3. In a pipeline, receive from the ranks upstream.
+//! 4. Wait for the receives, and compute the blocks or their rims.
 //! 5. Receive from the other ranks, and send. The next phase waits for these receives.
+//! 6. Reduce, write back or release the views. In a pipeline, a rank can join a reduction only once
+//!    it has what the ranks upstream send, so this comes last.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tilewright_isl::{Dim, Set};
-use tilewright_model::{ArrayId, Result, Scop, Storage, Tree};
-use tilewright_partition::Partition;
+use tilewright_model::{Result, Scop, Storage, Tree};
 
 use crate::analysis::Residence;
 use crate::exchange::{ExchangePoint, Transfers};
-use crate::phase::{BlockOrder, Phase};
-use crate::policy::{Distance, ViewKind, distance};
+use crate::phase::BlockOrder;
+use crate::policy::ViewKind;
 use crate::program::{
-    ArrayStorage, Awaited, Body, Cells, Collective, Operation, PhaseProgram, RankProgram,
-    Receivers, Senders, View, ViewId,
+    ArrayStorage, Awaited, Body, Cells, Collective, Interiors, Operation, PhaseProgram,
+    RankProgram, Receivers, Senders, View, ViewId,
 };
 use crate::relations::unite_at;
 use crate::routes::Route;
@@ -35,8 +36,10 @@ pub struct Outline<'a> {
     pub number: usize,
     pub block_order: &'a BlockOrder,
     pub views: &'a [View],
-    /// From [`halo_margins`].
-    pub margins: Option<Vec<i64>>,
+    /// Whether this phase defers its interior.
+    pub defers: bool,
+    /// Whether any phase does.
+    pub follows_deferrals: bool,
     /// From [`least_lags`].
     pub lag: &'a [i64],
     pub transfers: &'a Transfers,
@@ -47,6 +50,11 @@ impl Outline<'_> {
         let point = ExchangePoint::After(self.number);
         let exchanges_values = has_transfers(self.transfers, point);
         let mut operations = Vec::new();
+        if self.defers {
+            operations.push(Operation::CatchUp(Interiors::IfDue));
+        } else if self.follows_deferrals {
+            operations.push(Operation::CatchUp(Interiors::Now));
+        }
         for (id, kind) in self.views() {
             operations.push(match kind {
                 ViewKind::ReadOnly | ViewKind::Redistributed => {
@@ -63,16 +71,16 @@ impl Outline<'_> {
             ));
         }
         operations.extend(self.wait_and_compute());
+        if exchanges_values {
+            operations.push(Operation::Receive(point, self.remaining_senders()));
+            operations.push(Operation::Send(point));
+        }
         for (id, kind) in self.views() {
             operations.push(match kind {
                 ViewKind::ReadOnly | ViewKind::Halo => Operation::Release(id),
                 ViewKind::Redistributed => Operation::Collective(Collective::WriteBack(id)),
                 ViewKind::Reduced(_) => Operation::Collective(Collective::Reduce(id)),
             });
-        }
-        if exchanges_values {
-            operations.push(Operation::Receive(point, self.remaining_senders()));
-            operations.push(Operation::Send(point));
         }
         operations.push(Operation::Wait(Awaited::OldSends));
         operations
@@ -85,22 +93,15 @@ impl Outline<'_> {
     }
 
     fn wait_and_compute(&self) -> Vec<Operation> {
-        let compute = |cells| Operation::Compute {
+        let compute = Operation::Compute {
             phase: self.number,
-            cells,
+            cells: if self.defers { Cells::Rim } else { Cells::All },
         };
-        if let Some(margins) = self.margins.clone() {
-            return vec![
-                compute(Cells::Interior { margins }),
-                Operation::Wait(Awaited::Receives),
-                compute(Cells::Rim),
-            ];
-        }
         let awaited = match self.lag.len() {
             0 => Awaited::Receives,
             depth => Awaited::DueReceives { depth },
         };
-        vec![Operation::Wait(awaited), compute(Cells::All)]
+        vec![Operation::Wait(awaited), compute]
     }
 
     fn remaining_senders(&self) -> Senders {
@@ -139,7 +140,11 @@ pub fn around_phases(
         };
         before.push(all_to_all(ExchangePoint::Inputs, receivers));
     }
-    let mut after = vec![Operation::Wait(Awaited::Receives)];
+    let mut after = Vec::new();
+    if phases.iter().any(|phase| phase.deferral.is_some()) {
+        after.push(Operation::CatchUp(Interiors::Now));
+    }
+    after.push(Operation::Wait(Awaited::Receives));
     if has_transfers(&transfers, ExchangePoint::Gather) {
         after.push(all_to_all(ExchangePoint::Gather, Receivers::All));
     }
@@ -166,39 +171,6 @@ pub fn storage(scop: &Scop, windows: &[Window]) -> Vec<ArrayStorage> {
         storage.push(ArrayStorage { array, windows });
     }
     storage
-}
-
-/// The width of the halo along each axis, if a halo is all that the phase waits for and its cells
-/// may run in any order.
-pub fn halo_margins(
-    scop: &Scop,
-    partition: &Partition,
-    phase: &Phase,
-    written_remotely: &BTreeSet<ArrayId>,
-) -> Result<Option<Vec<i64>>> {
-    let is_independent = matches!(phase.block_order, BlockOrder::Independent);
-    if !is_independent || partition.template(phase.template).is_cyclic() {
-        return Ok(None);
-    }
-    let mut margins: Option<Vec<i64>> = None;
-    for id in phase.accesses_in_place(scop) {
-        let access = &scop[id];
-        // Even a rank's own elements of such an array may be on their way to it.
-        if written_remotely.contains(&access.array) {
-            return Ok(None);
-        }
-        match distance(scop, partition, &phase.executors(id.statement), access)? {
-            Distance::Halo(widths) => {
-                let margins = margins.get_or_insert_with(|| widths.clone());
-                for (margin, width) in margins.iter_mut().zip(widths) {
-                    *margin = width.max(*margin);
-                }
-            }
-            Distance::Far if scop.is_written(access.array) => return Ok(None),
-            Distance::Local | Distance::Far => {}
-        }
-    }
-    Ok(margins)
 }
 
 /// For each pipelined phase, how far its loops advance at least before it reads a value that went

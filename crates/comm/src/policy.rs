@@ -7,18 +7,13 @@
 //! only with their owners. That suits the operands of a matrix product. It requires that the owners
 //! have the array's current values between phases.
 
-use tilewright_isl::Dim;
 use tilewright_model::{
-    Access, AccessId, ArrayId, ReductionOp, Reordering, Result, Scop, StatementId, Storage, Type,
+    AccessId, ArrayId, ReductionOp, Reordering, Result, Scop, StatementId, Storage, Type,
 };
-use tilewright_partition::{Cut, Location, Partition};
+use tilewright_partition::Partition;
 
-use crate::analysis::is_broadcast;
 use crate::boxes::has_whole_rows;
-
-/// An access that reaches further than this is not taken for a stencil's. A limit is needed because
-/// with constant sizes every distance is bounded.
-const MAX_HALO_CELLS: i64 = 8;
+use crate::distance::{Distance, distance};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ViewKind {
@@ -30,18 +25,6 @@ pub enum ViewKind {
     Redistributed,
     /// Fetched before the phase into the storage around the rank's own elements.
     Halo,
-}
-
-/// How far an access reaches from its instance's cell.
-///
-/// If `S[i, j]` runs on the owner of row `i`, then `A[i][j]` is `Local`, `A[i - 1][j]` is
-/// `Halo([1])`, and `A[j][i]` is `Far`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Distance {
-    Local,
-    /// Within a halo. For each axis, this has the greatest distance in cells.
-    Halo(Vec<i64>),
-    Far,
 }
 
 /// The arrays that may have views.
@@ -68,45 +51,6 @@ pub struct Policy {
     distances: Vec<Vec<Distance>>,
     /// For each array.
     remote_access: Vec<RemoteAccess>,
-}
-
-/// The distance from the cells in `executors` to the elements that their instances access.
-pub fn distance(
-    scop: &Scop,
-    partition: &Partition,
-    executors: &Location,
-    access: &Access,
-) -> Result<Distance> {
-    let owner = partition.owner(scop, access.array)?;
-    if is_broadcast(scop, access.array) {
-        return Ok(Distance::Local);
-    }
-    if owner.template != executors.template {
-        return Ok(Distance::Far);
-    }
-    let owner_of_instance = access.relation.apply_range(&owner.cell)?;
-    let owner_of_executor = owner_of_instance.apply_domain(&executors.cell)?;
-    // `{ owner's cell - executor's cell }`
-    let gaps = owner_of_executor.deltas()?;
-    let mut widths = Vec::new();
-    for (position, axis) in partition.template(owner.template).axes.iter().enumerate() {
-        if gaps.is_subset(&gaps.fix(Dim::Set, position, 0)?)? {
-            widths.push(0);
-            continue;
-        }
-        let (Some(least), Some(most)) = (gaps.least(position)?, gaps.greatest(position)?) else {
-            return Ok(Distance::Far);
-        };
-        let width = most.max(-least);
-        if axis.cut != Cut::Block || width > MAX_HALO_CELLS {
-            return Ok(Distance::Far);
-        }
-        widths.push(width);
-    }
-    if widths.iter().all(|width| *width == 0) {
-        return Ok(Distance::Local);
-    }
-    Ok(Distance::Halo(widths))
 }
 
 /// Whether the access is an update that may be reordered, and is its statement's only access to
@@ -200,7 +144,7 @@ impl Policy {
             self.remote_access[scop[access].array.0],
         ) {
             (Distance::Local, _) | (_, RemoteAccess::InPlace) => None,
-            (Distance::Halo(_), RemoteAccess::ViewsForFarReads) => None,
+            (Distance::Halo(_) | Distance::Proportional, RemoteAccess::ViewsForFarReads) => None,
             _ if scop[access].writes() => {
                 let reduction = scop[access.statement].reduction?;
                 Some(ViewKind::Reduced(reduction.operator))

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use tilewright_model::{ArrayId, Result, Scop, Tree};
 
 use crate::analysis::Analysis;
+use crate::distance::{Distance, distance};
 use crate::phase::Phase;
-use crate::policy::{Distance, distance};
 use crate::routes::{self, Route, RoutedArrays};
 use crate::windows::{Window, deep_halos, widen};
 

@@ -10,6 +10,9 @@ const NOMINAL_ELEMENTS: f64 = 1.6e7;
 /// The assumed value of a parameter that bounds no array, such as a number of time steps.
 const NOMINAL_SIZE: i64 = 256;
 
+/// A dimension with no more subscripts than this is too short to count.
+const MOST_FIELDS: i64 = 32;
+
 #[derive(Debug, Clone)]
 pub struct Setting {
     /// A likely value for every parameter.
@@ -45,9 +48,10 @@ pub fn nominal_sizes(scop: &Scop) -> Result<Vec<(String, i64)>> {
     let mut most_dimensions = vec![0; scop.parameters.len()];
     for array in scop.array_ids() {
         let bounding = bounding_parameters(scop, array)?;
+        let dimensions = count_long_dimensions(scop, array)?;
         for (name, most) in scop.parameters.iter().zip(&mut most_dimensions) {
             if bounding.contains(name) {
-                *most = scop[array].rank().max(*most);
+                *most = dimensions.max(*most);
             }
         }
     }
@@ -57,6 +61,19 @@ pub fn nominal_sizes(scop: &Scop) -> Result<Vec<(String, i64)>> {
     };
     let sizes = most_dimensions.into_iter().map(size);
     Ok(scop.parameters.iter().cloned().zip(sizes).collect())
+}
+
+/// The array's dimensions, without those that only choose one of a few fields, as in `f[9][n][n]`.
+fn count_long_dimensions(scop: &Scop, array: ArrayId) -> Result<usize> {
+    let mut count = 0;
+    for dimension in 0..scop[array].rank() {
+        let used = scop.used_subscripts(array, dimension)?;
+        let ends = used.least(0)?.zip(used.greatest(0)?);
+        if ends.is_none_or(|(least, greatest)| greatest - least >= MOST_FIELDS) {
+            count += 1;
+        }
+    }
+    Ok(count)
 }
 
 /// The parameters in the upper bounds of the subscripts that the array is used with.

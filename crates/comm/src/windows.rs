@@ -8,8 +8,8 @@ use tilewright_model::{Access, ArrayId, Result, Scop};
 use tilewright_partition::{Location, Partition, TemplateId};
 
 use crate::analysis::is_copied;
+use crate::distance::{Distance, distance};
 use crate::phase::Phase;
-use crate::policy::{Distance, distance};
 
 /// Elements that cells of one template access in place, and may not own. A rank stores the least
 /// box around these and its own.
@@ -19,6 +19,9 @@ pub struct Window {
     pub template: TemplateId,
     /// `{ cell -> element }`.
     pub elements: Map,
+    /// Whether it reaches around a ring. The box then has a gap that takes no memory, since nothing
+    /// touches it.
+    pub wraps: bool,
 }
 
 /// Adds an access to `windows`, unless it is local.
@@ -29,9 +32,11 @@ pub fn widen(
     executors: &Location,
     access: &Access,
 ) -> Result<()> {
-    if distance(scop, partition, executors, access)? == Distance::Local {
-        return Ok(());
-    }
+    let wraps = match distance(scop, partition, executors, access)? {
+        Distance::Local => return Ok(()),
+        Distance::Halo(reaches) => reaches.iter().any(|reach| reach.wrapping_cells > 0),
+        Distance::Proportional | Distance::Far => false,
+    };
     let array = access.array;
     let template = executors.template;
     // Forgetting strides only adds elements, and makes the set quicker to bound.
@@ -41,11 +46,15 @@ pub fn widen(
         .remove_divs()?;
     let is_same = |window: &&mut Window| window.array == array && window.template == template;
     match windows.iter_mut().find(is_same) {
-        Some(known) => known.elements = known.elements.union(&elements)?.coalesce()?,
+        Some(known) => {
+            known.elements = known.elements.union(&elements)?.coalesce()?;
+            known.wraps |= wraps;
+        }
         None => windows.push(Window {
             array,
             template,
             elements,
+            wraps,
         }),
     }
     Ok(())

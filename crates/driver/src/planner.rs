@@ -5,7 +5,7 @@
 //! methods are tried, and in what order, is the business of [`search`](crate::search).
 
 use tilewright_codegen::{self as codegen, Api, Work};
-use tilewright_comm::{Analysis, HandSchedule, Residence, Setting};
+use tilewright_comm::{Analysis, Arrangement, HandSchedule, Residence, Setting};
 use tilewright_gpu as gpu;
 use tilewright_isl::with_share;
 use tilewright_model::verify::{Plan, Program};
@@ -136,14 +136,22 @@ impl<'a> Planner<'a> {
                         ranks.analysis.choose(scop, &ranks.request, &setting)?;
                     distributions = candidates;
                     // Each phase is a program of its own, with the sizes of one rank's block.
-                    let mut tile_phase =
-                        |phase: &Scop, outer: &[Loop], part: &Tree, sizes: &[(String, i64)]| {
-                            let tiling = tiling::Options {
-                                sizes: sizes.to_vec(),
-                                ..tiling.clone()
-                            };
-                            tile(phase, outer, part, method, &tiling, &mut rationale)
+                    let mut tile_phase = |phase: Arrangement| {
+                        let tiling = tiling::Options {
+                            sizes: phase.sizes.to_vec(),
+                            threads: tiling.threads && !phase.runs_in_strips,
+                            is_in_tile: phase.runs_in_strips && tiling.tile_sizes.is_empty(),
+                            ..tiling.clone()
                         };
+                        tile(
+                            phase.scop,
+                            phase.outer,
+                            phase.part,
+                            method,
+                            &tiling,
+                            &mut rationale,
+                        )
+                    };
                     scheme.verify(&self.program, &setting, &mut tile_phase)?
                 };
                 Work::Ranks(Box::new(distributed))

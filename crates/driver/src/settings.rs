@@ -46,6 +46,7 @@ pub fn for_tiler(options: &Options, sizes: &[(String, i64)]) -> tiling::Options 
         closure: closure_options(options),
         reordering: reordering(options),
         threads: options.target != Target::C,
+        is_in_tile: false,
         is_one_process: matches!(options.target, Target::C | Target::OpenMp),
         machine: machine(options),
         sizes: sizes.to_vec(),

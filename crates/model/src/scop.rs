@@ -213,6 +213,17 @@ impl Scop {
     pub fn is_written(&self, array: ArrayId) -> bool {
         self.accesses_to(array).any(|(_, access)| access.writes())
     }
+
+    /// Whether the region never reads the array, and writes each element at most once, as it does
+    /// with the values that a receiver records in each time step.
+    pub fn is_record_of_results(&self, array: ArrayId) -> Result<bool> {
+        let accesses: Vec<_> = self.accesses_to(array).collect();
+        let [(_, only)] = accesses[..] else {
+            return Ok(false);
+        };
+        let is_plain_write = !only.reads() && only.is_affine() && self[array].rank() > 0;
+        Ok(is_plain_write && only.relation.reverse()?.is_single_valued()?)
+    }
 }
 
 macro_rules! index_by {

@@ -17,8 +17,11 @@ use itertools::Itertools;
 use tilewright_isl::{Dim, PwAff, Space};
 use tilewright_model::{Access, ArrayId, Result, Scop, StatementId};
 
-use crate::partition::writes_first;
+use crate::partition::{sums_into_scalar, writes_first};
 use crate::{Axis, Cut, Distribution, Grid, Home, Partition, Request, Template, TemplateId};
+
+/// A subscript with no more values than this chooses a time level or a field.
+const MOST_PLANES: i64 = 32;
 
 /// How the first open array is cut. The others follow it as far as their dimensions allow.
 #[derive(Debug, Clone)]
@@ -243,8 +246,8 @@ impl<'a> Aligner<'a> {
         };
         let mut has_changed = false;
         for access in scop.shared_accesses(statement) {
-            // Two arrays that are only read here need not line up with each other.
-            if (anchor.writes() || access.writes())
+            // Two arrays that are only read here need not line up, unless it runs where they lie.
+            if (anchor.writes() || access.writes() || sums_into_scalar(scop, statement))
                 && self.is_open(access.array)
                 && let Some(dimensions) = aligned_dimensions(access, &cell)?
             {
@@ -256,14 +259,24 @@ impl<'a> Aligner<'a> {
     }
 }
 
-/// The dimensions whose subscript is linear in the loop counters, and not constant.
+/// The dimensions whose subscript moves with the loop counters. One that is not linear must take
+/// many values, as `i / 2` does and `t % 2` does not.
 fn swept_dimensions(access: &Access) -> Result<Vec<usize>> {
     let mut dimensions = Vec::new();
     for (dimension, subscript) in access.subscripts.iter().enumerate() {
-        if let Some(function) = subscript.affine()
-            && let Some(linear) = function.linear()?
-            && linear.coefficients.iter().any(|factor| *factor != 0)
-        {
+        let Some(function) = subscript.affine() else {
+            continue;
+        };
+        let is_swept = match function.linear()? {
+            Some(linear) => linear.coefficients.iter().any(|factor| *factor != 0),
+            None => {
+                let elements = access.relation.range()?;
+                let gaps = elements.to(&elements)?.deltas()?;
+                let spread = gaps.greatest(dimension)?;
+                !gaps.is_empty()? && spread.is_none_or(|spread| spread > MOST_PLANES)
+            }
+        };
+        if is_swept {
             dimensions.push(dimension);
         }
     }

@@ -1,7 +1,8 @@
 //! The owner of each element, and the cell that computes each instance.
 //!
 //! The rule is "owner computes": `C[i][j] += A[i][k] * B[k][j]` runs where `C[i][j]` lies. If `A`
-//! is *stationary*, it runs where `A[i][k]` lies instead.
+//! is *stationary*, it runs where `A[i][k]` lies instead. So do `sum += A[i][k]`, and the receiver
+//! `trace[t] = A[n / 2][m / 2]`.
 
 use itertools::Itertools;
 use tilewright_isl::{Map, PwAff, Set};
@@ -86,6 +87,16 @@ pub(crate) fn writes_first(scop: &Scop, statement: StatementId) -> Vec<&Access> 
         .collect()
 }
 
+/// Whether the statement is a reduction in loops, and all that it writes are scalars.
+pub(crate) fn sums_into_scalar(scop: &Scop, statement: StatementId) -> bool {
+    let mut writes = scop
+        .shared_accesses(statement)
+        .filter(|access| access.writes());
+    scop[statement].reduction.is_some()
+        && !scop[statement].iterators.is_empty()
+        && writes.all(|write| write.subscripts.is_empty())
+}
+
 impl Partition {
     /// Decides which cell computes each instance.
     pub fn place(&mut self, scop: &Scop, stationary: Option<ArrayId>) -> Result<()> {
@@ -110,10 +121,45 @@ impl Partition {
                 return Ok(operand.clone());
             }
         }
+        if stationary.is_empty()
+            && let Some(location) = self.owner_of_main_operand(scop, statement, written.first())?
+        {
+            return Ok(location);
+        }
         match stationary.first().or(written.first()) {
             Some(location) => Ok(location.clone()),
             None => Location::root(&scop[statement].domain),
         }
+    }
+
+    /// The owner of the operand with the most dimensions, if it is cheaper to move the results than
+    /// the operands: for a sum over an array, and for a receiver that records a field's values.
+    fn owner_of_main_operand(
+        &self,
+        scop: &Scop,
+        statement: StatementId,
+        result: Option<&Location>,
+    ) -> Result<Option<Location>> {
+        let accesses = writes_first(scop, statement);
+        let Some(write) = accesses.first().filter(|access| access.writes()) else {
+            return Ok(None);
+        };
+        let operands = accesses.iter().rev().filter(|access| !access.writes());
+        let Some(operand) = operands.max_by_key(|access| access.subscripts.len()) else {
+            return Ok(None);
+        };
+        let is_receiver = || -> Result<bool> {
+            let operands_template = self.home(operand.array).template;
+            let is_elsewhere = result.is_none_or(|result| result.template != operands_template);
+            let is_field = scop.is_written(operand.array)
+                && scop[statement].iterators.len() <= operand.subscripts.len();
+            Ok(is_elsewhere && is_field && scop.is_record_of_results(write.array)?)
+        };
+        if !sums_into_scalar(scop, statement) && !is_receiver()? {
+            return Ok(None);
+        }
+        let is_operand = |access: &Access| std::ptr::eq(access, *operand);
+        Ok(self.owners_of_accesses(scop, statement, is_operand)?.pop())
     }
 
     /// `{ instance -> the cell of its element }` for each wanted access that gives every instance

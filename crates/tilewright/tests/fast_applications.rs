@@ -40,7 +40,7 @@ fn time_loop(small_statements: &str, below: &str) -> String {
 
 #[test]
 fn sources_and_receivers_lie_in_the_trapezoids() {
-    let small = "u[n / 2][m / 2] += signal[t]; signal[t + 40] = u[n - 1][0];";
+    let small = "u[n / 2][m / 2] += signal[t]; row[t] = u[n - 1][0];";
     let code = checked(&time_loop(small, "i + 1"), "trapezoids of");
     assert!(code.contains("if (tw_claim("));
 }

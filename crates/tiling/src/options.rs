@@ -56,6 +56,8 @@ pub struct Options {
     pub threads: bool,
     /// Whether all the work is done by one process, on a processor.
     pub is_one_process: bool,
+    /// Whether the caller runs the code on pieces that fit the cache, so that it needs no tiles.
+    pub is_in_tile: bool,
     pub machine: Machine,
     /// The parameters whose likely value is known.
     pub sizes: Vec<(String, i64)>,
@@ -71,6 +73,7 @@ impl Default for Options {
             reordering: Reordering::Exact,
             threads: true,
             is_one_process: true,
+            is_in_tile: false,
             machine: Machine::default(),
             sizes: Vec::new(),
         }

@@ -20,6 +20,7 @@ impl Place {
     pub fn new(options: &Options, outer: &[Loop]) -> Place {
         Place {
             may_start_threads: options.threads,
+            is_in_tile: options.is_in_tile,
             ..Place::sequential(outer)
         }
     }

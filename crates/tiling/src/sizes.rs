@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use tilewright_model::{Access, Result, Scop, Tree};
+use tilewright_model::{Access, Loop, Result, Scop, Tree};
 
 use crate::constraints::{Band, Constraints};
 use crate::options::Input;
@@ -23,6 +23,8 @@ const STREAMED_ROW: i64 = 8192;
 /// The limits on each other side of a tile, in iterations.
 const SHORTEST_SIDE: i64 = 8;
 const LONGEST_SIDE: i64 = 32;
+/// The tiles into which a short loop of a phase is cut, for the sake of threads.
+const TILES_IN_WAVEFRONT: i64 = 4;
 /// A leading subscript with no more values than this chooses a field or a time level.
 const MOST_PLANES: i64 = 27;
 
@@ -40,10 +42,45 @@ pub fn tile_sizes(
             .filter_map(|position| options.given_size(position))
             .collect());
     }
-    match best_innermost(scop, place, band, constraints)? {
-        Some(innermost) => fit_to_caches(input, place, band, innermost),
-        None => around_other_loops(scop, place, band),
+    let mut sizes = match best_innermost(scop, place, band, constraints)? {
+        Some(innermost) => fit_to_caches(input, place, band, innermost)?,
+        None => around_other_loops(scop, place, band)?,
+    };
+    // A phase on ranks spans only a few steps or columns. One tile of those would leave each
+    // wavefront a single tile, and so a single thread.
+    if !options.is_one_process
+        && place.may_start_threads
+        && needs_wavefronts(scop, band, constraints)?
+    {
+        for (member, size) in band.members.iter().zip(&mut sizes).take(2) {
+            if let Some(iterations) = most_iterations(member, band.body)? {
+                *size = (iterations / TILES_IN_WAVEFRONT).clamp(1, *size);
+            }
+        }
     }
+    Ok(sizes)
+}
+
+fn needs_wavefronts(scop: &Scop, band: &Band, constraints: &Constraints) -> Result<bool> {
+    for member in &band.members {
+        if constraints.independent(scop, member)?.is_some() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The number of the loop's iterations, if that has a bound at all sizes.
+fn most_iterations(around: &Loop, body: &Tree) -> Result<Option<i64>> {
+    let mut most = 1;
+    for leaf in body.leaves() {
+        let iterations = leaf.iterations([around])?.range()?;
+        let Some(spread) = iterations.to(&iterations)?.deltas()?.greatest(0)? else {
+            return Ok(None);
+        };
+        most = most.max(spread + 1);
+    }
+    Ok(Some(most))
 }
 
 /// Fixed sizes for a band with further loops inside, whose tiles touch an unknown amount of data.

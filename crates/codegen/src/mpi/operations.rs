@@ -1,15 +1,15 @@
 //! Each operation of a rank's program as one call of the run-time, under its line of the listing.
 //!
 //! ```c
-//! /* Compute the interior of S0. */
-//! tw_compute_interior(&tw_now, (const long[]){1});
 //! /* Wait for all receives. */
 //! tw_wait_for_receives(tw_all);
+//! /* Compute S0. */
+//! tw_compute_blocks(&tw_now);
 //! ```
 
 use tilewright_c::{self as c, Expr, Stmt, call, name};
 use tilewright_comm::{
-    Awaited, Cells, Collective, Direction, Distributed, Operation, Receivers, Senders,
+    Awaited, Cells, Collective, Direction, Distributed, Interiors, Operation, Receivers, Senders,
 };
 
 use super::{context, messages};
@@ -35,11 +35,10 @@ fn run_time_call(operation: &Operation, tag: &str) -> Expr {
     match operation {
         Operation::Compute { cells, .. } => match cells {
             Cells::All => call!("tw_compute_blocks", now),
-            Cells::Interior { margins } => {
-                call!("tw_compute_interior", now, c::longs(margins.clone()))
-            }
             Cells::Rim => call!("tw_compute_rim", now),
         },
+        Operation::CatchUp(Interiors::IfDue) => call!("tw_compute_due_interiors", now),
+        Operation::CatchUp(Interiors::Now) => call!("tw_compute_interiors", context()),
         Operation::Send(point) => call!("tw_send_to_readers", now, exchange(*point)),
         Operation::Receive(point, senders) => receive(now, exchange(*point), senders),
         Operation::Collective(collective) => match *collective {

@@ -3,10 +3,10 @@
 
 use itertools::Itertools;
 use tilewright_c::{
-    self as c, Declaration, Expr, For, Function, FunctionKind, Item, Meaning, Type, call, declare,
-    field, name,
+    self as c, Declaration, Expr, For, Function, FunctionKind, Initializer, Item, Meaning, Type,
+    call, declare, field, name,
 };
-use tilewright_comm::{Distributed, PhaseProgram, View, ViewKind, simplified};
+use tilewright_comm::{Deferral, Distributed, PhaseProgram, View, ViewKind, simplified};
 use tilewright_isl::Set;
 use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
 
@@ -52,6 +52,15 @@ pub fn items(
             c::array_literal(Type::named("tw_view").constant(), views),
         ));
     }
+    if let Some(deferral) = &phase.deferral {
+        fields.push(field(
+            "deferral",
+            deferral_record(distributed, phase, deferral),
+        ));
+    }
+    if phase.has_threads_over_blocks {
+        fields.push(field("has_threads_over_blocks", 1));
+    }
     let table_name = format!("tw_phase{number}{tag}");
     let table = declare(Type::named("tw_phase").constant(), &table_name);
     items.push(Item::Variable(
@@ -61,6 +70,38 @@ pub fn items(
     ));
     items.push(run_operations(distributed, number, &table_name, tag));
     Ok(items)
+}
+
+/// The address of a `tw_deferral`.
+fn deferral_record(distributed: &Distributed, phase: &PhaseProgram, deferral: &Deferral) -> Expr {
+    let scop = distributed.plan().scop();
+    let mut margins = Vec::new();
+    for reach in &deferral.margins {
+        margins.push(c::record([
+            field("cells", reach.cells.max(reach.wrapping_cells)),
+            field("is_ring", reach.wrapping_cells > 0),
+        ]));
+    }
+    let mut uses = Vec::new();
+    for (array, used) in &deferral.uses {
+        let record = c::record([
+            field("array", slot(scop, *array)),
+            field("writes", used.writes),
+            field("reach", used.reach),
+        ]);
+        uses.push(Initializer::from(record).with_comment(&scop[*array].name));
+    }
+    let mut fields = vec![
+        field("depth", phase.depth),
+        field("spans_steps", deferral.spans_steps),
+        field("margins", c::list(margins)),
+        field("use_count", uses.len()),
+    ];
+    if !uses.is_empty() {
+        let ty = Type::named("tw_use").constant().array();
+        fields.push(field("uses", Expr::Compound(ty, uses)));
+    }
+    Expr::Compound(Type::named("tw_deferral").constant(), fields).address()
 }
 
 /// For each array that the phase's statements use, the `tw_operand` that says where it is stored.

@@ -100,7 +100,9 @@ impl Job<'_> {
             .binding
             .as_ref()
             .is_some_and(|binding| binding.pointers > 0);
-        if has_pointers || !stored.windows.is_empty() {
+        let is_box =
+            !stored.windows.is_empty() && stored.windows.iter().all(|window| !window.wraps);
+        if has_pointers || is_box {
             held = bounding_boxes(&held.coalesce()?)?.intersect_range(&all)?;
         }
         let strides = grid.strides_on(self.ranks);

@@ -67,6 +67,7 @@ impl Job<'_> {
                 // A receive is the other end of a send, and the rest stay on their rank.
                 Operation::Receive(..)
                 | Operation::Compute { .. }
+                | Operation::CatchUp(_)
                 | Operation::Wait(_)
                 | Operation::Clear(_)
                 | Operation::Release(_) => {}

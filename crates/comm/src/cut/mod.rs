@@ -18,12 +18,13 @@ mod placement;
 mod redistribute;
 mod stencils;
 
-use tilewright_model::{Mark, Result, Scop, Tree};
+use tilewright_model::{Mark, Result, Role, Scop, Tree};
 use tilewright_partition::Partition;
 use tilewright_tiling::Constraints;
 
 use crate::analysis::Analysis;
 use crate::cost::Estimator;
+use crate::deferral::is_sweep;
 use crate::phase::Phase;
 use crate::policy::Policy;
 use crate::scheme::Scheme;
@@ -31,6 +32,11 @@ use crate::setting::Setting;
 
 pub use dependences::Dependences;
 use part::Part;
+
+/// A sweep waits for about so many messages, one from each side.
+const MESSAGES_IN_SWEEP: f64 = 2.0;
+/// Deep halos are tried if the latency of messages is more than this part of a time loop's time.
+const LATENCY_SHARE_FOR_DEEP_HALOS: f64 = 0.08;
 
 pub struct Cutter<'a> {
     scop: &'a Scop,
@@ -163,15 +169,20 @@ impl<'a> Cutter<'a> {
                 .of_part(self.scop, &part.outer, &part.tree)?;
         }
         let can_be_phase = self.can_be_phase(&part)?;
-        if can_be_phase && !self.wants_panels(&part)? {
+        let components = match self.constraints_for_search(&part) {
+            Some(constraints) => constraints.components(&statements),
+            None => Vec::new(),
+        };
+        let may_be_split = components.len() > 1;
+        if can_be_phase
+            && !self.wants_panels(&part)?
+            && !(may_be_split && self.spoils_sweep(&part)?)
+        {
             return self.as_one_phase(&part);
         }
-        if let Some(constraints) = self.constraints_for_search(&part) {
-            let components = constraints.components(&statements);
-            if components.len() > 1 {
-                let groups = components.iter().map(|component| part.tree.only(component));
-                return self.cut_sequence(&part, &groups.collect::<Result<Vec<_>>>()?);
-            }
+        if may_be_split {
+            let groups = components.iter().map(|component| part.tree.only(component));
+            return self.cut_sequence(&part, &groups.collect::<Result<Vec<_>>>()?);
         }
         if let Tree::Sequence(children) = &part.tree {
             self.cut_sequence(&part, children)
@@ -182,6 +193,13 @@ impl<'a> Cutter<'a> {
         }
     }
 
+    /// Whether a repeated part, as one phase, would have to keep an order among its cells. Its
+    /// interior could then not be deferred. That is so for a sweep and the copy that follows it.
+    fn spoils_sweep(&self, part: &Part) -> Result<bool> {
+        let is_repeated = !part.outer.is_empty() && self.constraints_for_search(part).is_some();
+        Ok(is_repeated && self.views(part)?.is_empty() && !self.has_independent_cells(part)?)
+    }
+
     /// Cuts a sequence of subtrees. Neighbouring subtrees share a phase where they can.
     fn cut_sequence(&mut self, part: &Part, mut rest: &[Tree]) -> Result<Tree> {
         let mut done = Vec::new();
@@ -190,7 +208,10 @@ impl<'a> Cutter<'a> {
             let mut group = part.narrowed(rest[0].clone())?;
             while length < rest.len() {
                 let longer = part.narrowed(Tree::sequence(rest[..=length].to_vec()))?;
-                if !self.can_be_phase(&longer)? || self.wants_panels(&longer)? {
+                if !self.can_be_phase(&longer)?
+                    || self.wants_panels(&longer)?
+                    || self.spoils_sweep(&longer)?
+                {
                     break;
                 }
                 group = longer;
@@ -204,27 +225,82 @@ impl<'a> Cutter<'a> {
 
     /// The best way to cut a strongly connected part.
     fn cut_connected(&mut self, part: &Part) -> Result<Tree> {
+        let Some(constraints) = self.constraints_for_search(part) else {
+            return self.inside_outer_loop(part);
+        };
+        if part.tree.depth() == 0 {
+            return self.inside_outer_loop(part);
+        }
+        let by_steps = match self.around_pivots(part, constraints)? {
+            Some(steps) => steps,
+            None => self.inside_outer_loop(part)?,
+        };
+        let has_only_sweeps = self.has_only_sweeps(&by_steps)?;
         let mut ways = Vec::new();
-        let mut has_pivots = false;
-        if let Some(constraints) = self.constraints_for_search(part)
-            && part.tree.depth() > 0
-        {
-            if self.is_uniform(part)? && !self.template(part).is_cyclic() {
+        if self.is_uniform(part)? && !self.template(part).is_cyclic() {
+            if !has_only_sweeps || self.is_bound_by_latency(&by_steps)? {
                 ways = self.with_deep_halos(part, constraints)?;
-                if ways.is_empty() {
-                    ways = self.in_pipelines(part, constraints)?;
-                }
             }
-            if let Some(steps) = self.around_pivots(part, constraints)? {
-                has_pivots = true;
-                ways.push(steps);
+            if ways.is_empty() && !has_only_sweeps {
+                ways = self.in_pipelines(part, constraints)?;
             }
+        }
+        if !has_only_sweeps {
             ways.extend(self.redistributed(part, constraints)?);
         }
-        if !has_pivots {
-            ways.push(self.inside_outer_loop(part)?);
-        }
+        ways.push(by_steps);
         self.cheapest(ways)
+    }
+
+    fn phases_of<'t>(&'t self, tree: &'t Tree) -> impl Iterator<Item = &'t Phase> {
+        let marks = tree.marks().into_iter();
+        marks.filter_map(|(mark, ..)| match mark {
+            Mark::Phase(number) => Some(&self.drafts[*number].phase),
+            _ => None,
+        })
+    }
+
+    /// Whether the tree is a time loop around sweeps, each of which keeps all ranks busy.
+    fn has_only_sweeps(&self, tree: &Tree) -> Result<bool> {
+        let Tree::Loop(time, _) = tree else {
+            return Ok(false);
+        };
+        let are_sweeps = self
+            .phases_of(tree)
+            .all(|phase| is_sweep(phase, &self.partition));
+        Ok(are_sweeps && time.role == Role::Points && !self.has_narrow_main_phase(tree)?)
+    }
+
+    /// Whether a phase with one of the deepest statements has a single cell along some axis.
+    fn has_narrow_main_phase(&self, tree: &Tree) -> Result<bool> {
+        let depth = |tree: &Tree| {
+            let statements = tree.statements().into_iter();
+            statements.map(|id| self.scop[id].iterators.len()).max()
+        };
+        for phase in self
+            .phases_of(tree)
+            .filter(|phase| depth(&phase.body) == depth(tree))
+        {
+            for axis in 0..self.partition.template(phase.template).axes.len() {
+                if phase.is_narrow(axis)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether fewer messages would be worth the memory and the extra work of deep halos.
+    fn is_bound_by_latency(&mut self, tree: &Tree) -> Result<bool> {
+        let mut waiting = 0.0;
+        for phase in self.phases_of(tree) {
+            let executions = phase
+                .executions()?
+                .at(&self.setting.sizes)?
+                .estimate_count()?;
+            waiting += executions * MESSAGES_IN_SWEEP * self.setting.network.latency;
+        }
+        Ok(waiting > LATENCY_SHARE_FOR_DEEP_HALOS * self.seconds(tree)?)
     }
 
     fn inside_outer_loop(&mut self, part: &Part) -> Result<Tree> {

@@ -14,8 +14,9 @@ use tilewright_partition::{Location, Template, TemplateId};
 use super::Cutter;
 use super::part::{Part, RemoteFlow};
 use crate::analysis::Analysis;
+use crate::distance::{Distance, distance};
 use crate::phase::{BlockOrder, Phase};
-use crate::policy::{Distance, ViewKind, distance};
+use crate::policy::ViewKind;
 use crate::relations::{coordinate, is_determined};
 
 impl Cutter<'_> {
@@ -178,7 +179,7 @@ impl Cutter<'_> {
     }
 
     /// Whether it is known that no dependence in place joins two cells.
-    fn has_independent_cells(&self, part: &Part) -> Result<bool> {
+    pub(super) fn has_independent_cells(&self, part: &Part) -> Result<bool> {
         let Some(constraints) = &part.constraints else {
             return Ok(false);
         };

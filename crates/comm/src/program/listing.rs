@@ -8,8 +8,8 @@ use tilewright_model::{Loop, Mark, Result, Role, Scop, Tree};
 use tilewright_partition::Partition;
 
 use super::{
-    ArrayStorage, Awaited, Body, Cells, Collective, Operation, PhaseProgram, RankProgram, Senders,
-    View, ViewId,
+    ArrayStorage, Awaited, Body, Cells, Collective, Interiors, Operation, PhaseProgram,
+    RankProgram, Senders, View, ViewId,
 };
 use crate::analysis::is_broadcast;
 use crate::exchange::ExchangePoint;
@@ -72,10 +72,15 @@ impl RankProgram {
                 let statements = self.phases()[*phase].statement_names();
                 match cells {
                     Cells::All => format!("compute {statements}"),
-                    Cells::Interior { .. } => format!("compute the interior of {statements}"),
-                    Cells::Rim => format!("compute the rim of {statements}"),
+                    Cells::Rim => {
+                        format!("compute the rim of {statements}, and defer its interior")
+                    }
                 }
             }
+            Operation::CatchUp(Interiors::IfDue) => {
+                "compute the deferred interiors, if they are due".to_owned()
+            }
+            Operation::CatchUp(Interiors::Now) => "compute the deferred interiors".to_owned(),
             Operation::Send(point) => {
                 format!(
                     "send new values of {} to their readers",
@@ -194,18 +199,18 @@ impl PhaseProgram {
     pub fn summary(&self, scop: &Scop) -> String {
         let mut parts = vec![self.statement_names()];
         parts.extend(self.notes.iter().cloned());
-        parts.extend(self.views.iter().map(|view| view.describe(scop)));
-        let is_rim = |operation: &Operation| {
-            matches!(
-                operation,
-                Operation::Compute {
-                    cells: Cells::Rim,
-                    ..
-                }
-            )
-        };
-        if self.operations.iter().any(is_rim) {
-            parts.push("the interior runs while the halo is on its way".to_owned());
+        parts.extend(self.views.iter().map(|view| view.describe(scop)).unique());
+        match &self.deferral {
+            Some(deferral) if deferral.spans_steps => parts.push(
+                "the interiors of several steps run together, in strips that threads share, while \
+                 the halo is on its way"
+                    .to_owned(),
+            ),
+            Some(_) => parts.push("the interior runs while the halo is on its way".to_owned()),
+            None => {}
+        }
+        if self.has_threads_over_blocks {
+            parts.push("threads share a rank's blocks".to_owned());
         }
         parts.join("; ")
     }

@@ -24,6 +24,7 @@ use tilewright_model::verify::Plan;
 use tilewright_model::{ArrayId, Tree};
 use tilewright_partition::TemplateId;
 
+use crate::deferral::Deferral;
 use crate::exchange::{Channel, ExchangePoint, Transfers};
 use crate::hand_schedule::HandSchedule;
 use crate::phase::Direction;
@@ -76,6 +77,10 @@ pub struct PhaseProgram {
     pub executors: Vec<Map>,
     /// Like `executors`, but for the instances of all executions.
     pub all_executors: Vec<Map>,
+    /// For a phase that computes its rim at once and its interior later.
+    pub deferral: Option<Deferral>,
+    /// Whether a rank's threads share out its blocks of a cyclic template.
+    pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.
     pub notes: Vec<String>,
 }
@@ -107,6 +112,8 @@ pub enum Operation {
         phase: usize,
         cells: Cells,
     },
+    /// Runs the interiors that earlier executions have deferred.
+    CatchUp(Interiors),
     /// Packs the rank's Send set for each peer, and starts to send it.
     Send(ExchangePoint),
     /// Starts to receive the rank's Receive sets. A [`Operation::Wait`] unpacks them.
@@ -124,11 +131,16 @@ pub enum Operation {
 pub enum Cells {
     /// All of the rank's blocks.
     All,
-    /// The cells that are `margins` away from other ranks' cells along each axis, and so read no
-    /// halo.
-    Interior { margins: Vec<i64> },
-    /// The cells outside the interior.
+    /// The cells near the block's edges. The others are the interior, which is deferred.
     Rim,
+}
+
+/// When the deferred interiors run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Interiors {
+    /// If the rim of the running execution would otherwise be too narrow.
+    IfDue,
+    Now,
 }
 
 /// The ranks that a receive is from.

@@ -12,7 +12,9 @@ mod views;
 use tilewright_isl::Map;
 use tilewright_model::verify::Program;
 use tilewright_model::{Loop, Mode, Reordering, Result, StatementId};
+use tilewright_partition::{Cut, Template};
 
+use crate::deferral;
 use crate::distributed::Distributed;
 use crate::local::{Arrange, LocalProgram};
 use crate::lower::{self, Outline};
@@ -47,11 +49,12 @@ impl Scheme {
         check_deliveries(scop, &routes, &transfers)?;
 
         let lags = lower::least_lags(&routes)?;
-        let written_remotely = self.written_remotely(scop)?;
+        let deferrals = deferral::find(scop, partition, &self.phases)?;
+        let follows_deferrals = deferrals.iter().any(Option::is_some);
         let mut phases = Vec::new();
-        for (number, phase) in self.phases.iter().enumerate() {
+        for (number, (phase, deferral)) in self.phases.iter().zip(deferrals).enumerate() {
             let local = LocalProgram::of(scop, &self.analysis, phase)?;
-            let order = local.arranged(phase, &setting.sizes, arrange)?;
+            let order = local.arranged(phase, &setting.sizes, deferral.is_some(), arrange)?;
             let LocalProgram {
                 scop: local_scop,
                 views,
@@ -59,10 +62,9 @@ impl Scheme {
             } = local;
             let local_program = Program::original(local_scop);
 
-            let margins = lower::halo_margins(scop, partition, phase, &written_remotely)?;
             let template = partition.template(phase.template);
             // A rank then computes its cells in several parts, or waits for those of others.
-            let relies_on_block_order = margins.is_some()
+            let relies_on_block_order = deferral.is_some()
                 || template.is_cyclic()
                 || matches!(phase.block_order, BlockOrder::Pipelined(_));
             if relies_on_block_order {
@@ -76,7 +78,8 @@ impl Scheme {
                 number,
                 block_order: &phase.block_order,
                 views: &views,
-                margins,
+                defers: deferral.is_some(),
+                follows_deferrals,
                 lag: lags.get(&number).map_or(&[], Vec::as_slice),
                 transfers: &transfers,
             };
@@ -89,6 +92,8 @@ impl Scheme {
                 plan: local_program.schedule(order, setting.reordering)?,
                 executors,
                 all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
+                deferral,
+                has_threads_over_blocks: may_share_out_blocks(phase, template)?,
                 notes: phase.notes.clone(),
             });
         }
@@ -100,6 +105,19 @@ impl Scheme {
             analysis: self.analysis,
         })
     }
+}
+
+/// Whether a rank has several busy blocks in one execution, and no two of them add to one buffer.
+fn may_share_out_blocks(phase: &Phase, template: &Template) -> Result<bool> {
+    if phase.views.values().any(|kind| *kind != ViewKind::ReadOnly) {
+        return Ok(false);
+    }
+    for (number, axis) in template.axes.iter().enumerate() {
+        if axis.cut != Cut::Block && !phase.is_narrow(number)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The loop over a phase's cells along one axis: sequential in a pipeline's direction, and

@@ -1,0 +1,317 @@
+/* Each execution has a lag. Its rim is narrower than the widest by that many cells, and within a strip of the interior
+ * it runs that many cells behind. An execution lags more than one whose elements it uses, by the distance between their
+ * cells. So no rim needs a deferred cell, and no strip needs a later strip.
+ *
+ * All ranks have the same lags, and so compute their interiors at the same step. Else each would wait for the others'. */
+#include "interiors.h"
+
+#include <string.h>
+
+/* The bytes that a thread keeps in its caches while it takes a strip through all deferred executions. */
+#ifndef TILEWRIGHT_STRIP_BYTES
+#define TILEWRIGHT_STRIP_BYTES (2L << 20)
+#endif
+
+/* The bands into which a number of threads cut the interiors. */
+#ifndef TW_BANDS
+#define TW_BANDS(threads) (threads)
+#endif
+
+enum { TW_MOST_DEFERRED = 512, TW_LEAST_LAG = 8, TW_GREATEST_LAG = 64, TW_UNTOUCHED = -1000 };
+
+/* A deferred execution. */
+typedef struct {
+  const tw_phase *phase;
+  long iteration[TW_MOST_DIMENSIONS];
+  long lag;
+  tw_range cells[TW_MOST_DIMENSIONS];
+} tw_interior;
+
+struct tw_interiors {
+  int count, template_id;
+  long most_lag;
+  double cell_elements;           /* of all arrays together */
+  long strip[TW_MOST_DIMENSIONS]; /* its sides, in cells */
+  tw_interior deferred[TW_MOST_DEFERRED];
+  /* For each array, the least lag of an execution that may write it, and of one that may read it in its own cell. */
+  struct {
+    long to_write, to_read;
+  } least_lag[];
+};
+
+TW_FUNCTION void tw_forget_interiors(tw_context *context)
+{
+  context->interiors->count = 0;
+  for (int a = 0; a < context->count; a++)
+    context->interiors->least_lag[a].to_write = context->interiors->least_lag[a].to_read = TW_UNTOUCHED;
+}
+
+/* The bytes in one cell of the template, of all arrays on it. */
+TW_FUNCTION long tw_cell_bytes(const tw_context *context, int template_id)
+{
+  long sum = 0;
+  for (int a = 0; a < context->count; a++) {
+    long bytes = context->homes[a].template_id == template_id ? context->arrays[a].bytes : 0;
+    for (int d = 0; d < context->arrays[a].rank; d++)
+      if (tw_axis_of(&context->homes[a], d) < 0)
+        bytes *= tw_length(context->arrays[a].used[d]);
+    sum += bytes;
+  }
+  return tw_max(1, sum);
+}
+
+/* Chooses the greatest lag and the strips, from sizes that are the same on all ranks. */
+TW_FUNCTION void tw_plan_interiors(const tw_execution *now)
+{
+  struct tw_interiors *all = now->context->interiors;
+  const tw_template *grid = tw_grid(now);
+  const long cell_bytes = tw_cell_bytes(now->context, now->phase->template_id);
+  const long fitting = tw_max(1, TILEWRIGHT_STRIP_BYTES / cell_bytes);
+  long shortest_side = __LONG_MAX__;
+  for (int axis = 0; axis < grid->axes; axis++)
+    shortest_side = tw_min(shortest_side, tw_length(grid->span[axis]) / grid->shape[axis]);
+
+  /* The cells in the cache form about a cube, whose side is twice the lag. A line has no other sides. */
+  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, fitting)) : TW_LEAST_LAG;
+  while (grid->axes > 1 && lag < TW_GREATEST_LAG && 1L << grid->axes * (64 - __builtin_clzl(lag)) <= fitting)
+    lag++;
+  /* The rims are not tiled, so they must stay a small part of the block. */
+  all->most_lag = now->phase->deferral->spans_steps ? tw_min(lag, shortest_side / 6) : 0;
+  all->template_id = now->phase->template_id;
+  all->cell_elements = cell_bytes / 8.0;
+
+  /* A strip is thin along the first axis, and as long as fits along the last. */
+  long room = tw_max(1, fitting / (all->most_lag + 2));
+  for (int axis = grid->axes - 1; axis > 0; axis--) {
+    all->strip[axis] = tw_max(2 * all->most_lag + 1, tw_min(room, tw_length(grid->span[axis]) + all->most_lag));
+    room = tw_max(1, room / all->strip[axis]);
+  }
+  all->strip[0] = room;
+}
+
+TW_FUNCTION long tw_lag(const tw_execution *now)
+{
+  const tw_deferral *deferral = now->phase->deferral;
+  const struct tw_interiors *all = now->context->interiors;
+  long lag = 0;
+  for (const tw_use *use = deferral->uses; use < deferral->uses + deferral->use_count; use++) {
+    lag = tw_max(lag, all->least_lag[use->array].to_read + use->reach);
+    if (use->writes)
+      lag = tw_max(lag, all->least_lag[use->array].to_write);
+  }
+  return lag;
+}
+
+TW_FUNCTION void tw_note_lag(const tw_execution *now, long lag)
+{
+  const tw_deferral *deferral = now->phase->deferral;
+  struct tw_interiors *all = now->context->interiors;
+  for (const tw_use *use = deferral->uses; use < deferral->uses + deferral->use_count; use++) {
+    all->least_lag[use->array].to_write = tw_max(all->least_lag[use->array].to_write, lag + use->reach);
+    if (use->writes)
+      all->least_lag[use->array].to_read = lag;
+  }
+}
+
+TW_FUNCTION double tw_count_cells(const tw_range *cells, int axes)
+{
+  double count = 1;
+  for (int axis = 0; axis < axes; axis++)
+    count *= tw_length(cells[axis]);
+  return count;
+}
+
+/* A part of all deferred interiors along the first axis. Each end moves inwards (1) or outwards (-1) with the lag. */
+typedef struct {
+  tw_context *context;
+  tw_range rows;
+  long first_moves, last_moves;
+} tw_band;
+
+/* Takes one strip of the band through all deferred executions. */
+TW_FUNCTION void tw_compute_strip(const tw_band *band, const long *corner)
+{
+  const struct tw_interiors *all = band->context->interiors;
+  const int axes = band->context->templates[all->template_id].axes;
+  for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++) {
+    tw_range cells[TW_MOST_DIMENSIONS];
+    for (int axis = 0; axis < axes; axis++) {
+      cells[axis].first = tw_max(next->cells[axis].first, corner[axis] - next->lag);
+      cells[axis].last = tw_min(next->cells[axis].last, corner[axis] - next->lag + all->strip[axis] - 1);
+    }
+    cells[0].first = tw_max(cells[0].first, band->rows.first + band->first_moves * next->lag);
+    cells[0].last = tw_min(cells[0].last, band->rows.last - band->last_moves * next->lag);
+    const tw_execution then = {.context = band->context, .phase = next->phase, .iteration = next->iteration};
+    if (tw_count_cells(cells, axes))
+      tw_compute_cells(&then, cells);
+  }
+}
+
+/* Runs the band's strips from this axis down to the first, along which they slide. */
+TW_FUNCTION void tw_compute_band(const tw_band *band, const tw_range *hull, int axis, long *corner)
+{
+  const struct tw_interiors *all = band->context->interiors;
+  const tw_range range = axis ? hull[axis] : band->rows;
+  for (corner[axis] = range.first; corner[axis] <= range.last + 2 * all->most_lag; corner[axis] += all->strip[axis])
+    if (axis)
+      tw_compute_band(band, hull, axis - 1, corner);
+    else
+      tw_compute_strip(band, corner);
+}
+
+/* The least box around all deferred interiors, cut into bands for the threads. */
+typedef struct {
+  tw_context *context;
+  int axes;
+  tw_range hull[TW_MOST_DIMENSIONS];
+  long count; /* of bands */
+} tw_bands;
+
+TW_FUNCTION long tw_band_start(const tw_bands *bands, long number)
+{
+  return bands->hull[0].first + tw_length(bands->hull[0]) * number / bands->count;
+}
+
+/* The trapezoid that needs nothing of the bands beside it. */
+TW_FUNCTION void tw_compute_trapezoid(const void *state, long number)
+{
+  const tw_bands *bands = state;
+  const tw_range rows = {tw_band_start(bands, number), tw_band_start(bands, number + 1) - 1};
+  long corner[TW_MOST_DIMENSIONS];
+  const tw_band band = {bands->context, rows, number > 0, number + 1 < bands->count};
+  tw_compute_band(&band, bands->hull, bands->axes - 1, corner);
+}
+
+/* The triangle between a trapezoid and the next. */
+TW_FUNCTION void tw_compute_triangle(const void *state, long number)
+{
+  const tw_bands *bands = state;
+  const long border = tw_band_start(bands, number + 1);
+  long corner[TW_MOST_DIMENSIONS];
+  const tw_band band = {bands->context, {border, border - 1}, -1, -1};
+  tw_compute_band(&band, bands->hull, bands->axes - 1, corner);
+}
+
+TW_FUNCTION void tw_compute_interiors(tw_context *context)
+{
+  const struct tw_interiors *all = context->interiors;
+  if (!all || !all->count)
+    return;
+  tw_bands bands = {.context = context, .axes = context->templates[all->template_id].axes};
+  double instances = 0;
+  for (int axis = 0; axis < bands.axes; axis++)
+    bands.hull[axis] = TW_NO_RANGE;
+  for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++) {
+    instances += all->cell_elements * tw_count_cells(next->cells, bands.axes);
+    for (int axis = 0; axis < bands.axes; axis++)
+      tw_reach(&bands.hull[axis], next->cells[axis].first, next->cells[axis].last);
+  }
+  if (instances > 0) {
+    const int before = tw_switch_to(TW_COMPUTE);
+    const long widest = tw_length(bands.hull[0]) / (2 * all->most_lag + 1);
+    bands.count = tw_max(1, tw_min(TW_BANDS(tw_most_threads()), widest));
+    tw_share_out(bands.count, instances, tw_compute_trapezoid, &bands);
+    tw_share_out(bands.count - 1, instances, tw_compute_triangle, &bands);
+    tw_switch_to(before);
+  }
+  tw_forget_interiors(context);
+}
+
+TW_FUNCTION void tw_compute_due_interiors(const tw_execution *now)
+{
+  tw_context *context = now->context;
+  if (!context->interiors) {
+    context->interiors = tw_memory(sizeof *context->interiors + context->count * sizeof *context->interiors->least_lag);
+    context->interiors->template_id = -1;
+    tw_forget_interiors(context);
+  }
+  const struct tw_interiors *all = context->interiors;
+  const int is_alike = all->template_id == now->phase->template_id;
+  if (all->count && (!is_alike || all->count == TW_MOST_DEFERRED || tw_lag(now) > all->most_lag))
+    tw_compute_interiors(context);
+  if (!all->count)
+    tw_plan_interiors(now);
+}
+
+/* The block's cells without a rim of this width. A side needs none if no values cross it. */
+TW_FUNCTION void tw_find_interior(const tw_execution *now, const tw_range *block, long width, tw_range *interior)
+{
+  const tw_template *grid = tw_grid(now);
+  for (int axis = 0; axis < grid->axes; axis++) {
+    const long margin = now->phase->deferral->margins[axis].cells;
+    const int is_ring = now->phase->deferral->margins[axis].is_ring;
+    const long position = tw_position(grid, axis, now->context->rank);
+    interior[axis] = block[axis];
+    if (is_ring) {
+      interior[axis].first = tw_max(interior[axis].first, grid->ends[axis].first);
+      interior[axis].last = tw_min(interior[axis].last, grid->ends[axis].last);
+    }
+    if (!tw_length(interior[axis]))
+      continue;
+    if (margin && (is_ring || position > 0))
+      interior[axis].first += margin + width;
+    if (margin && (is_ring || position + 1 < grid->shape[axis]))
+      interior[axis].last -= margin + width;
+  }
+}
+
+/* A box of cells, cut along one axis into parts for the threads. */
+typedef struct {
+  const tw_execution *now;
+  const tw_range *cells;
+  int axis;
+  long count;
+} tw_slices;
+
+TW_FUNCTION void tw_compute_slice(const void *state, long number)
+{
+  const tw_slices *slices = state;
+  const tw_range whole = slices->cells[slices->axis];
+  tw_range cells[TW_MOST_DIMENSIONS];
+  memcpy(cells, slices->cells, sizeof cells);
+  cells[slices->axis].first = whole.first + tw_length(whole) * number / slices->count;
+  cells[slices->axis].last = whole.first + tw_length(whole) * (number + 1) / slices->count - 1;
+  tw_compute_cells(slices->now, cells);
+}
+
+TW_FUNCTION void tw_compute_in_slices(const tw_execution *now, const tw_range *cells)
+{
+  const int axes = tw_grid(now)->axes;
+  tw_slices slices = {now, cells, 0, 0};
+  if (!tw_count_cells(cells, axes))
+    return;
+  while (slices.axis + 1 < axes && tw_length(cells[slices.axis]) < tw_most_threads())
+    slices.axis++;
+  slices.count = tw_min(tw_most_threads(), tw_length(cells[slices.axis]));
+  tw_share_out(slices.count, now->context->interiors->cell_elements * tw_count_cells(cells, axes), tw_compute_slice, &slices);
+}
+
+/* Computes two slabs along each axis, and defers what is left between them. */
+TW_FUNCTION void tw_compute_rim(const tw_execution *now)
+{
+  struct tw_interiors *all = now->context->interiors;
+  const tw_template *grid = tw_grid(now);
+  tw_interior *interior = &all->deferred[all->count++];
+  tw_range slab[TW_MOST_DIMENSIONS] = {{0, 0}};
+  interior->phase = now->phase;
+  interior->lag = tw_lag(now);
+  memcpy(interior->iteration, now->iteration, now->phase->deferral->depth * sizeof *now->iteration);
+  tw_note_lag(now, interior->lag);
+  tw_block(grid, now->context->rank, 0, 0, slab);
+  tw_find_interior(now, slab, all->most_lag - interior->lag, interior->cells);
+
+  tw_switch_to(TW_COMPUTE);
+  if (!tw_count_cells(interior->cells, grid->axes)) {
+    tw_compute_in_slices(now, slab);
+  } else {
+    for (int axis = 0; axis < grid->axes; axis++) {
+      const tw_range whole = slab[axis], inner = interior->cells[axis];
+      slab[axis] = (tw_range){whole.first, inner.first - 1};
+      tw_compute_in_slices(now, slab);
+      slab[axis] = (tw_range){inner.last + 1, whole.last};
+      tw_compute_in_slices(now, slab);
+      slab[axis] = inner;
+    }
+  }
+  tw_switch_to(TW_PACK);
+}
