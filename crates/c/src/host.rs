@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tilewright_model::{ArrayId, Refusal, Span};
 
+use crate::hooks::Residency;
+
 /// What the generated text must know of the user's file.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Host {
@@ -17,7 +19,7 @@ pub struct Host {
     pub library_names: BTreeSet<String>,
     /// The `#pragma scop` and `#pragma endscop` lines.
     pub markers: Vec<Span>,
-    pub closed_loops: Vec<ClosedLoop>,
+    pub residency: Residency,
     /// Marked statements that have to stay as they are, each with the directive that is the reason.
     pub left_alone: Vec<(Span, Refusal)>,
     /// The loops that were searched for a model and have none.
@@ -33,14 +35,6 @@ pub struct Host {
     /// Whether the output stands in for the file in a build, so that `__FILE__`, messages and
     /// debuggers must find its name and its lines.
     pub keeps_file_name: bool,
-}
-
-/// A loop around regions whose other statements touch nothing but variables, and that is left only at its end.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ClosedLoop {
-    pub span: Span,
-    /// Those of its variables that a pointer may reach, so that they may be an element of an array too.
-    pub reachable_variables: Vec<String>,
 }
 
 /// Who chose a region.

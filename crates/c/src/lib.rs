@@ -16,6 +16,7 @@
 //! describe the user's file, into which the printed text is put.
 
 mod expr;
+mod hooks;
 mod host;
 mod item;
 pub mod lower;
@@ -28,9 +29,9 @@ pub use expr::{
     Expr, Initializer, Meaning, Prefix, Type, all_of, array_literal, field, list, longs, name,
     record, text,
 };
+pub use hooks::{Hook, Need, Placing, Residency};
 pub use host::{
-    Address, Choice, ClosedLoop, Ending, Guard, Host, LeftLoop, Site, SourceLoop, Stretch,
-    TextCheck,
+    Address, Choice, Ending, Guard, Host, LeftLoop, Site, SourceLoop, Stretch, TextCheck,
 };
 pub use item::{DeviceCode, DeviceLanguage, Function, FunctionKind, Item};
 pub use lower::ToC;

@@ -148,9 +148,8 @@ fn enter(subject: &Subject) -> Item {
         Entry::OnOneProcess => vec![call!("tw_compute", "tw_size", "tw_arrays").into()],
         Entry::Region(function) => vec![call_region(subject, function)],
         Entry::ResidentRegion(function) => {
-            let mut body = vec![call!("tilewright_watch", 0, 0).into()];
-            body.extend(vec![call_region(subject, function); subject.calls()]);
-            body.push(call!("tilewright_gather").into());
+            let mut body = vec![call_region(subject, function); subject.calls()];
+            body.push(call!("tilewright_need", "TILEWRIGHT_EVERYTHING").into());
             body
         }
     };

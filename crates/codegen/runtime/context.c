@@ -192,7 +192,19 @@ TW_FUNCTION int tw_first_failure(const tw_context *context, int succeeded)
   return rank < context->ranks ? rank : -1;
 }
 
-/* All ranks call it. It allocates the arrays that have no base yet, or else ends the job. */
+/* All ranks call it. Ends the job unless all have their memory. */
+TW_FUNCTION void tw_require_memory(const tw_context *context, int has_memory)
+{
+  const int failure = tw_first_failure(context, has_memory);
+  if (failure < 0)
+    return;
+  if (context->rank == 0)
+    fprintf(stderr, "tilewright: rank %d has no memory for its part of the arrays\n", failure);
+  tw_finish();
+  exit(1);
+}
+
+/* All ranks call it. It allocates the arrays that have no base yet. */
 TW_FUNCTION void tw_need_storage(tw_context *context)
 {
   int has_memory = 1;
@@ -201,13 +213,7 @@ TW_FUNCTION void tw_need_storage(tw_context *context)
       tw_find_held(context, a);
       has_memory = tw_allocate_held(context, a);
     }
-  const int failure = tw_first_failure(context, has_memory);
-  if (failure < 0)
-    return;
-  if (context->rank == 0)
-    fprintf(stderr, "tilewright: rank %d has no memory for its part of the arrays\n", failure);
-  tw_finish();
-  exit(1);
+  tw_require_memory(context, has_memory);
 }
 
 /* Ends the job unless it has so many ranks. */

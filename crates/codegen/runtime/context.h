@@ -14,6 +14,11 @@ typedef struct {
   long stride[TW_MOST_DIMENSIONS];    /* between the numbers of neighbouring ranks */
 } tw_template;
 
+/* Addresses in rank 0's program, from `start` to before `end`. */
+typedef struct {
+  unsigned long start, end;
+} tw_interval;
+
 /* An array's place on a template. Rank 0 owns all arrays of template 0. */
 typedef struct {
   int template_id;
@@ -22,6 +27,15 @@ typedef struct {
   int windowed;                      /* whether ranks keep remote elements beside their own */
   int compact;                       /* whether this rank's cyclic blocks follow each other in memory */
   tw_range held[TW_MOST_DIMENSIONS]; /* the local subscripts that have storage */
+
+  /* The rest is for arrays that stay on their ranks. */
+  int kind;             /* the least need of host code that includes it */
+  int is_overwritten;   /* whether the region writes all that it uses, and reads none of the old values */
+  int is_stale_on_root; /* whether the other ranks have newer values than the user's array */
+  /* If its rows have no declared length, the corners of the used box may lie outside the user's memory. */
+  int has_open_rows;
+  tw_range first[TW_MOST_DIMENSIONS], last[TW_MOST_DIMENSIONS]; /* the first and last element that is really used */
+  tw_interval bytes;                                            /* from the one to the other */
 } tw_home;
 
 /* What one rank knows during one run of a region. */

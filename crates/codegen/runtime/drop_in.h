@@ -7,6 +7,7 @@ typedef struct tw_region {
   int sizes, arrays; /* how many it has */
   int number;        /* the same on all ranks, from 1 on */
   int resident;      /* whether its arrays may be on the ranks already */
+  int has_open_rows; /* whether some such array has rows without a declared length */
   struct tw_region *earlier;
 } tw_region;
 

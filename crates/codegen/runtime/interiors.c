@@ -5,11 +5,12 @@
  * All ranks have the same lags, and so compute their interiors at the same step. Else each would wait for the others'. */
 #include "interiors.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The bytes that a thread keeps in its caches while it takes a strip through all deferred executions. */
 #ifndef TILEWRIGHT_STRIP_BYTES
-#define TILEWRIGHT_STRIP_BYTES (2L << 20)
+#define TILEWRIGHT_STRIP_BYTES (4L << 20)
 #endif
 
 /* The bands into which a number of threads cut the interiors. */
@@ -21,7 +22,8 @@ enum { TW_MOST_DEFERRED = 512, TW_LEAST_LAG = 8, TW_GREATEST_LAG = 64, TW_UNTOUC
 
 /* A deferred execution. */
 typedef struct {
-  const tw_phase *phase;
+  tw_work *work;
+  tw_array *operands;
   long iteration[TW_MOST_DIMENSIONS];
   long lag;
   tw_range cells[TW_MOST_DIMENSIONS];
@@ -72,7 +74,7 @@ TW_FUNCTION void tw_plan_interiors(const tw_execution *now)
     shortest_side = tw_min(shortest_side, tw_length(grid->span[axis]) / grid->shape[axis]);
 
   /* The cells in the cache form about a cube, whose side is twice the lag. A line has no other sides. */
-  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, fitting)) : TW_LEAST_LAG;
+  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, fitting / 2)) : TW_LEAST_LAG;
   while (grid->axes > 1 && lag < TW_GREATEST_LAG && 1L << grid->axes * (64 - __builtin_clzl(lag)) <= fitting)
     lag++;
   /* The rims are not tiled, so they must stay a small part of the block. */
@@ -141,9 +143,8 @@ TW_FUNCTION void tw_compute_strip(const tw_band *band, const long *corner)
     }
     cells[0].first = tw_max(cells[0].first, band->rows.first + band->first_moves * next->lag);
     cells[0].last = tw_min(cells[0].last, band->rows.last - band->last_moves * next->lag);
-    const tw_execution then = {.context = band->context, .phase = next->phase, .iteration = next->iteration};
     if (tw_count_cells(cells, axes))
-      tw_compute_cells(&then, cells);
+      next->work(band->context->size, next->operands, next->iteration, cells);
   }
 }
 
@@ -214,6 +215,8 @@ TW_FUNCTION void tw_compute_interiors(tw_context *context)
     tw_share_out(bands.count - 1, instances, tw_compute_triangle, &bands);
     tw_switch_to(before);
   }
+  for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++)
+    free(next->operands);
   tw_forget_interiors(context);
 }
 
@@ -293,11 +296,13 @@ TW_FUNCTION void tw_compute_rim(const tw_execution *now)
   const tw_template *grid = tw_grid(now);
   tw_interior *interior = &all->deferred[all->count++];
   tw_range slab[TW_MOST_DIMENSIONS] = {{0, 0}};
-  interior->phase = now->phase;
+  interior->work = now->phase->work;
+  interior->operands = tw_memory(now->phase->operand_count * sizeof *interior->operands);
   interior->lag = tw_lag(now);
   memcpy(interior->iteration, now->iteration, now->phase->deferral->depth * sizeof *now->iteration);
   tw_note_lag(now, interior->lag);
   tw_block(grid, now->context->rank, 0, 0, slab);
+  tw_find_operands(now, slab, interior->operands);
   tw_find_interior(now, slab, all->most_lag - interior->lag, interior->cells);
 
   tw_switch_to(TW_COMPUTE);

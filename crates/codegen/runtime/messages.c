@@ -235,9 +235,21 @@ TW_FUNCTION void tw_transfer_in_place(const tw_context *context, tw_side side, t
   free(message.runs);
 }
 
-/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any.
- * The ranks before `first_receiver` have the values already. */
-TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int first_receiver)
+/* The message without the arrays that its receiver has in the user's own memory, if `root_has_inputs` says so. */
+TW_FUNCTION tw_message tw_list_missing(const tw_context *context, const tw_exchange *exchange, int root_has_inputs,
+                                       int sender, int receiver)
+{
+  tw_message message = tw_list_message(context, exchange, NULL, sender, receiver);
+  long kept = 0;
+  for (long run = 0; run < message.count; run++)
+    if (receiver != 0 || !root_has_inputs || context->homes[message.runs[run].array].is_stale_on_root)
+      message.runs[kept++] = message.runs[run];
+  message.count = kept;
+  return message;
+}
+
+/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any. */
+TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs)
 {
   const int me = context->rank;
   tw_pending pending = {0};
@@ -246,10 +258,8 @@ TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange,
   for (int peer = 0; peer < context->ranks; peer++) {
     if (peer == me)
       continue;
-    if (me >= first_receiver)
-      tw_transfer_in_place(context, TW_RECEIVING, tw_list_message(context, exchange, NULL, peer, me), peer, &pending);
-    if (peer >= first_receiver)
-      tw_transfer_in_place(context, TW_SENDING, tw_list_message(context, exchange, NULL, me, peer), peer, &pending);
+    tw_transfer_in_place(context, TW_RECEIVING, tw_list_missing(context, exchange, root_has_inputs, peer, me), peer, &pending);
+    tw_transfer_in_place(context, TW_SENDING, tw_list_missing(context, exchange, root_has_inputs, me, peer), peer, &pending);
   }
   tw_wait(&pending);
 }

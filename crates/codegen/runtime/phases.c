@@ -29,15 +29,13 @@ TW_FUNCTION tw_array tw_layout_for_block(const tw_execution *now, int a, const t
   return array;
 }
 
-/* Runs the phase's statements for some cells, which lie in one block. */
-TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells)
+/* Fills in the arrays that the phase's statements get for the cells of one block. */
+TW_FUNCTION void tw_find_operands(const tw_execution *now, const tw_range *cells, tw_array *arrays)
 {
-  const tw_phase *phase = now->phase;
-  tw_array arrays[phase->operand_count + 1];
   /* A scalar is loaded whether or not the block uses it. */
-  long double _Complex unused = 0;
-  for (int slot = 0; slot < phase->operand_count; slot++) {
-    const tw_operand operand = phase->operands[slot];
+  static long double _Complex unused;
+  for (int slot = 0; slot < now->phase->operand_count; slot++) {
+    const tw_operand operand = now->phase->operands[slot];
     if (operand.kind == TW_IN_PLACE) {
       arrays[slot] = tw_layout_for_block(now, operand.number, cells);
       continue;
@@ -47,7 +45,14 @@ TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells
     if (!arrays[slot].rank && !tw_length(arrays[slot].used[0]))
       arrays[slot].base = &unused;
   }
-  phase->work(now->context->size, arrays, now->iteration, cells);
+}
+
+/* Runs the phase's statements for some cells, which lie in one block. */
+TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells)
+{
+  tw_array arrays[now->phase->operand_count + 1];
+  tw_find_operands(now, cells, arrays);
+  now->phase->work(now->context->size, arrays, now->iteration, cells);
 }
 
 /* Tasks count down from the last block, since in a triangle that one has the most work. */

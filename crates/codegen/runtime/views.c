@@ -293,7 +293,7 @@ TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
   tw_fetch_from_outside_group(now, boxes, starts, &receives);
   tw_wait(&receives);
   /* An input in the user's own memory is whole already, and may be constant. */
-  if (array->written || array->owned)
+  if (array->written || array->owned || context->rank != 0 || context->homes[boxes->view->array].is_stale_on_root)
     for (int owner = 0; owner < context->ranks; owner++)
       if (owner != context->rank)
         tw_copy_in_place(context, boxes, owner, boxes->fetched.buffer + starts[owner], TW_FROM_BUFFER);

@@ -12,9 +12,11 @@
 mod body;
 mod cpu;
 mod descriptors;
+mod edits;
 mod file;
 mod fold;
 mod gpu;
+mod hooks;
 mod inspector;
 mod layout;
 mod library;

@@ -18,10 +18,10 @@
 
 use tilewright_c::passes::use_suggested_names;
 use tilewright_c::{
-    self as c, Choice, Expr, Function, FunctionKind, Initializer, Item, Site, Stmt, Type, call,
-    declare, field, name,
+    self as c, Choice, Expr, Function, FunctionKind, Initializer, Item, Need, Site, Stmt, Type,
+    call, declare, field, name,
 };
-use tilewright_comm::{Distributed, Residence};
+use tilewright_comm::{Distributed, Residence, has_open_rows};
 use tilewright_isl::Space;
 use tilewright_model::{
     ArrayId, BinaryOp, Error, Path, Result, Scop, Source, Span, Storage, Stride,
@@ -46,6 +46,10 @@ pub struct RegionCode {
     pub(crate) opening: String,
     /// What stands after them.
     pub(crate) closing: String,
+    /// Whether it leaves its arrays on the ranks.
+    pub is_resident: bool,
+    /// What must be on rank 0 before it starts, if other regions have left arrays on the ranks.
+    pub(crate) need: Need,
     /// The function that the user's code calls. It takes the values of the parameters, the address
     /// of each array that has a binding, and those arrays' given strides.
     pub entry: String,
@@ -80,7 +84,14 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
     use_suggested_names(&mut items);
 
     let call = entry_call(builder.scop, site, &entry);
+    let is_resident = work.is_resident();
     Ok(RegionCode {
+        is_resident,
+        need: if is_resident {
+            site::need(site)
+        } else {
+            Need::Everything
+        },
         span: site.span,
         prototype: format!(
             "static int {entry}(const long *, void *const *, const long *)\n    \
@@ -152,7 +163,7 @@ impl Builder<'_> {
             Stmt::Return(Some(self.fall_back(reason)))
         })?;
         if choice != Choice::Marked {
-            body.extend(leave_if_short(scop)?);
+            body.extend(leave_if_short(scop, self.work.is_resident())?);
         }
         body.push(c::comment(
             "Where the arrays are, and which of their subscripts are used.",
@@ -242,7 +253,7 @@ impl Builder<'_> {
         let Some(distributed) = self.work.distributed() else {
             return call!(self.own("compute"), "tw_size", "tw_arrays");
         };
-        let launch = if distributed.residence() == Residence::OwnersInLoop {
+        let launch = if distributed.residence() == Residence::Resident {
             "tw_launch_resident"
         } else {
             "tw_launch"
@@ -335,8 +346,11 @@ impl Builder<'_> {
             field("sizes", self.scop.parameters.len()),
             field("arrays", described(self.scop).count()),
         ];
-        if distributed.residence() == Residence::OwnersInLoop {
+        if distributed.residence() == Residence::Resident {
             fields.push(field("resident", 1));
+            if described(self.scop).any(|array| has_open_rows(self.scop, array)) {
+                fields.push(field("has_open_rows", 1));
+            }
         }
         let record = declare(Type::named("tw_region"), self.own("region"));
         let record = record
@@ -359,10 +373,13 @@ impl Builder<'_> {
 }
 
 /// Nobody has said that a region which a search found is long, and it may be called very often.
-fn leave_if_short(scop: &Scop) -> Result<[Stmt; 2]> {
+fn leave_if_short(scop: &Scop, is_resident: bool) -> Result<[Stmt; 2]> {
     let instances = cpu::instances(scop.statements.iter(), 0)?;
     let is_long = instances.binary(BinaryOp::GreaterOrEqual, FEWEST_INSTANCES);
-    let pays = call!("TW_PAYS", is_long, c::text("generated loops"));
+    let mut pays = call!("TW_PAYS", is_long, c::text("generated loops"));
+    if is_resident {
+        pays = call!("tw_is_worth_launching", pays);
+    }
     Ok([
         c::comment("At small sizes the original loops are faster than the tests below."),
         c::if_then(!pays, vec![Stmt::Return(Some(0.into()))]),

@@ -111,7 +111,7 @@ impl Part {
             Part::Mailboxes => files!("mailboxes.c"),
             Part::Library => files!("library.c"),
             Part::DropIn => files!("drop_in.c"),
-            Part::Resident => files!("resident.c"),
+            Part::Resident => files!("moves.c", "resident.c", "hooks.c"),
             Part::Gpu => files!("gpu.c"),
             Part::OpenCl => files!("opencl.c"),
             Part::Program => files!("program.c"),
@@ -125,6 +125,9 @@ impl Part {
 
 /// What the tests in front of a region need. It goes before the user's text.
 pub(crate) const SITE_HEADER: &str = files!("site.h");
+
+/// What the hooks in the user's statements need. It too goes before the user's text.
+pub(crate) const HOOKS_HEADER: &str = files!("hooks.h");
 
 /// The run-time of one output.
 #[derive(Debug, Clone)]
@@ -191,6 +194,14 @@ impl Runtime {
     pub fn declarations(&self) -> String {
         let headers = self.parts.iter().map(|part| part.header());
         headers.map(without_includes).join("")
+    }
+
+    /// The declarations, after those that an output has before the user's text.
+    pub fn declarations_with_hooks(&self) -> String {
+        if self.parts.contains(&Part::Resident) {
+            return HOOKS_HEADER.to_owned() + &self.declarations();
+        }
+        self.declarations()
     }
 
     pub fn definitions(&self) -> String {

@@ -20,7 +20,7 @@
 
 use itertools::Itertools;
 use tilewright_c::print;
-use tilewright_c::{Ending, Expr, Guard, Site, Stretch, TextCheck, call, text};
+use tilewright_c::{Ending, Expr, Guard, Need, Site, Stretch, TextCheck, call, text};
 
 /// The macro that is defined if the build takes the branches that the region was read in.
 pub fn same_branches_macro(number: usize) -> String {
@@ -59,6 +59,47 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
         opening += &count_steps(stretch);
     }
     opening + &and(call) + "#endif\n     )) {\n"
+}
+
+/// The arrays in which a size or an offset may lie that the site reads, as `dims[1]` or `p->n`.
+pub fn need(site: &Site) -> Need {
+    let strides = site.addresses.values().flat_map(|address| &address.strides);
+    let conditions = site.endings.iter().flat_map(|ending| &ending.condition);
+    let steps = site.stretch.iter().map(|stretch| &stretch.goes_on);
+    let numbers = site
+        .parameters
+        .iter()
+        .chain(strides)
+        .chain(conditions)
+        .chain(steps);
+    let bases = site.addresses.values().map(|address| &address.base);
+    let moved = site.endings.iter().flat_map(|ending| &ending.pointers);
+    let addresses = bases.chain(moved.map(|(_, value)| value));
+
+    let needs = numbers.map(|text| need_of(text, 0));
+    needs
+        .chain(addresses.map(|text| need_of(text, 1)))
+        .max()
+        .unwrap_or_default()
+}
+
+/// `own_brackets` is the depth of the subscripts that select no value, as those of `&A[0][0]`.
+fn need_of(text: &str, own_brackets: usize) -> Need {
+    // A stride may be the distance of two addresses.
+    let own_brackets = own_brackets.max(usize::from(text.contains("*)&")));
+    let mut depth = 0;
+    let mut deepest = 0;
+    for letter in text.chars() {
+        depth = depth + usize::from(letter == '[') - usize::from(letter == ']');
+        deepest = deepest.max(depth);
+    }
+    if deepest > own_brackets || text.replace("(*)", "").contains("(*") {
+        Need::Integers
+    } else if text.contains('.') || text.contains("->") {
+        Need::Members
+    } else {
+        Need::Nothing
+    }
 }
 
 /// An operand that is always true, and finds how many iterations the region may run.

@@ -12,45 +12,24 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
-use tilewright_c::{ClosedLoop, Host, print, text};
+use tilewright_c::{Host, print, text};
 use tilewright_model::{Source, Span};
 
+use crate::edits::{self, Edit};
 use crate::file::Printed;
+use crate::hooks;
 use crate::region::RegionCode;
 use crate::runtime::{self, Part, Runtime, Sections};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-const RESIDENT_PROTOTYPES: &str = "\
-static void tilewright_gather(void) __attribute__((__unused__));
-static void tilewright_watch(int, const void *const *) __attribute__((__unused__));
-";
 
 /// A user's file, and what replaces its regions.
 pub struct Splice<'a> {
     pub source: &'a Source,
     pub host: &'a Host,
     pub regions: &'a [RegionCode],
-    /// `Some` if the program starts MPI and runs on rank 0, whether or not a region is
-    /// distributed. It lists the loops through which arrays stay on their ranks.
-    pub resident_loops: Option<&'a [ClosedLoop]>,
-}
-
-/// Text in place of a span of the user's file.
-struct Edit {
-    span: Span,
-    order: Order,
-    text: String,
-}
-
-/// The order of edits at one offset: what closes comes before what opens.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Order {
-    HeadOrEndOfRegion,
-    EndOfLoop,
-    Opening,
-    Marker,
+    /// Whether the program starts MPI and runs on rank 0, whether or not a region is distributed.
+    pub has_ranks: bool,
 }
 
 /// A file-scope name of the user's that must make way for one of ours.
@@ -59,24 +38,17 @@ struct Renaming<'a> {
     substitute: String,
 }
 
-impl Edit {
-    fn insert(offset: usize, order: Order, text: String) -> Edit {
-        let span = Span::from(offset..offset);
-        Edit { span, order, text }
-    }
-}
-
 impl Splice<'_> {
     pub fn runtime(&self) -> Runtime {
         let items = self.regions.iter().flat_map(|region| &region.items);
         let mut runtime = Runtime::for_items(items);
         runtime.hidden = self.host.library_names.iter().cloned().collect();
         runtime.parts.insert(Part::Site);
-        if self.resident_loops.is_some() {
+        if self.has_ranks {
             runtime.parts.extend(Part::RANKS);
             runtime.parts.insert(Part::DropIn);
         }
-        if !self.loops().is_empty() {
+        if self.has_residents() {
             runtime.parts.insert(Part::Resident);
         }
         runtime
@@ -118,8 +90,8 @@ impl Splice<'_> {
         }
     }
 
-    fn loops(&self) -> &[ClosedLoop] {
-        self.resident_loops.unwrap_or_default()
+    fn has_residents(&self) -> bool {
+        self.regions.iter().any(|region| region.is_resident)
     }
 
     fn head(&self, renamings: &[Renaming], sections: &mut Sections) -> String {
@@ -129,8 +101,8 @@ impl Splice<'_> {
         for region in self.regions {
             head += &region.prototype;
         }
-        if !self.loops().is_empty() {
-            head += RESIDENT_PROTOTYPES;
+        if self.has_residents() {
+            head += &sections.place("HOOKS", runtime::HOOKS_HEADER);
         }
         head += &sections.place("TESTS", runtime::SITE_HEADER);
         for Renaming { name, substitute } in renamings {
@@ -160,47 +132,63 @@ impl Splice<'_> {
             0
         };
         let head = head + self.resume(start).trim_start();
-        let mut edits = vec![Edit::insert(start, Order::HeadOrEndOfRegion, head)];
-        edits.extend(
-            self.regions
-                .iter()
-                .flat_map(|region| self.around_region(region)),
-        );
-        edits.extend(self.loops().iter().flat_map(around_resident_loop));
-        edits.extend(self.host.markers.iter().map(|marker| Edit {
-            span: *marker,
-            order: Order::Marker,
-            text: String::new(),
-        }));
-        edits.sort_by_key(|edit| (edit.span.start, edit.order));
-
-        let mut output = Vec::new();
-        let mut copied = 0;
-        for edit in edits {
-            output.extend(&bytes[copied..edit.span.start]);
-            output.extend(edit.text.bytes());
-            copied = edit.span.end;
+        let whole = Span::from(start..bytes.len());
+        let mut edits = vec![Edit::around(whole, head, String::new())];
+        for region in self.regions {
+            edits.push(self.around_region(region));
         }
-        output.extend(&bytes[copied..]);
-        output
+        if self.has_residents() {
+            let residency = &self.host.residency;
+            // A directive has to start its line.
+            let separator = |offset: usize| match bytes[offset] {
+                b'#' => format!("\n{}", self.resume(offset)),
+                _ => " ".to_owned(),
+            };
+            edits.extend(
+                residency
+                    .hooks
+                    .iter()
+                    .map(|hook| hooks::edit(hook, &separator)),
+            );
+            // A region that has stayed as it was is host code without hooks.
+            let is_compiled = |span: &Span| self.regions.iter().any(|region| region.span == *span);
+            for span in residency.regions.iter().filter(|span| !is_compiled(span)) {
+                let opening = format!("{{ {}\n{}", hooks::gather(), self.resume(span.start));
+                edits.push(Edit::around(
+                    *span,
+                    opening,
+                    format!("\n}}{}", self.resume(span.end)),
+                ));
+            }
+        }
+        edits.extend(
+            self.host
+                .markers
+                .iter()
+                .map(|marker| Edit::removal(*marker)),
+        );
+        edits::apply(bytes, &edits)
     }
 
-    fn around_region(&self, region: &RegionCode) -> [Edit; 2] {
+    fn around_region(&self, region: &RegionCode) -> Edit {
         let Span { start, end } = region.span;
         let mut opening = region.opening.clone();
-        // The original loops need their arrays on rank 0.
-        if self
-            .loops()
-            .iter()
-            .any(|around| around.span.contains(region.span))
-        {
-            opening += "  tilewright_gather();\n";
+        let mut closing = region.closing.clone();
+        if self.has_residents() {
+            // The tests in front of the region run on rank 0, and so do the original loops.
+            if let Some(request) = hooks::request(region.need) {
+                opening = format!("{{ {request};\n{opening}");
+                closing += "}";
+            }
+            if region.is_resident {
+                opening += &format!("  {}\n", hooks::gather());
+            }
         }
-        let closing = region.closing.clone() + &self.resume(end);
-        [
-            Edit::insert(start, Order::Opening, opening + &self.resume(start)),
-            Edit::insert(end, Order::HeadOrEndOfRegion, closing),
-        ]
+        Edit::around(
+            region.span,
+            opening + &self.resume(start),
+            closing + &self.resume(end),
+        )
     }
 
     /// The user's names that the run-time, the generated functions or MPI use too.
@@ -217,32 +205,13 @@ impl Splice<'_> {
             let may_be_mpis = name.to_ascii_uppercase().contains("MPI_");
             if ours.contains(name.as_str())
                 || ours.contains(substitute.as_str())
-                || may_be_mpis && self.resident_loops.is_some()
+                || may_be_mpis && self.has_ranks
             {
                 renamings.push(Renaming { name, substitute });
             }
         }
         renamings
     }
-}
-
-/// Both stay on the loop's own lines, so that no line changes its number.
-fn around_resident_loop(resident: &ClosedLoop) -> [Edit; 2] {
-    let variables = &resident.reachable_variables;
-    let bounds = variables
-        .iter()
-        .map(|name| format!("&{name}, &{name} + 1, "));
-    let opening = format!(
-        "{{ /* The arrays stay on their ranks until this loop ends. */ \
-         tilewright_watch({}, (const void *const[]){{{}0}}); ",
-        variables.len(),
-        bounds.format("")
-    );
-    let closing = " tilewright_gather(); }".to_owned();
-    [
-        Edit::insert(resident.span.start, Order::Opening, opening),
-        Edit::insert(resident.span.end, Order::EndOfLoop, closing),
-    ]
 }
 
 /// The words of the hand-written run-time, among which are all its identifiers.

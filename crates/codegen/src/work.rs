@@ -1,7 +1,7 @@
 //! A verified plan together with where it runs, and the function that computes it.
 
 use tilewright_c::Item;
-use tilewright_comm::Distributed;
+use tilewright_comm::{Distributed, Residence};
 use tilewright_model::verify::Plan;
 use tilewright_model::{Result, Scop};
 
@@ -53,6 +53,11 @@ impl Work {
             Work::Ranks(distributed) => Some(distributed),
             _ => None,
         }
+    }
+
+    /// Whether it leaves its arrays on the ranks.
+    pub fn is_resident(&self) -> bool {
+        self.distributed().map(Distributed::residence) == Some(Residence::Resident)
     }
 
     pub(crate) fn scop(&self) -> &Scop {

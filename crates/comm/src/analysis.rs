@@ -1,7 +1,9 @@
 //! A region's dataflow under a partition, from which all communication follows.
 
 use tilewright_model::{ArrayId, Dataflow, Flow, Scop};
-use tilewright_partition::Partition;
+use tilewright_partition::{Partition, Template};
+
+use crate::boxes::is_rectangular;
 
 /// Who holds the arrays before and after the region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -10,8 +12,8 @@ pub enum Residence {
     RankZero,
     /// Their owners.
     Owners,
-    /// Their owners, between the regions of a loop in rank 0's program.
-    OwnersInLoop,
+    /// Their owners, until rank 0's program asks for them.
+    Resident,
 }
 
 #[derive(Debug, Clone)]
@@ -23,6 +25,33 @@ pub struct Analysis {
 }
 
 impl Analysis {
+    /// The same dataflow under another partition. An array can stay on the ranks only if each has a
+    /// box of it, so with any other layout all come from rank 0 and go back there.
+    pub(crate) fn under(&self, scop: &Scop, partition: Partition) -> Analysis {
+        let is_in_boxes = |array: ArrayId| {
+            let Some(binding) = &scop[array].binding else {
+                return true;
+            };
+            let is_affine = scop
+                .accesses_to(array)
+                .all(|(_, access)| access.is_affine());
+            binding.pointers == 0
+                && (is_affine || is_rectangular(scop, array))
+                && !partition.home(array).is_replicated
+        };
+        let can_stay = !partition.templates.iter().any(Template::is_cyclic)
+            && scop.array_ids().all(is_in_boxes);
+        let residence = match self.residence {
+            Residence::Resident if !can_stay => Residence::RankZero,
+            wanted => wanted,
+        };
+        Analysis {
+            partition,
+            residence,
+            dataflows: self.dataflows.clone(),
+        }
+    }
+
     pub(crate) fn flows(&self) -> impl Iterator<Item = (ArrayId, &Flow)> {
         self.dataflows
             .iter()

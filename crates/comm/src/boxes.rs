@@ -18,6 +18,13 @@ pub fn is_rectangular(scop: &Scop, array: ArrayId) -> bool {
     is_flat && array.extents.iter().skip(1).all(Option::is_some)
 }
 
+/// Whether it is one piece of the user's memory whose rows have no declared length, as in
+/// `A[i * n + j]`. Only what lies between the first and last element in use is known to exist.
+pub fn has_open_rows(scop: &Scop, array: ArrayId) -> bool {
+    let binding = scop[array].binding.as_ref();
+    binding.is_some_and(|binding| binding.pointers == 0) && !is_rectangular(scop, array)
+}
+
 /// Whether any box around accesses to the array lies in the user's memory, even on ragged rows.
 pub fn has_whole_rows(scop: &Scop, array: ArrayId) -> Result<bool> {
     if scop[array].binding.is_none() || is_rectangular(scop, array) {

@@ -17,6 +17,7 @@ use tilewright_partition::{Cut, Cutting, Grid, Partition, Request, align, open_d
 use crate::analysis::{Analysis, Residence, may_travel};
 use crate::boxes::is_box;
 use crate::cut::{Cutter, Dependences};
+use crate::distance::{Distance, distance};
 use crate::policy::{Policy, ViewsOf};
 use crate::scheme::Scheme;
 use crate::setting::Setting;
@@ -35,6 +36,8 @@ const OTHER_SHAPES: usize = 4;
 
 /// With fewer ranks, a grid of three axes would shorten the rows and save next to no traffic.
 const FEWEST_RANKS_IN_CUBE: usize = 64;
+/// Resident matrices lie in rows on up to so many ranks, and otherwise on a plane.
+const MOST_RANKS_IN_LINE: usize = 64;
 /// How many choices of dimensions are tried for a grid that the user gave.
 const MAX_DIMENSION_CHOICES: usize = 3;
 
@@ -112,9 +115,21 @@ impl Analysis {
     /// The layouts that are worth trying, the plainest first.
     fn layouts(&self, scop: &Scop, request: &Request, setting: &Setting) -> Result<Vec<Layout>> {
         let mut cuttings = cuttings(scop, request, setting.ranks)?;
-        if self.residence == Residence::OwnersInLoop {
-            // The regions of one loop must agree on a layout, and each is planned alone.
-            cuttings.truncate(1);
+        if self.residence == Residence::Resident && self.does_little_with_its_data(scop)? {
+            // Regions are planned alone, and must agree on a layout all the same.
+            let dimensions = open_dimensions(scop, request)?.len();
+            let is_plane = dimensions > 2 || setting.ranks > MOST_RANKS_IN_LINE;
+            let plane = cuttings.iter().position(|cutting| cutting.grid.axes == 2);
+            let usual = match plane {
+                Some(position) if is_plane => cuttings.swap_remove(position),
+                _ => cuttings.swap_remove(0),
+            };
+            let partition = align(scop, request, &usual)?;
+            let views_of = ViewsOf::AllArrays;
+            return Ok(vec![Layout {
+                partition,
+                views_of,
+            }]);
         }
         if request.ranks == Some(setting.ranks)
             && let Some(plane) = cuttings
@@ -147,6 +162,31 @@ impl Analysis {
             }
         }
         Ok(layouts)
+    }
+
+    /// Whether the region is a few passes over its arrays, or a stencil. A product or a
+    /// factorisation has so much more work that it pays to move the arrays to a layout of its own.
+    fn does_little_with_its_data(&self, scop: &Scop) -> Result<bool> {
+        let most_dimensions = scop
+            .arrays
+            .iter()
+            .map(|array| array.rank())
+            .max()
+            .unwrap_or(0);
+        for statement in scop.statement_ids() {
+            if scop[statement].iterators.len() <= most_dimensions {
+                continue;
+            }
+            for access in scop.shared_accesses(statement) {
+                let placement = self.partition.placement(statement);
+                if access.subscripts.len() > 1
+                    && distance(scop, &self.partition, placement, access)? == Distance::Far
+                {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// Whether values that the region produces in a matrix, or a larger array, go through views.

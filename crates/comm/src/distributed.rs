@@ -1,12 +1,12 @@
 //! A verified plan for separate memories, which is what a back end gets.
 
 use tilewright_isl::{Map, Set, Space};
-use tilewright_model::Result;
 use tilewright_model::verify::Plan;
-use tilewright_partition::{Partition, Template, TemplateId};
+use tilewright_model::{ArrayId, Result};
+use tilewright_partition::{Partition, TemplateId};
 
 use crate::analysis::{Analysis, Residence};
-use crate::boxes::is_rectangular;
+use crate::boxes::{bounding_box, used_elements};
 use crate::hand_schedule::HandSchedule;
 use crate::program::{Body, PhaseProgram, RankProgram};
 use crate::relations::coordinate;
@@ -54,19 +54,24 @@ impl Distributed {
         self.analysis.residence
     }
 
-    /// Whether each rank's part of every user's array is one box, which may be copied whole from
-    /// and to rank 0.
-    pub fn is_in_boxes(&self) -> bool {
+    /// Whether the region writes all of the box that it uses of the array, and reads none of the
+    /// values that were there before.
+    pub fn overwrites(&self, array: ArrayId) -> Result<bool> {
         let scop = self.plan.scop();
-        let partition = self.partition();
-        if partition.templates.iter().any(Template::is_cyclic) {
-            return false;
+        let mut dataflows = self.analysis.dataflows.iter();
+        let Some((_, dataflow)) = dataflows.find(|(analysed, _)| *analysed == array) else {
+            return Ok(false);
+        };
+        if !dataflow.live_in.is_empty() || scop[array].rank() == 0 {
+            return Ok(false);
         }
-        let mut users_arrays = scop
-            .array_ids()
-            .filter(|array| scop[*array].binding.is_some());
-        users_arrays
-            .all(|array| is_rectangular(scop, array) && !partition.home(array).is_replicated)
+        let mut unwritten = bounding_box(&used_elements(scop, array)?)?;
+        for (_, access) in scop.accesses_to(array) {
+            if access.writes() && access.is_affine() && !access.conditional {
+                unwritten = unwritten.subtract(&access.relation.range()?)?;
+            }
+        }
+        Ok(unwritten.is_empty()?)
     }
 
     /// A superset of the cells along one axis of a template that run an instance.

@@ -52,6 +52,7 @@ mod verify;
 mod windows;
 
 pub use analysis::{Analysis, Residence, is_broadcast};
+pub use boxes::{has_open_rows, used_elements};
 pub use choose::Candidate;
 pub use count::{Round, Traffic, Volume, lower_bound};
 pub use deferral::{ArrayUse, Deferral};

@@ -135,8 +135,8 @@ pub fn around_phases(
     }
     if has_transfers(&transfers, ExchangePoint::Inputs) {
         let receivers = match residence {
-            Residence::RankZero => Receivers::AllButRoot,
-            Residence::Owners | Residence::OwnersInLoop => Receivers::All,
+            Residence::RankZero | Residence::Resident => Receivers::AllButRoot,
+            Residence::Owners => Receivers::All,
         };
         before.push(all_to_all(ExchangePoint::Inputs, receivers));
     }

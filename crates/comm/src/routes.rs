@@ -321,7 +321,7 @@ impl Router<'_> {
         let owners = self.analysis.partition.owner(self.scop, array)?;
         let destination = match self.analysis.residence {
             Residence::RankZero => Location::root(&self.scop[array].space()?.universe()?)?,
-            Residence::Owners | Residence::OwnersInLoop => owners.clone(),
+            Residence::Owners | Residence::Resident => owners.clone(),
         };
         let gather = |values: &Map, from: Terminal| {
             outer_route(

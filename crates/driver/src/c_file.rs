@@ -1,7 +1,7 @@
 //! The regions of a C file, each planned and printed with its share of the budget.
 //!
-//! On ranks, a region usually scatters its arrays from rank 0 and gathers them again. That is a
-//! waste in a *closed loop*, whose other statements touch no array:
+//! On ranks, a region that runs once scatters what it reads and gathers what it writes. If regions
+//! follow each other, that is a waste:
 //!
 //! ```c
 //! while (error > tolerance) {
@@ -12,15 +12,12 @@
 //! }
 //! ```
 //!
-//! So the regions of each closed loop are planned first, as *resident* ones, whose arrays stay on
-//! the ranks until the loop ends. If one of them cannot be, all are planned in the usual way.
+//! Such regions are *resident*: they leave their arrays on the ranks, until a host statement asks.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use tilewright_c::{Choice, ClosedLoop, Site};
+use tilewright_c::{Choice, Site};
 use tilewright_codegen::{self as codegen, Work};
-use tilewright_comm::Residence;
 use tilewright_frontend as frontend;
 use tilewright_isl::{fair_share, with_share};
 use tilewright_model::{self as model, Refusal};
@@ -30,11 +27,7 @@ use crate::decision::{Decision, Declined, Printed};
 use crate::error::Error;
 use crate::input::Input;
 use crate::options::{Options, Target, Tiling};
-use crate::planner::Planner;
-use crate::{fallback, fates, search};
-
-/// The part of their fair share that the regions of a closed loop may spend on being resident.
-const RESIDENT_SHARE: f64 = 0.6;
+use crate::{fallback, fates};
 
 type PrintedRegion = Printed<codegen::RegionCode>;
 
@@ -42,8 +35,6 @@ type PrintedRegion = Printed<codegen::RegionCode>;
 #[derive(Clone, Default)]
 pub struct Replacements {
     pub regions: Vec<codegen::RegionCode>,
-    /// The closed loops through which the arrays stay on the ranks.
-    pub resident_loops: Vec<ClosedLoop>,
     pub declined: Vec<Declined>,
 }
 
@@ -66,15 +57,8 @@ pub fn plan_and_print(
         options,
     };
     let mut replacements = Replacements::default();
-    let mut resident_regions = BTreeMap::new();
     if options.target == Target::Mpi {
         c_file.refuse_use_of_mpi()?;
-        for closed_loop in &file.host.closed_loops {
-            if let Some(regions) = c_file.resident_regions(closed_loop) {
-                replacements.resident_loops.push(closed_loop.clone());
-                resident_regions.extend(regions);
-            }
-        }
     }
 
     let mut decisions = Vec::new();
@@ -82,10 +66,7 @@ pub fn plan_and_print(
         if input.is_left_alone(region.span) {
             continue;
         }
-        let outcome = match resident_regions.remove(&position) {
-            Some(printed) => Ok(printed),
-            None => c_file.region(position),
-        };
+        let outcome = c_file.region(position);
         let choice = region
             .model
             .as_ref()
@@ -192,7 +173,6 @@ impl CFile<'_> {
         Ok(None)
     }
 
-    /// The region at `position`, by itself.
     fn region(&self, position: usize) -> model::Result<PrintedRegion> {
         let regions = &self.file.regions;
         let (scop, site) = regions[position].model.as_ref().map_err(Clone::clone)?;
@@ -200,40 +180,6 @@ impl CFile<'_> {
         with_share(fair_share(regions.len() - position), || {
             fallback::plan_region(self.input, scop, self.options, &print)
         })
-    }
-
-    /// The regions of a closed loop by their positions, if all of them can be resident.
-    fn resident_regions(&self, closed_loop: &ClosedLoop) -> Option<BTreeMap<usize, PrintedRegion>> {
-        let regions = &self.file.regions;
-        let inside: Vec<usize> = (0..regions.len())
-            .filter(|&position| closed_loop.span.contains(regions[position].span))
-            .collect();
-        let groups_of_this_size = regions.len().div_ceil(inside.len().max(1));
-        with_share(RESIDENT_SHARE * fair_share(groups_of_this_size), || {
-            let mut printed = BTreeMap::new();
-            for position in inside {
-                printed.insert(position, self.resident_region(position)?);
-            }
-            Some(printed)
-        })
-    }
-
-    fn resident_region(&self, position: usize) -> Option<PrintedRegion> {
-        let region = &self.file.regions[position];
-        if self.input.is_left_alone(region.span) {
-            return None;
-        }
-        let (scop, site) = region.model.as_ref().ok()?;
-        let print = |work: &Work| self.print(position, site, work);
-        let planner = Planner::new(self.input, scop, self.options, Residence::OwnersInLoop).ok()?;
-        let printed = search::best_plan(&planner, None, &print).ok()?;
-        let Work::Ranks(distributed) = &printed.decision.work else {
-            return None;
-        };
-        if may_read_sizes_from_memory(site) || !distributed.is_in_boxes() {
-            return None;
-        }
-        Some(printed)
     }
 
     fn print(
@@ -245,12 +191,4 @@ impl CFile<'_> {
         // The generated names count the regions from 1.
         codegen::region(&self.input.source, site, work, position + 1)
     }
-}
-
-/// Whether the value of a parameter, such as `dims[1]` or `p->n`, may lie in an array. Rank 0
-/// evaluates it at each call, when its own copy of a resident array is stale.
-fn may_read_sizes_from_memory(site: &Site) -> bool {
-    site.parameters
-        .iter()
-        .any(|value| value.contains(['[', '*', '.']) || value.contains("->"))
 }

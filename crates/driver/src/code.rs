@@ -85,6 +85,6 @@ fn splice<'a>(
         source: &input.source,
         host: &file.host,
         regions: &replacements.regions,
-        resident_loops: has_ranks.then_some(&replacements.resident_loops),
+        has_ranks,
     }
 }

@@ -30,7 +30,7 @@ pub fn plan_region<Code>(
     options: &Options,
     print: Print<Code>,
 ) -> model::Result<Printed<Code>> {
-    let residence = ranks::usual_residence(input, options);
+    let residence = ranks::residence(input, scop, options)?;
     let planner_for = |options: &Options| Planner::new(input, scop, options, residence);
     let plan_as_wanted = || search::best_plan(&planner_for(options)?, None, print);
 

@@ -1,6 +1,7 @@
 //! `--emit library`: a file's one region as a function over blocks that are distributed already.
 
 use tilewright_codegen::{self as codegen, SourceFile, Work};
+use tilewright_comm::Residence;
 use tilewright_model::{self as model, Scop, Storage};
 
 use crate::decision::Printed;
@@ -8,7 +9,7 @@ use crate::error::Error;
 use crate::input::{Contents, Input};
 use crate::options::{self, Options};
 use crate::planner::Planner;
-use crate::{ranks, search, source};
+use crate::{search, source};
 
 pub fn plan_and_print(input: &Input, options: &Options) -> Result<Printed<SourceFile>, Error> {
     let scop = with_callers_blocks(only_region(input, options)?);
@@ -19,14 +20,9 @@ pub fn plan_and_print(input: &Input, options: &Options) -> Result<Printed<Source
         };
         codegen::library(&input.source, distributed, &name)
     };
-    Planner::new(
-        input,
-        &scop,
-        options,
-        ranks::usual_residence(input, options),
-    )
-    .and_then(|planner| search::best_plan(&planner, None, &print))
-    .map_err(|error| input.error(error, Some(scop.span)))
+    Planner::new(input, &scop, options, Residence::Owners)
+        .and_then(|planner| search::best_plan(&planner, None, &print))
+        .map_err(|error| input.error(error, Some(scop.span)))
 }
 
 fn only_region<'a>(input: &'a Input, options: &Options) -> Result<&'a Scop, Error> {

@@ -6,11 +6,11 @@
 //! size on many. So small sizes give way to *nominal* ones, which are large.
 
 use tilewright_comm::{Residence, Setting, nominal_sizes};
-use tilewright_model::{self as model, Scop};
+use tilewright_model::{self as model, ArrayId, Dataflow, Scop};
 use tilewright_partition::Request;
 
 use crate::input::Input;
-use crate::options::{Emit, Options};
+use crate::options::{Emit, Options, Target};
 use crate::{request, settings};
 
 /// The ranks that a program is planned for when the run chooses their number.
@@ -31,14 +31,38 @@ pub fn request(input: &Input, options: &Options) -> model::Result<Request> {
     })
 }
 
-/// Where the arrays are before and after a region that stands by itself. A C program has them whole
-/// on rank 0. A kernel file and a library start with them distributed.
-pub fn usual_residence(input: &Input, options: &Options) -> Residence {
-    if input.kernel().is_some() || options.emit == Emit::Library {
-        Residence::Owners
-    } else {
-        Residence::RankZero
+/// Where the arrays are before and after a region. A kernel file and a library start with them
+/// distributed. A C program has them on rank 0, unless it pays to leave them on the ranks.
+pub fn residence(input: &Input, scop: &Scop, options: &Options) -> model::Result<Residence> {
+    let Some(host) = input.host() else {
+        return Ok(Residence::Owners);
+    };
+    if options.emit == Emit::Library {
+        return Ok(Residence::Owners);
     }
+    let residency = &host.residency;
+    let may_stay = options.target == Target::Mpi && residency.regions.contains(&scop.span);
+    let is_one_of_many = residency.repeats || residency.regions.len() > 1;
+    if may_stay && (is_one_of_many || initialises_its_arrays(scop)?) {
+        return Ok(Residence::Resident);
+    }
+    Ok(Residence::RankZero)
+}
+
+/// Whether the region reads no value that one of the user's arrays had before. Rank 0 may then
+/// never need those arrays whole.
+fn initialises_its_arrays(scop: &Scop) -> model::Result<bool> {
+    let mut arrays: Vec<ArrayId> = scop.array_ids().collect();
+    arrays.retain(|array| scop[*array].binding.is_some() && scop[*array].rank() > 0);
+    if !arrays.iter().all(|array| scop.is_written(*array)) {
+        return Ok(false);
+    }
+    for array in arrays {
+        if !Dataflow::of(scop, array)?.live_in.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The ranks, the sizes and the network for which distributions are compared.

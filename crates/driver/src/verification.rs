@@ -52,7 +52,7 @@ pub fn verify(
             planned,
             described: codegen::described(planned).collect(),
             items,
-            declarations: runtime.declarations(),
+            declarations: runtime.declarations_with_hooks(),
             definitions: runtime.definitions(),
             entry: entry(&decision.work, region),
             ranks: ranks(&decision.work, options, region.is_some()),
@@ -73,7 +73,7 @@ pub fn verify(
 fn entry<'a>(work: &Work, region: Option<&'a RegionCode>) -> Entry<'a> {
     match (work, region) {
         (Work::Ranks(distributed), Some(region))
-            if distributed.residence() == Residence::OwnersInLoop =>
+            if distributed.residence() == Residence::Resident =>
         {
             Entry::ResidentRegion(&region.entry)
         }

@@ -10,6 +10,7 @@
 //! 3. `read` turns each run into the small typed syntax of the crate `extract`, with what `usage`
 //!    knows about its variables. That crate makes the model of it.
 //! 4. `agreement` adds the tests that hold the C compiler to what libclang saw.
+//! 5. `residency` finds what the statements around the regions need of arrays that lie on ranks.
 //!
 //! libclang's constants keep their own names, such as `CXCursor_ForStmt`.
 #![allow(non_upper_case_globals)]
@@ -17,7 +18,6 @@
 mod agreement;
 mod ast;
 mod clang;
-mod closed_loops;
 mod headers;
 mod hidden;
 mod host;
@@ -29,6 +29,7 @@ mod parse;
 mod preprocessing;
 mod read;
 mod regions;
+mod residency;
 mod search;
 mod selection;
 mod stretch;
@@ -105,6 +106,8 @@ pub fn read_selected(
 
     let runs = selected.runs.iter().map(|region| &region.run).collect_vec();
     let agreements = agreement::find(&runs, &texts, source, &parser);
+    let movable = runs.iter().copied().filter(|run| run.obstacle.is_none());
+    host.residency = residency::find(&unit, &texts, &movable.collect_vec());
     let mut regions = Vec::new();
     for (region, agreement) in selected.runs.into_iter().zip(agreements) {
         let span = region.run.span;
@@ -122,8 +125,6 @@ pub fn read_selected(
             // The user did not ask for this region, so its failure is no error.
             Err(error) if choice != Choice::Marked => {
                 host.left_alone.push((span, error.into_refusal(Some(span))));
-                host.closed_loops
-                    .retain(|closed| !closed.span.contains(span));
             }
             model => regions.push(MarkedRegion { span, model }),
         }

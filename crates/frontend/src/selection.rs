@@ -6,13 +6,11 @@ use tilewright_model::{Error, Result, Span};
 
 use crate::ast::{is_loop, parts_of};
 use crate::clang::Cursor;
-use crate::closed_loops;
 use crate::modelling::{Modelled, Modeller};
 use crate::openmp::Constructs;
 use crate::read::{DEEPEST_NEST, is_pure};
 use crate::regions::{self, Marked};
 use crate::search::{Position, Search, depth_of_loops};
-use crate::text::Markers;
 
 /// Marked code with more loops than this is refused as a whole, and not searched.
 const MOST_SEARCHED_LOOPS: usize = 1000;
@@ -37,7 +35,7 @@ pub struct Selected<'a> {
     pub misplaced: Vec<(Span, Error)>,
 }
 
-/// Also tells `host` of the markers, the closed loops and the loops that are left alone.
+/// Also tells `host` of the markers and the loops that are left alone.
 pub fn select<'a>(
     modeller: &Modeller<'a>,
     selection: &Selection,
@@ -77,11 +75,9 @@ pub fn select<'a>(
     for markers in all_markers {
         host.markers.extend([markers.opening, markers.closing]);
         match regions::find(modeller.unit, modeller.texts, markers) {
-            Ok(marked) => {
-                selected
-                    .runs
-                    .extend(between(markers, marked, modeller, &mut search, host))
-            }
+            Ok(marked) => selected
+                .runs
+                .extend(between(marked, modeller, &mut search, host)),
             Err(error) => selected.misplaced.push((markers.span(), error)),
         }
     }
@@ -112,7 +108,6 @@ pub fn select<'a>(
 /// The regions for one pair of markers. If a part of the code has no model, what has one is
 /// searched for. Only if there is none at all does the refusal stand.
 fn between<'a>(
-    markers: Markers,
     marked: Marked<'a>,
     modeller: &Modeller<'a>,
     search: &mut Search<'_, 'a>,
@@ -162,15 +157,6 @@ fn between<'a>(
     } else {
         kept.extend(doubtful);
     }
-    let own_runs = kept
-        .iter()
-        .map(|region| &region.run)
-        .filter(|run| run.function == function);
-    host.closed_loops.extend(closed_loops::find(
-        &own_runs.collect::<Vec<_>>(),
-        markers.span(),
-        modeller.texts,
-    ));
     kept
 }
 

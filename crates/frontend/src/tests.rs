@@ -185,10 +185,7 @@ fn the_nests_in_a_driver_loop_become_the_region() {
     let closed = function("", &format!("while (t < 1) {{ t = 0; {nest} }}"), "");
     let file = read_file(&closed);
     assert_eq!(closed.text(file.regions[0].span), nest);
-    assert_eq!(file.host.closed_loops.len(), 1);
-
-    let peeking = function("", &format!("while (t < x[0]) {{ {nest} }}"), "");
-    assert!(read_file(&peeking).host.closed_loops.is_empty());
+    assert!(file.host.residency.repeats);
 }
 
 #[test]

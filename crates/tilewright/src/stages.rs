@@ -76,16 +76,12 @@ impl Models {
             Contents::Kernel(kernel) => return Models::Kernel(kernel),
             Contents::C(file) => *file,
         };
-        let mut host = file.host;
+        let host = file.host;
         let mut regions = Vec::new();
         for region in file.regions {
             let span = region.span;
-            match region.model {
-                Ok((scop, site)) => regions.push(ModelledRegion { span, scop, site }),
-                // A region that stays as it is needs its arrays on rank 0.
-                Err(_) => host
-                    .closed_loops
-                    .retain(|closed| !closed.span.contains(span)),
+            if let Ok((scop, site)) = region.model {
+                regions.push(ModelledRegion { span, scop, site });
             }
         }
         Models::C(Box::new(host), regions)

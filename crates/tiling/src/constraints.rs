@@ -84,7 +84,7 @@ impl Constraints {
     }
 
     /// Whether a dependence leads from one of `sources` to one of `sinks`.
-    pub(crate) fn lead(&self, sources: &[StatementId], sinks: &[StatementId]) -> bool {
+    pub fn lead(&self, sources: &[StatementId], sinks: &[StatementId]) -> bool {
         let mut all = self.0.iter();
         all.any(|dependence| {
             sources.contains(&dependence.source) && sinks.contains(&dependence.sink)

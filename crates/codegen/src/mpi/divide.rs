@@ -6,9 +6,9 @@ use tilewright_c::{
     self as c, Expr, Function, FunctionKind, Initializer, Item, Stmt, Type, call, declare, field,
     name,
 };
-use tilewright_comm::{Distributed, Residence, coordinate};
+use tilewright_comm::{Distributed, Residence, coordinate, has_open_rows, used_elements};
 use tilewright_isl::{Dim, Map, Space};
-use tilewright_model::{ArrayId, Result};
+use tilewright_model::{ArrayId, Result, Stride};
 use tilewright_partition::{Cut, Numbering, Template, TemplateId};
 
 use super::{block_constants, block_parameter, context};
@@ -43,7 +43,7 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     let templates = &distributed.partition().templates;
     let homes: Vec<_> = described(scop)
         .map(|array| home(distributed, array))
-        .collect();
+        .collect::<Result<_>>()?;
     let form = call!(
         "tw_create_context",
         "tw_ranks",
@@ -69,7 +69,8 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     ];
     body.extend(find_cells(distributed)?);
     body.push(c::variable(Type::named("tw_context"), "tw_all", form));
-    if distributed.residence() == Residence::OwnersInLoop {
+    if distributed.residence() == Residence::Resident {
+        body.extend(find_ends_of_open_rows(distributed)?);
         body.push(call!("tw_follow_residents", context().address()).into());
     }
 
@@ -127,8 +128,32 @@ fn find_cells(distributed: &Distributed) -> Result<Vec<Stmt>> {
     Ok(widenings.into_statements())
 }
 
+/// Statements that find the first and last element in use of each array with open rows.
+fn find_ends_of_open_rows(distributed: &Distributed) -> Result<Vec<Stmt>> {
+    let scop = distributed.plan().scop();
+    let mut statements = Vec::new();
+    let mut widenings = Widenings::default();
+    for array in described(scop).filter(|array| has_open_rows(scop, *array)) {
+        let home = context().member("homes").at(slot(scop, array));
+        let used = used_elements(scop, array)?;
+        for (member, end) in [("first", used.lexmin()?), ("last", used.lexmax()?)] {
+            let subscripts = end.to_nothing()?.reverse()?;
+            for dimension in 0..scop[array].rank() {
+                let range = home.clone().member(member).at(dimension);
+                statements.push(range.clone().assign("TW_NO_RANGE").into());
+                widenings.add(
+                    range,
+                    &coordinate(&subscripts, dimension)?.range()?.coalesce()?,
+                )?;
+            }
+        }
+    }
+    statements.extend(widenings.into_statements());
+    Ok(statements)
+}
+
 /// The array's row of `tw_homes`.
-fn home(distributed: &Distributed, array: ArrayId) -> Initializer {
+fn home(distributed: &Distributed, array: ArrayId) -> Result<Initializer> {
     let scop = distributed.plan().scop();
     let partition = distributed.partition();
     let home = partition.home(array);
@@ -148,7 +173,26 @@ fn home(distributed: &Distributed, array: ArrayId) -> Initializer {
     if windows.any(|window| window.array == array) {
         fields.push(field("windowed", 1));
     }
-    Initializer::from(c::record(fields)).with_comment(partition.describe(array, &scop[array]))
+    if distributed.residence() == Residence::Resident {
+        if has_open_rows(scop, array) {
+            fields.push(field("has_open_rows", 1));
+        }
+        let array = &scop[array];
+        let last_stride = array
+            .binding
+            .as_ref()
+            .and_then(|binding| binding.strides.last());
+        let kind = match last_stride {
+            _ if !array.element.is_integer() => "TILEWRIGHT_ALL_VALUES",
+            Some(Stride::Given) => "TILEWRIGHT_MEMBERS",
+            _ => "TILEWRIGHT_INTEGERS",
+        };
+        fields.push(field("kind", kind));
+    }
+    if distributed.residence() == Residence::Resident && distributed.overwrites(array)? {
+        fields.push(field("is_overwritten", 1));
+    }
+    Ok(Initializer::from(c::record(fields)).with_comment(partition.describe(array, &scop[array])))
 }
 
 /// For each template, a function that widens the homes to what a block accesses in place.
@@ -193,7 +237,7 @@ pub fn start(distributed: &Distributed, tag: &str) -> Vec<Stmt> {
     if let Some(ranks) = distributed.partition().ranks {
         body.push(call!("tw_need_ranks", context().address(), ranks).into());
     }
-    let get_storage = if distributed.residence() == Residence::OwnersInLoop {
+    let get_storage = if distributed.residence() == Residence::Resident {
         "tw_need_resident_storage"
     } else {
         "tw_need_storage"

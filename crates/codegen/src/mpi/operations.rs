@@ -43,11 +43,8 @@ fn run_time_call(operation: &Operation, tag: &str) -> Expr {
         Operation::Receive(point, senders) => receive(now, exchange(*point), senders),
         Operation::Collective(collective) => match *collective {
             Collective::AllToAll(point, receivers) => {
-                let first_receiver = match receivers {
-                    Receivers::All => 0,
-                    Receivers::AllButRoot => 1,
-                };
-                call!("tw_all_to_all", context(), exchange(point), first_receiver)
+                let root_has_inputs = receivers == Receivers::AllButRoot;
+                call!("tw_all_to_all", context(), exchange(point), root_has_inputs)
             }
             Collective::Fetch(view) => call!("tw_fetch_view", now, view.position),
             Collective::FetchHalo(view) => call!("tw_fetch_halo", now, view.position),

@@ -77,7 +77,7 @@ impl Job<'_> {
         let partition = self.distributed.partition();
         let all = self.all_elements(stored.array)?;
         let whole = all.count()?;
-        let starts_on_root = self.distributed.residence() == Residence::RankZero;
+        let starts_on_root = self.distributed.residence() != Residence::Owners;
         let is_replicated = partition.home(stored.array).is_replicated;
         if array.rank() == 0 || is_replicated && !starts_on_root {
             return Ok(vec![whole; self.ranks]);

@@ -18,8 +18,8 @@ mod placement;
 mod redistribute;
 mod stencils;
 
-use tilewright_model::{Mark, Result, Role, Scop, Tree};
-use tilewright_partition::Partition;
+use tilewright_model::{Mark, Result, Role, Scop, StatementId, Tree};
+use tilewright_partition::{Partition, TemplateId};
 use tilewright_tiling::Constraints;
 
 use crate::analysis::Analysis;
@@ -36,7 +36,7 @@ use part::Part;
 /// A sweep waits for about so many messages, one from each side.
 const MESSAGES_IN_SWEEP: f64 = 2.0;
 /// Deep halos are tried if the latency of messages is more than this part of a time loop's time.
-const LATENCY_SHARE_FOR_DEEP_HALOS: f64 = 0.08;
+const LATENCY_SHARE_FOR_DEEP_HALOS: f64 = 0.25;
 
 pub struct Cutter<'a> {
     scop: &'a Scop,
@@ -108,10 +108,7 @@ impl<'a> Cutter<'a> {
     pub fn into_scheme(self, analysis: &Analysis, tree: &Tree) -> Scheme {
         let mut phases = Vec::new();
         let tree = self.renumber(tree, &mut phases);
-        let analysis = Analysis {
-            partition: self.partition,
-            ..analysis.clone()
-        };
+        let analysis = analysis.under(self.scop, self.partition);
         Scheme {
             analysis,
             tree,
@@ -170,7 +167,7 @@ impl<'a> Cutter<'a> {
         }
         let can_be_phase = self.can_be_phase(&part)?;
         let components = match self.constraints_for_search(&part) {
-            Some(constraints) => constraints.components(&statements),
+            Some(constraints) => self.groups(&statements, constraints),
             None => Vec::new(),
         };
         let may_be_split = components.len() > 1;
@@ -191,6 +188,34 @@ impl<'a> Cutter<'a> {
         } else {
             self.cut_connected(&part)
         }
+    }
+
+    /// The strongly connected groups, in an order that keeps the dependences. A statement such as
+    /// `sum = 0` comes early, so that the nests around it can share a phase.
+    fn groups(
+        &self,
+        statements: &[StatementId],
+        constraints: &Constraints,
+    ) -> Vec<Vec<StatementId>> {
+        let is_on_root = |group: &[StatementId]| {
+            let mut templates = group
+                .iter()
+                .map(|id| self.partition.placement(*id).template);
+            templates.all(|template| template == TemplateId::ROOT)
+        };
+        let mut groups: Vec<Vec<StatementId>> = Vec::new();
+        for group in constraints.components(statements) {
+            let mut position = groups.len();
+            while position > 0
+                && is_on_root(&group)
+                && !is_on_root(&groups[position - 1])
+                && !constraints.lead(&groups[position - 1], &group)
+            {
+                position -= 1;
+            }
+            groups.insert(position, group);
+        }
+        groups
     }
 
     /// Whether a repeated part, as one phase, would have to keep an order among its cells. Its

@@ -174,7 +174,7 @@ pub enum Collective {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Receivers {
     All,
-    /// Rank 0 has the values already, in the user's arrays.
+    /// Rank 0 has the values already in the user's arrays, unless a resident array is newer.
     AllButRoot,
 }
 

@@ -149,6 +149,11 @@ impl<'a> Cursor<'a> {
         unsafe { clang_Cursor_hasVarDeclGlobalStorage(self.raw) == 1 }
     }
 
+    /// Whether other files can name what it declares.
+    pub fn has_external_linkage(self) -> bool {
+        unsafe { clang_getCursorLinkage(self.raw) == CXLinkage_External }
+    }
+
     pub fn is_thread_local(self) -> bool {
         unsafe { clang_getCursorTLSKind(self.raw) != CXTLS_None }
     }
