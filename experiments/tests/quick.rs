@@ -128,3 +128,13 @@ fn applications_get_a_share_of_a_roof() {
         "{rows:?}"
     );
 }
+
+#[test]
+fn the_programs_by_hand_give_the_results_of_ours() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scaling"));
+    command.args(["by-hand", "--ranks", "3", "--quick", "-o"]);
+    execute(command.arg(folder.path())).unwrap();
+    let table = std::fs::read_to_string(folder.path().join("by_hand/by_hand.csv")).unwrap();
+    assert!(table.contains("heat_swap") && table.contains("conjugate_gradient"));
+}

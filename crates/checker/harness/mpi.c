@@ -318,6 +318,13 @@ static int MPI_Type_create_hindexed(int count, const int *lengths, const MPI_Ain
   return MPI_SUCCESS;
 }
 
+static int MPI_Type_contiguous(int count, MPI_Datatype old, MPI_Datatype *type)
+{
+  *type = tw_check_on_network(sizeof **type);
+  (*type)->bytes = count * old->bytes;
+  return MPI_SUCCESS;
+}
+
 static void tw_check_leave(void)
 {
   if (!tw_check_is_finalized)

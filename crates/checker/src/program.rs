@@ -34,8 +34,12 @@ pub fn text(subject: &Subject, cases: &[Case]) -> Result<String> {
         text += include_str!("../harness/mpi.c");
     }
     text += &subject.definitions;
-    if let Entry::OnOwners = subject.entry {
+    if let Entry::OnOwners(number) = subject.entry {
         text += "#define TW_CHECK_ON_OWNERS\n";
+        if let Some(number) = number {
+            text += &format!("#define tw_divide tw_divide_{number}\n");
+            text += &format!("#define tw_compute tw_compute_{number}\n");
+        }
     }
     text += include_str!("../harness/judge.c");
     text += &print::items(&[enter(subject)]);
@@ -144,7 +148,7 @@ fn case_row(case: &Case) -> Expr {
 /// `tw_check_enter`, which calls the code as the user's program would.
 fn enter(subject: &Subject) -> Item {
     let body = match subject.entry {
-        Entry::OnOwners => Vec::new(),
+        Entry::OnOwners(_) => Vec::new(),
         Entry::OnOneProcess => vec![call!("tw_compute", "tw_size", "tw_arrays").into()],
         Entry::Region(function) => vec![call_region(subject, function)],
         Entry::ResidentRegion(function) => {

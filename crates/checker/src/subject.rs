@@ -33,8 +33,9 @@ pub enum Entry<'a> {
     ResidentRegion(&'a str),
     /// `tw_compute(sizes, arrays)`, on one process.
     OnOneProcess,
-    /// `tw_divide` and `tw_compute`, on ranks that start and end with their own elements.
-    OnOwners,
+    /// `tw_divide` and `tw_compute`, on ranks that start and end with their own elements. The
+    /// names end in the number of the region, if the file has several.
+    OnOwners(Option<usize>),
 }
 
 /// How many ranks the code runs on.

@@ -31,7 +31,7 @@ typedef struct {
   /* The rest is for arrays that stay on their ranks. */
   int kind;             /* the least need of host code that includes it */
   int is_overwritten;   /* whether the region writes all that it uses, and reads none of the old values */
-  int is_stale_on_root; /* whether the other ranks have newer values than the user's array */
+  int is_stale_on_root; /* whether rank 0's storage lacks values that other ranks own */
   /* If its rows have no declared length, the corners of the used box may lie outside the user's memory. */
   int has_open_rows;
   tw_range first[TW_MOST_DIMENSIONS], last[TW_MOST_DIMENSIONS]; /* the first and last element that is really used */

@@ -43,7 +43,11 @@ TW_FUNCTION int tw_compare_runs(const void *left, const void *right)
 /* Sorts the runs, and joins those that overlap or that continue each other within a row. There must be one. */
 TW_FUNCTION void tw_merge_runs(tw_message *message)
 {
-  qsort(message->runs, message->count, sizeof *message->runs, tw_compare_runs);
+  int is_sorted = 1;
+  for (long next = 1; next < message->count && is_sorted; next++)
+    is_sorted = tw_compare_runs(&message->runs[next - 1], &message->runs[next]) <= 0;
+  if (!is_sorted)
+    qsort(message->runs, message->count, sizeof *message->runs, tw_compare_runs);
   tw_run *last = message->runs;
   for (const tw_run *run = last + 1; run < message->runs + message->count; run++) {
     const long end = last->start + last->length;

@@ -8,6 +8,7 @@ typedef void tw_work(const long *size, const tw_array *arrays, const long *itera
 typedef struct {
   int array;
   int shared; /* a mask of the axes along which all ranks have the same boxes */
+  int is_within_group; /* whether their owners are among those ranks */
   /* Widens the box to the elements that a block uses. */
   void (*widen)(const long *size, const long *iteration, const tw_range *block, tw_range *box);
   /* Of a reduction: what a partial result starts as, and how it joins another. The arguments are those of an MPI_Op. */
@@ -62,6 +63,7 @@ TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view);
+TW_FUNCTION void tw_reduce_scalars(const tw_execution *now, int count, const long *views);
 
 TW_FUNCTION void tw_clear_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_release_view(const tw_execution *now, int view);

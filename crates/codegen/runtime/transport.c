@@ -67,7 +67,7 @@ TW_FUNCTION void *tw_memory(long bytes) { return tw_checked(malloc(tw_max(1, byt
 
 /* Fresh pages cost more than filling them, so a few large buffers are kept for the next message. A buffer's size is
  * stored in front of it. */
-enum { TW_SPARES = 4, TW_SMALLEST_SPARE = 1 << 16, TW_BUFFER_HEAD = 64 };
+enum { TW_SPARES = 8, TW_SMALLEST_SPARE = 1 << 16, TW_BUFFER_HEAD = 64 };
 
 static __thread struct tw_spare {
   char *memory;

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { TW_SMALL_GROUP = 4 };
+
 struct tw_boxes {
   const tw_view *view;
   long count;    /* one for each of the rank's blocks along the cyclic axes that are not shared */
@@ -47,7 +49,8 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
 
 TW_FUNCTION void tw_free_boxes(tw_context *context, tw_boxes *boxes)
 {
-  tw_release(boxes->box, boxes->count);
+  for (long number = 0; number < boxes->count; number++)
+    tw_free_buffer(boxes->box[number].owned);
   if (boxes->fetched.pending.count)
     tw_queue_send(context->transport, boxes->fetched);
   else
@@ -73,7 +76,7 @@ TW_FUNCTION long tw_owned_bytes(const tw_context *context, const tw_boxes *boxes
 
 TW_FUNCTION void tw_allocate_box(tw_array *box, long bytes)
 {
-  box->owned = tw_memory(bytes);
+  box->owned = tw_buffer(bytes);
   tw_lay_out(box, box->used, box->owned);
 }
 
@@ -140,108 +143,148 @@ TW_FUNCTION MPI_Comm tw_group_communicator(const tw_execution *now, const tw_vie
   return group->communicator;
 }
 
-/* Makes the buffer for what is fetched. Returns where each rank's part starts in it, and last where they end. */
-TW_FUNCTION long *tw_divide_buffer(const tw_context *context, tw_boxes *boxes, int has_own_part)
+/* The ranks that may own elements of this rank's boxes, in ascending order. Those are also the ranks whose boxes may
+ * hold its own elements. */
+typedef struct {
+  int count;
+  struct tw_owner {
+    int rank, is_in_group;
+    long start, bytes; /* of its part of the buffer for what is fetched */
+  } *each;
+} tw_owners;
+
+#define TW_EACH_OWNER(owner, owners) for (struct tw_owner *owner = (owners).each; owner < (owners).each + (owners).count; owner++)
+
+/* Adds the members of the group that have the same coordinates as `rank` along the axes before this step. */
+TW_FUNCTION void tw_list_members(const tw_template *grid, int shared, int step, int rank, tw_owners *owners)
 {
-  long *starts = tw_memory((context->ranks + 1) * sizeof *starts);
-  starts[0] = 0;
-  for (int owner = 0; owner < context->ranks; owner++) {
-    starts[owner + 1] = starts[owner];
-    if (owner != context->rank || has_own_part)
-      starts[owner + 1] += tw_owned_bytes(context, boxes, owner);
+  if (step == grid->axes) {
+    owners->each[owners->count++] = (struct tw_owner){rank, 1, 0, 0};
+    return;
   }
-  boxes->fetched.bytes = starts[context->ranks];
+  const int axis = grid->column_major ? grid->axes - 1 - step : step;
+  for (long position = 0; position < (tw_has_axis(shared, axis) ? grid->shape[axis] : 1); position++)
+    tw_list_members(grid, shared, step + 1, rank + position * grid->stride[axis], owners);
+}
+
+TW_FUNCTION tw_owners tw_list_owners(const tw_execution *now, const tw_view *view)
+{
+  const int count = view->is_within_group ? tw_group_size(now, view) : now->context->ranks;
+  tw_owners owners = {0, tw_memory(count * sizeof *owners.each)};
+  if (view->is_within_group)
+    tw_list_members(tw_grid(now), view->shared, 0, tw_group_leader(now, view, now->context->rank), &owners);
+  for (; owners.count < count; owners.count++)
+    owners.each[owners.count] = (struct tw_owner){owners.count, tw_is_in_group(now, view, owners.count), 0, 0};
+  return owners;
+}
+
+/* Makes the buffer for what is fetched, with a part for each owner. */
+TW_FUNCTION tw_owners tw_divide_buffer(const tw_execution *now, tw_boxes *boxes, int has_own_part)
+{
+  const tw_owners owners = tw_list_owners(now, boxes->view);
+  TW_EACH_OWNER(owner, owners) {
+    owner->start = boxes->fetched.bytes;
+    if (owner->rank != now->context->rank || has_own_part)
+      owner->bytes = tw_owned_bytes(now->context, boxes, owner->rank);
+    boxes->fetched.bytes += owner->bytes;
+  }
   boxes->fetched.buffer = tw_buffer(boxes->fetched.bytes);
-  return starts;
+  return owners;
 }
 
 /* Starts to receive the parts of the owners outside the group, and to send them what this rank owns of their boxes. */
-TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, const tw_boxes *boxes, const long *starts,
+TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, const tw_boxes *boxes, tw_owners owners,
                                              tw_pending *receives)
 {
   tw_context *context = now->context;
-  for (int peer = 0; peer < context->ranks; peer++) {
-    if (tw_is_in_group(now, boxes->view, peer))
+  TW_EACH_OWNER(peer, owners) {
+    if (peer->is_in_group)
       continue;
-    char *part = boxes->fetched.buffer + starts[peer];
-    tw_start_transfer(context, TW_RECEIVING, part, starts[peer + 1] - starts[peer], peer, TW_VIEW_TAG, receives);
-    tw_boxes *theirs = tw_find_boxes(now, boxes->view, peer);
+    tw_start_transfer(context, TW_RECEIVING, boxes->fetched.buffer + peer->start, peer->bytes, peer->rank, TW_VIEW_TAG, receives);
+    tw_boxes *theirs = tw_find_boxes(now, boxes->view, peer->rank);
     const long bytes = tw_owned_bytes(context, theirs, context->rank);
     if (bytes) {
       char *buffer = tw_buffer(bytes);
       tw_copy_in_place(context, theirs, context->rank, buffer, TW_TO_BUFFER);
-      tw_send_buffer(context, buffer, bytes, peer, TW_VIEW_TAG);
+      tw_send_buffer(context, buffer, bytes, peer->rank, TW_VIEW_TAG);
     }
     tw_free_boxes(context, theirs);
   }
 }
 
-TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, const long *starts, MPI_Comm group)
+TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, tw_owners owners, MPI_Comm group)
 {
-  const int me = now->context->rank;
   const int members = tw_group_size(now, boxes->view);
   int *counts = tw_memory(2 * members * sizeof *counts);
   int *offsets = counts + members;
-  for (int peer = 0, member = 0; peer < now->context->ranks; peer++)
-    if (tw_is_in_group(now, boxes->view, peer)) {
-      counts[member] = starts[peer + 1] - starts[peer];
-      offsets[member] = starts[peer];
-      member++;
-    }
+  int member = 0;
+  TW_EACH_OWNER(owner, owners) {
+    if (!owner->is_in_group)
+      continue;
+    counts[member] = owner->bytes;
+    offsets[member++] = owner->start;
+    if (owner->rank == now->context->rank && owner->bytes)
+      tw_count_sent(owner->bytes, members - 1);
+  }
   tw_switch_to(TW_WAIT);
   TW_MPI(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, boxes->fetched.buffer, counts, offsets, MPI_BYTE, group));
   tw_switch_to(TW_PACK);
-  if (starts[me + 1] > starts[me])
-    tw_count_sent(starts[me + 1] - starts[me], members - 1);
   free(counts);
 }
 
-TW_FUNCTION void tw_broadcast_parts(const tw_execution *now, tw_boxes *boxes, const long *starts, MPI_Comm group,
+/* In a small group the root goes on to compute while its part is on the way. In a large one it is worth more that
+ * MPI's blocking broadcast cuts a long message up, and passes the pieces on along several paths. */
+TW_FUNCTION void tw_broadcast_parts(const tw_execution *now, tw_boxes *boxes, tw_owners owners, MPI_Comm group,
                                     tw_pending *receives)
 {
-  for (int owner = 0, member = 0; owner < now->context->ranks; owner++) {
-    if (!tw_is_in_group(now, boxes->view, owner))
+  const int members = tw_group_size(now, boxes->view);
+  int member = 0;
+  TW_EACH_OWNER(owner, owners) {
+    if (!owner->is_in_group)
       continue;
-    /* The root goes on to compute while its part is on the way. */
-    const int is_root = owner == now->context->rank;
-    tw_pending *pending = is_root ? &boxes->fetched.pending : receives;
-    for (long done = starts[owner]; done < starts[owner + 1]; done += TILEWRIGHT_MESSAGE_LIMIT) {
-      const long part = tw_min(starts[owner + 1] - done, TILEWRIGHT_MESSAGE_LIMIT);
-      TW_MPI(MPI_Ibcast(boxes->fetched.buffer + done, part, MPI_BYTE, member, group, tw_new_request(pending)));
+    const int is_root = owner->rank == now->context->rank;
+    for (long done = 0; done < owner->bytes; done += TILEWRIGHT_MESSAGE_LIMIT) {
+      char *part = boxes->fetched.buffer + owner->start + done;
+      const long bytes = tw_min(owner->bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
+      tw_switch_to(TW_WAIT);
+      if (members <= TW_SMALL_GROUP)
+        TW_MPI(MPI_Ibcast(part, bytes, MPI_BYTE, member, group, tw_new_request(is_root ? &boxes->fetched.pending : receives)));
+      else
+        TW_MPI(MPI_Bcast(part, bytes, MPI_BYTE, member, group));
+      tw_switch_to(TW_PACK);
       if (is_root)
-        tw_count_sent(part, tw_group_size(now, boxes->view) - 1);
+        tw_count_sent(bytes, members - 1);
     }
     member++;
   }
 }
 
-/* Each member's part goes to all the others: in an all-gather if several have one and MPI can count the bytes, or else
+/* Each member's part goes to all the others: in an all-gather if most have one and MPI can count the bytes, or else
  * in broadcasts. */
-TW_FUNCTION void tw_fetch_within_group(const tw_execution *now, tw_boxes *boxes, const long *starts,
-                                       tw_pending *receives)
+TW_FUNCTION void tw_fetch_within_group(const tw_execution *now, tw_boxes *boxes, tw_owners owners, tw_pending *receives)
 {
-  if (tw_group_size(now, boxes->view) == 1)
+  const int members = tw_group_size(now, boxes->view);
+  if (members == 1)
     return;
   const MPI_Comm group = tw_group_communicator(now, boxes->view);
-  int owners = 0;
-  for (int peer = 0; peer < now->context->ranks; peer++)
-    if (tw_is_in_group(now, boxes->view, peer) && starts[peer + 1] > starts[peer])
-      owners++;
-  if (owners > 1 && boxes->fetched.bytes <= TILEWRIGHT_MESSAGE_LIMIT)
-    tw_all_gather(now, boxes, starts, group);
+  int senders = 0;
+  TW_EACH_OWNER(owner, owners)
+    senders += owner->is_in_group && owner->bytes;
+  if (senders > tw_min(2, members - 1) && boxes->fetched.bytes <= TILEWRIGHT_MESSAGE_LIMIT)
+    tw_all_gather(now, boxes, owners, group);
   else
-    tw_broadcast_parts(now, boxes, starts, group, receives);
+    tw_broadcast_parts(now, boxes, owners, group, receives);
 }
 
 /* Gives each box its elements. One with a single owner is used where it arrived, and any other is put together. */
-TW_FUNCTION void tw_assemble_boxes(const tw_context *context, tw_boxes *boxes, const long *starts)
+TW_FUNCTION void tw_assemble_boxes(const tw_context *context, tw_boxes *boxes, tw_owners owners)
 {
   char *buffer = boxes->fetched.buffer;
   int is_buffer_in_use = 0;
-  for (int owner = 0; owner < context->ranks; owner++) {
-    tw_copier copier = {context, boxes->view->array, NULL, buffer + starts[owner], TW_FROM_BUFFER, NULL};
-    for (tw_array *box = boxes->box; copier.cursor < buffer + starts[owner + 1]; box++) {
-      const long part = tw_box_bytes(context, boxes->view, box, owner);
+  TW_EACH_OWNER(owner, owners) {
+    tw_copier copier = {context, boxes->view->array, NULL, buffer + owner->start, TW_FROM_BUFFER, NULL};
+    for (tw_array *box = boxes->box; copier.cursor < buffer + owner->start + owner->bytes; box++) {
+      const long part = tw_box_bytes(context, boxes->view, box, owner->rank);
       const long whole = tw_box_bytes(context, boxes->view, box, TW_ANY_OWNER);
       if (part && part == whole) {
         tw_lay_out(box, box->used, copier.cursor);
@@ -251,7 +294,7 @@ TW_FUNCTION void tw_assemble_boxes(const tw_context *context, tw_boxes *boxes, c
         if (!box->owned)
           tw_allocate_box(box, whole);
         copier.box = box;
-        tw_copy_owned(&copier, owner, box->used);
+        tw_copy_owned(&copier, owner->rank, box->used);
       }
     }
   }
@@ -272,14 +315,16 @@ TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
 {
   const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
-  long *starts = tw_divide_buffer(context, boxes, 1);
+  const tw_owners owners = tw_divide_buffer(now, boxes, 1);
   tw_pending receives = {0};
-  tw_fetch_from_outside_group(now, boxes, starts, &receives);
-  tw_copy_in_place(context, boxes, context->rank, boxes->fetched.buffer + starts[context->rank], TW_TO_BUFFER);
-  tw_fetch_within_group(now, boxes, starts, &receives);
+  tw_fetch_from_outside_group(now, boxes, owners, &receives);
+  TW_EACH_OWNER(owner, owners)
+    if (owner->rank == context->rank)
+      tw_copy_in_place(context, boxes, owner->rank, boxes->fetched.buffer + owner->start, TW_TO_BUFFER);
+  tw_fetch_within_group(now, boxes, owners, &receives);
   tw_wait(&receives);
-  tw_assemble_boxes(context, boxes, starts);
-  free(starts);
+  tw_assemble_boxes(context, boxes, owners);
+  free(owners.each);
 }
 
 /* Fetches the other ranks' elements of the boxes into the storage around this rank's own. No two ranks share a halo. */
@@ -288,113 +333,16 @@ TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
   const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
   const tw_array *array = &context->arrays[boxes->view->array];
-  long *starts = tw_divide_buffer(context, boxes, 0);
+  const tw_owners owners = tw_divide_buffer(now, boxes, 0);
   tw_pending receives = {0};
-  tw_fetch_from_outside_group(now, boxes, starts, &receives);
+  tw_fetch_from_outside_group(now, boxes, owners, &receives);
   tw_wait(&receives);
   /* An input in the user's own memory is whole already, and may be constant. */
   if (array->written || array->owned || context->rank != 0 || context->homes[boxes->view->array].is_stale_on_root)
-    for (int owner = 0; owner < context->ranks; owner++)
-      if (owner != context->rank)
-        tw_copy_in_place(context, boxes, owner, boxes->fetched.buffer + starts[owner], TW_FROM_BUFFER);
-  free(starts);
-}
-
-/* Fills this rank's boxes with the identity of the view's reduction. */
-TW_FUNCTION void tw_clear_view(const tw_execution *now, int view)
-{
-  tw_boxes *boxes = tw_open_view(now, view);
-  for (tw_array *box = boxes->box; box < boxes->box + boxes->count; box++) {
-    const long bytes = tw_box_bytes(now->context, boxes->view, box, TW_ANY_OWNER);
-    tw_allocate_box(box, bytes);
-    tw_copy(box->owned, box->bytes, boxes->view->identity, 0, bytes / box->bytes, box->bytes);
-  }
+    TW_EACH_OWNER(owner, owners)
+      if (owner->bytes)
+        tw_copy_in_place(context, boxes, owner->rank, boxes->fetched.buffer + owner->start, TW_FROM_BUFFER);
+  free(owners.each);
 }
 
 TW_FUNCTION void tw_release_view(const tw_execution *now, int view) { tw_free_boxes(now->context, now->boxes[view]); }
-
-/* Combines the group's buffers in that of the member `root`. MPI's own operators are wrong in some versions: for the
- * extremes of unsigned numbers in MPICH 4.0, and for sums of bytes in Open MPI 4.1. So the type only gives the size. */
-TW_FUNCTION void tw_reduce_buffer(const tw_execution *now, const tw_view *view, char *buffer, long bytes, int is_root,
-                                  int root, MPI_Comm group)
-{
-  const MPI_Datatype types[] = {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
-  const long size = now->context->arrays[view->array].bytes;
-  const long most = tw_max(1, TILEWRIGHT_MESSAGE_LIMIT / size) * size;
-  for (long done = 0; done < bytes; done += most) {
-    const long part = tw_min(bytes - done, most);
-    void *from = is_root ? MPI_IN_PLACE : buffer + done;
-    void *into = is_root ? buffer + done : NULL;
-    MPI_Op combine;
-    TW_MPI(MPI_Op_create((MPI_User_function *)(void (*)(void))view->combine, 1, &combine));
-    TW_MPI(MPI_Reduce(from, into, part / size, types[__builtin_ctzl(size)], combine, root, group));
-    TW_MPI(MPI_Op_free(&combine));
-    if (!is_root)
-      tw_count_sent(part, 1);
-  }
-}
-
-/* Hands what the group has in its boxes to the owners within the group. Only a reduction's group has several ranks. */
-TW_FUNCTION void tw_return_within_group(const tw_execution *now, const tw_boxes *boxes)
-{
-  const tw_context *context = now->context;
-  const int is_alone = tw_group_size(now, boxes->view) == 1;
-  const MPI_Comm group = is_alone ? context->transport->communicator : tw_group_communicator(now, boxes->view);
-  for (int owner = 0, member = 0; owner < context->ranks; owner++) {
-    if (!tw_is_in_group(now, boxes->view, owner))
-      continue;
-    const long bytes = tw_owned_bytes(context, boxes, owner);
-    char *buffer = tw_pack_boxes(context, boxes, owner, bytes);
-    tw_switch_to(TW_WAIT);
-    if (!is_alone)
-      tw_reduce_buffer(now, boxes->view, buffer, bytes, owner == context->rank, member, group);
-    tw_switch_to(TW_PACK);
-    if (owner == context->rank)
-      tw_copy_in_place(context, boxes, owner, buffer, TW_FROM_BUFFER);
-    tw_free_buffer(buffer);
-    member++;
-  }
-}
-
-TW_FUNCTION void tw_return_outside_group(const tw_execution *now, const tw_boxes *boxes)
-{
-  const tw_context *context = now->context;
-  for (int owner = 0; owner < context->ranks; owner++) {
-    if (tw_is_in_group(now, boxes->view, owner))
-      continue;
-    const long bytes = tw_owned_bytes(context, boxes, owner);
-    if (bytes)
-      tw_send_buffer(context, tw_pack_boxes(context, boxes, owner, bytes), bytes, owner, TW_VIEW_TAG);
-  }
-}
-
-/* Takes this rank's elements back from the boxes of the ranks outside its group, one rank at a time. */
-TW_FUNCTION void tw_take_back_from_outside_group(const tw_execution *now, const tw_view *view)
-{
-  tw_context *context = now->context;
-  for (int peer = 0; peer < context->ranks; peer++) {
-    if (tw_is_in_group(now, view, peer))
-      continue;
-    tw_boxes *theirs = tw_find_boxes(now, view, peer);
-    const long bytes = tw_owned_bytes(context, theirs, context->rank);
-    char *buffer = tw_buffer(bytes);
-    tw_pending receive = {0};
-    tw_start_transfer(context, TW_RECEIVING, buffer, bytes, peer, TW_VIEW_TAG, &receive);
-    tw_wait(&receive);
-    tw_copy_in_place(context, theirs, context->rank, buffer, TW_FROM_BUFFER);
-    tw_free_buffer(buffer);
-    tw_free_boxes(context, theirs);
-  }
-}
-
-/* Returns the boxes' elements to their owners. The boxes are released before more arrives, to keep the peak low. */
-TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view)
-{
-  tw_return_outside_group(now, now->boxes[view]);
-  tw_return_within_group(now, now->boxes[view]);
-  tw_release_view(now, view);
-  tw_take_back_from_outside_group(now, &now->phase->views[view]);
-}
-
-/* Partial results go the same way. Since their view has a `combine`, they join the owners' elements as they arrive. */
-TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view) { tw_write_back_view(now, view); }

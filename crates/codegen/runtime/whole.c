@@ -1,6 +1,8 @@
 /* Each visit is a small phase over all arrays. */
 #include "whole.h"
 
+#include <mpi.h>
+
 /* Rank 0 fetches about so many elements at a time. */
 enum { TW_ELEMENTS_AT_ONCE = 1 << 16 };
 
@@ -23,6 +25,9 @@ TW_FUNCTION void tw_visit(tw_context *context, const tw_phase *phase, const long
     tw_release_view(&now, 0);
   tw_wait_for_old_sends(context);
   tw_wait_for_sends(context);
+  /* A rank that is late from here would count as one that the kernel waits for. */
+  if (profiled)
+    TW_MPI(MPI_Barrier(context->transport->communicator));
   tw_job->profiled = profiled;
 }
 

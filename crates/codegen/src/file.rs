@@ -13,8 +13,8 @@ pub struct SourceFile {
     /// The system's headers that the user's statements may need.
     pub(crate) includes: &'static [&'static str],
     pub runtime: Runtime,
-    /// `tw_compute` and all that it needs.
-    pub computation: Vec<Item>,
+    /// For each region, `tw_compute` and all that it needs.
+    pub computations: Vec<Vec<Item>>,
     /// What sets the computation up and reports on it.
     pub(crate) support: Vec<Item>,
     /// What comes after the run-time's definitions, since it needs their headers.
@@ -49,7 +49,9 @@ impl SourceFile {
         }
         code += "\n";
         code += &sections.place("DECLARATIONS", &self.runtime.declarations());
-        code += &print::items(&self.computation);
+        for computation in &self.computations {
+            code += &print::items(computation);
+        }
         code += &print::items(&self.support);
         code += &sections.place("DEFINITIONS", &self.runtime.definitions());
         if !self.interface.is_empty() {

@@ -35,7 +35,7 @@ mod work;
 pub use file::{Printed, SourceFile};
 pub use gpu::{Api, Offload, check_portable, cuda_kernels};
 pub use layout::described;
-pub use library::library;
+pub use library::{LibraryRegion, library, library_region};
 pub use mpi::phase_loops;
 pub use program::whole_program;
 pub use region::{RegionCode, region};

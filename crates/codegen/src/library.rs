@@ -7,6 +7,9 @@
 //! long matmul_subscripts(MPI_Comm, struct matmul_sizes, int array, int dimension, long *subscripts);
 //! int matmul(MPI_Comm, struct matmul_sizes, const double *A, const double *B, double *C);
 //! ```
+//!
+//! `matmul_strided` also takes a `struct matmul_layout` after each array, for blocks with leading
+//! dimensions and ghost cells. If the file has several regions, their names end in `_1`, `_2`, ..
 
 use itertools::Itertools;
 use tilewright_c::passes::use_suggested_names;
@@ -38,6 +41,12 @@ const CALL_PURPOSE: &str = "All ranks call this, each with its own elements of e
     fails later on, the job is aborted with a message, since the other ranks would wait for ever. \
     Threads may call it at the same time, each with a communicator of its own.";
 
+const STRIDED_PURPOSE: &str = "The same for blocks that lie in larger arrays. Each pointer is to \
+    the rank's first own element, and a null layout means dense rows. `stride` has the elements from \
+    one subscript to the next. `ghosts` has the layers before and after the own elements, which the \
+    call may overwrite, in an input too. If they hold the halo, and the last stride is 1, it works \
+    on the block itself and not on a copy.";
+
 /// What an entry point returns for each way in which a call can be wrong.
 struct Statuses {
     wrong_sizes: i32,
@@ -45,47 +54,93 @@ struct Statuses {
     wrong_communicator: i32,
 }
 
+/// How an entry point learns where the elements of a block are.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Dense,
+    Given,
+}
+
 struct Library<'a> {
     scop: &'a Scop,
     distributed: &'a Distributed,
     /// The start of all public names.
     name: String,
+    /// The end of the region's own names.
+    tag: String,
     /// The arrays that the caller passes.
     given: Vec<ArrayId>,
 }
 
-/// The C file, with its header. All public names start with `name`.
-pub fn library(source: &Source, distributed: &Distributed, name: &str) -> Result<SourceFile> {
+/// The code for one region of a library.
+#[derive(Debug, Clone)]
+pub struct LibraryRegion {
+    computation: Vec<Item>,
+    support: Item,
+    types: Vec<Item>,
+    entries: Vec<Function>,
+    parts: Vec<Part>,
+}
+
+/// All its public names start with `name`. A `number` tells the regions of one file apart.
+pub fn library_region(
+    distributed: &Distributed,
+    name: &str,
+    number: Option<usize>,
+) -> Result<LibraryRegion> {
     let scop = distributed.plan().scop();
     refuse_foreign_calls(scop)?;
     scop.require_bodies()?;
     let given = described(scop).filter(|array| scop[*array].storage == Storage::External);
+    let tag = number.map_or(String::new(), |number| format!("_{number}"));
     let library = Library {
         scop,
         distributed,
-        name: Names::default().fresh(name),
+        name: Names::default().fresh(name) + &tag,
+        tag: tag.clone(),
         given: given.collect(),
     };
-    let entries = [library.query(), library.call()];
-    let mut interface = library.types()?;
-    let mut header = interface.clone();
-    header.extend(entries.iter().cloned().map(Item::Prototype));
-    interface.extend(entries.map(Item::Function));
-
-    let mut computation = mpi::items(distributed, "")?;
+    let mut computation = mpi::items(distributed, &tag)?;
     use_suggested_names(&mut computation);
-    let mut runtime = Runtime::for_items(&computation);
-    runtime.parts.extend(mpi::runtime_parts(distributed));
+    Ok(LibraryRegion {
+        computation,
+        support: describe_arrays(scop, &tag)?,
+        types: library.types()?,
+        entries: vec![
+            library.query(),
+            library.call(Layout::Dense),
+            library.call(Layout::Given),
+        ],
+        parts: mpi::runtime_parts(distributed),
+    })
+}
+
+/// The C file, with its header.
+pub fn library(source: &Source, regions: Vec<LibraryRegion>, name: &str) -> SourceFile {
+    let mut runtime = Runtime::for_items(regions.iter().flat_map(|region| &region.computation));
     runtime.parts.insert(Part::Library);
-    Ok(SourceFile {
+    let mut header = Vec::new();
+    let mut interface = Vec::new();
+    let mut support = Vec::new();
+    let mut computations = Vec::new();
+    for region in regions {
+        runtime.parts.extend(region.parts);
+        header.extend(region.types.iter().cloned());
+        header.extend(region.entries.iter().cloned().map(Item::Prototype));
+        interface.extend(region.types);
+        interface.extend(region.entries.into_iter().map(Item::Function));
+        support.push(region.support);
+        computations.push(region.computation);
+    }
+    SourceFile {
         introduction: vec![made_from(source)],
         includes: &["math.h", "stdlib.h"],
         runtime,
-        computation,
-        support: vec![describe_arrays(scop)?],
+        computations,
+        support,
         interface,
-        header: Some(header_text(source, &library.name, &header)),
-    })
+        header: Some(header_text(source, &Names::default().fresh(name), &header)),
+    }
 }
 
 fn header_text(source: &Source, name: &str, declarations: &[Item]) -> String {
@@ -108,8 +163,12 @@ fn refuse_foreign_calls(scop: &Scop) -> Result<()> {
         if let ExprKind::Call(function, _) = &term.kind
             && !is_mathematical(function)
         {
-            let message = format!("a library cannot call `{function}`, which stays in your file");
-            return Err(Error::unsupported(term.span, message, "make it a macro"));
+            let message = format!("a library cannot call `{function}`, which could not be inlined");
+            return Err(Error::unsupported(
+                term.span,
+                message,
+                "give the call a statement of its own",
+            ));
         }
     }
     Ok(())
@@ -125,6 +184,13 @@ impl Library<'_> {
             sizes.push(declare(Type::LONG, "unused"));
         }
         let mut types = vec![Item::Struct(format!("{}_sizes", self.name), sizes)];
+        let dimensions = self.given.iter().map(|array| scop[*array].rank());
+        let numbers = Type::LONG.array_of(dimensions.fold(1, usize::max));
+        let layout = vec![
+            declare(numbers.clone(), "stride"),
+            declare(numbers, "ghosts"),
+        ];
+        types.push(Item::Struct(format!("{}_layout", self.name), layout));
         let mut constants = Vec::new();
         for &array in self.given.iter().filter(|array| scop[**array].rank() > 0) {
             let mut layout = self.distributed.partition().describe(array, &scop[array]);
@@ -194,7 +260,11 @@ impl Library<'_> {
             c::variable(Type::LONG.constant().array(), "tw_size", values),
             declare(arrays, "tw_arrays").into(),
             refuse(
-                !call!("tw_describe_arrays", "tw_size", "tw_arrays"),
+                !call!(
+                    format!("tw_describe_arrays{}", self.tag),
+                    "tw_size",
+                    "tw_arrays"
+                ),
                 statuses.wrong_sizes,
             ),
             c::variable(Type::INT.constant(), "tw_count", count),
@@ -230,7 +300,7 @@ impl Library<'_> {
         ]);
         let count = call!(
             "tw_list_owned",
-            divide("comm"),
+            self.divide("comm"),
             "array",
             "dimension",
             "subscripts"
@@ -239,8 +309,8 @@ impl Library<'_> {
         query.returning(Type::LONG)
     }
 
-    /// `<name>`, which computes.
-    fn call(&self) -> Function {
+    /// `<name>` or `<name>_strided`, which computes.
+    fn call(&self, layout: Layout) -> Function {
         let scop = self.scop;
         let layouts = Layouts::new(scop);
         let mut names = scop.names.clone();
@@ -251,53 +321,70 @@ impl Library<'_> {
             wrong_ranks: 2,
             wrong_communicator: 4,
         };
-        let mut entry = self.entry(&self.name, [&comm, &sizes], statuses);
-        entry.purpose = CALL_PURPOSE.to_owned();
+        let (function, purpose) = match layout {
+            Layout::Dense => (self.name.clone(), CALL_PURPOSE),
+            Layout::Given => (format!("{}_strided", self.name), STRIDED_PURPOSE),
+        };
+        let mut entry = self.entry(&function, [&comm, &sizes], statuses);
+        entry.purpose = purpose.to_owned();
 
         let mut blocks = Vec::new();
         for array in described(scop) {
             if !self.given.contains(&array) {
-                blocks.push(Expr::from(0));
+                blocks.push(c::list([0]));
                 continue;
             }
             let variable = layouts.variable(array);
             let element = Type::Data(scop[array].element);
+            let mut first = name(variable);
             if is_broadcast(scop, array) {
                 entry.parameters.push(declare(element, variable));
-                blocks.push(name(variable).address().cast(Type::Void.pointer()));
+                first = first.address();
             } else {
                 let pointer = element.constant_if(!scop.is_written(array)).pointer();
                 entry.parameters.push(declare(pointer, variable));
-                blocks.push(name(variable).cast(Type::Void.pointer()));
             }
+            let mut fields = vec![
+                field("is_given", 1),
+                field("first", first.cast(Type::Void.pointer())),
+            ];
+            if layout == Layout::Given && scop[array].rank() > 0 {
+                let given = names.fresh(&format!("{variable}_layout"));
+                let ty = Type::named(format!("struct {}_layout", self.name));
+                entry
+                    .parameters
+                    .push(declare(ty.constant().pointer(), &given));
+                for member in ["stride", "ghosts"] {
+                    fields.push(field(
+                        member,
+                        name(&given).select(name(&given).arrow(member), 0),
+                    ));
+                }
+            }
+            blocks.push(c::record(fields));
         }
-        let are_given = described(scop).map(|array| self.given.contains(&array));
-        let status = call!(
-            "tw_call",
-            divide(&comm),
-            "tw_blocks",
-            "tw_given",
-            "tw_compute"
-        );
+        let compute = format!("tw_compute{}", self.tag);
+        let status = call!("tw_call", self.divide(&comm), "tw_blocks", &compute);
+        let table = Type::named("tw_callers_block").constant().array();
         entry.body.extend([
-            c::variable(
-                Type::Void.pointer().constant().array(),
-                "tw_blocks",
-                c::list(blocks),
-            ),
-            c::variable(Type::INT.constant().array(), "tw_given", c::list(are_given)),
+            c::variable(table, "tw_blocks", c::list(blocks)),
             Stmt::Return(Some(status)),
         ]);
         entry.returning(Type::INT)
     }
-}
 
-fn divide(comm: &str) -> Expr {
-    call!("tw_divide", name(comm).address(), "tw_size", "tw_arrays")
+    fn divide(&self, comm: &str) -> Expr {
+        call!(
+            format!("tw_divide{}", self.tag),
+            name(comm).address(),
+            "tw_size",
+            "tw_arrays"
+        )
+    }
 }
 
 /// An array has its declared subscripts, or else those that the region uses.
-fn describe_arrays(scop: &Scop) -> Result<Item> {
+fn describe_arrays(scop: &Scop, tag: &str) -> Result<Item> {
     let mut body = descriptors::test_assumptions(scop, |_| Stmt::Return(Some(0.into())))?;
     body.extend(descriptors::declare(scop, |_| Vec::new()));
     let mut widenings = Widenings::default();
@@ -322,7 +409,12 @@ fn describe_arrays(scop: &Scop) -> Result<Item> {
         declare(Type::named("tw_array").pointer(), "tw_out"),
     ];
     let body = with_sizes(scop, &[], body);
-    let function = Function::new(FunctionKind::Static, "tw_describe_arrays", parameters, body);
+    let function = Function::new(
+        FunctionKind::Static,
+        format!("tw_describe_arrays{tag}"),
+        parameters,
+        body,
+    );
     let purpose = "Describes the arrays. Returns 0 for sizes that the kernel does not take.";
     Ok(function.returning(Type::INT).described(purpose))
 }

@@ -49,7 +49,7 @@ pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Re
         introduction: vec![made_from(source), Item::Comment(usage.to_owned())],
         includes: &["math.h"],
         runtime,
-        computation,
+        computations: vec![computation],
         support: builder.items,
         interface: Vec::new(),
         header: None,

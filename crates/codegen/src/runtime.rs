@@ -105,7 +105,7 @@ impl Part {
             Part::Transport => files!("transport.c"),
             Part::Context => files!("blocks.c", "context.c"),
             Part::Messages => files!("messages.c"),
-            Part::Phases => files!("views.c", "phases.c"),
+            Part::Phases => files!("views.c", "reductions.c", "phases.c"),
             Part::Interiors => files!("interiors.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),

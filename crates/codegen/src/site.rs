@@ -66,6 +66,7 @@ pub fn need(site: &Site) -> Need {
     let strides = site.addresses.values().flat_map(|address| &address.strides);
     let conditions = site.endings.iter().flat_map(|ending| &ending.condition);
     let steps = site.stretch.iter().map(|stretch| &stretch.goes_on);
+    let (layouts, strides): (Vec<_>, Vec<_>) = strides.partition(|text| is_of_layout(text));
     let numbers = site
         .parameters
         .iter()
@@ -74,7 +75,7 @@ pub fn need(site: &Site) -> Need {
         .chain(steps);
     let bases = site.addresses.values().map(|address| &address.base);
     let moved = site.endings.iter().flat_map(|ending| &ending.pointers);
-    let addresses = bases.chain(moved.map(|(_, value)| value));
+    let addresses = bases.chain(moved.map(|(_, value)| value)).chain(layouts);
 
     let needs = numbers.map(|text| need_of(text, 0));
     needs
@@ -83,10 +84,13 @@ pub fn need(site: &Site) -> Need {
         .unwrap_or_default()
 }
 
+/// Whether a stride is the size of a row, or the distance between two addresses.
+fn is_of_layout(stride: &str) -> bool {
+    stride.contains("sizeof")
+}
+
 /// `own_brackets` is the depth of the subscripts that select no value, as those of `&A[0][0]`.
 fn need_of(text: &str, own_brackets: usize) -> Need {
-    // A stride may be the distance of two addresses.
-    let own_brackets = own_brackets.max(usize::from(text.contains("*)&")));
     let mut depth = 0;
     let mut deepest = 0;
     for letter in text.chars() {

@@ -111,7 +111,7 @@ fn a_function_loads_only_what_it_uses() {
 
 #[test]
 fn loop_counters_keep_the_users_names() {
-    let text = print::items(&program(&Work::Serial(plan(Mode::Sequential))).computation);
+    let text = print::items(&program(&Work::Serial(plan(Mode::Sequential))).computations[0]);
     assert!(
         text.contains("for (long column = 0; column <= row; column++)"),
         "{text}"

@@ -33,6 +33,8 @@ const LOAD_SECONDS: f64 = 1e-9;
 const MAX_USES_PER_LOAD: f64 = 64.0;
 /// Multiplies the time of a phase whose memory on each rank does not shrink as ranks are added.
 const MEMORY_PENALTY_FACTOR: f64 = 4.0;
+/// Multiplies the bytes of a halo that has columns, of which each element needs a cache line.
+const COLUMN_FACTOR: f64 = 8.0;
 /// The time to start one execution of a phase.
 const START_SECONDS: f64 = 5e-7;
 
@@ -261,8 +263,11 @@ impl Estimator<'_> {
                 continue;
             };
             let remote = elements.estimate_count()? - self.count_owned(sample, array, &elements)?;
-            let bytes = remote.max(0.0) * self.scop[array].element.bytes() as f64;
             let view = accesses.iter().find_map(|used| used.view);
+            let mut bytes = remote.max(0.0) * self.scop[array].element.bytes() as f64;
+            if view.is_none() && self.cuts_rows(array) {
+                bytes *= COLUMN_FACTOR;
+            }
             if view.is_none() && !self.scop.is_written(array) {
                 received.bytes_once += bytes;
                 continue;
@@ -277,6 +282,12 @@ impl Estimator<'_> {
             received.arrays += 1;
         }
         Ok(received)
+    }
+
+    /// Whether the blocks of a matrix have columns at their edges.
+    fn cuts_rows(&self, array: ArrayId) -> bool {
+        let rank = self.scop[array].rank();
+        rank > 1 && self.partition.home(array).axis_of(rank - 1).is_some()
     }
 
     /// The elements that the rank reaches by accesses that are not local, if there are any.

@@ -31,7 +31,11 @@ impl Distributed {
 
     /// The rank's program, for people to read.
     pub fn listing(&self) -> Result<String> {
-        self.program.listing(self.plan.scop(), self.partition())
+        let listing = self.program.listing(self.plan.scop(), self.partition())?;
+        if self.residence() != Residence::Resident {
+            return Ok(listing);
+        }
+        Ok(listing + "leave the arrays on their ranks, until a host statement needs them\n")
     }
 
     pub fn phases(&self) -> &[PhaseProgram] {

@@ -15,7 +15,7 @@ use tilewright_model::{
     Access, AccessId, Array, ArrayId, Leaf, Loop, Result, Scop, StatementId, Storage, Tree,
 };
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Residence};
 use crate::phase::Phase;
 use crate::policy::ViewKind;
 use crate::program::View;
@@ -86,6 +86,7 @@ impl LocalProgram {
         local.scop.order = renumbered(&whole.order.only(&statements)?, &statements, &local.scop);
         for view in &mut local.views {
             find_shared_axes(phase, view)?;
+            view.is_within_group = is_within_group(whole, analysis, phase, view)?;
         }
         for halo in deep_halos(whole, &analysis.partition, phase)? {
             local.views.push(halo_view(analysis, phase, halo)?);
@@ -208,6 +209,7 @@ impl Builder<'_> {
             kind,
             elements,
             shared: Vec::new(),
+            is_within_group: false,
         });
         self.first_users.push(id);
         self.local.views.len() - 1
@@ -299,6 +301,26 @@ fn find_shared_axes(phase: &Phase, view: &mut View) -> Result<()> {
     Ok(())
 }
 
+/// Whether along each axis that the view does not share, its elements lie on their reader's rank.
+fn is_within_group(scop: &Scop, analysis: &Analysis, phase: &Phase, view: &View) -> Result<bool> {
+    let partition = &analysis.partition;
+    let owner = partition.owner(scop, view.array)?;
+    let [readers, owners] = [phase.template, owner.template].map(|id| partition.template(id));
+    // A template of resident arrays is cut where those were cut before.
+    let may_differ = analysis.residence == Residence::Resident && owner.template != phase.template;
+    if may_differ || readers.grid != owners.grid {
+        return Ok(false);
+    }
+    let gaps = view.elements.apply_range(&owner.cell)?.deltas()?;
+    for axis in view.shared.iter().positions(|is_shared| !is_shared) {
+        let is_own_cell = gaps.is_subset(&gaps.fix(Dim::Set, axis, 0)?)?;
+        if !is_own_cell || !readers.axes[axis].deals_like(&owners.axes[axis])? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// The view that fetches a deep halo: in every execution, or only in the first if no later one
 /// reads a value that was written outside it.
 fn halo_view(analysis: &Analysis, phase: &Phase, halo: Window) -> Result<View> {
@@ -314,6 +336,7 @@ fn halo_view(analysis: &Analysis, phase: &Phase, halo: Window) -> Result<View> {
         stand_in: halo.array,
         kind: ViewKind::Halo,
         shared: vec![false; elements.dim(Dim::In)?],
+        is_within_group: false,
         elements,
     })
 }

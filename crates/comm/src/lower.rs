@@ -33,6 +33,7 @@ const MAX_LAG_LOOPS: usize = 12;
 
 /// All that decides a phase's operations.
 pub struct Outline<'a> {
+    pub scop: &'a Scop,
     pub number: usize,
     pub block_order: &'a BlockOrder,
     pub views: &'a [View],
@@ -75,7 +76,11 @@ impl Outline<'_> {
             operations.push(Operation::Receive(point, self.remaining_senders()));
             operations.push(Operation::Send(point));
         }
-        for (id, kind) in self.views() {
+        let joined = self.scalar_sums();
+        if !joined.is_empty() {
+            operations.push(Operation::ReduceScalars(joined.clone()));
+        }
+        for (id, kind) in self.views().filter(|(id, _)| !joined.contains(id)) {
             operations.push(match kind {
                 ViewKind::ReadOnly | ViewKind::Halo => Operation::Release(id),
                 ViewKind::Redistributed => Operation::Collective(Collective::WriteBack(id)),
@@ -90,6 +95,21 @@ impl Outline<'_> {
         let phase = self.number;
         let numbered = self.views.iter().enumerate();
         numbered.map(move |(position, view)| (ViewId { phase, position }, view.kind))
+    }
+
+    /// The views that reduce into a scalar, if there are several.
+    fn scalar_sums(&self) -> Vec<ViewId> {
+        let mut sums = Vec::new();
+        for (id, kind) in self.views() {
+            let is_scalar = self.scop[self.views[id.position].array].rank() == 0;
+            if is_scalar && matches!(kind, ViewKind::Reduced(_)) {
+                sums.push(id);
+            }
+        }
+        if sums.len() < 2 {
+            sums.clear();
+        }
+        sums
     }
 
     fn wait_and_compute(&self) -> Vec<Operation> {

@@ -22,7 +22,7 @@ impl Code<'_> {
     /// For each decision in turn, the functions that compute its region.
     pub fn trees(&self) -> Vec<&[Item]> {
         match &self.0 {
-            Parts::Standalone(file) => vec![&file.computation],
+            Parts::Standalone(file) => file.computations.iter().map(Vec::as_slice).collect(),
             Parts::Regions(..) => self.regions().iter().map(|code| &code.items[..]).collect(),
         }
     }
@@ -30,7 +30,11 @@ impl Code<'_> {
     /// The same trees, for a test that breaks them on purpose.
     pub fn trees_mut(&mut self) -> Vec<&mut [Item]> {
         match &mut self.0 {
-            Parts::Standalone(file) => vec![&mut file.computation],
+            Parts::Standalone(file) => file
+                .computations
+                .iter_mut()
+                .map(Vec::as_mut_slice)
+                .collect(),
             Parts::Regions(_, replacements) => {
                 let regions = replacements.regions.iter_mut();
                 regions.map(|code| &mut code.items[..]).collect()

@@ -15,7 +15,7 @@ use tilewright_partition::Request;
 
 use crate::compilation::Compilation;
 use crate::error::{Error, located_error};
-use crate::options::{self, Options};
+use crate::options::{self, Emit, Options};
 use crate::tuning::Tuning;
 use crate::{c_compiler, calibration, progress, reorder, request, settings, source};
 
@@ -327,6 +327,7 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             is_automatic: compilation.options().auto,
             may_find_nothing: is_in_build,
             keeps_nests: compilation.keeps_nests(),
+            inlines_all: compilation.options().emit == Emit::Library,
         };
         let mut file =
             frontend::read_selected(source, &c_compiler::preprocessing(compilation), &selection)?;

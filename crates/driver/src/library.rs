@@ -1,31 +1,46 @@
-//! `--emit library`: a file's one region as a function over blocks that are distributed already.
+//! `--emit library`: each region of a file as a function over blocks that are distributed already.
 
 use tilewright_codegen::{self as codegen, SourceFile, Work};
 use tilewright_comm::Residence;
+use tilewright_isl::{fair_share, with_share};
 use tilewright_model::{self as model, Scop, Storage};
 
-use crate::decision::Printed;
+use crate::decision::Decision;
 use crate::error::Error;
 use crate::input::{Contents, Input};
 use crate::options::{self, Options};
 use crate::planner::Planner;
 use crate::{search, source};
 
-pub fn plan_and_print(input: &Input, options: &Options) -> Result<Printed<SourceFile>, Error> {
-    let scop = with_callers_blocks(only_region(input, options)?);
+pub fn plan_and_print(
+    input: &Input,
+    options: &Options,
+) -> Result<(Vec<Decision>, SourceFile), Error> {
+    let scops = regions(input, options)?;
     let name = source::stem(&input.source);
-    let print = |work: &Work| {
-        let Work::Ranks(distributed) = work else {
-            return Err(options::library_needs_mpi());
+    let mut decisions = Vec::new();
+    let mut code = Vec::new();
+    for (position, original) in scops.iter().enumerate() {
+        let scop = with_callers_blocks(original);
+        let number = (scops.len() > 1).then_some(position + 1);
+        let print = |work: &Work| {
+            let Work::Ranks(distributed) = work else {
+                return Err(options::library_needs_mpi());
+            };
+            codegen::library_region(distributed, &name, number)
         };
-        codegen::library(&input.source, distributed, &name)
-    };
-    Planner::new(input, &scop, options, Residence::Owners)
-        .and_then(|planner| search::best_plan(&planner, None, &print))
-        .map_err(|error| input.error(error, Some(scop.span)))
+        let printed = with_share(fair_share(scops.len() - position), || {
+            let planner = Planner::new(input, &scop, options, Residence::Owners)?;
+            search::best_plan(&planner, None, &print)
+        });
+        let printed = printed.map_err(|error| input.error(error, Some(scop.span)))?;
+        decisions.push(printed.decision);
+        code.push(printed.code);
+    }
+    Ok((decisions, codegen::library(&input.source, code, &name)))
 }
 
-fn only_region<'a>(input: &'a Input, options: &Options) -> Result<&'a Scop, Error> {
+fn regions<'a>(input: &'a Input, options: &Options) -> Result<Vec<&'a Scop>, Error> {
     input.require_models(options)?;
     if let Some(&reason) = input.reasons_to_leave_alone().first() {
         return Err(input.error(model::Error::Unsupported(reason.clone()), None));
@@ -41,18 +56,12 @@ fn only_region<'a>(input: &'a Input, options: &Options) -> Result<&'a Scop, Erro
         }
     }
     let scops = input.scops();
-    if let [scop] = scops[..] {
-        return Ok(scop);
+    if scops.is_empty() {
+        let hint = "put `#pragma scop` and `#pragma endscop` around its loops";
+        let error = model::Error::unsupported(None, "a library needs a region", hint);
+        return Err(input.error(error, None));
     }
-    let error = model::Error::unsupported(
-        None,
-        format!(
-            "a library is made from one region, and this file has {}",
-            scops.len()
-        ),
-        "give each region a file of its own",
-    );
-    Err(input.error(error, None))
+    Ok(scops)
 }
 
 /// The model with the caller's blocks for its arrays. Those are dense, however the file's own

@@ -132,8 +132,8 @@ fn plan_and_print<'a>(
 ) -> Result<(Vec<Decision>, Parts<'a>), Error> {
     let options = compilation.options();
     if options.emit == Emit::Library {
-        let printed = library::plan_and_print(input, options)?;
-        return Ok((vec![printed.decision], Parts::Standalone(printed.code)));
+        let (decisions, file) = library::plan_and_print(input, options)?;
+        return Ok((decisions, Parts::Standalone(file)));
     }
     match &input.contents {
         Contents::Kernel(kernel) => {

@@ -54,7 +54,11 @@ pub fn verify(
             items,
             declarations: runtime.declarations_with_hooks(),
             definitions: runtime.definitions(),
-            entry: entry(&decision.work, region),
+            entry: entry(
+                &decision.work,
+                region,
+                (decisions.len() > 1).then_some(position + 1),
+            ),
             ranks: ranks(&decision.work, options, region.is_some()),
             reordering: if decision.original.has_users_inexact_reduction() {
                 model::Reordering::All
@@ -70,7 +74,7 @@ pub fn verify(
     Ok(reports)
 }
 
-fn entry<'a>(work: &Work, region: Option<&'a RegionCode>) -> Entry<'a> {
+fn entry<'a>(work: &Work, region: Option<&'a RegionCode>, number: Option<usize>) -> Entry<'a> {
     match (work, region) {
         (Work::Ranks(distributed), Some(region))
             if distributed.residence() == Residence::Resident =>
@@ -78,7 +82,7 @@ fn entry<'a>(work: &Work, region: Option<&'a RegionCode>) -> Entry<'a> {
             Entry::ResidentRegion(&region.entry)
         }
         (_, Some(region)) => Entry::Region(&region.entry),
-        (Work::Ranks(_), None) => Entry::OnOwners,
+        (Work::Ranks(_), None) => Entry::OnOwners(number),
         (_, None) => Entry::OnOneProcess,
     }
 }

@@ -48,6 +48,7 @@ pub use selection::Selection;
 use crate::agreement::Agreement;
 use crate::modelling::Modeller;
 use crate::parse::Parser;
+use crate::read::Formulas;
 use crate::text::Texts;
 
 /// The largest C file that is read.
@@ -100,6 +101,11 @@ pub fn read_selected(
         unit: &unit,
         texts: &texts,
         preprocessing,
+        formulas: if selection.inlines_all {
+            Formulas::AllInlined
+        } else {
+            Formulas::Inlined
+        },
     };
     let mut selected = selection::select(&modeller, selection, &mut host)?;
     selected.runs.sort_by_key(|region| region.run.span.start);

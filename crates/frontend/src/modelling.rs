@@ -17,6 +17,8 @@ pub struct Modeller<'a> {
     pub unit: &'a Unit,
     pub texts: &'a Texts<'a>,
     pub preprocessing: &'a Preprocessing,
+    /// What becomes of calls, unless there is no model then.
+    pub formulas: Formulas,
 }
 
 /// A run, and its model or why it has none. The site lacks the tests of `agreement` so far.
@@ -27,7 +29,7 @@ pub struct Modelled<'a> {
 
 impl<'a> Modeller<'a> {
     pub fn model(&self, mut run: Run<'a>, choice: Choice) -> Modelled<'a> {
-        let mut model = self.read_and_extract(&mut run, choice, Formulas::Inlined);
+        let mut model = self.read_and_extract(&mut run, choice, self.formulas);
         if model.is_err() && run.inlined.iter().any(|function| is_pure(*function)) {
             model = self.read_and_extract(&mut run, choice, Formulas::Called);
         }

@@ -26,6 +26,8 @@ pub struct Selection {
     pub may_find_nothing: bool,
     /// Whether the nests in a marked driver loop stay regions, even if the whole loop has a model.
     pub keeps_nests: bool,
+    /// Whether the generated code will lie in a file of its own, and so cannot call the user's.
+    pub inlines_all: bool,
 }
 
 /// The regions of a file, in no order.

@@ -72,7 +72,7 @@ impl Axis {
     }
 
     /// Whether the two axes give every subscript to the same rank.
-    pub(crate) fn deals_like(&self, other: &Axis) -> Result<bool> {
+    pub fn deals_like(&self, other: &Axis) -> Result<bool> {
         if self.cut != other.cut || self.origin != other.origin {
             return Ok(false);
         }

@@ -1,7 +1,7 @@
 //! `comm`: the Send and Receive sets of each region, and how much they hold.
 //!
 //! The command plans each region for ranks, as `compile` does, and then counts at fixed sizes. The
-//! counts are sums over the file's regions. The structs here are the result in both forms: their
+//! counts are sums over the file's regions, each of which runs as often as `--calls` says. The structs here are the result in both forms: their
 //! fields are the keys of `--json`, and [`text`] prints them for people.
 
 mod text;
@@ -12,7 +12,9 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde::Serialize;
 use tilewright_codegen::{Work, set_loops};
-use tilewright_comm::{Candidate, Distributed, ExchangePoint, Round, all_ranks, lower_bound};
+use tilewright_comm::{
+    Candidate, Distributed, ExchangePoint, ResidentArray, Round, all_ranks, lower_bound,
+};
 use tilewright_driver::{Compilation, Error, Input, Options, Target, Tiling, pipeline};
 use tilewright_isl::{Set, fair_share, with_share};
 use tilewright_model::{self as model, Refusal, Scop};
@@ -43,6 +45,9 @@ pub struct Arguments {
     /// Count for N ranks [default: those of the grid, or 4]
     #[arg(long, value_name = "N", value_parser = count())]
     ranks: Option<usize>,
+    /// How often the program runs each region: one number for all, or one for each in turn
+    #[arg(long, value_name = "N,..", value_delimiter = ',', value_parser = count())]
+    calls: Vec<usize>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -68,11 +73,20 @@ pub struct Traffic {
     rounds: Option<Vec<Round>>,
     regions: Vec<RegionTraffic>,
     warnings: Vec<String>,
+    /// The arrays that stay on their ranks, by name.
+    #[serde(skip)]
+    residents: BTreeMap<String, ResidentArray>,
 }
 
 #[derive(Serialize)]
 struct RegionTraffic {
     line: usize,
+    /// How often it is taken to run.
+    calls: usize,
+    /// Whether its arrays stay on their ranks from call to call.
+    is_resident: bool,
+    /// What travels each time. That leaves out the scatter and gather of resident arrays.
+    bytes_per_call: i64,
     grid: String,
     distributions: Vec<String>,
     candidates: Vec<Candidate>,
@@ -98,7 +112,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     options.ranks = arguments.ranks;
     supervisor::run(options, |compilation| {
         let input = Input::read(&arguments.file, compilation)?;
-        let traffic = traffic(&input, compilation, arguments.messages)?;
+        let traffic = traffic(&input, compilation, arguments.messages, &arguments.calls)?;
         output::warn(&traffic.warnings);
         output::report(&traffic, arguments.json || arguments.messages)
     })
@@ -108,6 +122,7 @@ pub fn traffic(
     input: &Input,
     compilation: &Compilation,
     lists_messages: bool,
+    calls: &[usize],
 ) -> Result<Traffic, Error> {
     let mut options = compilation.options().clone();
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
@@ -133,9 +148,11 @@ pub fn traffic(
     scops.retain(|scop| !input.is_left_alone(scop.span));
     for (position, scop) in scops.iter().enumerate() {
         let share = fair_share(scops.len() - position);
-        with_share(share, || traffic.add_region(input, scop, &options))
+        let calls = *calls.get(position).or(calls.last()).unwrap_or(&1);
+        with_share(share, || traffic.add_region(input, scop, &options, calls))
             .map_err(|error| input.error(error, Some(scop.span)))?;
     }
+    traffic.add_residents();
     Ok(traffic)
 }
 
@@ -158,6 +175,7 @@ impl Traffic {
             },
             regions: Vec::new(),
             warnings: input.notes.clone(),
+            residents: BTreeMap::new(),
         }
     }
 
@@ -182,7 +200,13 @@ impl Traffic {
         self.warnings.push(warning.render(&input.source, "warning"));
     }
 
-    fn add_region(&mut self, input: &Input, scop: &Scop, options: &Options) -> model::Result<()> {
+    fn add_region(
+        &mut self,
+        input: &Input,
+        scop: &Scop,
+        options: &Options,
+        calls: usize,
+    ) -> model::Result<()> {
         let decision = pipeline::plan_only(input, scop, options)?;
         for warning in &decision.warnings {
             self.warn(input, warning);
@@ -195,13 +219,16 @@ impl Traffic {
         let grid = grid_to_show(input, distributed, self.ranks);
 
         progress::stage("counting the values that travel");
-        self.add_counts(distributed, &sizes)?;
+        let bytes_per_call = self.add_counts(distributed, &sizes, calls as i64)?;
         let lower_bound = lower_bound(distributed.plan().scop(), self.ranks, &sizes)?;
         progress::stage("finding the Send and Receive sets");
         let exchanges = self.exchanges(input, distributed, &grid, &sizes)?;
 
         self.regions.push(RegionTraffic {
             line: input.line_of(scop.span),
+            calls,
+            is_resident: decision.work.is_resident(),
+            bytes_per_call,
             grid: grid.to_string(),
             distributions: explain::array_lines(distributed),
             candidates: decision.distributions,
@@ -211,17 +238,33 @@ impl Traffic {
         Ok(())
     }
 
+    /// Adds what so many calls of a region move, and returns the bytes of one.
     fn add_counts(
         &mut self,
         distributed: &Distributed,
         sizes: &[(String, i64)],
-    ) -> model::Result<()> {
+        calls: i64,
+    ) -> model::Result<i64> {
         let volume = distributed.volume(self.ranks, sizes)?;
-        add_matrix(&mut self.matrix, &volume.needed);
-        add_matrix(&mut self.sent, &volume.sent);
-        self.scattered += volume.scattered;
-        self.gathered += volume.gathered;
-        self.bytes += volume.bytes;
+        add_matrix(&mut self.matrix, &volume.needed, calls);
+        add_matrix(&mut self.sent, &volume.sent, calls);
+        self.scattered = self
+            .scattered
+            .saturating_add(volume.scattered.saturating_mul(calls));
+        self.gathered = self
+            .gathered
+            .saturating_add(volume.gathered.saturating_mul(calls));
+        self.bytes = self
+            .bytes
+            .saturating_add(volume.bytes.saturating_mul(calls));
+        for array in distributed.residents(self.ranks, sizes)? {
+            let known = self
+                .residents
+                .entry(array.name.clone())
+                .or_insert(array.clone());
+            known.elements = known.elements.max(array.elements);
+            known.is_written |= array.is_written;
+        }
         // Regions run one after another, so the peak is that of the largest.
         let memory = distributed.memory(self.ranks, sizes)?;
         for (peak, bytes) in self.memory.iter_mut().zip(memory) {
@@ -230,7 +273,19 @@ impl Traffic {
         if let Some(rounds) = &mut self.rounds {
             rounds.extend(distributed.rounds(self.ranks, sizes)?);
         }
-        Ok(())
+        Ok(volume.bytes)
+    }
+
+    /// Adds one scatter and one gather for each array that stays on its ranks.
+    fn add_residents(&mut self) {
+        for array in self.residents.values() {
+            let scattered = i64::from(array.is_scattered) * array.elements;
+            let gathered = i64::from(array.is_written) * array.elements;
+            self.scattered += scattered;
+            self.gathered += gathered;
+            let bytes = (scattered + gathered).saturating_mul(array.element_bytes);
+            self.bytes = self.bytes.saturating_add(bytes);
+        }
     }
 
     /// A region's Send and Receive sets. If isl gives up on them, the counts stand without them.
@@ -267,9 +322,9 @@ impl Traffic {
     }
 }
 
-fn add_matrix(sum: &mut [Vec<i64>], matrix: &[Vec<i64>]) {
+fn add_matrix(sum: &mut [Vec<i64>], matrix: &[Vec<i64>], times: i64) {
     for (total, count) in sum.iter_mut().flatten().zip(matrix.iter().flatten()) {
-        *total += count;
+        *total = total.saturating_add(count.saturating_mul(times));
     }
 }
 

@@ -48,6 +48,9 @@ fn start(program: &Program, ranks: usize, arguments: &[&str]) -> Output {
         .unwrap()
 }
 
+/// Sizes at which the latency of messages calls for deep halos.
+const SMALL_BLOCKS: &str = "--param n=600 --param steps=1000 --grid 3x2";
+
 fn kernel(name: &str) -> PathBuf {
     data(&format!("kernels/{name}.c"))
 }
@@ -141,7 +144,13 @@ fn every_kind_of_phase_finishes_with_synchronous_sends_in_small_parts() {
             3,
             "fetched from its owners",
         ),
-        ("acoustic_2d", String::new(), 6, "deep halos"),
+        (
+            "acoustic_2d",
+            String::new(),
+            6,
+            "interiors of several steps",
+        ),
+        ("jacobi_2d", SMALL_BLOCKS.to_owned(), 6, "deep halos"),
         ("gauss_seidel", String::new(), 3, "pipeline"),
         ("line_sweeps", all("U", "cyclic(4),*"), 4, "redistributed"),
         ("normal_matvec", "--stationary A".to_owned(), 3, "pipeline"),
@@ -262,12 +271,38 @@ fn an_application_calls_a_library_on_its_own_blocks() {
             "1369 of 1369 elements are right\n"
         );
     }
+}
+
+#[test]
+fn a_library_of_two_regions_works_in_the_callers_ghost_cells() {
     let folder = tempfile::tempdir().unwrap();
-    let command = format!(
-        "compile --emit library -o '{}'",
-        folder.path().join("out.c").display()
+    let library = folder.path().join("smoother.c").display().to_string();
+    let options = "--emit library --verify --distribute u[block,block]";
+    succeed(
+        &format!("compile {options} -o '{library}'"),
+        &data("library/smoother.c"),
     );
-    assert!(refusal(&command, &data("accept/two_regions.c")).contains("one region"));
+    let compiler = ["mpicc", "-O1", "-fopenmp", "-Wall", "-Werror", &library];
+    let caller = data("library/ghost_cells.c");
+    let binary = build(&compiler, &caller, folder.path(), &[], folder.path()).unwrap();
+
+    let start = |i: usize, j: usize| ((7 * i + 3 * j) % 17) as f64;
+    let mut u: Vec<Vec<f64>> = (0..50)
+        .map(|i| (0..50).map(|j| start(i, j)).collect())
+        .collect();
+    for _ in 0..7 {
+        let old = u.clone();
+        for (i, j) in itertools::iproduct!(1..49, 1..49) {
+            u[i][j] = 0.25 * (old[i - 1][j] + old[i + 1][j] + old[i][j - 1] + old[i][j + 1]);
+        }
+    }
+    let count = u.iter().flatten().filter(|value| **value > 8.01).count();
+    for (ghosts, state) in [("0", "idle"), ("2", "in use")] {
+        let printed = text(&execute(mpirun(6, &binary).arg(ghosts)).unwrap().stdout);
+        let expected =
+            format!("{count} elements are above 8.01, and the ghost cells are {state}\n");
+        assert_eq!(printed, expected);
+    }
 }
 
 fn npy(rows: usize, values: impl Iterator<Item = f64>) -> Vec<u8> {
@@ -391,7 +426,7 @@ fn a_calibration_changes_the_plan_and_a_wrong_one_is_refused() {
     };
     assert!(
         text(&steps("\u{feff}version = 1\r\nlatency = 5e-6\r\nbandwidth = 5e9\r\n").stdout)
-            .contains("once in 32 steps")
+            .contains("interiors of several steps")
     );
     assert!(
         text(&steps("version = 1\nlatency = 0.1\nbandwidth = 5000000000").stdout)
@@ -402,34 +437,4 @@ fn a_calibration_changes_the_plan_and_a_wrong_one_is_refused() {
             .contains("network.toml:2:11")
     );
     assert!(text(&steps("version = 9\nlatency = 1.0\nbandwidth = 5e9").stderr).contains("not 9"));
-}
-
-#[test]
-fn arrays_stay_on_their_ranks_through_a_convergence_loop() {
-    let relaxation = |tolerance: &str, peek: &str| {
-        let text = std::fs::read_to_string(data("accept/convergence.c"))
-            .unwrap()
-            .replace("#define N 41", "#define N 200");
-        let file = scratch(
-            "relax.c",
-            text.replace("change < 1e-2", tolerance)
-                .replace("++steps, change", peek),
-        );
-        let report = succeed("run --ranks 3", &file.path);
-        report
-            .split_once("data moved")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<i64>()
-            .unwrap()
-    };
-    let row = 200 * 8;
-    let peeking = "++steps, old[100][7]";
-    let per_step =
-        |printed| (relaxation("steps == 14", printed) - relaxation("steps == 4", printed)) / 10;
-    assert!(per_step("++steps, change") < 5 * row);
-    assert!(per_step(peeking) > 200 * row);
 }

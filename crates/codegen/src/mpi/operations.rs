@@ -57,6 +57,10 @@ fn run_time_call(operation: &Operation, tag: &str) -> Expr {
             Awaited::OldSends => call!("tw_wait_for_old_sends", context()),
             Awaited::Sends => call!("tw_wait_for_sends", context()),
         },
+        Operation::ReduceScalars(views) => {
+            let positions = views.iter().map(|view| view.position);
+            call!("tw_reduce_scalars", now, views.len(), c::longs(positions))
+        }
         Operation::Clear(view) => call!("tw_clear_view", now, view.position),
         Operation::Release(view) => call!("tw_release_view", now, view.position),
     }

@@ -238,6 +238,9 @@ fn define_view(
         field("widen", &widen),
         field("shared", shared_axes.map(|axis| 1 << axis).sum::<usize>()),
     ];
+    if view.is_within_group {
+        fields.push(field("is_within_group", 1));
+    }
     if let ViewKind::Reduced(operator) = view.kind {
         let combine = format!("tw_combine{suffix}");
         items.push(combination(&combine, operator, array.element));

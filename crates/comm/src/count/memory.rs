@@ -118,7 +118,7 @@ impl Job<'_> {
 
     /// The box of the array that the ranks share: as declared if they hold it for good, and
     /// otherwise what the region uses.
-    fn all_elements(&self, array: ArrayId) -> Result<Set> {
+    pub(super) fn all_elements(&self, array: ArrayId) -> Result<Set> {
         let scop = self.scop();
         let holds_declared = self.distributed.residence() == Residence::Owners;
         let mut all = Space::anonymous(0)?.universe()?;

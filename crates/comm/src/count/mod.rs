@@ -8,6 +8,7 @@
 mod bound;
 mod memory;
 mod pairs;
+mod residents;
 mod shipments;
 mod traffic;
 mod volume;
@@ -22,6 +23,7 @@ use crate::program::{PhaseProgram, View};
 use crate::relations::{iteration_parameters, split};
 
 pub use bound::lower_bound;
+pub use residents::ResidentArray;
 pub use traffic::Traffic;
 pub use volume::{Round, Volume};
 

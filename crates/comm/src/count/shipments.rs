@@ -10,6 +10,7 @@ use tilewright_model::{ArrayId, Result};
 
 use super::Job;
 use super::pairs::{Count, Pairs};
+use crate::analysis::Residence;
 use crate::exchange::ExchangePoint;
 use crate::program::{Collective, Operation, Receivers, ViewId};
 use crate::relations::{split, tuples_of};
@@ -56,6 +57,13 @@ impl Job<'_> {
                     in_place.extend(self.ship_in_place(point, Receivers::All)?)
                 }
                 Operation::Collective(Collective::AllToAll(point, receivers)) => {
+                    // From the second call on, rank 0's own copy of a resident array is out of date.
+                    let is_resident = self.distributed.residence() == Residence::Resident;
+                    let receivers = if is_resident {
+                        Receivers::All
+                    } else {
+                        receivers
+                    };
                     in_place.extend(self.ship_in_place(point, receivers)?);
                 }
                 Operation::Collective(Collective::Fetch(view) | Collective::FetchHalo(view)) => {
@@ -63,6 +71,11 @@ impl Job<'_> {
                 }
                 Operation::Collective(Collective::Reduce(view) | Collective::WriteBack(view)) => {
                     of_views.push(self.ship_view(view, Way::ToOwners)?);
+                }
+                Operation::ReduceScalars(ref views) => {
+                    for view in views {
+                        of_views.push(self.ship_view(*view, Way::ToOwners)?);
+                    }
                 }
                 // A receive is the other end of a send, and the rest stay on their rank.
                 Operation::Receive(..)

@@ -25,6 +25,7 @@ use super::part::{Part, common_loops};
 use crate::boxes::has_whole_rows;
 use crate::phase::{BlockOrder, Direction};
 use crate::policy::ViewKind;
+use crate::relations::is_determined;
 
 /// The numbers of time steps that are tried for a phase with deep halos. The cost model picks one.
 const HALO_STEPS: [i64; 3] = [8, 32, 256];
@@ -150,7 +151,7 @@ impl Cutter<'_> {
         let Tree::Loop(time, _) = &part.tree else {
             return Ok(Vec::new());
         };
-        if !self.may_recompute(part)? || self.any_follows_cells(&part.tree, time)? {
+        if !self.may_recompute(part, time)? || self.any_follows_cells(&part.tree, time)? {
             return Ok(Vec::new());
         }
         let mut cone = Vec::new();
@@ -181,8 +182,9 @@ impl Cutter<'_> {
     }
 
     /// Whether several ranks may compute the same instances of the part. A reduction would count
-    /// such an instance twice, and the box of a halo must lie inside the array.
-    fn may_recompute(&self, part: &Part) -> Result<bool> {
+    /// such an instance twice. The box of a halo must lie inside the array, and must not have a row
+    /// for every step, as that of `A[t][i]` would.
+    fn may_recompute(&self, part: &Part, time: &Loop) -> Result<bool> {
         if self
             .views(part)?
             .values()
@@ -190,9 +192,11 @@ impl Cutter<'_> {
         {
             return Ok(false);
         }
-        for statement in part.tree.statements() {
-            for access in self.scop.shared_accesses(statement) {
-                if !has_whole_rows(self.scop, access.array)? {
+        for leaf in part.tree.leaves() {
+            for access in self.scop.shared_accesses(leaf.statement) {
+                let has_time_levels = access.subscripts.len() > 1
+                    && is_determined(&leaf.iterations([time])?, &access.relation)?;
+                if has_time_levels || !has_whole_rows(self.scop, access.array)? {
                     return Ok(false);
                 }
             }

@@ -105,6 +105,10 @@ impl RankProgram {
             }
             Operation::Wait(Awaited::OldSends) => "wait until few sends are pending".to_owned(),
             Operation::Wait(Awaited::Sends) => "wait for all sends".to_owned(),
+            Operation::ReduceScalars(views) => {
+                let names = views.iter().map(|view| self.view_name(*view));
+                format!("reduce {} to rank 0, in one collective", names.format(", "))
+            }
             Operation::Clear(view) => format!("clear {}", self.view_name(*view)),
             Operation::Release(view) => format!("release {}", self.view_name(*view)),
         }

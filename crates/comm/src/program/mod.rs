@@ -96,6 +96,8 @@ pub struct View {
     pub elements: Map,
     /// For each axis, whether all cells along it get the same elements: they form one collective.
     pub shared: Vec<bool>,
+    /// Whether the owners of a block's elements are all in that collective.
+    pub is_within_group: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,6 +123,9 @@ pub enum Operation {
     /// An exchange in which all ranks take part. A rank goes on when its own part is complete.
     Collective(Collective),
     Wait(Awaited),
+    /// Combines the partial results of several scalars on rank 0 in one collective, and frees their
+    /// views.
+    ReduceScalars(Vec<ViewId>),
     /// Makes a view that holds its reduction's identity.
     Clear(ViewId),
     /// Frees a view that has nothing to return to the owners.

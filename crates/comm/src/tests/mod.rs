@@ -98,8 +98,8 @@ impl Case {
 
     /// Each phase keeps its original order.
     fn verify(&self, scheme: Scheme) -> Result<Distributed> {
-        scheme.verify(&self.program, &self.setting, &mut |_, _, part, _| {
-            Ok(part.clone())
+        scheme.verify(&self.program, &self.setting, &mut |phase| {
+            Ok(phase.part.clone())
         })
     }
 

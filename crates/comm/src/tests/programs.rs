@@ -30,19 +30,20 @@ scatter x, y from rank 0
 exchange initial values of x, y
 for each step along t
   phase 0
-    compute the interior of S0
+    compute the deferred interiors, if they are due
     wait for all receives
-    compute the rim of S0
+    compute the rim of S0, and defer its interior
     receive new values of y from their writers
     send new values of y to their readers
     wait until few sends are pending
   phase 1
-    compute the interior of S1
+    compute the deferred interiors, if they are due
     wait for all receives
-    compute the rim of S1
+    compute the rim of S1, and defer its interior
     receive new values of x from their writers
     send new values of x to their readers
     wait until few sends are pending
+compute the deferred interiors
 wait for all receives
 gather the results in x, y
 wait for all sends

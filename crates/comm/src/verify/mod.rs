@@ -75,6 +75,7 @@ impl Scheme {
             }
 
             let outline = Outline {
+                scop,
                 number,
                 block_order: &phase.block_order,
                 views: &views,

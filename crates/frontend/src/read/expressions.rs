@@ -56,12 +56,15 @@ impl<'a> Reader<'a> {
         let (Some(function), Some(ty)) = (users_callee(call), arithmetic(call.ty())) else {
             return Ok(None);
         };
-        let outcome = if !calls::is_pure(function) {
+        let is_formula = only_returned_value(function).is_some();
+        let is_wanted = match self.formulas {
+            Formulas::Inlined => is_formula && ty.is_integer(),
+            Formulas::Called => false,
+            Formulas::AllInlined => true,
+        };
+        let outcome = if !calls::is_pure(function) || (is_wanted && !is_formula) {
             self.inline(call, function)?
-        } else if self.formulas == Formulas::Inlined
-            && ty.is_integer()
-            && only_returned_value(function).is_some()
-        {
+        } else if is_wanted {
             match self.in_place(|reader| reader.inline(call, function)) {
                 Ok(outcome) => outcome,
                 Err(_) => return Ok(None),

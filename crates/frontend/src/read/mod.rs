@@ -58,6 +58,8 @@ pub enum Formulas {
     Inlined,
     /// The generated code makes the call.
     Called,
+    /// Every function is inlined, since the generated code will stand in a file of its own.
+    AllInlined,
 }
 
 struct Reader<'a> {

@@ -379,6 +379,7 @@ impl Traffic {
             input,
             &Compilation::new(options.clone()),
             false,
+            &[],
         )?)
     }
 

@@ -44,6 +44,13 @@ impl fmt::Display for RegionTraffic {
             self.line, self.grid
         );
         section(out, &heading, &self.distributions)?;
+        if self.is_resident {
+            let each = format!(
+                "{} bytes in each of {} calls",
+                self.bytes_per_call, self.calls
+            );
+            section(out, "Its arrays stay on their ranks", [each])?;
+        }
         let candidates = self.candidates.iter().map(candidate_line);
         section(out, "Candidates, with their estimated seconds", candidates)?;
         if let Some(elements) = self.lower_bound {
