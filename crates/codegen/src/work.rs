@@ -48,7 +48,7 @@ impl Work {
         }
     }
 
-    pub(crate) fn distributed(&self) -> Option<&Distributed> {
+    pub fn distributed(&self) -> Option<&Distributed> {
         match self {
             Work::Ranks(distributed) => Some(distributed),
             _ => None,

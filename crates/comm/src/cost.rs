@@ -31,8 +31,8 @@ const OPERATION_SECONDS: f64 = 2e-11;
 const LOAD_SECONDS: f64 = 1e-9;
 /// Even with tiles, an element is taken to be loaded again after this many uses.
 const MAX_USES_PER_LOAD: f64 = 64.0;
-/// Multiplies the time of a phase whose memory on each rank does not shrink as ranks are added.
-const MEMORY_PENALTY_FACTOR: f64 = 4.0;
+/// Multiplies the time of a phase that gains no speed or no memory as ranks are added.
+const NO_SCALING_FACTOR: f64 = 4.0;
 /// Multiplies the bytes of a halo that has columns, of which each element needs a cache line.
 const COLUMN_FACTOR: f64 = 8.0;
 /// The time to start one execution of a phase.
@@ -126,6 +126,8 @@ impl Estimator<'_> {
         let received = self.received(phase, &sample)?;
         let messages = match received.arrays {
             0 => 0.0,
+            // The fields of a sweep share their messages.
+            _ if is_sweep(phase, self.partition) => (2 * wide_axes.len()) as f64,
             arrays => (arrays + 2 * wide_axes.len()) as f64,
         };
         let sampled = sample.seconds + received.bytes_each_time / network.bandwidth;
@@ -144,8 +146,9 @@ impl Estimator<'_> {
         };
         let seconds = (repeated + overhead) * (1.0 + ranks_to_fill / stages)
             + received.bytes_once / network.bandwidth;
-        if self.keeps_far_elements(phase)? {
-            return Ok(MEMORY_PENALTY_FACTOR * seconds);
+        let take_turns = ranks_to_fill > 0.0 && !has_stages;
+        if take_turns || self.keeps_far_elements(phase)? {
+            return Ok(NO_SCALING_FACTOR * seconds);
         }
         Ok(seconds)
     }

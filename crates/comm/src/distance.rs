@@ -22,6 +22,8 @@ use crate::relations::coordinate;
 const MAX_HALO_CELLS: i64 = 8;
 /// The same for an access that also wraps around, or that goes to a finer or coarser grid.
 const MAX_IRREGULAR_CELLS: i64 = 4;
+/// Those of a time loop over three dimensions.
+const MAX_RING_PARAMETERS: usize = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Distance {
@@ -122,6 +124,10 @@ fn along(cells: &Map, position: usize) -> Result<Map> {
 
 /// The reach of `pairs`, if each pair of cells is close or joins the two ends of the axis.
 fn reach_on_ring(pairs: &Map, axis: &Axis) -> Result<Option<Reach>> {
+    // The ends of a span with many parameters have many cases, and take isl long.
+    if axis.span.drop_unused_params()?.dim(Dim::Param)? > MAX_RING_PARAMETERS {
+        return Ok(None);
+    }
     let line = Space::anonymous(1)?;
     let cell = PwAff::coordinate(&line, 0)?;
     let Range { first, last } = Range::of_coordinate(&axis.span, 0)?;

@@ -58,6 +58,16 @@ impl Distributed {
         self.analysis.residence
     }
 
+    /// How many loops the run-time tiles where it defers interiors: time, and one for each axis.
+    pub fn loops_in_strips(&self) -> usize {
+        let deferrals = self.phases().iter().flat_map(|phase| &phase.deferral);
+        let in_time = deferrals.filter(|deferral| deferral.spans_steps);
+        in_time
+            .map(|deferral| 1 + deferral.margins.len())
+            .max()
+            .unwrap_or(0)
+    }
+
     /// Whether the region writes all of the box that it uses of the array, and reads none of the
     /// values that were there before.
     pub fn overwrites(&self, array: ArrayId) -> Result<bool> {

@@ -181,7 +181,9 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         _ => None,
     };
     let plans = work.inner_plans();
-    let tiled_loops = plans.iter().map(|plan| plan.tree().tiled_depth()).max();
+    let in_plans = plans.iter().map(|plan| plan.tree().tiled_depth());
+    let in_strips = work.distributed().map(Distributed::loops_in_strips);
+    let tiled_loops = in_plans.chain(in_strips).max();
     Ok(ExplainedRegion {
         line: input.line_of(scop.span),
         parameters: scop.parameters.clone(),

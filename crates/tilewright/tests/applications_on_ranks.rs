@@ -283,12 +283,15 @@ fn rings_time_levels_and_receivers_send_only_what_is_needed() {
                for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) B[i][j] = A[i - 1][j] + A[i][j];
                for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) A[i][j] = B[i][j];
                trace[t] = A[n - 2][5]; }",
-            3 * 64 * 1000 + 48,
+            3 * 64 * 1_000_000 + 48,
         ),
     ];
     for (arrays, body, needed) in cases {
         let file = kernel(arrays, body);
-        let answer = json("comm --ranks 4 --param steps=64 --param n=1000", &file.path);
+        let answer = json(
+            "comm --ranks 4 --param steps=64 --param n=1000000",
+            &file.path,
+        );
         assert_eq!(total(&answer["matrix"]), needed, "{body}");
         assert!(total(&answer["sent"]) <= needed, "{body}");
         succeed("compile --target mpi --verify", &file.path);

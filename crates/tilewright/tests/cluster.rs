@@ -49,7 +49,7 @@ fn start(program: &Program, ranks: usize, arguments: &[&str]) -> Output {
 }
 
 /// Sizes at which the latency of messages calls for deep halos.
-const SMALL_BLOCKS: &str = "--param n=600 --param steps=1000 --grid 3x2";
+const SMALL_BLOCKS: &str = "--param n=200 --param steps=1000 --ranks 6";
 
 fn kernel(name: &str) -> PathBuf {
     data(&format!("kernels/{name}.c"))

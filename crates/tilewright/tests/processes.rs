@@ -138,7 +138,7 @@ fn arrays_come_home_when_the_loop_reaches_them_under_another_name() {
         );
         let file = scratch("main.c", &program);
         assert!(
-            succeed("compile --target mpi", &file.path).contains("stay on their ranks until"),
+            succeed("compile --target mpi", &file.path).contains("TILEWRIGHT_KEEP_ARRAYS"),
             "{program}"
         );
         check_on_ranks(&file.path, "");
@@ -182,10 +182,11 @@ fn a_program_and_its_shared_libraries_may_all_be_translated() {
         )
         .unwrap();
         assert_eq!(text(&output.stdout), "1216\n", "{mpi:?}");
-        // Each of the four calls that the ranks serve sends 6 elements out and back.
+        // Each call of `linked` sends 6 elements out and back. The array is too small to leave
+        // rank 0 for `own`, whose region is resident.
         let traffic = std::fs::read_to_string(folder.path().join("traffic.json")).unwrap();
         assert!(
-            traffic.contains(&format!("\"bytes\": {},", 4 * 2 * 6 * 8)),
+            traffic.contains(&format!("\"bytes\": {},", 2 * 2 * 6 * 8)),
             "{traffic}"
         );
     }

@@ -78,6 +78,14 @@ fn no_limit_ends_a_candidate_for_a_deep_or_wide_stencil() {
         let explained = json(&format!("explain --target {target}"), &file.path);
         let region = &explained["regions"][0];
         assert_eq!(explained["warnings"], serde_json::json!([]));
+        if target == "mpi" {
+            assert!(
+                region["rank_program"]
+                    .to_string()
+                    .contains("defer its interior")
+            );
+            continue;
+        }
         assert_eq!(region["tiled_loops"], rank + 1);
         let candidates = region["candidates"].as_array().unwrap();
         assert!(

@@ -309,6 +309,11 @@ impl Extractor {
                 subscripts.push(Subscript::Dynamic(self.term(index, domain, draft)?));
             }
         }
+        for subscript in &mut subscripts {
+            if let Subscript::Affine(function) = subscript {
+                *function = self.for_usual_sizes(function, domain)?;
+            }
+        }
         Ok(subscripts)
     }
 }

@@ -214,6 +214,14 @@ impl Extractor {
             .condition(&condition, &progression)?
             .ok_or_else(|| not_affine(&header.condition))?;
         let wrapped = converter.wrapped;
+        if !condition
+            .walk()
+            .any(|part| self.counter_position(part) == Some(depth))
+        {
+            let message = "this loop's test does not depend on its counter";
+            let hint = "compare the counter with a bound";
+            return Err(Error::unsupported(header.condition.span, message, hint));
+        }
 
         let time = counter.scale(step.signum())?;
         let mut iterations = until_first_failure(&progression, &holds, &time, depth)?;

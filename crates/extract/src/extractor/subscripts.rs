@@ -53,6 +53,27 @@ impl Extractor {
         Ok(None)
     }
 
+    /// A fixed subscript such as `n / 2` has a second case for negative sizes, which would double
+    /// the pieces of each of its dependences. So those sizes are left to the original loops.
+    pub(super) fn for_usual_sizes(&mut self, subscript: &PwAff, domain: &Set) -> Result<PwAff> {
+        if subscript.piece_count()? < 2 || subscript.involves(Dim::In, 0, domain.rank()?)? {
+            return Ok(subscript.clone());
+        }
+        let space = domain.space()?;
+        let mut usual = space.universe()?;
+        for name in subscript.domain_space()?.parameter_names()? {
+            usual = usual.intersect(&PwAff::parameter(&space, &name)?.non_negative_set()?)?;
+        }
+        for (case, formula) in subscript.pieces()? {
+            let other_cases = [domain.subtract(&case)?];
+            let claim = "no size in a fixed subscript is negative";
+            if usual.is_subset(&case)? && self.assume_none(&other_cases, domain, claim)? {
+                return Ok(formula);
+            }
+        }
+        Ok(subscript.clone())
+    }
+
     /// The subscripts of `then` where the condition `holds`, and elsewhere those of `otherwise`.
     fn delinearise_choice(
         &mut self,

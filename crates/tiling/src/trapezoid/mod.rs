@@ -272,6 +272,14 @@ pub fn tile_trapezoids(
     };
     let Sizes { steps, width } = stencil.sizes(input, part)?;
     let marked = mark_loops(input, &place.in_tile(), part, constraints, rationale)?;
+    // Where the sweep is empty, the small statements lie anywhere, and no polyhedron holds the tiles.
+    let usual_sizes = stencil.sweep.leaf.instances.params()?.coalesce()?;
+    let without_sweep = part.filter(&mut |leaf| {
+        let usual = leaf.instances.intersect_params(&usual_sizes)?;
+        unless_empty(leaf.instances.subtract(&usual)?)
+    })?;
+    let marked =
+        marked.filter(&mut |leaf| unless_empty(leaf.instances.intersect_params(&usual_sizes)?))?;
     let interior = marked.filter(&mut |leaf| {
         let instances = leaf.instances.subtract(&stencil.rim(leaf, steps)?)?;
         unless_empty(instances)
@@ -291,9 +299,11 @@ pub fn tile_trapezoids(
         block.push(rim);
     }
     rationale.note(input.scop, part, &reason);
-    Ok(Some(
-        stencil.time.tiles(steps)?.around(Tree::sequence(block)),
-    ))
+    let tiled = stencil.time.tiles(steps)?.around(Tree::sequence(block));
+    if without_sweep.is_empty() {
+        return Ok(Some(tiled));
+    }
+    Ok(Some(Tree::sequence([tiled, without_sweep])))
 }
 
 fn unless_empty(instances: Set) -> Result<Option<Set>> {

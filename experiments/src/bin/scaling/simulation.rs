@@ -12,6 +12,7 @@ use tilewright_experiments::*;
 /// A data set that runs on the simulated cluster.
 struct Simulated {
     name: &'static str,
+    folder: &'static str,
     options: &'static str,
     /// `N` on one rank.
     base_size: i64,
@@ -28,6 +29,7 @@ struct Simulated {
 const SIMULATED: [Simulated; 4] = [
     Simulated {
         name: "jacobi_2d",
+        folder: "data/datasets",
         options: "--distribute U[block,*] --distribute V[block,*]",
         base_size: 4096,
         large_size: 24576,
@@ -38,6 +40,7 @@ const SIMULATED: [Simulated; 4] = [
     },
     Simulated {
         name: "jacobi_3d",
+        folder: "experiments/kernels",
         options: "",
         base_size: 256,
         large_size: 896,
@@ -48,6 +51,7 @@ const SIMULATED: [Simulated; 4] = [
     },
     Simulated {
         name: "matmul",
+        folder: "data/datasets",
         options: "",
         base_size: 3072,
         large_size: 12288,
@@ -58,6 +62,7 @@ const SIMULATED: [Simulated; 4] = [
     },
     Simulated {
         name: "lu",
+        folder: "experiments/kernels",
         options: "",
         base_size: 3072,
         large_size: 16384,
@@ -145,7 +150,7 @@ impl Simulated {
 
 impl Built {
     fn new(kernel: &'static Simulated) -> Result<Built> {
-        let source = file(&format!("data/datasets/{}.toml", kernel.name));
+        let source = file(&format!("{}/{}.toml", kernel.folder, kernel.name));
         let options = format!("--target mpi {}", kernel.options);
         Ok(Built {
             kernel,
