@@ -42,6 +42,8 @@ use strategies::{Outcome, attempt, costs_matter, worth_trying};
 const OPERATIONS_PER_PAIR: u64 = 1000;
 /// The least isl operations that it takes to order and tile one statement.
 const OPERATIONS_PER_STATEMENT: u64 = 30_000;
+/// The isl operations that it takes to find trapezoids and to verify them, for each dependence.
+const OPERATIONS_PER_DEPENDENCE: u64 = 50_000;
 /// The most statements that are fused for the sake of the cache.
 const MOST_STATEMENTS_TO_FUSE: usize = 8;
 /// Fusion must bring the estimated cycles below this part of what they are without it.
@@ -235,7 +237,9 @@ fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool
         ..whole
     })?;
     if rivals == [Strategy::Trapezoid] {
-        return Ok(true);
+        return Ok(can_pay(
+            OPERATIONS_PER_DEPENDENCE * constraints.0.len() as u64,
+        ));
     }
     with_share(1.0 / rivals.len() as f64, || {
         is_affordable(&part, &constraints)
