@@ -52,39 +52,55 @@ typedef struct {
   const tw_array *array;
 } tw_span;
 
-TW_FUNCTION tw_span *tw_list_spans(const tw_array *array, char *base, int d, tw_span *next)
+/* Between the rows of two planes, malloc has often put a table of pointers. */
+#define TW_WIDEST_GAP 16384
+
+/* A list of spans. Rows mostly follow each other in memory. If `joins`, each such series is one span, which is quick to sort. */
+typedef struct {
+  tw_span *first, *end;
+  int joins;
+} tw_spans;
+
+TW_FUNCTION inline void tw_add_span(tw_spans *spans, tw_span next)
 {
-  if (d < array->pointers) {
-    for (long row = array->used[d].first; row <= array->used[d].last; row++)
-      if (((char **)base)[row])
-        next = tw_list_spans(array, ((char **)base)[row], d + 1, next);
-    return next;
+  tw_span *last = spans->end > spans->first ? spans->end - 1 : NULL;
+  if (spans->joins && last && next.array == last->array && next.start >= last->end && next.start - last->end <= TW_WIDEST_GAP)
+    last->end = next.end;
+  else
+    *spans->end++ = next;
+}
+
+/* Adds the rows behind `base`, which stands for the first `d` subscripts. `row` is the span of a row at address 0. */
+TW_FUNCTION void tw_add_rows(tw_spans *spans, tw_span row, char *base, int d)
+{
+  const tw_array *array = row.array;
+  for (long subscript = array->used[d].first; subscript <= array->used[d].last; subscript++) {
+    char *next = ((char **)base)[subscript];
+    if (next && d + 1 < array->pointers)
+      tw_add_rows(spans, row, next, d + 1);
+    else if (next)
+      tw_add_span(spans, (tw_span){row.start + (unsigned long)next, row.end + (unsigned long)next, array});
   }
-  *next = (tw_span){(unsigned long)base, (unsigned long)base + array->bytes, array};
-  for (; d < array->rank; d++) {
+}
+
+TW_FUNCTION void tw_add_array(tw_spans *spans, const tw_array *array)
+{
+  tw_span row = {0, array->bytes, array};
+  for (int d = array->pointers; d < array->rank; d++) {
     long step = array->stride[d] * array->bytes, one = array->used[d].first * step, other = array->used[d].last * step;
-    next->start += tw_min(one, other);
-    next->end += tw_max(one, other);
+    row.start += tw_min(one, other);
+    row.end += tw_max(one, other);
   }
-  return next + 1;
+  if (array->pointers)
+    tw_add_rows(spans, row, array->base, 0);
+  else
+    tw_add_span(spans, (tw_span){row.start + (unsigned long)array->base, row.end + (unsigned long)array->base, array});
 }
 
 TW_FUNCTION int tw_compare_spans(const void *left, const void *right)
 {
   const tw_span *a = left, *b = right;
   return (a->start > b->start) - (a->start < b->start);
-}
-
-/* Rows mostly follow each other in memory. Each such series becomes one span, which is quick to sort. */
-TW_FUNCTION tw_span *tw_join_spans(tw_span *spans, const tw_span *end)
-{
-  tw_span *last = spans;
-  for (const tw_span *next = spans + 1; next < end; next++)
-    if (next->array == last->array && next->start >= last->end && next->start - last->end <= 256)
-      last->end = next->end;
-    else
-      *++last = *next;
-  return spans < end ? last + 1 : spans;
 }
 
 /* Whether nothing that is written is reached through two of the spans. */
@@ -114,11 +130,11 @@ TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count)
   int apart = 0;
   /* Joined spans take in the gaps between rows, where another array's rows may lie. */
   for (int joins = 1; joins >= 0 && !apart; joins--) {
-    tw_span *end = spans;
+    tw_spans list = {spans, spans, joins};
     for (int a = 0; a < count; a++)
       if (arrays[a].object >= 0 && !tw_is_unused(&arrays[a]))
-        end = tw_list_spans(&arrays[a], arrays[a].base, 0, end);
-    apart = tw_spans_apart(spans, joins ? tw_join_spans(spans, end) : end);
+        tw_add_array(&list, &arrays[a]);
+    apart = tw_spans_apart(list.first, list.end);
   }
   if (spans != few)
     free(spans);

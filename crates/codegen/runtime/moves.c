@@ -43,7 +43,8 @@ TW_FUNCTION tw_context tw_context_of(tw_resident *resident, struct tw_transport 
 TW_FUNCTION tw_interval tw_extent(const tw_array *array)
 {
   tw_span span;
-  tw_list_spans(array, array->base, 0, &span);
+  tw_spans just_one = {&span, &span, 0};
+  tw_add_array(&just_one, array);
   return (tw_interval){span.start, span.end};
 }
 

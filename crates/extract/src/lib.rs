@@ -24,6 +24,8 @@ mod extractor;
 mod extremes;
 mod flags;
 mod flat;
+mod jams;
+mod operands;
 mod planes;
 mod prune;
 mod selects;
@@ -37,7 +39,7 @@ pub mod turns;
 mod windows;
 
 use tilewright_c::Site;
-use tilewright_model::{Result, Scop, Tree};
+use tilewright_model::{Result, Scop, Span, Tree};
 
 use crate::extractor::Extractor;
 use crate::flat::Shapes;
@@ -47,16 +49,29 @@ use crate::syntax::RegionSyntax;
 const MOST_ROUNDS_OF_SPLITTING: usize = 3;
 
 /// The model of a region, and the C text that connects it to the code around the region.
-pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
+pub fn extract(region: RegionSyntax) -> Result<(Scop, Site)> {
     let mut written_loops = Vec::new();
     for statement in &region.statements {
         statement.list_loops(&mut written_loops);
     }
+    // Jammed loops have a model as they stand too, which serves if the plain ones have none.
+    if let Some((plain, jammed)) = jams::undo(&region)
+        && let Ok((scop, mut site)) = rewrite_and_walk(plain, &written_loops)
+        && jams::are_independent(&scop, &site.loops, &jammed)?
+    {
+        site.is_rewritten = true;
+        return Ok((scop, site));
+    }
+    rewrite_and_walk(region, &written_loops)
+}
+
+fn rewrite_and_walk(mut region: RegionSyntax, written_loops: &[Span]) -> Result<(Scop, Site)> {
     selects::rewrite(&mut region);
     let has_closed_forms = counters::substitute(&mut region);
     let has_strips = strips::merge(&mut region)?;
     windows::unroll(&mut region);
     planes::separate(&mut region)?;
+    operands::substitute(&mut region);
     flags::rewrite(&mut region);
     extremes::defer_first_candidates(&mut region);
 
@@ -67,7 +82,7 @@ pub fn extract(mut region: RegionSyntax) -> Result<(Scop, Site)> {
         }
         (extractor, order) = walk(&region, extractor.shapes)?;
     }
-    let (scop, mut site) = extractor.finish(&region, order, &written_loops)?;
+    let (scop, mut site) = extractor.finish(&region, order, written_loops)?;
     site.is_rewritten = has_closed_forms || has_strips;
     Ok((scop, site))
 }

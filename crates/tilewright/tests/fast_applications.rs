@@ -53,6 +53,12 @@ fn what_wraps_around_lies_in_the_rim() {
 }
 
 #[test]
+fn a_time_loop_of_many_fields_still_gets_trapezoids() {
+    let explanation = succeed("explain", &data("programs/shallow_water.c"));
+    assert!(explanation.contains("trapezoids of"), "{explanation}");
+}
+
+#[test]
 fn a_loop_without_time_tiles_has_one_team() {
     let region = format!(
         "for (int t = 0; t < steps; t++) {{ u[0][0] += 1;
@@ -82,6 +88,59 @@ fn a_scratch_row_is_private_and_keeps_its_last_values() {
         for (int j = 0; j <= m; j++) row[j] = u[i][j] + u[i + 1][j];
         for (int j = 0; j < m; j++) v[i][j] = row[j] - row[j + 1]; }";
     checked(region, "each thread has its own copy of row");
+}
+
+#[test]
+fn scratch_rows_are_shared_out_by_the_loop_around_them() {
+    let region = "double sums[1000];
+        if (m < 999) for (int i = 0; i < n; i++) {
+          for (int j = 0; j <= m; j++) sums[j] = u[i][j] + u[i + 1][j];
+          for (int j = 0; j < m; j++) v[i][j] = sums[j] - sums[j + 1]; }";
+    checked(region, "each thread has its own copy of sums");
+}
+
+/// A product that is unrolled by 4 and jammed, with `store` for each of the four sums.
+fn jammed_product(store: &str) -> String {
+    format!(
+        "for (int s = 0; s < n - 3; s += 4) for (int j = 0; j < m; j++) {{
+           double sum[4];
+           for (int r = 0; r < 4; r++) sum[r] = 1;
+           for (int k = 0; k < m; k++) {{
+             double w = u[0][k] * row[j % 2];
+             for (int r = 0; r < 4; r++) {{ int i = s + r; sum[r] += u[i][k] * w; }} }}
+           for (int r = 0; r < 4; r++) {store} }}"
+    )
+}
+
+#[test]
+fn a_product_that_is_jammed_by_hand_is_a_product() {
+    let product = jammed_product("v[s + r][j] = sum[r];");
+    checked(&product, "sum = 1;");
+    checked(&product.replace("row[j % 2]", "u[1][j]"), "register tiles");
+}
+
+#[test]
+fn jammed_copies_that_depend_on_each_other_keep_their_order() {
+    for store in [
+        "v[s + r][j] = sum[r] + v[s + r + 1][j - 1];",
+        "v[s + r][j] = sum[r] + sum[0];",
+        "v[s + r][j] = sum[r] + r;",
+        "v[s + r][j] = sum[r] + s;",
+    ] {
+        let file = scratch("jammed.c", random::simulation_of(&jammed_product(store)));
+        assert!(!succeed("explain", &file.path).contains("sum = 1;"));
+        checked(&jammed_product(store), "Schedule");
+    }
+}
+
+#[test]
+fn stores_between_each_other_share_their_innermost_loop() {
+    let region = "for (int i = 0; i < n; i++) for (int j = 0; j < m / 2; j++) {
+        v[i][2 * j] = u[i][j]; v[i][2 * j + 1] = u[i][j] + u[i][j + 1]; }";
+    let file = scratch("interleaved.c", random::simulation_of(region));
+    let explanation = succeed("explain", &file.path);
+    assert_eq!(explanation.matches("/* vectorised */").count(), 1);
+    checked(region, "vectorised");
 }
 
 #[test]

@@ -9,14 +9,14 @@
 //! ```
 
 use itertools::Itertools;
-use tilewright_model::{Loop, Mode, Result, Role, Tree};
+use tilewright_model::{Loop, Mode, Result, Role, Scop, StatementId, Tree};
 
 use crate::constraints::{Band, Constraints};
 use crate::options::Input;
 use crate::parallel::{vectorise, vectorise_reduction};
 use crate::place::Place;
 use crate::rationale::Rationale;
-use crate::strides::{best_innermost, successors};
+use crate::strides::{best_innermost, stores_interleave, successors};
 use crate::tile_loops::sum;
 
 /// Enough independent chains to hide the latency of a few floating-point operations.
@@ -38,6 +38,7 @@ pub fn order_points(
         return order_body(input, place, band.body, constraints, rationale);
     }
     let components = constraints.components(&band.body.statements());
+    let components = join_interleaved(input.scop, components, constraints)?;
     if components.len() > 1 {
         let mut nests = Vec::new();
         for component in &components {
@@ -84,6 +85,27 @@ pub fn order_points(
     let constraints = constraints.within(&outer)?;
     let inner = order_points(input, &place, band, &constraints, order_body, rationale)?;
     Ok(outer.around(inner))
+}
+
+/// Joins neighbouring groups that are independent, and store between each other's elements, as
+/// `z[i].re` and `z[i].im` do. Apart, each would fill only a part of every vector and cache line.
+fn join_interleaved(
+    scop: &Scop,
+    groups: Vec<Vec<StatementId>>,
+    constraints: &Constraints,
+) -> Result<Vec<Vec<StatementId>>> {
+    let mut joined: Vec<Vec<StatementId>> = Vec::new();
+    for group in groups {
+        if let Some(previous) = joined.last_mut()
+            && !constraints.lead(previous, &group)
+            && stores_interleave(scop, previous[0], group[0])?
+        {
+            previous.extend(group);
+        } else {
+            joined.push(group);
+        }
+    }
+    Ok(joined)
 }
 
 /// Adds the loops just inside the band that are permutable with it. A band of two or more loops

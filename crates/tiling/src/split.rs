@@ -10,7 +10,7 @@
 //! An outer loop that only [scratch arrays](crate::scratch) hold back goes to the threads.
 
 use itertools::Itertools;
-use tilewright_model::{Loop, Mark, Mode, Result, Tree};
+use tilewright_model::{ArrayId, Loop, Mark, Mode, Result, Tree};
 
 use crate::constraints::Constraints;
 use crate::in_order::mark_nests;
@@ -80,7 +80,8 @@ fn on_copies(
         mode: Mode::Parallel,
         ..outer.clone()
     };
-    let body = search(input, &place.inside(&parallel), &body, rationale)?;
+    let inside = place.inside(&parallel);
+    let body = order_on_copies(input, &inside, &body, &arrays, search, rationale)?;
     let on_copies = parallel.around(Tree::Mark(Mark::Private(arrays), Box::new(body)));
     if last.is_empty() {
         return Ok(on_copies);
@@ -92,6 +93,34 @@ fn on_copies(
     );
     let last = mark_nests(input, &place.inside(outer), &last, rationale)?;
     Ok(Tree::sequence([on_copies, outer.clone().around(last)]))
+}
+
+/// An order for what one thread runs. An inner loop that only reuses the copies stays as it is:
+/// skewing it would gain nothing, since no values pass between its iterations.
+fn order_on_copies(
+    input: Input,
+    place: &Place,
+    part: &Tree,
+    copies: &[ArrayId],
+    search: Search,
+    rationale: &mut Rationale,
+) -> Result<Tree> {
+    let Tree::Loop(around, body) = part else {
+        return search(input, place, part, rationale);
+    };
+    let conflicts = Constraints::conflicts(input, place, part)?;
+    let is_on_copy = |array: Option<ArrayId>| array.is_some_and(|array| copies.contains(&array));
+    let (on_copies, others) = conflicts
+        .0
+        .into_iter()
+        .partition(|conflict| is_on_copy(conflict.array));
+    let only_reuses_copies = Constraints(on_copies).are_carried_by(input.scop, around)?
+        && !Constraints(others).are_carried_by(input.scop, around)?;
+    if !only_reuses_copies || !matches!(**body, Tree::Sequence(_)) {
+        return search(input, place, part, rationale);
+    }
+    let body = search(input, &place.inside(around), body, rationale)?;
+    Ok(around.clone().around(body))
 }
 
 #[cfg(test)]

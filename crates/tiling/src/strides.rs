@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::{Access, Leaf, Loop, Result, Scop};
+use tilewright_model::{Access, Leaf, Loop, Result, Scop, StatementId, Subscript};
 
 use crate::constraints::{Band, Constraints};
 use crate::place::Place;
@@ -72,6 +72,32 @@ fn contains(distances: &Set, distance: i64) -> Result<bool> {
 /// Whether one of the distances has this length, in either direction.
 fn moves_by(distances: &Set, length: i64) -> Result<bool> {
     Ok(contains(distances, length)? || contains(distances, -length)?)
+}
+
+/// Whether two statements of one loop body store to different members of the structs in an array,
+/// or to elements of an array that each skips, as `A[2 * i]` and `A[2 * i + 1]` do.
+pub fn stores_interleave(scop: &Scop, first: StatementId, second: StatementId) -> Result<bool> {
+    let store = |id| scop.shared_accesses(id).find(|access| access.writes());
+    let (Some(one), Some(other)) = (store(first), store(second)) else {
+        return Ok(false);
+    };
+    let domain = |id: StatementId| scop[id].domain.with_name("S");
+    if scop[first].iterators != scop[second].iterators
+        || !domain(first)?.is_equal(&domain(second)?)?
+    {
+        return Ok(false);
+    }
+    if one.array != other.array {
+        let object = |access: &Access| Some(scop[access.array].binding.as_ref()?.object);
+        let are_members = object(one).is_some() && object(one) == object(other);
+        return Ok(are_members && !one.subscripts.is_empty());
+    }
+    let Some(column) = one.subscripts.last().and_then(Subscript::affine) else {
+        return Ok(false);
+    };
+    let factors = column.linear()?.map(|linear| linear.coefficients);
+    let innermost = factors.and_then(|factors| factors.last().copied());
+    Ok(innermost.is_some_and(|factor| factor.abs() > 1))
 }
 
 fn all_but(loops: &[Loop], position: usize) -> impl Iterator<Item = &Loop> {

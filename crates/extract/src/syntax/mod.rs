@@ -22,6 +22,7 @@ pub use product::*;
 pub use statements::*;
 
 /// The statements of a region, and what the code around them does with their variables.
+#[derive(Clone)]
 pub struct RegionSyntax {
     pub span: Span,
     pub variables: Vec<Variable>,

@@ -89,6 +89,13 @@ pub(crate) fn free_variables<'a>(
     free
 }
 
+/// How often the statements name the variable, or something in or behind it.
+pub(crate) fn count_uses(variable: VariableId, block: &[Stmt]) -> usize {
+    let parts = block.iter().flat_map(Stmt::subexpressions);
+    let places = parts.filter_map(Expr::leaf);
+    places.filter(|place| place.root == variable).count()
+}
+
 impl For {
     /// `for (counter = 0; counter < count; counter++) body`.
     pub fn counting(counter: Expr, count: Expr, body: Vec<Stmt>, span: Span) -> For {

@@ -87,6 +87,10 @@ impl<'a> Pipeline<'a> {
         if results.iter().any(|result| result.subscripts.len() < rank) {
             return Ok(None);
         }
+        // One row of a larger result fits the cache. The threads gain more from a row each.
+        if rank == 1 && results.iter().any(|result| result.subscripts.len() > 1) {
+            return Ok(None);
+        }
         let Some(sides) = rank.checked_sub(1).and_then(|position| SIDES.get(position)) else {
             return Ok(None);
         };

@@ -23,13 +23,14 @@ use tilewright_model::{ArrayId, Error, Loop, Result, Scop, StatementId, Tree};
 
 use crate::affine::is_affordable;
 use crate::budget::{BUDGET, can_pay, draw_on, operations_left};
-use crate::cells::has_register_tiles;
+use crate::cells::{has_register_tiles, has_steps};
 use crate::constraints::Constraints;
 use crate::options::{Input, Options, Strategy};
 use crate::overlap;
 use crate::parallel::parallelise;
 use crate::place::Place;
 use crate::rationale::Rationale;
+use crate::scratch::Scratch;
 use crate::seams::split_at_seams;
 use crate::sequence::map_children_fairly;
 use crate::split::Search;
@@ -190,7 +191,10 @@ fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Option<Vec<O
         constraints: &constraints,
         search,
     };
-    let components = constraints.components(&statements);
+    let mut components = constraints.components(&statements);
+    if components.len() > 1 && is_best_on_copies(whole)? {
+        components = vec![statements];
+    }
     for component in &components {
         if !can_afford_scheduler(whole, component)? {
             return Ok(None);
@@ -223,6 +227,16 @@ fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Option<Vec<O
     Ok(Some(outcomes))
 }
 
+/// Whether only scratch arrays keep the outer loop from the threads, and no product would gain from
+/// a nest of its own. Distributed, each group would pass over the large arrays again.
+fn is_best_on_copies(whole: Group) -> Result<bool> {
+    let Input { scop, options } = whole.input;
+    if !options.is_free_choice() || has_steps(scop, whole.part) {
+        return Ok(false);
+    }
+    Ok(Scratch::of(scop, whole.place, whole.part, whole.constraints)?.is_some())
+}
+
 /// Whether isl's scheduler can be paid for these statements of `whole`, if it is needed at all.
 fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool> {
     if statements.len() == 1 || whole.input.options.strategy == Some(Strategy::InPlace) {
@@ -237,9 +251,9 @@ fn can_afford_scheduler(whole: Group, statements: &[StatementId]) -> Result<bool
         ..whole
     })?;
     if rivals == [Strategy::Trapezoid] {
-        return Ok(can_pay(
-            OPERATIONS_PER_DEPENDENCE * constraints.0.len() as u64,
-        ));
+        // The search is cheap. It is the verifier that has to be paid, from all that is left.
+        let price = OPERATIONS_PER_DEPENDENCE * constraints.0.len() as u64;
+        return Ok(price <= operations_left());
     }
     with_share(1.0 / rivals.len() as f64, || {
         is_affordable(&part, &constraints)
