@@ -32,6 +32,8 @@ pub struct HiddenUses<'t> {
     may_read_anything: bool,
     /// Whether a loop or a jump may be added.
     pub may_jump_back: bool,
+    /// Whether control may come in at further places.
+    pub may_have_labels: bool,
 }
 
 struct Mention<'t> {
@@ -76,13 +78,11 @@ impl<'t> HiddenUses<'t> {
         hidden
     }
 
-    /// Whether some build may use the name at or after this offset.
-    pub fn may_use_from(&self, name: &str, offset: usize) -> bool {
+    /// Whether some build may use the name at an offset that `counts`.
+    pub fn may_use(&self, name: &str, counts: impl Fn(usize) -> bool) -> bool {
+        let mut mentions = self.mentions.iter();
         self.may_read_anything
-            || self
-                .mentions
-                .iter()
-                .any(|mention| mention.name == name && mention.offset >= offset)
+            || mentions.any(|mention| mention.name == name && counts(mention.offset))
     }
 
     /// Whether some build may assign the name, or take its address.
@@ -101,6 +101,7 @@ impl<'t> HiddenUses<'t> {
         let reached = macros.reach(words(tokens));
         for name in &reached {
             self.may_jump_back |= matches!(*name, "for" | "while" | "do" | "goto");
+            self.may_have_labels |= matches!(*name, "goto" | "case" | "default");
             self.may_read_anything |= matches!(*name, "static" | "extern") || is_hook(macros, name);
         }
         self.note_mentions(reached, tokens[0].span.start);

@@ -142,7 +142,11 @@ impl<'a> Usage<'a> {
             .mentions
             .iter()
             .any(|mention| mention.offset >= offset && mention.variable == variable);
-        is_visibly || self.hidden.may_use_from(&variable.name(), offset)
+        let may_see_old_value = |at: usize| {
+            let is_set_before = self.is_overwritten(variable, Span::from(at..at + 1));
+            at >= offset && (self.hidden.may_have_labels || !is_set_before)
+        };
+        is_visibly || self.hidden.may_use(&variable.name(), may_see_old_value)
     }
 
     pub fn is_read_later(&self, variable: Cursor<'a>) -> bool {

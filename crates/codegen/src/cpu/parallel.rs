@@ -23,6 +23,8 @@ use crate::loops::LoopSite;
 
 /// How much more work an instance is taken to be if its statement has a loop inside.
 const WEIGHT_OF_INNER_LOOP: &str = "16.0";
+/// An estimate of the work looks at no more formulas than this for the length of a loop.
+const MOST_CASES_OF_A_LENGTH: usize = 4;
 
 /// The loop as its mode in the plan asks, as far as the target can do that.
 pub fn as_planned(processor: &Processor, site: &LoopSite, in_order: c::For) -> Result<Vec<Stmt>> {
@@ -215,8 +217,16 @@ pub fn instances<'a>(
     for position in outer_loops.min(depth.saturating_sub(1))..depth {
         let Range { first, last } = Range::of_coordinate(bounded, position)?;
         let length = last.sub(&first)?.plus(1)?;
-        if let Some((_, formula)) = length.pieces()?.first() {
-            volume = volume * Index::of_function(formula, &Set::always()?)?;
+        // The length of a convex set is the least of its cases, as in a block that may be cut short.
+        let mut cases = Vec::new();
+        for (_, formula) in length.pieces()?.iter().take(MOST_CASES_OF_A_LENGTH) {
+            cases.push(Expr::from(Index::of_function(formula, &Set::always()?)?));
+        }
+        let least = cases
+            .into_iter()
+            .reduce(|one, other| call!("tw_min", one, other));
+        if let Some(least) = least {
+            volume = volume * least;
         }
     }
     Ok(volume)

@@ -23,8 +23,9 @@ use tilewright_model::{ArrayId, Error, Loop, Result, Scop, StatementId, Tree};
 
 use crate::affine::is_affordable;
 use crate::budget::{BUDGET, can_pay, draw_on, operations_left};
-use crate::cells::{has_register_tiles, has_steps};
+use crate::cells::has_register_tiles;
 use crate::constraints::Constraints;
+use crate::frames::product_framing;
 use crate::options::{Input, Options, Strategy};
 use crate::overlap;
 use crate::parallel::parallelise;
@@ -231,8 +232,13 @@ fn order_groups(input: Input, place: &Place, part: &Tree) -> Result<Option<Vec<O
 /// a nest of its own. Distributed, each group would pass over the large arrays again.
 fn is_best_on_copies(whole: Group) -> Result<bool> {
     let Input { scop, options } = whole.input;
-    if !options.is_free_choice() || has_steps(scop, whole.part) {
+    if !options.is_free_choice() {
         return Ok(false);
+    }
+    for path in whole.part.paths() {
+        if product_framing(scop, options, &whole.place.outer, &path)?.is_some() {
+            return Ok(false);
+        }
     }
     Ok(Scratch::of(scop, whole.place, whole.part, whole.constraints)?.is_some())
 }
