@@ -27,6 +27,9 @@ typedef struct {
   int windowed;                      /* whether ranks keep remote elements beside their own */
   int compact;                       /* whether this rank's cyclic blocks follow each other in memory */
   tw_range held[TW_MOST_DIMENSIONS]; /* the local subscripts that have storage */
+  /* Of a window that expires: the box that was needed at the start, and the one that still is. */
+  int is_expiring;
+  tw_range first_needed[2], needed[2];
 
   /* The rest is for arrays that stay on their ranks. */
   int kind;             /* the least need of host code that includes it */
@@ -39,16 +42,20 @@ typedef struct {
 } tw_home;
 
 /* What one rank knows during one run of a region. */
-typedef struct {
+typedef struct tw_context {
   const long *size; /* the values of the parameters */
   tw_array *arrays;
   tw_home *homes; /* one for each array */
   tw_template *templates;
   int count; /* of arrays */
   int rank, ranks;
-  int *neighbours, neighbour_count; /* the ranks that store some written element that this rank stores too */
+  /* The ranks that store some element that this rank stores too. The neighbours come first: they share a written one. */
+  int *neighbours, neighbour_count, sharer_count;
   struct tw_transport *transport;
   struct tw_interiors *interiors;
+  struct tw_queue *queue;
+  /* While executions are queued: runs those that write an element of the box. */
+  void (*bring_up_to_date)(const struct tw_context *context, int array, const tw_range *box);
 } tw_context;
 
 /* Widens the homes' `held` ranges to what a block of one template accesses in place. */
@@ -60,7 +67,7 @@ typedef struct {
 TW_LOOPS tw_context tw_create_context(const void *communicator, const long *size, tw_array *arrays,
                                       const tw_home *homes, int count, const tw_template *templates,
                                       int template_count);
-TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count);
+TW_FUNCTION void tw_find_windows(tw_context *context, const tw_window *windows, int count, int size_count);
 TW_FUNCTION int tw_block(const tw_template *grid, int rank, int ignored_axes, long number, tw_range *block);
 TW_FUNCTION void tw_need_ranks(const tw_context *context, long ranks);
 TW_FUNCTION void tw_need_storage(tw_context *context);

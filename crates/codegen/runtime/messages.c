@@ -252,18 +252,29 @@ TW_FUNCTION tw_message tw_list_missing(const tw_context *context, const tw_excha
   return message;
 }
 
-/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any. */
-TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs)
+TW_FUNCTION void tw_start_both_ways(tw_context *context, const tw_exchange *exchange, int root_has_inputs, int peer,
+                                    tw_pending *pending)
 {
   const int me = context->rank;
+  tw_transfer_in_place(context, TW_RECEIVING, tw_list_missing(context, exchange, root_has_inputs, peer, me), peer, pending);
+  tw_transfer_in_place(context, TW_SENDING, tw_list_missing(context, exchange, root_has_inputs, me, peer), peer, pending);
+}
+
+/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any. Values go
+ * only from or to rank 0, or between ranks that both store them. */
+TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs)
+{
   tw_pending pending = {0};
   tw_switch_to(TW_PACK);
   tw_wait_for_receives(context);
-  for (int peer = 0; peer < context->ranks; peer++) {
-    if (peer == me)
-      continue;
-    tw_transfer_in_place(context, TW_RECEIVING, tw_list_missing(context, exchange, root_has_inputs, peer, me), peer, &pending);
-    tw_transfer_in_place(context, TW_SENDING, tw_list_missing(context, exchange, root_has_inputs, me, peer), peer, &pending);
+  if (context->rank == 0) {
+    for (int peer = 1; peer < context->ranks; peer++)
+      tw_start_both_ways(context, exchange, root_has_inputs, peer, &pending);
+  } else {
+    tw_start_both_ways(context, exchange, root_has_inputs, 0, &pending);
+    for (int next = 0; next < context->sharer_count; next++)
+      if (context->neighbours[next] != 0)
+        tw_start_both_ways(context, exchange, root_has_inputs, context->neighbours[next], &pending);
   }
   tw_wait(&pending);
 }

@@ -1,4 +1,4 @@
-/* Computing, sending, receiving and waiting in a phase.
+/* Sending, receiving and waiting in a phase.
  *
  * The ranks cannot deadlock. Every rank passes through the same executions in the same order, and waits only for what
  * an earlier execution sends, or a rank upstream in the same one. So the earliest unfinished one can always finish. */
@@ -9,73 +9,6 @@ TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *pha
 {
   tw_switch_to(TW_PACK);
   return (tw_execution){.context = context, .phase = phase, .iteration = iteration, .boxes = boxes};
-}
-
-/* The array's layout, shifted so that the global subscripts of a cyclic block lead to where the rank stores it. */
-TW_FUNCTION tw_array tw_layout_for_block(const tw_execution *now, int a, const tw_range *block)
-{
-  const tw_context *context = now->context;
-  const tw_template *grid = tw_grid(now);
-  tw_array array = context->arrays[a];
-  if (context->homes[a].template_id != now->phase->template_id)
-    return array;
-  for (int d = 0; d < array.rank; d++) {
-    const int axis = tw_axis_of(&context->homes[a], d);
-    if (axis < 0)
-      continue;
-    const long first = grid->origin[axis] + grid->cycle[axis] * block[axis].first;
-    array.base = (char *)array.base + (tw_local(context, a, d, first) - first) * array.stride[d] * array.bytes;
-  }
-  return array;
-}
-
-/* Fills in the arrays that the phase's statements get for the cells of one block. */
-TW_FUNCTION void tw_find_operands(const tw_execution *now, const tw_range *cells, tw_array *arrays)
-{
-  /* A scalar is loaded whether or not the block uses it. */
-  static long double _Complex unused;
-  for (int slot = 0; slot < now->phase->operand_count; slot++) {
-    const tw_operand operand = now->phase->operands[slot];
-    if (operand.kind == TW_IN_PLACE) {
-      arrays[slot] = tw_layout_for_block(now, operand.number, cells);
-      continue;
-    }
-    const tw_boxes *boxes = now->boxes[operand.number];
-    arrays[slot] = boxes->box[tw_block_number(tw_grid(now), now->context->rank, boxes->view->shared, cells)];
-    if (!arrays[slot].rank && !tw_length(arrays[slot].used[0]))
-      arrays[slot].base = &unused;
-  }
-}
-
-/* Runs the phase's statements for some cells, which lie in one block. */
-TW_FUNCTION void tw_compute_cells(const tw_execution *now, const tw_range *cells)
-{
-  tw_array arrays[now->phase->operand_count + 1];
-  tw_find_operands(now, cells, arrays);
-  now->phase->work(now->context->size, arrays, now->iteration, cells);
-}
-
-/* Tasks count down from the last block, since in a triangle that one has the most work. */
-TW_FUNCTION void tw_compute_block(const void *execution, long from_last)
-{
-  const tw_execution *now = execution;
-  const int me = now->context->rank;
-  tw_range block[TW_MOST_DIMENSIONS];
-  tw_block(tw_grid(now), me, 0, tw_block_count(tw_grid(now), me, 0) - 1 - from_last, block);
-  tw_compute_cells(now, block);
-}
-
-TW_FUNCTION void tw_compute_blocks(const tw_execution *now)
-{
-  const long count = tw_block_count(tw_grid(now), now->context->rank, 0);
-  tw_switch_to(TW_COMPUTE);
-  /* With fewer blocks than threads, the threads do better inside each block. */
-  if (now->phase->has_threads_over_blocks && count >= tw_most_threads())
-    tw_share_out(count, tw_count_elements(now->context, now->phase->template_id), tw_compute_block, now);
-  else
-    for (long number = 0; number < count; number++)
-      tw_compute_block(now, count - 1 - number);
-  tw_switch_to(TW_PACK);
 }
 
 /* A loop over the other ranks with which this one may share values in place. */

@@ -4,13 +4,15 @@
 /* Runs a phase's statements for the cells of one block, in one iteration of the loops around the phase. */
 typedef void tw_work(const long *size, const tw_array *arrays, const long *iteration, const tw_range *block);
 
+/* Widens the box to the elements that a block uses. */
+typedef void tw_widener(const long *size, const long *iteration, const tw_range *block, tw_range *box);
+
 /* Boxes of an array's elements, which a rank has in a buffer for one execution of a phase. */
 typedef struct {
   int array;
   int shared; /* a mask of the axes along which all ranks have the same boxes */
   int is_within_group; /* whether their owners are among those ranks */
-  /* Widens the box to the elements that a block uses. */
-  void (*widen)(const long *size, const long *iteration, const tw_range *block, tw_range *box);
+  tw_widener *widen;
   /* Of a reduction: what a partial result starts as, and how it joins another. The arguments are those of an MPI_Op. */
   const void *identity;
   void (*combine)(void *from, void *into, int *count, void *type);
@@ -32,6 +34,8 @@ typedef struct {
   const tw_view *views;
   const tw_deferral *deferral; /* of a phase whose interior is deferred */
   int has_threads_over_blocks;
+  /* On a cyclic template: widens the ranges to the cells that have work in one execution. */
+  void (*find_busy)(const long *size, const long *iteration, tw_range *cells);
 } tw_phase;
 
 /* The boxes that one rank has of a view. */

@@ -11,12 +11,26 @@
 
 enum { TW_SMALL_GROUP = 4 };
 
+/* The ranks that may own elements of this rank's boxes, in ascending order. Those are also the ranks whose boxes may
+ * hold its own elements. */
+typedef struct {
+  int count;
+  struct tw_owner {
+    int rank, is_in_group;
+    long start, bytes; /* of its part of the buffer for what is fetched */
+  } *each;
+} tw_owners;
+
 struct tw_boxes {
   const tw_view *view;
   long count;    /* one for each of the rank's blocks along the cyclic axes that are not shared */
   tw_array *box; /* each is an array whose `used` ranges are the box */
   /* What was fetched, ordered by owner. A box with a single owner stays there, and broadcasts may still read it. */
   tw_outgoing fetched;
+  /* The rest is for a fetch that has been started and not finished. */
+  tw_owners owners;
+  tw_pending receives;
+  int *counts; /* and then the offsets, of an all-gather */
 };
 
 TW_FUNCTION const tw_template *tw_grid(const tw_execution *now)
@@ -55,6 +69,8 @@ TW_FUNCTION void tw_free_boxes(tw_context *context, tw_boxes *boxes)
     tw_queue_send(context->transport, boxes->fetched);
   else
     tw_free_buffer(boxes->fetched.buffer);
+  free(boxes->owners.each);
+  free(boxes->counts);
   free(boxes->box);
   free(boxes);
 }
@@ -80,10 +96,26 @@ TW_FUNCTION void tw_allocate_box(tw_array *box, long bytes)
   tw_lay_out(box, box->used, box->owned);
 }
 
+/* Has the queued executions write what they still owe to the owner's elements of the boxes. */
+TW_FUNCTION void tw_bring_boxes_up_to_date(const tw_context *context, const tw_boxes *boxes)
+{
+  const int array = boxes->view->array;
+  tw_range hull[TW_MOST_DIMENSIONS];
+  for (int d = 0; d < context->arrays[array].rank; d++) {
+    hull[d] = TW_NO_RANGE;
+    for (const tw_array *box = boxes->box; box < boxes->box + boxes->count; box++)
+      if (!tw_is_unused(box))
+        tw_reach(&hull[d], box->used[d].first, box->used[d].last);
+  }
+  context->bring_up_to_date(context, array, hull);
+}
+
 /* Copies the owner's elements within the boxes' bounds between a buffer and this rank's storage in place. */
 TW_FUNCTION void tw_copy_in_place(const tw_context *context, const tw_boxes *boxes, int owner, char *buffer,
                                   tw_copy_direction direction)
 {
+  if (context->bring_up_to_date)
+    tw_bring_boxes_up_to_date(context, boxes);
   tw_copier copier = {context, boxes->view->array, NULL, buffer, direction, boxes->view->combine};
   for (long number = 0; number < boxes->count; number++)
     tw_copy_owned(&copier, owner, boxes->box[number].used);
@@ -143,16 +175,6 @@ TW_FUNCTION MPI_Comm tw_group_communicator(const tw_execution *now, const tw_vie
   return group->communicator;
 }
 
-/* The ranks that may own elements of this rank's boxes, in ascending order. Those are also the ranks whose boxes may
- * hold its own elements. */
-typedef struct {
-  int count;
-  struct tw_owner {
-    int rank, is_in_group;
-    long start, bytes; /* of its part of the buffer for what is fetched */
-  } *each;
-} tw_owners;
-
 #define TW_EACH_OWNER(owner, owners) for (struct tw_owner *owner = (owners).each; owner < (owners).each + (owners).count; owner++)
 
 /* Adds the members of the group that have the same coordinates as `rank` along the axes before this step. */
@@ -178,29 +200,28 @@ TW_FUNCTION tw_owners tw_list_owners(const tw_execution *now, const tw_view *vie
   return owners;
 }
 
-/* Makes the buffer for what is fetched, with a part for each owner. */
-TW_FUNCTION tw_owners tw_divide_buffer(const tw_execution *now, tw_boxes *boxes, int has_own_part)
+/* Lists the owners, and makes the buffer for what is fetched, with a part for each. */
+TW_FUNCTION void tw_divide_buffer(const tw_execution *now, tw_boxes *boxes, int has_own_part)
 {
-  const tw_owners owners = tw_list_owners(now, boxes->view);
-  TW_EACH_OWNER(owner, owners) {
+  boxes->owners = tw_list_owners(now, boxes->view);
+  TW_EACH_OWNER(owner, boxes->owners) {
     owner->start = boxes->fetched.bytes;
     if (owner->rank != now->context->rank || has_own_part)
       owner->bytes = tw_owned_bytes(now->context, boxes, owner->rank);
     boxes->fetched.bytes += owner->bytes;
   }
   boxes->fetched.buffer = tw_buffer(boxes->fetched.bytes);
-  return owners;
 }
 
 /* Starts to receive the parts of the owners outside the group, and to send them what this rank owns of their boxes. */
-TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, const tw_boxes *boxes, tw_owners owners,
-                                             tw_pending *receives)
+TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, tw_boxes *boxes)
 {
   tw_context *context = now->context;
-  TW_EACH_OWNER(peer, owners) {
+  TW_EACH_OWNER(peer, boxes->owners) {
     if (peer->is_in_group)
       continue;
-    tw_start_transfer(context, TW_RECEIVING, boxes->fetched.buffer + peer->start, peer->bytes, peer->rank, TW_VIEW_TAG, receives);
+    char *part = boxes->fetched.buffer + peer->start;
+    tw_start_transfer(context, TW_RECEIVING, part, peer->bytes, peer->rank, TW_VIEW_TAG, &boxes->receives);
     tw_boxes *theirs = tw_find_boxes(now, boxes->view, peer->rank);
     const long bytes = tw_owned_bytes(context, theirs, context->rank);
     if (bytes) {
@@ -212,13 +233,17 @@ TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, const tw_b
   }
 }
 
-TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, tw_owners owners, MPI_Comm group)
+/* Whether the rank has something else to do while a view is on its way. If not, MPI's blocking collectives are better
+ * in a large group: they cut a long message up, and pass the pieces on along several paths. */
+typedef enum { TW_NEEDED_AT_ONCE, TW_NEEDED_LATER } tw_urgency;
+
+TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, MPI_Comm group, tw_urgency urgency)
 {
   const int members = tw_group_size(now, boxes->view);
-  int *counts = tw_memory(2 * members * sizeof *counts);
+  int *counts = boxes->counts = tw_memory(2 * members * sizeof *counts);
   int *offsets = counts + members;
   int member = 0;
-  TW_EACH_OWNER(owner, owners) {
+  TW_EACH_OWNER(owner, boxes->owners) {
     if (!owner->is_in_group)
       continue;
     counts[member] = owner->bytes;
@@ -226,31 +251,34 @@ TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, tw_owne
     if (owner->rank == now->context->rank && owner->bytes)
       tw_count_sent(owner->bytes, members - 1);
   }
+  char *buffer = boxes->fetched.buffer;
   tw_switch_to(TW_WAIT);
-  TW_MPI(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, boxes->fetched.buffer, counts, offsets, MPI_BYTE, group));
+  if (urgency == TW_NEEDED_AT_ONCE)
+    TW_MPI(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, buffer, counts, offsets, MPI_BYTE, group));
+  else
+    TW_MPI(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, buffer, counts, offsets, MPI_BYTE, group,
+                           tw_new_request(&boxes->receives)));
   tw_switch_to(TW_PACK);
-  free(counts);
 }
 
-/* In a small group the root goes on to compute while its part is on the way. In a large one it is worth more that
- * MPI's blocking broadcast cuts a long message up, and passes the pieces on along several paths. */
-TW_FUNCTION void tw_broadcast_parts(const tw_execution *now, tw_boxes *boxes, tw_owners owners, MPI_Comm group,
-                                    tw_pending *receives)
+/* In a small group the root always goes on to compute while its part is on the way. */
+TW_FUNCTION void tw_broadcast_parts(const tw_execution *now, tw_boxes *boxes, MPI_Comm group, tw_urgency urgency)
 {
   const int members = tw_group_size(now, boxes->view);
   int member = 0;
-  TW_EACH_OWNER(owner, owners) {
+  TW_EACH_OWNER(owner, boxes->owners) {
     if (!owner->is_in_group)
       continue;
     const int is_root = owner->rank == now->context->rank;
+    tw_pending *pending = is_root ? &boxes->fetched.pending : &boxes->receives;
     for (long done = 0; done < owner->bytes; done += TILEWRIGHT_MESSAGE_LIMIT) {
       char *part = boxes->fetched.buffer + owner->start + done;
       const long bytes = tw_min(owner->bytes - done, TILEWRIGHT_MESSAGE_LIMIT);
       tw_switch_to(TW_WAIT);
-      if (members <= TW_SMALL_GROUP)
-        TW_MPI(MPI_Ibcast(part, bytes, MPI_BYTE, member, group, tw_new_request(is_root ? &boxes->fetched.pending : receives)));
-      else
+      if (urgency == TW_NEEDED_AT_ONCE && members > TW_SMALL_GROUP)
         TW_MPI(MPI_Bcast(part, bytes, MPI_BYTE, member, group));
+      else
+        TW_MPI(MPI_Ibcast(part, bytes, MPI_BYTE, member, group, tw_new_request(pending)));
       tw_switch_to(TW_PACK);
       if (is_root)
         tw_count_sent(bytes, members - 1);
@@ -261,27 +289,27 @@ TW_FUNCTION void tw_broadcast_parts(const tw_execution *now, tw_boxes *boxes, tw
 
 /* Each member's part goes to all the others: in an all-gather if most have one and MPI can count the bytes, or else
  * in broadcasts. */
-TW_FUNCTION void tw_fetch_within_group(const tw_execution *now, tw_boxes *boxes, tw_owners owners, tw_pending *receives)
+TW_FUNCTION void tw_fetch_within_group(const tw_execution *now, tw_boxes *boxes, tw_urgency urgency)
 {
   const int members = tw_group_size(now, boxes->view);
   if (members == 1)
     return;
   const MPI_Comm group = tw_group_communicator(now, boxes->view);
   int senders = 0;
-  TW_EACH_OWNER(owner, owners)
+  TW_EACH_OWNER(owner, boxes->owners)
     senders += owner->is_in_group && owner->bytes;
   if (senders > tw_min(2, members - 1) && boxes->fetched.bytes <= TILEWRIGHT_MESSAGE_LIMIT)
-    tw_all_gather(now, boxes, owners, group);
+    tw_all_gather(now, boxes, group, urgency);
   else
-    tw_broadcast_parts(now, boxes, owners, group, receives);
+    tw_broadcast_parts(now, boxes, group, urgency);
 }
 
 /* Gives each box its elements. One with a single owner is used where it arrived, and any other is put together. */
-TW_FUNCTION void tw_assemble_boxes(const tw_context *context, tw_boxes *boxes, tw_owners owners)
+TW_FUNCTION void tw_assemble_boxes(const tw_context *context, tw_boxes *boxes)
 {
   char *buffer = boxes->fetched.buffer;
   int is_buffer_in_use = 0;
-  TW_EACH_OWNER(owner, owners) {
+  TW_EACH_OWNER(owner, boxes->owners) {
     tw_copier copier = {context, boxes->view->array, NULL, buffer + owner->start, TW_FROM_BUFFER, NULL};
     for (tw_array *box = boxes->box; copier.cursor < buffer + owner->start + owner->bytes; box++) {
       const long part = tw_box_bytes(context, boxes->view, box, owner->rank);
@@ -310,21 +338,29 @@ TW_FUNCTION tw_boxes *tw_open_view(const tw_execution *now, int view)
   return now->boxes[view];
 }
 
-/* Fills this rank's boxes from their owners. */
-TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
+TW_FUNCTION void tw_start_fetch(const tw_execution *now, int view, tw_urgency urgency)
 {
   const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
-  const tw_owners owners = tw_divide_buffer(now, boxes, 1);
-  tw_pending receives = {0};
-  tw_fetch_from_outside_group(now, boxes, owners, &receives);
-  TW_EACH_OWNER(owner, owners)
-    if (owner->rank == context->rank)
+  tw_divide_buffer(now, boxes, 1);
+  tw_fetch_from_outside_group(now, boxes);
+  TW_EACH_OWNER(owner, boxes->owners)
+    if (owner->rank == context->rank && owner->bytes)
       tw_copy_in_place(context, boxes, owner->rank, boxes->fetched.buffer + owner->start, TW_TO_BUFFER);
-  tw_fetch_within_group(now, boxes, owners, &receives);
-  tw_wait(&receives);
-  tw_assemble_boxes(context, boxes, owners);
-  free(owners.each);
+  tw_fetch_within_group(now, boxes, urgency);
+}
+
+TW_FUNCTION void tw_finish_fetch(const tw_context *context, tw_boxes *boxes)
+{
+  tw_wait(&boxes->receives);
+  tw_assemble_boxes(context, boxes);
+}
+
+/* Fills this rank's boxes from their owners. */
+TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
+{
+  tw_start_fetch(now, view, TW_NEEDED_AT_ONCE);
+  tw_finish_fetch(now->context, now->boxes[view]);
 }
 
 /* Fetches the other ranks' elements of the boxes into the storage around this rank's own. No two ranks share a halo. */
@@ -333,16 +369,14 @@ TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
   const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
   const tw_array *array = &context->arrays[boxes->view->array];
-  const tw_owners owners = tw_divide_buffer(now, boxes, 0);
-  tw_pending receives = {0};
-  tw_fetch_from_outside_group(now, boxes, owners, &receives);
-  tw_wait(&receives);
+  tw_divide_buffer(now, boxes, 0);
+  tw_fetch_from_outside_group(now, boxes);
+  tw_wait(&boxes->receives);
   /* An input in the user's own memory is whole already, and may be constant. */
   if (array->written || array->owned || context->rank != 0 || context->homes[boxes->view->array].is_stale_on_root)
-    TW_EACH_OWNER(owner, owners)
+    TW_EACH_OWNER(owner, boxes->owners)
       if (owner->bytes)
         tw_copy_in_place(context, boxes, owner->rank, boxes->fetched.buffer + owner->start, TW_FROM_BUFFER);
-  free(owners.each);
 }
 
 TW_FUNCTION void tw_release_view(const tw_execution *now, int view) { tw_free_boxes(now->context, now->boxes[view]); }

@@ -36,7 +36,8 @@ TW_FUNCTION void tw_for_own(tw_context *context, int array, tw_work *work)
   tw_operand operands[context->count];
   for (int a = 0; a < context->count; a++)
     operands[a] = (tw_operand){TW_IN_PLACE, a};
-  const tw_phase phase = {context->homes[array].template_id, work, context->count, operands, NULL, NULL, 0};
+  const tw_phase phase = {.template_id = context->homes[array].template_id, .work = work,
+                          .operand_count = context->count, .operands = operands};
   tw_visit(context, &phase, NULL);
 }
 
@@ -63,7 +64,7 @@ TW_FUNCTION void tw_for_rows(tw_context *context, int array, tw_work *work)
     operands[a] = (tw_operand){TW_IN_PLACE, a};
   operands[array] = (tw_operand){TW_IN_VIEW, 0};
   const tw_view view = {.array = array, .widen = tw_widen_to_rows};
-  const tw_phase phase = {0, work, context->count, operands, &view, NULL, 0};
+  const tw_phase phase = {.work = work, .operand_count = context->count, .operands = operands, .views = &view};
   for (long first = all.first; first <= all.last; first += rows)
     tw_visit(context, &phase, (const long[]){first, tw_min(first + rows - 1, all.last)});
 }

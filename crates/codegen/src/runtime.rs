@@ -28,6 +28,8 @@ pub enum Part {
     Messages,
     Phases,
     Interiors,
+    Queue,
+    Expiry,
     Whole,
     Mailboxes,
     Library,
@@ -77,6 +79,8 @@ impl Part {
             Part::Messages => files!("messages.h"),
             Part::Phases => files!("phases.h"),
             Part::Interiors => files!("interiors.h"),
+            Part::Queue => files!("queue.h"),
+            Part::Expiry => files!("expiry.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
             Part::Library => files!("library.h"),
@@ -103,10 +107,12 @@ impl Part {
             Part::Registers => files!("registers.c"),
             Part::Record => files!("record.c", "cores.c"),
             Part::Transport => files!("transport.c"),
-            Part::Context => files!("blocks.c", "context.c"),
+            Part::Context => files!("blocks.c", "windows.c", "context.c"),
             Part::Messages => files!("messages.c"),
-            Part::Phases => files!("views.c", "reductions.c", "phases.c"),
+            Part::Phases => files!("views.c", "reductions.c", "work.c", "phases.c"),
             Part::Interiors => files!("interiors.c"),
+            Part::Queue => files!("queue.c"),
+            Part::Expiry => files!("expiry.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
             Part::Library => files!("library.c"),
@@ -182,6 +188,12 @@ impl Runtime {
                 }
                 if used.contains("tw_compute_rim") {
                     self.parts.insert(Part::Interiors);
+                }
+                if used.contains("tw_queue_blocks") {
+                    self.parts.insert(Part::Queue);
+                }
+                if used.contains("tw_expire_window") {
+                    self.parts.insert(Part::Expiry);
                 }
                 if used.contains("tw_allocate_copies") {
                     self.parts.insert(Part::Buffers);

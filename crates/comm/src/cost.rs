@@ -21,6 +21,7 @@ use tilewright_partition::Partition;
 use crate::analysis::is_broadcast;
 use crate::deferral::is_sweep;
 use crate::distance::{Distance, distance};
+use crate::look_ahead::keeps_to_its_blocks;
 use crate::phase::{BlockOrder, Phase, PhaseAccess};
 use crate::policy::ViewKind;
 use crate::setting::Setting;
@@ -35,6 +36,8 @@ const MAX_USES_PER_LOAD: f64 = 64.0;
 const NO_SCALING_FACTOR: f64 = 4.0;
 /// Multiplies the bytes of a halo that has columns, of which each element needs a cache line.
 const COLUMN_FACTOR: f64 = 8.0;
+/// The part of a view's journey that computing can hide. The rest is spent on copying.
+const HIDDEN_BY_LOOK_AHEAD: f64 = 0.5;
 /// The time to start one execution of a phase.
 const START_SECONDS: f64 = 5e-7;
 
@@ -130,7 +133,11 @@ impl Estimator<'_> {
             _ if is_sweep(phase, self.partition) => (2 * wide_axes.len()) as f64,
             arrays => (arrays + 2 * wide_axes.len()) as f64,
         };
-        let sampled = sample.seconds + received.bytes_each_time / network.bandwidth;
+        let travelling = received.bytes_each_time / network.bandwidth;
+        let mut sampled = sample.seconds + travelling;
+        if !phase.views.is_empty() && keeps_to_its_blocks(self.scop, self.partition, phase)? {
+            sampled -= HIDDEN_BY_LOOK_AHEAD * travelling.min(sample.seconds);
+        }
         let repeated = sampled * execution.count_of_all / execution.count.max(1.0);
         let overhead = executions * (START_SECONDS + messages * network.latency);
         let has_stages = phase

@@ -2,13 +2,15 @@
 //!
 //! Every phase has the same outline, of which it keeps the steps that it needs:
 //!
-//! 1. Compute the interiors that earlier executions have deferred.
+//! 1. Compute what earlier executions have deferred or queued, and let windows expire.
 //! 2. Fetch or clear the views.
 //! 3. In a pipeline, receive from the ranks upstream.
 //! 4. Wait for the receives, and compute the blocks or their rims.
 //! 5. Receive from the other ranks, and send. The next phase waits for these receives.
 //! 6. Reduce, write back or release the views. In a pipeline, a rank can join a reduction only once
 //!    it has what the ranks upstream send, so this comes last.
+//!
+//! With [look-ahead](crate::look_ahead) a phase only requests its views, and queues its blocks.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +19,7 @@ use tilewright_model::{Result, Scop, Storage, Tree};
 
 use crate::analysis::Residence;
 use crate::exchange::{ExchangePoint, Transfers};
+use crate::look_ahead::LookAhead;
 use crate::phase::BlockOrder;
 use crate::policy::ViewKind;
 use crate::program::{
@@ -41,6 +44,9 @@ pub struct Outline<'a> {
     pub defers: bool,
     /// Whether any phase does.
     pub follows_deferrals: bool,
+    pub look_ahead: &'a LookAhead,
+    /// How many windows expire in it.
+    pub expiries: usize,
     /// From [`least_lags`].
     pub lag: &'a [i64],
     pub transfers: &'a Transfers,
@@ -56,6 +62,15 @@ impl Outline<'_> {
         } else if self.follows_deferrals {
             operations.push(Operation::CatchUp(Interiors::Now));
         }
+        let phase = self.number;
+        if self.look_ahead.phases.contains(&phase) {
+            operations.extend(self.request_and_queue());
+            return operations;
+        }
+        if !self.look_ahead.phases.is_empty() {
+            operations.insert(0, Operation::EmptyQueue);
+        }
+        operations.extend((0..self.expiries).map(|position| Operation::Expire { phase, position }));
         for (id, kind) in self.views() {
             operations.push(match kind {
                 ViewKind::ReadOnly | ViewKind::Redistributed => {
@@ -87,6 +102,18 @@ impl Outline<'_> {
                 ViewKind::Reduced(_) => Operation::Collective(Collective::Reduce(id)),
             });
         }
+        operations.push(Operation::Wait(Awaited::OldSends));
+        operations
+    }
+
+    fn request_and_queue(&self) -> Vec<Operation> {
+        let request = |(id, _)| Operation::Collective(Collective::Request(id));
+        let mut operations: Vec<_> = self.views().map(request).collect();
+        operations.push(Operation::Wait(Awaited::Receives));
+        operations.push(Operation::Queue {
+            phase: self.number,
+            kept: self.look_ahead.kept(),
+        });
         operations.push(Operation::Wait(Awaited::OldSends));
         operations
     }
@@ -161,6 +188,9 @@ pub fn around_phases(
         before.push(all_to_all(ExchangePoint::Inputs, receivers));
     }
     let mut after = Vec::new();
+    if phases.iter().any(|phase| phase.steps_ahead > 0) {
+        after.push(Operation::EmptyQueue);
+    }
     if phases.iter().any(|phase| phase.deferral.is_some()) {
         after.push(Operation::CatchUp(Interiors::Now));
     }

@@ -142,7 +142,7 @@ impl Access {
         self.is_affine() && !self.conditional
     }
 
-    pub(crate) fn affine_subscripts(&self) -> impl Iterator<Item = &PwAff> {
+    pub fn affine_subscripts(&self) -> impl Iterator<Item = &PwAff> {
         self.subscripts.iter().filter_map(Subscript::affine)
     }
 

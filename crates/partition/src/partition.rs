@@ -5,10 +5,10 @@
 //! `trace[t] = A[n / 2][m / 2]`.
 
 use itertools::Itertools;
-use tilewright_isl::{Map, PwAff, Set};
+use tilewright_isl::{Dim, Map, PwAff, Set};
 use tilewright_model::{Access, Array, ArrayId, Result, Scop, StatementId};
 
-use crate::{Template, TemplateId};
+use crate::{Axis, Cut, Grid, Template, TemplateId};
 
 #[derive(Debug, Clone)]
 pub struct Partition {
@@ -106,6 +106,54 @@ impl Partition {
             .map(|statement| self.place_statement(scop, statement))
             .try_collect()?;
         Ok(())
+    }
+
+    /// Spreads a sum over a grid with one more axis than its result has, along which it is cut into
+    /// partial sums. `C[i][j] += A[i][k] * B[k][j]` then runs in the cell `[i, j, k]`. Returns
+    /// false, and changes nothing, unless it adds along just one loop.
+    pub fn spread_sum(&mut self, scop: &Scop, sum: StatementId, grid: &Grid) -> Result<bool> {
+        let domain = &scop[sum].domain;
+        let Some(result) = scop.shared_accesses(sum).find(|access| access.writes()) else {
+            return Ok(false);
+        };
+        let Some(subscripts) = self.home(result.array).cut_subscripts(result) else {
+            return Ok(false);
+        };
+        let mut steps = Vec::new();
+        for position in 0..domain.rank()? {
+            let mut is_in_subscript = false;
+            for subscript in result.affine_subscripts() {
+                is_in_subscript |= subscript.involves(Dim::In, position, 1)?;
+            }
+            if !is_in_subscript {
+                steps.push(PwAff::coordinate(&domain.space()?, position)?);
+            }
+        }
+        if steps.len() != 1 || subscripts.len() + 1 != grid.axes {
+            return Ok(false);
+        }
+        let coordinates = subscripts.into_iter().chain(&steps).collect_vec();
+        let mut axes = Vec::new();
+        for coordinate in &coordinates {
+            axes.push(Axis {
+                cut: Cut::Block,
+                span: Map::from_functions(domain, [*coordinate])?.range()?,
+                origin: 0,
+            });
+        }
+        self.placements[sum.0] = Location {
+            template: TemplateId(self.templates.len()),
+            cell: Map::from_functions(domain, coordinates)?,
+        };
+        let grid = grid.clone();
+        self.templates.push(Template { grid, axes });
+        Ok(true)
+    }
+
+    /// Whether the statement runs on a template of its own, on which no array lies.
+    pub fn is_spread_sum(&self, statement: StatementId) -> bool {
+        let template = self.placement(statement).template;
+        template != TemplateId::ROOT && self.homes.iter().all(|home| home.template != template)
     }
 
     /// An instance runs on the owner of its element of the stationary array, or else on the owner

@@ -85,7 +85,15 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     if !windows.is_empty() {
         let count = windows.len();
         let windows = c::array_literal(Type::named("tw_window").constant(), windows);
-        body.push(call!("tw_find_windows", context().address(), windows, count).into());
+        let sizes = scop.parameters.len();
+        let find = call!(
+            "tw_find_windows",
+            context().address(),
+            windows,
+            count,
+            sizes
+        );
+        body.push(find.into());
     }
     body.push(Stmt::Return(Some(context())));
 

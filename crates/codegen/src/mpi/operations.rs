@@ -13,6 +13,7 @@ use tilewright_comm::{
 };
 
 use super::{context, messages};
+use crate::layout::slot;
 
 /// The variable for the running execution of a phase. Operations outside phases do not use it.
 pub const EXECUTION: &str = "tw_now";
@@ -24,12 +25,17 @@ pub fn statements(distributed: &Distributed, operations: &[Operation], tag: &str
         let mut line = distributed.program().describe(scop, operation);
         line[..1].make_ascii_uppercase();
         body.push(c::comment(line + "."));
-        body.push(run_time_call(operation, tag).into());
+        body.push(run_time_call(distributed, operation, tag).into());
     }
     body
 }
 
-fn run_time_call(operation: &Operation, tag: &str) -> Expr {
+/// The name of the function that finds what is still needed of a phase's expiring window.
+pub fn needed_name(phase: usize, position: usize, tag: &str) -> String {
+    format!("tw_needed{phase}_{position}{tag}")
+}
+
+fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) -> Expr {
     let now = name(EXECUTION).address();
     let exchange = |point| name(messages::exchange_name(point, tag)).address();
     match operation {
@@ -37,6 +43,23 @@ fn run_time_call(operation: &Operation, tag: &str) -> Expr {
             Cells::All => call!("tw_compute_blocks", now),
             Cells::Rim => call!("tw_compute_rim", now),
         },
+        Operation::Queue { phase, kept } => {
+            let phase = &distributed.phases()[*phase];
+            call!(
+                "tw_queue_blocks",
+                now,
+                phase.depth,
+                phase.views.len(),
+                *kept
+            )
+        }
+        Operation::EmptyQueue => call!("tw_compute_queued_blocks", context()),
+        Operation::Expire { phase, position } => {
+            let array = distributed.phases()[*phase].expiries[*position].array;
+            let array = slot(distributed.plan().scop(), array);
+            let needed = needed_name(*phase, *position, tag);
+            call!("tw_expire_window", now, array, &needed)
+        }
         Operation::CatchUp(Interiors::IfDue) => call!("tw_compute_due_interiors", now),
         Operation::CatchUp(Interiors::Now) => call!("tw_compute_interiors", context()),
         Operation::Send(point) => call!("tw_send_to_readers", now, exchange(*point)),
@@ -47,6 +70,7 @@ fn run_time_call(operation: &Operation, tag: &str) -> Expr {
                 call!("tw_all_to_all", context(), exchange(point), root_has_inputs)
             }
             Collective::Fetch(view) => call!("tw_fetch_view", now, view.position),
+            Collective::Request(view) => call!("tw_request_view", now, view.position),
             Collective::FetchHalo(view) => call!("tw_fetch_halo", now, view.position),
             Collective::Reduce(view) => call!("tw_reduce_view", now, view.position),
             Collective::WriteBack(view) => call!("tw_write_back_view", now, view.position),

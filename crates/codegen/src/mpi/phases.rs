@@ -6,8 +6,10 @@ use tilewright_c::{
     self as c, Declaration, Expr, For, Function, FunctionKind, Initializer, Item, Meaning, Type,
     call, declare, field, name,
 };
-use tilewright_comm::{Deferral, Distributed, PhaseProgram, View, ViewKind, simplified};
-use tilewright_isl::Set;
+use tilewright_comm::{
+    Deferral, Distributed, PhaseProgram, View, ViewKind, coordinate, simplified,
+};
+use tilewright_isl::{Map, Set, Space};
 use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
 
 use super::{
@@ -60,6 +62,18 @@ pub fn items(
     }
     if phase.has_threads_over_blocks {
         fields.push(field("has_threads_over_blocks", 1));
+    }
+    let template = distributed.partition().template(phase.template);
+    if template.is_cyclic() {
+        let function = format!("tw_busy{number}{tag}");
+        items.push(busy_cells(distributed, phase, &function)?);
+        fields.push(field("find_busy", &function));
+    }
+    for (position, expiry) in phase.expiries.iter().enumerate() {
+        let function = operations::needed_name(number, position, tag);
+        let array = &distributed.plan().scop()[expiry.array].name;
+        let purpose = format!("The elements of {array} that a block reads from this step on.");
+        items.push(widener(distributed, number, &expiry.needed, &function)?.described(purpose));
     }
     let table_name = format!("tw_phase{number}{tag}");
     let table = declare(Type::named("tw_phase").constant(), &table_name);
@@ -199,6 +213,62 @@ fn work(distributed: &Distributed, number: usize, context: &Set, tag: &str) -> R
     Ok(helpers)
 }
 
+/// A `tw_widener`, for the elements of a block's cells under `{ cell -> element }`.
+fn widener(
+    distributed: &Distributed,
+    number: usize,
+    elements: &Map,
+    function: &str,
+) -> Result<Function> {
+    let phase = &distributed.phases()[number];
+    let template = distributed.partition().template(phase.template);
+    let mut widenings = Widenings::default();
+    divide::widen(template, elements, name("tw_box"), &mut widenings)?;
+    let parameters = vec![
+        longs_parameter("tw_size"),
+        longs_parameter("tw_iteration"),
+        block_parameter("tw_mine"),
+        declare(Type::named("tw_range").pointer(), "tw_box"),
+    ];
+    let body = with_sizes(
+        distributed.plan().scop(),
+        &constants(distributed, number),
+        widenings.into_statements(),
+    );
+    Ok(Function::new(
+        FunctionKind::Static,
+        function,
+        parameters,
+        body,
+    ))
+}
+
+/// The function that finds, along each axis, the cells that have an instance in one execution.
+fn busy_cells(distributed: &Distributed, phase: &PhaseProgram, function: &str) -> Result<Item> {
+    let template = distributed.partition().template(phase.template);
+    let mut widenings = Widenings::default();
+    for axis in 0..template.axes.len() {
+        let mut cells = Space::anonymous(1)?.empty()?;
+        for executors in &phase.executors {
+            let along = coordinate(executors, axis)?.range()?.remove_divs()?;
+            cells = cells.union(&along)?.coalesce()?;
+        }
+        widenings.add(name("tw_cells").at(axis), &cells)?;
+    }
+    let parameters = vec![
+        longs_parameter("tw_size"),
+        longs_parameter("tw_iteration"),
+        declare(Type::named("tw_range").pointer(), "tw_cells"),
+    ];
+    let body = with_sizes(
+        distributed.plan().scop(),
+        &iteration_constants(phase.depth),
+        widenings.into_statements(),
+    );
+    let function = Function::new(FunctionKind::Static, function, parameters, body);
+    Ok(function.described("The cells that have work in one execution."))
+}
+
 /// Adds the view's functions to `items`, and returns the initializer of its `tw_view`.
 fn define_view(
     distributed: &Distributed,
@@ -209,20 +279,6 @@ fn define_view(
 ) -> Result<Expr> {
     let whole = distributed.plan().scop();
     let phase = &distributed.phases()[number];
-    let template = distributed.partition().template(phase.template);
-    let mut widenings = Widenings::default();
-    divide::widen(template, &view.elements, name("tw_box"), &mut widenings)?;
-    let parameters = vec![
-        longs_parameter("tw_size"),
-        longs_parameter("tw_iteration"),
-        block_parameter("tw_mine"),
-        declare(Type::named("tw_range").pointer(), "tw_box"),
-    ];
-    let body = with_sizes(
-        whole,
-        &constants(distributed, number),
-        widenings.into_statements(),
-    );
     let widen = format!("tw_box{suffix}");
     let array = &whole[view.array];
     let stand_in = &phase.plan.scop()[view.stand_in].name;
@@ -230,7 +286,7 @@ fn define_view(
         "The elements of {} that a block has as {stand_in}.",
         array.name
     );
-    items.push(Function::new(FunctionKind::Static, &widen, parameters, body).described(purpose));
+    items.push(widener(distributed, number, &view.elements, &widen)?.described(purpose));
 
     let shared_axes = view.shared.iter().positions(|is_shared| *is_shared);
     let mut fields = vec![

@@ -1,7 +1,7 @@
 //! The peak memory of each rank: its storage, and the views of its largest execution of a phase.
 //!
 //! In a product of 1024 by 1024 matrices on a 2 by 2 grid, a rank owns three blocks of 512 by 512
-//! elements, and has two panels of 512 by 256 at a time.
+//! elements, and has two panels of 512 by 256 for this step and two for the next.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::analysis::Residence;
 use crate::boxes::{bounding_box, bounding_boxes};
 use crate::distributed::Distributed;
 use crate::policy::ViewKind;
-use crate::program::{ArrayStorage, PhaseProgram};
+use crate::program::{ArrayStorage, PhaseProgram, View};
 
 /// With more pairs of rank and execution than this, only some executions are looked at.
 const MOST_PAIRS: f64 = 5e5;
@@ -36,26 +36,71 @@ impl Distributed {
 impl Job<'_> {
     fn peak_bytes_of_views(&self) -> Result<Vec<i64>> {
         let mut peak = vec![0; self.ranks];
+        let mut in_queue = vec![0; self.ranks];
         for phase in self.distributed.phases() {
-            let strides = self.grid(phase.template).strides_on(self.ranks);
-            for (coordinates, bytes) in self.bytes_of_views(phase)? {
-                let rank = rank_number(&coordinates, &strides);
-                peak[rank] = bytes.max(peak[rank]);
+            let mut buffers = phase.views.clone();
+            buffers.retain(|view| view.kind != ViewKind::Halo);
+            let of_phase = self.peak_bytes_of(phase, &buffers)?;
+            for (rank, bytes) in of_phase.into_iter().enumerate() {
+                if phase.steps_ahead > 0 {
+                    in_queue[rank] += bytes * (phase.steps_ahead as i64 + 1);
+                }
+                peak[rank] = peak[rank].max(bytes).max(in_queue[rank]);
             }
         }
         Ok(peak)
     }
 
-    /// For each `[rank's coordinates, iteration]`. Halos lie in the arrays' storage.
-    fn bytes_of_views(&self, phase: &PhaseProgram) -> Result<BTreeMap<Vec<i64>, i64>> {
+    /// For each rank, the most bytes that these views have in one execution of the phase.
+    fn peak_bytes_of(&self, phase: &PhaseProgram, views: &[View]) -> Result<Vec<i64>> {
+        let strides = self.grid(phase.template).strides_on(self.ranks);
+        let mut peak = vec![0; self.ranks];
+        for (coordinates, bytes) in self.bytes_of_views(phase, views)? {
+            let rank = rank_number(&coordinates, &strides);
+            peak[rank] = bytes.max(peak[rank]);
+        }
+        Ok(peak)
+    }
+
+    /// For each rank, the elements of the largest box that one step reads of an expiring window.
+    /// `None` if the array has no such window.
+    fn elements_in_use(&self, array: ArrayId) -> Result<Option<Vec<i64>>> {
+        for phase in self.distributed.phases() {
+            let Some(expiry) = phase.expiries.iter().find(|expiry| expiry.array == array) else {
+                continue;
+            };
+            let as_view = View {
+                array,
+                stand_in: array,
+                kind: ViewKind::Halo,
+                elements: expiry.in_use.clone(),
+                shared: vec![false; self.grid(phase.template).axes],
+                is_within_group: false,
+            };
+            let by_steps = PhaseProgram {
+                depth: 1,
+                ..phase.clone()
+            };
+            let bytes = self.peak_bytes_of(&by_steps, &[as_view])?.into_iter();
+            return Ok(Some(
+                bytes
+                    .map(|bytes| bytes / self.element_bytes(array))
+                    .collect(),
+            ));
+        }
+        Ok(None)
+    }
+
+    /// For each `[rank's coordinates, iteration]`.
+    fn bytes_of_views(
+        &self,
+        phase: &PhaseProgram,
+        views: &[View],
+    ) -> Result<BTreeMap<Vec<i64>, i64>> {
         let axes = self.grid(phase.template).axes;
         let mut arrays = Vec::new();
         let mut boxes = Vec::new();
-        for view in phase
-            .views
-            .iter()
-            .filter(|view| view.kind != ViewKind::Halo)
-        {
+        for view in views {
             arrays.push(view.array);
             boxes.push(self.boxes(phase, view)?.wrap()?.flatten()?);
         }
@@ -89,7 +134,13 @@ impl Job<'_> {
         let mut held = owned
             .apply_range(&self.positions(owner.template)?)?
             .reverse()?;
-        for window in &stored.windows {
+        let in_use = self.elements_in_use(stored.array)?;
+        let windows = if in_use.is_some() {
+            &[][..]
+        } else {
+            &stored.windows
+        };
+        for window in windows {
             let positions = self.positions(window.template)?;
             let positions = regridded(positions, self.grid(window.template), grid, self.ranks)?;
             held = held.union(&window.elements.at(self.sizes)?.apply_domain(&positions)?)?;
@@ -100,8 +151,7 @@ impl Job<'_> {
             .binding
             .as_ref()
             .is_some_and(|binding| binding.pointers > 0);
-        let is_box =
-            !stored.windows.is_empty() && stored.windows.iter().all(|window| !window.wraps);
+        let is_box = !windows.is_empty() && windows.iter().all(|window| !window.wraps);
         if has_pointers || is_box {
             held = bounding_boxes(&held.coalesce()?)?.intersect_range(&all)?;
         }
@@ -109,6 +159,9 @@ impl Job<'_> {
         let mut counts = vec![0; self.ranks];
         for (coordinates, count) in held.wrap()?.flatten()?.count_by_leading(grid.axes)? {
             counts[rank_number(&coordinates, &strides)] = count;
+        }
+        for (count, more) in counts.iter_mut().zip(in_use.unwrap_or_default()) {
+            *count = whole.min(*count + more);
         }
         if starts_on_root && array.storage == Storage::External {
             counts[0] = whole;

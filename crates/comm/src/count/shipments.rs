@@ -66,7 +66,11 @@ impl Job<'_> {
                     };
                     in_place.extend(self.ship_in_place(point, receivers)?);
                 }
-                Operation::Collective(Collective::Fetch(view) | Collective::FetchHalo(view)) => {
+                Operation::Collective(
+                    Collective::Fetch(view)
+                    | Collective::Request(view)
+                    | Collective::FetchHalo(view),
+                ) => {
                     of_views.push(self.ship_view(view, Way::FromOwners)?);
                 }
                 Operation::Collective(Collective::Reduce(view) | Collective::WriteBack(view)) => {
@@ -80,6 +84,9 @@ impl Job<'_> {
                 // A receive is the other end of a send, and the rest stay on their rank.
                 Operation::Receive(..)
                 | Operation::Compute { .. }
+                | Operation::Queue { .. }
+                | Operation::EmptyQueue
+                | Operation::Expire { .. }
                 | Operation::CatchUp(_)
                 | Operation::Wait(_)
                 | Operation::Clear(_)

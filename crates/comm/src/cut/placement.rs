@@ -219,6 +219,11 @@ impl Cutter<'_> {
             views: self.views(part)?,
             notes: part.notes.clone(),
         };
+        if self.partition.is_spread_sum(part.tree.statements()[0]) {
+            let grid = &self.template(part).grid;
+            let note = format!("the sums are cut into layers, on {grid}");
+            phase.notes.push(note);
+        }
         if self.has_independent_cells(part)? {
             phase.block_order = BlockOrder::Independent;
         }

@@ -77,6 +77,17 @@ impl RankProgram {
                     }
                 }
             }
+            Operation::Queue { phase, kept } => {
+                let statements = self.phases()[*phase].statement_names();
+                format!("queue {statements}, and compute all but the last {kept} in the queue")
+            }
+            Operation::EmptyQueue => "compute all that is queued".to_owned(),
+            Operation::Expire { phase, position } => {
+                let array = &scop[self.phases()[*phase].expiries[*position].array].name;
+                format!(
+                    "give back the memory of the remote elements of {array} that are no longer read"
+                )
+            }
             Operation::CatchUp(Interiors::IfDue) => {
                 "compute the deferred interiors, if they are due".to_owned()
             }
@@ -132,6 +143,7 @@ impl RankProgram {
                 }
             }
             Collective::Fetch(view) => with_owners("fetch", view, "from"),
+            Collective::Request(view) => with_owners("request", view, "from"),
             Collective::FetchHalo(view) => format!("fetch {}", self.view_name(view)),
             Collective::Reduce(view) => with_owners("reduce", view, "to"),
             Collective::WriteBack(view) => with_owners("write", view, "back to"),
@@ -212,6 +224,13 @@ impl PhaseProgram {
             ),
             Some(_) => parts.push("the interior runs while the halo is on its way".to_owned()),
             None => {}
+        }
+        if self.steps_ahead > 0 && !self.views.is_empty() {
+            parts.push("its views travel while earlier steps are computed".to_owned());
+        }
+        for expiry in &self.expiries {
+            let array = &scop[expiry.array].name;
+            parts.push(format!("the window of {array} expires behind it"));
         }
         if self.has_threads_over_blocks {
             parts.push("threads share a rank's blocks".to_owned());

@@ -6,12 +6,10 @@
 //! ```text
 //! for each tile of 256 along k
 //!   phase 0
-//!     fetch A_view from the owners of A       Collective(Fetch(..))
-//!     fetch B_view from the owners of B       Collective(Fetch(..))
+//!     request A_view from the owners of A     Collective(Request(..))
+//!     request B_view from the owners of B     Collective(Request(..))
 //!     wait for all receives                   Wait(Receives)
-//!     compute S0                              Compute { cells: All, .. }
-//!     release A_view                          Release(..)
-//!     release B_view                          Release(..)
+//!     queue S0 ..                             Queue { kept: 1, .. }
 //!     wait until few sends are pending        Wait(OldSends)
 //! ```
 
@@ -26,6 +24,7 @@ use tilewright_partition::TemplateId;
 
 use crate::deferral::Deferral;
 use crate::exchange::{Channel, ExchangePoint, Transfers};
+use crate::expiry::Expiry;
 use crate::hand_schedule::HandSchedule;
 use crate::phase::Direction;
 use crate::policy::ViewKind;
@@ -79,6 +78,10 @@ pub struct PhaseProgram {
     pub all_executors: Vec<Map>,
     /// For a phase that computes its rim at once and its interior later.
     pub deferral: Option<Deferral>,
+    /// The windows of which it gives back what no later step reads.
+    pub expiries: Vec<Expiry>,
+    /// If it queues its executions, by how many steps their views may be ahead. Otherwise 0.
+    pub steps_ahead: usize,
     /// Whether a rank's threads share out its blocks of a cyclic template.
     pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.
@@ -113,6 +116,20 @@ pub enum Operation {
     Compute {
         phase: usize,
         cells: Cells,
+    },
+    /// Leaves the blocks of this execution, and its views, in a queue. It then computes the oldest
+    /// executions there until `kept` are left.
+    Queue {
+        phase: usize,
+        kept: usize,
+    },
+    /// Computes all queued executions.
+    EmptyQueue,
+    /// Gives back the memory of a window's elements that this step and the later ones do not read.
+    Expire {
+        phase: usize,
+        /// Among the phase's expiries.
+        position: usize,
     },
     /// Runs the interiors that earlier executions have deferred.
     CatchUp(Interiors),
@@ -168,6 +185,8 @@ pub enum Collective {
     AllToAll(ExchangePoint, Receivers),
     /// Makes a view, and fills it from the owners.
     Fetch(ViewId),
+    /// Only starts that. An owner first computes its queued blocks that have elements of the view.
+    Request(ViewId),
     /// Fills the storage around the rank's own elements from their owners.
     FetchHalo(ViewId),
     /// Combines a view's partial results into the owners' elements, and frees it.

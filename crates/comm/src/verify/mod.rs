@@ -17,6 +17,7 @@ use tilewright_partition::{Cut, Template};
 use crate::deferral;
 use crate::distributed::Distributed;
 use crate::local::{Arrange, LocalProgram};
+use crate::look_ahead::LookAhead;
 use crate::lower::{self, Outline};
 use crate::phase::{BlockOrder, Direction, Phase};
 use crate::policy::ViewKind;
@@ -49,7 +50,12 @@ impl Scheme {
         check_deliveries(scop, &routes, &transfers)?;
 
         let lags = lower::least_lags(&routes)?;
-        let deferrals = deferral::find(scop, partition, &self.phases)?;
+        let look_ahead = LookAhead::find(scop, partition, &self.phases, &transfers)?;
+        let mut deferrals = deferral::find(scop, partition, &self.phases)?;
+        for number in &look_ahead.phases {
+            deferrals[*number] = None;
+        }
+        let mut expiries = self.expiries(scop, &windows)?;
         let follows_deferrals = deferrals.iter().any(Option::is_some);
         let mut phases = Vec::new();
         for (number, (phase, deferral)) in self.phases.iter().zip(deferrals).enumerate() {
@@ -74,6 +80,8 @@ impl Scheme {
                 }
             }
 
+            let expiries = expiries.remove(&number).unwrap_or_default();
+            let is_queued = look_ahead.phases.contains(&number);
             let outline = Outline {
                 scop,
                 number,
@@ -81,6 +89,8 @@ impl Scheme {
                 views: &views,
                 defers: deferral.is_some(),
                 follows_deferrals,
+                look_ahead: &look_ahead,
+                expiries: expiries.len(),
                 lag: lags.get(&number).map_or(&[], Vec::as_slice),
                 transfers: &transfers,
             };
@@ -94,6 +104,8 @@ impl Scheme {
                 executors,
                 all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
                 deferral,
+                expiries,
+                steps_ahead: if is_queued { look_ahead.steps } else { 0 },
                 has_threads_over_blocks: may_share_out_blocks(phase, template)?,
                 notes: phase.notes.clone(),
             });
