@@ -21,7 +21,7 @@ use tilewright_partition::Partition;
 use crate::analysis::is_broadcast;
 use crate::deferral::is_sweep;
 use crate::distance::{Distance, distance};
-use crate::look_ahead::keeps_to_its_blocks;
+use crate::expiry::are_short_lived;
 use crate::phase::{BlockOrder, Phase, PhaseAccess};
 use crate::policy::ViewKind;
 use crate::setting::Setting;
@@ -36,8 +36,8 @@ const MAX_USES_PER_LOAD: f64 = 64.0;
 const NO_SCALING_FACTOR: f64 = 4.0;
 /// Multiplies the bytes of a halo that has columns, of which each element needs a cache line.
 const COLUMN_FACTOR: f64 = 8.0;
-/// The part of a view's journey that computing can hide. The rest is spent on copying.
-const HIDDEN_BY_LOOK_AHEAD: f64 = 0.5;
+/// Multiplies the bytes of a product in layers, since it has no next panel to look ahead to.
+const LAYERS_FACTOR: f64 = 2.0;
 /// The time to start one execution of a phase.
 const START_SECONDS: f64 = 5e-7;
 
@@ -133,11 +133,11 @@ impl Estimator<'_> {
             _ if is_sweep(phase, self.partition) => (2 * wide_axes.len()) as f64,
             arrays => (arrays + 2 * wide_axes.len()) as f64,
         };
-        let travelling = received.bytes_each_time / network.bandwidth;
-        let mut sampled = sample.seconds + travelling;
-        if !phase.views.is_empty() && keeps_to_its_blocks(self.scop, self.partition, phase)? {
-            sampled -= HIDDEN_BY_LOOK_AHEAD * travelling.min(sample.seconds);
+        let mut travelling = received.bytes_each_time / network.bandwidth;
+        if self.partition.is_spread_sum(execution.instances[0].0) {
+            travelling *= LAYERS_FACTOR;
         }
+        let sampled = sample.seconds + travelling;
         let repeated = sampled * execution.count_of_all / execution.count.max(1.0);
         let overhead = executions * (START_SECONDS + messages * network.latency);
         let has_stages = phase
@@ -225,34 +225,45 @@ impl Estimator<'_> {
         Ok(busiest)
     }
 
-    /// The seconds for the instances' operations, and for the elements of their largest array.
+    /// The seconds for the instances' operations, and for the elements of their largest array or view.
     fn work(&self, phase: &Phase, statement: StatementId, instances: &Set) -> Result<f64> {
         let count = instances.estimate_count()?;
         let accesses = self.scop.shared_accesses(statement);
         let largest = accesses.max_by_key(|access| (access.subscripts.len(), access.writes()));
-        let elements = match largest {
-            // The deferred interiors of many steps find their elements in the cache.
-            _ if is_sweep(phase, self.partition) => 0.0,
-            Some(access) => instances
-                .apply(&self.at_sizes(&access.relation)?)?
-                .estimate_count()?,
-            None => 0.0,
-        };
+        let in_views = phase.views.keys().filter(|id| id.statement == statement);
+        let mut elements = 0.0;
+        // The deferred interiors of many steps find their elements in the cache.
+        if !is_sweep(phase, self.partition) {
+            for access in in_views.map(|id| &self.scop[*id]).chain(largest) {
+                let reached = instances.apply(&self.at_sizes(&access.relation)?)?;
+                elements = reached.estimate_count()?.max(elements);
+            }
+        }
         let operations = count * operation_count(&self.scop[statement]) as f64;
         Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
     }
 
-    /// Whether the phase keeps far elements of one of the largest arrays in place.
+    /// Whether the phase keeps far elements of one of the largest arrays in place, and for good.
     fn keeps_far_elements(&self, phase: &Phase) -> Result<bool> {
         let dimensions = self.scop.arrays.iter().map(|array| array.rank());
         let most_dimensions = dimensions.fold(2, usize::max);
-        for id in phase.accesses_in_place(self.scop) {
-            let access = &self.scop[id];
-            let placement = self.partition.placement(id.statement);
-            if access.subscripts.len() == most_dimensions
+        let is_pipeline = matches!(phase.block_order, BlockOrder::Pipelined(_));
+        for used in phase.accesses(self.scop) {
+            let access = used.access;
+            let placement = self.partition.placement(used.id.statement);
+            let is_far_in_place = used.view.is_none()
+                && access.subscripts.len() == most_dimensions
                 && !self.partition.home(access.array).is_replicated
-                && distance(self.scop, self.partition, placement, access)? == Distance::Far
-            {
+                && distance(self.scop, self.partition, placement, access)? == Distance::Far;
+            if !is_far_in_place {
+                continue;
+            }
+            let may_expire = is_pipeline
+                && !phase.loops.is_empty()
+                && most_dimensions == 2
+                && self.scop.is_written(access.array)
+                && !access.writes();
+            if !may_expire || !are_short_lived([(phase, &used)])? {
                 return Ok(true);
             }
         }

@@ -92,20 +92,8 @@ impl Scheme {
         }
         writes.retain(|(number, _)| in_loop.contains(number));
 
-        let mut steps_of_elements = scop[array]
-            .space()?
-            .empty()?
-            .to(&Space::anonymous(1)?.empty()?)?;
-        for (number, used) in remote.iter().chain(&writes) {
-            let steps =
-                step_of(&self.phases[*number], used)?.apply_domain(&used.access.relation)?;
-            steps_of_elements = steps_of_elements.union(&steps)?.coalesce()?;
-        }
-        let lives = steps_of_elements
-            .reverse()?
-            .apply_range(&steps_of_elements)?
-            .deltas()?;
-        if lives.greatest(0)?.is_none_or(|life| life > LONGEST_LIFE) {
+        let uses = remote.iter().chain(&writes);
+        if !are_short_lived(uses.map(|(number, used)| (&self.phases[*number], used)))? {
             return Ok(None);
         }
 
@@ -120,11 +108,7 @@ impl Scheme {
                 let reads = used.access.relation.intersect_domain(&instances)?;
                 elements.push(reads.apply_domain(&phase.cells[&used.id.statement])?);
             }
-            let mut all = elements.swap_remove(0);
-            for more in elements {
-                all = all.union(&more)?;
-            }
-            Ok(all.remove_divs()?.coalesce()?)
+            Ok(united(elements)?.remove_divs()?.coalesce()?)
         };
         let (from_now_on, just_now) = (ahead.non_negative_set()?, ahead.zero_set()?);
         let expiry = Expiry {
@@ -134,6 +118,29 @@ impl Scheme {
         };
         Ok(Some((first_reader, expiry)))
     }
+}
+
+/// Whether all uses of one element lie within a few steps. Each phase must be in a loop.
+pub fn are_short_lived<'a>(
+    uses: impl IntoIterator<Item = (&'a Phase, &'a PhaseAccess<'a>)>,
+) -> Result<bool> {
+    let mut of_uses = Vec::new();
+    for (phase, used) in uses {
+        of_uses.push(step_of(phase, used)?.apply_domain(&used.access.relation)?);
+    }
+    // `{ element -> [a step that uses it] }`
+    let steps = united(of_uses)?;
+    let lives = steps.reverse()?.apply_range(&steps)?.deltas()?;
+    Ok(lives.greatest(0)?.is_some_and(|life| life <= LONGEST_LIFE))
+}
+
+/// The union of one or more maps.
+fn united(mut maps: Vec<Map>) -> Result<Map> {
+    let mut all = maps.swap_remove(0);
+    for more in maps {
+        all = all.union(&more)?.coalesce()?;
+    }
+    Ok(all)
 }
 
 /// `{ instance -> [step] }`.

@@ -10,10 +10,11 @@
 //! That program goes through the same tiler, verifier and printer as a region on one process.
 
 use itertools::Itertools;
-use tilewright_isl::{Dim, Map, Space};
+use tilewright_isl::{Dim, Map, PwAff, Space};
 use tilewright_model::{
     Access, AccessId, Array, ArrayId, Leaf, Loop, Result, Scop, StatementId, Storage, Tree,
 };
+use tilewright_partition::{Cut, Template};
 
 use crate::analysis::{Analysis, Residence};
 use crate::phase::Phase;
@@ -85,7 +86,7 @@ impl LocalProgram {
         let statements = leaves.iter().map(|leaf| leaf.statement).collect_vec();
         local.scop.order = renumbered(&whole.order.only(&statements)?, &statements, &local.scop);
         for view in &mut local.views {
-            find_shared_axes(phase, view)?;
+            find_shared_axes(phase, analysis.partition.template(phase.template), view)?;
             view.is_within_group = is_within_group(whole, analysis, phase, view)?;
         }
         for halo in deep_halos(whole, &analysis.partition, phase)? {
@@ -278,7 +279,10 @@ fn renumbered(tree: &Tree, statements: &[StatementId], local: &Scop) -> Tree {
 
 /// Finds the axes on which the view's elements do not depend, and frees it of them. In a matrix
 /// product, all cells `[i, j]` of a row need the same elements of `A`.
-fn find_shared_axes(phase: &Phase, view: &mut View) -> Result<()> {
+///
+/// Along a cyclic axis it is enough that each cell's elements include its neighbour's, as in a
+/// triangle. One box for the whole line is then far smaller than one for each of a rank's blocks.
+fn find_shared_axes(phase: &Phase, template: &Template, view: &mut View) -> Result<()> {
     let cells = view.elements.domain()?;
     let axes = cells.rank()?;
     for axis in 0..axes {
@@ -288,17 +292,33 @@ fn find_shared_axes(phase: &Phase, view: &mut View) -> Result<()> {
             in_line = in_line.equate(Dim::In, other, Dim::Out, other)?;
         }
         let of_whole_line = simplified(&in_line.apply_range(&view.elements)?.wrap()?)?.unwrap()?;
-        let is_shared = view.kind != ViewKind::Redistributed
-            && !phase.is_narrow(axis)?
-            && of_whole_line
+        let may_be_shared = view.kind != ViewKind::Redistributed && !phase.is_narrow(axis)?;
+        let may_be_wider = view.kind == ViewKind::ReadOnly && template.axes[axis].cut != Cut::Block;
+        let is_shared = may_be_shared
+            && (of_whole_line
                 .intersect_domain(&cells)?
-                .is_subset(&view.elements)?;
+                .is_subset(&view.elements)?
+                || may_be_wider && are_nested(&view.elements, &in_line, axis)?);
         if is_shared {
             view.elements = of_whole_line;
         }
         view.shared.push(is_shared);
     }
     Ok(())
+}
+
+/// Whether along the axis each cell has all elements of the cells before it, or all of those after.
+fn are_nested(elements: &Map, in_line: &Map, axis: usize) -> Result<bool> {
+    let cells = elements.domain()?;
+    let position = PwAff::coordinate(&cells.space()?, axis)?;
+    let to_earlier = position.gt_map(&position)?.intersect(in_line)?;
+    for to_others in [to_earlier.reverse()?, to_earlier] {
+        let of_others = to_others.intersect_domain(&cells)?.apply_range(elements)?;
+        if of_others.is_subset(elements)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether along each axis that the view does not share, its elements lie on their reader's rank.

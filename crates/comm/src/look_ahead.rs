@@ -72,8 +72,7 @@ impl LookAhead {
     }
 }
 
-/// Whether the executions of a phase that sends nothing may be queued.
-pub fn keeps_to_its_blocks(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<bool> {
+fn keeps_to_its_blocks(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<bool> {
     let mut axes = partition.template(phase.template).axes.iter();
     let is_fine = axes.any(|axis| matches!(axis.cut, Cut::Cyclic(..FEWEST_SUBSCRIPTS)));
     let only_reads_views = phase.views.values().all(|kind| *kind == ViewKind::ReadOnly);

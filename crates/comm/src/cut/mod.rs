@@ -260,7 +260,7 @@ impl<'a> Cutter<'a> {
             Some(steps) => steps,
             None => self.inside_outer_loop(part)?,
         };
-        let has_only_sweeps = self.has_only_sweeps(&by_steps)?;
+        let has_only_sweeps = self.has_only_sweeps(&by_steps)? && !self.has_far_flows(part)?;
         let mut ways = Vec::new();
         if self.is_uniform(part)? && !self.template(part).is_cyclic() {
             if !has_only_sweeps || self.is_bound_by_latency(&by_steps)? {

@@ -52,6 +52,18 @@ impl Cutter<'_> {
         Ok(flows)
     }
 
+    /// Whether a value goes in place to a cell beyond any halo, as in a dynamic program.
+    pub(super) fn has_far_flows(&self, part: &Part) -> Result<bool> {
+        for flow in part.flows.iter().filter(|flow| !flow.has_view) {
+            let placement = self.partition.placement(flow.read.statement);
+            let read = &self.scop[flow.read];
+            if distance(self.scop, &self.partition, placement, read)? == Distance::Far {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn placement(&self, leaf: &Leaf) -> Result<Location> {
         let Location { template, cell } = self.partition.placement(leaf.statement);
         Ok(Location {

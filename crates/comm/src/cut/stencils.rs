@@ -222,11 +222,21 @@ impl Cutter<'_> {
             }
         }
         let block_order = BlockOrder::Pipelined(directions);
+        let mut allowed = Vec::new();
         for along in self.loops_along_borders(&part.tree)? {
-            if !constraints.allow(&along)? {
-                continue;
+            if constraints.allow(&along)? {
+                allowed.push(along);
             }
-            let mut ways = Vec::new();
+        }
+        // A table that is filled by diagonals keeps its window for good, unless the stages follow
+        // a subscript. The loops over those come last.
+        if allowed.len() > 1 && self.has_far_flows(part)? {
+            allowed.drain(1..allowed.len() - 1);
+        } else {
+            allowed.truncate(1);
+        }
+        let mut ways = Vec::new();
+        for along in &allowed {
             for width in STAGE_WIDTHS {
                 let stages = along.tiles(width)?;
                 let mut phase =
@@ -234,6 +244,8 @@ impl Cutter<'_> {
                 phase.block_order = block_order.clone();
                 ways.push(stages.around(self.mark(phase)));
             }
+        }
+        if !ways.is_empty() {
             return Ok(ways);
         }
         let mut phase = self.phase(&part.clone().noting("ranks take turns"))?;
