@@ -291,6 +291,19 @@ static int MPI_Allgatherv(const void *own, int count, MPI_Datatype own_type, voi
   return MPI_SUCCESS;
 }
 
+static int MPI_Iallgatherv(const void *own, int count, MPI_Datatype own_type, void *all, const int *counts,
+                           const int *offsets, MPI_Datatype type, MPI_Comm group, MPI_Request *request)
+{
+  const int me = group->rank;
+  *request = NULL;
+  for (int peer = 0; peer < group->size; peer++)
+    if (peer != me) {
+      tw_check_post(0, (char *)all + offsets[peer] * type->bytes, counts[peer], type, peer, TW_CHECK_COLLECTIVE, group, request);
+      tw_check_post(1, (char *)all + offsets[me] * type->bytes, counts[me], type, peer, TW_CHECK_COLLECTIVE, group, request);
+    }
+  return MPI_SUCCESS;
+}
+
 /* The keys must be in the order of the ranks. */
 static int MPI_Comm_split(MPI_Comm group, int colour, int key, MPI_Comm *part)
 {

@@ -213,23 +213,35 @@ TW_FUNCTION void tw_divide_buffer(const tw_execution *now, tw_boxes *boxes, int 
   boxes->fetched.buffer = tw_buffer(boxes->fetched.bytes);
 }
 
+/* Starts to send what this rank owns of another group's boxes to each of its members, from one buffer. */
+TW_FUNCTION void tw_send_to_group(const tw_execution *now, const tw_view *view, int leader)
+{
+  tw_context *context = now->context;
+  tw_boxes *theirs = tw_find_boxes(now, view, leader);
+  tw_outgoing outgoing = {.bytes = tw_owned_bytes(context, theirs, context->rank)};
+  if (outgoing.bytes) {
+    outgoing.buffer = tw_buffer(outgoing.bytes);
+    tw_copy_in_place(context, theirs, context->rank, outgoing.buffer, TW_TO_BUFFER);
+    tw_owners members = {0, tw_memory(tw_group_size(now, view) * sizeof *members.each)};
+    tw_list_members(tw_grid(now), view->shared, 0, leader, &members);
+    TW_EACH_OWNER(member, members)
+      tw_start_transfer(context, TW_SENDING, outgoing.buffer, outgoing.bytes, member->rank, TW_VIEW_TAG, &outgoing.pending);
+    tw_queue_send(context->transport, outgoing);
+    free(members.each);
+  }
+  tw_free_boxes(context, theirs);
+}
+
 /* Starts to receive the parts of the owners outside the group, and to send them what this rank owns of their boxes. */
 TW_FUNCTION void tw_fetch_from_outside_group(const tw_execution *now, tw_boxes *boxes)
 {
-  tw_context *context = now->context;
   TW_EACH_OWNER(peer, boxes->owners) {
     if (peer->is_in_group)
       continue;
     char *part = boxes->fetched.buffer + peer->start;
-    tw_start_transfer(context, TW_RECEIVING, part, peer->bytes, peer->rank, TW_VIEW_TAG, &boxes->receives);
-    tw_boxes *theirs = tw_find_boxes(now, boxes->view, peer->rank);
-    const long bytes = tw_owned_bytes(context, theirs, context->rank);
-    if (bytes) {
-      char *buffer = tw_buffer(bytes);
-      tw_copy_in_place(context, theirs, context->rank, buffer, TW_TO_BUFFER);
-      tw_send_buffer(context, buffer, bytes, peer->rank, TW_VIEW_TAG);
-    }
-    tw_free_boxes(context, theirs);
+    tw_start_transfer(now->context, TW_RECEIVING, part, peer->bytes, peer->rank, TW_VIEW_TAG, &boxes->receives);
+    if (peer->rank == tw_group_leader(now, boxes->view, peer->rank))
+      tw_send_to_group(now, boxes->view, peer->rank);
   }
 }
 

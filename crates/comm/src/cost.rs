@@ -34,6 +34,9 @@ const LOAD_SECONDS: f64 = 1e-9;
 const MAX_USES_PER_LOAD: f64 = 64.0;
 /// Multiplies the time of a phase that gains no speed or no memory as ranks are added.
 const NO_SCALING_FACTOR: f64 = 4.0;
+/// The same for a pipeline whose window expires. Every rank still receives all that lies upstream,
+/// into fresh pages, and the sampled stage hides how uneven the others are.
+const EXPIRING_FACTOR: f64 = 3.0;
 /// Multiplies the bytes of a halo that has columns, of which each element needs a cache line.
 const COLUMN_FACTOR: f64 = 8.0;
 /// Multiplies the bytes of a product in layers, since it has no next panel to look ahead to.
@@ -154,10 +157,10 @@ impl Estimator<'_> {
         let seconds = (repeated + overhead) * (1.0 + ranks_to_fill / stages)
             + received.bytes_once / network.bandwidth;
         let take_turns = ranks_to_fill > 0.0 && !has_stages;
-        if take_turns || self.keeps_far_elements(phase)? {
+        if take_turns {
             return Ok(NO_SCALING_FACTOR * seconds);
         }
-        Ok(seconds)
+        Ok(self.factor_for_far_elements(phase)? * seconds)
     }
 
     fn execution(&self, phase: &Phase, iteration: &[i64]) -> Result<Execution> {
@@ -243,12 +246,14 @@ impl Estimator<'_> {
         Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
     }
 
-    /// Whether the phase keeps far elements of one of the largest arrays in place, and for good.
-    fn keeps_far_elements(&self, phase: &Phase) -> Result<bool> {
+    /// More than 1 if the phase keeps far elements of one of the largest arrays in place.
+    fn factor_for_far_elements(&self, phase: &Phase) -> Result<f64> {
         let dimensions = self.scop.arrays.iter().map(|array| array.rank());
         let most_dimensions = dimensions.fold(2, usize::max);
         let is_pipeline = matches!(phase.block_order, BlockOrder::Pipelined(_));
-        for used in phase.accesses(self.scop) {
+        let accesses = phase.accesses(self.scop);
+        let mut factor = 1.0;
+        for used in &accesses {
             let access = used.access;
             let placement = self.partition.placement(used.id.statement);
             let is_far_in_place = used.view.is_none()
@@ -263,11 +268,15 @@ impl Estimator<'_> {
                 && most_dimensions == 2
                 && self.scop.is_written(access.array)
                 && !access.writes();
-            if !may_expire || !are_short_lived([(phase, &used)])? {
-                return Ok(true);
+            let writes = accesses.iter().filter(|other| other.access.writes());
+            let writes = writes.filter(|write| write.access.array == access.array);
+            let uses = writes.chain([used]).map(|used| (phase, used));
+            if !may_expire || !are_short_lived(uses)? {
+                return Ok(NO_SCALING_FACTOR);
             }
+            factor = EXPIRING_FACTOR;
         }
-        Ok(false)
+        Ok(factor)
     }
 
     fn received(&self, phase: &Phase, sample: &Sample) -> Result<Received> {

@@ -30,8 +30,6 @@ const MOST_LOOPS: usize = 12;
 pub struct LookAhead {
     /// The numbers of the phases that queue their executions.
     pub phases: Vec<usize>,
-    /// By how many steps the requests may be ahead of the blocks.
-    pub steps: usize,
 }
 
 impl LookAhead {
@@ -57,18 +55,13 @@ impl LookAhead {
         let Some(main) = queued.iter().copied().find(fetches_matrix) else {
             return Ok(LookAhead::default());
         };
-        // The pivot moves from rank to rank, and a second step of slack evens out its extra work.
-        let is_cyclic = partition.template(phases[main].template).is_cyclic();
         queued.retain(|number| phases[*number].template == phases[main].template);
-        Ok(LookAhead {
-            phases: queued,
-            steps: if is_cyclic { 2 } else { 1 },
-        })
+        Ok(LookAhead { phases: queued })
     }
 
-    /// The most executions that stay in the queue.
+    /// The most executions that stay in the queue: those of one step.
     pub fn kept(&self) -> usize {
-        self.steps * self.phases.len()
+        self.phases.len()
     }
 }
 

@@ -188,7 +188,7 @@ pub fn around_phases(
         before.push(all_to_all(ExchangePoint::Inputs, receivers));
     }
     let mut after = Vec::new();
-    if phases.iter().any(|phase| phase.steps_ahead > 0) {
+    if phases.iter().any(|phase| phase.is_queued) {
         after.push(Operation::EmptyQueue);
     }
     if phases.iter().any(|phase| phase.deferral.is_some()) {

@@ -2,11 +2,9 @@
 
 mod common;
 
-use std::path::{Path, PathBuf};
-
 use common::*;
 use tilewright_judge::differential::original_output;
-use tilewright_judge::programs::{build, execute, mpirun};
+use tilewright_judge::programs::{execute, mpirun};
 
 const N: i64 = 200;
 const ROW: i64 = 8 * N;
@@ -64,56 +62,10 @@ HOST
 }
 "#;
 
-struct Built {
-    folder: Scratch,
-    binary: PathBuf,
-}
-
-fn built(source: &Path, options: &str, flags: &[&str]) -> Built {
-    let folder = scratch(
-        "out.c",
-        succeed(&format!("compile --target mpi {options}"), source),
-    );
-    let usual = [
-        "mpicc",
-        "-O1",
-        "-ffp-contract=off",
-        "-fopenmp",
-        "-Wall",
-        "-Werror",
-        "-DTILEWRIGHT_STRICT",
-    ];
-    let compiler = [&usual, flags].concat();
-    let binary = build(
-        &compiler,
-        &folder.path,
-        source.parent().unwrap(),
-        &[],
-        folder.folder.path(),
-    );
-    Built {
-        binary: binary.unwrap(),
-        folder,
-    }
-}
-
-impl Built {
-    /// What it prints, and the bytes that its ranks send.
-    fn run(&self, ranks: usize, arguments: &[&str]) -> (String, i64) {
-        let traffic = self.folder.folder.path().join("traffic.json");
-        let mut command = mpirun(ranks, &self.binary);
-        command.args(arguments).env("TILEWRIGHT_TRAFFIC", &traffic);
-        let printed = text(&execute(&mut command).unwrap().stdout);
-        let traffic: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(traffic).unwrap()).unwrap();
-        (printed, traffic["bytes"].as_i64().unwrap())
-    }
-}
-
 /// The bytes that one step sends on 3 ranks, with these statements after its sweep.
 fn bytes_in_a_step(host: &str) -> i64 {
     let file = scratch("steps.c", TEMPLATE.replace("HOST", host));
-    let program = built(&file.path, "--function sweep --function scale", &[]);
+    let program = built_for_ranks(&file.path, "--function sweep --function scale", &[]);
     let (printed, few) = program.run(3, &["5"]);
     assert_eq!(printed, original_output(&file.path).unwrap(), "{host}");
     (program.run(3, &["9"]).1 - few) / 4
@@ -189,7 +141,7 @@ fn code_that_only_another_build_has_finds_its_arrays() {
         "steps.c",
         format!("#define VERBOSE\n{}", TEMPLATE.replace("HOST", host)),
     );
-    let program = built(&file.path, "--function sweep", &["-DVERBOSE"]);
+    let program = built_for_ranks(&file.path, "--function sweep", &["-DVERBOSE"]);
     assert_eq!(
         program.run(3, &[]).0,
         original_output(&verbose.path).unwrap()
@@ -201,7 +153,7 @@ fn comm_predicts_what_an_application_sends() {
     let source = data("programs/heat_swap.c");
     let options = "comm --ranks 4 --param n=45 --param tilewright_steps=85";
     let predicted = json(options, &source)["bytes"].as_i64().unwrap();
-    let counted = built(&source, "", &[]).run(4, &[]).1;
+    let counted = built_for_ranks(&source, "", &[]).run(4, &[]).1;
     assert!(
         (predicted - counted).abs() < counted / 100,
         "{predicted}, {counted}"
@@ -231,7 +183,7 @@ fn applications_give_their_originals_output_with_synchronous_sends() {
         "multigrid",
     ] {
         let source = data(&format!("programs/{name}.c"));
-        let program = built(&source, "", &flags);
+        let program = built_for_ranks(&source, "", &flags);
         let expected = original_output(&source).unwrap();
         for (ranks, threads) in [(1, "3"), (2, "2"), (5, "1")] {
             let mut command = mpirun(ranks, &program.binary);
@@ -355,7 +307,7 @@ int main(int count, char **arguments) {
 #[test]
 fn rank_0_never_holds_what_only_compiled_loops_touch_nor_takes_all_processors() {
     let file = scratch("large.c", LARGE);
-    let program = built(&file.path, "--auto", &[]);
+    let program = built_for_ranks(&file.path, "--auto", &[]);
     let mut command = mpirun(6, &program.binary);
     let printed = text(
         &execute(command.arg("usage").env_remove("OMP_NUM_THREADS"))

@@ -42,6 +42,14 @@ int MPI_Allgatherv(const void *own, int count, MPI_Datatype own_type, void *all,
   return PMPI_Allgatherv(own, count, own_type, all, counts, offsets, type, comm);
 }
 
+int MPI_Iallgatherv(const void *own, int count, MPI_Datatype own_type, void *all, const int *counts, const int *offsets,
+                    MPI_Datatype type, MPI_Comm comm, MPI_Request *request)
+{
+  int rank, receivers = others(comm, &rank);
+  bytes += receivers * size_of(counts[rank], type);
+  return PMPI_Iallgatherv(own, count, own_type, all, counts, offsets, type, comm, request);
+}
+
 int MPI_Reduce(const void *own, void *result, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm)
 {
   int rank;

@@ -42,8 +42,8 @@ impl Job<'_> {
             buffers.retain(|view| view.kind != ViewKind::Halo);
             let of_phase = self.peak_bytes_of(phase, &buffers)?;
             for (rank, bytes) in of_phase.into_iter().enumerate() {
-                if phase.steps_ahead > 0 {
-                    in_queue[rank] += bytes * (phase.steps_ahead as i64 + 1);
+                if phase.is_queued {
+                    in_queue[rank] += 2 * bytes;
                 }
                 peak[rank] = peak[rank].max(bytes).max(in_queue[rank]);
             }

@@ -231,12 +231,10 @@ impl Cutter<'_> {
         // A table that is filled by diagonals keeps its window for good, unless the stages follow
         // a subscript. The loops over those come last.
         if allowed.len() > 1 && self.has_far_flows(part)? {
-            allowed.drain(1..allowed.len() - 1);
-        } else {
-            allowed.truncate(1);
+            allowed.reverse();
         }
-        let mut ways = Vec::new();
-        for along in &allowed {
+        if let Some(along) = allowed.first() {
+            let mut ways = Vec::new();
             for width in STAGE_WIDTHS {
                 let stages = along.tiles(width)?;
                 let mut phase =
@@ -244,8 +242,6 @@ impl Cutter<'_> {
                 phase.block_order = block_order.clone();
                 ways.push(stages.around(self.mark(phase)));
             }
-        }
-        if !ways.is_empty() {
             return Ok(ways);
         }
         let mut phase = self.phase(&part.clone().noting("ranks take turns"))?;

@@ -225,7 +225,7 @@ impl PhaseProgram {
             Some(_) => parts.push("the interior runs while the halo is on its way".to_owned()),
             None => {}
         }
-        if self.steps_ahead > 0 && !self.views.is_empty() {
+        if self.is_queued && !self.views.is_empty() {
             parts.push("its views travel while earlier steps are computed".to_owned());
         }
         for expiry in &self.expiries {

@@ -80,8 +80,8 @@ pub struct PhaseProgram {
     pub deferral: Option<Deferral>,
     /// The windows of which it gives back what no later step reads.
     pub expiries: Vec<Expiry>,
-    /// If it queues its executions, by how many steps their views may be ahead. Otherwise 0.
-    pub steps_ahead: usize,
+    /// Whether its executions wait in a queue, so that the views of two steps exist at once.
+    pub is_queued: bool,
     /// Whether a rank's threads share out its blocks of a cyclic template.
     pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.

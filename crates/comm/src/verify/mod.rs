@@ -105,7 +105,7 @@ impl Scheme {
                 all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
                 deferral,
                 expiries,
-                steps_ahead: if is_queued { look_ahead.steps } else { 0 },
+                is_queued,
                 has_threads_over_blocks: may_share_out_blocks(phase, template)?,
                 notes: phase.notes.clone(),
             });

@@ -5,6 +5,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tilewright_judge::programs::{build, execute, mpirun};
 
 pub fn data(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -83,4 +84,51 @@ pub fn refusal(command: &str, file: &Path) -> String {
 
 pub fn json(command: &str, file: &Path) -> Value {
     serde_json::from_str(&succeed(&format!("{command} --json"), file)).unwrap()
+}
+
+pub struct Built {
+    folder: Scratch,
+    pub binary: PathBuf,
+}
+
+/// The source, compiled for MPI with these options, and built strictly with these further flags.
+pub fn built_for_ranks(source: &Path, options: &str, flags: &[&str]) -> Built {
+    let folder = scratch(
+        "out.c",
+        succeed(&format!("compile --target mpi {options}"), source),
+    );
+    let usual = [
+        "mpicc",
+        "-O1",
+        "-ffp-contract=off",
+        "-fopenmp",
+        "-Wall",
+        "-Werror",
+        "-DTILEWRIGHT_STRICT",
+    ];
+    let compiler = [&usual, flags].concat();
+    let binary = build(
+        &compiler,
+        &folder.path,
+        source.parent().unwrap(),
+        &[],
+        folder.folder.path(),
+    );
+    Built {
+        binary: binary.unwrap(),
+        folder,
+    }
+}
+
+impl Built {
+    /// What it prints, and the bytes that its ranks send.
+    pub fn run(&self, ranks: usize, arguments: &[&str]) -> (String, i64) {
+        let traffic = self.folder.folder.path().join("traffic.json");
+        let mut command = mpirun(ranks, &self.binary);
+        command.args(arguments).env("TILEWRIGHT_TRAFFIC", &traffic);
+        let printed = text(&execute(&mut command).unwrap().stdout);
+        let traffic: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(traffic).unwrap()).unwrap();
+        (printed, traffic["bytes"].as_i64().unwrap())
+    }
 }
