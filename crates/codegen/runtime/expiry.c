@@ -19,9 +19,9 @@ TW_FUNCTION void tw_drop_pages(const tw_array *array, long row, tw_range dead, t
 #ifdef MADV_DONTNEED
   extern int getpagesize(void);
   const long page = getpagesize();
-  const long origin = (long)start_of_row;
-  const long first = tw_max(origin + dead.first * array->bytes + page - 1, origin + newly_dead.first * array->bytes) & -page;
-  const long end = tw_min(origin + (dead.last + 1) * array->bytes, origin + (newly_dead.last + 1) * array->bytes + page - 1) & -page;
+  const long origin = (long)start_of_row, bytes = array->bytes;
+  const long first = (origin + tw_max(dead.first * bytes + page - 1, newly_dead.first * bytes)) & -page;
+  const long end = (origin + tw_min((dead.last + 1) * bytes, (newly_dead.last + 1) * bytes + page - 1)) & -page;
   if (first < end)
     madvise((void *)first, end - first, MADV_DONTNEED);
 #endif

@@ -224,7 +224,8 @@ static void *tilewright_memset(void *to, int byte, unsigned long bytes)
     for (int d = 0; d < resident->user.rank; d++)
       own_bytes *= tw_length(resident->user.used[d]);
     residents += tw_meet(interval, resident->home.bytes);
-    is_whole |= own_bytes == bytes && !memcmp(&interval, &resident->home.bytes, sizeof interval) && tw_is_ascending(&resident->user);
+    const int has_same_ends = !memcmp(&interval, &resident->home.bytes, sizeof interval);
+    is_whole |= own_bytes == bytes && has_same_ends && tw_is_ascending(&resident->user);
   }
   if (residents == 1 && is_whole && !tw_patch_count) {
     tw_ask(TW_FILL, interval, byte);

@@ -43,3 +43,15 @@ TW_FUNCTION inline tw_piece tw_next_piece(tw_piece done)
     return (tw_piece){done.end - done.line + 1, done.end, 0, done.end, done.line};
   return (tw_piece){done.next, done.next + whole - 1, done.next + whole, done.end, done.line};
 }
+
+/* Fills a piece of a row from elements that lie `distance` apart, and asks for the next piece. */
+TW_FUNCTION inline void tw_gather_row(void *row, const void *elements, long count, long distance, long bytes)
+{
+  for (long ahead = 0; ahead < count * bytes; ahead += 64)
+    __builtin_prefetch((char *)row + count * bytes + ahead + 63, 1);
+#pragma GCC unroll 8
+  for (long next = 0; next < count; next++) {
+    __builtin_memcpy((char *)row + next * bytes, (const char *)elements + next * distance * bytes, bytes);
+    __asm__ volatile(""); /* GCC would build vectors of these on the stack, which takes three times as long */
+  }
+}

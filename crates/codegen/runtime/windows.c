@@ -108,19 +108,23 @@ TW_FUNCTION void tw_add_to_key(tw_key *key, const void *words, long count)
   key->length += count;
 }
 
+TW_FUNCTION void tw_add_template_to_key(tw_key *key, const tw_template *grid)
+{
+  tw_add_to_key(key, grid->span, 2 * grid->axes);
+  tw_add_to_key(key, grid->reach, 2 * grid->axes);
+}
+
 TW_FUNCTION tw_key tw_key_of_call(const tw_context *context, const tw_window *windows, int count, int size_count)
 {
   tw_key key = {0};
   tw_add_to_key(&key, (const long[]){(long)windows->widen, context->rank, context->ranks}, 3);
   if (size_count)
     tw_add_to_key(&key, context->size, size_count);
-  for (int user = 0; user < count + context->count; user++) {
-    if (user >= count && !context->homes[user - count].windowed)
-      continue;
-    const tw_template *grid = user < count ? &context->templates[windows[user].template_id] : tw_template_of(context, user - count);
-    tw_add_to_key(&key, grid->span, 2 * grid->axes);
-    tw_add_to_key(&key, grid->reach, 2 * grid->axes);
-  }
+  for (const tw_window *window = windows; window < windows + count; window++)
+    tw_add_template_to_key(&key, &context->templates[window->template_id]);
+  for (int a = 0; a < context->count; a++)
+    if (context->homes[a].windowed)
+      tw_add_template_to_key(&key, tw_template_of(context, a));
   return key;
 }
 

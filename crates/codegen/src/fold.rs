@@ -13,14 +13,14 @@ use tilewright_c::lower::index;
 use tilewright_c::{self as c, Expr, Stmt, call, name};
 use tilewright_isl::ast::Node;
 use tilewright_isl::{Dim, PwAff, Set, Space};
-use tilewright_model::{Leaf, Loop, Mark, Range, Result, Role, StatementId, Tree};
+use tilewright_model::{Leaf, Loop, Mark, Mode, Range, Result, Role, StatementId, Tree};
 
 /// The statement number of the first folded subtree, far beyond those of any program.
 const FIRST: usize = 1 << 30;
 
 /// The first and the last column that has all rows of a group of interleaved rows.
-const LEFT: &str = "tw_left";
-const RIGHT: &str = "tw_right";
+pub const LEFT: &str = "tw_left";
+pub const RIGHT: &str = "tw_right";
 
 /// A tree with a leaf in place of each outermost tile or marked subtree.
 pub struct Outline {
@@ -40,6 +40,16 @@ pub struct Folded {
     pub outer: Vec<Loop>,
     /// Statements that define further parameters of the body.
     pub prelude: Vec<Stmt>,
+    /// The body in its three parts, if it is a group of rows whose diagonals run in vectors.
+    pub diagonals: Option<Diagonals>,
+}
+
+/// The diagonals from `LEFT` to `RIGHT` have a cell in each of the `rows`.
+pub struct Diagonals {
+    pub before: Tree,
+    pub full: Tree,
+    pub after: Tree,
+    pub rows: i64,
 }
 
 impl Folded {
@@ -136,6 +146,7 @@ impl<'a> Folder<'a> {
             context,
             outer: self.outer.iter().copied().cloned().collect(),
             prelude: Vec::new(),
+            diagonals: None,
         };
         separate_full_columns(&mut folded)?;
         self.found.push(folded);
@@ -147,7 +158,7 @@ impl<'a> Folder<'a> {
 }
 
 /// Splits the columns of a group of interleaved rows into those before, among and after the ones
-/// that have all rows, and unrolls the rows of the latter. The order stays the same.
+/// that have all rows, and unrolls the rows of the latter unless they run in vectors. The order stays the same.
 ///
 /// ```text
 /// j, i    =>    j < left, i;    left <= j <= right, i unrolled;    right < j, i
@@ -198,10 +209,11 @@ fn separate_full_columns(folded: &mut Folded) -> Result<()> {
     };
     let block = middle.constrain(&line, 0)?;
     let block = block.flat_product(&all_rows.constrain(&line, 0)?)?;
-    let unrolled_rows = Loop {
-        role: Role::Unrolled,
-        ..rows.clone()
-    };
+    let is_in_lanes = rows.mode == Mode::Vector;
+    let mut unrolled_rows = rows.clone();
+    if !is_in_lanes {
+        unrolled_rows.role = Role::Unrolled;
+    }
     let nest = Tree::nest([columns.clone(), unrolled_rows], wide_statements);
     let unrolled = nest.filter(&mut |leaf| {
         let iterations = without_bounds(leaf)?.iterations([columns, rows])?;
@@ -215,7 +227,15 @@ fn separate_full_columns(folded: &mut Folded) -> Result<()> {
     };
     let before = side(column.lt_set(&middle.first.on(&line)?)?)?;
     let after = side(middle.last.on(&line)?.lt_set(&column)?)?;
-    folded.body = Tree::sequence([before, unrolled, after]);
+    folded.body = Tree::sequence([before.clone(), unrolled.clone(), after.clone()]);
+    if is_in_lanes {
+        folded.diagonals = Some(Diagonals {
+            before,
+            full: unrolled,
+            after,
+            rows: count,
+        });
+    }
     folded.prelude = prelude;
     Ok(())
 }

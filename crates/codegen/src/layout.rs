@@ -11,14 +11,27 @@ use tilewright_c::{self as c, Declaration, Expr, Stmt, Type, call, declare, name
 use tilewright_model::{Array, ArrayId, Names, Scop, Storage, Stride};
 
 /// The variables through which a generated function reaches one array.
+#[derive(Clone)]
 struct Layout {
     variable: String,
     /// How many leading subscripts select a pointer from a table.
     pointers: usize,
     /// For each dimension: `None` if it has a table of pointers or its stride is known to be 1.
     strides: Vec<Option<String>>,
+    skewed: Option<Skewed>,
 }
 
+/// A small buffer that stands for a part of a matrix. Each of its rows holds a piece of a diagonal.
+#[derive(Clone)]
+pub struct Skewed {
+    pub buffer: String,
+    /// The row and the diagonal of the matrix at which it starts.
+    pub first_row: Expr,
+    pub first_diagonal: Expr,
+    pub row_length: i64,
+}
+
+#[derive(Clone)]
 pub struct Layouts<'a> {
     scop: &'a Scop,
     layouts: Vec<Layout>,
@@ -100,6 +113,7 @@ impl Layout {
             variable,
             pointers,
             strides,
+            skewed: None,
         }
     }
 
@@ -129,8 +143,25 @@ impl<'a> Layouts<'a> {
         &self.layouts[array.0].variable
     }
 
+    /// Whether neighbours along the last dimension follow each other in memory.
+    pub fn has_dense_rows(&self, array: ArrayId) -> bool {
+        self.layouts[array.0].strides.last() == Some(&None)
+    }
+
+    /// Sends all accesses to the matrix to a buffer.
+    pub fn skew(&mut self, array: ArrayId, skewed: Skewed) {
+        self.layouts[array.0].skewed = Some(skewed);
+    }
+
     pub fn element(&self, array: ArrayId, subscripts: &[Subscript]) -> Expr {
         let layout = &self.layouts[array.0];
+        if let (Some(skewed), [row, column]) = (&layout.skewed, subscripts) {
+            let diagonal = Expr::from(row) + Expr::from(column) - &skewed.first_diagonal;
+            let along = Expr::from(row) - &skewed.first_row;
+            return name(&skewed.buffer)
+                .at(diagonal * skewed.row_length + along)
+                .memory();
+        }
         let mut place = name(&layout.variable);
         if layout.is_scalar() {
             let is_copy = self.is_exclusive || self.scop[array].storage == Storage::Private;

@@ -171,7 +171,7 @@ impl Runtime {
                 if used.iter().any(|name| is_of_lanes(name)) {
                     self.parts.insert(Part::Lanes);
                 }
-                if used.contains("tw_next_piece") {
+                if used.contains("tw_next_piece") || used.contains("tw_gather_row") {
                     self.parts.insert(Part::Rows);
                 }
                 if used.contains("tw_rounding") {

@@ -228,20 +228,19 @@ impl Estimator<'_> {
         Ok(busiest)
     }
 
-    /// The seconds for the instances' operations, and for the elements of their largest array or view.
+    /// The seconds for the instances' operations, and for the elements of their largest array.
     fn work(&self, phase: &Phase, statement: StatementId, instances: &Set) -> Result<f64> {
         let count = instances.estimate_count()?;
         let accesses = self.scop.shared_accesses(statement);
         let largest = accesses.max_by_key(|access| (access.subscripts.len(), access.writes()));
-        let in_views = phase.views.keys().filter(|id| id.statement == statement);
-        let mut elements = 0.0;
-        // The deferred interiors of many steps find their elements in the cache.
-        if !is_sweep(phase, self.partition) {
-            for access in in_views.map(|id| &self.scop[*id]).chain(largest) {
-                let reached = instances.apply(&self.at_sizes(&access.relation)?)?;
-                elements = reached.estimate_count()?.max(elements);
-            }
-        }
+        let elements = match largest {
+            // The deferred interiors of many steps find their elements in the cache.
+            _ if is_sweep(phase, self.partition) => 0.0,
+            Some(access) => instances
+                .apply(&self.at_sizes(&access.relation)?)?
+                .estimate_count()?,
+            None => 0.0,
+        };
         let operations = count * operation_count(&self.scop[statement]) as f64;
         Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
     }

@@ -9,7 +9,7 @@ use tilewright_comm::{Analysis, Arrangement, HandSchedule, Residence, Setting};
 use tilewright_gpu as gpu;
 use tilewright_isl::with_share;
 use tilewright_model::verify::{Plan, Program};
-use tilewright_model::{self as model, Loop, Scop, Tree};
+use tilewright_model::{self as model, Loop, Mode, Path, Scop, Tree};
 use tilewright_partition::{Grid, Request};
 use tilewright_tiling::{self as tiling, Rationale, Strategy};
 
@@ -22,6 +22,8 @@ use crate::{ranks, settings};
 const PRIVATISING_SHARE: f64 = 0.3;
 /// The part of a plan's budget that the fusion of pipelines may spend.
 const FUSING_SHARE: f64 = 0.3;
+/// The same for a plan without copy-backs. If that fails, the usual one must still be paid for.
+const COPY_BACKS_SHARE: f64 = 0.55;
 /// The part of a plan's remaining budget that the tiler may spend. The verifier needs the rest.
 const TILING_SHARE: f64 = 0.85;
 
@@ -180,13 +182,44 @@ impl<'a> Planner<'a> {
             rationale.absorb(reasons);
             return program.schedule(tree, tiling.reordering);
         }
+        if let Ok(Some(plan)) = with_share(COPY_BACKS_SHARE, || {
+            self.without_copy_backs(tiling, rationale)
+        }) {
+            return Ok(plan);
+        }
         let fused = with_share(FUSING_SHARE, || {
             tiling::fuse_pipelines(&self.program, tiling)
         });
         let program = fused.as_ref().unwrap_or(&self.program);
         let scop = program.scop();
         let tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
+        // A search that ran out before it had anything would displace the cheap plan.
+        let is_marked = |path: &Path| path.loops().any(|around| around.mode != Mode::Sequential);
+        let has_nothing = tree.tiled_depth() == 0 && !tree.paths().iter().any(is_marked);
+        if method == Method::Wanted && rationale.budget_exceeded && has_nothing {
+            return Err(tilewright_isl::Error::Budget.into());
+        }
         program.schedule(tree, tiling.reordering)
+    }
+
+    /// The plan in which two arrays take turns, if a time loop copies its result back.
+    fn without_copy_backs(
+        &self,
+        tiling: &tiling::Options,
+        rationale: &mut Rationale,
+    ) -> model::Result<Option<Plan>> {
+        let mut reasons = Rationale::default();
+        let Some((program, tree)) =
+            tiling::tile_without_copy_backs(&self.program, tiling, &mut reasons)?
+        else {
+            return Ok(None);
+        };
+        if reasons.budget_exceeded {
+            return Ok(None);
+        }
+        let plan = program.schedule(tree, tiling.reordering)?;
+        rationale.absorb(reasons);
+        Ok(Some(plan))
     }
 
     fn map_to_gpu(

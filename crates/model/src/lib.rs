@@ -34,6 +34,7 @@ mod reduction;
 mod scop;
 mod source;
 mod standalone;
+mod table;
 #[cfg(test)]
 mod testing;
 mod tree;
@@ -61,6 +62,7 @@ pub use reduction::{Reduction, ReductionOp, Reordering};
 pub use scop::{Assumption, Scop, Statement};
 pub use source::{Origin, Source, Span};
 pub use standalone::{Contents, WholeProgram};
+pub use table::Table;
 pub use tree::{Leaf, Loop, Mark, Mode, Path, Role, Step, Tree};
 pub use types::Type;
 pub use update::{Frame, Lane, Product, Update};

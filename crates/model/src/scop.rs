@@ -9,10 +9,11 @@ use std::ops::{Index, IndexMut};
 use serde::{Deserialize, Serialize};
 use tilewright_isl::{Set, UnionMap};
 
-use crate::access::{Access, Body};
+use crate::access::{Access, Body, Operand};
 use crate::array::{Array, Storage};
 use crate::effects;
 use crate::error::{Error, Result};
+use crate::expr::{ExprKind, Stmt};
 use crate::ids::{AccessId, ArrayId, StatementId};
 use crate::names::Names;
 use crate::reduction::{Reduction, Reordering};
@@ -78,6 +79,24 @@ impl Statement {
             body,
             reduction,
         })
+    }
+
+    /// The target and the source, if the statement only copies one element to another of its type.
+    pub fn as_copy(&self) -> Option<(&Access, &Access)> {
+        let [Stmt::Expr(assignment)] = &self.body[..] else {
+            return None;
+        };
+        let ExprKind::Assign(None, sides) = &assignment.kind else {
+            return None;
+        };
+        let [Some(Operand::Access(target)), Some(Operand::Access(source))] =
+            sides.each_ref().map(|side| side.leaf())
+        else {
+            return None;
+        };
+        let (target, source) = (&self.accesses[*target], &self.accesses[*source]);
+        let is_plain = sides[0].ty == sides[1].ty && target.is_exact() && source.is_exact();
+        is_plain.then_some((target, source))
     }
 
     /// Drops the instances that are not in `instances`.

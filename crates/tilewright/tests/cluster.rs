@@ -389,7 +389,7 @@ fn comm_ranks_candidates_and_counts_at_scale() {
     let block = 3125i64 * 3125;
     let region = &answer["regions"][0];
     assert_eq!(answer["matrix"][1][0], block);
-    assert_eq!(answer["memory"][1], 8 * (3 * block + 2 * 256 * 3125));
+    assert_eq!(answer["memory"][1], 8 * (3 * block + 4 * 256 * 3125));
     assert!(
         region["candidates"][0]["chosen"] == true
             && region["distributions"][0]

@@ -28,7 +28,7 @@ fn polytope() -> String {
 
 #[test]
 fn a_search_that_runs_out_leaves_the_original_order_on_threads() {
-    let source = data("hard/point_source.c");
+    let source = data("kernels/jacobi_3d.c");
     let region = &json("explain --time-limit 1", &source)["regions"][0];
     assert_eq!(region["budget_exceeded"], true);
     assert!(

@@ -212,5 +212,5 @@ fn the_largest_panel_is_found_among_very_many_steps() {
     let memory = json(arguments, &data("kernels/cholesky.c"))["memory"].clone();
     let rows = 200 * 20000;
     let longest_row = 20000 - 1;
-    assert_eq!(memory[99], 8 * (rows + longest_row));
+    assert_eq!(memory[99], 8 * (rows + 2 * longest_row));
 }

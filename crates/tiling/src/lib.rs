@@ -32,6 +32,8 @@ mod budget;
 mod cells;
 pub mod closure;
 mod constraints;
+mod coordinates;
+mod copy_backs;
 mod diamond;
 #[cfg(test)]
 mod examples;
@@ -58,6 +60,7 @@ mod tile_loops;
 mod trapezoid;
 
 pub use constraints::Constraints;
+pub use copy_backs::tile_without_copy_backs;
 pub use in_order::in_order;
 pub use options::{Machine, Options, Strategy};
 pub use overlap::fuse_pipelines;

@@ -9,7 +9,7 @@
 //! ```
 
 use itertools::Itertools;
-use tilewright_model::{Loop, Mode, Result, Role, Scop, StatementId, Tree};
+use tilewright_model::{Loop, Mode, Result, Role, Scop, StatementId, Table, Tree};
 
 use crate::constraints::{Band, Constraints};
 use crate::options::Input;
@@ -21,6 +21,8 @@ use crate::tile_loops::sum;
 
 /// Enough independent chains to hide the latency of a few floating-point operations.
 const INTERLEAVED_ROWS: i64 = 8;
+/// A diagonal of several vectors hides the wait for the one before it.
+const ROWS_IN_LANES: i64 = 32;
 
 /// A pass that orders what is inside all loops of a band.
 pub type OrderBody = fn(Input, &Place, &Tree, &Constraints, &mut Rationale) -> Result<Tree>;
@@ -67,9 +69,14 @@ pub fn order_points(
     if let Some(innermost) = best_innermost(input.scop, place, &band, constraints)? {
         band.members[innermost..].rotate_left(1);
         if let Some(loops) = interleave_rows(input, &band, constraints)? {
-            let reason = format!(
-                "the inner loop carries a dependence, so {INTERLEAVED_ROWS} rows are interleaved"
-            );
+            let reason = match loops[2].mode {
+                Mode::Vector => format!(
+                    "each cell needs its neighbours, so vectors run along the diagonals of {ROWS_IN_LANES} rows"
+                ),
+                _ => format!(
+                    "the inner loop carries a dependence, so {INTERLEAVED_ROWS} rows are interleaved"
+                ),
+            };
             rationale.note(input.scop, band.body, &reason);
             return Ok(Tree::nest(loops, band.body.clone()));
         }
@@ -140,6 +147,7 @@ fn drop_single_iterations(place: &Place, band: &mut Band) -> Result<()> {
 /// ```text
 /// i, j    =>    i/8, j, i        if rows are independent
 ///               i/8, i + j, i    if they depend on each other too
+///               i/32, i + j, i   the same in vectors, if they fill a [table](Table)
 /// ```
 fn interleave_rows(
     input: Input,
@@ -165,16 +173,28 @@ fn interleave_rows(
     if !is_chain {
         return Ok(None);
     }
-    let groups = Loop {
-        role: Role::Interleaved(INTERLEAVED_ROWS),
-        ..rows.map(|_, row| row.floor_div(INTERLEAVED_ROWS))?
-    };
-    let columns = if constraints.within(columns)?.are_carried_by(scop, rows)? {
-        sum(columns, rows)?
-    } else {
-        columns.clone()
-    };
-    Ok(Some([groups, columns, rows.clone()]))
+    if !constraints.within(columns)?.are_carried_by(scop, rows)? {
+        let groups = groups_of(INTERLEAVED_ROWS, rows)?;
+        return Ok(Some([groups, columns.clone(), rows.clone()]));
+    }
+    let diagonals = sum(columns, rows)?;
+    let in_lanes = vectorise(scop, rows, &constraints.within(&diagonals)?)?;
+    if in_lanes.mode == Mode::Vector && Table::all(scop, [rows, columns], band.body)?.is_some() {
+        let groups = groups_of(ROWS_IN_LANES, rows)?;
+        return Ok(Some([groups, diagonals, in_lanes]));
+    }
+    Ok(Some([
+        groups_of(INTERLEAVED_ROWS, rows)?,
+        diagonals,
+        rows.clone(),
+    ]))
+}
+
+fn groups_of(count: i64, rows: &Loop) -> Result<Loop> {
+    Ok(Loop {
+        role: Role::Interleaved(count),
+        ..rows.map(|_, row| row.floor_div(count))?
+    })
 }
 
 #[cfg(test)]

@@ -70,7 +70,12 @@ impl Tagger<'_> {
 
     /// An instance that is not the original's, such as a copy of a temporary, reports nothing.
     fn instance(&mut self, statement: &str, body: Vec<Stmt>) -> Vec<Stmt> {
-        let Some(id) = self.original.statement_named(statement) else {
+        // `S1_odd` stands in for `S1`.
+        let stem = statement
+            .rsplit_once('_')
+            .map_or(statement, |(stem, _)| stem);
+        let named = |name| self.original.statement_named(name);
+        let Some(id) = named(statement).or_else(|| named(stem)) else {
             return self.block(body);
         };
         self.statement = Some(id);

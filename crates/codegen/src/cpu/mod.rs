@@ -13,6 +13,7 @@
 //! ```
 
 mod copies;
+mod diagonals;
 mod parallel;
 mod registers;
 mod rows;
@@ -43,6 +44,7 @@ pub enum Threading {
 }
 
 /// What all code for one program on a processor goes by.
+#[derive(Clone)]
 pub struct Processor<'a> {
     pub scop: &'a Scop,
     pub layouts: Layouts<'a>,
@@ -146,6 +148,43 @@ fn statements_in_lanes(tree: &Tree) -> BTreeMap<StatementId, Vec<ArrayId>> {
     statements
 }
 
+impl TileEmitter<'_> {
+    /// The loops of a group of rows whose full diagonals run in a buffer, if they can.
+    fn along_diagonals(
+        &mut self,
+        folded: &Folded,
+        scan: &Scan,
+        context: &Set,
+    ) -> Result<Option<Vec<Stmt>>> {
+        let Processor { scop, layouts, .. } = self.processor;
+        let (Some(parts), Some(group)) = (&folded.diagonals, folded.names.last()) else {
+            return Ok(None);
+        };
+        let Some(strip) = diagonals::Strip::of(scop, layouts, parts, group)? else {
+            return Ok(None);
+        };
+        let on_buffers = Processor {
+            layouts: strip.layouts.clone(),
+            ..self.processor.clone()
+        };
+        let mut emitter = TileEmitter {
+            processor: &on_buffers,
+            helpers: Vec::new(),
+            tiles: self.tiles,
+            with_threads: BTreeSet::new(),
+            in_lanes: self.in_lanes.clone(),
+        };
+        let in_strip = context.intersect(&strip.context()?)?;
+        let compute = scan.tree(&strip.tree, &in_strip, &mut emitter)?;
+
+        let mut body = folded.prelude.clone();
+        body.extend(scan.tree(&parts.before, context, self)?);
+        body.push(strip.all_strips(compute, layouts, scan, &in_strip)?);
+        body.extend(scan.tree(&parts.after, context, self)?);
+        Ok(Some(body))
+    }
+}
+
 impl Emitter for TileEmitter<'_> {
     fn instance(&mut self, leaf: &Leaf, coordinates: &[Index]) -> Result<Vec<Stmt>> {
         let Processor { scop, layouts, .. } = self.processor;
@@ -170,7 +209,10 @@ impl Emitter for TileEmitter<'_> {
 
     fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
         let processor = self.processor;
-        let loops = scan.inside(folded, context, self)?;
+        let loops = match self.along_diagonals(folded, scan, context)? {
+            Some(loops) => loops,
+            None => scan.inside(folded, context, self)?,
+        };
         if loops.is_empty() {
             return Ok(loops);
         }

@@ -46,7 +46,7 @@ fn a_product_on_a_plane_moves_each_block_along_its_row_or_column() {
     let volume = distributed.volume(4, &sizes(1024)).unwrap();
     assert_eq!(volume.sent[0], [0, block, block, 0]);
     let memory = distributed.memory(4, &sizes(1024)).unwrap();
-    assert_eq!(memory, [8 * (3 * block + 2 * 512 * 256); 4]);
+    assert_eq!(memory, [8 * (3 * block + 4 * 512 * 256); 4]);
 
     // Each of 8 ranks has a cube of side 512, and owns an eighth of the three matrices.
     let bound = lower_bound(case.program.scop(), 8, &sizes(1024))

@@ -73,10 +73,10 @@ fn a_product_fetches_panels() {
         &case,
         &[
             "for each tile of 256 along k",
-            "fetch A_view from the owners of A",
-            "fetch B_view from the owners of B",
-            "compute S0",
-            "release A_view",
+            "request A_view from the owners of A",
+            "request B_view from the owners of B",
+            "queue S0, and compute all but the last 1 in the queue",
+            "compute all that is queued",
         ],
     );
     let distributed = case.distributed();

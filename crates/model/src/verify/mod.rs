@@ -10,6 +10,7 @@
 mod blocks;
 mod copies;
 mod examples;
+mod forwarding;
 mod order;
 mod recomputation;
 mod snapshots;
@@ -18,10 +19,12 @@ mod storage;
 mod tests;
 
 use crate::error::Result;
+use crate::ids::StatementId;
 use crate::reduction::Reordering;
 use crate::scop::Scop;
 use crate::tree::Tree;
 pub use crate::violation::Violation;
+pub use forwarding::StandIn;
 
 /// A program whose storage was rewritten without changing any value that is read or left behind.
 #[derive(Debug, Clone)]
@@ -61,6 +64,18 @@ impl Program {
     pub fn with_snapshots(&self, with_copies: Scop) -> Result<Program> {
         snapshots::check(&self.scop, &with_copies)?;
         Ok(Program { scop: with_copies })
+    }
+
+    /// Checks `rewritten`, which need not run this program's `copies`. Statements that have no
+    /// stand-in keep their numbers, and each further statement is a copy.
+    pub fn without_copies(
+        &self,
+        rewritten: Scop,
+        copies: &[StatementId],
+        stand_ins: &[StandIn],
+    ) -> Result<Program> {
+        forwarding::check(&self.scop, &rewritten, copies, stand_ins)?;
+        Ok(Program { scop: rewritten })
     }
 
     pub fn scop(&self) -> &Scop {

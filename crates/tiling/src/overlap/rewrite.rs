@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 
 use tilewright_isl::{Dim, Map, PwAff, Set};
-use tilewright_model::{
-    Expr, ExprKind, Leaf, Loop, Operand, Result, Role, Scop, Statement, Stmt, Subscript, Tree,
-};
+use tilewright_model::{Leaf, Loop, Result, Role, Scop, Statement, Tree};
 
 use super::pipeline::Pipeline;
+use crate::coordinates::renumbered;
 
 /// Changes the pipeline's statements in `scop`, and returns the loops over its tiles around them.
 pub fn into_tiles(scop: &mut Scop, pipeline: &Pipeline) -> Result<Tree> {
@@ -72,68 +71,10 @@ fn leading_coordinates(domain: &Set, kept: usize) -> tilewright_isl::Result<Map>
 /// The statement on `domain`. The new iterators have the names of the loops that they cut.
 fn with_domain(old: &Statement, domain: Set, depth: usize, tile_rank: usize) -> Result<Statement> {
     let to_old = leading_coordinates(&domain, old.iterators.len())?;
-    let mut new = old.clone();
+    let mut new = renumbered(old, domain, &to_old)?;
     for position in depth..depth + tile_rank {
         let name = old.iterators.get(position).map_or("tile", String::as_str);
         new.iterators.push(name.to_owned());
     }
-    for access in &mut new.accesses {
-        access.relation = to_old
-            .intersect_domain(&domain)?
-            .apply_range(&access.relation)?;
-        for subscript in &mut access.subscripts {
-            *subscript = match subscript {
-                Subscript::Affine(function) => Subscript::Affine(function.after(&to_old)?),
-                Subscript::Dynamic(term) => Subscript::Dynamic(term_after(term, &to_old)?),
-            };
-        }
-    }
-    new.body = body_after(&old.body, &to_old)?;
-    new.domain = domain;
     Ok(new)
-}
-
-fn body_after(body: &[Stmt<Operand>], to_old: &Map) -> Result<Vec<Stmt<Operand>>> {
-    let term = |term| term_after(term, to_old);
-    let mut changed = Vec::new();
-    for statement in body {
-        changed.push(match statement {
-            Stmt::Expr(expr) => Stmt::Expr(term(expr)?),
-            Stmt::When(chosen, expr) => {
-                Stmt::When(to_old.intersect_range(chosen)?.domain()?, term(expr)?)
-            }
-            Stmt::If {
-                condition,
-                then,
-                otherwise,
-            } => Stmt::If {
-                condition: term(condition)?,
-                then: body_after(then, to_old)?,
-                otherwise: body_after(otherwise, to_old)?,
-            },
-            Stmt::For {
-                start,
-                condition,
-                step,
-                body,
-            } => Stmt::For {
-                start: term(start)?,
-                condition: term(condition)?,
-                step: term(step)?,
-                body: body_after(body, to_old)?,
-            },
-        });
-    }
-    Ok(changed)
-}
-
-fn term_after(term: &Expr<Operand>, to_old: &Map) -> Result<Expr<Operand>> {
-    match term.leaf() {
-        Some(Operand::Affine(function)) => {
-            let operand = Operand::Affine(function.after(to_old)?);
-            Ok(Expr::new(ExprKind::Leaf(operand), term.ty, term.span))
-        }
-        Some(Operand::Access(_)) => Ok(term.clone()),
-        None => term.with_operands(|operand| term_after(operand, to_old)),
-    }
 }
