@@ -22,7 +22,7 @@ use crate::{ranks, settings};
 const PRIVATISING_SHARE: f64 = 0.3;
 /// The part of a plan's budget that the fusion of pipelines may spend.
 const FUSING_SHARE: f64 = 0.3;
-/// The same for a plan without copy-backs. If that fails, the usual one must still be paid for.
+/// The part of what is left that a plan without copy-backs may spend.
 const COPY_BACKS_SHARE: f64 = 0.55;
 /// The part of a plan's remaining budget that the tiler may spend. The verifier needs the rest.
 const TILING_SHARE: f64 = 0.85;
@@ -182,11 +182,6 @@ impl<'a> Planner<'a> {
             rationale.absorb(reasons);
             return program.schedule(tree, tiling.reordering);
         }
-        if let Ok(Some(plan)) = with_share(COPY_BACKS_SHARE, || {
-            self.without_copy_backs(tiling, rationale)
-        }) {
-            return Ok(plan);
-        }
         let fused = with_share(FUSING_SHARE, || {
             tiling::fuse_pipelines(&self.program, tiling)
         });
@@ -199,7 +194,21 @@ impl<'a> Planner<'a> {
         if method == Method::Wanted && rationale.budget_exceeded && has_nothing {
             return Err(tilewright_isl::Error::Budget.into());
         }
-        program.schedule(tree, tiling.reordering)
+        let usual = program.schedule(tree, tiling.reordering)?;
+        // This comes last, so that it can only spend what the usual plan has left.
+        let mut reasons = Rationale {
+            reasons: self.privatisation_notes.clone(),
+            ..Rationale::default()
+        };
+        match with_share(COPY_BACKS_SHARE, || {
+            self.without_copy_backs(tiling, &mut reasons)
+        }) {
+            Ok(Some(plan)) => {
+                *rationale = reasons;
+                Ok(plan)
+            }
+            _ => Ok(usual),
+        }
     }
 
     /// The plan in which two arrays take turns, if a time loop copies its result back.
@@ -208,18 +217,15 @@ impl<'a> Planner<'a> {
         tiling: &tiling::Options,
         rationale: &mut Rationale,
     ) -> model::Result<Option<Plan>> {
-        let mut reasons = Rationale::default();
         let Some((program, tree)) =
-            tiling::tile_without_copy_backs(&self.program, tiling, &mut reasons)?
+            tiling::tile_without_copy_backs(&self.program, tiling, rationale)?
         else {
             return Ok(None);
         };
-        if reasons.budget_exceeded {
+        if rationale.budget_exceeded {
             return Ok(None);
         }
-        let plan = program.schedule(tree, tiling.reordering)?;
-        rationale.absorb(reasons);
-        Ok(Some(plan))
+        program.schedule(tree, tiling.reordering).map(Some)
     }
 
     fn map_to_gpu(

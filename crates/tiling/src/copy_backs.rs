@@ -149,6 +149,18 @@ impl<'a> Rewriter<'a> {
         if copies.is_empty() || !copies.iter().all(is_in_all_steps) {
             return Ok(None);
         }
+        // Subscripts that wrap around take the verifier several seconds.
+        for id in &statements {
+            for access in original.shared_accesses(*id) {
+                for subscript in access.affine_subscripts() {
+                    if subscript.involves(Dim::In, 0, original[*id].iterators.len())?
+                        && subscript.linear()?.is_none()
+                    {
+                        return Ok(None);
+                    }
+                }
+            }
+        }
         let mut scop = original.clone();
         let mut partners = Vec::new();
         for copy in &copies {
