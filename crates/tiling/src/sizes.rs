@@ -114,7 +114,9 @@ fn planes(access: &Access) -> Result<Vec<RangeInclusive<i64>>> {
             .zip(elements.greatest(dimension)?)
         {
             Some((least, greatest)) if greatest - least < MOST_PLANES => {
-                planes.push(least..=greatest)
+                // In C, `t % 3` is negative for a negative `t`, but no program uses those planes.
+                let first = least.max(0).min(greatest);
+                planes.push(first..=greatest)
             }
             _ => break,
         }
