@@ -1,13 +1,31 @@
 //! The operators that are written between or behind their operands.
 
-use tilewright_isl::{self as isl, Polynomial, PwAff, Space, Substitution, UnionMap, UnionSet};
+use tilewright_count as count;
+use tilewright_isl::fold::Fold;
+use tilewright_isl::{self as isl, Polynomial, Substitution, UnionMap, UnionSet, iscc};
 
-use crate::unary::on_tuples;
-use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters};
+use crate::points::constants;
+use crate::value::{Fault, Outcome, Value, as_params, fixed_parameters, on_tuples};
 
 pub const COMPARISONS: [&str; 7] = ["=", "==", "!=", "<=", "<", ">=", ">"];
-pub const NAMES: [&str; 14] = [
-    "+", "-", "*", "%", ".", "before", "after", "cross", "->", "@", "<<", "<<=", ">>", ">>=",
+pub const NAMES: [&str; 17] = [
+    "+",
+    "-",
+    "*",
+    "%",
+    ".",
+    "before",
+    "after",
+    "cross",
+    "cross_range",
+    "->*",
+    "->-",
+    "->",
+    "@",
+    "<<",
+    "<<=",
+    ">>",
+    ">>=",
 ];
 
 /// `{ }` reads as a set, and beside a map it is the empty map. A number beside a polynomial is one
@@ -24,7 +42,7 @@ fn coerced(value: &Value, other: &Value) -> Outcome {
 
 /// Sets and maps are compared by inclusion, so neither of two may be the lesser.
 pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
-    use Value::{Integer, Map, Polynomial, Set, Text, Truth};
+    use Value::{Fold, Integer, Map, Polynomial, Set, Text, Truth};
     let is_equality = matches!(name, "=" | "==" | "!=");
     let equality = |is_equal: bool| Ok(Truth(if name == "!=" { !is_equal } else { is_equal }));
     let (is_at_most, is_at_least) = match (&coerced(left, right)?, &coerced(right, left)?) {
@@ -34,6 +52,9 @@ pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
         (Truth(left), Truth(right)) if is_equality => return equality(left == right),
         (Text(left), Text(right)) if is_equality => return equality(left == right),
         (Polynomial(left), Polynomial(right)) if is_equality => {
+            return equality(left.is_obviously_equal(right)?);
+        }
+        (Fold(left), Fold(right)) if is_equality => {
             return equality(left.is_obviously_equal(right)?);
         }
         _ => return Err(Fault::Kinds),
@@ -49,16 +70,24 @@ pub fn compare(name: &str, left: &Value, right: &Value) -> Outcome {
 
 /// The table of operators. The name `(` stands for an application, as in `R(S)`.
 pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
-    use Value::{Integer, Map, Polynomial, Set, Truth};
+    use Value::{Fold, Integer, Map, Polynomial, Set, Text, Truth};
     let checked = |result: Option<i64>| result.map(Integer).ok_or(isl::Error::Overflow);
-    // A set without a tuple, such as `[n] -> { : n > 0 }`, restricts the parameters.
-    if let ("*", Set(set)) = (name, right)
+    // A set without a tuple, such as `[n] -> { : n > 0 }`, is a condition on the parameters.
+    if let Set(set) = right
         && let Some(params) = as_params(set)?
     {
-        return match left {
-            Polynomial(polynomial) => Ok(Polynomial(polynomial.intersect_params(&params)?)),
-            _ => on_tuples(left, |set| set.intersect_params(&params)),
-        };
+        match (name, left) {
+            ("*", Polynomial(polynomial)) => {
+                return Ok(Polynomial(polynomial.intersect_params(&params)?));
+            }
+            ("%", Polynomial(polynomial)) => {
+                return Ok(Polynomial(iscc::gist_params(polynomial, &params)?));
+            }
+            ("*", Fold(fold)) => return Ok(Fold(fold.intersect_params(&params)?)),
+            ("%", Fold(fold)) => return Ok(Fold(fold.gist_params(&params)?)),
+            ("*", _) => return on_tuples(left, |set| set.intersect_params(&params)),
+            _ => {}
+        }
     }
     Ok(match (name, left, right) {
         ("+", Integer(left), Integer(right)) => checked(left.checked_add(*right))?,
@@ -66,6 +95,7 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         ("*", Integer(left), Integer(right)) => checked(left.checked_mul(*right))?,
         ("+", Truth(left), Truth(right)) => Truth(left | right),
         ("*", Truth(left), Truth(right)) => Truth(left & right),
+        ("+", Text(_), _) | ("+", _, Text(_)) => Text(format!("{left}{right}")),
 
         ("*", Set(params), Set(_) | Map(_)) if as_params(params)?.is_some() => {
             apply(name, right, left)?
@@ -88,6 +118,9 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         ("-", Map(map), Set(set)) => Map(map.subtract(&map.intersect_domain(set)?)?),
         ("*", Map(left), Map(right)) => Map(left.intersect(right)?),
         ("*", Map(map), Set(set)) => Map(map.intersect_domain(set)?),
+        ("->*", Map(map), Set(set)) => Map(map.intersect_range(set)?),
+        ("->-", Map(map), Set(set)) => Map(map.subtract(&map.intersect_range(set)?)?),
+        ("cross_range", Map(left), Map(right)) => Map(left.range_product(right)?),
         ("%", Map(_), Map(context)) => on_tuples(left, |pairs| pairs.gist(&context.wrap()?))?,
         ("%", Map(map), Set(set)) => on_tuples(left, |pairs| pairs.gist(&gist_context(map, set)?))?,
         ("cross", Map(left), Map(right)) => Map(left.product(right)?),
@@ -108,7 +141,36 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Outcome {
         ("*", Polynomial(polynomial), Integer(factor))
         | ("*", Integer(factor), Polynomial(polynomial)) => Polynomial(polynomial.scale(*factor)?),
         ("*", Polynomial(polynomial), Set(set)) => Polynomial(polynomial.intersect_domain(set)?),
-        ("@" | "(", Polynomial(polynomial), Set(point)) => evaluate(polynomial, point)?,
+        ("+" | "-", Polynomial(_), Integer(_)) | ("+" | "-", Integer(_), Polynomial(_)) => {
+            apply(name, &coerced(left, right)?, &coerced(right, left)?)?
+        }
+        ("%", Polynomial(polynomial), Set(set)) => Polynomial(iscc::gist(polynomial, set)?),
+        ("@", Polynomial(polynomial), Set(set)) => match evaluate(polynomial, set)? {
+            Some(value) => Polynomial(value),
+            None => Polynomial(polynomial.intersect_domain(set)?),
+        },
+        ("(", Polynomial(polynomial), Set(set)) => match evaluate(polynomial, set)? {
+            Some(value) => Polynomial(value),
+            None => Polynomial(count::sum_over_set(set, polynomial)?),
+        },
+        ("." | "before", Map(map), Polynomial(polynomial))
+        | ("after" | "(", Polynomial(polynomial), Map(map)) => {
+            Polynomial(count::sum_over_images(map, polynomial)?)
+        }
+
+        (".", Fold(left), Fold(right)) => Fold(left.join(right)?),
+        ("+", Fold(fold), Polynomial(polynomial)) | ("+", Polynomial(polynomial), Fold(fold)) => {
+            Fold(fold.add(polynomial)?)
+        }
+        ("*", Fold(fold), Integer(factor)) | ("*", Integer(factor), Fold(fold)) => {
+            Fold(fold.scale(*factor)?)
+        }
+        ("*", Fold(fold), Set(set)) => Fold(fold.intersect_domain(set)?),
+        ("%", Fold(fold), Set(set)) => Fold(fold.gist(set)?),
+        ("@", Fold(fold), Set(point)) => Polynomial(evaluate_fold(fold, point)?),
+        ("." | "before", Map(map), Fold(fold)) | ("after" | "(", Fold(fold), Map(map)) => {
+            fold.over_images(map)?.into()
+        }
         _ => return Err(Fault::Kinds),
     })
 }
@@ -181,25 +243,39 @@ pub fn substitute(value: &Value, values: &Substitution) -> Outcome {
     }
 }
 
-/// The polynomial at one point, or at given values of some parameters.
-fn evaluate(polynomial: &Polynomial, at: &UnionSet) -> Outcome {
-    let not_one = || Fault::Other("a polynomial is evaluated at one point".to_owned());
+/// The polynomial at one point, or at given values of some parameters. `None` for several points.
+fn evaluate(polynomial: &Polynomial, at: &UnionSet) -> Result<Option<Polynomial>, Fault> {
+    if let Some(params) = as_params(at)? {
+        let values = constants(&fixed_parameters(&params)?)?;
+        return Ok(Some(polynomial.substitute(&values)?));
+    }
+    let [set] = &at.sets()?[..] else {
+        return Ok(None);
+    };
+    let Ok(sizes) = fixed_parameters(set) else {
+        return Ok(None);
+    };
+    let Some(point) = only_point(&set.at(&sizes)?.without_params()?)? else {
+        return Ok(None);
+    };
+    Ok(Some(
+        polynomial.substitute(&constants(&sizes)?)?.at(&point)?,
+    ))
+}
+
+fn evaluate_fold(fold: &Fold, at: &UnionSet) -> Result<Polynomial, Fault> {
+    let not_one = || Fault::Other("a bound is evaluated at one point".to_owned());
     let [set] = &at.sets()?[..] else {
         return Err(not_one());
     };
-    let sizes = fixed_parameters(set)?;
-    let mut constants = Vec::new();
-    for (name, value) in &sizes {
-        constants.push((name.clone(), PwAff::constant(&Space::unit()?, *value)?));
+    // A parameter of the bound that the point does not mention has several values.
+    let set = set.align_params(&fold.domain()?.params()?.space()?)?;
+    Ok(fold.at(&only_point(&set)?.ok_or_else(not_one)?)?)
+}
+
+fn only_point(set: &isl::Set) -> isl::Result<Option<isl::Point>> {
+    match set.sample()? {
+        Some(point) if set.is_subset(&point.to_set()?)? => Ok(Some(point)),
+        _ => Ok(None),
     }
-    let polynomial = polynomial.substitute(&constants)?;
-    if as_params(at)?.is_some() {
-        return Ok(Value::Polynomial(polynomial));
-    }
-    let set = set.at(&sizes)?.without_params()?;
-    let point = set.sample()?.ok_or_else(not_one)?;
-    if !set.is_subset(&point.to_set()?)? {
-        return Err(not_one());
-    }
-    Ok(Value::Polynomial(polynomial.at(&point)?))
 }

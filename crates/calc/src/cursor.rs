@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 /// The symbols of several characters. A longer one comes before those that it starts with.
-const SYMBOLS: [&str; 10] = ["<<=", ">>=", ":=", "->", "<<", ">>", "<=", ">=", "==", "!="];
+const SYMBOLS: [&str; 12] = [
+    "<<=", ">>=", "->*", "->-", ":=", "->", "<<", ">>", "<=", ">=", "==", "!=",
+];
 
 pub struct Token<'a> {
     /// Empty at the end of the script.

@@ -1,15 +1,21 @@
 //! A calculator for sets, relations and quasi-polynomials, in the spelling of iscc.
 //!
 //! ```
+//! use tilewright_calc::{Calculator, NoFiles};
+//!
 //! let mut printed = Vec::new();
 //! let script = "S := { [i] : 0 <= i < 10 }; card (S - { [i] : i % 2 = 0 });";
-//! tilewright_calc::Calculator::default().run(script, &mut |line| printed.push(line.to_owned()))?;
+//! Calculator::default().run(script, &NoFiles, &mut |line| printed.push(line.to_owned()))?;
 //! assert_eq!(printed, ["{ 5 }"]);
 //! # Ok::<(), tilewright_calc::Error>(())
 //! ```
 
+mod analysis;
 mod binary;
 mod cursor;
+mod files;
+mod geometry;
+mod points;
 mod script;
 mod unary;
 mod value;
@@ -18,9 +24,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use cursor::is_complete;
-
-/// isl operations for one statement.
-const BUDGET: u64 = 30_000_000;
+pub use files::{Files, NoFiles, Program};
 
 /// The variables that the statements so far have set.
 #[derive(Default)]
@@ -40,13 +44,12 @@ pub struct Error {
 impl Calculator {
     /// Runs the statements up to the first that fails. `print` gets each result, without a final
     /// newline.
-    pub fn run(&mut self, script: &str, print: &mut dyn FnMut(&str)) -> Result<(), Error> {
-        let mut script = script::Script::new(script, &mut self.variables);
-        while !script.is_over() {
-            if let Some(result) = tilewright_isl::with_budget(BUDGET, || script.statement())? {
-                print(&result);
-            }
-        }
-        Ok(())
+    pub fn run(
+        &mut self,
+        script: &str,
+        files: &dyn Files,
+        print: &mut dyn FnMut(&str),
+    ) -> Result<(), Error> {
+        script::Script::new(script, &mut self.variables, files, print).run()
     }
 }

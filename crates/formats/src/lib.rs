@@ -28,5 +28,5 @@ pub use kernel::KernelFile;
 pub use kernel_file::{Draft, read_kernel, scan_sparse_kernel, with_order};
 pub use order::{ordered_by, schedule_tree, times};
 pub use scan::{Order, Scan};
-pub use spelling::iterators;
+pub use spelling::{iterators, spelled, spelled_domain};
 pub use text::{Format, Text};

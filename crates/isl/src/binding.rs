@@ -174,13 +174,14 @@ macro_rules! parts {
             $(#[$doc])*
             $vis fn $name(&self) -> $crate::Result<Vec<$part>> {
                 use std::ffi::c_int;
-                use $crate::binding::{Raw, Returned, collect};
+                use $crate::binding::{Argument, Raw, Returned, collect};
                 unsafe extern "C" {
                     fn $function(raw: Raw, each: unsafe extern "C" fn(Raw, Raw) -> c_int, user: Raw) -> c_int;
                 }
+                let raw = <&$owner>::keep(&self);
                 let mut parts: Vec<$part> = Vec::new();
                 // SAFETY: the callback receives a pointer to `parts` and one owned part at a time.
-                unsafe { <()>::adopt($function(self.raw, collect::<$part>, (&raw mut parts).cast()))? };
+                unsafe { <()>::adopt($function(raw, collect::<$part>, (&raw mut parts).cast()))? };
                 Ok(parts)
             }
         )* }

@@ -83,6 +83,19 @@ pub fn off_the_clock<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Counts work outside isl as so many operations, and fails once the budget in force is spent.
+pub fn spend(operations: usize) -> crate::Result<()> {
+    let spent = Budget {
+        operations: operations as u64,
+        time: Duration::ZERO,
+    };
+    spent.charge();
+    if context::exhausted() {
+        return Err(crate::Error::Budget);
+    }
+    Ok(())
+}
+
 /// The share for the first of so many tasks. Most need little, so each may have more than an even
 /// part.
 pub fn fair_share(tasks: usize) -> f64 {

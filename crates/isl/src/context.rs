@@ -86,7 +86,7 @@ fn last_message(context: &isl_rs::Context) -> String {
 }
 
 /// Whether the budget in force is spent. isl sometimes reports that as another error.
-fn exhausted() -> bool {
+pub(crate) fn exhausted() -> bool {
     let context = current();
     // SAFETY: the context is alive.
     let spent = unsafe { isl_ctx_next_operation(context.ptr as Raw) } < 0;

@@ -15,10 +15,16 @@ mod budget;
 mod callback;
 mod context;
 mod flow;
+#[doc(hidden)]
+pub mod fold;
+#[doc(hidden)]
+pub mod iscc;
 pub mod loops;
 mod notation;
 mod objects;
 mod parse;
+#[doc(hidden)]
+pub mod plain;
 mod points;
 mod polynomial;
 mod schedule;
@@ -29,7 +35,7 @@ mod watchdog;
 
 pub use budget::with_budget;
 #[doc(hidden)]
-pub use budget::{Budget, Job, fair_share, off_the_clock, with_share};
+pub use budget::{Budget, Job, fair_share, off_the_clock, spend, with_share};
 pub use context::{Error, Result};
 pub use flow::Flow;
 pub use loops::options::LoopShape;

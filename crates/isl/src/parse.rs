@@ -110,7 +110,7 @@ fn stray_token(tree: &str) -> Option<usize> {
 }
 
 /// Refuses a text that would crash or hang isl's reader.
-fn check_readable(text: &str, expected: &'static str) -> Result<()> {
+pub(crate) fn check_readable(text: &str, expected: &'static str) -> Result<()> {
     if let Some(offset) = too_deep(text) {
         return Err(Error::Syntax { expected, offset });
     }

@@ -11,11 +11,13 @@
 //! | `Piece` | `3 * i^2 + floor(n/2)` where `i > 0` |
 //! | `Formula` | `3 * i^2 + floor(n/2)` |
 //! | `Term` | `3 * i^2` |
-//! | `Quotient` | `n/2` |
+//! | `Aff` | `n/2` |
 
 use std::ffi::c_int;
 
 use crate::binding::{Argument, Raw, Returned, Val, collect_pair};
+use crate::objects::Aff;
+use crate::plain::{self, Factor};
 use crate::{Dim, Point, PwAff, Result, Set, Space, Substitution, UnionSet};
 
 object!(
@@ -34,7 +36,6 @@ object!(
 object!(OnSpace, isl_pw_qpolynomial_free, isl_pw_qpolynomial_copy);
 object!(Formula, isl_qpolynomial_free, isl_qpolynomial_copy);
 object!(Term, isl_term_free, isl_term_copy);
-object!(Quotient, isl_aff_free, isl_aff_copy);
 
 methods!(Polynomial {
     /// The sum.
@@ -69,12 +70,12 @@ methods!(Term {
     fn dim(keep self, keep kind: Dim) -> usize = isl_term_dim;
     fn exponent(keep self, keep kind: Dim, keep position: usize) -> usize = isl_term_get_exp;
     fn coefficient(keep self) -> Val = isl_term_get_coefficient_val;
-    fn quotient(keep self, keep position: usize) -> Quotient = isl_term_get_div;
+    fn quotient(keep self, keep position: usize) -> Aff = isl_term_get_div;
 });
 
-methods!(Quotient {
-    fn floor(take self) -> Quotient = isl_aff_floor;
-    fn to_function(take self) -> PwAff = isl_pw_aff_from_aff;
+methods!(Aff {
+    fn floor(take self) -> Aff = isl_aff_floor;
+    fn to_piecewise(take self) -> PwAff = isl_pw_aff_from_aff;
 });
 
 parts!(Polynomial { fn spaces -> OnSpace = isl_union_pw_qpolynomial_foreach_pw_qpolynomial; });
@@ -122,6 +123,17 @@ impl Polynomial {
         Polynomial::rebuilt(pieces, &|factor| factor.after(&to_tuple)?.of_params())
     }
 
+    /// Each piece's set and its terms.
+    #[doc(hidden)]
+    pub fn plain_pieces(&self) -> Result<Vec<(Set, plain::Sum)>> {
+        let mut pieces = Vec::new();
+        for Piece { domain, formula } in self.pieces()? {
+            let terms: Result<_> = formula.terms()?.iter().map(Term::plain).collect();
+            pieces.push((domain, terms?));
+        }
+        Ok(pieces)
+    }
+
     /// The sum of the pieces, with `change` applied to each factor of each term.
     fn rebuilt(pieces: Vec<Piece>, change: Change) -> Result<Polynomial> {
         let mut sum: Polynomial = "{ 0 }".parse()?;
@@ -157,6 +169,28 @@ impl Polynomial {
 }
 
 impl Term {
+    fn plain(&self) -> Result<plain::Term> {
+        let mut factors = Vec::new();
+        for kind in [Dim::Param, Dim::Set, Dim::Div] {
+            for position in 0..self.dim(kind)? {
+                let exponent = self.exponent(kind, position)?;
+                if exponent == 0 {
+                    continue;
+                }
+                let factor = match kind {
+                    Dim::Param => Factor::Parameter(position),
+                    Dim::Set => Factor::Coordinate(position),
+                    _ => Factor::Floor(plain::affine_sum(&self.quotient(position)?)?.into()),
+                };
+                factors.extend(vec![factor; exponent]);
+            }
+        }
+        Ok(plain::Term {
+            coefficient: self.coefficient()?.to_string(),
+            factors,
+        })
+    }
+
     /// The product of `one`, the coefficient, and `change(f)^e` for each factor `f^e` of the term.
     fn rebuilt(
         &self,
@@ -174,7 +208,7 @@ impl Term {
                         PwAff::parameter(space, name)?
                     }
                     Dim::Set => PwAff::coordinate(space, position)?,
-                    _ => self.quotient(position)?.floor()?.to_function()?,
+                    _ => self.quotient(position)?.floor()?.to_piecewise()?,
                 };
                 for _ in 0..self.exponent(kind, position)? {
                     product = product.mul(&Polynomial::of(&change(&factor)?)?)?;

@@ -41,7 +41,7 @@ methods!(Schedule {
     /// The tree under a context node for these parameter values.
     pub fn with_context(take self, take context: &Set) -> Schedule = isl_schedule_insert_context;
     fn root(keep self) -> Node = isl_schedule_get_root;
-    fn insert(take self, take band: &Band) -> Schedule = isl_schedule_insert_partial_schedule;
+    pub(crate) fn insert(take self, take band: &Band) -> Schedule = isl_schedule_insert_partial_schedule;
 });
 
 methods!(Node {

@@ -1,5 +1,7 @@
 //! `calc`: the calculator, on a script or at a prompt.
 
+mod files;
+
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
@@ -60,8 +62,9 @@ fn run(calculator: &mut Calculator, script: &Source) -> Result<(), Error> {
     let text = Text::plain(script)
         .map_err(|error| located_error(error, script, None))?
         .in_place(script);
+    let text = String::from_utf8_lossy(&text.bytes);
     let mut printing = Ok(());
-    let outcome = calculator.run(&String::from_utf8_lossy(&text.bytes), &mut |line| {
+    let outcome = calculator.run(&text, &files::OnDisk, &mut |line| {
         if printing.is_ok() {
             printing = output::print(format!("{line}\n").as_bytes());
         }

@@ -75,19 +75,119 @@ fn each_operator_gives_its_set() {
             "[k] -> { 4k^2 + k : k > 0 }",
         ),
     ];
+    assert_equal(start, &rows);
+}
+
+/// After the statements `start`, each expression has the value beside it.
+fn assert_equal(start: &str, rows: &[(&str, &str)]) {
     let script: String = rows
         .iter()
         .map(|(expression, expected)| format!("({expression}) = ({expected});\n"))
         .collect();
-    let printed = run(&format!("{start}\n{script} A = B;"));
+    let printed = run(&format!("{start}\n{script} {{ [0] }} = {{ [1] }};"));
     let answers: Vec<_> = printed.lines().collect();
     assert_eq!(
         (answers.len(), answers.last()),
         (rows.len() + 1, Some(&"False"))
     );
-    rows.iter()
-        .zip(answers)
-        .for_each(|(row, answer)| assert_eq!(answer, "True", "{row:?}"));
+    for (row, answer) in rows.iter().zip(answers) {
+        assert_eq!(answer, "True", "{row:?}");
+    }
+}
+
+#[test]
+fn counts_sums_and_bounds_are_formulas() {
+    let start = "T := [n] -> { [i, j] : 0 <= j <= i < n }; ten := [n] -> { : n = 10 };
+                 area := [n] -> { [i, j] -> i * j } * T;";
+    let rows = [
+        ("card T", "[n] -> { 1/2 * n * (n + 1) : n > 0 }"),
+        ("card T @ ten", "55"),
+        ("card (T * [n] -> { : n = 10000000000 })", "{ 50000000005000000000 }"),
+        ("card { [i] -> [j] : 0 <= 2j <= i }", "{ [i] -> floor(i/2) + 1 : i >= 0 }"),
+        ("sum area @ ten", "1155"),
+        ("sum { [[i] -> [j]] -> j : 0 <= j <= i }", "{ [i] -> 1/2 * i * (i + 1) : i >= 0 }"),
+        ("{ [i] -> [j] : 0 <= j <= i } . { [j] -> 2 }", "{ [i] -> 2 * i + 2 : i >= 0 }"),
+        ("{ [j] -> j }({ [j] : 0 <= j <= 100 })", "5050"),
+        ("(ub area)[0] @ ten", "81"),
+        ("(ub area)[1]", "True"),
+        ("lb (area + [n] -> { [i, j] -> n } * T) @ ten", "10"),
+        ("([n] -> { max(n) } . [n] -> { max(30 - n) }) @ ten", "20"),
+        ("upoly [n] -> { floor(n/4) : n >= 0 }", "[n] -> { 1/4 * n : n >= 0 }"),
+    ];
+    assert_equal(start, &rows);
+}
+
+#[test]
+fn the_other_operators_of_iscc_give_their_values() {
+    let start = "R := { [i] -> [i + 2] : 0 <= i < 4 };";
+    let rows = [
+        ("pow R", "{ [k] -> [[i] -> [i + 2k]] : k > 0 and 0 <= i < 6 - 2k }"),
+        ("domain_map R", "{ [[i] -> [i + 2]] -> [i] : 0 <= i < 4 }"),
+        ("range_map R", "{ [[i] -> [i + 2]] -> [i + 2] : 0 <= i < 4 }"),
+        ("ran deltas_map R", "{ [2] }"),
+        ("zip { [A[] -> B[]] -> [C[] -> D[]] }", "{ [A[] -> C[]] -> [B[] -> D[]] }"),
+        ("R ->* { [3] }", "{ [1] -> [3] }"),
+        ("R ->- { [i] : i > 2 }", "{ [0] -> [2] }"),
+        ("R cross_range { [0] -> [7] }", "{ [0] -> [[2] -> [7]] }"),
+        ("solutions coefficients { [i] : 0 <= i <= 5 }", "{ rat: [i] : 0 <= i <= 5 }"),
+        ("lattice_width { [i, j] : 0 <= i <= 10 and 0 <= j - 3i <= 2 }", "2"),
+        ("\"n is \" + 3", "\"n is 3\""),
+    ];
+    assert_equal(start, &rows);
+    let corners = run("vertices [n] -> { [i, j] : 0 <= 2j <= i <= n }");
+    for corner in ["[(0), (0)]", "[(n), (0)]", "[(n), (n)/2]"] {
+        assert!(corners.contains(corner), "{corners}");
+    }
+    assert_eq!(run("sum := 3; last := sum + 1; last"), "4\n");
+}
+
+#[test]
+fn a_program_is_analysed_and_scheduled() {
+    let program = scratch(
+        "prefix.c",
+        "void f(int n, double *A, double *B) {\n#pragma scop\n\
+         for (int i = 1; i < n; i++) { A[i] = B[i - 1]; B[i] = A[i]; }\n#pragma endscop\n}\n",
+    );
+    let start = format!(
+        "P := parse_file \"{}\"; D := P[0]; W := P[1]; R := P[3]; S := P[4];
+         flow := last W before R under S;
+         T := map (schedule D respecting flow[0] minimizing flow[0]);",
+        program.path.display()
+    );
+    let direct = "[n] -> { S0[i] -> S1[i] : 0 < i < n; S1[i] -> S0[i + 1] : 0 < i < n - 1 }";
+    let rows = [
+        ("flow[0]", direct),
+        ("flow[1]", "[n] -> { S0[1] -> B[0] : n > 1 }"),
+        ("(last W before R under map S)[0]", direct),
+        ("any W before R under S", direct),
+        ("any R before W under S", "{ }"),
+        ("dom S", "D"),
+        ("flow[0] <= T << T", "True"),
+    ];
+    assert_equal(&start, &rows);
+}
+
+#[test]
+fn values_go_to_files_and_come_from_them() {
+    let library = scratch("library", "next := { [i] -> [i + 1] };\r\nbroken := 1 +;");
+    let value = library.path.with_file_name("value");
+    let tiles = common::data("tiles/two_cycles.toml");
+    let start = format!("write \"{}\" {{ [1]; [4] }};", value.display());
+    let read = format!("read \"{}\"", value.display());
+    let cycles = format!("R_CYCLE(\"{}\", 2)", tiles.display());
+    let rows = [
+        (read.as_str(), "{ [1]; [4] }"),
+        (&cycles, "{ [t, 0] -> [t, 1] : 0 <= t <= 1 }"),
+    ];
+    assert_equal(&start, &rows);
+
+    let script = format!("source \"{}\";", library.path.display());
+    let printed = refusal("calc", &scratch("script", &script).path);
+    assert!(printed.contains("library:2: expected a value"), "{printed}");
+    std::fs::write(&library.path, "next := { [i] -> [i + 1] };").unwrap();
+    assert_equal(&script, &[("next({ [1] })", "{ [2] }")]);
+    std::fs::write(&library.path, &script).unwrap();
+    assert!(refusal("calc", &library.path).contains("nested too deeply"));
 }
 
 #[test]
@@ -111,13 +211,13 @@ fn a_fault_has_a_position() {
         ("dom { [0] }", "1:1", "`dom` is not defined for a set"),
         ("{ [0] } { [1] }", "1:9", "expected `;`"),
         ("1;\n{ [i] : i * i > 0 }", "2:", "in isl notation"),
-        ("card [N] -> { [i] : 0 <= i < N }", "1:1", "one value of N"),
+        ("scan [N] -> { [i] : 0 <= i < N }", "1:1", "one value of N"),
+        ("card [N] -> { [i] : i > N }", "1:1", "infinitely many"),
+        ("(ub { [i] -> i : 0 <= i < 5 })[2]", "1:32", "has 2 items"),
+        ("last { } before { }", "1:20", "expected `under`"),
+        ("vertices { [i] : 0 <= i < 9 and i % 2 = 0 }", "1:1", "convex"),
+        ("1; source \"no such file\"", "1:4", "cannot read"),
         ("card { [i] : i > 0 }", "1:1", "infinitely many"),
-        (
-            "card { [i, j, k] : 0 <= k <= j <= i < 100000000 }",
-            "1:1",
-            "too long",
-        ),
         ("scan { [i] : 0 <= i < 100000 }", "1:1", "at most 10000"),
         (
             "subst([n] -> { [n] }, m = 1)",

@@ -4,7 +4,7 @@ use super::{Id, PwMultiAff};
 use crate::binding::{Raw, Returned};
 use crate::{Dim, Map, PwAff, Result, Set, Space};
 
-object!(Aff, isl_aff_free, isl_aff_copy);
+object!(pub(crate) Aff, isl_aff_free, isl_aff_copy);
 object!(LocalSpace, isl_local_space_free, isl_local_space_copy);
 
 /// `constant + coefficients . x + parameters . p`.

@@ -15,7 +15,9 @@ use std::ffi::c_int;
 use crate::Result;
 use crate::binding::{Argument, Current};
 
+pub(crate) use aff::Aff;
 pub use aff::Linear;
+pub(crate) use set::BasicSet;
 pub use union::Closure;
 
 object!(

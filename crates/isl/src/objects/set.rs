@@ -3,7 +3,7 @@
 use super::Id;
 use crate::{Dim, Map, Point, PwAff, Result, Set, Space, UnionSet};
 
-object!(BasicSet, isl_basic_set_free, isl_basic_set_copy);
+object!(pub(crate) BasicSet, isl_basic_set_free, isl_basic_set_copy);
 
 methods!(Set {
     pub fn space(keep self) -> Space = isl_set_get_space;
@@ -16,6 +16,8 @@ methods!(Set {
 
     pub fn is_empty(keep self) -> bool = isl_set_is_empty;
     pub fn is_bounded(keep self) -> bool = isl_set_is_bounded;
+    /// Whether the tuples are pairs, as in `{ [a -> b] }`.
+    pub fn is_wrapping(keep self) -> bool = isl_set_is_wrapping;
     pub fn is_subset(keep self, keep other: &Set) -> bool = isl_set_is_subset;
     pub fn is_equal(keep self, keep other: &Set) -> bool = isl_set_is_equal;
     pub fn is_disjoint(keep self, keep other: &Set) -> bool = isl_set_is_disjoint;
@@ -83,12 +85,11 @@ methods!(Set {
 });
 
 methods!(BasicSet {
-    fn to_set(take self) -> Set = isl_set_from_basic_set;
+    pub(crate) fn to_set(take self) -> Set = isl_set_from_basic_set;
 });
 
 parts!(Set {
-    fn basic_sets -> BasicSet = isl_set_foreach_basic_set;
-
+    pub(crate) fn basic_sets -> BasicSet = isl_set_foreach_basic_set;
 });
 
 impl Set {

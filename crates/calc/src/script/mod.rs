@@ -3,12 +3,17 @@
 //! As in iscc, the binary operators bind alike and group to the left. Comparisons bind least.
 //!
 //! ```text
-//! statement  = [name ":=" | "print" | "assert"] comparison ";"
+//! statement  = [name ":=" | "print" | "assert"] comparison ";" | "source" string ";" | "write" string comparison ";"
 //! comparison = operation {("=" | "<=" | ..) operation}
 //! operation  = unary {("+" | "*" | "." | ..) unary}
-//! unary      = ("dom" | "card" | ..) unary | primary {"^" exponent | "(" comparison ")" | "[0]" | "[1]"}
+//! unary      = ("dom" | "card" | ..) unary | phrase | primary {"^" exponent | "(" comparison ")" | "[" number "]"}
 //! primary    = isl notation | number | string | variable | "(" comparison ")" | "subst(" .. ")"
 //! ```
+//!
+//! `phrases` has the operators of several words, and `files` those that read or write.
+
+mod files;
+mod phrases;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,11 +21,14 @@ use std::ops::Range;
 use tilewright_isl::{self as isl, Object, PwAff, Sparse};
 
 use crate::cursor::{Cursor, Token};
+use crate::files::Files;
 use crate::value::{Fault, Outcome, Value};
-use crate::{Error, binary, unary};
+use crate::{Error, analysis, binary, unary};
 
 type Result<T> = std::result::Result<T, Error>;
 
+/// isl operations for one statement.
+const BUDGET: u64 = 30_000_000;
 /// How deep an expression may be nested, so that the stack cannot overflow.
 const MAX_DEPTH: usize = 200;
 const KEYWORDS: [&str; 5] = ["print", "assert", "subst", "True", "False"];
@@ -28,6 +36,8 @@ const KEYWORDS: [&str; 5] = ["print", "assert", "subst", "True", "False"];
 pub struct Script<'a> {
     cursor: Cursor<'a>,
     variables: &'a mut BTreeMap<String, Value>,
+    files: &'a dyn Files,
+    print: &'a mut dyn FnMut(&str),
     depth: usize,
 }
 
@@ -63,26 +73,56 @@ fn is_name(token: &str) -> bool {
 }
 
 fn is_reserved(name: &str) -> bool {
-    KEYWORDS.contains(&name) || unary::NAMES.contains(&name) || binary::NAMES.contains(&name)
+    let is_binary = binary::NAMES.contains(&name) && name != "cross_range";
+    KEYWORDS.contains(&name) || unary::NAMES.contains(&name) || is_binary
 }
 
 impl<'a> Script<'a> {
-    pub fn new(text: &'a str, variables: &'a mut BTreeMap<String, Value>) -> Self {
+    pub fn new(
+        text: &'a str,
+        variables: &'a mut BTreeMap<String, Value>,
+        files: &'a dyn Files,
+        print: &'a mut dyn FnMut(&str),
+    ) -> Self {
         Script {
             cursor: Cursor::new(text),
             variables,
+            files,
+            print,
             depth: 0,
         }
     }
 
+    pub fn run(&mut self) -> Result<()> {
+        while !self.is_over() {
+            if let Some(keyword) = self.accept_unreserved(&["source"]) {
+                self.source(keyword)?;
+            } else if let Some(result) = isl::with_budget(BUDGET, || self.statement())? {
+                (self.print)(&result);
+            }
+        }
+        Ok(())
+    }
+
     /// Skips empty statements, and tells whether that was all.
-    pub fn is_over(&mut self) -> bool {
+    fn is_over(&mut self) -> bool {
         while self.cursor.accept(";") {}
         self.cursor.is_at_end()
     }
 
+    /// Takes one of `words`, unless it names a variable or is about to.
+    fn accept_unreserved(&mut self, words: &[&str]) -> Option<Token<'a>> {
+        let mut ahead = self.cursor;
+        let word = ahead.accept_any(words)?;
+        if self.variables.contains_key(word.text) || ahead.accept(":=") {
+            return None;
+        }
+        self.cursor = ahead;
+        Some(word)
+    }
+
     /// Runs one statement, and gives what it prints.
-    pub fn statement(&mut self) -> Result<Option<String>> {
+    fn statement(&mut self) -> Result<Option<String>> {
         let mut ahead = self.cursor;
         let first = ahead.next();
         if is_name(first.text) && ahead.accept(":=") {
@@ -92,6 +132,10 @@ impl<'a> Script<'a> {
         }
         if self.cursor.accept("assert") {
             self.assertion(first.range)?;
+            return Ok(None);
+        }
+        if let Some(keyword) = self.accept_unreserved(&["write"]) {
+            self.write(keyword)?;
             return Ok(None);
         }
         // The word is optional.
@@ -168,14 +212,29 @@ impl<'a> Script<'a> {
             return fail(self.cursor.peek().range, message);
         }
         self.depth += 1;
-        let value = if let Some(operator) = self.cursor.accept_any(&unary::NAMES) {
-            let operand = self.unary()?.operand();
-            located(unary::apply(operator.text, &operand), operator, &[&operand])?
+        let reserved = self.cursor.accept_any(&unary::NAMES);
+        let operator = reserved.or_else(|| self.accept_unreserved(&unary::UNRESERVED_NAMES));
+        let value = if let Some(operator) = operator {
+            self.prefixed(operator)?
+        } else if let Some(value) = self.phrase()? {
+            value
         } else {
             self.with_suffixes()?
         };
         self.depth -= 1;
         Ok(value)
+    }
+
+    /// The rest of `dom R`, or of `codegen R using Q`.
+    fn prefixed(&mut self, operator: Token) -> Result<Value> {
+        let operand = self.unary()?.operand();
+        if operator.text == "codegen"
+            && let Some(options) = self.clause("using")?
+        {
+            let outcome = analysis::loops_with_options(&operand, &options);
+            return located(outcome, operator, &[&operand, &options]);
+        }
+        located(unary::apply(operator.text, &operand), operator, &[&operand])
     }
 
     fn with_suffixes(&mut self) -> Result<Value> {
@@ -184,7 +243,7 @@ impl<'a> Script<'a> {
             value = match operator.text {
                 "^" => self.power(value.operand(), operator)?,
                 "(" => self.application(value.operand(), operator)?,
-                _ => self.part_of_closure(value, operator)?,
+                _ => self.item(value, operator)?,
             };
         }
         Ok(value)
@@ -221,25 +280,28 @@ impl<'a> Script<'a> {
         located(outcome, operator, &[&function, &argument])
     }
 
-    /// The rest of `closure[0]` or `closure[1]`.
-    fn part_of_closure(&mut self, value: Value, operator: Token) -> Result<Value> {
-        let Value::Closure(closure) = value else {
+    /// The rest of `list[2]`.
+    fn item(&mut self, value: Value, operator: Token) -> Result<Value> {
+        let Some(items) = value.items() else {
             return fail(operator.range, "expected `;` or an operator here");
         };
         let index = self.cursor.next();
-        let part = match index.text {
-            "0" => Value::Map(closure.relation),
-            "1" => Value::Truth(closure.is_exact),
-            _ => return fail(index.range, "`[0]` is the relation and `[1]` its exactness"),
+        let position = index.text.parse::<usize>().ok();
+        let Some(item) = position.and_then(|position| items.get(position)) else {
+            let message = format!("this has {} items, which count from 0", items.len());
+            return fail(index.range, message);
         };
         self.expect("]")?;
-        Ok(part)
+        Ok(item.clone())
     }
 
     fn primary(&mut self) -> Result<Value> {
         if matches!(self.cursor.peek().text, "{" | "[") {
             let range = self.cursor.until(|last, next| last == "}" || next == ";");
             return self.notation(range, literal);
+        }
+        if let Some(value) = self.value_from_file()? {
+            return Ok(value);
         }
         let token = self.cursor.next();
         match token.text {
@@ -316,7 +378,7 @@ impl<'a> Script<'a> {
     }
 }
 
-/// A set, a map, a polynomial or a schedule tree.
+/// A set, a map, a polynomial, a bound or a schedule tree.
 fn literal(text: &str) -> isl::Result<Value> {
     let mut cursor = Cursor::new(text);
     if cursor.accept("{") && cursor.accept("domain") && cursor.accept(":") {
@@ -325,7 +387,11 @@ fn literal(text: &str) -> isl::Result<Value> {
     if Sparse::occurs_in(text) {
         return Ok(Value::Sparse(text.parse()?).printed_as(text.to_owned()));
     }
-    Ok(match text.parse()? {
+    let object = match text.parse() {
+        Ok(object) => object,
+        Err(error) => return text.parse().map(Value::Fold).or(Err(error)),
+    };
+    Ok(match object {
         Object::Set(set) => Value::Set(set),
         Object::Map(map) => Value::Map(map),
         Object::Polynomial(polynomial) => Value::Polynomial(polynomial),
