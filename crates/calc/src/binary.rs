@@ -195,7 +195,7 @@ fn gist_context(map: &UnionMap, set: &UnionSet) -> isl::Result<UnionSet> {
 /// `R^+`, the transitive closure.
 pub fn closure(base: &Value) -> Outcome {
     match base {
-        Value::Map(map) => Ok(Value::Closure(map.closure()?)),
+        Value::Map(map) => Ok(Value::Closure(isl::closures::tightest(map)?.closure)),
         _ => Err(Fault::Kinds),
     }
 }

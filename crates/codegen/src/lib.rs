@@ -22,6 +22,7 @@ mod layout;
 mod library;
 mod loops;
 mod mpi;
+mod open_tiles;
 mod program;
 mod region;
 mod runtime;

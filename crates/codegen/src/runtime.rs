@@ -17,6 +17,7 @@ pub enum Part {
     Site,
     Lanes,
     Rows,
+    Sides,
     Rounding,
     Threads,
     Teams,
@@ -70,6 +71,7 @@ impl Part {
             Part::Paths => files!("paths.h"),
             Part::Lanes => files!("lanes.h"),
             Part::Rows => files!("rows.h"),
+            Part::Sides => files!("sides.h"),
             Part::Rounding => files!("rounding.h"),
             Part::Threads => files!("threads.h"),
             Part::Teams => files!("teams.h"),
@@ -100,6 +102,7 @@ impl Part {
             Part::Arrays => files!("arrays.c"),
             Part::Paths => files!("paths.c"),
             Part::Site => files!("site.c"),
+            Part::Sides => files!("sides.c"),
             Part::Rounding => files!("rounding.c"),
             Part::Threads => files!("threads.c"),
             Part::Teams => files!("teams.c"),
@@ -173,6 +176,9 @@ impl Runtime {
                 }
                 if used.contains("tw_next_piece") || used.contains("tw_gather_row") {
                     self.parts.insert(Part::Rows);
+                }
+                if used.contains("tw_tile_side") {
+                    self.parts.insert(Part::Sides);
                 }
                 if used.contains("tw_rounding") {
                     self.parts.insert(Part::Rounding);

@@ -20,6 +20,7 @@ use tilewright_model::{Leaf, Mark, Mode, Result, Role, Scop, Statement, Tree};
 
 use crate::fold::Folded;
 use crate::loops::{Emitter, LoopSite, Scan};
+use crate::open_tiles;
 
 struct Sketcher<'a> {
     scop: &'a Scop,
@@ -34,6 +35,7 @@ impl Emitter for Sketcher<'_> {
         let mut facts = Vec::new();
         match site.around.role {
             Role::Points | Role::Unrolled => {}
+            Role::Tiles(0) => facts.push("given tiles".to_owned()),
             Role::Tiles(size) => facts.push(format!("tiles of {size}")),
             Role::Wavefronts => facts.push("wavefronts of tiles".to_owned()),
             Role::Interleaved(rows) => facts.push(format!("groups of {rows} interleaved rows")),
@@ -50,6 +52,10 @@ impl Emitter for Sketcher<'_> {
     }
 
     fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
+        if let Some(Mark::OpenTiles(tiles)) = &folded.mark {
+            let share = |tiles: c::For| Stmt::Block(vec![c::comment("parallel"), tiles.into()]);
+            return open_tiles::loops(tiles, folded, scan, context, self, share);
+        }
         let mut loops = scan.inside(folded, context, self)?;
         if let Some(Mark::Registers(block)) = &folded.mark {
             let threads = if block.is_threaded { ", parallel" } else { "" };

@@ -38,6 +38,7 @@ impl Analysis {
             binding.pointers == 0
                 && (is_affine || is_rectangular(scop, array))
                 && !partition.home(array).is_replicated
+                && !partition.home(array).is_mapped()
         };
         let can_stay = !partition.templates.iter().any(Template::is_cyclic)
             && scop.array_ids().all(is_in_boxes);

@@ -57,7 +57,7 @@ mod windows;
 pub use analysis::{Analysis, Residence, is_broadcast};
 pub use boxes::{has_open_rows, used_elements};
 pub use choose::Candidate;
-pub use count::{ResidentArray, Round, Traffic, Volume, lower_bound};
+pub use count::{BlockSize, ResidentArray, Round, Sent, Traffic, Volume, lower_bound};
 pub use deferral::{ArrayUse, Deferral};
 pub use distance::Reach;
 pub use distributed::Distributed;

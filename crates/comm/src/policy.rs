@@ -89,7 +89,9 @@ impl Policy {
             policy.distances.push(distances);
         }
         for array in scop.array_ids() {
+            // A view is fetched box by box, and a map deals no boxes.
             let stays_in_place = partition.home(array).is_replicated
+                || partition.home(array).is_mapped()
                 || views_of == ViewsOf::Inputs && scop.is_written(array);
             let remote_access = if stays_in_place {
                 RemoteAccess::InPlace

@@ -5,7 +5,7 @@ use std::fmt;
 
 use dashu_ratio::RBig;
 use itertools::Itertools;
-use tilewright_isl::{self as isl, Polynomial, Set};
+use tilewright_isl::{self as isl, Polynomial, PwAff, Set};
 
 use crate::constraint::{self, Constraint};
 use crate::error::Result;
@@ -14,6 +14,8 @@ use crate::notation::Notation;
 
 /// Comparing longer formulas on thin pieces costs more than a reader can gain.
 const MOST_TERMS_TO_MERGE: usize = 200;
+/// Greater than the constants in the conditions of any usual program.
+const LARGE: i64 = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Piecewise {
@@ -123,6 +125,43 @@ impl Piecewise {
             piece.domain = piece.domain.gist(context)?;
         }
         Ok(result)
+    }
+
+    /// Only the pieces in which all parameters can be large at once, and are tied by no equality.
+    /// If there is no such piece, all stay.
+    pub fn at_large_values(&self) -> Result<Piecewise> {
+        let mut pieces = Vec::new();
+        for piece in &self.pieces {
+            let mut large = piece.domain.clone();
+            let space = large.space()?;
+            for name in space.parameter_names()? {
+                let excess = PwAff::parameter(&space, &name)?.plus(-LARGE)?;
+                large = large.intersect(&excess.non_negative_set()?)?;
+            }
+            if large
+                .affine_hull()?
+                .remove_divs()?
+                .is_obviously_universe()?
+            {
+                pieces.push(piece.clone());
+            }
+        }
+        Ok(if pieces.is_empty() {
+            self.clone()
+        } else {
+            Piecewise { pieces }
+        })
+    }
+
+    /// Only the pieces that hold somewhere at these values of some parameters.
+    pub fn around(&self, values: &[(String, i64)]) -> Result<Piecewise> {
+        let mut pieces = Vec::new();
+        for piece in &self.pieces {
+            if !piece.domain.at(values)?.is_empty()? {
+                pieces.push(piece.clone());
+            }
+        }
+        Ok(Piecewise { pieces })
     }
 
     pub fn cases(&self, notation: Notation) -> Result<Vec<Case>> {

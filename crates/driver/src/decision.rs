@@ -40,6 +40,8 @@ pub enum Method {
     Original,
     /// The `schedule` of a kernel file, with its Sends and Receives.
     ByHand,
+    /// The steps of `--script`.
+    Script,
 }
 
 impl Method {
@@ -51,6 +53,7 @@ impl Method {
             Method::InOrder => "in-order",
             Method::Original => "none",
             Method::ByHand => "by-hand",
+            Method::Script => "script",
         }
     }
 }

@@ -10,7 +10,7 @@ use tilewright_codegen::Work;
 use tilewright_isl::Dim;
 use tilewright_model::verify::Plan;
 use tilewright_model::{
-    Loop, Mark, Mode, Refusal, Result, Role, Scop, Span, Statement, StatementId, Tree,
+    Loop, Mark, Mode, Refusal, Result, Role, Scop, Span, Statement, StatementId, Threads, Tree,
 };
 
 use crate::decision::{Decision, Declined};
@@ -164,6 +164,22 @@ fn collect_treatments(
                 Mode::Parallel => found.push(Treatment::Parallel),
                 Mode::Vector => found.push(Treatment::Vectorised),
                 Mode::Sequential => {}
+            }
+        }
+        Tree::Mark(Mark::OpenTiles(tiles), _) => {
+            let shared = match tiles.threads {
+                Threads::None => 0,
+                Threads::OnFirstLoop => 1,
+                Threads::Wavefronts => 2,
+            };
+            for (position, member) in tiles.members.iter().enumerate() {
+                if !concerns(member)? {
+                    continue;
+                }
+                found.push(Treatment::Tiled);
+                if position < shared {
+                    found.push(Treatment::Parallel);
+                }
             }
         }
         // A register tile cuts its rows, steps and columns itself. Threads share the cells.

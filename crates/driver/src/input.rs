@@ -8,14 +8,17 @@ use std::path::{Path, PathBuf};
 
 use tilewright_c::Host;
 use tilewright_comm::Network;
-use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel};
+use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel, read_openscop};
 use tilewright_frontend as frontend;
+use tilewright_model::verify::{Plan, Program};
 use tilewright_model::{self as model, Refusal, Scop, Source, Span, check_bounds};
 use tilewright_partition::Request;
 
 use crate::compilation::Compilation;
 use crate::error::{Error, located_error};
 use crate::options::{self, Emit, Options};
+use crate::privatise::privatise;
+use crate::script::{self, Scripted};
 use crate::tuning::Tuning;
 use crate::{c_compiler, calibration, progress, reorder, request, settings, source};
 
@@ -30,13 +33,14 @@ pub struct Input {
     pub request: Request,
     pub network: Network,
     pub tuning: Option<Tuning>,
+    scripted: Vec<Scripted>,
     /// The parameters that have a value.
     pub sizes: Vec<(String, i64)>,
 }
 
 pub enum Contents {
     C(Box<frontend::File>),
-    /// A kernel file, or JSCoP as a kernel without bodies.
+    /// A kernel file, OpenScop, or JSCoP as a kernel without bodies.
     Kernel(Box<KernelFile>),
 }
 
@@ -81,6 +85,10 @@ impl Input {
         if let Some(file) = &compilation.options().schedule {
             input.apply_schedule(file, compilation.options())?;
         }
+        if let Some(file) = &compilation.options().script {
+            input.require_models(compilation.options())?;
+            input.scripted = input.run_script(file, compilation.options())?;
+        }
         Ok(input)
     }
 
@@ -104,6 +112,7 @@ impl Input {
             request: Request::default(),
             network,
             tuning,
+            scripted: Vec::new(),
             sizes: Vec::new(),
         };
         compilation.budget().grow_for_regions(&input.scops());
@@ -143,6 +152,16 @@ impl Input {
         Ok(())
     }
 
+    fn run_script(&self, file: &Path, options: &Options) -> Result<Vec<Scripted>, Error> {
+        let positions = 0..self.region_count();
+        let regions: Vec<_> = positions
+            .map(|position| self.region(position).ok())
+            .collect();
+        let tiling = settings::for_tiler(options, &self.sizes);
+        let program_of = |scop: &Scop| self.privatised(scop, options);
+        script::run(file, &regions, &program_of, &tiling)
+    }
+
     fn apply_schedule(&mut self, file: &Path, options: &Options) -> Result<(), Error> {
         let schedule = source::read(file)?;
         let reordering = settings::reordering(options);
@@ -166,6 +185,11 @@ impl Input {
             Contents::C(_) => None,
             Contents::Kernel(kernel) => Some(kernel),
         }
+    }
+
+    /// Whether the file has only loops, for which a function was made up.
+    pub fn is_fragment(&self) -> bool {
+        matches!(&self.contents, Contents::C(file) if file.inferred.is_some())
     }
 
     /// The C around the regions. A kernel file has none.
@@ -269,6 +293,18 @@ impl Input {
         located_error(error, &self.source, region)
     }
 
+    /// A region as a script finds it.
+    pub fn privatised(&self, scop: &Scop, options: &Options) -> model::Result<Program> {
+        let tiling = settings::for_tiler(options, &self.sizes);
+        Ok(privatise(scop.clone(), self.kernel().is_some(), &tiling)?.0)
+    }
+
+    /// What `--script` made of a region, if it has steps for it.
+    pub fn scripted_plan(&self, scop: &Scop) -> Option<&Plan> {
+        let scripted = self.scripted.iter().find(|done| done.region == scop.span)?;
+        Some(&scripted.plan)
+    }
+
     /// The line on which a span starts, counted from 1.
     pub fn line_of(&self, span: Span) -> usize {
         let (_file, line) = self.source.location(span.start);
@@ -329,13 +365,22 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             keeps_nests: compilation.keeps_nests(),
             inlines_all: compilation.options().emit == Emit::Library,
         };
-        let mut file =
-            frontend::read_selected(source, &c_compiler::preprocessing(compilation), &selection)?;
+        // In a build, what is no valid C is the C compiler's to refuse.
+        let read = if is_in_build {
+            frontend::read_selected
+        } else {
+            frontend::read_or_complete
+        };
+        let mut file = read(source, &c_compiler::preprocessing(compilation), &selection)?;
         file.host.keeps_file_name = is_in_build;
+        let inferred = file.inferred.iter();
+        let notes = inferred
+            .map(|note| format!("{}: note: {note}", source.name))
+            .collect();
         return Ok(Parsed {
             contents: Contents::C(Box::new(file)),
             format: Format::Other,
-            notes: Vec::new(),
+            notes,
         });
     }
     let mut text = text?;
@@ -347,12 +392,13 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
     let kernel = match format {
         Format::Kernel => read_kernel(&text.in_place(source), &compilation.options().sizes)?,
         Format::Jscop => Jscop::read(&text)?.to_kernel()?,
+        Format::OpenScop => read_openscop(&mut text, &compilation.options().sizes)?,
         Format::Tree | Format::Notation => Scan::read(&mut text)?.to_kernel()?,
         Format::Other => {
             return Err(model::Error::invalid(
                 Span::from(0..1),
                 "this is in no format that Tilewright reads",
-                "give C with `#pragma scop`, a kernel file with `[[statements]]`, or a JSCoP file",
+                "give C with `#pragma scop`, a kernel file with `[[statements]]`, a JSCoP file or an OpenScop file",
             ));
         }
     };

@@ -68,6 +68,8 @@ pub enum Shape {
     Rectangle,
     /// With sides along (1, 1)
     Parallelogram,
+    /// Rectangles that are counted from each loop's first iteration, as in TRACO
+    FromBound,
 }
 
 /// How threads share corrected tiles.
@@ -105,6 +107,10 @@ pub struct Options {
     /// The tiles' sides, from the outermost tiled loop inwards. The last one also serves any
     /// further loops. Leave it empty to have them chosen.
     pub tile_sizes: Vec<u32>,
+    /// Asks for a second level of tiles, which hold so many of the first along each loop.
+    pub outer_tiles: Vec<u32>,
+    /// Lets the program take other tile sizes from `TILEWRIGHT_TILE_SIZES` when it runs.
+    pub run_time_sizes: bool,
     /// The threads of a GPU's block along x, y and z. Leave it empty to have them chosen.
     pub block_size: Vec<u32>,
     /// How the original loops are cut, for tiling by closure.
@@ -123,6 +129,8 @@ pub struct Options {
     /// A schedule map or tree that replaces the original order, once it is verified.
     /// `tile_sizes` then tile it as it stands.
     pub schedule: Option<PathBuf>,
+    /// A file of steps such as `interchange i j`, which replace the search. Each is verified.
+    pub script: Option<PathBuf>,
     /// Allows floating-point reductions to be reordered, which changes their rounding.
     pub reassociate: bool,
     /// How arrays are dealt to the ranks, as in `A[block, *]` or `A[block, block] onto 4x3 col`.
@@ -175,6 +183,7 @@ pub struct Options {
 pub fn named_files(options: &Options) -> Vec<PathBuf> {
     let mut files = Vec::new();
     files.extend(options.schedule.clone());
+    files.extend(options.script.clone());
     files.extend(options.tuning.clone());
     files.extend(options.calibration.clone());
     files.extend(options.forced_includes.clone());
@@ -214,7 +223,40 @@ pub(crate) fn check(options: &Options) -> model::Result<()> {
             "leave out quotes, backslashes, question marks and line breaks",
         );
     }
-    if options.tile_sizes.contains(&0) {
+    let is_one_process = matches!(options.target, Target::C | Target::OpenMp);
+    let has_levels = options.run_time_sizes || !options.outer_tiles.is_empty();
+    let cuts_bands = matches!(
+        options.tiling,
+        Tiling::Auto | Tiling::None | Tiling::Affine | Tiling::Diamond
+    );
+    if has_levels && (has_shape || !cuts_bands || !is_one_process) {
+        return refuse(
+            "only affine tiles and diamonds on one process can have two levels, or sizes that are chosen at run time",
+            "use --tiling affine or diamond, and --target c or openmp",
+        );
+    }
+    if options.run_time_sizes && !options.outer_tiles.is_empty() {
+        return refuse(
+            "tiles of two levels have fixed sizes",
+            "leave one of the two out",
+        );
+    }
+    let has_own_order = options.tiling != Tiling::Auto
+        || !options.tile_sizes.is_empty()
+        || options.tuning.is_some();
+    if options.script.is_some() && (has_own_order || has_shape || has_levels) {
+        return refuse(
+            "a script says all about the tiles",
+            "leave the other options on tiles out",
+        );
+    }
+    if options.script.is_some() && !is_one_process {
+        return refuse(
+            "a script orders the loops of one process",
+            "`convert --script FILE --to tree` gives its order, which --schedule takes on any target",
+        );
+    }
+    if options.tile_sizes.contains(&0) || options.outer_tiles.contains(&0) {
         return refuse("a tile size is 0", "give sizes of 1 or more");
     }
     if !tilewright_gpu::is_block(&options.block_size) {

@@ -16,10 +16,9 @@ use tilewright_tiling::{self as tiling, Rationale, Strategy};
 use crate::decision::{Decision, Method};
 use crate::input::Input;
 use crate::options::{Options, Target, Tiling};
+use crate::privatise::privatise;
 use crate::{ranks, settings};
 
-/// The part of the remaining budget that privatisation may spend.
-const PRIVATISING_SHARE: f64 = 0.3;
 /// The part of a plan's budget that the fusion of pipelines may spend.
 const FUSING_SHARE: f64 = 0.3;
 /// The part of what is left that a plan without copy-backs may spend.
@@ -35,6 +34,8 @@ pub struct Planner<'a> {
     tiling: tiling::Options,
     /// The region after privatisation.
     program: Program,
+    /// What the user's script made of the region.
+    scripted: Option<Plan>,
     placement: Placement,
     /// What was privatised, or why nothing was.
     pub privatisation_notes: Vec<String>,
@@ -82,7 +83,7 @@ impl<'a> Planner<'a> {
         let options = input.tuned(options);
         let scop = portable_model(input, original, options.target)?;
         let tiling = settings::for_tiler(&options, &input.sizes);
-        let (program, privatisation_notes) = privatise(input, scop, &tiling)?;
+        let (program, privatisation_notes) = privatise(scop, input.kernel().is_some(), &tiling)?;
         let placement = match options.target {
             Target::C => Placement::OneThread,
             Target::OpenMp => Placement::Threads,
@@ -99,6 +100,7 @@ impl<'a> Planner<'a> {
             tiling,
             options,
             program,
+            scripted: input.scripted_plan(original).cloned(),
             placement,
             privatisation_notes,
         })
@@ -175,6 +177,9 @@ impl<'a> Planner<'a> {
         tiling: &tiling::Options,
         rationale: &mut Rationale,
     ) -> model::Result<Plan> {
+        if let (Method::Script, Some(plan)) = (method, &self.scripted) {
+            return Ok(plan.clone());
+        }
         let mut reasons = Rationale::default();
         if let Some((program, tree)) =
             tiling::tile_with_snapshots(&self.program, tiling, &mut reasons)?
@@ -188,6 +193,7 @@ impl<'a> Planner<'a> {
         let program = fused.as_ref().unwrap_or(&self.program);
         let scop = program.scop();
         let tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
+        let tree = tiling::with_wanted_levels(scop, tiling, &tree, rationale)?;
         // A search that ran out before it had anything would displace the cheap plan.
         let is_marked = |path: &Path| path.loops().any(|around| around.mode != Mode::Sequential);
         let has_nothing = tree.tiled_depth() == 0 && !tree.paths().iter().any(is_marked);
@@ -266,6 +272,9 @@ impl<'a> Planner<'a> {
         {
             return Method::ByHand;
         }
+        if self.scripted.is_some() {
+            return Method::Script;
+        }
         if settings::keeps_schedule(&self.options) {
             return Method::InOrder;
         }
@@ -324,25 +333,6 @@ fn portable_model(input: &Input, original: &Scop, target: Target) -> model::Resu
         scop.confine()?;
     }
     Ok(scop)
-}
-
-/// The program with its temporaries privatised, and notes on that. A kernel file states its storage
-/// itself, so it stays as it is.
-fn privatise(
-    input: &Input,
-    scop: Scop,
-    options: &tiling::Options,
-) -> model::Result<(Program, Vec<String>)> {
-    if input.kernel().is_some() {
-        return Ok((Program::original(scop), Vec::new()));
-    }
-    match with_share(PRIVATISING_SHARE, || tiling::privatise(&scop, options)) {
-        Err(model::Error::GaveUp(reason)) => {
-            let note = format!("nothing is privatised: {reason}");
-            Ok((Program::original(scop), vec![note]))
-        }
-        privatised => privatised,
-    }
 }
 
 /// A new order for `part`, which lies inside the loops `outer`. It is not verified yet.

@@ -10,7 +10,7 @@ use tilewright_formats::KernelFile;
 use tilewright_model::{self as model, Names, Scop, Span};
 use tilewright_partition::{Distribution, Request};
 
-use crate::options::Options;
+use crate::options::{Emit, Options};
 
 /// The grid, the number of ranks and the distributions that a kernel file states.
 pub fn of_kernel(kernel: &KernelFile) -> model::Result<Request> {
@@ -47,6 +47,14 @@ pub fn override_distributions(
 ) -> model::Result<()> {
     for text in &options.distributions {
         let mut distribution: Distribution = parse(text, None)?;
+        if distribution.owner_map.is_some() && options.emit == Emit::Library {
+            let message = "a library takes blocks, and an owner map deals none";
+            return Err(model::Error::invalid(
+                None,
+                message,
+                "use `block` or `cyclic`",
+            ));
+        }
         distribution.array = array_name(&distribution.array, scops)?;
         request
             .distributions

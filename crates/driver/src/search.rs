@@ -12,6 +12,7 @@
 //! in-place   if that failed too, or if isl gave up
 //! ```
 
+use itertools::Itertools;
 use tilewright_isl::with_share;
 use tilewright_model::{self as model, Refusal, Span};
 
@@ -160,7 +161,7 @@ fn simpler_methods(method: Method) -> &'static [Method] {
     match method {
         Method::Wanted => &[Method::Affine, Method::InPlace, Method::Original],
         Method::Affine => &[Method::InPlace, Method::Original],
-        Method::InPlace | Method::InOrder => &[Method::Original],
+        Method::InPlace | Method::InOrder | Method::Script => &[Method::Original],
         Method::Original | Method::ByHand => &[],
     }
 }
@@ -184,7 +185,8 @@ impl Setbacks {
                 "the result is still right; `tilewright explain` shows the schedule",
             )
         };
-        for message in &self.messages {
+        let ignored = decision.rationale.ignored_options.iter().unique();
+        for message in self.messages.iter().chain(ignored) {
             decision.warnings.push(warning(message));
         }
         let rationale = &mut decision.rationale;

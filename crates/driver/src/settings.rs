@@ -43,6 +43,8 @@ pub fn for_tiler(options: &Options, sizes: &[(String, i64)]) -> tiling::Options 
     tiling::Options {
         strategy: strategy(options),
         tile_sizes: options.tile_sizes.iter().copied().map(i64::from).collect(),
+        outer_tiles: options.outer_tiles.iter().copied().map(i64::from).collect(),
+        has_open_sides: options.run_time_sizes,
         closure: closure_options(options),
         reordering: reordering(options),
         threads: options.target != Target::C,
@@ -58,7 +60,9 @@ fn strategy(options: &Options) -> Option<Strategy> {
     let has_option_of_closure = options.tile_map.is_some()
         || options.shape != Shape::Rectangle
         || options.parallelism != Parallelism::Wavefronts;
+    let needs_bands = options.run_time_sizes || !options.outer_tiles.is_empty();
     match options.tiling {
+        Tiling::Auto if needs_bands && options.schedule.is_none() => Some(Strategy::Affine),
         Tiling::Auto if has_option_of_closure => Some(Strategy::Closure),
         Tiling::Auto => None,
         Tiling::None => Some(Strategy::InPlace),
@@ -75,6 +79,7 @@ fn closure_options(options: &Options) -> closure::Options {
     let shape = match (&options.tile_map, options.shape) {
         (Some(text), _) => closure::Shape::Map(text.clone()),
         (None, Shape::Rectangle) => closure::Shape::Rectangle,
+        (None, Shape::FromBound) => closure::Shape::FromBound,
         (None, Shape::Parallelogram) => closure::Shape::Parallelogram,
     };
     let parallelism = match options.parallelism {

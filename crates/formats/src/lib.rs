@@ -1,4 +1,4 @@
-//! Files that describe a kernel or an order in isl notation: kernel files, JSCoP, schedule trees,
+//! Files that describe a kernel or an order: kernel files, JSCoP, OpenScop, schedule trees,
 //! schedule maps and sets.
 //!
 //! Reading starts with a [`Text`], which tells its own [`Format`]. From there it ends in one of two
@@ -8,15 +8,17 @@
 //! ```text
 //! kernel file ---------- read_kernel ----------------------> KernelFile
 //! JSCoP ---------------- Jscop::read, Jscop::to_kernel ----> KernelFile
+//! OpenScop ------------- read_openscop --------------------> KernelFile
 //! set, map, tree, JSCoP  Scan::read --> Scan, Scan::to_c --> loops
 //! ```
 //!
-//! The other direction is [`Draft::write`], [`write_jscop`] and [`schedule_tree`].
+//! The other direction is [`Draft::write`], [`write_jscop`], [`write_openscop`] and [`schedule_tree`].
 
 mod body;
 mod jscop;
 mod kernel;
 mod kernel_file;
+mod openscop;
 mod order;
 mod scan;
 mod spelling;
@@ -26,6 +28,7 @@ mod tree;
 pub use jscop::{Jscop, write_jscop};
 pub use kernel::KernelFile;
 pub use kernel_file::{Draft, read_kernel, scan_sparse_kernel, with_order};
+pub use openscop::{read_openscop, write_openscop};
 pub use order::{ordered_by, schedule_tree, times};
 pub use scan::{Order, Scan};
 pub use spelling::{iterators, spelled, spelled_domain};

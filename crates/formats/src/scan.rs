@@ -69,7 +69,7 @@ impl Scan {
                 let jscop = Jscop::read(text)?;
                 (Order::map(jscop.schedule()?)?, jscop.context)
             }
-            Format::Kernel | Format::Other => {
+            Format::Kernel | Format::OpenScop | Format::Other => {
                 let message = "this is no set, schedule map, schedule tree or JSCoP file";
                 let hint = "a set or a map starts with `{` or `[N] ->`, a tree with `domain:`, \
                             and JSCoP with `{ \"`";

@@ -1,14 +1,15 @@
 //! Damaged copies of each sample are read or refused at a position, and never crash a reader.
 
-use tilewright_formats::{Format, Jscop, Scan, Text, read_kernel};
+use tilewright_formats::{Format, Jscop, Scan, Text, read_kernel, read_openscop};
 use tilewright_isl::with_budget;
 use tilewright_model::{Error, Result, Source};
 
-const SAMPLES: [&str; 4] = [
+const SAMPLES: [&str; 5] = [
     include_str!("../../../data/formats/solve.st"),
     include_str!("../../../data/formats/smooth.jscop"),
     include_str!("../../../data/formats/sweep.in"),
     include_str!("../../../data/formats/spmv.toml"),
+    include_str!("../../../data/formats/smooth.scop"),
 ];
 const SPLINTERS: [&str; 16] = [
     "{", "}", "[", "]", "(", ")", ":", ";", "\"", "\n", "-", "#", "1", "é", "f(", "child:",
@@ -19,6 +20,7 @@ fn read(source: &Source) -> Result<()> {
     match text.format() {
         Format::Kernel => read_kernel(&text.in_place(source), &[]).map(drop),
         Format::Jscop => Jscop::read(&text)?.to_kernel().map(drop),
+        Format::OpenScop => read_openscop(&mut text, &[]).map(drop),
         _ => Scan::read(&mut text)?
             .to_c(&[], &Default::default())
             .map(drop),
@@ -30,8 +32,8 @@ fn damaged_files_are_read_or_refused() {
     let mut random = fastrand::Rng::with_seed(8);
     let mut refused = 0;
     for round in 0..2000 {
-        let lines = SAMPLES[round % 4].lines().map(|line| {
-            if round % 8 < 4 {
+        let lines = SAMPLES[round % SAMPLES.len()].lines().map(|line| {
+            if round % 2 == 0 {
                 line
             } else {
                 line.trim_start()

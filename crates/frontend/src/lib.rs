@@ -12,12 +12,15 @@
 //! 4. `agreement` adds the tests that hold the C compiler to what libclang saw.
 //! 5. `residency` finds what the statements around the regions need of arrays that lie on ranks.
 //!
+//! A file of bare loops is first made a function by `fragment`.
+//!
 //! libclang's constants keep their own names, such as `CXCursor_ForStmt`.
 #![allow(non_upper_case_globals)]
 
 mod agreement;
 mod ast;
 mod clang;
+mod fragment;
 mod headers;
 mod hidden;
 mod host;
@@ -59,6 +62,8 @@ pub struct File {
     pub host: Host,
     /// In the order of the text.
     pub regions: Vec<MarkedRegion>,
+    /// If the file is a fragment, the declarations that it was given, in words.
+    pub inferred: Option<String>,
 }
 
 /// A run of marked statements, and its model or why it has none. If the host lists it as left
@@ -71,6 +76,31 @@ pub struct MarkedRegion {
 /// Models every region between `#pragma scop` and `#pragma endscop`.
 pub fn read(source: &Source, preprocessing: &Preprocessing) -> Result<File> {
     read_selected(&mut source.clone(), preprocessing, &Selection::default())
+}
+
+/// Like [`read_selected`]. A file that is no valid C may be a fragment, which is completed in
+/// `source` first.
+pub fn read_or_complete(
+    source: &mut Source,
+    preprocessing: &Preprocessing,
+    selection: &Selection,
+) -> Result<File> {
+    let error = match read_selected(source, preprocessing, selection) {
+        Err(error @ Error::Invalid(_)) if source.origins.is_empty() => error,
+        outcome => return outcome,
+    };
+    let models = |completed: &Source| {
+        let regions = read_selected(&mut completed.clone(), preprocessing, selection)?.regions;
+        regions
+            .into_iter()
+            .map(|region| Ok(region.model?.0))
+            .collect()
+    };
+    let completed = fragment::complete(source, preprocessing, &models)?.ok_or(error)?;
+    *source = completed.source;
+    let mut file = read_selected(source, preprocessing, selection)?;
+    file.inferred = Some(completed.note);
+    Ok(file)
 }
 
 /// Also models the nests that a search finds in the selected functions.
@@ -142,7 +172,11 @@ pub fn read_selected(
         });
     }
     regions.sort_by_key(|region| region.span.start);
-    Ok(File { host, regions })
+    Ok(File {
+        host,
+        regions,
+        inferred: None,
+    })
 }
 
 fn with_tests((scop, mut site): (Scop, Site), agreement: Agreement) -> (Scop, Site) {

@@ -33,11 +33,16 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// Finds the options under which libclang reads the file as the C compiler will, and parses it.
-    pub fn for_file(source: &Source, preprocessing: &Preprocessing) -> Result<(Parser, Unit)> {
+    /// With the user's options alone.
+    pub fn lenient(preprocessing: &Preprocessing) -> Parser {
         let mut arguments = LENIENT.map(String::from).to_vec();
         arguments.extend(preprocessing.arguments_for_libclang());
-        let mut parser = Parser { arguments };
+        Parser { arguments }
+    }
+
+    /// Finds the options under which libclang reads the file as the C compiler will, and parses it.
+    pub fn for_file(source: &Source, preprocessing: &Preprocessing) -> Result<(Parser, Unit)> {
+        let mut parser = Parser::lenient(preprocessing);
         let mut predefined = Predefined::new(preprocessing);
         let mut has_compilers_folders = false;
         let mut has_standard = preprocessing.standard.is_some();

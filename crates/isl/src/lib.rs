@@ -13,6 +13,8 @@ mod binding;
 pub mod ast;
 mod budget;
 mod callback;
+#[doc(hidden)]
+pub mod closures;
 mod context;
 mod flow;
 #[doc(hidden)]

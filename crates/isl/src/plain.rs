@@ -5,7 +5,7 @@
 
 use crate::binding::Val;
 use crate::objects::{Aff, BasicSet};
-use crate::{Dim, Result, Set};
+use crate::{Dim, PwAff, Result, Set};
 
 object!(RawConstraint, isl_constraint_free, isl_constraint_copy);
 
@@ -58,6 +58,65 @@ pub fn constraints(set: &Set) -> Result<Vec<Vec<Constraint>>> {
 /// The same set without the constraints that follow from others.
 pub fn without_redundancies(set: &Set) -> Result<Set> {
     call!(isl_set_remove_redundancies(take set: &Set) -> Set)
+}
+
+/// The function that is `one` and `other` on their domains, which must be disjoint. `union_add`
+/// would cut those domains into many pieces.
+pub fn side_by_side(one: &PwAff, other: &PwAff) -> Result<PwAff> {
+    call!(isl_pw_aff_add_disjoint(take one: &PwAff, take other: &PwAff) -> PwAff)
+}
+
+/// `g` and `d`, if the function is `floor(g / d)` for an affine `g`.
+pub fn as_floor(function: &PwAff) -> Result<Option<(PwAff, i64)>> {
+    let [(_, only)] = &function.pieces()?[..] else {
+        return Ok(None);
+    };
+    let whole = &call!(isl_pw_aff_as_aff(take only: &PwAff) -> Aff)?;
+    let mut floors = Vec::new();
+    let kind = Dim::Div;
+    for position in 0..call!(isl_aff_dim(keep whole: &Aff, keep kind: Dim) -> usize)? {
+        let coefficient = call!(
+            isl_aff_get_coefficient_val(keep whole: &Aff, keep kind: Dim, keep position: usize) -> Option<i64>
+        )?;
+        if coefficient != Some(0) {
+            floors.push((position, coefficient));
+        }
+    }
+    // isl may write `floor(g / d)` as `h + floor(q)` or as `h - floor(q)`.
+    let [(position, Some(sign @ (1 | -1)))] = floors[..] else {
+        return Ok(None);
+    };
+    let quotient = &call!(isl_aff_get_div(keep whole: &Aff, keep position: usize) -> Aff)?;
+    let divisor = call!(isl_aff_get_denominator_val(keep quotient: &Aff) -> i64)?;
+    let floor = quotient.floor()?.to_piecewise()?;
+    let outside = only.sub(&floor.scale(sign)?)?.scale(divisor)?;
+    let inside = quotient.to_piecewise()?.scale(sign * divisor)?;
+    let dividend = outside
+        .add(&inside)?
+        .plus(if sign < 0 { divisor - 1 } else { 0 })?;
+    Ok(dividend.linear()?.is_some().then_some((dividend, divisor)))
+}
+
+/// A function of one piece as an expression in these names of its coordinates, such as
+/// `floor((2t + i)/64)`.
+pub fn expression(function: &PwAff, coordinates: &[String]) -> Result<Option<String>> {
+    let [(_, only)] = &function.pieces()?[..] else {
+        return Ok(None);
+    };
+    let mut whole = call!(isl_pw_aff_as_aff(take only: &PwAff) -> Aff)?;
+    let kind = Dim::In;
+    for (position, name) in coordinates.iter().enumerate() {
+        let (unnamed, name) = (&whole, name.as_str());
+        whole = call!(
+            isl_aff_set_dim_name(take unnamed: &Aff, keep kind: Dim, keep position: usize, keep name: &str) -> Aff
+        )?;
+    }
+    // isl prints `{ S[i] -> [(expression)] }`.
+    let text = whole.to_piecewise()?.to_string();
+    let expression = text
+        .rsplit_once("[(")
+        .and_then(|(_, rest)| rest.rsplit_once(")]"));
+    Ok(expression.map(|(inside, _)| inside.to_owned()))
 }
 
 pub(crate) fn affine_sum(function: &Aff) -> Result<Sum> {

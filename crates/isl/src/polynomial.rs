@@ -74,8 +74,8 @@ methods!(Term {
 });
 
 methods!(Aff {
-    fn floor(take self) -> Aff = isl_aff_floor;
-    fn to_piecewise(take self) -> PwAff = isl_pw_aff_from_aff;
+    pub(crate) fn floor(take self) -> Aff = isl_aff_floor;
+    pub(crate) fn to_piecewise(take self) -> PwAff = isl_pw_aff_from_aff;
 });
 
 parts!(Polynomial { fn spaces -> OnSpace = isl_union_pw_qpolynomial_foreach_pw_qpolynomial; });

@@ -63,7 +63,7 @@ pub use scop::{Assumption, Scop, Statement};
 pub use source::{Origin, Source, Span};
 pub use standalone::{Contents, WholeProgram};
 pub use table::Table;
-pub use tree::{Leaf, Loop, Mark, Mode, Path, Role, Step, Tree};
+pub use tree::{Leaf, Loop, Mark, Mode, OpenTiles, Path, Role, Step, Threads, Tree};
 pub use types::Type;
 pub use update::{Frame, Lane, Product, Update};
 pub use witness::Witness;

@@ -14,8 +14,8 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tilewright_isl::{Dim, PwAff, Space};
-use tilewright_model::{Access, ArrayId, Result, Scop, StatementId};
+use tilewright_isl::{Dim, Map, PwAff, Space};
+use tilewright_model::{Access, ArrayId, Error, Range, Result, Scop, StatementId, Witness};
 
 use crate::partition::{sums_into_scalar, writes_first};
 use crate::{Axis, Cut, Distribution, Grid, Home, Partition, Request, Template, TemplateId};
@@ -104,6 +104,13 @@ impl<'a> Aligner<'a> {
     }
 
     fn given_home(&mut self, array: ArrayId, distribution: &Distribution) -> Result<Home> {
+        if let Some((text, grid)) = distribution
+            .owner_map
+            .as_ref()
+            .zip(distribution.grid.as_ref())
+        {
+            return self.mapped_home(array, &text.parse()?, grid);
+        }
         let dimensions = distribution.dimensions();
         if dimensions.is_empty() {
             return Ok(Home {
@@ -122,7 +129,50 @@ impl<'a> Aligner<'a> {
         Ok(Home {
             template: self.find_or_add(Template { grid, axes })?,
             dimensions,
-            is_replicated: false,
+            ..Home::ROOT
+        })
+    }
+
+    /// The home for a user's owner map. Its cells are the ranks themselves.
+    fn mapped_home(&mut self, array: ArrayId, owners: &Map, grid: &Grid) -> Result<Home> {
+        let name = &self.scop[array].name;
+        let owners = owners
+            .with_name(Dim::In, name)?
+            .wrap()?
+            .drop_unused_params()?
+            .unwrap()?;
+        let refuse = |message: String| {
+            let hint = "give every element a rank, as `{ A[i, j] -> [(i + j) mod 4] }` does";
+            Err(Error::invalid(None, message, hint))
+        };
+        let used = owners.space()?.parameter_names()?;
+        if let Some(unknown) = used
+            .iter()
+            .find(|used| !self.scop.parameters.contains(used))
+        {
+            return refuse(format!(
+                "the owner map of {name} uses `{unknown}`, which is no size"
+            ));
+        }
+        let all = self.scop[array].space()?.universe()?;
+        if let Some(mut witness) = Witness::of(&all.subtract(&owners.domain()?)?)? {
+            let element = witness.take(&all)?;
+            return refuse(format!("the owner map gives {element} no rank{witness}"));
+        }
+        let mut axes = Vec::new();
+        for ranks in grid.shape_on(0) {
+            let cells = Range::of_size(&PwAff::constant(&Space::unit()?, ranks as i64)?)?;
+            axes.push(Axis {
+                cut: Cut::Block,
+                span: cells.constrain(&Space::anonymous(1)?, 0)?,
+                origin: 0,
+            });
+        }
+        let grid = grid.clone();
+        Ok(Home {
+            template: self.find_or_add(Template { grid, axes })?,
+            owner_map: owners.functions()?,
+            ..Home::ROOT
         })
     }
 
@@ -188,7 +238,7 @@ impl<'a> Aligner<'a> {
         self.homes[array.0] = Some(Home {
             template,
             dimensions,
-            is_replicated: false,
+            ..Home::ROOT
         });
         Ok(())
     }
@@ -224,11 +274,44 @@ impl<'a> Aligner<'a> {
             let mut has_changed = false;
             for statement in self.deepest_first() {
                 has_changed |= self.align_within(statement)?;
+                has_changed |= self.share_owner_map(statement)?;
             }
             if !has_changed {
                 return Ok(());
             }
         }
+    }
+
+    /// Gives a user's owner map to the statement's open arrays that have the same subscripts, but
+    /// for constants. Returns whether any array got a home.
+    fn share_owner_map(&mut self, statement: StatementId) -> Result<bool> {
+        let accesses = writes_first(self.scop, statement);
+        for (anchor, other) in accesses.iter().cartesian_product(&accesses) {
+            let Some(home) = self.homes[anchor.array.0]
+                .as_ref()
+                .filter(|home| home.is_mapped())
+            else {
+                continue;
+            };
+            let subscripts = anchor.affine_subscripts().collect_vec();
+            let in_order = (0..other.subscripts.len()).collect_vec();
+            if self.is_open(other.array)
+                && anchor.subscripts.len() == in_order.len()
+                && aligned_dimensions(other, &subscripts)? == Some(in_order)
+            {
+                let name = &self.scop[other.array].name;
+                let renamed = home
+                    .owner_map
+                    .iter()
+                    .map(|cell| cell.with_domain_name(name));
+                self.homes[other.array.0] = Some(Home {
+                    owner_map: renamed.try_collect()?,
+                    ..home.clone()
+                });
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Aligns the statement's open arrays with the first of its arrays that is already cut.

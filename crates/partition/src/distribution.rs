@@ -1,14 +1,18 @@
 //! The distributions of arrays over ranks that the user asked for.
 //!
 //! `A[block, *] onto 4` cuts the rows of `A` into four blocks and leaves each row whole. The
-//! formats mean what they mean to `MPI_Type_create_darray`.
+//! formats mean what they mean to `MPI_Type_create_darray`. Any other layout is an *owner map* in isl
+//! notation, such as `{ A[i, j] -> [(i + j) mod 4] }`, which gives each element its rank.
 
 use std::str::FromStr;
 
 use itertools::Itertools;
+use tilewright_isl::{Dim, Map};
 use tilewright_model::{Error, Result, Scop, Span};
 
 use crate::{Cut, Grid};
+
+const MOST_RANKS_ON_AXIS: i64 = 4096;
 
 /// How one array is to be dealt to the ranks. `A[block, *]` has `cuts: [Some(Block), None]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,6 +20,8 @@ pub struct Distribution {
     pub array: String,
     /// `None` for a dimension that stays whole. If no dimension is cut, every rank has a copy.
     pub cuts: Vec<Option<Cut>>,
+    /// `{ element -> its rank's coordinates }`, in place of cuts.
+    pub owner_map: Option<String>,
     pub grid: Option<Grid>,
     /// Where the distribution is written, if it comes from a file.
     pub span: Option<Span>,
@@ -55,6 +61,9 @@ impl FromStr for Distribution {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
+        if text.contains('{') {
+            return Distribution::of_owner_map(text);
+        }
         let malformed = || {
             format!(
                 "`{text}` is not a distribution such as `A[block, *]` or `A[block, block] onto 4x3 col`"
@@ -69,6 +78,7 @@ impl FromStr for Distribution {
         Ok(Distribution {
             array: array.trim().to_owned(),
             cuts: formats.split(',').map(parse_cut).try_collect()?,
+            owner_map: None,
             grid,
             span: None,
         })
@@ -76,6 +86,42 @@ impl FromStr for Distribution {
 }
 
 impl Distribution {
+    /// The grid has as many ranks along each axis as the map gives values there.
+    fn of_owner_map(text: &str) -> std::result::Result<Self, String> {
+        let read = || -> tilewright_isl::Result<_> {
+            let map: Map = text.parse()?;
+            let mut shape = Vec::new();
+            for axis in 0..map.dim(Dim::Out)? {
+                let owners = map.range()?;
+                shape.push(match (owners.least(axis)?, owners.greatest(axis)?) {
+                    (Some(0..), Some(last @ ..MOST_RANKS_ON_AXIS)) => last as usize + 1,
+                    _ => 0,
+                });
+            }
+            let is_grid = !shape.is_empty() && !shape.contains(&0) && map.is_single_valued()?;
+            Ok((
+                map.name(Dim::In)?.filter(|_| is_grid),
+                map.dim(Dim::In)?,
+                shape,
+            ))
+        };
+        let (array, rank, shape) = read().map_err(|error| error.to_string())?;
+        let Some(array) = array else {
+            return Err(format!(
+                "an owner map gives each element of an array one tuple of numbers from 0 to {}, \
+                 as in `{{ A[i, j] -> [(i + j) mod 4] }}`",
+                MOST_RANKS_ON_AXIS - 1
+            ));
+        };
+        Ok(Distribution {
+            array,
+            cuts: vec![None; rank],
+            owner_map: Some(text.to_owned()),
+            grid: Some(shape.iter().join("x").parse()?),
+            span: None,
+        })
+    }
+
     /// The dimensions that are cut.
     pub fn dimensions(&self) -> Vec<usize> {
         self.cuts.iter().positions(Option::is_some).collect()
@@ -97,6 +143,7 @@ impl Distribution {
         }
         let axes = self.dimensions().len();
         if let Some(grid) = &self.grid
+            && self.owner_map.is_none()
             && grid.axes != axes
         {
             return refuse(format!(

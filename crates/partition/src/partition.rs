@@ -5,6 +5,7 @@
 //! `trace[t] = A[n / 2][m / 2]`.
 
 use itertools::Itertools;
+use tilewright_isl::plain::expression;
 use tilewright_isl::{Dim, Map, PwAff, Set};
 use tilewright_model::{Access, Array, ArrayId, Result, Scop, StatementId};
 
@@ -26,11 +27,13 @@ pub struct Partition {
 /// Where an array's elements start out.
 ///
 /// `A[*, block]` has a template with one axis, and `dimensions: [1]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Home {
     pub template: TemplateId,
-    /// The dimension that each axis cuts. Empty for an array that rank 0 owns.
+    /// The dimension that each axis cuts. Empty for an array that rank 0 owns, or that has a map.
     pub dimensions: Vec<usize>,
+    /// For a user's owner map, an element's cell along each axis. Each rank has one cell.
+    pub owner_map: Vec<PwAff>,
     /// Whether the other ranks start with a copy of rank 0's elements.
     pub is_replicated: bool,
 }
@@ -60,8 +63,14 @@ impl Home {
     pub(crate) const ROOT: Home = Home {
         template: TemplateId::ROOT,
         dimensions: Vec::new(),
+        owner_map: Vec::new(),
         is_replicated: false,
     };
+
+    /// Whether the elements of a rank are no box, so that it stores all of them.
+    pub fn is_mapped(&self) -> bool {
+        !self.owner_map.is_empty()
+    }
 
     /// The axis that cuts a dimension, if any does.
     pub fn axis_of(&self, dimension: usize) -> Option<usize> {
@@ -222,14 +231,20 @@ impl Partition {
         let mut owners = Vec::new();
         for access in writes_first(scop, statement) {
             let home = self.home(access.array);
-            if is_wanted(access)
-                && let Some(subscripts) = home.cut_subscripts(access)
-            {
-                let template = home.template;
-                let cell = self.template(template).cells(domain, subscripts)?;
-                if domain.is_subset(&cell.domain()?)? {
-                    owners.push(Location { template, cell });
-                }
+            let template = home.template;
+            let cell = if !is_wanted(access) {
+                continue;
+            } else if let Some(subscripts) = home.cut_subscripts(access) {
+                self.template(template).cells(domain, subscripts)?
+            } else if home.is_mapped() && access.is_affine() {
+                let elements = Map::from_functions(domain, access.affine_subscripts())?;
+                let owner = self.owner(scop, access.array)?.cell;
+                elements.apply_range(&owner.without_name(Dim::In)?)?
+            } else {
+                continue;
+            };
+            if domain.is_subset(&cell.domain()?)? {
+                owners.push(Location { template, cell });
             }
         }
         Ok(owners)
@@ -243,6 +258,12 @@ impl Partition {
     pub fn owner(&self, scop: &Scop, array: ArrayId) -> Result<Location> {
         let home = self.home(array);
         let space = scop[array].space()?;
+        if home.is_mapped() {
+            return Ok(Location {
+                template: home.template,
+                cell: Map::from_functions(&space.universe()?, &home.owner_map)?,
+            });
+        }
         if home.dimensions.is_empty() {
             return Location::root(&space.universe()?);
         }
@@ -279,6 +300,20 @@ impl Partition {
         let formats = (0..array.rank()).map(format).join(", ");
         if home.is_replicated {
             format!("{name}[{formats}] on every rank")
+        } else if home.is_mapped() {
+            let names = (0..array.rank())
+                .map(|dimension| format!("i{dimension}"))
+                .collect_vec();
+            let written = |cell: &PwAff| match expression(cell, &names) {
+                Ok(Some(text)) => text,
+                _ => cell.to_string(),
+            };
+            let cells = home.owner_map.iter().map(written).join(", ");
+            format!(
+                "{{ {name}[{}] -> [{cells}] }} onto {}",
+                names.join(", "),
+                template.grid
+            )
         } else if home.dimensions.is_empty() {
             format!("{name} on rank 0")
         } else if self.stationary == Some(id) {

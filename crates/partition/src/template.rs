@@ -79,8 +79,15 @@ impl Axis {
         Ok(self.cut != Cut::Block || self.span.is_equal(&other.span)?)
     }
 
-    /// Which of the `count` ranks along this axis owns `cell`, from 0 to `count - 1`.
-    fn position(&self, cell: &PwAff, count: i64, sizes: &[(String, i64)]) -> Result<PwAff> {
+    /// Which of the `count` ranks along this axis owns `cell`, from 0 to `count - 1`. A block has
+    /// `given_size` cells, if there is one.
+    fn position(
+        &self,
+        cell: &PwAff,
+        count: i64,
+        sizes: &[(String, i64)],
+        given_size: Option<&PwAff>,
+    ) -> Result<PwAff> {
         let space = cell.domain_space()?;
         let span = self.span.at(sizes)?;
         let constant = |value| PwAff::constant(&space, value);
@@ -93,7 +100,8 @@ impl Axis {
         let Range { first, last } = Range::of_coordinate(&span, 0)?;
         let offset = cell.sub(&first.on(&space)?)?;
         // This is `ceil(N / count)` for the span's `N = last - first + 1` cells.
-        let block_size = last.sub(&first)?.floor_div(count)?.plus(1)?;
+        let even_size = last.sub(&first)?.floor_div(count)?.plus(1)?;
+        let block_size = given_size.unwrap_or(&even_size);
         if let Some(block_size) = block_size.as_constant()? {
             let position = offset.floor_div(block_size)?;
             return Ok(position.max(&constant(0)?)?.min(&constant(count - 1)?)?);
@@ -172,12 +180,22 @@ impl Template {
     /// `{ cell -> its rank's coordinates on the grid }`. Parameters without a value in `sizes` stay
     /// symbolic.
     pub fn positions(&self, ranks: usize, sizes: &[(String, i64)]) -> Result<Map> {
+        self.positions_in_blocks(ranks, sizes, &[])
+    }
+
+    /// The same, where blocks have the given size along each of the first axes.
+    pub fn positions_in_blocks(
+        &self,
+        ranks: usize,
+        sizes: &[(String, i64)],
+        block_sizes: &[PwAff],
+    ) -> Result<Map> {
         let space = Space::anonymous(self.axes.len())?;
         let shape = self.grid.shape_on(ranks);
         let mut positions = Vec::new();
         for (number, (axis, count)) in self.axes.iter().zip(shape).enumerate() {
             let cell = PwAff::coordinate(&space, number)?;
-            positions.push(axis.position(&cell, count as i64, sizes)?);
+            positions.push(axis.position(&cell, count as i64, sizes, block_sizes.get(number))?);
         }
         Ok(Map::from_functions(&space.universe()?, &positions)?)
     }

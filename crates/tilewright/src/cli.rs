@@ -9,14 +9,14 @@ use tilewright_driver::barrier::with_deep_stack;
 
 use crate::{
     c_flags, calc, cc, compile, convert, doctor, explain, help, loops, output, plot, report, run,
-    tiles, traffic, tune,
+    sweep, tiles, traffic, tune,
 };
 
 /// Tiles affine loop nests, spreads them over threads or MPI ranks, and writes C that computes the
 /// same bits.
 ///
-/// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, a kernel file, or
-/// for analysis a JSCoP file. With --function or --auto, C needs no markers.
+/// FILE is C with its loops between `#pragma scop` and `#pragma endscop`, bare loops, a kernel
+/// file, OpenScop, or for analysis a JSCoP file. With --function or --auto, C needs no markers.
 #[derive(Parser)]
 #[command(
     name = "tilewright",
@@ -38,12 +38,14 @@ enum Command {
     Comm(traffic::Arguments),
     /// Print the loops for a set, a schedule map, a schedule tree, a JSCoP file or a kernel file
     Codegen(loops::Arguments),
-    /// Write a program as a kernel file, a JSCoP file or a schedule tree
+    /// Write a program as a kernel file, a JSCoP file, an OpenScop file or a schedule tree
     Convert(convert::Arguments),
     /// Calculate with sets and maps, in iscc's spelling
     Calc(calc::Arguments),
     /// Measure strategies and tile sizes on the program itself, and save the fastest for --tuning
     Tune(tune::Arguments),
+    /// Time a program over tile sizes, shapes, methods, layouts and ranks, as a CSV file and a plot
+    Sweep(sweep::Arguments),
     /// Find libclang, the C compiler, MPI, OpenCL and nvcc, and say how to get what is missing
     Doctor,
     /// Print a shell's completions for this program
@@ -91,6 +93,7 @@ fn execute(command: Command) -> Result<ExitCode, Error> {
         // These give a verdict, which may be a failure without being an error.
         Command::Run(arguments) => return run::execute(arguments),
         Command::Cc(arguments) => return cc::execute(arguments),
+        Command::Sweep(arguments) => return sweep::execute(arguments),
         Command::Doctor => return doctor::execute(),
 
         Command::Compile(arguments) => compile::execute(arguments)?,

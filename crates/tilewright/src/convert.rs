@@ -27,6 +27,9 @@ enum To {
     Toml,
     /// Polly's JSON
     Jscop,
+    /// The format of Clan, CLooG and Pluto
+    #[value(name = "openscop")]
+    OpenScop,
     /// An isl schedule tree in YAML
     Tree,
     /// A C program, as `compile --target c --tiling none` writes it
@@ -36,7 +39,14 @@ enum To {
 /// `--tiling` for this command: the order stays as it is, unless another flag asks for tiles.
 fn untiled_by_default(tiling: clap::Arg) -> clap::Arg {
     let mut tiling = tiling.default_value("none");
-    for flag in ["tile_size", "tile_map", "tuning"] {
+    for flag in [
+        "tile_size",
+        "tile_file",
+        "tile_map",
+        "tuning",
+        "script",
+        "outer_tiles",
+    ] {
         tiling = tiling.default_value_if(flag, ArgPredicate::IsPresent, "auto");
     }
     // The first rule that applies counts, and only rectangles are no request for tiles.
@@ -52,7 +62,7 @@ fn untiled_by_default(tiling: clap::Arg) -> clap::Arg {
     mut_arg("tiling", untiled_by_default)
 )]
 pub(crate) struct Arguments {
-    /// C, a kernel file, a JSCoP file, a schedule tree or a schedule map
+    /// C, a kernel file, JSCoP, OpenScop, a schedule tree or a schedule map
     file: PathBuf,
     /// The format to write
     #[arg(long, value_enum, ignore_case = true)]
@@ -147,6 +157,9 @@ fn convert(
     let text = match to {
         To::Toml => writer.kernel_file()?,
         To::Jscop => writer.jscop()?,
+        To::OpenScop => {
+            formats::write_openscop(scop, writer.order, &writer.context, &bodies(scop)?)?
+        }
         To::Tree | To::C => writer.schedule_tree()?,
     };
     let is_copy = input.format == Format::Tree && to == To::Tree && !writer.is_reordered;
@@ -179,6 +192,19 @@ fn reread_scan(input: &Input) -> model::Result<Scan> {
 /// Our verified order for the region, if the options ask for one. Nothing is privatised, since the
 /// new file keeps the old one's arrays.
 fn tiled_order(input: &Input, scop: &Scop, options: &Options) -> model::Result<Option<Tree>> {
+    if let Some(plan) = input.scripted_plan(scop) {
+        // The new file keeps the old one's arrays, so the order has to be legal on those.
+        let original = Program::original(scop.clone());
+        let order = plan.tree().only(&scop.order.statements())?;
+        return match original.schedule(order, settings::reordering(options)) {
+            Err(model::Error::Unverified(violation)) => Err(model::Error::invalid(
+                scop.span,
+                format!("without private copies of its temporaries, under this script {violation}"),
+                "leave the script's `parallel` steps out, or compile the file itself",
+            )),
+            verified => Ok(Some(verified?.tree().clone())),
+        };
+    }
     let has_tile_sizes = !options.tile_sizes.is_empty();
     if options.tiling == Tiling::None && !has_tile_sizes {
         return Ok(None);
@@ -191,6 +217,8 @@ fn tiled_order(input: &Input, scop: &Scop, options: &Options) -> model::Result<O
         ));
     }
     let mut tiling = settings::for_tiler(options, &input.sizes);
+    // No file can hold sizes that are not known yet.
+    tiling.has_open_sides = false;
     if tiling.strategy.is_none() && has_tile_sizes {
         tiling.strategy = Some(Strategy::Affine);
     }
@@ -200,6 +228,7 @@ fn tiled_order(input: &Input, scop: &Scop, options: &Options) -> model::Result<O
     } else {
         tiling::tile(scop, &tiling, &[], &scop.order, &mut rationale)?
     };
+    let tree = tiling::with_wanted_levels(scop, &tiling, &tree, &mut rationale)?;
     let plan = Program::original(scop.clone()).schedule(tree, tiling.reordering)?;
     Ok(Some(plan.tree().clone()))
 }
@@ -315,7 +344,10 @@ fn losses(input: &Input, scop: &Scop, to: To) -> Vec<String> {
             losses.push("the tests of the sizes at run time");
         }
     }
-    if to != To::Toml
+    if to == To::OpenScop && !scop.arrays.is_empty() && input.format != Format::OpenScop {
+        losses.push("the arrays' types and extents, and the statements' names");
+    }
+    if !matches!(to, To::Toml | To::OpenScop)
         && statements
             .iter()
             .any(|statement| !statement.body.is_empty())
@@ -331,6 +363,7 @@ fn losses(input: &Input, scop: &Scop, to: To) -> Vec<String> {
     }
     if let Some(kernel) = input.kernel()
         && to != To::Toml
+        && input.format != Format::OpenScop
     {
         losses.extend(only_in_kernel_files(kernel));
     }

@@ -35,6 +35,15 @@ pub(crate) struct Flags {
     /// Tile with these sizes, outermost first; the last one repeats
     #[arg(long, value_name = "32,32", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=i64::from(LARGEST_TILE_SIZE)))]
     tile_size: Vec<u32>,
+    /// Take the tile sizes from a file with one on each line, such as Pluto's tile.sizes
+    #[arg(long, value_name = "FILE", value_parser = tile_file, conflicts_with_all = ["tile_size", "tile_map"])]
+    tile_file: Option<::std::vec::Vec<u32>>,
+    /// Add a second level of tiles, which hold so many of the first along each loop
+    #[arg(long, value_name = "4,4", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=i64::from(LARGEST_TILE_SIZE)))]
+    outer_tiles: Vec<u32>,
+    /// Let the program take other tile sizes from TILEWRIGHT_TILE_SIZES when it runs
+    #[arg(long)]
+    run_time_sizes: bool,
     /// The threads of a GPU's block along x, y and z
     #[arg(long, value_name = "32,8", value_parser = block_size)]
     // The full path keeps clap from taking each number for a value of its own.
@@ -61,11 +70,14 @@ pub(crate) struct Flags {
     /// Run the statements in the order of your own schedule map or tree, once it is verified
     #[arg(long, value_name = "FILE")]
     schedule: Option<PathBuf>,
+    /// Transform the loops by your own steps, such as `interchange i j`; each is verified
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
     /// Allow floating-point reductions to be reordered, which changes their rounding
     #[arg(long)]
     reassociate: bool,
     /// Deal an array to the ranks, as in 'A[cyclic(8),*]' or 'A[block,block] onto 4x3 col';
-    /// 'A[*,*]' copies it to all
+    /// 'A[*,*]' copies it to all, and '{ A[i, j] -> [(i + j) mod 4] }' names each owner
     #[arg(long, value_name = "A[block,*]", value_parser = checked::<Distribution>)]
     distribute: Vec<String>,
     /// Arrange the ranks in this grid, which also fixes their number
@@ -102,7 +114,9 @@ impl Flags {
         options.functions = self.function;
         options.auto = self.auto;
         options.tiling = self.tiling;
-        options.tile_sizes = self.tile_size;
+        options.tile_sizes = self.tile_file.unwrap_or(self.tile_size);
+        options.outer_tiles = self.outer_tiles;
+        options.run_time_sizes = self.run_time_sizes;
         options.block_size = self.block_size.unwrap_or_default();
         options.shape = self.shape;
         options.tile_map = self.tile_map;
@@ -111,6 +125,7 @@ impl Flags {
         options.vector_bits = self.vector_bits;
         options.tuning = self.tuning;
         options.schedule = self.schedule;
+        options.script = self.script;
         options.reassociate = self.reassociate;
         options.distributions = self.distribute;
         options.grid = self.grid;
@@ -169,9 +184,28 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Keeps the text, once it has been read as a `T`. The options hold it as text.
-fn checked<T: FromStr<Err = String>>(text: &str) -> Result<String, String> {
+pub(crate) fn checked<T: FromStr<Err = String>>(text: &str) -> Result<String, String> {
     text.parse::<T>()?;
     Ok(text.to_owned())
+}
+
+/// Reads a file of sizes, in which `#` starts a comment.
+fn tile_file(name: &str) -> Result<Vec<u32>, String> {
+    let text = std::fs::read_to_string(name).map_err(|error| error.to_string())?;
+    let mut sizes = Vec::new();
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let before_comment = line.split('#').next().unwrap_or_default();
+        for word in before_comment.split_whitespace() {
+            match word.parse() {
+                Ok(size @ 1..=LARGEST_TILE_SIZE) => sizes.push(size),
+                _ => return Err(format!("line {number}: `{word}` is no size from 1 to 2^24")),
+            }
+        }
+    }
+    if sizes.is_empty() {
+        return Err("it has no sizes".to_owned());
+    }
+    Ok(sizes)
 }
 
 /// Reads `N=8`.

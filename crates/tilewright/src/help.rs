@@ -12,10 +12,10 @@ const OPENMP: &[&str] = &["fopenmp"];
 const GPU: &[&str] = &["block-size"];
 const RANKS: &[&str] = &["distribute", "grid", "stationary", "calibration"];
 /// How the original loops are cut.
-const CUTS: &[&str] = &["tile-size", "shape", "tile-map"];
-const METHOD: &[&str] = &["tiling"];
+const CUTS: &[&str] = &["tile-size", "tile-file", "shape", "tile-map"];
+const METHOD: &[&str] = &["tiling", "script", "outer-tiles"];
 /// How tiles of a given size are run on a processor.
-const PROCESSOR: &[&str] = &["parallelism", "cache", "vector-bits"];
+const PROCESSOR: &[&str] = &["parallelism", "cache", "vector-bits", "run-time-sizes"];
 const TUNING: &[&str] = &["tuning"];
 
 /// The long names of the flags that a command takes and has no use for.

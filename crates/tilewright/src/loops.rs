@@ -162,6 +162,7 @@ fn direct_scan(source: &Source) -> model::Result<Option<Scan>> {
     let mut text = text?;
     let scan = match text.format() {
         Format::Kernel => scan_sparse_kernel(&text.in_place(source))?,
+        Format::OpenScop => None,
         Format::Other | Format::Notation if source::has_extension(source, "toml") => None,
         _ => Some(Scan::read(&mut text)?),
     };

@@ -99,7 +99,11 @@ impl Models {
                 model: Ok((region.scop, region.site)),
             });
         }
-        Contents::C(Box::new(frontend::File { host, regions }))
+        Contents::C(Box::new(frontend::File {
+            inferred: None,
+            host,
+            regions,
+        }))
     }
 
     fn scops(&self) -> Vec<&Scop> {

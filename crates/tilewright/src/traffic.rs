@@ -5,6 +5,7 @@
 //! fields are the keys of `--json`, and [`text`] prints them for people.
 
 mod text;
+mod volume;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,7 +22,9 @@ use tilewright_model::{self as model, Refusal, Scop};
 use tilewright_partition::Grid;
 
 use crate::flags::{Flags, count};
-use crate::{explain, output, progress, supervisor};
+use crate::{explain, formulas, output, progress, supervisor};
+
+use volume::SentFormulas;
 
 pub const DEFAULT_RANKS: usize = 4;
 /// The value of a size that was given none.
@@ -32,6 +35,8 @@ const MOST_RANKS: usize = 4096;
 const MOST_AXES: usize = 12;
 /// The part of a region's remaining budget that finding its Send and Receive sets may spend.
 const SETS_SHARE: f64 = 0.6;
+/// The same for its formulas, which come before those.
+const FORMULAS_SHARE: f64 = 0.8;
 
 #[derive(clap::Args)]
 #[command(
@@ -51,6 +56,11 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    counts: formulas::Wanted,
+    /// Give the formulas for this rank [default: one in the middle of the grid]
+    #[arg(long, value_name = "RANK")]
+    sender: Option<usize>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -93,6 +103,18 @@ struct RegionTraffic {
     /// For a matrix product, the elements that some rank must send or receive.
     lower_bound: Option<f64>,
     exchanges: Vec<Exchange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    formulas: Option<SentFormulas>,
+}
+
+/// What is wanted beyond the counts.
+#[derive(Default)]
+pub struct Extras<'a> {
+    messages: bool,
+    /// How often each region runs. The last number repeats.
+    calls: &'a [usize],
+    formulas: bool,
+    sender: Option<usize>,
 }
 
 /// What travels of one array at one point of the program.
@@ -112,8 +134,17 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     options.ranks = arguments.ranks;
     supervisor::run(options, |compilation| {
         let input = Input::read(&arguments.file, compilation)?;
-        let traffic = traffic(&input, compilation, arguments.messages, &arguments.calls)?;
+        let extras = Extras {
+            messages: arguments.messages,
+            calls: &arguments.calls,
+            formulas: arguments.counts.any() || arguments.sender.is_some(),
+            sender: arguments.sender,
+        };
+        let traffic = traffic(&input, compilation, &extras)?;
         output::warn(&traffic.warnings);
+        if arguments.counts.latex {
+            return output::print(traffic.latex().as_bytes());
+        }
         output::report(&traffic, arguments.json || arguments.messages)
     })
 }
@@ -121,8 +152,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
 pub fn traffic(
     input: &Input,
     compilation: &Compilation,
-    lists_messages: bool,
-    calls: &[usize],
+    extras: &Extras,
 ) -> Result<Traffic, Error> {
     let mut options = compilation.options().clone();
     let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
@@ -131,10 +161,15 @@ pub fn traffic(
         let error = model::Error::unsupported(None, message, "ask for fewer");
         return Err(input.error(error, None));
     }
+    if extras.sender.is_some_and(|sender| sender >= ranks) {
+        let message = format!("there are only {ranks} ranks");
+        let error = model::Error::invalid(None, message, "--sender counts them from 0");
+        return Err(input.error(error, None));
+    }
     input.require_models(&options)?;
     compilation.budget().grow_for_ranks(ranks);
 
-    let mut traffic = Traffic::none(input, ranks, lists_messages);
+    let mut traffic = Traffic::none(input, ranks, extras.messages);
     traffic.fill_in_sizes(input);
     for reason in input.reasons_to_leave_alone() {
         traffic.warn(input, reason);
@@ -148,9 +183,15 @@ pub fn traffic(
     scops.retain(|scop| !input.is_left_alone(scop.span));
     for (position, scop) in scops.iter().enumerate() {
         let share = fair_share(scops.len() - position);
-        let calls = *calls.get(position).or(calls.last()).unwrap_or(&1);
-        with_share(share, || traffic.add_region(input, scop, &options, calls))
-            .map_err(|error| input.error(error, Some(scop.span)))?;
+        let calls = *extras
+            .calls
+            .get(position)
+            .or(extras.calls.last())
+            .unwrap_or(&1);
+        with_share(share, || {
+            traffic.add_region(input, scop, &options, calls, extras)
+        })
+        .map_err(|error| input.error(error, Some(scop.span)))?;
     }
     traffic.add_residents();
     Ok(traffic)
@@ -206,6 +247,7 @@ impl Traffic {
         scop: &Scop,
         options: &Options,
         calls: usize,
+        extras: &Extras,
     ) -> model::Result<()> {
         let decision = pipeline::plan_only(input, scop, options)?;
         for warning in &decision.warnings {
@@ -221,6 +263,11 @@ impl Traffic {
         progress::stage("counting the values that travel");
         let bytes_per_call = self.add_counts(distributed, &sizes, calls as i64)?;
         let lower_bound = lower_bound(distributed.plan().scop(), self.ranks, &sizes)?;
+        let mut formulas = None;
+        if extras.formulas {
+            let sender = extras.sender.unwrap_or(middle_rank(&grid, self.ranks));
+            formulas = self.formulas(distributed, sender)?;
+        }
         progress::stage("finding the Send and Receive sets");
         let exchanges = self.exchanges(input, distributed, &grid, &sizes)?;
 
@@ -234,6 +281,7 @@ impl Traffic {
             candidates: decision.distributions,
             lower_bound,
             exchanges,
+            formulas,
         });
         Ok(())
     }
@@ -288,6 +336,36 @@ impl Traffic {
         }
     }
 
+    /// What `sender` sends in a region. If isl gives up on that, the counts stand without it.
+    fn formulas(
+        &mut self,
+        distributed: &Distributed,
+        sender: usize,
+    ) -> model::Result<Option<SentFormulas>> {
+        progress::stage("finding the formulas");
+        match with_share(FORMULAS_SHARE, || {
+            SentFormulas::of(distributed, sender, self.ranks)
+        }) {
+            Err(model::Error::GaveUp(reason)) => {
+                self.warnings
+                    .push(format!("note: the formulas are left out, since {reason}"));
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
+    }
+
+    fn latex(&self) -> String {
+        let mut text = String::new();
+        for region in &self.regions {
+            if let Some(formulas) = &region.formulas {
+                let remark = format!("The region at line {}. {}", region.line, formulas.heading());
+                text += &formulas::latex(&remark, "sent", &formulas.sent);
+            }
+        }
+        text
+    }
+
     /// A region's Send and Receive sets. If isl gives up on them, the counts stand without them.
     fn exchanges(
         &mut self,
@@ -326,6 +404,12 @@ fn add_matrix(sum: &mut [Vec<i64>], matrix: &[Vec<i64>], times: i64) {
     for (total, count) in sum.iter_mut().flatten().zip(matrix.iter().flatten()) {
         *total = total.saturating_add(count.saturating_mul(times));
     }
+}
+
+/// A rank that has neighbours on all sides, if any has.
+fn middle_rank(grid: &Grid, ranks: usize) -> usize {
+    let axes = grid.shape_on(ranks).into_iter().zip(grid.strides_on(ranks));
+    axes.map(|(length, stride)| (length - 1) / 2 * stride).sum()
 }
 
 /// The grid in whose coordinates the sets are printed: the user's, or else the one with the most

@@ -102,17 +102,32 @@ fn counts_sums_and_bounds_are_formulas() {
     let rows = [
         ("card T", "[n] -> { 1/2 * n * (n + 1) : n > 0 }"),
         ("card T @ ten", "55"),
-        ("card (T * [n] -> { : n = 10000000000 })", "{ 50000000005000000000 }"),
-        ("card { [i] -> [j] : 0 <= 2j <= i }", "{ [i] -> floor(i/2) + 1 : i >= 0 }"),
+        (
+            "card (T * [n] -> { : n = 10000000000 })",
+            "{ 50000000005000000000 }",
+        ),
+        (
+            "card { [i] -> [j] : 0 <= 2j <= i }",
+            "{ [i] -> floor(i/2) + 1 : i >= 0 }",
+        ),
         ("sum area @ ten", "1155"),
-        ("sum { [[i] -> [j]] -> j : 0 <= j <= i }", "{ [i] -> 1/2 * i * (i + 1) : i >= 0 }"),
-        ("{ [i] -> [j] : 0 <= j <= i } . { [j] -> 2 }", "{ [i] -> 2 * i + 2 : i >= 0 }"),
+        (
+            "sum { [[i] -> [j]] -> j : 0 <= j <= i }",
+            "{ [i] -> 1/2 * i * (i + 1) : i >= 0 }",
+        ),
+        (
+            "{ [i] -> [j] : 0 <= j <= i } . { [j] -> 2 }",
+            "{ [i] -> 2 * i + 2 : i >= 0 }",
+        ),
         ("{ [j] -> j }({ [j] : 0 <= j <= 100 })", "5050"),
         ("(ub area)[0] @ ten", "81"),
         ("(ub area)[1]", "True"),
         ("lb (area + [n] -> { [i, j] -> n } * T) @ ten", "10"),
         ("([n] -> { max(n) } . [n] -> { max(30 - n) }) @ ten", "20"),
-        ("upoly [n] -> { floor(n/4) : n >= 0 }", "[n] -> { 1/4 * n : n >= 0 }"),
+        (
+            "upoly [n] -> { floor(n/4) : n >= 0 }",
+            "[n] -> { 1/4 * n : n >= 0 }",
+        ),
     ];
     assert_equal(start, &rows);
 }
@@ -121,16 +136,31 @@ fn counts_sums_and_bounds_are_formulas() {
 fn the_other_operators_of_iscc_give_their_values() {
     let start = "R := { [i] -> [i + 2] : 0 <= i < 4 };";
     let rows = [
-        ("pow R", "{ [k] -> [[i] -> [i + 2k]] : k > 0 and 0 <= i < 6 - 2k }"),
+        (
+            "pow R",
+            "{ [k] -> [[i] -> [i + 2k]] : k > 0 and 0 <= i < 6 - 2k }",
+        ),
         ("domain_map R", "{ [[i] -> [i + 2]] -> [i] : 0 <= i < 4 }"),
-        ("range_map R", "{ [[i] -> [i + 2]] -> [i + 2] : 0 <= i < 4 }"),
+        (
+            "range_map R",
+            "{ [[i] -> [i + 2]] -> [i + 2] : 0 <= i < 4 }",
+        ),
         ("ran deltas_map R", "{ [2] }"),
-        ("zip { [A[] -> B[]] -> [C[] -> D[]] }", "{ [A[] -> C[]] -> [B[] -> D[]] }"),
+        (
+            "zip { [A[] -> B[]] -> [C[] -> D[]] }",
+            "{ [A[] -> C[]] -> [B[] -> D[]] }",
+        ),
         ("R ->* { [3] }", "{ [1] -> [3] }"),
         ("R ->- { [i] : i > 2 }", "{ [0] -> [2] }"),
         ("R cross_range { [0] -> [7] }", "{ [0] -> [[2] -> [7]] }"),
-        ("solutions coefficients { [i] : 0 <= i <= 5 }", "{ rat: [i] : 0 <= i <= 5 }"),
-        ("lattice_width { [i, j] : 0 <= i <= 10 and 0 <= j - 3i <= 2 }", "2"),
+        (
+            "solutions coefficients { [i] : 0 <= i <= 5 }",
+            "{ rat: [i] : 0 <= i <= 5 }",
+        ),
+        (
+            "lattice_width { [i, j] : 0 <= i <= 10 and 0 <= j - 3i <= 2 }",
+            "2",
+        ),
         ("\"n is \" + 3", "\"n is 3\""),
     ];
     assert_equal(start, &rows);
@@ -215,7 +245,11 @@ fn a_fault_has_a_position() {
         ("card [N] -> { [i] : i > N }", "1:1", "infinitely many"),
         ("(ub { [i] -> i : 0 <= i < 5 })[2]", "1:32", "has 2 items"),
         ("last { } before { }", "1:20", "expected `under`"),
-        ("vertices { [i] : 0 <= i < 9 and i % 2 = 0 }", "1:1", "convex"),
+        (
+            "vertices { [i] : 0 <= i < 9 and i % 2 = 0 }",
+            "1:1",
+            "convex",
+        ),
         ("1; source \"no such file\"", "1:4", "cannot read"),
         ("card { [i] : i > 0 }", "1:1", "infinitely many"),
         ("scan { [i] : 0 <= i < 100000 }", "1:1", "at most 10000"),

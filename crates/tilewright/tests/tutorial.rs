@@ -1,4 +1,4 @@
-//! The tutorial's commands run, and print what it says.
+//! The commands of the tutorial, the lesson and some other pages run, and print what they say.
 
 mod common;
 
@@ -7,28 +7,58 @@ use std::process::Command;
 
 use common::*;
 
-/// The contents of each block that is fenced as `language`.
-fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
-    let opening = format!("{language}\n");
-    page.split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(move |block| block.strip_prefix(&opening))
+/// The first line and the contents of each fenced block.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.split_once('\n'))
 }
 
 #[test]
 fn the_tutorial_runs() {
-    let page = std::fs::read_to_string(data("../docs/tutorial.md")).unwrap();
-    let mut sources = blocks(&page, "c");
-    let file = scratch("plate.c", sources.next().unwrap());
-    std::fs::write(file.folder.path().join("heat.c"), sources.next().unwrap()).unwrap();
+    run_page("tutorial.md", 8);
+}
+
+#[test]
+fn the_lesson_runs() {
+    let folder = run_page("lesson.md", 9);
+    let figure = std::fs::read_to_string(folder.path.with_file_name("tiles.svg")).unwrap();
+    assert!(figure.contains("moved"));
+}
+
+#[test]
+fn the_pages_for_researchers_run() {
+    let pages = [
+        "calc",
+        "closure",
+        "formulas",
+        "fragments",
+        "from-pluto",
+        "from-traco",
+        "openscop",
+        "scripts",
+    ];
+    for page in pages {
+        run_page(&format!("{page}.md"), 1);
+    }
+}
+
+/// Saves each block that has `file=NAME` in a new folder, and runs each `console` block there.
+fn run_page(name: &str, least_steps: usize) -> Scratch {
+    let page = std::fs::read_to_string(data("../docs").join(name)).unwrap();
+    let file = scratch(name, &page);
+    std::os::unix::fs::symlink(data(""), file.folder.path().join("data")).unwrap();
+    let mut steps = Vec::new();
+    for (opening, contents) in blocks(&page) {
+        if let Some((_, name)) = opening.split_once("file=") {
+            std::fs::write(file.folder.path().join(name), contents).unwrap();
+        } else if opening == "console" {
+            steps.extend(contents.split("$ ").skip(1));
+        }
+    }
+    assert!(steps.len() >= least_steps, "{name}");
     let programs = Path::new(env!("CARGO_BIN_EXE_tilewright"))
         .parent()
         .unwrap();
-    let steps: Vec<_> = blocks(&page, "console")
-        .flat_map(|block| block.split("$ ").skip(1))
-        .collect();
-    assert!(steps.len() >= 8);
     for step in steps {
         let (command, expected) = step.split_once('\n').unwrap();
         let mut shell = Command::new("sh");
@@ -47,12 +77,8 @@ fn the_tutorial_runs() {
             ("OMP_WAIT_POLICY", "passive"),
         ]);
         let output = shell.output().unwrap();
-        let printed = text(&output.stdout);
-        assert!(
-            output.status.success(),
-            "{command}: {printed}{}",
-            text(&output.stderr)
-        );
+        let printed = text(&output.stdout) + &text(&output.stderr);
+        assert!(output.status.success(), "{command}: {printed}");
         for line in expected
             .lines()
             .map(|line| line.trim_end_matches("...").trim())
@@ -63,4 +89,5 @@ fn the_tutorial_runs() {
             );
         }
     }
+    file
 }

@@ -17,7 +17,7 @@
 //! The modules form layers, and each uses only those below it:
 //!
 //! ```text
-//! entry points    snapshots, search, privatise, overlap
+//! entry points    snapshots, search, privatise, overlap, script, tile_band
 //! strategies      affine, bands, diamond, trapezoid, cells, split, closure, in_order
 //! their steps     scratch, points, sizes, seams, frames, pivots, strides, tile_loops, parallel
 //! plain values    constraints, place, rationale, options, budget
@@ -48,6 +48,7 @@ mod points;
 mod privatise;
 mod rationale;
 mod scratch;
+pub mod script;
 mod seams;
 mod search;
 mod sequence;
@@ -56,6 +57,7 @@ mod skew;
 mod snapshots;
 mod split;
 mod strides;
+mod tile_band;
 mod tile_loops;
 mod trapezoid;
 
@@ -68,6 +70,7 @@ pub use privatise::privatise;
 pub use rationale::{Candidate, Rationale};
 pub use search::tile;
 pub use snapshots::tile_with_snapshots;
+pub use tile_band::{TileBand, with_wanted_levels};
 
 // Single steps, for the targets that arrange their own loops.
 pub use affine::outer_band;

@@ -50,6 +50,10 @@ pub struct Options {
     pub strategy: Option<Strategy>,
     /// Sizes for the tiled loops from the outermost on. The last one repeats. Empty to choose them.
     pub tile_sizes: Vec<i64>,
+    /// How many tiles a tile of the second level holds along each loop. Empty for one level.
+    pub outer_tiles: Vec<i64>,
+    /// Whether the program may choose other tile sizes when it runs.
+    pub has_open_sides: bool,
     pub closure: ClosureOptions,
     pub reordering: Reordering,
     /// Whether loops may run on threads.
@@ -69,6 +73,8 @@ impl Default for Options {
         Options {
             strategy: None,
             tile_sizes: Vec::new(),
+            outer_tiles: Vec::new(),
+            has_open_sides: false,
             closure: ClosureOptions::default(),
             reordering: Reordering::Exact,
             threads: true,
@@ -106,6 +112,8 @@ pub enum Shape {
     /// `T(x)[n] = floor(x[n] / B[n])`, counted in the loop's direction.
     #[default]
     Rectangle,
+    /// `T(x)[n] = floor((x[n] - L[n]) / B[n])`, where `L[n]` is the loop's first iteration.
+    FromBound,
     /// `ii = floor(i / B[0])`, and `jj = ceil((j - (i - B[0] ii)) / B[n])` for each inner loop `j`.
     Parallelogram,
     /// The user's own `{ instance -> tile }`, in isl notation.

@@ -15,6 +15,8 @@ pub struct Rationale {
     pub strategies: Vec<Strategy>,
     /// Whether a part has a simpler schedule because isl gave up, which earns a warning.
     pub budget_exceeded: bool,
+    /// What is wrong with each option that was not followed. Each earns a warning.
+    pub ignored_options: Vec<String>,
 }
 
 /// A schedule that the cost model looked at.
@@ -34,6 +36,7 @@ impl Rationale {
         self.candidates.extend(other.candidates);
         self.strategies.extend(other.strategies);
         self.budget_exceeded |= other.budget_exceeded;
+        self.ignored_options.extend(other.ignored_options);
     }
 
     /// Adds a reason, unless it is there already.

@@ -23,6 +23,7 @@ mod picture;
 pub mod report;
 pub mod tiles;
 pub mod timeline;
+pub mod timings;
 
 pub use figure::Heading;
 pub use picture::Picture;

@@ -32,10 +32,10 @@ use tilewright_isl::ast::Expr as Index;
 use tilewright_model::verify::Plan;
 use tilewright_model::{ArrayId, Error, Leaf, Mark, Mode, Result, Scop, StatementId, Tree};
 
-use crate::body;
 use crate::fold::Folded;
 use crate::layout::{Layouts, arrays_parameter, longs_parameter};
 use crate::loops::{Emitter, LoopSite, Scan, counter};
+use crate::{body, open_tiles};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Threading {
@@ -209,6 +209,13 @@ impl Emitter for TileEmitter<'_> {
 
     fn folded(&mut self, folded: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
         let processor = self.processor;
+        if let Some(Mark::OpenTiles(tiles)) = &folded.mark {
+            let statements = folded.body.statements();
+            let inside = statements.iter().map(|id| &processor.scop[*id]);
+            let work = parallel::instances(inside, scan.point_loops)?;
+            let share = |tiles| parallel::tiles_on_threads(processor, tiles, work.clone());
+            return open_tiles::loops(tiles, folded, scan, context, self, share);
+        }
         let loops = match self.along_diagonals(folded, scan, context)? {
             Some(loops) => loops,
             None => scan.inside(folded, context, self)?,

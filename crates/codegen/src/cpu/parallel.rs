@@ -120,6 +120,21 @@ fn threaded_if_large(
     })
 }
 
+/// A loop over independent tiles, on threads if there are any and the `work` is worth them.
+pub fn tiles_on_threads(processor: &Processor, tiles: c::For, work: Expr) -> Stmt {
+    if processor.threading == Threading::None {
+        return tiles.into();
+    }
+    let execution = Execution::Threads {
+        sharing: Sharing::Dynamic,
+        reductions: Vec::new(),
+    };
+    Stmt::Parallel {
+        condition: Some(call!("TW_WORTH_THREADS", work)),
+        body: vec![tiles.run(execution).into()],
+    }
+}
+
 /// The loop with an unsigned variable of the scalar's name, in which OpenMP can join the partial
 /// results without overflow.
 fn with_unsigned_copy(scalar: &str, unsigned: model::Type, whole_loop: Stmt) -> Stmt {

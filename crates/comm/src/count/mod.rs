@@ -9,11 +9,14 @@ mod bound;
 mod memory;
 mod pairs;
 mod residents;
+mod sent;
 mod shipments;
 mod traffic;
 mod volume;
 
-use tilewright_isl::{Dim, Map, Space};
+use std::collections::BTreeMap;
+
+use tilewright_isl::{Dim, Map, PwAff, Space};
 use tilewright_model::{ArrayId, Result, Scop};
 use tilewright_partition::{Cut, Grid, TemplateId};
 
@@ -24,6 +27,7 @@ use crate::relations::{iteration_parameters, split};
 
 pub use bound::lower_bound;
 pub use residents::ResidentArray;
+pub use sent::{BlockSize, Sent};
 pub use traffic::Traffic;
 pub use volume::{Round, Volume};
 
@@ -31,8 +35,10 @@ pub use volume::{Round, Volume};
 struct Job<'a> {
     distributed: &'a Distributed,
     ranks: usize,
-    /// A value for every parameter.
+    /// A value for every parameter, unless formulas are wanted.
     sizes: &'a [(String, i64)],
+    /// For formulas, the size of a block along each axis of each template.
+    block_sizes: BTreeMap<TemplateId, Vec<PwAff>>,
 }
 
 impl<'a> Job<'a> {
@@ -41,6 +47,7 @@ impl<'a> Job<'a> {
             distributed,
             ranks,
             sizes,
+            block_sizes: BTreeMap::new(),
         }
     }
 
@@ -58,8 +65,12 @@ impl<'a> Job<'a> {
 
     /// `{ cell -> its rank's coordinates }`.
     fn positions(&self, template: TemplateId) -> Result<Map> {
+        let block_sizes = self
+            .block_sizes
+            .get(&template)
+            .map_or(&[][..], Vec::as_slice);
         let template = self.distributed.partition().template(template);
-        template.positions(self.ranks, self.sizes)
+        template.positions_in_blocks(self.ranks, self.sizes, block_sizes)
     }
 
     /// `{ [rank's coordinates, iteration, block] -> element }`: the boxes of a view. It has one for
@@ -71,7 +82,12 @@ impl<'a> Job<'a> {
             .universe()?
             .equate_leading(&names)?;
         let elements = view.elements.at(self.sizes)?.wrap()?.flatten()?;
-        let all = now.flat_product(&elements)?.without_params()?;
+        let mut all = now.flat_product(&elements)?;
+        for name in all.space()?.parameter_names()? {
+            if !self.scop().parameters.contains(&name) {
+                all = all.project_out_param(&name)?;
+            }
+        }
         let ([iteration, cell], element) = split(&all, [phase.depth, axes.len()])?;
         let mut block = cell.clone();
         for axis in (0..axes.len()).rev() {

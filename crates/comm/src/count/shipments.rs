@@ -23,7 +23,7 @@ pub struct Shipment {
     pub depth: usize,
     /// The rest of each tuple is `[iteration, block, element]`, where only a view has blocks.
     pub pairs: Pairs,
-    receivers: Receivers,
+    pub receivers: Receivers,
 }
 
 #[derive(Clone, Copy)]

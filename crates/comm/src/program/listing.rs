@@ -193,6 +193,7 @@ impl ArrayStorage {
         let is_copy = home.is_replicated || is_broadcast(scop, self.array);
         let held = match (home.dimensions.is_empty(), self.windows.is_empty()) {
             _ if is_copy => "a copy on every rank",
+            _ if home.is_mapped() => "room for all elements on every rank",
             (true, true) => "on rank 0",
             (true, false) => "on rank 0, and on the others what they use",
             (false, true) => "own blocks",

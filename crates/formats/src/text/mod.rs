@@ -23,6 +23,7 @@ pub enum Format {
     Notation,
     Tree,
     Jscop,
+    OpenScop,
     Kernel,
     /// C, or nothing that Tilewright reads.
     Other,
@@ -174,6 +175,13 @@ impl Text {
         }
         if self.has_line_starting_with(&["[[statements]]", "[arrays", "statements="]) {
             return Format::Kernel;
+        }
+        if self.has_line_starting_with(&["<OpenScop>"]) {
+            return Format::OpenScop;
+        }
+        // Bare loops may start with a brace, as isl notation does.
+        if self.has_line_starting_with(&["for("]) {
+            return Format::Other;
         }
         let opening = self.opening();
         if let Some((key, _)) = opening.split_once(':')

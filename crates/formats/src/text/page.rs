@@ -21,6 +21,10 @@ const MAX_TITLE_LINES: usize = 12;
 
 /// The text without a title and line numbers, and with a note if there were any.
 pub fn without_page(text: Text) -> Text {
+    // Its own lines are bare numbers and words, like those that a page adds.
+    if text.format() == Format::OpenScop {
+        return text;
+    }
     let page = Page::new(&text);
     let cleaned = page
         .without_number_block()

@@ -56,6 +56,10 @@ macro_rules! some {
     };
 }
 
+mod doubles;
+
+use doubles::is_exact_in_double;
+
 /// `{ x : value(x) is outside ty }`. Sizes are known to stay far below 2^63.
 pub fn outside_type(value: &PwAff, ty: Type) -> Result<Set> {
     let (least, most) = ty.range();
@@ -112,7 +116,7 @@ impl<'a, S> Converter<'a, S> {
                 Err(_) => Ok(None),
             },
             ExprKind::Cast { operand, .. } => {
-                let value = some!(self.value(operand, domain));
+                let value = some!(self.whole_number(operand, domain));
                 if expr.ty == Type::Bool {
                     return Ok(Some(value.non_zero_set()?.indicator()?));
                 }
@@ -218,8 +222,8 @@ impl<'a, S> Converter<'a, S> {
             BinaryOp::Greater => some!(self.at_most(right, 1, left, domain)),
             BinaryOp::GreaterOrEqual => some!(self.at_most(right, 0, left, domain)),
             _ => {
-                let left = some!(self.value(left, domain));
-                let right = some!(self.value(right, domain));
+                let left = some!(self.whole_number(left, domain));
+                let right = some!(self.whole_number(right, domain));
                 if *operator == BinaryOp::Equal {
                     left.eq_set(&right)?
                 } else {
@@ -268,7 +272,7 @@ impl<'a, S> Converter<'a, S> {
             return Ok(Some(several));
         }
         self.wrapped.truncate(wrapped_before);
-        let value = some!(self.value(expr, domain));
+        let value = some!(self.whole_number(expr, domain));
         Ok(Some(vec![value]))
     }
 
@@ -293,6 +297,9 @@ impl<'a, S> Converter<'a, S> {
             {
                 self.candidates(operand, wanted, domain)
             }
+            ExprKind::Cast { operand, .. } if is_exact_in_double(expr, operand) => {
+                self.candidates(operand, wanted, domain)
+            }
             // An unsigned sum may wrap around, which only its value shows.
             ExprKind::Binary(operator @ (BinaryOp::Add | BinaryOp::Subtract), pair)
                 if !expr.ty.is_unsigned() =>
@@ -314,14 +321,14 @@ impl<'a, S> Converter<'a, S> {
     }
 }
 
-/// Whether the expression is `a < b ? a : b` or a variant of it on integers, and which.
+/// Whether the expression is `a < b ? a : b` or a variant of it, and which.
 fn extremum<L: PartialEq>(expr: &Expr<L>) -> Option<Extremum> {
     let ExprKind::Conditional(parts) = &expr.kind else {
         return None;
     };
     let [condition, then, otherwise] = &**parts;
     let [smaller, larger] = condition.ordered_operands()?;
-    if !expr.ty.is_integer() {
+    if !expr.ty.is_integer() && expr.ty != Type::Double {
         None
     } else if then == smaller && otherwise == larger {
         Some(Extremum::Min)

@@ -41,7 +41,7 @@ pub enum Tree {
     Mark(Mark, Box<Tree>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Mark {
     /// The part of a distributed program with this number. Values move only between such parts.
     Phase(usize),
@@ -53,6 +53,25 @@ pub enum Mark {
     Accumulator,
     /// Each run of the subtree has its own copies of these arrays. No value enters or leaves them.
     Private(Vec<ArrayId>),
+    /// The subtree runs in tiles whose sides the program chooses. Any sides give the same result.
+    OpenTiles(OpenTiles),
+}
+
+/// Rectangular tiles along loops that no dependence runs against.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenTiles {
+    pub members: Vec<Loop>,
+    pub default_sides: Vec<i64>,
+    pub threads: Threads,
+}
+
+/// How threads share the tiles of a band.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Threads {
+    None,
+    OnFirstLoop,
+    /// They share the tiles whose first two numbers have the same sum.
+    Wavefronts,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -97,6 +116,15 @@ pub enum Mode {
     Parallel,
     /// In the lanes of a vector.
     Vector,
+}
+
+/// Loops are equal if their iterations are written alike, however they run.
+impl PartialEq for Loop {
+    fn eq(&self, other: &Loop) -> bool {
+        let mut functions = self.iteration.values().zip(other.iteration.values());
+        self.iteration.keys().eq(other.iteration.keys())
+            && functions.all(|(one, other)| one.is_obviously_equal(other).unwrap_or(false))
+    }
 }
 
 impl Loop {
@@ -297,6 +325,9 @@ impl Tree {
     pub fn tiled_depth(&self) -> usize {
         if let Tree::Mark(Mark::Registers(block), _) = self {
             return block.rows + block.steps + block.columns;
+        }
+        if let Tree::Mark(Mark::OpenTiles(tiles), _) = self {
+            return tiles.members.len();
         }
         let mut depth = self
             .children()

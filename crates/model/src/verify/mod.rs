@@ -11,6 +11,7 @@ mod blocks;
 mod copies;
 mod examples;
 mod forwarding;
+mod open_tiles;
 mod order;
 mod recomputation;
 mod snapshots;
@@ -86,6 +87,7 @@ impl Program {
     /// their order unless both only read it, and runs no such two in parallel.
     pub fn schedule(&self, tree: Tree, reordering: Reordering) -> Result<Plan> {
         order::check(&self.scop, &tree, reordering)?;
+        open_tiles::check(&self.scop, &tree)?;
         copies::check(&self.scop, &tree)?;
         blocks::check(&self.scop, &tree, &mut Vec::new())?;
         Ok(Plan {

@@ -83,6 +83,7 @@ impl<'a> Listing<'a> {
             _ if lengths.is_empty() => "no loop is tiled".to_owned(),
             (_, Some(_)) => format!("tile size {}", sides.iter().join(", ")),
             (closure::Shape::Rectangle, _) => format!("tiles of {lengths}"),
+            (closure::Shape::FromBound, _) => format!("tiles of {lengths} from the lower bounds"),
             (closure::Shape::Parallelogram, _) => format!("parallelograms of {lengths}"),
             (closure::Shape::Map(_), _) => "tiles from --tile-map".to_owned(),
         };

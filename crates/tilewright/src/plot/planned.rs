@@ -11,12 +11,13 @@ use tilewright_tiling::closure::Tiles;
 use crate::tiles::Nest;
 use crate::{Options, Target, Tiling};
 
-/// Whether `--tiling` names a method that changes the loops before it cuts them.
+/// Whether a script, or the method that `--tiling` names, changes the loops before it cuts them.
 pub fn is_wanted(options: &Options) -> bool {
-    !matches!(
-        options.tiling,
-        Tiling::Auto | Tiling::None | Tiling::Closure
-    )
+    options.script.is_some()
+        || !matches!(
+            options.tiling,
+            Tiling::Auto | Tiling::None | Tiling::Closure
+        )
 }
 
 /// Gives the nest the outermost tiles of the verified plan, and the dependences that the plan has

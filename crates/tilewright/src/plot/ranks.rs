@@ -378,8 +378,7 @@ impl Traffic {
         reread(&traffic::traffic(
             input,
             &Compilation::new(options.clone()),
-            false,
-            &[],
+            &traffic::Extras::default(),
         )?)
     }
 

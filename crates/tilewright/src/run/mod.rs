@@ -73,7 +73,7 @@ pub struct Arguments {
 }
 
 /// The user's program, and how to start it.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Job {
     pub file: PathBuf,
     /// Further C files, which are built as they are.
@@ -237,7 +237,7 @@ impl<'a> Original<'a> {
 }
 
 impl Job {
-    fn criteria(
+    pub fn criteria(
         &self,
         input: &Input,
         compilation: &Compilation,

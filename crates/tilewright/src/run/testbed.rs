@@ -44,6 +44,14 @@ impl<'a> Testbed<'a> {
         input: &'a Input,
         compilation: &'a Compilation,
     ) -> Result<Self, Error> {
+        if input.is_fragment() {
+            let why = "a fragment has no `main`; `convert --to toml` makes a kernel file of it, \
+                       which runs once its arrays have an `init`";
+            return Err(system_error(
+                &format!("cannot run {}", input.source.name),
+                &why,
+            ));
+        }
         let mut ranks = None;
         let mut threads = job.threads;
         if compilation.options().target == Target::Mpi {

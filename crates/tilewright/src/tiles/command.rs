@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tilewright_driver::{Error, Input, Target, Tiling};
 use tilewright_isl::Budget;
+use tilewright_tiling::closure::advice_on_sums;
 
 use super::{Answer, Graph, Nest, Relation, Repair, Selection, Tile};
 use crate::flags::Flags;
@@ -57,6 +58,11 @@ struct Findings {
     graph: Option<Graph>,
     /// Stands in for the graph's `staying` after correction, at sizes that are too large to list.
     estimated_staying: Option<f64>,
+    /// The same in per cent, which says whether it is counted.
+    #[serde(skip)]
+    percent_staying: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +71,8 @@ struct NamedRelation {
     /// `None` if isl ran out of its budget.
     relation: Option<String>,
     exact: bool,
+    /// How the closure behind it was found. Empty if it needs none.
+    closure: String,
 }
 
 impl NamedRelation {
@@ -72,7 +80,8 @@ impl NamedRelation {
         NamedRelation {
             name,
             exact: answer.as_ref().is_some_and(|answer| answer.is_exact),
-            relation: answer.map(|answer| answer.relation.to_string()),
+            relation: answer.as_ref().map(|answer| answer.relation.to_string()),
+            closure: answer.map(|answer| answer.closure).unwrap_or_default(),
         }
     }
 }
@@ -129,8 +138,15 @@ fn find_graph(nest: &Nest, repair: Repair) -> Result<Findings, Error> {
             "note: there are too many instances to list the tile graph; --param sets smaller sizes";
         output::warn(&[note.to_owned()]);
         if repair == Repair::Correct && !has_open_sizes {
-            findings.estimated_staying = Some(nest.estimate_staying()?);
+            let staying = nest.count_staying()?;
+            findings.estimated_staying = Some(staying.value);
+            findings.percent_staying = Some(staying.percent());
         }
+    }
+    let listed_staying = findings.graph.as_ref().map(|graph| graph.staying);
+    if let Some(staying) = listed_staying.or(findings.estimated_staying) {
+        let advice = advice_on_sums(&nest.scop, &nest.order, nest.reordering, staying);
+        findings.advice = advice.map(|advice| format!("{advice}, together with --relax"));
     }
     if !can_be_listed || has_open_sizes {
         progress::stage("looking for closed forms that hold at all sizes");
@@ -167,11 +183,10 @@ impl fmt::Display for Findings {
         for relation in &self.relations {
             writeln!(out, "{relation}")?;
         }
-        if let Some(share) = self.estimated_staying {
-            let percent = 100.0 * share;
+        if let Some(percent) = &self.percent_staying {
             writeln!(
                 out,
-                "After correction about {percent:.0} % of the instances stay in their tile."
+                "After correction {percent} % of the instances stay in their tile."
             )?;
         }
         if let Some(graph) = &self.graph {
@@ -180,7 +195,7 @@ impl fmt::Display for Findings {
             }
             write!(out, "{graph}")?;
         }
-        Ok(())
+        section(out, "Few instances stay", &self.advice)
     }
 }
 
@@ -196,7 +211,11 @@ impl fmt::Display for NamedRelation {
         } else {
             "not exact: it rests on a superset of a closure"
         };
-        write!(out, "{name} := {relation};  # {remark}")
+        write!(out, "{name} := {relation};  # {remark}")?;
+        if !self.closure.is_empty() {
+            write!(out, " (the closure {})", self.closure)?;
+        }
+        Ok(())
     }
 }
 

@@ -29,7 +29,8 @@ use tilewright_driver::barrier::catch_panics;
 use tilewright_driver::{Compilation, Error, Input, Options, located_error, settings};
 use tilewright_isl::with_budget;
 use tilewright_model::{
-    self as model, Dependence, DependenceKind, Scop, Source, Tree, dependences, relaxed_dependences,
+    self as model, Dependence, DependenceKind, Reordering, Scop, Source, Tree, dependences,
+    relaxed_dependences,
 };
 use tilewright_tiling::closure::Tiles;
 
@@ -75,6 +76,8 @@ pub struct Nest {
     pub(crate) order: Tree,
     pub(crate) dependences: Vec<Dependence>,
     pub(crate) tiles: Tiles,
+    /// The reductions whose order is not among the dependences.
+    reordering: Reordering,
     /// The parameters that have a value.
     pub(crate) sizes: Vec<(String, i64)>,
 }
@@ -127,6 +130,11 @@ impl Nest {
             order,
             dependences,
             tiles,
+            reordering: if selection.relax {
+                tiling.reordering
+            } else {
+                Reordering::Exact
+            },
             sizes,
         })
     }

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use tilewright_driver::Error;
 use tilewright_isl::{UnionMap, UnionSet};
 use tilewright_model as model;
-use tilewright_tiling::closure::{Correction, Reach, Via, common_space, reach, united};
+use tilewright_tiling::closure::{Correction, Count, Reach, Via, common_space, reach, united};
 
 use super::Nest;
 
@@ -53,6 +53,8 @@ pub struct Answer {
     pub relation: UnionMap,
     /// If not, it rests on a superset of a closure.
     pub is_exact: bool,
+    /// The closure that it rests on and its method, in words. Empty if it needs none.
+    pub closure: String,
 }
 
 impl Relation {
@@ -71,6 +73,7 @@ impl Answer {
         Answer {
             relation,
             is_exact: true,
+            closure: String::new(),
         }
     }
 }
@@ -98,10 +101,10 @@ impl Nest {
         self.step(|| self.tiles.is_legal(&united(&self.dependences)?))
     }
 
-    /// About what share of the instances correction leaves in their tile, without listing them.
-    pub(super) fn estimate_staying(&self) -> Result<f64, Error> {
+    /// What share of the instances correction leaves in their tile, without listing them.
+    pub(super) fn count_staying(&self) -> Result<Count, Error> {
         self.step(|| {
-            // An estimate needs no exact closure, so the quick ways come first.
+            // These are the ways in which `compile` corrects tiles.
             let ways = [Via::Axes, Via::Cells, Via::Instances];
             let closure = reach(&self.scop, &self.order, &self.dependences, &ways)?;
             let corrected = self.tiles.corrected(&closure.relation)?;
@@ -126,6 +129,7 @@ impl Nest {
                 Answer {
                     relation: from_instances.intersect_range(&instances)?,
                     is_exact: closure.is_exact,
+                    closure: closure.method,
                 }
             }
             Relation::RPower => {
@@ -133,6 +137,7 @@ impl Nest {
                 Answer {
                     relation: power.relation,
                     is_exact: power.is_exact,
+                    closure: String::new(),
                 }
             }
             Relation::RTile => Answer::exact(self.tiles.r_tile(&dependences)?.to_union()?),
@@ -146,6 +151,7 @@ impl Nest {
                 Answer {
                     relation,
                     is_exact: cycles.is_exact,
+                    closure: cycles.method,
                 }
             }
             Relation::Tile => Answer::exact(self.tiles.relation()?.reverse()?),
@@ -164,7 +170,7 @@ impl Nest {
         }
         Ok(Answer {
             relation: UnionMap::from_maps(&maps)?,
-            is_exact: answer.is_exact,
+            ..answer
         })
     }
 
@@ -173,6 +179,7 @@ impl Nest {
         Ok(Answer {
             relation: part(self.tiles.correction(&closure.relation)?),
             is_exact: closure.is_exact,
+            closure: closure.method,
         })
     }
 

@@ -59,6 +59,13 @@ impl fmt::Display for RegionTraffic {
             );
             section(out, "Lower bound", [bound])?;
         }
+        if let Some(formulas) = &self.formulas {
+            let mut lines = formulas.sent.iter().map(ToString::to_string).collect_vec();
+            if lines.is_empty() {
+                lines.push("none".to_owned());
+            }
+            section(out, &formulas.heading(), lines)?;
+        }
         for exchange in &self.exchanges {
             let subject = format!("{}, {}", exchange.array, exchange.when);
             let send = [&exchange.send, &exchange.send_loops];

@@ -19,17 +19,20 @@
 //!
 //! | Modules | What they do |
 //! | --- | --- |
-//! | `shapes` | Cut the original loops into tiles |
+//! | `shapes`, `phases` | Cut the original loops into tiles |
 //! | `reach`, `symbolic` | The closure, the tile graph and the correction, with symbolic sizes |
 //! | `instances`, `graph` | The same, instance by instance at fixed sizes |
+//! | `staying` | How many instances keep their tile |
 //! | `strategy`, `schedule`, `bounds`, `threads` | A schedule tree for the corrected tiles |
 
 mod bounds;
 mod graph;
 mod instances;
+mod phases;
 mod reach;
 mod schedule;
 mod shapes;
+mod staying;
 mod strategy;
 mod symbolic;
 mod threads;
@@ -39,6 +42,8 @@ pub use graph::{Tile, TileGraph};
 pub use instances::{Assignment, Edge, Instance, Instances};
 pub use reach::{Reach, Via, reach, united};
 pub use shapes::{Tiles, common_space};
+pub use staying::Count;
+pub use strategy::advice_on_sums;
 pub(crate) use strategy::tile_and_correct;
 pub use symbolic::Correction;
 

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use tilewright_isl::closures::tightest;
 use tilewright_isl::{Dim, Map, Set, UnionMap, fair_share, with_budget, with_share};
 use tilewright_model::{Dependence, Error, Result, Scop, StatementId, Tree};
 
@@ -19,7 +20,7 @@ const CLOSURE_OPERATIONS: u64 = 3_000_000;
 /// How a closure was found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Via {
-    /// isl's closure of the dependences between instances.
+    /// The tightest closure of the dependences between instances that one of several methods finds.
     Instances,
     /// The closure of the distances along the outer loop and one other, for each other loop. It
     /// ignores the loops' bounds, and suits dependences at constant distances.
@@ -33,23 +34,16 @@ pub struct Reach {
     /// `{ y -> x }` for all `y -> x` in `R+`, and perhaps more.
     pub relation: UnionMap,
     pub is_exact: bool,
-}
-
-impl Via {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Via::Instances => "over instances",
-            Via::Axes => "axis by axis",
-            Via::Cells => "over cells",
-        }
-    }
+    /// How it was found, in words.
+    pub method: String,
 }
 
 impl Reach {
-    fn superset(relation: UnionMap) -> Reach {
+    fn superset(relation: UnionMap, method: &str) -> Reach {
         Reach {
             relation,
             is_exact: false,
+            method: method.to_owned(),
         }
     }
 }
@@ -82,10 +76,11 @@ pub fn united<'a>(dependences: impl IntoIterator<Item = &'a Dependence>) -> Resu
 }
 
 fn over_instances(dependences: &[Dependence]) -> Result<Reach> {
-    let closure = united(dependences)?.coalesce()?.closure()?;
+    let best = tightest(&united(dependences)?.coalesce()?)?;
     Ok(Reach {
-        relation: closure.relation,
-        is_exact: closure.is_exact,
+        method: format!("over instances, by {}", best.method()),
+        relation: best.closure.relation,
+        is_exact: best.closure.is_exact,
     })
 }
 
@@ -150,7 +145,10 @@ fn along_axes(order: &Tree, dependences: &[Dependence]) -> Result<Option<Reach>>
     let Some(intersection) = intersection else {
         return Ok(None);
     };
-    Ok(Some(Reach::superset(intersection.coalesce()?)))
+    Ok(Some(Reach::superset(
+        intersection.coalesce()?,
+        "axis by axis",
+    )))
 }
 
 /// `{ y -> x : p(y) -> p(x) in p(R)+ }` for one projection `p`, if its distances are bounded.
@@ -210,7 +208,7 @@ fn over_cells(scop: &Scop, order: &Tree, dependences: &[Dependence]) -> Result<O
     let closed = within
         .union(&arriving)?
         .union(&arriving.apply_range(&within)?)?;
-    Ok(Some(Reach::superset(closed.coalesce()?)))
+    Ok(Some(Reach::superset(closed.coalesce()?, "over cells")))
 }
 
 /// `{ instance -> the subscripts that it writes }`. `None` unless every instance writes exactly one

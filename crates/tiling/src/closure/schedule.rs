@@ -14,6 +14,7 @@ use tilewright_isl::PwAff;
 use tilewright_model::{Leaf, Loop, Result, Role, StatementId, Tree};
 
 use super::bounds::{Division, divide_by_cells, keep_nonempty, slanted_tiles};
+use super::phases;
 use super::shapes::Tiles;
 use super::threads::share_tile_loops;
 use crate::bands::tile_bands;
@@ -44,13 +45,30 @@ pub fn schedule_tiles(
 ) -> Result<(Tree, Corrections)> {
     let mut ids = BTreeMap::new();
     for (statement, tile_of) in &tiles.of {
-        ids.insert(*statement, tile_of.functions()?);
+        let functions = match input.options.closure.shape {
+            Shape::Map(_) => phases::functions(tile_of)?,
+            _ => tile_of.functions()?,
+        };
+        ids.insert(*statement, functions);
+    }
+    // Phases run one after the other, as the parts of a sequence do.
+    let mut sides = tiles.sides.clone();
+    if let Shape::Map(_) = input.options.closure.shape {
+        for (position, side) in sides.iter_mut().enumerate() {
+            let all = tiles
+                .of
+                .values()
+                .map(|tile_of| phases::phases(tile_of, position));
+            if !all.collect::<Result<Vec<_>>>()?.contains(&None) {
+                *side = None;
+            }
+        }
     }
     let mut builder = Builder {
         input,
         start,
         ids,
-        sides: &tiles.sides,
+        sides: &sides,
         corrections: Corrections::default(),
         rationale,
     };

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, PwAff, Set, UnionMap};
-use tilewright_model::{Error, Path, Result, StatementId, Step, Tree, Witness};
+use tilewright_model::{Error, Leaf, Path, Result, StatementId, Step, Tree, Witness};
 
 use crate::options::{DEFAULT_SIZE, Shape};
 
@@ -59,13 +59,38 @@ fn iterations(path: &Path) -> Vec<PwAff> {
         .collect()
 }
 
+/// For each loop of `path`, how far an instance is from the loop's first iteration. That is the
+/// first in which any statement runs, in the same iteration of the loops around.
+fn iterations_from_first(path: &Path, all: &[Path]) -> Result<Vec<PwAff>> {
+    let loops = path.loops().collect_vec();
+    let mut distances = Vec::new();
+    for (depth, around) in loops.iter().enumerate() {
+        let (outer, this) = (&loops[..depth], [*around]);
+        let iterations_in = |leaf: &Leaf| -> Result<Map> {
+            let instances_in = leaf.iterations(outer.iter().copied())?.reverse()?;
+            Ok(instances_in.apply_range(&leaf.iterations(this)?)?)
+        };
+        let mut used = iterations_in(path.leaf)?;
+        for other in all {
+            if other.loops().any(|its| std::ptr::eq(its, *around)) {
+                used = used.union(&iterations_in(other.leaf)?)?;
+            }
+        }
+        let first = used.coalesce()?.lexmin()?.functions()?.remove(0);
+        let first = first.after(&path.leaf.iterations(outer.iter().copied())?)?;
+        let distance = around.of(path.leaf.statement).sub(&first)?;
+        distances.push(distance.coalesce()?.gist(&path.leaf.instances)?);
+    }
+    Ok(distances)
+}
+
 /// The number of an instance's tile along the loop at `depth`. `counters` are the values of all
 /// loop counters in that instance, outermost first, and `sides` the tile size of each loop.
 fn tile_number(shape: &Shape, counters: &[PwAff], sides: &[i64], depth: usize) -> Result<PwAff> {
     let counter = &counters[depth];
     let side = sides[depth];
     match shape {
-        Shape::Rectangle => Ok(counter.floor_div(side)?),
+        Shape::Rectangle | Shape::FromBound => Ok(counter.floor_div(side)?),
         Shape::Parallelogram if depth == 0 => Ok(counter.floor_div(side)?),
         Shape::Parallelogram => {
             let row_in_tile = counters[0].modulo(sides[0])?;
@@ -106,7 +131,10 @@ impl Tiles {
         let mut of = BTreeMap::new();
         for (path, positions) in paths.iter().zip(&positions) {
             let space = path.leaf.instances.space()?;
-            let points = iterations(path);
+            let points = match shape {
+                Shape::FromBound => iterations_from_first(path, &paths)?,
+                _ => iterations(path),
+            };
             let mut id = Vec::new();
             for coordinate in &coordinates {
                 id.push(match *coordinate {
@@ -246,6 +274,17 @@ mod tests {
         assert_same_map(
             &tiles.of[&StatementId(0)],
             "{ S[i, j] -> [floor(i/2), ceil((j - i mod 2)/2)] : 0 <= i < 4 and 0 <= j < 4 }",
+        );
+        Ok(())
+    }
+
+    #[test]
+    fn tiles_can_be_counted_from_each_lower_bound() -> Result<()> {
+        let example = Example::new(&[("S[i, j] : 1 <= i < N and i < j < N", "A[i][j] = 0;")]);
+        let tiles = Tiles::cut(example.order(), &Shape::FromBound, &[4])?;
+        assert_same_map(
+            &tiles.of[&StatementId(0)],
+            "[N] -> { S[i, j] -> [floor((i - 1)/4), floor((j - i - 1)/4)] : 1 <= i < j < N }",
         );
         Ok(())
     }

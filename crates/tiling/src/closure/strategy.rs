@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_isl::with_budget;
-use tilewright_model::{Dependence, Error, Leaf, Loop, Result, Tree};
+use tilewright_model::{Dependence, Error, Leaf, Loop, Reordering, Result, Scop, Tree};
 
 use super::reach::{Via, reach, united};
 use super::schedule::{Corrections, schedule_tiles};
 use super::shapes::Tiles;
+use super::staying::Count;
 use super::threads::{free_schedule, slices};
 use crate::budget::BUDGET;
 use crate::constraints::Constraints;
@@ -24,10 +25,8 @@ use crate::rationale::Rationale;
 const MOST_PIECES: usize = 2;
 /// The most pieces that are put up with where exact correction is needed.
 const MOST_PIECES_IF_NEEDED: usize = 8;
-/// The most instances that are counted exactly for the report.
-const MOST_COUNTED_INSTANCES: f64 = 2e10;
-/// The instances of a statement in more loops than this are only estimated.
-const MOST_COUNTED_LOOPS: usize = 3;
+/// If a smaller share of the instances stays in its tile, the tiles are of little use.
+const USEFUL_SHARE: f64 = 0.5;
 
 /// Tiles that are legal without further correction.
 struct LegalTiles {
@@ -160,7 +159,7 @@ fn correct_exactly(
     };
     Ok(Some(LegalTiles {
         tiles,
-        closure: Some(format!("the closure {} ({exactness})", via.describe())),
+        closure: Some(format!("the closure {} ({exactness})", closure.method)),
     }))
 }
 
@@ -233,7 +232,8 @@ fn describe(input: Input, part: &Tree, cut: &Tiles, corrections: &Corrections) -
     }
     let methods = corrections.methods.iter().unique().join(" and ");
     let sizes = input.likely_sizes();
-    let percent = percent_staying(input, part, &corrections.moved, &sizes)?;
+    let staying = share_staying(part, &corrections.moved, &sizes)?;
+    let percent = staying.percent();
     let mut reason =
         format!("{tiles}, corrected by {methods}; {percent} % of the instances stay in their tile");
     if !sizes.is_empty() {
@@ -243,19 +243,37 @@ fn describe(input: Input, part: &Tree, cut: &Tiles, corrections: &Corrections) -
             .join(", ");
         reason += &format!(" at {values}");
     }
+    if let Some(advice) = advice_on_sums(input.scop, part, input.options.reordering, staying.value)
+    {
+        reason += &format!("; {advice}");
+    }
     Ok(reason)
 }
 
-/// The share of the instances that have not `moved`: `96.1` if it is counted, or else `about 96`.
-fn percent_staying(
-    input: Input,
+/// What to say if few instances are `staying`, and a floating-point reduction has to keep its order.
+///
+/// A cell of a dynamic program adds up terms from earlier tiles and from its own. In their original
+/// order, the first term that has to wait holds back all that follow it.
+pub fn advice_on_sums(
+    scop: &Scop,
     part: &Tree,
-    moved: &[Leaf],
-    sizes: &[(String, i64)],
-) -> Result<String> {
-    let mut moved_count = 0.0;
-    let mut total = 0.0;
-    let mut is_exact = true;
+    reordering: Reordering,
+    staying: f64,
+) -> Option<String> {
+    let may_swap = |id, reordering| scop.reorderable_accumulator(id, reordering).is_some();
+    let mut statements = part.statements().into_iter();
+    let ordered =
+        statements.find(|&id| may_swap(id, Reordering::All) && !may_swap(id, reordering))?;
+    let name = &scop[ordered].name;
+    (staying < USEFUL_SHARE).then(|| {
+        format!("the order of {name}'s floating-point updates holds the others back, so --reassociate would help")
+    })
+}
+
+/// The share of the instances that have not `moved`.
+fn share_staying(part: &Tree, moved: &[Leaf], sizes: &[(String, i64)]) -> Result<Count> {
+    let mut all = Vec::new();
+    let mut all_gone = Vec::new();
     for leaf in part.leaves() {
         let mut gone = leaf.instances.space()?.empty()?;
         for piece in moved
@@ -264,26 +282,13 @@ fn percent_staying(
         {
             gone = gone.union(&piece.instances)?;
         }
-        let gone = gone.at(sizes)?.coalesce()?;
-        let instances = leaf.instances.at(sizes)?;
-        let is_worth_counting = !input.options.sizes.is_empty()
-            && instances.rank()? <= MOST_COUNTED_LOOPS
-            && instances.estimate_count()? <= MOST_COUNTED_INSTANCES;
-        if is_worth_counting {
-            moved_count += gone.count()? as f64;
-            total += instances.count()? as f64;
-        } else {
-            moved_count += gone.estimate_count()?;
-            total += instances.estimate_count()?;
-            is_exact = false;
-        }
+        all.push(leaf.instances.clone());
+        all_gone.push(gone);
     }
-    let percent = 100.0 * (1.0 - moved_count / total.max(1.0)).max(0.0);
-    if is_exact {
-        Ok(format!("{percent:.1}"))
-    } else {
-        Ok(format!("about {percent:.0}"))
-    }
+    let total = Count::of(&all, sizes)?;
+    let mut staying = Count::of(&all_gone, sizes)?;
+    staying.value = total.value - staying.value;
+    Ok(staying.share_of(total))
 }
 
 #[cfg(test)]

@@ -5,10 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use tilewright_isl::{Closure, Dim, Map, Set, Space, UnionMap};
+use tilewright_isl::closures::tightest;
+use tilewright_isl::{Dim, Map, Set, Space, UnionMap};
 use tilewright_model::Result;
 
+use super::reach::Reach;
 use super::shapes::Tiles;
+use super::staying::Count;
 
 /// The sets through which TRACO corrects a tile, each as `{ id -> instance }`.
 #[derive(Debug, Clone)]
@@ -56,23 +59,25 @@ impl Tiles {
     /// `R_CYCLE = { a -> b : a before b and a -> b in R_TILE+ and b -> a in R_TILE }`, and the
     /// tiles on a cycle, `{ a : a -> a in R_TILE+ }`. Both are supersets unless the closure is
     /// exact.
-    pub fn r_cycle(&self, r_tile: &Map) -> Result<(Closure, Set)> {
+    pub fn r_cycle(&self, r_tile: &Map) -> Result<(Reach, Set)> {
         let space = self.id_space()?;
         let backward = r_tile.reverse()?.intersect(&space.lex_lt()?)?;
         if backward.is_empty()? {
-            let no_cycles = Closure {
+            let no_cycles = Reach {
                 relation: backward.to_union()?,
                 is_exact: true,
+                method: String::new(),
             };
             return Ok((no_cycles, space.empty()?));
         }
-        let closure = r_tile.to_union()?.closure()?;
-        let paths = self.between_ids(&closure.relation)?;
+        let best = tightest(&r_tile.to_union()?)?;
+        let paths = self.between_ids(&best.closure.relation)?;
         let round_trips = paths.intersect(&space.universe()?.identity()?)?;
         let on_cycle = round_trips.domain()?.coalesce()?;
-        let r_cycle = Closure {
+        let r_cycle = Reach {
             relation: paths.intersect(&backward)?.coalesce()?.to_union()?,
-            is_exact: closure.is_exact,
+            is_exact: best.closure.is_exact,
+            method: format!("of R_TILE, by {}", best.method()),
         };
         Ok((r_cycle, on_cycle))
     }
@@ -148,16 +153,15 @@ impl Tiles {
         })
     }
 
-    /// About the share of the instances that have the same tile in both, at these sizes.
-    pub fn share_in_common(&self, other: &Tiles, sizes: &[(String, i64)]) -> Result<f64> {
-        let mut in_common = 0.0;
-        let mut total = 0.0;
+    /// The share of the instances that have the same tile in both, at these sizes.
+    pub fn share_in_common(&self, other: &Tiles, sizes: &[(String, i64)]) -> Result<Count> {
+        let mut in_common = Vec::new();
+        let mut all = Vec::new();
         for (tile_of, other_tile_of) in self.of.values().zip(other.of.values()) {
-            let unmoved = tile_of.intersect(other_tile_of)?.domain()?;
-            in_common += unmoved.at(sizes)?.coalesce()?.estimate_count()?;
-            total += tile_of.domain()?.at(sizes)?.estimate_count()?;
+            in_common.push(tile_of.intersect(other_tile_of)?.domain()?);
+            all.push(tile_of.domain()?);
         }
-        Ok(if total > 0.0 { in_common / total } else { 1.0 })
+        Ok(Count::of(&in_common, sizes)?.share_of(Count::of(&all, sizes)?))
     }
 }
 

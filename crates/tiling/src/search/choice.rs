@@ -60,7 +60,14 @@ pub fn choose(group: Group) -> Result<Outcome> {
     };
     chosen.rationale.candidates.splice(0..0, candidates);
     if falls_back && group.part.depth() > 0 {
-        chosen.rationale.budget_exceeded |= wanted_error.is_some();
+        match &wanted_error {
+            Some(Error::Invalid(mistake)) => {
+                let message = format!("{mistake}, so the tiles are affine");
+                chosen.rationale.ignored_options.push(message);
+            }
+            Some(_) => chosen.rationale.budget_exceeded = true,
+            None => {}
+        }
         let why = match wanted_error {
             Some(error) => format!("was given up ({error})"),
             None => "does not apply".to_owned(),

@@ -16,6 +16,9 @@
 //!   method diamond, 2 loops tiled, verified
 //! ```
 
+mod counts;
+mod script;
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -29,6 +32,7 @@ use tilewright_model::{self as model, Access, Scop, dependences};
 use tilewright_tiling::Candidate;
 
 use crate::flags::{Flags, count};
+use crate::formulas::{self, Formula};
 use crate::loop_list::{self, ListedLoop};
 use crate::output::{self, section};
 use crate::{progress, supervisor};
@@ -46,6 +50,11 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print only the plan, as steps that --script takes
+    #[arg(long, conflicts_with_all = ["json", "formulas", "latex", "ranks"])]
+    as_script: bool,
+    #[command(flatten)]
+    counts: formulas::Wanted,
     #[command(flatten)]
     flags: Flags,
 }
@@ -84,6 +93,8 @@ struct ExplainedRegion {
     budget_exceeded: bool,
     /// The planned loops, as text.
     loops: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    formulas: Option<counts::Counts>,
 }
 
 #[derive(Serialize)]
@@ -114,6 +125,9 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let options = arguments
         .flags
         .options_on_ranks(arguments.ranks, Target::OpenMp);
+    if arguments.as_script && !matches!(options.target, Target::C | Target::OpenMp) {
+        output::wrong_call("a script orders the loops of one process: use --target c or openmp");
+    }
     supervisor::run(options, |compilation| {
         let input = Input::read(&arguments.file, compilation)?;
         let analysed = pipeline::analyse(&input, compilation)?;
@@ -123,14 +137,53 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
             // plan and no C, and the plan is all that is explained.
             Err(_) => input.notes.clone(),
         };
+        if arguments.as_script {
+            let text = script::of_decisions(&input, &analysed.decisions, compilation.options())?;
+            output::warn(&warnings);
+            return output::print(text.as_bytes());
+        }
         let source_loops = loop_list::list(&input, &analysed.decisions, &analysed.declined)?;
-        let explanation = Explanation {
+        let mut explanation = Explanation {
             source_loops,
             ..of_decisions(&input, &analysed.decisions, warnings)?
         };
+        if arguments.counts.any() {
+            explanation.add_formulas(&input, &analysed.decisions)?;
+        }
         output::warn(&explanation.warnings);
+        if arguments.counts.latex {
+            return output::print(explanation.latex().as_bytes());
+        }
         output::report(&explanation, arguments.json)
     })
+}
+
+impl Explanation {
+    fn add_formulas(&mut self, input: &Input, decisions: &[Decision]) -> Result<(), Error> {
+        progress::stage("counting");
+        for (region, decision) in self.regions.iter_mut().zip(decisions) {
+            let counts = counts::count(&decision.original, decision.work.plan());
+            region.formulas =
+                Some(counts.map_err(|error| input.error(error, Some(decision.original.span)))?);
+        }
+        Ok(())
+    }
+
+    fn latex(&self) -> String {
+        let mut text = String::new();
+        for region in &self.regions {
+            let Some(counts) = &region.formulas else {
+                continue;
+            };
+            let remark = format!("The instances of the region at line {}", region.line);
+            text += &formulas::latex(&remark, "work", &counts.work);
+            for tile in &counts.tiles {
+                let remark = format!("The elements in a full tile of {}", tile.describe());
+                text += &formulas::latex(&remark, "footprint", &tile.footprint);
+            }
+        }
+        text
+    }
 }
 
 /// Explains decisions that are already made. The regions share the budget that is left.
@@ -203,6 +256,7 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         tiled_loops: tiled_loops.unwrap_or(0),
         budget_exceeded: decision.rationale.budget_exceeded,
         loops,
+        formulas: None,
     })
 }
 
@@ -357,6 +411,13 @@ impl fmt::Display for ExplainedRegion {
         section(out, "Mapping to the GPU", mapping)?;
         section(out, "Schedule", schedule)?;
         section(out, "Candidates, with their estimated cycles", candidates)?;
+        if let Some(counts) = &self.formulas {
+            section(out, "Instances", counts.work.iter().map(Formula::to_string))?;
+            for tile in &counts.tiles {
+                let heading = format!("Elements in a full tile of {}", tile.describe());
+                section(out, &heading, tile.footprint.iter().map(Formula::to_string))?;
+            }
+        }
         section(out, "Loops", [&self.loops])
     }
 }
