@@ -232,8 +232,20 @@ mod tests {
     }
 
     #[test]
-    fn rows_that_are_chains_are_interleaved() {
+    fn a_table_is_filled_in_vectors_along_its_diagonals() {
         let example = examples::recurrence();
+        assert_eq!(
+            example.verified(&points_of(&example)),
+            "interleaved(32) loop vector loop S"
+        );
+    }
+
+    #[test]
+    fn rows_that_are_chains_are_interleaved() {
+        let example = Example::new(&[(
+            "S[i, j] : 1 <= i < N and 1 <= j < N",
+            "A[i][j] = A[i][j - 1] * B[i][j];",
+        )]);
         assert_eq!(
             example.verified(&points_of(&example)),
             "interleaved(8) loop loop S"
