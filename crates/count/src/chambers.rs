@@ -77,16 +77,24 @@ fn is_negative(parts: &[RBig]) -> bool {
     leading.is_some_and(|part| *part < RBig::ZERO)
 }
 
-/// The chambers inside `context` in which the polytope is not empty. They are disjoint.
-pub fn chambers(polytope: &Polytope, context: &Set) -> Result<Vec<Chamber>> {
-    let parameters = context.space()?.parameter_names()?;
-    let possible = context.intersect(&constraint::to_set(&parameters, &polytope.conditions)?)?;
+pub struct Found {
+    /// The chambers in which the polytope is not empty. They are disjoint.
+    pub chambers: Vec<Chamber>,
+    /// The parameter values that lie in one of them, or at which the polytope is known to be empty.
+    pub settled: Set,
+}
+
+/// The chambers that meet the `wanted` values of the parameters.
+pub fn chambers(polytope: &Polytope, wanted: &Set) -> Result<Found> {
+    let parameters = wanted.space()?.parameter_names()?;
+    let possible = constraint::to_set(&parameters, &polytope.conditions)?;
+    let mut settled = wanted.space()?.universe()?.subtract(&possible)?;
     let mut search = Search {
         polytope,
         known: BTreeMap::new(),
     };
     let mut chambers = Vec::new();
-    let mut remaining = possible.clone();
+    let mut remaining = wanted.intersect(&possible)?;
     while let Some(sample) = remaining.sample()? {
         let values = sample.parameters()?;
         let (conditions, vertices) = match search.first_vertex(&values)? {
@@ -100,12 +108,13 @@ pub fn chambers(polytope: &Polytope, context: &Set) -> Result<Vec<Chamber>> {
         let chamber = constraint::to_set(&parameters, &conditions)?;
         let chamber = isl::plain::without_redundancies(&chamber)?;
         remaining = remaining.subtract(&chamber)?;
+        settled = settled.union(&chamber)?;
         if !vertices.is_empty() {
             let domain = chamber.intersect(&possible)?;
             chambers.push(Chamber { domain, vertices });
         }
     }
-    Ok(chambers)
+    Ok(Found { chambers, settled })
 }
 
 enum Start {

@@ -35,7 +35,7 @@ mod polytope;
 mod series;
 mod sum;
 
-use tilewright_isl::Set;
+use tilewright_isl::{Dim, Set};
 
 pub use error::{Error, Result};
 pub use notation::Notation;
@@ -45,4 +45,17 @@ pub use polynomials::{card, card_of_images, sum, sum_over_images, sum_over_set};
 /// The number of the set's points, as a function of its parameters.
 pub fn count(set: &Set) -> Result<Piecewise> {
     sum::weighted_count(set, &formula::Formula::constant(1))
+}
+
+/// The cases of [`count`] that hold at these values of some parameters. Other cases are never worked
+/// out, which is much quicker where there are many. The conditions may be narrower than `count`'s.
+pub fn count_around(set: &Set, values: &[(String, i64)]) -> Result<Piecewise> {
+    let space = set.params()?.space()?;
+    let mut wanted = space.universe()?;
+    for (position, name) in space.parameter_names()?.iter().enumerate() {
+        if let Some((_, value)) = values.iter().find(|(known, _)| known == name) {
+            wanted = wanted.fix(Dim::Param, position, *value)?;
+        }
+    }
+    sum::weighted_count_around(set, &formula::Formula::constant(1), &wanted)
 }

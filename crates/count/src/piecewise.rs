@@ -113,14 +113,19 @@ impl Piecewise {
         Ok(Piecewise::new(merged))
     }
 
-    /// The same inside `context`, with conditions that take the context for granted.
-    pub fn gist(&self, context: &Set) -> Result<Piecewise> {
+    /// The same inside `context`, and 0 outside.
+    pub(crate) fn within(&self, context: &Set) -> Result<Piecewise> {
         let mut inside = Vec::new();
         for piece in &self.pieces {
             let domain = piece.domain.intersect(context)?;
             keep_unless_empty(&mut inside, &domain, piece.formula.clone())?;
         }
-        let mut result = Piecewise::new(inside).merged()?;
+        Ok(Piecewise::new(inside))
+    }
+
+    /// The same inside `context`, with conditions that take the context for granted.
+    pub fn gist(&self, context: &Set) -> Result<Piecewise> {
+        let mut result = self.within(context)?.merged()?;
         for piece in &mut result.pieces {
             piece.domain = piece.domain.gist(context)?;
         }

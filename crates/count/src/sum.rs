@@ -15,9 +15,15 @@ use crate::{constraint, series};
 
 /// The sum of `weight(x)` over `x in set`. The weight calls the coordinates by [`variable_name`].
 pub fn weighted_count(set: &Set, weight: &Formula) -> Result<Piecewise> {
+    weighted_count_around(set, weight, &set.params()?.space()?.universe()?)
+}
+
+/// The same sum, on a set of parameter values that includes the `wanted` ones. Elsewhere it is 0.
+pub fn weighted_count_around(set: &Set, weight: &Formula, wanted: &Set) -> Result<Piecewise> {
     let rank = set.rank()?;
     let coordinates = (0..rank).map(variable_name).collect_vec();
-    let all_parameters = set.params()?.space()?.universe()?;
+    let wants_all = wanted.is_obviously_universe()?;
+    let mut settled = wanted.space()?.universe()?;
     let disjoint = set.coalesce()?.compute_divs()?.make_disjoint()?;
     let mut sum = Piecewise::default();
     for convex in disjoint.pieces()? {
@@ -31,8 +37,12 @@ pub fn weighted_count(set: &Set, weight: &Formula) -> Result<Piecewise> {
         let convex = isl::plain::without_redundancies(&convex.detect_equalities()?)?;
         for constraints in constraint::of_pieces(&convex, &coordinates)? {
             let polytope = Polytope::new(rank, &constraints, weight);
-            let chambers = chambers(&polytope, &all_parameters)?;
-            sum = sum.add(&sum_over_chambers(&polytope, chambers)?)?;
+            let found = chambers(&polytope, wanted)?;
+            sum = sum.add(&sum_over_chambers(&polytope, found.chambers)?)?;
+            if !wants_all {
+                settled = settled.intersect(&found.settled)?.coalesce()?;
+                sum = sum.within(&settled)?;
+            }
         }
     }
     sum.merged()

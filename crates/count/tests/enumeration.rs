@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
-use tilewright_count::{Error, Notation, card, card_of_images, count, sum};
+use tilewright_count::{Error, Notation, card, card_of_images, count, count_around, sum};
 use tilewright_isl::{Polynomial, Set};
 
 const COORDINATES: [&str; 5] = ["a", "b", "c", "d", "e"];
@@ -78,6 +78,20 @@ fn agrees_with_enumeration(seeds: std::ops::Range<u64>) {
 #[test]
 fn random_sets_have_as_many_points_as_their_formulas_say() {
     agrees_with_enumeration(0..60);
+}
+
+#[test]
+fn a_count_around_some_sizes_is_right_there_and_wherever_else_it_speaks() {
+    for seed in (0..30).filter(|seed| seed % 5 < 3) {
+        let set: Set = random_set(seed).parse().unwrap();
+        let formula = count_around(&set, &sizes(9, 7)).unwrap();
+        for (n, m) in (0..13).cartesian_product(0..13) {
+            let expected = set.at(&sizes(n, m)).unwrap().count().unwrap();
+            let value = formula.value_at(&sizes(n, m)).unwrap();
+            let is_silent = value.is_zero() && (n, m) != (9, 7);
+            assert!(is_silent || value == expected.into(), "{set} at {n}, {m}");
+        }
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use itertools::{Itertools, izip};
 use serde::Serialize;
 use tilewright_count::{self as count, Piecewise};
 use tilewright_isl::plain::expression;
-use tilewright_isl::{Dim, Map, PwAff, Set, Space};
+use tilewright_isl::{Budget, Dim, Map, PwAff, Set, Space};
 use tilewright_model::verify::Plan;
 use tilewright_model::{
     self as model, Access, ArrayId, Loop, Mark, Names, Scop, StatementId, Tree,
@@ -21,6 +21,9 @@ use tilewright_model::{
 use tilewright_tiling::TileBand;
 
 use crate::formulas::{self, Formula};
+
+/// isl operations for the footprint at all sides: a fraction of a second.
+const OPERATIONS_FOR_ALL_CASES: u64 = 400_000;
 
 #[derive(Serialize)]
 pub struct Counts {
@@ -193,7 +196,8 @@ fn footprint(
     let footprint = formulas::for_each(&arrays.collect_vec(), |groups| {
         let mut sum = Piecewise::default();
         for (_, elements) in groups {
-            sum = sum.add(&count::count(&elements.intersect_params(&tile.context)?)?)?;
+            let elements = elements.intersect_params(&tile.context)?;
+            sum = sum.add(&count_elements(&elements, &planned_sides)?)?;
         }
         sum.gist(&tile.context)?.around(&planned_sides)
     })?;
@@ -202,6 +206,14 @@ fn footprint(
         sides,
         footprint,
     })
+}
+
+/// All cases give the widest conditions. If there are too many, those at the plan's sides will do.
+fn count_elements(elements: &Set, planned_sides: &[(String, i64)]) -> count::Result<Piecewise> {
+    match Budget::of_operations(OPERATIONS_FOR_ALL_CASES).limit(|| count::count(elements)) {
+        Err(count::Error::Isl(_)) => count::count_around(elements, planned_sides),
+        all_cases => all_cases,
+    }
 }
 
 /// For each loop of the band, after how many iterations the pattern of the instances repeats.
