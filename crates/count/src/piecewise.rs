@@ -268,10 +268,11 @@ impl Equalities {
     /// The formula without one variable for each equality.
     fn simplify(&self, formula: &Formula) -> Formula {
         let mut formula = formula.clone();
-        if formula.terms().len() > MOST_TERMS_TO_MERGE {
-            return formula;
-        }
         let mut waiting = self.0.clone();
+        if formula.terms().len() > MOST_TERMS_TO_MERGE {
+            // Putting in a number only makes a formula shorter.
+            waiting.retain(|equality| equality.linear_terms().count() == 1);
+        }
         while let Some(equality) = waiting.pop() {
             let Some((variable, coefficient)) = equality.linear_terms().last() else {
                 continue;

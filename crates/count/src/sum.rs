@@ -27,6 +27,8 @@ pub fn weighted_count_around(set: &Set, weight: &Formula, wanted: &Set) -> Resul
     let disjoint = set.coalesce()?.compute_divs()?.make_disjoint()?;
     let mut sum = Piecewise::default();
     for convex in disjoint.pieces()? {
+        // A parameter that the cases so far have fixed simplifies all later pieces.
+        let convex = convex.intersect_params(&settled.affine_hull()?)?;
         if convex.is_empty()? {
             continue;
         }
