@@ -24,6 +24,10 @@ fn types_and_sizes_are_inferred_and_said() {
             "void bare_loops(int k)`, with the local `int i;`, with the global `double s;`",
         ),
         (
+            "for (i = 0; i < n; i++)\n  for (j = 0; j < 16; j++) b[i] += a[16 * i + j];\n",
+            "void bare_loops(int n, double b[n], double *a)",
+        ),
+        (
             "int main() {\n#pragma scop\nfor (c = 0; c <= floord(N - 1, 4); c++)\n\
              for (i = max(1, 4 * c); i < min(N, 4 * c + 4); i++) a[i] = b[i];\n#pragma endscop\n}\n",
             "void bare_loops(int N, double a[N], double b[N])`, with the local `int c; int i;`. The code outside",
@@ -53,6 +57,9 @@ fn a_faulty_program_is_no_fragment_and_a_faulty_fragment_has_its_line() {
         message.contains("f.c:3:21: error: use of undeclared identifier 'm'"),
         "{message}"
     );
+    let old_style = "void f(n, a) int n; double *a; {\n#pragma scop\nfor (int i = 0; i < m; i++) a[i] = 0;\n#pragma endscop\n}\n";
+    let message = refusal("compile", &scratch("f.c", old_style).path);
+    assert!(message.contains("undeclared identifier 'm'"), "{message}");
     let unfinished = "// sums\nfor (i = 0; i < n; i++) {\n  a[i] = 0\n}\n";
     let message = refusal("compile", &scratch("f.c", unfinished).path);
     assert!(

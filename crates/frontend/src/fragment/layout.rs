@@ -92,6 +92,12 @@ impl Layout {
     }
 }
 
+fn starts_declaration(token: &Token) -> bool {
+    DECLARATION_WORDS
+        .split_whitespace()
+        .any(|word| word == token.text)
+}
+
 fn nesting(token: &Token) -> i64 {
     match token.text.as_str() {
         "{" | "(" => 1,
@@ -106,11 +112,10 @@ fn first_statement(text: &Text) -> Option<usize> {
     let mut depth = 0;
     let mut end_of_declarations = 0;
     let mut is_at_start = true;
+    // In `f(n) int n; { .. }` a semicolon does not end the declaration.
+    let mut is_in_old_style_head = false;
     for (position, token) in text.code.iter().enumerate() {
-        let is_declaration = DECLARATION_WORDS
-            .split_whitespace()
-            .any(|word| word == token.text);
-        if is_at_start && !is_declaration {
+        if is_at_start && !starts_declaration(token) {
             let has_loop = text.code[position..]
                 .iter()
                 .any(|later| later.text == "for");
@@ -125,12 +130,14 @@ fn first_statement(text: &Text) -> Option<usize> {
             return (has_loop && is_statement).then_some(start);
         }
         depth += nesting(token);
-        let is_followed_by_semicolon = text
-            .code
-            .get(position + 1)
-            .is_some_and(|next| next.text == ";");
-        is_at_start =
-            depth == 0 && (token.text == ";" || (token.text == "}" && !is_followed_by_semicolon));
+        let next = text.code.get(position + 1)?;
+        match token.text.as_str() {
+            ")" if depth == 0 => is_in_old_style_head |= starts_declaration(next),
+            "{" => is_in_old_style_head = false,
+            _ => {}
+        }
+        let ends_declaration = token.text == ";" || (token.text == "}" && next.text != ";");
+        is_at_start = depth == 0 && ends_declaration && !is_in_old_style_head;
         end_of_declarations = token.span.end;
     }
     None

@@ -132,7 +132,12 @@ impl Draft<'_> {
         let Kind::Array(rank) = self.uses.kind(name) else {
             return format!("{element} {name}");
         };
-        match self.extents.get(name) {
+        // The model may see rows in a subscript such as `16 * i + j`.
+        match self
+            .extents
+            .get(name)
+            .filter(|extents| extents.rank() == rank)
+        {
             Some(extents) => format!("{element} {}", extents.declarator(name)),
             // Pointers to rows need no sizes, and allow subscripts below 0.
             None => format!("{element} {}{name}", "*".repeat(rank)),

@@ -32,6 +32,10 @@ impl Extents {
         }
     }
 
+    pub fn rank(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn has_maximum(&self) -> bool {
         self.0.iter().any(|sizes| sizes.len() > 1)
     }
