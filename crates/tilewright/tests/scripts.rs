@@ -244,3 +244,11 @@ fn a_wrong_tile_map_is_named_in_the_warning() {
     assert!(warning.contains("not a map in isl notation"), "{warning}");
     assert!(!warning.contains("gave up"), "{warning}");
 }
+
+#[test]
+fn an_empty_script_is_refused() {
+    let empty = scratch("steps", "");
+    let command = format!("compile {}", with_script(&empty));
+    let message = refusal(&command, &data("formats/smooth.c"));
+    assert!(message.contains("this script is empty"), "{message}");
+}

@@ -61,6 +61,14 @@ impl Script {
                 part.steps.push((Step::parse(&line, span)?, span));
             }
         }
+        if parts.is_empty() {
+            let hint = "`tilewright explain --as-script` writes one to start from";
+            return Err(Error::invalid(
+                Span::from(0..0),
+                "this script is empty",
+                hint,
+            ));
+        }
         Ok(Script { parts })
     }
 }
