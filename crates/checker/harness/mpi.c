@@ -62,6 +62,7 @@ static int tw_check_is_finalized;
 #define MPI_INT (&tw_check_types[2])
 #define MPI_LONG (&tw_check_types[3])
 #define MPI_MIN tw_check_least_int
+#define MPI_MAX tw_check_greatest_int
 #define MPI_SUM tw_check_sum_longs
 #define MPI_BOTTOM NULL
 #define MPI_IN_PLACE ((void *)1)
@@ -72,6 +73,7 @@ static int tw_check_is_finalized;
 
 /* Small blocks get many strips, and the bands of several threads. */
 #define TILEWRIGHT_STRIP_BYTES 512
+#define TW_BATCH_STRIP_BYTES 256
 #define TW_BANDS(threads) 3
 
 enum { MPI_SUCCESS, MPI_THREAD_FUNNELED, MPI_MAX_ERROR_STRING = 64 };
@@ -80,6 +82,12 @@ static void tw_check_least_int(void *from, void *into, int *count, void *type)
 {
   for (int next = 0; next < *count; next++)
     ((int *)into)[next] = tw_min(((int *)into)[next], ((int *)from)[next]);
+}
+
+static void tw_check_greatest_int(void *from, void *into, int *count, void *type)
+{
+  for (int next = 0; next < *count; next++)
+    ((int *)into)[next] = tw_max(((int *)into)[next], ((int *)from)[next]);
 }
 
 static void tw_check_sum_longs(void *from, void *into, int *count, void *type)
@@ -302,6 +310,20 @@ static int MPI_Iallgatherv(const void *own, int count, MPI_Datatype own_type, vo
       tw_check_post(1, (char *)all + offsets[me] * type->bytes, counts[me], type, peer, TW_CHECK_COLLECTIVE, group, request);
     }
   return MPI_SUCCESS;
+}
+
+/* Only from and into MPI_BOTTOM. */
+static int MPI_Alltoallw(const void *from, const int *send_counts, const int *send_offsets, const MPI_Datatype *send_types,
+                         void *into, const int *counts, const int *offsets, const MPI_Datatype *types, MPI_Comm group)
+{
+  MPI_Request request = NULL;
+  for (int peer = 0; peer < group->size; peer++) {
+    if (counts[peer])
+      tw_check_post(0, into, counts[peer], types[peer], peer, TW_CHECK_COLLECTIVE, group, &request);
+    if (send_counts[peer])
+      tw_check_post(1, from, send_counts[peer], send_types[peer], peer, TW_CHECK_COLLECTIVE, group, &request);
+  }
+  return MPI_Wait(&request, NULL);
 }
 
 /* The keys must be in the order of the ranks. */

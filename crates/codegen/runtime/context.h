@@ -54,7 +54,8 @@ typedef struct tw_context {
   struct tw_transport *transport;
   struct tw_interiors *interiors;
   struct tw_queue *queue;
-  /* While executions are queued: runs those that write an element of the box. */
+  struct tw_batch *batch;
+  /* While executions are queued or in a batch: runs those that write an element of the box. */
   void (*bring_up_to_date)(const struct tw_context *context, int array, const tw_range *box);
 } tw_context;
 

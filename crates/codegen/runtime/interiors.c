@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The bytes that a thread keeps in its caches while it takes a strip through all deferred executions. */
+/* The bytes of a strip, which stays in the second-level cache from one deferred execution to the next. */
 #ifndef TILEWRIGHT_STRIP_BYTES
-#define TILEWRIGHT_STRIP_BYTES (4L << 20)
+#define TILEWRIGHT_STRIP_BYTES (512L << 10)
 #endif
 
 /* The bands into which a number of threads cut the interiors. */
@@ -19,6 +19,10 @@
 #endif
 
 enum { TW_MOST_DEFERRED = 512, TW_LEAST_LAG = 8, TW_GREATEST_LAG = 64, TW_UNTOUCHED = -1000 };
+/* The last-level cache holds about so many strips for a thread. All that a strip passes over should fit there. */
+enum { TW_STRIPS_IN_CACHE = 8 };
+/* With fewer cells along the first axis, a strip would load each neighbour for one use. */
+enum { TW_LEAST_STRIP_HEIGHT = 4 };
 
 /* A deferred execution. */
 typedef struct {
@@ -68,24 +72,29 @@ TW_FUNCTION void tw_plan_interiors(const tw_execution *now)
   struct tw_interiors *all = now->context->interiors;
   const tw_template *grid = tw_grid(now);
   const long cell_bytes = tw_cell_bytes(now->context, now->phase->template_id);
-  const long fitting = tw_max(1, TILEWRIGHT_STRIP_BYTES / cell_bytes);
+  const long in_strip = tw_max(1, TILEWRIGHT_STRIP_BYTES / cell_bytes);
+  const long in_cache = tw_max(1, TW_STRIPS_IN_CACHE * TILEWRIGHT_STRIP_BYTES / cell_bytes);
   long shortest_side = __LONG_MAX__;
   for (int axis = 0; axis < grid->axes; axis++)
     shortest_side = tw_min(shortest_side, tw_length(grid->span[axis]) / grid->shape[axis]);
 
   /* The cells in the cache form about a cube, whose side is twice the lag. A line has no other sides. */
-  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, fitting / 2)) : TW_LEAST_LAG;
-  while (grid->axes > 1 && lag < TW_GREATEST_LAG && 1L << grid->axes * (64 - __builtin_clzl(lag)) <= fitting)
+  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, in_cache - in_strip)) : TW_LEAST_LAG;
+  while (grid->axes > 1 && lag < TW_GREATEST_LAG && 1L << grid->axes * (64 - __builtin_clzl(lag)) <= in_cache)
     lag++;
-  /* The rims are not tiled, so they must stay a small part of the block. */
+  /* One sweep in `lag` comes from memory, and so do the rims, which are `lag / side` of the block along each axis.
+   * The sum of the two is least near the root of the side. */
+  while (lag > TW_LEAST_LAG && grid->axes * lag * lag > 3 * shortest_side)
+    lag--;
   all->most_lag = now->phase->deferral->spans_steps ? tw_min(lag, shortest_side / 6) : 0;
   all->template_id = now->phase->template_id;
   all->cell_elements = cell_bytes / 8.0;
 
-  /* A strip is thin along the first axis, and as long as fits along the last. */
-  long room = tw_max(1, fitting / (all->most_lag + 2));
+  /* A strip is as long as fits along the last axis, and gets the rest of its cells along the first. */
+  long room = in_strip;
   for (int axis = grid->axes - 1; axis > 0; axis--) {
-    all->strip[axis] = tw_max(2 * all->most_lag + 1, tw_min(room, tw_length(grid->span[axis]) + all->most_lag));
+    const long whole = tw_length(tw_block_along(grid, axis, now->context->rank)) + all->most_lag;
+    all->strip[axis] = tw_max(all->most_lag + 1, tw_min(room / TW_LEAST_STRIP_HEIGHT, whole));
     room = tw_max(1, room / all->strip[axis]);
   }
   all->strip[0] = room;

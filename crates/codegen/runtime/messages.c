@@ -164,56 +164,8 @@ TW_FUNCTION void tw_wait_for_receives(tw_context *context)
 
 TW_FUNCTION void tw_wait_for_sends(tw_context *context) { tw_shorten_send_queue(context->transport, 0); }
 
-/* The addresses and lengths of a message's bytes. They become a datatype, so that MPI needs no copy of ours. */
-typedef struct {
-  MPI_Aint *starts;
-  int *lengths;
-  int count, capacity;
-} tw_pieces;
-
-TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
-{
-  MPI_Aint address;
-  TW_MPI(MPI_Get_address(start, &address));
-  const int last = pieces->count - 1;
-  if (pieces->count && pieces->starts[last] + pieces->lengths[last] == address) {
-    pieces->lengths[last] += length;
-    return;
-  }
-  if (pieces->count == pieces->capacity) {
-    pieces->capacity = 2 * pieces->capacity + 16;
-    pieces->starts = tw_checked(realloc(pieces->starts, pieces->capacity * sizeof *pieces->starts));
-    pieces->lengths = tw_checked(realloc(pieces->lengths, pieces->capacity * sizeof *pieces->lengths));
-  }
-  pieces->starts[pieces->count] = address;
-  pieces->lengths[pieces->count] = length;
-  pieces->count++;
-}
-
-/* Starts to send or receive the pieces as one message, and empties their list. */
-TW_FUNCTION void tw_transfer_pieces(const tw_context *context, tw_side side, tw_pieces *pieces, int peer,
-                                    tw_pending *pending)
-{
-  const MPI_Comm communicator = context->transport->communicator;
-  long bytes = 0;
-  for (int piece = 0; piece < pieces->count; piece++)
-    bytes += pieces->lengths[piece];
-  MPI_Datatype type;
-  TW_MPI(MPI_Type_create_hindexed(pieces->count, pieces->lengths, pieces->starts, MPI_BYTE, &type));
-  TW_MPI(MPI_Type_commit(&type));
-  if (side == TW_SENDING) {
-    TW_MPI(TW_SEND(MPI_BOTTOM, 1, type, peer, TW_VALUE_TAG, communicator, tw_new_request(pending)));
-    tw_count_sent(bytes, 1);
-  } else {
-    TW_MPI(MPI_Irecv(MPI_BOTTOM, 1, type, peer, TW_VALUE_TAG, communicator, tw_new_request(pending)));
-  }
-  TW_MPI(MPI_Type_free(&type));
-  pieces->count = 0;
-}
-
-/* Starts to send or receive the message straight from or into the arrays, and frees its list. */
-TW_FUNCTION void tw_transfer_in_place(const tw_context *context, tw_side side, tw_message message, int peer,
-                                      tw_pending *pending)
+/* Adds the parcels that take the message straight from or into the arrays, and frees its list. */
+TW_FUNCTION void tw_add_message(const tw_context *context, tw_side side, tw_message message, int peer, tw_parcels *parcels)
 {
   tw_pieces pieces = {0};
   long room = TILEWRIGHT_MESSAGE_LIMIT;
@@ -227,13 +179,13 @@ TW_FUNCTION void tw_transfer_in_place(const tw_context *context, tw_side side, t
       done += length;
       room -= length * bytes;
       if (room <= 0) {
-        tw_transfer_pieces(context, side, &pieces, peer, pending);
+        tw_add_parcel(parcels, side, peer, &pieces);
         room = TILEWRIGHT_MESSAGE_LIMIT;
       }
     }
   }
   if (pieces.count)
-    tw_transfer_pieces(context, side, &pieces, peer, pending);
+    tw_add_parcel(parcels, side, peer, &pieces);
   free(pieces.starts);
   free(pieces.lengths);
   free(message.runs);
@@ -252,29 +204,43 @@ TW_FUNCTION tw_message tw_list_missing(const tw_context *context, const tw_excha
   return message;
 }
 
-TW_FUNCTION void tw_start_both_ways(tw_context *context, const tw_exchange *exchange, int root_has_inputs, int peer,
-                                    tw_pending *pending)
+TW_FUNCTION void tw_add_both_ways(const tw_context *context, const tw_exchange *exchange, int root_has_inputs, int peer,
+                                  tw_parcels *parcels)
 {
   const int me = context->rank;
-  tw_transfer_in_place(context, TW_RECEIVING, tw_list_missing(context, exchange, root_has_inputs, peer, me), peer, pending);
-  tw_transfer_in_place(context, TW_SENDING, tw_list_missing(context, exchange, root_has_inputs, me, peer), peer, pending);
+  tw_add_message(context, TW_RECEIVING, tw_list_missing(context, exchange, root_has_inputs, peer, me), peer, parcels);
+  tw_add_message(context, TW_SENDING, tw_list_missing(context, exchange, root_has_inputs, me, peer), peer, parcels);
 }
 
-/* All ranks call it, before or after all phases. It starts every receive and send before it waits for any. Values go
- * only from or to rank 0, or between ranks that both store them. */
-TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs)
+/* This rank's part in an exchange before or after all phases. Values go only from or to rank 0, or between ranks that
+ * both store them. */
+TW_FUNCTION tw_parcels tw_list_parcels(const tw_context *context, const tw_exchange *exchange, int root_has_inputs)
 {
-  tw_pending pending = {0};
-  tw_switch_to(TW_PACK);
-  tw_wait_for_receives(context);
+  tw_parcels parcels = {0};
   if (context->rank == 0) {
     for (int peer = 1; peer < context->ranks; peer++)
-      tw_start_both_ways(context, exchange, root_has_inputs, peer, &pending);
+      tw_add_both_ways(context, exchange, root_has_inputs, peer, &parcels);
   } else {
-    tw_start_both_ways(context, exchange, root_has_inputs, 0, &pending);
+    tw_add_both_ways(context, exchange, root_has_inputs, 0, &parcels);
     for (int next = 0; next < context->sharer_count; next++)
       if (context->neighbours[next] != 0)
-        tw_start_both_ways(context, exchange, root_has_inputs, context->neighbours[next], &pending);
+        tw_add_both_ways(context, exchange, root_has_inputs, context->neighbours[next], &parcels);
   }
-  tw_wait(&pending);
+  return parcels;
+}
+
+/* All ranks call it. Each waits for its own peers alone. */
+TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs)
+{
+  tw_switch_to(TW_PACK);
+  tw_wait_for_receives(context);
+  tw_deliver_to_peers(context->transport->communicator, tw_list_parcels(context, exchange, root_has_inputs));
+}
+
+/* All ranks call it, to take the arrays from rank 0's program or to return them. */
+TW_FUNCTION void tw_scatter_or_gather(tw_context *context, const tw_exchange *exchange)
+{
+  tw_switch_to(TW_PACK);
+  tw_wait_for_receives(context);
+  tw_deliver_collectively(context->transport->communicator, tw_list_parcels(context, exchange, 0));
 }

@@ -32,5 +32,6 @@ TW_FUNCTION void tw_add_run(tw_message *message, int array, const long *first, l
 
 /* The operations before and after the loops around the phases. */
 TW_FUNCTION void tw_all_to_all(tw_context *context, const tw_exchange *exchange, int root_has_inputs);
+TW_FUNCTION void tw_scatter_or_gather(tw_context *context, const tw_exchange *exchange);
 TW_FUNCTION void tw_wait_for_receives(tw_context *context);
 TW_FUNCTION void tw_wait_for_sends(tw_context *context);

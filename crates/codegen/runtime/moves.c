@@ -105,7 +105,7 @@ typedef struct {
   const tw_filter *filter;
   tw_side side;
   int peer;
-  tw_pending *pending;
+  tw_parcels *parcels;
   tw_pieces pieces;
   long room; /* in the current part of the message */
 } tw_mover;
@@ -119,7 +119,7 @@ TW_FUNCTION void tw_move_bytes(tw_mover *mover, char *start, long bytes)
     bytes -= part;
     mover->room -= part;
     if (!mover->room) {
-      tw_transfer_pieces(mover->context, mover->side, &mover->pieces, mover->peer, mover->pending);
+      tw_add_parcel(mover->parcels, mover->side, mover->peer, &mover->pieces);
       mover->room = TILEWRIGHT_MESSAGE_LIMIT;
     }
   }
@@ -169,17 +169,17 @@ TW_FUNCTION void tw_move_run(void *state, const long *subscripts, long length)
   }
 }
 
-/* Starts to send or receive those of the owner's elements that pass the filter. On rank 0 they lie in the user's array. */
-TW_FUNCTION void tw_move(tw_resident *resident, int owner, tw_filter filter, tw_side side, int peer, tw_pending *pending)
+/* Adds the parcels for those of the owner's elements that pass the filter. On rank 0 they lie in the user's array. */
+TW_FUNCTION void tw_move(tw_resident *resident, int owner, tw_filter filter, tw_side side, int peer, tw_parcels *parcels)
 {
   struct tw_transport transport;
   const tw_context context = tw_context_of(resident, &transport);
-  tw_mover mover = {&context, &resident->user, &resident->local, &filter, side, peer, pending, {0}, TILEWRIGHT_MESSAGE_LIMIT};
+  tw_mover mover = {&context, &resident->user, &resident->local, &filter, side, peer, parcels, {0}, TILEWRIGHT_MESSAGE_LIMIT};
   if (filter.is_inside && !filter.count)
     return;
   tw_walk(&context, 0, owner, resident->user.used, tw_move_run, &mover);
   if (mover.pieces.count)
-    tw_transfer_pieces(&context, side, &mover.pieces, peer, pending);
+    tw_add_parcel(parcels, side, peer, &mover.pieces);
   free(mover.pieces.starts);
   free(mover.pieces.lengths);
 }
@@ -189,14 +189,18 @@ TW_FUNCTION void tw_move_with_root(tw_resident *resident, tw_filter filter, tw_s
 {
   const tw_side roots_side = owners_side == TW_SENDING ? TW_RECEIVING : TW_SENDING;
   const int me = tw_rank();
-  tw_pending pending = {0};
+  tw_parcels parcels = {0};
   int ranks;
   TW_MPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
   if (me != 0)
-    tw_move(resident, me, filter, owners_side, 0, &pending);
+    tw_move(resident, me, filter, owners_side, 0, &parcels);
   for (int owner = 1; me == 0 && owner < ranks; owner++)
-    tw_move(resident, owner, filter, roots_side, owner, &pending);
-  tw_wait(&pending);
+    tw_move(resident, owner, filter, roots_side, owner, &parcels);
+  /* A host statement's few elements concern few ranks, and the others need not wait. */
+  if (filter.is_inside)
+    tw_deliver_to_peers(MPI_COMM_WORLD, parcels);
+  else
+    tw_deliver_collectively(MPI_COMM_WORLD, parcels);
 }
 
 /* All ranks call it. Brings the user's array up to date. */
@@ -212,19 +216,19 @@ TW_FUNCTION void tw_gather_resident(tw_resident *resident)
 TW_FUNCTION void tw_change_layout(tw_resident *old, tw_resident *new)
 {
   const int me = tw_rank();
-  tw_pending pending = {0};
+  tw_parcels parcels = {0};
   int ranks;
   TW_MPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
   for (int peer = 0; peer < ranks; peer++) {
     if (me == 0 && peer == 0)
       continue;
     const tw_filter had = tw_elements_of(old, peer, 1), gets = tw_elements_of(new, peer, 1);
-    tw_move(new, me, had, TW_RECEIVING, peer, &pending);
-    tw_move(old, me, gets, TW_SENDING, peer, &pending);
+    tw_move(new, me, had, TW_RECEIVING, peer, &parcels);
+    tw_move(old, me, gets, TW_SENDING, peer, &parcels);
     free(had.intervals);
     free(gets.intervals);
   }
-  tw_wait(&pending);
+  tw_deliver_to_peers(MPI_COMM_WORLD, parcels);
   const tw_filter added = tw_elements_of(old, TW_ANY_OWNER, 0), dropped = tw_elements_of(new, TW_ANY_OWNER, 0);
   tw_move_with_root(new, added, TW_RECEIVING);
   tw_move_with_root(old, dropped, TW_SENDING);

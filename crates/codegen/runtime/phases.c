@@ -4,11 +4,24 @@
  * an earlier execution sends, or a rank upstream in the same one. So the earliest unfinished one can always finish. */
 #include "phases.h"
 
+#include <string.h>
+
 TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,
                                         tw_boxes **boxes)
 {
   tw_switch_to(TW_PACK);
   return (tw_execution){.context = context, .phase = phase, .iteration = iteration, .boxes = boxes};
+}
+
+/* A copy that outlives the phase's function, with its counters in `iteration`. The caller frees its `boxes`. */
+TW_FUNCTION tw_execution tw_kept_execution(const tw_execution *now, int depth, int view_count, long *iteration)
+{
+  tw_execution kept = *now;
+  kept.iteration = memcpy(iteration, now->iteration, depth * sizeof *iteration);
+  kept.boxes = tw_memory(view_count * sizeof *kept.boxes);
+  for (int view = 0; view < view_count; view++)
+    kept.boxes[view] = now->boxes[view];
+  return kept;
 }
 
 /* A loop over the other ranks with which this one may share values in place. */

@@ -34,7 +34,7 @@ typedef struct {
   const tw_view *views;
   const tw_deferral *deferral; /* of a phase whose interior is deferred */
   int has_threads_over_blocks;
-  /* On a cyclic template: widens the ranges to the cells that have work in one execution. */
+  /* On a cyclic template, or in a batch: widens the ranges to the cells that have work in one execution. */
   void (*find_busy)(const long *size, const long *iteration, tw_range *cells);
 } tw_phase;
 
@@ -64,6 +64,7 @@ TW_FUNCTION void tw_wait_for_old_sends(tw_context *context);
 
 /* All ranks call these together. */
 TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view);
+TW_FUNCTION void tw_request_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view);

@@ -30,21 +30,21 @@ struct tw_queue {
 typedef struct {
   const tw_queued *queued;
   long *numbers, count;
-} tw_batch;
+} tw_block_list;
 
-TW_FUNCTION void tw_run_batch_task(const void *state, long from_last)
+TW_FUNCTION void tw_run_listed_block(const void *state, long from_last)
 {
-  const tw_batch *batch = state;
-  const tw_execution *now = &batch->queued->now;
+  const tw_block_list *list = state;
+  const tw_execution *now = &list->queued->now;
   tw_range block[TW_MOST_DIMENSIONS];
-  tw_find_block(tw_grid(now), now->context->rank, &batch->queued->blocks, batch->numbers[batch->count - 1 - from_last], block);
+  tw_find_block(tw_grid(now), now->context->rank, &list->queued->blocks, list->numbers[list->count - 1 - from_last], block);
   tw_compute_cells(now, block);
 }
 
-TW_FUNCTION void tw_add_to_batch(tw_batch *batch, tw_queued *queued, long number)
+TW_FUNCTION void tw_add_to_list(tw_block_list *list, tw_queued *queued, long number)
 {
   if (!queued->is_done[number])
-    batch->numbers[batch->count++] = number;
+    list->numbers[list->count++] = number;
   queued->is_done[number] = 1;
 }
 
@@ -76,11 +76,11 @@ TW_FUNCTION void tw_run_next_blocks(tw_queued *queued)
 {
   tw_await_views(queued);
   const long most = tw_has_traffic(queued->now.context->queue) ? 2 * tw_most_threads() : queued->blocks.total;
-  tw_batch batch = {queued, tw_memory(most * sizeof *batch.numbers), 0};
-  while (batch.count < most && queued->next < queued->blocks.total)
-    tw_add_to_batch(&batch, queued, queued->next++);
-  tw_run_on_blocks(&queued->now, batch.count, tw_run_batch_task, &batch);
-  free(batch.numbers);
+  tw_block_list list = {queued, tw_memory(most * sizeof *list.numbers), 0};
+  while (list.count < most && queued->next < queued->blocks.total)
+    tw_add_to_list(&list, queued, queued->next++);
+  tw_run_on_blocks(&queued->now, list.count, tw_run_listed_block, &list);
+  free(list.numbers);
 }
 
 /* Runs older executions for as long as the views are on their way, and then waits for them. */
@@ -113,17 +113,17 @@ TW_FUNCTION void tw_run_blocks_among(tw_queued *queued, const tw_range *cells)
   if (!wanted.total)
     return;
   tw_await_views(queued);
-  tw_batch batch = {queued, tw_memory(wanted.total * sizeof *batch.numbers), 0};
+  tw_block_list list = {queued, tw_memory(wanted.total * sizeof *list.numbers), 0};
   for (long next = 0; next < wanted.total; next++) {
     tw_find_block(grid, me, &wanted, next, block);
     long number = 0;
     for (int axis = 0; axis < grid->axes; axis++)
       if (grid->cycle[axis])
         number = number * busy->count[axis] + (block[axis].first - busy->first[axis]) / grid->shape[axis];
-    tw_add_to_batch(&batch, queued, number);
+    tw_add_to_list(&list, queued, number);
   }
-  tw_run_on_blocks(&queued->now, batch.count, tw_run_batch_task, &batch);
-  free(batch.numbers);
+  tw_run_on_blocks(&queued->now, list.count, tw_run_listed_block, &list);
+  free(list.numbers);
 }
 
 TW_FUNCTION void tw_run_blocks_that_own(const tw_context *context, int array, const tw_range *box)
@@ -160,8 +160,6 @@ TW_FUNCTION void tw_shorten_queue(struct tw_queue *queue, int kept)
   }
 }
 
-TW_FUNCTION void tw_request_view(const tw_execution *now, int view) { tw_start_fetch(now, view, TW_NEEDED_LATER); }
-
 TW_FUNCTION void tw_queue_blocks(const tw_execution *now, int depth, int view_count, int kept)
 {
   tw_context *context = now->context;
@@ -170,11 +168,8 @@ TW_FUNCTION void tw_queue_blocks(const tw_execution *now, int depth, int view_co
     context->bring_up_to_date = tw_run_blocks_that_own;
   }
   tw_queued *queued = tw_memory(sizeof *queued);
-  *queued = (tw_queued){.now = *now, .view_count = view_count, .blocks = tw_busy_blocks(now)};
-  queued->now.iteration = memcpy(queued->iteration, now->iteration, depth * sizeof *now->iteration);
-  queued->now.boxes = tw_memory(view_count * sizeof *now->boxes);
-  for (int view = 0; view < view_count; view++)
-    queued->now.boxes[view] = now->boxes[view];
+  *queued = (tw_queued){.view_count = view_count, .blocks = tw_busy_blocks(now)};
+  queued->now = tw_kept_execution(now, depth, view_count, queued->iteration);
   queued->is_done = tw_checked(calloc(queued->blocks.total + 1, 1));
 
   tw_queued **end = &context->queue->oldest;

@@ -74,16 +74,35 @@ static __thread struct tw_spare {
   long bytes;
 } tw_spares[TW_SPARES];
 
+/* Takes the smallest spare that is large enough. If there is none, the largest one is freed, so that the spares of
+ * growing messages do not pile up. */
+TW_FUNCTION char *tw_take_spare(long bytes)
+{
+  struct tw_spare *fitting = NULL, *largest = NULL;
+  for (struct tw_spare *spare = tw_spares; spare < tw_spares + TW_SPARES; spare++) {
+    if (spare->memory && bytes <= spare->bytes && (!fitting || spare->bytes < fitting->bytes))
+      fitting = spare;
+    if (spare->memory && (!largest || spare->bytes > largest->bytes))
+      largest = spare;
+  }
+  char *memory = NULL;
+  if (fitting) {
+    memory = fitting->memory;
+    fitting->memory = NULL;
+  } else if (largest) {
+    free(largest->memory);
+    largest->memory = NULL;
+  }
+  return memory;
+}
+
 TW_FUNCTION char *tw_buffer(long bytes)
 {
-  for (struct tw_spare *spare = tw_spares; spare < tw_spares + TW_SPARES; spare++)
-    if (spare->memory && bytes <= spare->bytes && spare->bytes <= 2 * bytes) {
-      char *memory = spare->memory;
-      spare->memory = NULL;
-      return memory + TW_BUFFER_HEAD;
-    }
-  char *memory = tw_memory(bytes + TW_BUFFER_HEAD);
-  *(long *)memory = bytes;
+  char *memory = bytes >= TW_SMALLEST_SPARE ? tw_take_spare(bytes) : NULL;
+  if (!memory) {
+    memory = tw_memory(bytes + TW_BUFFER_HEAD);
+    *(long *)memory = bytes;
+  }
   return memory + TW_BUFFER_HEAD;
 }
 

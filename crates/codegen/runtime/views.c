@@ -375,6 +375,9 @@ TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
   tw_finish_fetch(now->context, now->boxes[view]);
 }
 
+/* Only starts that. */
+TW_FUNCTION void tw_request_view(const tw_execution *now, int view) { tw_start_fetch(now, view, TW_NEEDED_LATER); }
+
 /* Fetches the other ranks' elements of the boxes into the storage around this rank's own. No two ranks share a halo. */
 TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
 {

@@ -30,6 +30,7 @@ pub enum Part {
     Phases,
     Interiors,
     Queue,
+    Batch,
     Expiry,
     Whole,
     Mailboxes,
@@ -82,6 +83,7 @@ impl Part {
             Part::Phases => files!("phases.h"),
             Part::Interiors => files!("interiors.h"),
             Part::Queue => files!("queue.h"),
+            Part::Batch => files!("batch.h"),
             Part::Expiry => files!("expiry.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
@@ -111,10 +113,11 @@ impl Part {
             Part::Record => files!("record.c", "cores.c"),
             Part::Transport => files!("transport.c"),
             Part::Context => files!("blocks.c", "windows.c", "context.c"),
-            Part::Messages => files!("messages.c"),
+            Part::Messages => files!("parcels.c", "messages.c"),
             Part::Phases => files!("views.c", "reductions.c", "work.c", "phases.c"),
             Part::Interiors => files!("interiors.c"),
             Part::Queue => files!("queue.c"),
+            Part::Batch => files!("batch.c"),
             Part::Expiry => files!("expiry.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
@@ -197,6 +200,9 @@ impl Runtime {
                 }
                 if used.contains("tw_queue_blocks") {
                     self.parts.insert(Part::Queue);
+                }
+                if used.contains("tw_add_to_batch") {
+                    self.parts.insert(Part::Batch);
                 }
                 if used.contains("tw_expire_window") {
                     self.parts.insert(Part::Expiry);

@@ -19,6 +19,7 @@ use tilewright_model::{ArrayId, ExprKind, Leaf, Result, Role, Scop, Statement, S
 use tilewright_partition::Partition;
 
 use crate::analysis::is_broadcast;
+use crate::batches::{STEPS_IN_BATCH, may_be_batched};
 use crate::deferral::is_sweep;
 use crate::distance::{Distance, distance};
 use crate::expiry::are_short_lived;
@@ -233,7 +234,7 @@ impl Estimator<'_> {
         let count = instances.estimate_count()?;
         let accesses = self.scop.shared_accesses(statement);
         let largest = accesses.max_by_key(|access| (access.subscripts.len(), access.writes()));
-        let elements = match largest {
+        let mut elements = match largest {
             // The deferred interiors of many steps find their elements in the cache.
             _ if is_sweep(phase, self.partition) => 0.0,
             Some(access) => instances
@@ -241,6 +242,9 @@ impl Estimator<'_> {
                 .estimate_count()?,
             None => 0.0,
         };
+        if !phase.views.is_empty() && may_be_batched(self.scop, self.partition, phase)? {
+            elements /= STEPS_IN_BATCH as f64;
+        }
         let operations = count * operation_count(&self.scop[statement]) as f64;
         Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
     }

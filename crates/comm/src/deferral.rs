@@ -74,22 +74,11 @@ pub fn find(scop: &Scop, partition: &Partition, phases: &[Phase]) -> Result<Vec<
     let is_deferred: Vec<bool> = deferrals.iter().map(Option::is_some).collect();
     for (phase, deferral) in phases.iter().zip(&mut deferrals) {
         let Some(deferral) = deferral else { continue };
-        let mut siblings = (0..phases.len()).filter(|other| is_in_loop_of(phase, &phases[*other]));
+        let mut siblings = (0..phases.len()).filter(|other| phase.has_in_its_loop(&phases[*other]));
         deferral.spans_steps =
             siblings.all(|other| is_deferred[other] && phases[other].template == phase.template);
     }
     Ok(deferrals)
-}
-
-/// Whether `other` lies in the innermost loop around `phase`.
-fn is_in_loop_of(phase: &Phase, other: &Phase) -> bool {
-    let depth = phase.loops.len() - 1;
-    let own = phase.cells.keys();
-    let Some(around) = other.loops.get(depth) else {
-        return false;
-    };
-    own.into_iter()
-        .all(|statement| around.iteration.contains_key(statement))
 }
 
 /// One access in place to an array that the region writes.

@@ -27,6 +27,7 @@
 //! 4. Code generation, `explain`, and the counts in `count` all read its [`RankProgram`].
 
 mod analysis;
+mod batches;
 mod boxes;
 mod choose;
 mod cost;

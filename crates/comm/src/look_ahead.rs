@@ -33,18 +33,19 @@ pub struct LookAhead {
 }
 
 impl LookAhead {
-    /// It has no phases unless some fetch a matrix, which is what takes time to arrive.
+    /// It has no phases unless some fetch a matrix, which is what takes time to arrive. The phases
+    /// in `batched` are left out.
     pub fn find(
         scop: &Scop,
         partition: &Partition,
         phases: &[Phase],
         transfers: &Transfers,
+        batched: &[usize],
     ) -> Result<LookAhead> {
         let mut queued = Vec::new();
         for (number, phase) in phases.iter().enumerate() {
-            let mut points = transfers.keys().map(|channel| channel.point);
-            let sends = points.contains(&ExchangePoint::After(number));
-            if !sends && keeps_to_its_blocks(scop, partition, phase)? {
+            let is_free = !batched.contains(&number) && !sends_in_place(transfers, number);
+            if is_free && keeps_to_its_blocks(scop, partition, phase)? {
                 queued.push(number);
             }
         }
@@ -65,7 +66,15 @@ impl LookAhead {
     }
 }
 
-fn keeps_to_its_blocks(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<bool> {
+/// Whether the phase of this number sends values to ranks that keep them in place.
+pub fn sends_in_place(transfers: &Transfers, number: usize) -> bool {
+    let mut points = transfers.keys().map(|channel| channel.point);
+    points.contains(&ExchangePoint::After(number))
+}
+
+/// Whether the phase is repeated, only reads its views, and otherwise reaches no written element
+/// outside an instance's own cell.
+pub fn keeps_to_its_blocks(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<bool> {
     let mut axes = partition.template(phase.template).axes.iter();
     let is_fine = axes.any(|axis| matches!(axis.cut, Cut::Cyclic(..FEWEST_SUBSCRIPTS)));
     let only_reads_views = phase.views.values().all(|kind| *kind == ViewKind::ReadOnly);

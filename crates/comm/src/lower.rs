@@ -10,7 +10,8 @@
 //! 6. Reduce, write back or release the views. In a pipeline, a rank can join a reduction only once
 //!    it has what the ranks upstream send, so this comes last.
 //!
-//! With [look-ahead](crate::look_ahead) a phase only requests its views, and queues its blocks.
+//! With [look-ahead](crate::look_ahead) a phase only requests its views, and queues its blocks. In a
+//! [batch](crate::batches) it does the same with its strips.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,7 @@ use tilewright_isl::{Dim, Set};
 use tilewright_model::{Result, Scop, Storage, Tree};
 
 use crate::analysis::Residence;
+use crate::batches::Batches;
 use crate::exchange::{ExchangePoint, Transfers};
 use crate::look_ahead::LookAhead;
 use crate::phase::BlockOrder;
@@ -45,6 +47,7 @@ pub struct Outline<'a> {
     /// Whether any phase does.
     pub follows_deferrals: bool,
     pub look_ahead: &'a LookAhead,
+    pub batches: &'a Batches,
     /// How many windows expire in it.
     pub expiries: usize,
     /// From [`least_lags`].
@@ -63,12 +66,23 @@ impl Outline<'_> {
             operations.push(Operation::CatchUp(Interiors::Now));
         }
         let phase = self.number;
-        if self.look_ahead.phases.contains(&phase) {
-            operations.extend(self.request_and_queue());
+        let is_queued = self.look_ahead.phases.contains(&phase);
+        let is_batched = self.batches.phases.contains(&phase);
+        if !is_queued && !self.look_ahead.phases.is_empty() {
+            operations.insert(0, Operation::EmptyQueue);
+        }
+        if !is_batched && !self.batches.phases.is_empty() {
+            operations.insert(0, Operation::ComputeBatch);
+        }
+        if is_queued {
+            let kept = self.look_ahead.kept();
+            operations.extend(self.request_and(Operation::Queue { phase, kept }));
             return operations;
         }
-        if !self.look_ahead.phases.is_empty() {
-            operations.insert(0, Operation::EmptyQueue);
+        if is_batched {
+            let most = self.batches.executions;
+            operations.extend(self.request_and(Operation::AddToBatch { phase, most }));
+            return operations;
         }
         operations.extend((0..self.expiries).map(|position| Operation::Expire { phase, position }));
         for (id, kind) in self.views() {
@@ -106,14 +120,12 @@ impl Outline<'_> {
         operations
     }
 
-    fn request_and_queue(&self) -> Vec<Operation> {
+    /// Requests the views, and leaves the computing to `postponement`.
+    fn request_and(&self, postponement: Operation) -> Vec<Operation> {
         let request = |(id, _)| Operation::Collective(Collective::Request(id));
         let mut operations: Vec<_> = self.views().map(request).collect();
         operations.push(Operation::Wait(Awaited::Receives));
-        operations.push(Operation::Queue {
-            phase: self.number,
-            kept: self.look_ahead.kept(),
-        });
+        operations.push(postponement);
         operations.push(Operation::Wait(Awaited::OldSends));
         operations
     }
@@ -190,6 +202,9 @@ pub fn around_phases(
     let mut after = Vec::new();
     if phases.iter().any(|phase| phase.is_queued) {
         after.push(Operation::EmptyQueue);
+    }
+    if phases.iter().any(|phase| phase.is_batched) {
+        after.push(Operation::ComputeBatch);
     }
     if phases.iter().any(|phase| phase.deferral.is_some()) {
         after.push(Operation::CatchUp(Interiors::Now));

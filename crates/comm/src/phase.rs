@@ -92,6 +92,15 @@ impl Phase {
         Ok(self.iteration(from)?.meets(&self.iteration(to)?)?)
     }
 
+    /// Whether `other` lies in the innermost loop around this phase, which must have one.
+    pub fn has_in_its_loop(&self, other: &Phase) -> bool {
+        let Some(around) = other.loops.get(self.loops.len() - 1) else {
+            return false;
+        };
+        let mut statements = self.cells.keys();
+        statements.all(|statement| around.iteration.contains_key(statement))
+    }
+
     pub fn is_overlapped(&self) -> bool {
         matches!(self.block_order, BlockOrder::Overlapped(_))
     }

@@ -96,6 +96,30 @@ fn the_next_panel_of_a_product_travels_during_this_one() {
     assert!(explanation.contains("travel while earlier steps are computed"));
 }
 
+/// Unlike Floyd-Warshall's, this update changes the pivot's own row and column.
+const AROUND_PIVOTS: &str = "for (int k = 0; k < n; k++) for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) A[i][j] = (A[i][j] + 3 * A[i][k] + A[k][j] + k) % 1009;";
+
+#[test]
+fn each_strip_makes_several_steps_around_pivots() {
+    let file = on_matrix("long", 70, AROUND_PIVOTS);
+    let explanation = checked(&file.path, "", &[1, 3]);
+    assert!(explanation.contains("16 steps at a time"), "{explanation}");
+    succeed("compile --target mpi --verify", &file.path);
+
+    let explanation = checked(&file.path, "--distribute A[*,block]", &[4]);
+    assert!(explanation.contains("16 steps at a time"), "{explanation}");
+}
+
+#[test]
+fn a_batch_is_computed_before_a_product_and_after_it() {
+    let region = [AROUND_PIVOTS, PRODUCT, AROUND_PIVOTS].join("\n");
+    let file = on_matrix("long", 41, &region);
+    let explanation = checked(&file.path, "--distribute A[block,*]", &[3]);
+    assert!(explanation.contains("add S0 to the batch"), "{explanation}");
+    assert!(explanation.contains("queue S1"), "{explanation}");
+}
+
 #[test]
 fn a_left_looking_factorisation_has_one_copy_of_a_panel() {
     let file = on_matrix("double", 90, LEFT_LOOKING_LU);

@@ -50,6 +50,15 @@ int MPI_Iallgatherv(const void *own, int count, MPI_Datatype own_type, void *all
   return PMPI_Iallgatherv(own, count, own_type, all, counts, offsets, type, comm, request);
 }
 
+int MPI_Alltoallw(const void *from, const int *send_counts, const int *send_offsets, const MPI_Datatype *send_types,
+                  void *into, const int *counts, const int *offsets, const MPI_Datatype *types, MPI_Comm comm)
+{
+  int rank, last = others(comm, &rank);
+  for (int peer = 0; peer <= last; peer++)
+    bytes += size_of(send_counts[peer], send_types[peer]);
+  return PMPI_Alltoallw(from, send_counts, send_offsets, send_types, into, counts, offsets, types, comm);
+}
+
 int MPI_Reduce(const void *own, void *result, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm)
 {
   int rank;

@@ -9,7 +9,8 @@
 
 use tilewright_c::{self as c, Expr, Stmt, call, name};
 use tilewright_comm::{
-    Awaited, Cells, Collective, Direction, Distributed, Interiors, Operation, Receivers, Senders,
+    Awaited, Cells, Collective, Direction, Distributed, ExchangePoint, Interiors, Operation,
+    Receivers, Residence, Senders,
 };
 
 use super::{context, messages};
@@ -54,6 +55,12 @@ fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) ->
             )
         }
         Operation::EmptyQueue => call!("tw_compute_queued_blocks", context()),
+        Operation::AddToBatch { phase, most } => {
+            let phase = &distributed.phases()[*phase];
+            let views = phase.views.len();
+            call!("tw_add_to_batch", now, phase.depth, views, *most)
+        }
+        Operation::ComputeBatch => call!("tw_compute_batch", context()),
         Operation::Expire { phase, position } => {
             let array = distributed.phases()[*phase].expiries[*position].array;
             let array = slot(distributed.plan().scop(), array);
@@ -65,6 +72,11 @@ fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) ->
         Operation::Send(point) => call!("tw_send_to_readers", now, exchange(*point)),
         Operation::Receive(point, senders) => receive(now, exchange(*point), senders),
         Operation::Collective(collective) => match *collective {
+            Collective::AllToAll(point @ (ExchangePoint::Scatter | ExchangePoint::Gather), _)
+                if distributed.residence() == Residence::RankZero =>
+            {
+                call!("tw_scatter_or_gather", context(), exchange(point))
+            }
             Collective::AllToAll(point, receivers) => {
                 let root_has_inputs = receivers == Receivers::AllButRoot;
                 call!("tw_all_to_all", context(), exchange(point), root_has_inputs)

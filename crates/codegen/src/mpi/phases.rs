@@ -64,7 +64,7 @@ pub fn items(
         fields.push(field("has_threads_over_blocks", 1));
     }
     let template = distributed.partition().template(phase.template);
-    if template.is_cyclic() {
+    if template.is_cyclic() || phase.is_batched {
         let function = format!("tw_busy{number}{tag}");
         items.push(busy_cells(distributed, phase, &function)?);
         fields.push(field("find_busy", &function));

@@ -11,6 +11,7 @@ use tilewright_model::{ArrayId, Result, Storage};
 use super::Job;
 use super::pairs::{rank_number, regridded};
 use crate::analysis::Residence;
+use crate::batches::bytes_in_batch;
 use crate::boxes::{bounding_box, bounding_boxes};
 use crate::distributed::Distributed;
 use crate::policy::ViewKind;
@@ -37,6 +38,7 @@ impl Job<'_> {
     fn peak_bytes_of_views(&self) -> Result<Vec<i64>> {
         let mut peak = vec![0; self.ranks];
         let mut in_queue = vec![0; self.ranks];
+        let mut in_batch = vec![0; self.ranks];
         for phase in self.distributed.phases() {
             let mut buffers = phase.views.clone();
             buffers.retain(|view| view.kind != ViewKind::Halo);
@@ -45,7 +47,11 @@ impl Job<'_> {
                 if phase.is_queued {
                     in_queue[rank] += 2 * bytes;
                 }
-                peak[rank] = peak[rank].max(bytes).max(in_queue[rank]);
+                if phase.is_batched {
+                    in_batch[rank] += bytes_in_batch(bytes);
+                }
+                let postponed = in_queue[rank].max(in_batch[rank]);
+                peak[rank] = peak[rank].max(bytes).max(postponed);
             }
         }
         Ok(peak)

@@ -86,6 +86,8 @@ impl Job<'_> {
                 | Operation::Compute { .. }
                 | Operation::Queue { .. }
                 | Operation::EmptyQueue
+                | Operation::AddToBatch { .. }
+                | Operation::ComputeBatch
                 | Operation::Expire { .. }
                 | Operation::CatchUp(_)
                 | Operation::Wait(_)

@@ -11,6 +11,7 @@
 //! ```
 
 mod dependences;
+mod groups;
 mod panels;
 mod part;
 mod pivots;
@@ -18,8 +19,8 @@ mod placement;
 mod redistribute;
 mod stencils;
 
-use tilewright_model::{Mark, Result, Role, Scop, StatementId, Tree};
-use tilewright_partition::{Partition, TemplateId};
+use tilewright_model::{Mark, Result, Role, Scop, Tree};
+use tilewright_partition::Partition;
 use tilewright_tiling::Constraints;
 
 use crate::analysis::Analysis;
@@ -188,34 +189,6 @@ impl<'a> Cutter<'a> {
         } else {
             self.cut_connected(&part)
         }
-    }
-
-    /// The strongly connected groups, in an order that keeps the dependences. A statement such as
-    /// `sum = 0` comes early, so that the nests around it can share a phase.
-    fn groups(
-        &self,
-        statements: &[StatementId],
-        constraints: &Constraints,
-    ) -> Vec<Vec<StatementId>> {
-        let is_on_root = |group: &[StatementId]| {
-            let mut templates = group
-                .iter()
-                .map(|id| self.partition.placement(*id).template);
-            templates.all(|template| template == TemplateId::ROOT)
-        };
-        let mut groups: Vec<Vec<StatementId>> = Vec::new();
-        for group in constraints.components(statements) {
-            let mut position = groups.len();
-            while position > 0
-                && is_on_root(&group)
-                && !is_on_root(&groups[position - 1])
-                && !constraints.lead(&groups[position - 1], &group)
-            {
-                position -= 1;
-            }
-            groups.insert(position, group);
-        }
-        groups
     }
 
     /// Whether a repeated part, as one phase, would have to keep an order among its cells. Its

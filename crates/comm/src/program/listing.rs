@@ -12,6 +12,7 @@ use super::{
     RankProgram, Senders, View, ViewId,
 };
 use crate::analysis::is_broadcast;
+use crate::batches::STEPS_IN_BATCH;
 use crate::exchange::ExchangePoint;
 use crate::policy::ViewKind;
 
@@ -82,6 +83,13 @@ impl RankProgram {
                 format!("queue {statements}, and compute all but the last {kept} in the queue")
             }
             Operation::EmptyQueue => "compute all that is queued".to_owned(),
+            Operation::AddToBatch { phase, most } => {
+                let statements = self.phases()[*phase].statement_names();
+                format!(
+                    "add {statements} to the batch, and compute that if it has {most} executions"
+                )
+            }
+            Operation::ComputeBatch => "compute the batch, strip by strip".to_owned(),
             Operation::Expire { phase, position } => {
                 let array = &scop[self.phases()[*phase].expiries[*position].array].name;
                 format!(
@@ -228,6 +236,12 @@ impl PhaseProgram {
         }
         if self.is_queued && !self.views.is_empty() {
             parts.push("its views travel while earlier steps are computed".to_owned());
+        }
+        if self.is_batched {
+            parts.push(format!(
+                "each strip of a block makes {STEPS_IN_BATCH} steps at a time, and threads share \
+                 the strips"
+            ));
         }
         for expiry in &self.expiries {
             let array = &scop[expiry.array].name;

@@ -82,6 +82,8 @@ pub struct PhaseProgram {
     pub expiries: Vec<Expiry>,
     /// Whether its executions wait in a queue, so that the views of two steps exist at once.
     pub is_queued: bool,
+    /// Whether its executions wait in a batch, so that the views of several steps exist at once.
+    pub is_batched: bool,
     /// Whether a rank's threads share out its blocks of a cyclic template.
     pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.
@@ -125,6 +127,14 @@ pub enum Operation {
     },
     /// Computes all queued executions.
     EmptyQueue,
+    /// Leaves this execution, and its views, in a batch. It computes the batch once that has `most`
+    /// executions.
+    AddToBatch {
+        phase: usize,
+        most: usize,
+    },
+    /// Takes each strip of the rank's block through all executions of the batch.
+    ComputeBatch,
     /// Gives back the memory of a window's elements that this step and the later ones do not read.
     Expire {
         phase: usize,
@@ -185,7 +195,8 @@ pub enum Collective {
     AllToAll(ExchangePoint, Receivers),
     /// Makes a view, and fills it from the owners.
     Fetch(ViewId),
-    /// Only starts that. An owner first computes its queued blocks that have elements of the view.
+    /// Only starts that. An owner first computes its queued blocks, or its strips of a batch, that
+    /// have elements of the view.
     Request(ViewId),
     /// Fills the storage around the rank's own elements from their owners.
     FetchHalo(ViewId),

@@ -14,6 +14,7 @@ use tilewright_model::verify::Program;
 use tilewright_model::{Loop, Mode, Reordering, Result, StatementId};
 use tilewright_partition::{Cut, Template};
 
+use crate::batches::Batches;
 use crate::deferral;
 use crate::distributed::Distributed;
 use crate::local::{Arrange, LocalProgram};
@@ -50,9 +51,11 @@ impl Scheme {
         check_deliveries(scop, &routes, &transfers)?;
 
         let lags = lower::least_lags(&routes)?;
-        let look_ahead = LookAhead::find(scop, partition, &self.phases, &transfers)?;
+        let batches = Batches::find(scop, partition, &self.phases, &transfers)?;
+        let look_ahead =
+            LookAhead::find(scop, partition, &self.phases, &transfers, &batches.phases)?;
         let mut deferrals = deferral::find(scop, partition, &self.phases)?;
-        for number in &look_ahead.phases {
+        for number in look_ahead.phases.iter().chain(&batches.phases) {
             deferrals[*number] = None;
         }
         let mut expiries = self.expiries(scop, &windows)?;
@@ -60,7 +63,9 @@ impl Scheme {
         let mut phases = Vec::new();
         for (number, (phase, deferral)) in self.phases.iter().zip(deferrals).enumerate() {
             let local = LocalProgram::of(scop, &self.analysis, phase)?;
-            let order = local.arranged(phase, &setting.sizes, deferral.is_some(), arrange)?;
+            let is_batched = batches.phases.contains(&number);
+            let runs_in_strips = deferral.is_some() || is_batched;
+            let order = local.arranged(phase, &setting.sizes, runs_in_strips, arrange)?;
             let LocalProgram {
                 scop: local_scop,
                 views,
@@ -70,7 +75,7 @@ impl Scheme {
 
             let template = partition.template(phase.template);
             // A rank then computes its cells in several parts, or waits for those of others.
-            let relies_on_block_order = deferral.is_some()
+            let relies_on_block_order = runs_in_strips
                 || template.is_cyclic()
                 || matches!(phase.block_order, BlockOrder::Pipelined(_));
             if relies_on_block_order {
@@ -90,6 +95,7 @@ impl Scheme {
                 defers: deferral.is_some(),
                 follows_deferrals,
                 look_ahead: &look_ahead,
+                batches: &batches,
                 expiries: expiries.len(),
                 lag: lags.get(&number).map_or(&[], Vec::as_slice),
                 transfers: &transfers,
@@ -106,6 +112,7 @@ impl Scheme {
                 deferral,
                 expiries,
                 is_queued,
+                is_batched,
                 has_threads_over_blocks: may_share_out_blocks(phase, template)?,
                 notes: phase.notes.clone(),
             });
