@@ -55,6 +55,7 @@ typedef struct tw_context {
   struct tw_interiors *interiors;
   struct tw_queue *queue;
   struct tw_batch *batch;
+  struct tw_relay *relay;
   /* While executions are queued or in a batch: runs those that write an element of the box. */
   void (*bring_up_to_date)(const struct tw_context *context, int array, const tw_range *box);
 } tw_context;

@@ -47,6 +47,8 @@ typedef struct {
   const tw_phase *phase;
   const long *iteration;
   tw_boxes **boxes; /* one for each view */
+  /* Set in a relay, where ranks are in different iterations. A rank that has none in this round gets null. */
+  const long *(*iteration_on)(const tw_context *context, int rank);
 } tw_execution;
 
 TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,

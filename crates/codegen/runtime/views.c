@@ -46,13 +46,16 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
   tw_boxes *boxes = tw_memory(sizeof *boxes);
   *boxes = (tw_boxes){.view = view, .count = tw_block_count(grid, rank, view->shared)};
   boxes->box = tw_memory(boxes->count * sizeof *boxes->box);
+  const long *iteration = now->iteration_on ? now->iteration_on(now->context, rank) : now->iteration;
+  const int is_idle = now->iteration_on && !iteration;
   tw_range block[TW_MOST_DIMENSIONS];
   for (long number = 0; tw_block(grid, rank, view->shared, number, block); number++) {
     tw_array *box = &boxes->box[number];
     *box = (tw_array){.bytes = array->bytes, .rank = array->rank};
     for (int d = 0; d < tw_max(1, array->rank); d++)
       box->used[d] = TW_NO_RANGE;
-    view->widen(now->context->size, now->iteration, block, box->used);
+    if (!is_idle)
+      view->widen(now->context->size, iteration, block, box->used);
     for (int d = 0; d < array->rank; d++) {
       box->used[d].first = tw_max(box->used[d].first, array->used[d].first);
       box->used[d].last = tw_min(box->used[d].last, array->used[d].last);

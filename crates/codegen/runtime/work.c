@@ -170,6 +170,8 @@ TW_FUNCTION void tw_run_on_blocks(const tw_execution *now, long count, tw_task *
 
 TW_FUNCTION void tw_compute_blocks(const tw_execution *now)
 {
+  if (now->iteration_on && !now->iteration)
+    return;
   const int axis = tw_grid(now)->axes - 1;
   tw_block_tasks tasks = {now, tw_busy_blocks(now), 1};
   if (axis > 0 && tasks.blocks.total && tw_grid(now)->cycle[axis] < TW_SMALLEST_BLOCK_ALONE)

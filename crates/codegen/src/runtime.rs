@@ -31,6 +31,7 @@ pub enum Part {
     Interiors,
     Queue,
     Batch,
+    Relay,
     Expiry,
     Whole,
     Mailboxes,
@@ -84,6 +85,7 @@ impl Part {
             Part::Interiors => files!("interiors.h"),
             Part::Queue => files!("queue.h"),
             Part::Batch => files!("batch.h"),
+            Part::Relay => files!("relay.h"),
             Part::Expiry => files!("expiry.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
@@ -118,6 +120,7 @@ impl Part {
             Part::Interiors => files!("interiors.c"),
             Part::Queue => files!("queue.c"),
             Part::Batch => files!("batch.c"),
+            Part::Relay => files!("relay.c"),
             Part::Expiry => files!("expiry.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
@@ -203,6 +206,9 @@ impl Runtime {
                 }
                 if used.contains("tw_add_to_batch") {
                     self.parts.insert(Part::Batch);
+                }
+                if used.contains("tw_start_round") {
+                    self.parts.insert(Part::Relay);
                 }
                 if used.contains("tw_expire_window") {
                     self.parts.insert(Part::Expiry);

@@ -153,6 +153,7 @@ impl Estimator<'_> {
             BlockOrder::Pipelined(_) => {
                 wide_axes.iter().map(|axis| shape[*axis] as f64 - 1.0).sum()
             }
+            BlockOrder::Relayed { axis, .. } => shape[axis] as f64 - 1.0,
             _ => 0.0,
         };
         let seconds = (repeated + overhead) * (1.0 + ranks_to_fill / stages)

@@ -27,10 +27,7 @@ use tilewright_model::{ArrayId, Result, Scop};
 use tilewright_partition::{Partition, TemplateId};
 
 use crate::distance::{Distance, Reach, distance};
-use crate::phase::{BlockOrder, Phase};
-
-/// The most loops around a phase whose iteration the run-time can keep.
-const MOST_LOOPS: usize = 12;
+use crate::phase::{BlockOrder, MOST_LOOPS_AROUND, Phase};
 
 /// What the run-time must know to defer the interior of a phase.
 #[derive(Debug, Clone)]
@@ -53,7 +50,7 @@ pub struct ArrayUse {
 /// Whether the phase is repeated, needs no view, and may run its cells in any order.
 pub fn is_sweep(phase: &Phase, partition: &Partition) -> bool {
     matches!(phase.block_order, BlockOrder::Independent)
-        && (1..=MOST_LOOPS).contains(&phase.loops.len())
+        && (1..=MOST_LOOPS_AROUND).contains(&phase.loops.len())
         && phase.views.is_empty()
         && phase.template != TemplateId::ROOT
         && !partition.template(phase.template).is_cyclic()

@@ -89,6 +89,9 @@ impl Analysis {
                 partition.place(scop, Some(array))?;
                 add(&partition, ViewsOf::AllArrays);
             }
+            if request.stationary.is_some() && writes_remote_matrix(scop, &partition, setting)? {
+                add(&partition, ViewsOf::OrderedSums);
+            }
         }
         if let Some(layers) = in_layers(scop, request, setting, &cuttings)? {
             if request.grid.is_some() {
@@ -149,8 +152,16 @@ impl Layout {
             _ if scop.statement_ids().any(is_in_layers) => distributions + "; sums cut into layers",
             ViewsOf::AllArrays => distributions,
             ViewsOf::Inputs => distributions + "; produced values kept in place",
+            ViewsOf::OrderedSums => distributions + "; sums relayed",
         }
     }
+}
+
+/// Whether ranks would keep in place what they write of a matrix that others own.
+fn writes_remote_matrix(scop: &Scop, partition: &Partition, setting: &Setting) -> Result<bool> {
+    let policy = Policy::new(scop, partition, setting.reordering, ViewsOf::AllArrays)?;
+    let mut matrices = scop.array_ids().filter(|array| scop[*array].rank() > 1);
+    Ok(matrices.any(|array| policy.is_written_remotely(scop, array)))
 }
 
 /// The "2.5D" layout for a product of matrices whose sums may be reordered: the matrices lie on a

@@ -292,7 +292,9 @@ fn find_shared_axes(phase: &Phase, template: &Template, view: &mut View) -> Resu
             in_line = in_line.equate(Dim::In, other, Dim::Out, other)?;
         }
         let of_whole_line = simplified(&in_line.apply_range(&view.elements)?.wrap()?)?.unwrap()?;
-        let may_be_shared = view.kind != ViewKind::Redistributed && !phase.is_narrow(axis)?;
+        let may_be_shared = view.kind != ViewKind::Redistributed
+            && !phase.is_relayed_along(axis)
+            && !phase.is_narrow(axis)?;
         let may_be_wider = view.kind == ViewKind::ReadOnly && template.axes[axis].cut != Cut::Block;
         let is_shared = may_be_shared
             && (of_whole_line

@@ -18,13 +18,11 @@ use tilewright_partition::{Cut, Partition, TemplateId};
 
 use crate::distance::{Distance, distance};
 use crate::exchange::{ExchangePoint, Transfers};
-use crate::phase::Phase;
+use crate::phase::{MOST_LOOPS_AROUND, Phase};
 use crate::policy::ViewKind;
 
 /// With fewer subscripts in a cyclic cell, a block is too little work to keep track of.
 const FEWEST_SUBSCRIPTS: i64 = 16;
-/// The run-time's `TW_MOST_DIMENSIONS`.
-const MOST_LOOPS: usize = 12;
 
 #[derive(Debug, Clone, Default)]
 pub struct LookAhead {
@@ -78,7 +76,7 @@ pub fn keeps_to_its_blocks(scop: &Scop, partition: &Partition, phase: &Phase) ->
     let mut axes = partition.template(phase.template).axes.iter();
     let is_fine = axes.any(|axis| matches!(axis.cut, Cut::Cyclic(..FEWEST_SUBSCRIPTS)));
     let only_reads_views = phase.views.values().all(|kind| *kind == ViewKind::ReadOnly);
-    let is_repeated = (1..=MOST_LOOPS).contains(&phase.loops.len());
+    let is_repeated = (1..=MOST_LOOPS_AROUND).contains(&phase.loops.len());
     if is_fine || !only_reads_views || !is_repeated {
         return Ok(false);
     }

@@ -2,7 +2,8 @@
 //!
 //! Every phase has the same outline, of which it keeps the steps that it needs:
 //!
-//! 1. Compute what earlier executions have deferred or queued, and let windows expire.
+//! 1. Compute what earlier executions have deferred or queued, and let windows expire. In a relay,
+//!    go back to this rank's stage.
 //! 2. Fetch or clear the views.
 //! 3. In a pipeline, receive from the ranks upstream.
 //! 4. Wait for the receives, and compute the blocks or their rims.
@@ -22,7 +23,7 @@ use crate::analysis::Residence;
 use crate::batches::Batches;
 use crate::exchange::{ExchangePoint, Transfers};
 use crate::look_ahead::LookAhead;
-use crate::phase::BlockOrder;
+use crate::phase::{BlockOrder, MOST_LOOPS_AROUND};
 use crate::policy::ViewKind;
 use crate::program::{
     ArrayStorage, Awaited, Body, Cells, Collective, Interiors, Operation, PhaseProgram,
@@ -31,10 +32,6 @@ use crate::program::{
 use crate::relations::unite_at;
 use crate::routes::Route;
 use crate::windows::Window;
-
-/// The most loops that a lag covers, which is the run-time's `TW_MOST_DIMENSIONS`. A shorter lag
-/// only makes a rank wait sooner.
-const MAX_LAG_LOOPS: usize = 12;
 
 /// All that decides a phase's operations.
 pub struct Outline<'a> {
@@ -46,6 +43,8 @@ pub struct Outline<'a> {
     pub defers: bool,
     /// Whether any phase does.
     pub follows_deferrals: bool,
+    /// Whether some other phase is a relay.
+    pub follows_relay: bool,
     pub look_ahead: &'a LookAhead,
     pub batches: &'a Batches,
     /// How many windows expire in it.
@@ -73,6 +72,21 @@ impl Outline<'_> {
         }
         if !is_batched && !self.batches.phases.is_empty() {
             operations.insert(0, Operation::ComputeBatch);
+        }
+        if self.follows_relay {
+            operations.insert(
+                0,
+                Operation::FinishRelay {
+                    except: Some(phase),
+                },
+            );
+        }
+        if let BlockOrder::Relayed { axis, direction } = *self.block_order {
+            operations.push(Operation::StartRound {
+                phase,
+                axis,
+                direction,
+            });
         }
         if is_queued {
             let kept = self.look_ahead.kept();
@@ -200,6 +214,9 @@ pub fn around_phases(
         before.push(all_to_all(ExchangePoint::Inputs, receivers));
     }
     let mut after = Vec::new();
+    if phases.iter().any(PhaseProgram::is_relayed) {
+        after.push(Operation::FinishRelay { except: None });
+    }
     if phases.iter().any(|phase| phase.is_queued) {
         after.push(Operation::EmptyQueue);
     }
@@ -259,7 +276,8 @@ pub fn least_lags(routes: &[Route]) -> Result<BTreeMap<usize, Vec<i64>>> {
 
 fn constant_prefix_of_least(mut lags: Set) -> Result<Vec<i64>> {
     let mut least = Vec::new();
-    for depth in 0..lags.rank()?.min(MAX_LAG_LOOPS) {
+    // A shorter lag only makes a rank wait sooner.
+    for depth in 0..lags.rank()?.min(MOST_LOOPS_AROUND) {
         let Some(value) = lags.least(depth)? else {
             break;
         };

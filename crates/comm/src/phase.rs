@@ -9,9 +9,13 @@ use std::collections::BTreeMap;
 use tilewright_isl::{Dim, Map, Set, Space};
 use tilewright_model::{Access, AccessId, Leaf, Loop, Result, Scop, StatementId, Storage, Tree};
 use tilewright_partition::{Location, TemplateId};
+use tilewright_tiling::Constraints;
 
 use crate::policy::ViewKind;
 use crate::relations::coordinate;
+
+/// The most loops around a phase whose counters the run-time can keep: its `TW_MOST_DIMENSIONS`.
+pub const MOST_LOOPS_AROUND: usize = 12;
 
 /// Instances that the ranks run between two exchanges.
 ///
@@ -42,6 +46,9 @@ pub enum BlockOrder {
     Concurrent,
     /// Each block waits for the blocks before it along every axis, as in a Gauss-Seidel sweep.
     Pipelined(Vec<Direction>),
+    /// Along one axis each block runs an execution a round later than the block before it. The
+    /// executions of the innermost loop share no element, and results pass through their owners.
+    Relayed { axis: usize, direction: Direction },
     /// Each block recomputes what it needs of the other blocks, from a deep halo. For each
     /// statement this has `{ instance -> every cell that runs it }`.
     Overlapped(BTreeMap<StatementId, Map>),
@@ -67,6 +74,17 @@ pub struct PhaseAccess<'a> {
 
 impl Direction {
     pub const BOTH: [Direction; 2] = [Direction::Up, Direction::Down];
+
+    /// The direction in which all dependences cross these cells, if they agree.
+    pub(crate) fn of_dependences(cells: &Loop, constraints: &Constraints) -> Result<Option<Self>> {
+        if constraints.allow(cells)? {
+            return Ok(Some(Direction::Up));
+        }
+        if constraints.allow(&cells.map(|_, cell| cell.neg())?)? {
+            return Ok(Some(Direction::Down));
+        }
+        Ok(None)
+    }
 
     pub fn sign(self) -> i64 {
         match self {
@@ -99,6 +117,10 @@ impl Phase {
         };
         let mut statements = self.cells.keys();
         statements.all(|statement| around.iteration.contains_key(statement))
+    }
+
+    pub fn is_relayed_along(&self, along: usize) -> bool {
+        matches!(self.block_order, BlockOrder::Relayed { axis, .. } if axis == along)
     }
 
     pub fn is_overlapped(&self) -> bool {

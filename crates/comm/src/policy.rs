@@ -33,6 +33,8 @@ pub enum ViewsOf {
     AllArrays,
     /// The values that the region produces travel in place.
     Inputs,
+    /// All arrays, and also the matrices to which ranks add in turn: those are relayed.
+    OrderedSums,
 }
 
 /// How the accesses to one array reach its remote elements.
@@ -51,6 +53,7 @@ pub struct Policy {
     distances: Vec<Vec<Distance>>,
     /// For each array.
     remote_access: Vec<RemoteAccess>,
+    pub views_of: ViewsOf,
 }
 
 /// Whether the access is an update that may be reordered, and is its statement's only access to
@@ -77,6 +80,7 @@ impl Policy {
         let mut policy = Policy {
             distances: Vec::new(),
             remote_access: Vec::new(),
+            views_of,
         };
         for statement in scop.statement_ids() {
             let mut distances = Vec::new();
@@ -159,6 +163,12 @@ impl Policy {
     pub fn has_views(&self, scop: &Scop, array: ArrayId) -> bool {
         let mut remote = self.remote_accesses(scop, array).into_iter();
         remote.any(|access| self.view(scop, access).is_some())
+    }
+
+    /// Whether some instance writes, in place, an element of the array that its cell does not own.
+    pub fn is_written_remotely(&self, scop: &Scop, array: ArrayId) -> bool {
+        let mut remote = self.remote_accesses(scop, array).into_iter();
+        remote.any(|access| scop[access].writes() && self.view(scop, access).is_none())
     }
 
     /// Whether every remote access to the array goes through a view. The statements in `except`

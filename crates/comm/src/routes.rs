@@ -404,7 +404,7 @@ fn within_phase(
     let pairs = route.values.range_factor_domain()?;
     let mut late = pairs.intersect(&from.iteration()?.meets(&to.iteration()?)?)?;
     match &phase.block_order {
-        BlockOrder::Independent | BlockOrder::Concurrent => {}
+        BlockOrder::Independent | BlockOrder::Concurrent | BlockOrder::Relayed { .. } => {}
         BlockOrder::Overlapped(_) => {
             // Values from earlier executions are in the halo. A value from this execution is on
             // time only if its writer runs on every cell on which its reader runs.

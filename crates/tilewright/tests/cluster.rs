@@ -67,31 +67,36 @@ fn the_wire_carries_what_comm_predicts() {
     let product = "--param n=67 --param m=53 --param p=71";
     let wire = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wire.c");
     let cases = [
-        ("matmul", product.to_owned(), "with"),
+        ("matmul", product.to_owned(), "some"),
         (
             "matmul",
             format!("{product}{}", all("ABC", "cyclic(5),cyclic(3)")),
-            "with",
+            "some",
         ),
         (
             "matmul",
             format!("{product} --stationary A --distribute 'B[*,*]'"),
-            "without",
+            "no",
+        ),
+        (
+            "matmul",
+            format!("{product} --stationary A --distribute 'A[*,block]'"),
+            "no",
         ),
         (
             "lu",
             format!("--param n=67{}", all("A", "cyclic(8),cyclic(8)")),
-            "with",
+            "some",
         ),
         (
             "jacobi_2d",
             "--param steps=9 --param n=61 --grid 2x2".to_owned(),
-            "without",
+            "no",
         ),
         (
             "gauss_seidel",
             "--param steps=9 --param n=61".to_owned(),
-            "without",
+            "no",
         ),
     ];
     for (name, options, collectives) in cases {
@@ -116,7 +121,7 @@ fn the_wire_carries_what_comm_predicts() {
             &[],
         );
         let expected = format!(
-            "wire: {} bytes, {collectives} collectives",
+            "wire: {} bytes, 2 scatters and gathers, {collectives} other collectives",
             predicted["bytes"]
         );
         assert!(

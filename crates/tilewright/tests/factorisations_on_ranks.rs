@@ -120,6 +120,36 @@ fn a_batch_is_computed_before_a_product_and_after_it() {
     assert!(explanation.contains("queue S1"), "{explanation}");
 }
 
+/// Two products in a time loop. The second adds its terms in descending order.
+const REPEATED_PRODUCTS: &str = "for (int t = 0; t < 2; t++) {
+    for (int i = 0; i < n; i++) for (int j = 0; j <= i; j++)
+      for (int k = 0; k < n; k++) B[i][j] = B[i][j] / 2 + A[i][k] / (j + t + 3);
+    for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)
+      for (int k = n - 1; k >= 0; k--) B[i][j] = B[i][j] / 1.01 + A[i][k] / (j + 7); }";
+
+#[test]
+fn ordered_sums_around_a_stationary_operand_are_relayed() {
+    let in_line = "--stationary A --distribute A[*,block]";
+    let matmul = data("kernels/matmul.c");
+    let explanation = checked(&matmul, in_line, &[3]);
+    assert!(explanation.contains("ranks relay"), "{explanation}");
+    let sizes = "--param m=4096 --param p=4096 --ranks 16";
+    assert!(memory_share(&matmul, &format!("{in_line} {sizes}"), 4096, 8) < 4.0 / 16.0);
+
+    let file = on_matrix("double", 150, REPEATED_PRODUCTS);
+    let in_plane = "--stationary A --distribute A[block,block]";
+    let explanation = checked(&file.path, in_plane, &[1, 6]);
+    assert_eq!(
+        explanation.matches("ranks relay").count(),
+        2,
+        "{explanation}"
+    );
+    succeed(
+        &format!("compile --target mpi --verify {in_line}"),
+        &file.path,
+    );
+}
+
 #[test]
 fn a_left_looking_factorisation_has_one_copy_of_a_panel() {
     let file = on_matrix("double", 90, LEFT_LOOKING_LU);

@@ -3,7 +3,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-static long bytes, collectives;
+static long bytes, collectives, scatters_and_gathers;
 
 static long size_of(int count, MPI_Datatype type)
 {
@@ -53,8 +53,10 @@ int MPI_Iallgatherv(const void *own, int count, MPI_Datatype own_type, void *all
 int MPI_Alltoallw(const void *from, const int *send_counts, const int *send_offsets, const MPI_Datatype *send_types,
                   void *into, const int *counts, const int *offsets, const MPI_Datatype *types, MPI_Comm comm)
 {
-  int rank, last = others(comm, &rank);
-  for (int peer = 0; peer <= last; peer++)
+  int ranks;
+  PMPI_Comm_size(comm, &ranks);
+  scatters_and_gathers++;
+  for (int peer = 0; peer < ranks; peer++)
     bytes += size_of(send_counts[peer], send_types[peer]);
   return PMPI_Alltoallw(from, send_counts, send_offsets, send_types, into, counts, offsets, types, comm);
 }
@@ -74,6 +76,7 @@ int MPI_Finalize(void)
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Reduce(own, all, 2, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD);
   if (rank == 0)
-    fprintf(stderr, "wire: %ld bytes, %s collectives\n", all[0], all[1] ? "with" : "without");
+    fprintf(stderr, "wire: %ld bytes, %ld scatters and gathers, %s other collectives\n", all[0], scatters_and_gathers,
+            all[1] ? "some" : "no");
   return PMPI_Finalize();
 }

@@ -112,7 +112,7 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     }
 
     let mut run_phase = |leaf: &Leaf, iteration: &[Index]| {
-        let function = phases::function_name(fold::number(leaf).unwrap_or_default(), tag);
+        let function = operations::phase_function(fold::number(leaf).unwrap_or_default(), tag);
         Ok(vec![call!(function, context(), c::longs(iteration)).into()])
     };
     let scop = distributed.plan().scop();

@@ -31,6 +31,11 @@ pub fn statements(distributed: &Distributed, operations: &[Operation], tag: &str
     body
 }
 
+/// The name of the function that runs one execution of a phase.
+pub fn phase_function(number: usize, tag: &str) -> String {
+    format!("tw_run_phase{number}{tag}")
+}
+
 /// The name of the function that finds what is still needed of a phase's expiring window.
 pub fn needed_name(phase: usize, position: usize, tag: &str) -> String {
     format!("tw_needed{phase}_{position}{tag}")
@@ -61,6 +66,19 @@ fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) ->
             call!("tw_add_to_batch", now, phase.depth, views, *most)
         }
         Operation::ComputeBatch => call!("tw_compute_batch", context()),
+        Operation::StartRound {
+            phase,
+            axis,
+            direction,
+        } => {
+            let run = phase_function(*phase, tag);
+            let depth = distributed.phases()[*phase].depth;
+            call!("tw_start_round", now, &run, depth, *axis, direction.sign())
+        }
+        Operation::FinishRelay { except } => {
+            let spared = except.map_or(Expr::from(0), |phase| name(phase_function(phase, tag)));
+            call!("tw_finish_relay", context(), spared)
+        }
         Operation::Expire { phase, position } => {
             let array = distributed.phases()[*phase].expiries[*position].array;
             let array = slot(distributed.plan().scop(), array);

@@ -20,10 +20,6 @@ use crate::cpu::{Loops, Processor, Threading};
 use crate::descriptors::Widenings;
 use crate::layout::{described, longs_parameter, slot, with_sizes};
 
-pub fn function_name(number: usize, tag: &str) -> String {
-    format!("tw_run_phase{number}{tag}")
-}
-
 /// The phase's function and all that it needs. `context` is what is known of the loops around it.
 pub fn items(
     distributed: &Distributed,
@@ -160,7 +156,7 @@ fn run_operations(distributed: &Distributed, number: usize, table: &str, tag: &s
     let parameters = vec![context_parameter(), longs_parameter("tw_iteration")];
     Function::new(
         FunctionKind::Static,
-        function_name(number, tag),
+        operations::phase_function(number, tag),
         parameters,
         body,
     )

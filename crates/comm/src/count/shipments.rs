@@ -88,6 +88,8 @@ impl Job<'_> {
                 | Operation::EmptyQueue
                 | Operation::AddToBatch { .. }
                 | Operation::ComputeBatch
+                | Operation::StartRound { .. }
+                | Operation::FinishRelay { .. }
                 | Operation::Expire { .. }
                 | Operation::CatchUp(_)
                 | Operation::Wait(_)

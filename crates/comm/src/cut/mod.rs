@@ -17,6 +17,7 @@ mod part;
 mod pivots;
 mod placement;
 mod redistribute;
+mod relay;
 mod stencils;
 
 use tilewright_model::{Mark, Result, Role, Scop, Tree};
@@ -228,6 +229,9 @@ impl<'a> Cutter<'a> {
         };
         if part.tree.depth() == 0 {
             return self.inside_outer_loop(part);
+        }
+        if let Some(relay) = self.relayed(part, constraints)? {
+            return Ok(relay);
         }
         let by_steps = match self.around_pivots(part, constraints)? {
             Some(steps) => steps,

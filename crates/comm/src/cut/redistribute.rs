@@ -64,7 +64,7 @@ impl Cutter<'_> {
     }
 
     /// Whether every access to a written array has its instance's cell as this subscript.
-    fn stays_in_cell(
+    pub(super) fn stays_in_cell(
         &self,
         statements: &[StatementId],
         written: &[ArrayId],

@@ -130,17 +130,6 @@ fn overlapped_executors(leaf: &Leaf, cone: &[[Face; 2]], tiles: &TimeTiles) -> R
     Ok(executors)
 }
 
-/// The direction in which all dependences cross these cells, if they agree.
-fn flow_direction(cells: &Loop, constraints: &Constraints) -> Result<Option<Direction>> {
-    if constraints.allow(cells)? {
-        return Ok(Some(Direction::Up));
-    }
-    if constraints.allow(&cells.map(|_, cell| cell.neg())?)? {
-        return Ok(Some(Direction::Down));
-    }
-    Ok(None)
-}
-
 impl Cutter<'_> {
     /// Phases of several time steps, in which a rank also computes all that its cells depend on.
     pub(super) fn with_deep_halos(
@@ -216,7 +205,7 @@ impl Cutter<'_> {
         let axes = self.loops_over_cells(part)?;
         let mut directions = Vec::new();
         for cells in &axes {
-            match flow_direction(cells, constraints)? {
+            match Direction::of_dependences(cells, constraints)? {
                 Some(direction) => directions.push(direction),
                 None => return self.in_skewed_pipelines(part, constraints, &axes),
             }

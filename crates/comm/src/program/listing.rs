@@ -90,6 +90,13 @@ impl RankProgram {
                 )
             }
             Operation::ComputeBatch => "compute the batch, strip by strip".to_owned(),
+            Operation::StartRound { axis, .. } => {
+                format!("go back one stage for each rank upstream along axis {axis}")
+            }
+            Operation::FinishRelay { except: None } => "finish the relay's stages".to_owned(),
+            Operation::FinishRelay { .. } => {
+                "finish the stages of another phase's relay".to_owned()
+            }
             Operation::Expire { phase, position } => {
                 let array = &scop[self.phases()[*phase].expiries[*position].array].name;
                 format!(

@@ -135,6 +135,18 @@ pub enum Operation {
     },
     /// Takes each strip of the rank's block through all executions of the batch.
     ComputeBatch,
+    /// In a relay, gives this execution to the first rank along the axis, and to each other rank the
+    /// one that the rank before it had last. The phase's further operations work on that.
+    StartRound {
+        phase: usize,
+        axis: usize,
+        direction: Direction,
+    },
+    /// Runs rounds of the current relay until its last rank is done, unless it is that of the phase
+    /// `except`.
+    FinishRelay {
+        except: Option<usize>,
+    },
     /// Gives back the memory of a window's elements that this step and the later ones do not read.
     Expire {
         phase: usize,
@@ -257,6 +269,14 @@ impl RankProgram {
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.storage.iter().flat_map(|stored| &stored.windows)
+    }
+}
+
+impl PhaseProgram {
+    /// Whether the ranks along some axis run it each a round later than the one before.
+    pub fn is_relayed(&self) -> bool {
+        let mut operations = self.operations.iter();
+        operations.any(|operation| matches!(operation, Operation::StartRound { .. }))
     }
 }
 

@@ -9,6 +9,7 @@ mod by_hand;
 mod deliveries;
 mod views;
 
+use itertools::Itertools;
 use tilewright_isl::Map;
 use tilewright_model::verify::Program;
 use tilewright_model::{Loop, Mode, Reordering, Result, StatementId};
@@ -60,6 +61,8 @@ impl Scheme {
         }
         let mut expiries = self.expiries(scop, &windows)?;
         let follows_deferrals = deferrals.iter().any(Option::is_some);
+        let is_relay = |phase: &Phase| matches!(phase.block_order, BlockOrder::Relayed { .. });
+        let relays: Vec<usize> = self.phases.iter().positions(is_relay).collect();
         let mut phases = Vec::new();
         for (number, (phase, deferral)) in self.phases.iter().zip(deferrals).enumerate() {
             let local = LocalProgram::of(scop, &self.analysis, phase)?;
@@ -77,7 +80,10 @@ impl Scheme {
             // A rank then computes its cells in several parts, or waits for those of others.
             let relies_on_block_order = runs_in_strips
                 || template.is_cyclic()
-                || matches!(phase.block_order, BlockOrder::Pipelined(_));
+                || matches!(
+                    phase.block_order,
+                    BlockOrder::Pipelined(_) | BlockOrder::Relayed { .. }
+                );
             if relies_on_block_order {
                 for axis in 0..template.axes.len() {
                     let cells = loop_over_cells(phase, &executors, &views, axis)?;
@@ -94,6 +100,7 @@ impl Scheme {
                 views: &views,
                 defers: deferral.is_some(),
                 follows_deferrals,
+                follows_relay: relays.iter().any(|relay| *relay != number),
                 look_ahead: &look_ahead,
                 batches: &batches,
                 expiries: expiries.len(),
@@ -140,11 +147,14 @@ fn may_share_out_blocks(phase: &Phase, template: &Template) -> Result<bool> {
     Ok(false)
 }
 
-/// The loop over a phase's cells along one axis: sequential in a pipeline's direction, and
+/// The loop over a phase's cells along one axis: sequential in the direction of a pipeline or a relay, and
 /// otherwise parallel.
 fn loop_over_cells(phase: &Phase, executors: &[Map], views: &[View], axis: usize) -> Result<Loop> {
     let (direction, mode) = match &phase.block_order {
         BlockOrder::Pipelined(directions) => (directions[axis], Mode::Sequential),
+        BlockOrder::Relayed { direction, .. } if phase.is_relayed_along(axis) => {
+            (*direction, Mode::Sequential)
+        }
         _ => (Direction::Up, Mode::Parallel),
     };
     let mut cells = Loop::sequential(Default::default());

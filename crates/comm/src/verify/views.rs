@@ -4,11 +4,11 @@
 //! `A[i - 1]` is written earlier in that execution, or if its last writer never told the owner.
 
 use itertools::Itertools;
-use tilewright_isl::{Map, Set};
+use tilewright_isl::{Dim, Map, Set};
 use tilewright_model::verify::Violation;
 use tilewright_model::{ArrayId, Result, Scop, Witness};
 
-use crate::phase::{Phase, PhaseAccess};
+use crate::phase::{BlockOrder, Phase, PhaseAccess};
 use crate::policy::ViewKind;
 use crate::scheme::Scheme;
 use crate::windows::deep_halos;
@@ -45,7 +45,10 @@ impl Scheme {
                 if !write.access.writes() || write.access.array != other.access.array {
                     continue;
                 }
-                if let Some(conflicts) = self.conflicts(phase, write, other)? {
+                if let BlockOrder::Relayed { axis, .. } = phase.block_order {
+                    let conflicts = conflicts_in_relay(phase, axis, write, other)?;
+                    refute(&conflicts.range()?, scop, write.access.array)?;
+                } else if let Some(conflicts) = self.conflicts(phase, write, other)? {
                     let at_once =
                         conflicts.intersect(&phase.same_execution(write.leaf, other.leaf)?)?;
                     refute(&at_once.range()?, scop, write.access.array)?;
@@ -89,6 +92,35 @@ impl Scheme {
             _ => Some(same_element()?),
         })
     }
+}
+
+/// The pairs of instances that use one element in one run of a relay, although it does not pass from
+/// the one to the other. It passes only through views, within a stage, and along the axis.
+fn conflicts_in_relay(
+    phase: &Phase,
+    axis: usize,
+    write: &PhaseAccess,
+    other: &PhaseAccess,
+) -> Result<Map> {
+    let outer = &phase.loops[..phase.loops.len() - 1];
+    let in_one_run = write
+        .leaf
+        .iterations(outer)?
+        .meets(&other.leaf.iterations(outer)?)?;
+    let pairs = write
+        .access
+        .relation
+        .meets(&other.access.relation)?
+        .intersect(&in_one_run)?;
+    let is_relayed = |used: &PhaseAccess| used.view == Some(ViewKind::Redistributed);
+    if !is_relayed(write) || !is_relayed(other) {
+        return Ok(pairs);
+    }
+    let line_of =
+        |used: &PhaseAccess| phase.cells[&used.id.statement].project_out(Dim::Out, axis, 1);
+    let in_one_line = line_of(write)?.meets(&line_of(other)?)?;
+    let in_one_stage = phase.same_execution(write.leaf, other.leaf)?;
+    Ok(pairs.subtract(&in_one_stage.intersect(&in_one_line)?)?)
 }
 
 /// Fails with one of these readers of a wrong value, if there is any.
