@@ -29,6 +29,7 @@ typedef struct tw_deferral tw_deferral;
 typedef struct {
   int template_id;
   tw_work *work;
+  tw_work *work_around_core; /* of a phase that starts before its deep halos have arrived */
   int operand_count;
   const tw_operand *operands;
   const tw_view *views;
@@ -67,10 +68,11 @@ TW_FUNCTION void tw_wait_for_old_sends(tw_context *context);
 /* All ranks call these together. */
 TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_request_view(const tw_execution *now, int view);
-TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view);
+TW_FUNCTION void tw_request_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_scalars(const tw_execution *now, int count, const long *views);
 
+TW_FUNCTION void tw_wait_for_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_clear_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_release_view(const tw_execution *now, int view);

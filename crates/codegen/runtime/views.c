@@ -381,14 +381,20 @@ TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
 /* Only starts that. */
 TW_FUNCTION void tw_request_view(const tw_execution *now, int view) { tw_start_fetch(now, view, TW_NEEDED_LATER); }
 
-/* Fetches the other ranks' elements of the boxes into the storage around this rank's own. No two ranks share a halo. */
-TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
+/* Starts to fetch the other ranks' elements of the boxes. No two ranks share a halo. */
+TW_FUNCTION void tw_request_halo(const tw_execution *now, int view)
 {
-  const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
-  const tw_array *array = &context->arrays[boxes->view->array];
   tw_divide_buffer(now, boxes, 0);
   tw_fetch_from_outside_group(now, boxes);
+}
+
+/* Puts them into the storage around this rank's own. */
+TW_FUNCTION void tw_wait_for_halo(const tw_execution *now, int view)
+{
+  const tw_context *context = now->context;
+  tw_boxes *boxes = now->boxes[view];
+  const tw_array *array = &context->arrays[boxes->view->array];
   tw_wait(&boxes->receives);
   /* An input in the user's own memory is whole already, and may be constant. */
   if (array->written || array->owned || context->rank != 0 || context->homes[boxes->view->array].is_stale_on_root)

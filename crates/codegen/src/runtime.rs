@@ -32,6 +32,7 @@ pub enum Part {
     Queue,
     Batch,
     Relay,
+    Halos,
     Expiry,
     Whole,
     Mailboxes,
@@ -86,6 +87,7 @@ impl Part {
             Part::Queue => files!("queue.h"),
             Part::Batch => files!("batch.h"),
             Part::Relay => files!("relay.h"),
+            Part::Halos => files!("halos.h"),
             Part::Expiry => files!("expiry.h"),
             Part::Whole => files!("whole.h"),
             Part::Mailboxes => files!("mailboxes.h"),
@@ -121,6 +123,7 @@ impl Part {
             Part::Queue => files!("queue.c"),
             Part::Batch => files!("batch.c"),
             Part::Relay => files!("relay.c"),
+            Part::Halos => files!("halos.c"),
             Part::Expiry => files!("expiry.c"),
             Part::Whole => files!("whole.c"),
             Part::Mailboxes => files!("mailboxes.c"),
@@ -209,6 +212,9 @@ impl Runtime {
                 }
                 if used.contains("tw_start_round") {
                     self.parts.insert(Part::Relay);
+                }
+                if used.contains("tw_compute_core") {
+                    self.parts.insert(Part::Halos);
                 }
                 if used.contains("tw_expire_window") {
                     self.parts.insert(Part::Expiry);

@@ -105,7 +105,7 @@ pub fn distance(
 }
 
 /// The greatest magnitude of one coordinate of the gaps, if that is at most `limit`.
-fn width(gaps: &Set, position: usize, limit: i64) -> Result<Option<i64>> {
+pub fn width(gaps: &Set, position: usize, limit: i64) -> Result<Option<i64>> {
     if gaps.is_empty()? {
         return Ok(Some(0));
     }

@@ -65,11 +65,11 @@ pub use distributed::Distributed;
 pub use exchange::{Channel, ExchangePoint, Transfers};
 pub use expiry::Expiry;
 pub use hand_schedule::{Endpoint, HandSchedule};
-pub use local::{Arrange, Arrangement};
+pub use local::{Arrange, Arrangement, Granularity};
 pub use phase::Direction;
 pub use policy::ViewKind;
 pub use program::{
-    ArrayStorage, Awaited, Body, Cells, Collective, Interiors, Operation, PhaseProgram,
+    ArrayStorage, Awaited, Body, Cells, Collective, Core, Interiors, Operation, PhaseProgram,
     RankProgram, Receivers, Senders, View, ViewId,
 };
 pub use relations::{all_ranks, coordinate, iteration_parameter, simplified};

@@ -33,8 +33,18 @@ pub struct Arrangement<'a> {
     pub part: &'a Tree,
     /// Likely values of the parameters.
     pub sizes: &'a [(String, i64)],
-    /// Whether the run-time cuts the part into strips for the cache, and gives those to threads.
-    pub runs_in_strips: bool,
+    pub granularity: Granularity,
+}
+
+/// How much of a block the ordered part runs in one call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Granularity {
+    /// All of it, so the part wants tiles and threads.
+    Block,
+    /// A strip for the cache. The run-time cuts those, and gives them to threads.
+    Strip,
+    /// A thin slab beside the core, whose loops stay in their order.
+    Slab,
 }
 
 /// One execution of a phase, in the original order.
@@ -100,7 +110,7 @@ impl LocalProgram {
         &self,
         phase: &Phase,
         sizes: &[(String, i64)],
-        runs_in_strips: bool,
+        granularity: Granularity,
         arrange: &mut Arrange,
     ) -> Result<Tree> {
         // Loops that the parameters leave one iteration are none of the tiler's business.
@@ -121,7 +131,7 @@ impl LocalProgram {
             outer: &fixed_loops,
             part,
             sizes: &likely,
-            runs_in_strips,
+            granularity,
         })?;
         Ok(Tree::nest(fixed_loops, inner))
     }

@@ -6,7 +6,8 @@
 //!    go back to this rank's stage.
 //! 2. Fetch or clear the views.
 //! 3. In a pipeline, receive from the ranks upstream.
-//! 4. Wait for the receives, and compute the blocks or their rims.
+//! 4. Wait for the receives, and compute the blocks or their rims. With deep halos, a block's core
+//!    runs first, and the rest once they have arrived.
 //! 5. Receive from the other ranks, and send. The next phase waits for these receives.
 //! 6. Reduce, write back or release the views. In a pipeline, a rank can join a reduction only once
 //!    it has what the ranks upstream send, so this comes last.
@@ -43,6 +44,8 @@ pub struct Outline<'a> {
     pub defers: bool,
     /// Whether any phase does.
     pub follows_deferrals: bool,
+    /// Whether it computes the core of a block before its deep halos have arrived.
+    pub has_core: bool,
     /// Whether some other phase is a relay.
     pub follows_relay: bool,
     pub look_ahead: &'a LookAhead,
@@ -166,15 +169,26 @@ impl Outline<'_> {
     }
 
     fn wait_and_compute(&self) -> Vec<Operation> {
-        let compute = Operation::Compute {
-            phase: self.number,
-            cells: if self.defers { Cells::Rim } else { Cells::All },
-        };
+        let phase = self.number;
+        let compute = |cells| Operation::Compute { phase, cells };
         let awaited = match self.lag.len() {
             0 => Awaited::Receives,
             depth => Awaited::DueReceives { depth },
         };
-        vec![Operation::Wait(awaited), compute]
+        let mut operations = vec![Operation::Wait(awaited)];
+        if self.has_core {
+            operations.push(compute(Cells::Core));
+        }
+        let halos = self.views().filter(|(_, kind)| *kind == ViewKind::Halo);
+        operations.extend(halos.map(|(id, _)| Operation::Wait(Awaited::Halo(id))));
+        operations.push(compute(if self.has_core {
+            Cells::AroundCore
+        } else if self.defers {
+            Cells::Rim
+        } else {
+            Cells::All
+        }));
+        operations
     }
 
     fn remaining_senders(&self) -> Senders {

@@ -7,9 +7,12 @@ use tilewright_isl::Map;
 use tilewright_model::{Access, ArrayId, Result, Scop};
 use tilewright_partition::{Location, Partition, TemplateId};
 
-use crate::analysis::is_copied;
-use crate::distance::{Distance, distance};
+use crate::analysis::{is_broadcast, is_copied};
+use crate::distance::{Distance, distance, width};
 use crate::phase::Phase;
+
+/// A halo that is deeper leaves no block any cells that could run before it.
+const MAX_HALO_DEPTH: i64 = 1 << 20;
 
 /// Elements that cells of one template access in place, and may not own. A rank stores the least
 /// box around these and its own.
@@ -80,4 +83,35 @@ pub fn deep_halos(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<V
         }
     }
     Ok(halos)
+}
+
+/// Along each axis, the greatest distance from a cell that runs an instance of an overlapped phase to
+/// the owner of an element that it accesses in place. Cells further inside a block need no halo, and
+/// may run while that is on its way. `None` if there is no such bound.
+pub fn halo_depths(scop: &Scop, partition: &Partition, phase: &Phase) -> Result<Option<Vec<i64>>> {
+    if !phase.is_overlapped() {
+        return Ok(None);
+    }
+    let mut depths = vec![0; partition.template(phase.template).axes.len()];
+    for id in phase.accesses_in_place(scop) {
+        let access = &scop[id];
+        if is_broadcast(scop, access.array) || is_copied(scop, partition, access.array) {
+            continue;
+        }
+        let owner = partition.owner(scop, access.array)?;
+        if owner.template != phase.template {
+            return Ok(None);
+        }
+        let owners = access.relation.apply_range(&owner.cell)?;
+        let gaps = owners
+            .apply_domain(&phase.executors(id.statement).cell)?
+            .deltas()?;
+        for (axis, depth) in depths.iter_mut().enumerate() {
+            let Some(width) = width(&gaps, axis, MAX_HALO_DEPTH)? else {
+                return Ok(None);
+            };
+            *depth = width.max(*depth);
+        }
+    }
+    Ok(Some(depths))
 }

@@ -5,7 +5,7 @@
 //! methods are tried, and in what order, is the business of [`search`](crate::search).
 
 use tilewright_codegen::{self as codegen, Api, Work};
-use tilewright_comm::{Analysis, Arrangement, HandSchedule, Residence, Setting};
+use tilewright_comm::{Analysis, Arrangement, Granularity, HandSchedule, Residence, Setting};
 use tilewright_gpu as gpu;
 use tilewright_isl::with_share;
 use tilewright_model::verify::{Plan, Program};
@@ -139,23 +139,8 @@ impl<'a> Planner<'a> {
                     let (scheme, candidates) =
                         ranks.analysis.choose(scop, &ranks.request, &setting)?;
                     distributions = candidates;
-                    // Each phase is a program of its own, with the sizes of one rank's block.
-                    let mut tile_phase = |phase: Arrangement| {
-                        let tiling = tiling::Options {
-                            sizes: phase.sizes.to_vec(),
-                            threads: tiling.threads && !phase.runs_in_strips,
-                            is_in_tile: phase.runs_in_strips && tiling.tile_sizes.is_empty(),
-                            ..tiling.clone()
-                        };
-                        tile(
-                            phase.scop,
-                            phase.outer,
-                            phase.part,
-                            method,
-                            &tiling,
-                            &mut rationale,
-                        )
-                    };
+                    let mut tile_phase =
+                        |phase: Arrangement| tile_phase(phase, method, &tiling, &mut rationale);
                     scheme.verify(&self.program, &setting, &mut tile_phase)?
                 };
                 Work::Ranks(Box::new(distributed))
@@ -333,6 +318,41 @@ fn portable_model(input: &Input, original: &Scop, target: Target) -> model::Resu
         scop.confine()?;
     }
     Ok(scop)
+}
+
+/// A new order for a phase, which is a program of its own with the sizes of one rank's block.
+fn tile_phase(
+    phase: Arrangement,
+    method: Method,
+    tiling: &tiling::Options,
+    rationale: &mut Rationale,
+) -> model::Result<Tree> {
+    let mut tiling = tiling::Options {
+        sizes: phase.sizes.to_vec(),
+        ..tiling.clone()
+    };
+    match phase.granularity {
+        Granularity::Block => {}
+        Granularity::Strip => {
+            tiling.threads = false;
+            tiling.is_in_tile = tiling.tile_sizes.is_empty();
+        }
+        Granularity::Slab => {
+            tiling.threads = false;
+            tiling.is_in_tile = true;
+            // The phase's own order is the one that `explain` is about.
+            let unreported = &mut Rationale::default();
+            return tiling::in_order(phase.scop, &tiling, phase.outer, phase.part, unreported);
+        }
+    }
+    tile(
+        phase.scop,
+        phase.outer,
+        phase.part,
+        method,
+        &tiling,
+        rationale,
+    )
 }
 
 /// A new order for `part`, which lies inside the loops `outer`. It is not verified yet.

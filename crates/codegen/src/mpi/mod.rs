@@ -10,6 +10,7 @@ mod messages;
 mod operations;
 mod phases;
 pub mod whole;
+mod work;
 
 use itertools::Itertools;
 use tilewright_c::passes::declare_if_used;

@@ -44,8 +44,14 @@ pub fn needed_name(phase: usize, position: usize, tag: &str) -> String {
 fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) -> Expr {
     let now = name(EXECUTION).address();
     let exchange = |point| name(messages::exchange_name(point, tag)).address();
+    let halo_depths = |phase: usize| {
+        let core = distributed.phases()[phase].core.iter();
+        c::longs(core.flat_map(|core| core.depths.clone()))
+    };
     match operation {
-        Operation::Compute { cells, .. } => match cells {
+        Operation::Compute { phase, cells } => match cells {
+            Cells::Core => call!("tw_compute_core", now, halo_depths(*phase)),
+            Cells::AroundCore => call!("tw_compute_around_core", now, halo_depths(*phase)),
             Cells::All => call!("tw_compute_blocks", now),
             Cells::Rim => call!("tw_compute_rim", now),
         },
@@ -101,13 +107,14 @@ fn run_time_call(distributed: &Distributed, operation: &Operation, tag: &str) ->
             }
             Collective::Fetch(view) => call!("tw_fetch_view", now, view.position),
             Collective::Request(view) => call!("tw_request_view", now, view.position),
-            Collective::FetchHalo(view) => call!("tw_fetch_halo", now, view.position),
+            Collective::FetchHalo(view) => call!("tw_request_halo", now, view.position),
             Collective::Reduce(view) => call!("tw_reduce_view", now, view.position),
             Collective::WriteBack(view) => call!("tw_write_back_view", now, view.position),
         },
         Operation::Wait(awaited) => match *awaited {
             Awaited::Receives => call!("tw_wait_for_receives", context()),
             Awaited::DueReceives { depth } => call!("tw_wait_for_due_receives", now, depth),
+            Awaited::Halo(view) => call!("tw_wait_for_halo", now, view.position),
             Awaited::OldSends => call!("tw_wait_for_old_sends", context()),
             Awaited::Sends => call!("tw_wait_for_sends", context()),
         },

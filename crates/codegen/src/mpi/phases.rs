@@ -1,22 +1,18 @@
-//! A phase: its loops for one block, the boxes of its views, and the function that runs its
-//! operations.
+//! A phase: its table, the boxes of its views, and the function that runs its operations.
 
 use itertools::Itertools;
 use tilewright_c::{
     self as c, Declaration, Expr, For, Function, FunctionKind, Initializer, Item, Meaning, Type,
     call, declare, field, name,
 };
-use tilewright_comm::{
-    Deferral, Distributed, PhaseProgram, View, ViewKind, coordinate, simplified,
-};
+use tilewright_comm::{Deferral, Distributed, PhaseProgram, View, ViewKind, coordinate};
 use tilewright_isl::{Map, Set, Space};
 use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
 
 use super::{
     block_constants, block_parameter, context_parameter, divide, iteration_constants, operations,
-    work_parameters,
+    work,
 };
-use crate::cpu::{Loops, Processor, Threading};
 use crate::descriptors::Widenings;
 use crate::layout::{described, longs_parameter, slot, with_sizes};
 
@@ -28,7 +24,7 @@ pub fn items(
     tag: &str,
 ) -> Result<Vec<Item>> {
     let phase = &distributed.phases()[number];
-    let mut items = work(distributed, number, context, tag)?;
+    let mut items = work::of_block(distributed, number, context, tag)?;
     let mut views = Vec::new();
     for (position, view) in phase.views.iter().enumerate() {
         let suffix = format!("{number}_{position}{tag}");
@@ -37,7 +33,7 @@ pub fn items(
     let operands = operands(distributed, phase);
     let mut fields = vec![
         field("template_id", phase.template.0),
-        field("work", name(format!("tw_work{number}{tag}"))),
+        field("work", name(work::name_of_block(number, tag))),
         field("operand_count", operands.len()),
         field(
             "operands",
@@ -54,6 +50,19 @@ pub fn items(
         fields.push(field(
             "deferral",
             deferral_record(distributed, phase, deferral),
+        ));
+    }
+    if let Some(core) = &phase.core {
+        items.extend(work::around_core(
+            distributed,
+            number,
+            &core.around,
+            context,
+            tag,
+        )?);
+        fields.push(field(
+            "work_around_core",
+            name(work::name_around_core(number, tag)),
         ));
     }
     if phase.has_threads_over_blocks {
@@ -172,41 +181,6 @@ fn constants(distributed: &Distributed, number: usize) -> Vec<Declaration> {
     let mut constants = iteration_constants(phase.depth);
     constants.extend(block_constants(template, "my", name("tw_mine")));
     constants
-}
-
-/// `tw_work<number><tag>`, which runs the instances of one block, after its tiles' functions.
-fn work(distributed: &Distributed, number: usize, context: &Set, tag: &str) -> Result<Vec<Item>> {
-    let whole = distributed.plan().scop();
-    let phase = &distributed.phases()[number];
-    let template = distributed.partition().template(phase.template);
-    let block = template.block("my")?;
-    let mut shares = Vec::new();
-    for executors in &phase.executors {
-        shares.push(simplified(&executors.intersect_range(&block)?.domain()?)?);
-    }
-    let share = phase
-        .plan
-        .tree()
-        .filter(&mut |leaf| Ok(Some(leaf.instances.intersect(&shares[leaf.statement.0])?)))?;
-
-    let tile_tag = format!("{tag}_{number}");
-    let mut processor = Processor::new(phase.plan.scop(), Threading::OpenMp, &tile_tag);
-    let bounds = block_constants(template, "my", name("tw_mine")).into_iter();
-    processor.block_bounds = bounds.map(|bound| bound.name).collect();
-    processor.layouts.passed_sizes = whole.parameters.len();
-    let context = context.intersect(&block.params()?)?;
-    let Loops { mut helpers, body } = processor.loops(&share, &context)?;
-
-    let body = processor
-        .layouts
-        .around(&constants(distributed, number), body);
-    let function_name = format!("tw_work{number}{tag}");
-    let function = Function::new(FunctionKind::Loops, function_name, work_parameters(), body);
-    let statements = phase.statement_names();
-    helpers.push(function.described(format!(
-        "One block's share of phase {number}: {statements}."
-    )));
-    Ok(helpers)
 }
 
 /// A `tw_widener`, for the elements of a block's cells under `{ cell -> element }`.

@@ -73,6 +73,8 @@ impl RankProgram {
                 let statements = self.phases()[*phase].statement_names();
                 match cells {
                     Cells::All => format!("compute {statements}"),
+                    Cells::Core => format!("compute {statements} where no halo is needed"),
+                    Cells::AroundCore => format!("compute the rest of {statements}"),
                     Cells::Rim => {
                         format!("compute the rim of {statements}, and defer its interior")
                     }
@@ -129,6 +131,7 @@ impl RankProgram {
             Operation::Wait(Awaited::DueReceives { .. }) => {
                 "wait for the receives that this step reads".to_owned()
             }
+            Operation::Wait(Awaited::Halo(view)) => format!("wait for {}", self.view_name(*view)),
             Operation::Wait(Awaited::OldSends) => "wait until few sends are pending".to_owned(),
             Operation::Wait(Awaited::Sends) => "wait for all sends".to_owned(),
             Operation::ReduceScalars(views) => {
@@ -159,7 +162,7 @@ impl RankProgram {
             }
             Collective::Fetch(view) => with_owners("fetch", view, "from"),
             Collective::Request(view) => with_owners("request", view, "from"),
-            Collective::FetchHalo(view) => format!("fetch {}", self.view_name(view)),
+            Collective::FetchHalo(view) => format!("request {}", self.view_name(view)),
             Collective::Reduce(view) => with_owners("reduce", view, "to"),
             Collective::WriteBack(view) => with_owners("write", view, "back to"),
         }
@@ -243,6 +246,9 @@ impl PhaseProgram {
         }
         if self.is_queued && !self.views.is_empty() {
             parts.push("its views travel while earlier steps are computed".to_owned());
+        }
+        if self.core.is_some() {
+            parts.push("the core of a block runs while the halo is on its way".to_owned());
         }
         if self.is_batched {
             parts.push(format!(

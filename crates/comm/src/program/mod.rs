@@ -78,6 +78,8 @@ pub struct PhaseProgram {
     pub all_executors: Vec<Map>,
     /// For a phase that computes its rim at once and its interior later.
     pub deferral: Option<Deferral>,
+    /// For a phase that starts before its deep halos have arrived.
+    pub core: Option<Core>,
     /// The windows of which it gives back what no later step reads.
     pub expiries: Vec<Expiry>,
     /// Whether its executions wait in a queue, so that the views of two steps exist at once.
@@ -88,6 +90,16 @@ pub struct PhaseProgram {
     pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.
     pub notes: Vec<String>,
+}
+
+/// The cells of a block that depend on nothing in its deep halos.
+#[derive(Debug, Clone)]
+pub struct Core {
+    /// Along each axis, how far inside the block it starts.
+    pub depths: Vec<i64>,
+    /// The order of the thin parts around it. Unlike the phase's own plan it has no tiles, since isl
+    /// would take minutes to cut those along so many faces.
+    pub around: Plan,
 }
 
 /// A box of an array's elements that a rank has for one execution, in a buffer unless it is a halo.
@@ -177,6 +189,10 @@ pub enum Cells {
     All,
     /// The cells near the block's edges. The others are the interior, which is deferred.
     Rim,
+    /// The cells that depend on nothing in a deep halo, with all instances that they depend on.
+    Core,
+    /// The block's other instances.
+    AroundCore,
 }
 
 /// When the deferred interiors run.
@@ -210,7 +226,7 @@ pub enum Collective {
     /// Only starts that. An owner first computes its queued blocks, or its strips of a batch, that
     /// have elements of the view.
     Request(ViewId),
-    /// Fills the storage around the rank's own elements from their owners.
+    /// Starts to fill the storage around the rank's own elements from their owners.
     FetchHalo(ViewId),
     /// Combines a view's partial results into the owners' elements, and frees it.
     Reduce(ViewId),
@@ -234,6 +250,8 @@ pub enum Awaited {
     DueReceives {
         depth: usize,
     },
+    /// The elements of a deep halo.
+    Halo(ViewId),
     /// The oldest sends, until the rank is not too far ahead of its receivers.
     OldSends,
     Sends,

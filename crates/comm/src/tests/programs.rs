@@ -57,8 +57,10 @@ fn a_stencil_gets_deep_halos_where_latency_matters() {
     case.setting.network.latency = 1e-2;
     let expected = [
         "for each tile of 256 along t",
-        "fetch the halo of x",
-        "compute S0, S1",
+        "request the halo of x",
+        "compute S0, S1 where no halo is needed",
+        "wait for the halo of x",
+        "compute the rest of S0, S1",
     ];
     assert_lists(&case, &expected);
 }

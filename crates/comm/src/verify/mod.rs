@@ -18,16 +18,17 @@ use tilewright_partition::{Cut, Template};
 use crate::batches::Batches;
 use crate::deferral;
 use crate::distributed::Distributed;
-use crate::local::{Arrange, LocalProgram};
+use crate::local::{Arrange, Granularity, LocalProgram};
 use crate::look_ahead::LookAhead;
 use crate::lower::{self, Outline};
 use crate::phase::{BlockOrder, Direction, Phase};
 use crate::policy::ViewKind;
-use crate::program::{PhaseProgram, View};
+use crate::program::{Core, PhaseProgram, View};
 use crate::relations::coordinate;
 use crate::routes;
 use crate::scheme::Scheme;
 use crate::setting::Setting;
+use crate::windows::halo_depths;
 
 pub(crate) use deliveries::check_deliveries;
 
@@ -68,7 +69,17 @@ impl Scheme {
             let local = LocalProgram::of(scop, &self.analysis, phase)?;
             let is_batched = batches.phases.contains(&number);
             let runs_in_strips = deferral.is_some() || is_batched;
-            let order = local.arranged(phase, &setting.sizes, runs_in_strips, arrange)?;
+            let granularity = if runs_in_strips {
+                Granularity::Strip
+            } else {
+                Granularity::Block
+            };
+            let order = local.arranged(phase, &setting.sizes, granularity, arrange)?;
+            let mut around_core = None;
+            if let Some(depths) = halo_depths(scop, partition, phase)? {
+                let order = local.arranged(phase, &setting.sizes, Granularity::Slab, arrange)?;
+                around_core = Some((depths, order));
+            }
             let LocalProgram {
                 scop: local_scop,
                 views,
@@ -93,6 +104,11 @@ impl Scheme {
 
             let expiries = expiries.remove(&number).unwrap_or_default();
             let is_queued = look_ahead.phases.contains(&number);
+            let mut core = None;
+            if let Some((depths, order)) = around_core {
+                let around = local_program.schedule(order, setting.reordering)?;
+                core = Some(Core { depths, around });
+            }
             let outline = Outline {
                 scop,
                 number,
@@ -100,6 +116,7 @@ impl Scheme {
                 views: &views,
                 defers: deferral.is_some(),
                 follows_deferrals,
+                has_core: core.is_some(),
                 follows_relay: relays.iter().any(|relay| *relay != number),
                 look_ahead: &look_ahead,
                 batches: &batches,
@@ -117,6 +134,7 @@ impl Scheme {
                 executors,
                 all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
                 deferral,
+                core,
                 expiries,
                 is_queued,
                 is_batched,
