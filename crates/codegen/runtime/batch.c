@@ -16,7 +16,9 @@
 /* A batch is full sooner if its views have this many bytes. */
 enum { TW_MOST_BATCH_BYTES = 8 << 20 };
 /* While views are on their way, each thread computes so many strips before MPI gets its turn. */
-enum { TW_STRIPS_BETWEEN_TESTS = 8 };
+enum { TW_STRIPS_BETWEEN_TESTS = 32 };
+/* Several tasks for each thread even out their times. */
+enum { TW_TASKS_FOR_THREAD = 8 };
 
 typedef struct {
   tw_execution now;
@@ -91,18 +93,9 @@ TW_FUNCTION int tw_is_batch_sending(const struct tw_batch *batch)
   return 0;
 }
 
-/* The strips of a batch from one on. */
-typedef struct {
-  const struct tw_batch *batch;
-  long first;
-} tw_strip_tasks;
-
 /* Takes a strip through the executions that it has not seen yet. */
-TW_FUNCTION void tw_run_strip_task(const void *state, long number)
+TW_FUNCTION void tw_run_strip(const struct tw_batch *batch, long strip)
 {
-  const tw_strip_tasks *tasks = state;
-  const struct tw_batch *batch = tasks->batch;
-  const long strip = tasks->first + number;
   const long first = batch->block.first + strip * batch->side;
   const tw_range cells = {first, tw_min(first + batch->side - 1, batch->block.last)};
   for (const tw_batched *next = batch->executions + batch->done[strip]; next < batch->executions + batch->count; next++)
@@ -111,15 +104,30 @@ TW_FUNCTION void tw_run_strip_task(const void *state, long number)
   batch->done[strip] = batch->count;
 }
 
+/* Some strips of a batch, dealt to tasks. Threads that worked on neighbouring strips would take lines from each other. */
+typedef struct {
+  const struct tw_batch *batch;
+  tw_range strips;
+  long count;
+} tw_strip_tasks;
+
+TW_FUNCTION void tw_run_strip_task(const void *state, long number)
+{
+  const tw_strip_tasks *tasks = state;
+  const long length = tw_length(tasks->strips);
+  for (long next = length * number / tasks->count; next < length * (number + 1) / tasks->count; next++)
+    tw_run_strip(tasks->batch, tasks->strips.first + next);
+}
+
 TW_FUNCTION void tw_run_strips(struct tw_batch *batch, tw_range strips)
 {
   if (!tw_length(strips))
     return;
   tw_await_batch_views(batch);
   const double instances = (double)tw_length(strips) * batch->side * batch->row_elements * batch->count;
-  const tw_strip_tasks tasks = {batch, strips.first};
+  const tw_strip_tasks tasks = {batch, strips, tw_min(tw_length(strips), TW_TASKS_FOR_THREAD * tw_most_threads())};
   const int before = tw_switch_to(TW_COMPUTE);
-  tw_share_out(tw_length(strips), instances, tw_run_strip_task, &tasks);
+  tw_share_out(tasks.count, instances, tw_run_strip_task, &tasks);
   tw_switch_to(before);
 }
 

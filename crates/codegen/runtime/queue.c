@@ -151,8 +151,11 @@ TW_FUNCTION void tw_shorten_queue(struct tw_queue *queue, int kept)
     tw_await_views(oldest);
     while (oldest->next < oldest->blocks.total)
       tw_run_next_blocks(oldest);
-    for (int view = 0; view < oldest->view_count; view++)
+    for (int view = 0; view < oldest->view_count; view++) {
+      /* An owner that went on while its panel is still on the way would need room for a third one. */
+      tw_wait(&oldest->now.boxes[view]->fetched.pending);
       tw_release_view(&oldest->now, view);
+    }
     queue->oldest = oldest->newer;
     free(oldest->now.boxes);
     free(oldest->is_done);
