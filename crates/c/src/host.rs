@@ -7,10 +7,16 @@ use serde::{Deserialize, Serialize};
 use tilewright_model::{ArrayId, Refusal, Span};
 
 use crate::hooks::Residency;
+use crate::language::Language;
 
 /// What the generated text must know of the user's file.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Host {
+    #[serde(default)]
+    pub language: Language,
+    /// The standard that it was read under, if that is not the compiler's default.
+    #[serde(default)]
+    pub standard: Option<String>,
     /// Macros that the user defined, in the file, its own headers or on the command line.
     pub macros: BTreeSet<String>,
     /// What the user declared at file scope.
@@ -113,6 +119,22 @@ pub struct Site {
     /// Whether a written array has rows, and some loop may run through it as if it had none. The
     /// test of its rows would then fail at run time.
     pub has_mixed_shapes: bool,
+    #[serde(default)]
+    pub language: Language,
+    /// In a template, the constant conditions that hold in just the instantiation that was modelled.
+    #[serde(default)]
+    pub instantiation: Vec<String>,
+    /// The private members that the text names.
+    #[serde(default)]
+    pub friends: Vec<Friend>,
+}
+
+/// A private member of a C++ class. The class gets a friend, through which a site names it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Friend {
+    pub member: String,
+    /// The offset of the brace that closes the class.
+    pub class_end: usize,
 }
 
 /// How the site finds the iterations that may run at once, since no host statement is due between
@@ -142,6 +164,9 @@ pub struct Ending {
     pub condition: Option<String>,
     /// Each pointer with its value, in terms of the values that all had before the region.
     pub pointers: Vec<(String, String)>,
+    /// The containers of C++ that trade their elements, pair by pair.
+    #[serde(default)]
+    pub swaps: Vec<(String, String)>,
 }
 
 /// C text that locates an array.
@@ -151,6 +176,9 @@ pub struct Address {
     pub base: String,
     /// In elements, each stride that the binding calls given.
     pub strides: Vec<String>,
+    /// If `base` is the address of a copy, the value that is copied.
+    #[serde(default)]
+    pub copied: Option<String>,
 }
 
 /// One line of a test that the preprocessor of the C compiler takes part in.

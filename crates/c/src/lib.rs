@@ -19,6 +19,7 @@ mod expr;
 mod hooks;
 mod host;
 mod item;
+mod language;
 pub mod lower;
 pub mod passes;
 pub mod print;
@@ -31,9 +32,10 @@ pub use expr::{
 };
 pub use hooks::{Hook, Need, Placing, Residency};
 pub use host::{
-    Address, Choice, Ending, Guard, Host, LeftLoop, Site, SourceLoop, Stretch, TextCheck,
+    Address, Choice, Ending, Friend, Guard, Host, LeftLoop, Site, SourceLoop, Stretch, TextCheck,
 };
 pub use item::{DeviceCode, DeviceLanguage, Function, FunctionKind, Item};
+pub use language::Language;
 pub use lower::ToC;
 pub use stmt::{
     Declaration, Execution, For, ReductionClause, Sharing, Stmt, Storage, comment, constant,

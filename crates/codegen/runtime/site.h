@@ -7,11 +7,4 @@ static int tilewright_same_tokens(const char *, const char *) __attribute__((__u
    || tilewright_same_tokens(TILEWRIGHT_TEXT(__VA_ARGS__), text)                                \
    || tilewright_fall_back(line, "`" #__VA_ARGS__ "` expands to `" TILEWRIGHT_TEXT(__VA_ARGS__) \
                                  "` in this build, not to `" text "`"))
-#define TILEWRIGHT_HAS_TYPE(line, x, type)                                         \
-  ((__builtin_types_compatible_p(__typeof__(x), type)                              \
-    && !__builtin_types_compatible_p(__typeof__(x) *, volatile __typeof__(x) *))   \
-   || tilewright_fall_back(line, "`" #x "` has another type in this build"))
-#define TILEWRIGHT_IS_RESTRICT(line, x)                                            \
-  (__builtin_types_compatible_p(__typeof__(x) *, __typeof__(x) __restrict *)       \
-   || tilewright_fall_back(line, "`" #x "` is not `restrict` in this build"))
 #define TILEWRIGHT_HOLDS(line, ...) ((__VA_ARGS__) || tilewright_fall_back(line, "it is not so that " #__VA_ARGS__))

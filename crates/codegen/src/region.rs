@@ -18,7 +18,7 @@
 
 use tilewright_c::passes::use_suggested_names;
 use tilewright_c::{
-    self as c, Choice, Expr, Function, FunctionKind, Initializer, Item, Need, Site, Stmt, Type,
+    self as c, Choice, Expr, Friend, Function, FunctionKind, Initializer, Item, Language, Need, Site, Stmt, Type,
     call, declare, field, name,
 };
 use tilewright_comm::{Distributed, Residence, has_open_rows};
@@ -46,6 +46,8 @@ pub struct RegionCode {
     pub(crate) opening: String,
     /// What stands after them.
     pub(crate) closing: String,
+    /// The private members that it names.
+    pub(crate) friends: Vec<Friend>,
     /// Whether it leaves its arrays on the ranks.
     pub is_resident: bool,
     /// What must be on rank 0 before it starts, if other regions have left arrays on the ranks.
@@ -97,7 +99,11 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
             "static int {entry}(const long *, void *const *, const long *)\n    \
              __attribute__((__unused__));\n"
         ),
-        opening: site::opening(site, number, builder.line, &call),
+        opening: match site.language {
+            Language::C => site::opening(site, number, builder.line, &call),
+            Language::Cpp => site::cpp::opening(site, number, builder.line, &call),
+        },
+        friends: site.friends.clone(),
         closing: site::closing(site, number),
         entry,
         items: vec![
@@ -118,9 +124,24 @@ fn entry_call(scop: &Scop, site: &Site, entry: &str) -> Expr {
     let mut strides = Vec::new();
     for array in described(scop).filter(|array| scop[*array].binding.is_some()) {
         let address = &site.addresses[&array];
-        bases.push(users(&address.base).cast(Type::Void.pointer()));
-        strides.extend(address.strides.iter().map(users));
+        let base = match (&address.copied, site.language) {
+            (Some(value), Language::Cpp) => {
+                let element = scop[array].element.spelling();
+                call!(format!("tilewright_address<{element}>"), users(value))
+            }
+            _ => users(&address.base),
+        };
+        bases.push(base.cast(Type::Void.pointer()));
+        strides.extend(&address.strides);
     }
+    if site.language == Language::Cpp {
+        // Braces do not narrow in C++.
+        let as_long = |stride: &String| users(&format!("({stride})")).cast(Type::LONG);
+        let sizes = site::cpp::temporary_array("long", sizes.collect());
+        let strides = site::cpp::temporary_array("long", strides.into_iter().map(as_long).collect());
+        return call!(entry, sizes, site::cpp::temporary_array("void *", bases), strides);
+    }
+    let strides = strides.into_iter().map(users);
     let bases = c::array_literal(Type::Void.pointer().constant(), bases);
     call!(entry, c::longs(sizes), bases, c::longs(strides))
 }

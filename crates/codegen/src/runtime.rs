@@ -136,7 +136,13 @@ impl Part {
 }
 
 /// What the tests in front of a region need. It goes before the user's text.
-pub(crate) const SITE_HEADER: &str = files!("site.h");
+pub(crate) const SITE_HEADER: &str = files!("site.h", "site_types.h");
+
+/// The same for C++.
+pub(crate) const CPP_SITE_HEADER: &str = files!("quiet.hpp", "site.h", "site.hpp");
+
+/// What lets a C++ compiler read the run-time and the generated functions.
+pub(crate) const CPP_DIALECT: &str = files!("dialect.hpp");
 
 /// What the hooks in the user's statements need. It too goes before the user's text.
 pub(crate) const HOOKS_HEADER: &str = files!("hooks.h");

@@ -18,9 +18,11 @@
 //! In another branch the names that the call uses may not exist. So the call, and the region's functions at the end
 //! of the file, are compiled only while the region's macro is defined.
 
+pub mod cpp;
+
 use itertools::Itertools;
 use tilewright_c::print;
-use tilewright_c::{Ending, Expr, Guard, Need, Site, Stretch, TextCheck, call, text};
+use tilewright_c::{Ending, Expr, Guard, Language, Need, Site, Stretch, TextCheck, call, text};
 
 /// The macro that is defined if the build takes the branches that the region was read in.
 pub fn same_branches_macro(number: usize) -> String {
@@ -29,8 +31,15 @@ pub fn same_branches_macro(number: usize) -> String {
 
 /// The text before the original loops. `call` returns whether it has computed the region.
 pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
-    let is_same = same_branches_macro(number);
     let mut opening = "{ /* The original loops are the fallback. */\n".to_owned();
+    opening += &declare_locals(site);
+    opening += &format!("#define {}\n", same_branches_macro(number));
+    opening += "  if (!(1\n";
+    opening + &tests_and_call(site, number, line, call) + "     )) {\n"
+}
+
+fn declare_locals(site: &Site) -> String {
+    let mut opening = String::new();
     for local in &site.locals {
         opening += &format!("  long {local} __attribute__((__unused__)) = 0;\n");
     }
@@ -40,8 +49,13 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
             Stretch::STEPS
         );
     }
-    opening += &format!("#define {is_same}\n");
-    opening += "  if (!(1\n";
+    opening
+}
+
+/// The operands of the condition under which the region has been computed, each after its `&&`.
+fn tests_and_call(site: &Site, number: usize, line: usize, call: &Expr) -> String {
+    let is_same = same_branches_macro(number);
+    let mut opening = String::new();
     for check in &site.text_checks {
         opening += &text_check(check, &is_same, line);
     }
@@ -58,7 +72,7 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
     if let Some(stretch) = &site.stretch {
         opening += &count_steps(stretch);
     }
-    opening + &and(call) + "#endif\n     )) {\n"
+    opening + &and(call) + "#endif\n"
 }
 
 /// The arrays in which a size or an offset may lie that the site reads, as `dims[1]` or `p->n`.
@@ -127,6 +141,19 @@ fn count_steps(stretch: &Stretch) -> String {
 /// The text after the original loops. If the region has run, it leaves the user's counter and
 /// pointers as those loops would have.
 pub fn closing(site: &Site, number: usize) -> String {
+    let lines = endings(site);
+    if lines.is_empty() || site.language == Language::Cpp {
+        return "\n  }}".to_owned();
+    }
+    format!(
+        "\n  }}\n#ifdef {}\n  else {{ /* What the original loops would have left behind. */\n    {}\n  }}\n#endif\n  }}",
+        same_branches_macro(number),
+        lines.join("\n    ")
+    )
+}
+
+/// The lines that run after the generated code.
+fn endings(site: &Site) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(Stretch { counter, step, .. }) = &site.stretch {
         lines.push(format!("{counter} += ({} - 1) * {step};", Stretch::STEPS));
@@ -134,6 +161,7 @@ pub fn closing(site: &Site, number: usize) -> String {
     for Ending {
         condition,
         pointers,
+        swaps,
     } in &site.endings
     {
         lines.push(match condition {
@@ -143,23 +171,25 @@ pub fn closing(site: &Site, number: usize) -> String {
         let values = pointers
             .iter()
             .map(|(_, value)| format!("(void *)({value})"));
-        lines.push(format!(
-            "  void *const tilewright_last[] = {{{}}};",
-            values.format(", ")
-        ));
+        if !pointers.is_empty() {
+            lines.push(format!(
+                "  void *const tilewright_last[] = {{{}}};",
+                values.format(", ")
+            ));
+        }
+        for (one, other) in swaps {
+            lines.push(format!("  tilewright_swap({one}, {other});"));
+        }
         for (position, (pointer, _)) in pointers.iter().enumerate() {
-            lines.push(format!("  {pointer} = tilewright_last[{position}];"));
+            let value = format!("tilewright_last[{position}]");
+            lines.push(match site.language {
+                Language::C => format!("  {pointer} = {value};"),
+                Language::Cpp => format!("  tilewright_set({pointer}, {value});"),
+            });
         }
         lines.push("}".to_owned());
     }
-    if lines.is_empty() {
-        return "\n  }}".to_owned();
-    }
-    format!(
-        "\n  }}\n#ifdef {}\n  else {{ /* What the original loops would have left behind. */\n    {}\n  }}\n#endif\n  }}",
-        same_branches_macro(number),
-        lines.join("\n    ")
-    )
+    lines
 }
 
 fn text_check(check: &TextCheck, is_same: &str, line: usize) -> String {

@@ -12,7 +12,8 @@
 
 use std::collections::BTreeSet;
 
-use tilewright_c::{Host, print, text};
+use tilewright_c::passes::as_cpp;
+use tilewright_c::{Friend, Host, Language, print, text};
 use tilewright_model::{Source, Span};
 
 use crate::edits::{self, Edit};
@@ -20,6 +21,7 @@ use crate::file::Printed;
 use crate::hooks;
 use crate::region::RegionCode;
 use crate::runtime::{self, Part, Runtime, Sections};
+use crate::site;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -77,9 +79,15 @@ impl Splice<'_> {
             tail += &format!("#undef {}\n", renaming.name);
         }
         tail += "\n";
+        if self.is_cpp() {
+            tail += &sections.place("DIALECT", runtime::CPP_DIALECT);
+        }
         tail += &sections.place("DECLARATIONS", &declarations);
         for region in self.regions {
-            tail += &print::items(&region.items);
+            tail += &match self.host.language {
+                Language::C => print::items(&region.items),
+                Language::Cpp => print::items(&as_cpp(&region.items)),
+            };
         }
         tail += &sections.place("DEFINITIONS", &definitions);
         code.extend(tail.bytes());
@@ -88,6 +96,14 @@ impl Splice<'_> {
             header: None,
             runtime: sections.into_header(),
         }
+    }
+
+    fn is_cpp(&self) -> bool {
+        self.host.language == Language::Cpp
+    }
+
+    fn friends(&self) -> Vec<&Friend> {
+        self.regions.iter().flat_map(|region| &region.friends).collect()
     }
 
     fn has_residents(&self) -> bool {
@@ -104,7 +120,13 @@ impl Splice<'_> {
         if self.has_residents() {
             head += &sections.place("HOOKS", runtime::HOOKS_HEADER);
         }
-        head += &sections.place("TESTS", runtime::SITE_HEADER);
+        if self.is_cpp() {
+            head += &sections.place("TESTS", runtime::CPP_SITE_HEADER);
+            head += &site::cpp::friend_class(&self.friends());
+            head += "TILEWRIGHT_LOUD\n";
+        } else {
+            head += &sections.place("TESTS", runtime::SITE_HEADER);
+        }
         for Renaming { name, substitute } in renamings {
             head += &format!("#define {name} {substitute}\n");
         }
@@ -137,6 +159,7 @@ impl Splice<'_> {
         for region in self.regions {
             edits.push(self.around_region(region));
         }
+        edits.extend(site::cpp::friend_declarations(&self.friends()));
         if self.has_residents() {
             let residency = &self.host.residency;
             // A directive has to start its line.

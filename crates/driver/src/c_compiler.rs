@@ -3,6 +3,7 @@
 //! The front end must read a file as that compiler will. For example, with `CFLAGS=-mavx2` the
 //! compiler defines `__AVX2__`, and the file may choose its loops by that macro.
 
+pub use tilewright_c::Language;
 use tilewright_frontend::Preprocessing;
 
 use crate::compilation::Compilation;
@@ -18,6 +19,8 @@ pub struct EnvWords {
 
 pub const CC: EnvWords = EnvWords::new("CC", "cc");
 pub const MPICC: EnvWords = EnvWords::new("MPICC", "mpicc");
+pub const CXX: EnvWords = EnvWords::new("CXX", "c++");
+pub const MPICXX: EnvWords = EnvWords::new("MPICXX", "mpicxx");
 
 impl EnvWords {
     pub const fn new(variable: &'static str, default: &'static str) -> Self {
@@ -33,21 +36,30 @@ impl EnvWords {
     }
 }
 
-/// The compiler for the target's C.
-pub fn compiler(target: Target) -> EnvWords {
-    if target == Target::Mpi { MPICC } else { CC }
+/// The compiler for the target's output.
+pub fn compiler(target: Target, language: Language) -> EnvWords {
+    match (language, target == Target::Mpi) {
+        (Language::C, false) => CC,
+        (Language::C, true) => MPICC,
+        (Language::Cpp, false) => CXX,
+        (Language::Cpp, true) => MPICXX,
+    }
 }
 
 /// The flags that the compiler is given.
-pub fn c_flags(compilation: &Compilation) -> EnvWords {
-    EnvWords::new("CFLAGS", compilation.default_c_flags())
+pub fn c_flags(compilation: &Compilation, language: Language) -> EnvWords {
+    let variable = match language {
+        Language::C => "CFLAGS",
+        Language::Cpp => "CXXFLAGS",
+    };
+    EnvWords::new(variable, compilation.default_c_flags())
 }
 
-/// How the front end is to read C.
-pub fn preprocessing(compilation: &Compilation) -> Preprocessing {
+/// How the front end is to read the file.
+pub fn preprocessing(compilation: &Compilation, language: Language) -> Preprocessing {
     let options = compilation.options();
-    let mut command = compiler(options.target).words().unwrap_or_default();
-    command.extend(c_flags(compilation).words().unwrap_or_default());
+    let mut command = compiler(options.target, language).words().unwrap_or_default();
+    command.extend(c_flags(compilation, language).words().unwrap_or_default());
     if let Some(build_command) = compilation.build_command() {
         command = build_command.to_vec();
     }

@@ -95,6 +95,7 @@ pub fn plan_and_print(
             });
         }
         replacements.declined.push(Declined {
+            position,
             span: region.span,
             reason,
         });

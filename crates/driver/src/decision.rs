@@ -21,6 +21,8 @@ pub struct Decision {
 /// A region that stays as it is, and why.
 #[derive(Debug, Clone)]
 pub struct Declined {
+    /// Among the file's regions. The instantiations of a template share one span.
+    pub position: usize,
     pub span: Span,
     pub reason: Refusal,
 }

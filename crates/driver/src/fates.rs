@@ -56,17 +56,16 @@ pub fn list(
     for (span, reason) in &file.host.left_alone {
         fates.push((*span, Fate::LeftAlone(reason.clone())));
     }
-    for region in file
-        .regions
-        .iter()
-        .filter(|region| !input.is_left_alone(region.span))
-    {
-        let decision = decisions
-            .iter()
-            .find(|decision| decision.original.span == region.span);
-        let reason = declined
-            .iter()
-            .find(|declined| declined.span == region.span);
+    // The instantiations of a template share their span, and have their decisions in order.
+    let mut unclaimed: Vec<_> = decisions.iter().collect();
+    for (position, region) in file.regions.iter().enumerate() {
+        if input.is_left_alone(region.span) {
+            continue;
+        }
+        let reason = declined.iter().find(|declined| declined.position == position);
+        let mut spans = unclaimed.iter().map(|decision| decision.original.span);
+        let own = spans.position(|span| span == region.span).filter(|_| reason.is_none());
+        let decision = own.map(|own| unclaimed.remove(own));
         let left_alone = reason.map(|declined| Fate::LeftAlone(declined.reason.clone()));
         let Ok((_, site)) = &region.model else {
             if let Some(fate) = left_alone {

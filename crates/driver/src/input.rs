@@ -6,7 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tilewright_c::Host;
+use tilewright_c::{Host, Language};
 use tilewright_comm::Network;
 use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel, read_openscop};
 use tilewright_frontend as frontend;
@@ -200,6 +200,11 @@ impl Input {
         }
     }
 
+    /// The language of the file and of its output. A kernel file becomes C.
+    pub fn language(&self) -> Language {
+        self.host().map_or(Language::C, |host| host.language)
+    }
+
     /// The number of regions, whether or not they have a model.
     pub fn region_count(&self) -> usize {
         match &self.contents {
@@ -355,6 +360,14 @@ impl Input {
 
 /// Hands the file to the reader of its format. That of C may paste headers into it.
 fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed> {
+    if source::is_fortran(source) {
+        return Err(model::Error::unsupported(
+            Span::from(0..1),
+            "this is Fortran, and Tilewright reads C and C++",
+            "move the loops to a C function, with the subscripts in reverse order, compile that \
+             file, and call it through `bind(C)`: docs/cpp.md has an example",
+        ));
+    }
     let text = Text::read(source);
     if source::is_c(source, &text) {
         let is_in_build = compilation.build_command().is_some();
@@ -366,12 +379,13 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             inlines_all: compilation.options().emit == Emit::Library,
         };
         // In a build, what is no valid C is the C compiler's to refuse.
-        let read = if is_in_build {
+        let language = Language::of(&source.name, compilation.options().standard.as_deref());
+        let read = if is_in_build || language == Language::Cpp {
             frontend::read_selected
         } else {
             frontend::read_or_complete
         };
-        let mut file = read(source, &c_compiler::preprocessing(compilation), &selection)?;
+        let mut file = read(source, &c_compiler::preprocessing(compilation, language), &selection)?;
         file.host.keeps_file_name = is_in_build;
         let inferred = file.inferred.iter();
         let notes = inferred
@@ -398,7 +412,7 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             return Err(model::Error::invalid(
                 Span::from(0..1),
                 "this is in no format that Tilewright reads",
-                "give C with `#pragma scop`, a kernel file with `[[statements]]`, a JSCoP file or an OpenScop file",
+                "give C or C++ with `#pragma scop`, a kernel file with `[[statements]]`, a JSCoP file or an OpenScop file",
             ));
         }
     };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tilewright_c::Language;
 use tilewright_formats::{Format, Text};
 use tilewright_model::{self as model, Source};
 
@@ -35,13 +36,19 @@ pub fn stem(source: &Source) -> String {
     stem.to_string_lossy().into_owned()
 }
 
-/// Whether the file goes to the C front end. Its name decides only where its content does not.
+/// Whether the file goes to the front end of C and C++. Its name decides only where its content does not.
 pub fn is_c(source: &Source, text: &model::Result<Text>) -> bool {
     let has_another_format = matches!(text, Ok(text) if text.format() != Format::Other);
     if has_another_format || has_extension(source, "toml") {
         return false;
     }
-    has_extension(source, "c") || has_extension(source, "h") || mentions(&source.bytes, "pragma")
+    let is_cpp = Language::of(&source.name, None) == Language::Cpp;
+    is_cpp || has_extension(source, "c") || has_extension(source, "h") || mentions(&source.bytes, "pragma")
+}
+
+pub fn is_fortran(source: &Source) -> bool {
+    let mut extensions = ["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "f18"].into_iter();
+    extensions.any(|extension| has_extension(source, extension))
 }
 
 /// Whether `word` occurs anywhere in the bytes, which need not be UTF-8.

@@ -3,10 +3,17 @@
 //! libclang gives each node a kind and a plain list of children. Those of `if (c) a; else b;` are
 //! `c`, `a` and `b`, and the functions here know which child is what.
 
+mod calls;
+pub mod classes;
+pub mod functions;
+pub mod mentions;
+pub mod templates;
+
 use clang_sys::*;
 use tilewright_model::{Span, Type};
 
-use crate::clang::{CType, Constant, Cursor};
+use crate::clang::{CType, Constant, Cursor, Standard};
+pub use calls::{Call, Object};
 
 /// The model's type for a type of numbers. An enumeration is the integer type behind it.
 pub fn arithmetic(ty: CType) -> Option<Type> {
@@ -29,7 +36,7 @@ pub fn arithmetic(ty: CType) -> Option<Type> {
         CXType_Double => Type::Double,
         CXType_LongDouble => Type::LongDouble,
         CXType_Enum => arithmetic(ty.underlying())?,
-        CXType_Complex => match arithmetic(ty.element())? {
+        kind if kind == CXType_Complex || ty.is(Standard::Complex) => match arithmetic(ty.element())? {
             Type::Float => Type::ComplexFloat,
             Type::Double => Type::ComplexDouble,
             Type::LongDouble => Type::ComplexLongDouble,
@@ -53,13 +60,46 @@ pub fn parts_of<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
 pub fn bodies(statement: Cursor) -> Vec<Cursor> {
     let children = statement.children();
     match statement.kind() {
-        CXCursor_CompoundStmt => children,
-        CXCursor_IfStmt => children.into_iter().skip(1).collect(),
+        CXCursor_CompoundStmt | CXCursor_CXXTryStmt => children,
+        CXCursor_IfStmt => children.into_iter().skip(header_length(statement)).collect(),
         CXCursor_DoStmt => children.into_iter().take(1).collect(),
         CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_LabelStmt | CXCursor_CaseStmt
-        | CXCursor_DefaultStmt => children.last().copied().into_iter().collect(),
+        | CXCursor_DefaultStmt | CXCursor_CXXForRangeStmt | CXCursor_CXXCatchStmt => children.last().copied().into_iter().collect(),
         _ => Vec::new(),
     }
+}
+
+/// How many children of an `if` stand in its parentheses. In C++ a statement or a declaration may
+/// come before the condition.
+pub fn header_length(statement: Cursor) -> usize {
+    let children = statement.children();
+    let is_condition = |child: &Cursor| child.is_expression() && child.ty().kind() == CXType_Bool;
+    if !statement.is_cpp() {
+        return 1;
+    }
+    let skipped = usize::from(has_leading_statement(statement));
+    let position = children.iter().skip(skipped).position(is_condition);
+    skipped + position.unwrap_or(0) + 1
+}
+
+/// Whether the parentheses of an `if` or a range-based loop hold a `;`.
+pub fn has_leading_statement(statement: Cursor) -> bool {
+    let mut depth = 0;
+    for token in statement.tokens() {
+        match token.text.as_str() {
+            "(" | "{" => depth += 1,
+            ")" if depth == 1 => break,
+            ")" | "}" => depth -= 1,
+            ";" if depth == 1 => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Whether it is a `for` loop, with a counter or over a range.
+pub fn is_for(statement: Cursor) -> bool {
+    statement.is(CXCursor_ForStmt) || statement.is(CXCursor_CXXForRangeStmt)
 }
 
 /// The statements of a block, or else the statement itself.
@@ -72,10 +112,7 @@ pub fn without_braces(statement: Cursor) -> Vec<Cursor> {
 }
 
 pub fn is_loop(statement: Cursor) -> bool {
-    matches!(
-        statement.kind(),
-        CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_DoStmt
-    )
+    is_for(statement) || matches!(statement.kind(), CXCursor_WhileStmt | CXCursor_DoStmt)
 }
 
 /// Whether a `do` statement ends in `while (0)`, as macros write a block.
@@ -83,7 +120,7 @@ pub fn is_do_while_zero(statement: Cursor) -> bool {
     let Some(condition) = statement.children().pop().map(Cursor::bare) else {
         return false;
     };
-    condition.is(CXCursor_IntegerLiteral)
+    matches!(condition.kind(), CXCursor_IntegerLiteral | CXCursor_CXXBoolLiteralExpr)
         && matches!(condition.evaluate(), Some(Constant::Integer(0)))
 }
 
@@ -94,10 +131,13 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
     let mut pending = vec![statements.to_vec()];
     while let Some(code) = pending.pop() {
         for part in parts_of(&code) {
-            if !matches!(
-                part.kind(),
-                CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_TypeRef
-            ) {
+            let is_name = match part.kind() {
+                CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_TypeRef => true,
+                // A constructor has no other mention.
+                CXCursor_CallExpr | CXCursor_MemberRef => part.is_cpp(),
+                _ => false,
+            };
+            if !is_name {
                 continue;
             }
             let Some(declaration) = part.referenced() else {
@@ -107,22 +147,39 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
                 statement.file() == declaration.file()
                     && statement.span().overlaps(declaration.span())
             };
-            if found.contains(&declaration) || code.iter().any(holds_declaration) {
+            // The instantiations of a generic lambda lie in its text, and not in its tree.
+            let is_instantiated = declaration.is_cpp() && declaration.is_function();
+            let is_held = !is_instantiated && code.iter().any(holds_declaration);
+            if is_held || found.contains(&declaration) {
                 continue;
             }
             found.push(declaration);
-            if declaration.is(CXCursor_FunctionDecl) && declaration.is_users() {
+            if declaration.is_function() && declaration.is_users() {
                 pending.push(vec![declaration]);
+            } else if declaration.is_cpp() && declaration.is_users() && !declaration.is_class() {
+                pending.push(deciding_parts(declaration));
             }
         }
     }
     found
 }
 
+/// What decides the type of a declaration, and its value if that is a constant.
+fn deciding_parts(declaration: Cursor) -> Vec<Cursor> {
+    let value = declaration.initialiser();
+    let mut parts = declaration.children();
+    parts.retain(|part| Some(*part) != value || declaration.is_known_constant());
+    parts
+}
+
 /// The definition of the function that a call names, if it is the user's.
 pub fn users_callee(call: Cursor) -> Option<Cursor> {
     if !call.is(CXCursor_CallExpr) {
         return None;
+    }
+    if call.is_cpp() {
+        let function = Call::of(call)?.function;
+        return function.is_users_function().then_some(function);
     }
     let callee = call.operands().first()?.bare().referenced()?;
     let definition = callee.definition()?;
@@ -133,6 +190,9 @@ pub fn users_callee(call: Cursor) -> Option<Cursor> {
 pub fn library_function(call: Cursor) -> Option<String> {
     if !call.is(CXCursor_CallExpr) || users_callee(call).is_some() {
         return None;
+    }
+    if call.is_cpp() {
+        Call::to_library(call)?;
     }
     let callee = call.operands().first()?.bare().referenced()?;
     let name = callee.name();
@@ -176,6 +236,15 @@ impl Cursor<'_> {
         matches!(self.kind(), CXCursor_VarDecl | CXCursor_ParmDecl)
     }
 
+    /// Whether it declares a constant number whose value the compiler works out.
+    pub fn is_known_constant(self) -> bool {
+        let is_constant = self.ty().is_const() && !self.is(CXCursor_ParmDecl);
+        let is_number = arithmetic(self.ty()).is_some() && !self.ty().is_volatile();
+        is_constant
+            && is_number
+            && self.initialiser().is_some_and(|value| value.evaluate().is_some())
+    }
+
     /// The declaration of the variable that it declares, or is the name of.
     pub fn named_variable(self) -> Option<Self> {
         match self.bare() {
@@ -198,6 +267,9 @@ impl Cursor<'_> {
 
     /// The operand of parentheses, of `__extension__` or of an implicit conversion.
     pub fn wrapped(self) -> Option<Self> {
+        if self.is_cpp() && self.is(CXCursor_CallExpr) {
+            return self.copied_operand();
+        }
         let [inner] = self.children()[..] else {
             return None;
         };
@@ -205,10 +277,27 @@ impl Cursor<'_> {
             CXCursor_ParenExpr => true,
             CXCursor_UnaryOperator => self.unary_operator() == CXUnaryOperator_Extension,
             // libclang has no kind for an implicit conversion, which has no text of its own.
-            CXCursor_UnexposedExpr => self.has_same_extent(inner),
+            CXCursor_UnexposedExpr => inner.is_expression() && self.has_same_extent(inner),
             _ => false,
         };
         only_wraps.then_some(inner)
+    }
+
+    /// The operand of a constructor that only passes its value on.
+    fn copied_operand(self) -> Option<Self> {
+        let [operand] = self.operands()[..] else {
+            return None;
+        };
+        let only_copies = match self.referenced() {
+            // libclang does not name a constructor that the compiler may leave out.
+            None => self.ty().kind() == CXType_Record && self.ty().is_same(operand.ty()),
+            Some(function) => {
+                function.is(CXCursor_Constructor)
+                    && self.ty().passes_for_built_in()
+                    && self.ty().standard() == operand.ty().standard()
+            }
+        };
+        only_copies.then_some(operand)
     }
 
     /// The expression without parentheses and implicit conversions.
@@ -225,7 +314,7 @@ impl Cursor<'_> {
     pub fn holds_pointer(self) -> bool {
         let is_parameter = self
             .named_variable()
-            .is_some_and(|variable| variable.is(CXCursor_ParmDecl));
+            .is_some_and(|variable| variable.is(CXCursor_ParmDecl) && !variable.ty().is_reference());
         self.ty().is_pointer() || (self.ty().is_array() && is_parameter)
     }
 

@@ -9,7 +9,8 @@
 //! #line 3 "main.c"
 //! ```
 //!
-//! So is each header that includes a pasted one, or that a pasted one finds in its own folder.
+//! So is each header that includes a pasted one, or that a pasted one finds in its own folder. And
+//! so is one with a class whose private members a region may use, since the class needs a friend.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,8 @@ use clang_sys::*;
 use tilewright_c::{print, text};
 use tilewright_model::{Origin, Source, Span};
 
-use crate::ast::is_loop;
+use crate::ast::functions::defined_functions;
+use crate::ast::{declarations_used_by, is_loop};
 use crate::clang::{Cursor, File, Unit};
 use crate::search::depth_of_loops;
 use crate::selection::Selection;
@@ -50,15 +52,16 @@ pub fn paste<'a>(
     selection: &Selection,
 ) -> Option<Source> {
     let declarations = unit.root().children();
+    let functions = defined_functions(unit);
+    let private_members = private_members_in_use(&functions, texts, selection);
     let mut chosen = Vec::new();
     for header in texts.header_texts() {
         let has_markers = !header.markers().is_ok_and(|markers| markers.is_empty());
         let is_selected = |function: &Cursor| {
-            function.is(CXCursor_FunctionDecl)
-                && function.file() == Some(header.file)
-                && is_searched(*function, selection)
+            function.file() == Some(header.file) && is_searched(*function, selection)
         };
-        if has_markers || declarations.iter().any(is_selected) {
+        let is_here = |member: &Cursor| member.file() == Some(header.file);
+        if has_markers || functions.iter().any(is_selected) || private_members.iter().any(is_here) {
             chosen.push(header.file);
         }
     }
@@ -80,12 +83,31 @@ pub fn paste<'a>(
 
 /// A whole file is searched only for nests, since every header has some single loop.
 fn is_searched(function: Cursor, selection: &Selection) -> bool {
-    if function.definition() != Some(function) {
-        return false;
-    }
     let is_nest = |part: Cursor| is_loop(part) && depth_of_loops(part) > 1;
-    selection.functions.contains(&function.name())
+    selection.functions.iter().any(|name| function.is_called(name))
         || (selection.is_automatic && function.descendants().into_iter().any(is_nest))
+}
+
+/// The private data members that the functions with regions may reach.
+fn private_members_in_use<'a>(
+    functions: &[Cursor<'a>],
+    texts: &Texts<'a>,
+    selection: &Selection,
+) -> Vec<Cursor<'a>> {
+    let may_have_region = |function: &&Cursor<'a>| {
+        let markers = texts.of(**function).and_then(|text| text.markers().ok());
+        let mut markers = markers.into_iter().flatten();
+        markers.any(|markers| function.span().overlaps(markers.span()))
+            || is_searched(**function, selection)
+            || (selection.is_automatic && function.is_in_main_file())
+    };
+    let mut code = Vec::new();
+    for function in functions.iter().filter(|function| function.is_cpp()).filter(may_have_region) {
+        code.push(*function);
+    }
+    let mut members = declarations_used_by(&code);
+    members.retain(|member| member.is(CXCursor_FieldDecl) && member.is_private());
+    members
 }
 
 fn as_inclusion(directive: Cursor) -> Option<Inclusion> {

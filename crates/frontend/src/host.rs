@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use clang_sys::*;
-use tilewright_c::Host;
+use tilewright_c::{Host, Language};
 use tilewright_model::{Source, Span};
 
 use crate::clang::{Cursor, Unit};
@@ -33,6 +33,8 @@ pub fn describe(unit: &Unit, texts: &Texts) -> Host {
             .collect(),
         headers: texts.headers(),
         counts_lines: texts.identifiers().contains("__LINE__"),
+        language: if unit.is_cpp { Language::Cpp } else { Language::C },
+        standard: unit.standard.clone(),
         ..Host::default()
     };
     for cursor in unit.root().children() {
@@ -65,6 +67,8 @@ fn declared_names(declaration: Cursor) -> Vec<String> {
             vec![declaration.name()]
         }
         CXCursor_VarDecl | CXCursor_TypedefDecl | CXCursor_StructDecl => vec![declaration.name()],
+        CXCursor_FunctionTemplate | CXCursor_ClassTemplate | CXCursor_ClassDecl
+        | CXCursor_Namespace | CXCursor_TypeAliasDecl => vec![declaration.name()],
         _ => Vec::new(),
     }
 }

@@ -65,6 +65,9 @@ impl<'a> Modeller<'a> {
             stretch: reading.site.stretch,
             locals: reading.site.locals,
             endings: reading.site.endings,
+            language: reading.site.language,
+            instantiation: reading.site.instantiation,
+            friends: reading.site.friends,
             ..extracted
         };
         if self.preprocessing.has_openmp {

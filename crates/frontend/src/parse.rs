@@ -1,11 +1,12 @@
 //! Running libclang on a file, under options that make it read what the C compiler will read.
 //!
-//! The user's options are not always enough. The compiler finds `omp.h` by itself, may take C23 for
-//! granted, and has macros of its own. So the file is parsed again for as long as the last attempt
+//! The user's options are not always enough. The compiler finds `omp.h` by itself, may take C23 or
+//! C++20 for granted, and has macros of its own. So the file is parsed again for as long as the last attempt
 //! shows that an option is missing.
 
 use std::process::Command;
 
+use tilewright_c::Language;
 use tilewright_model::{Error, Result, Source, Span};
 
 use crate::clang::{Diagnostic, Location, Unit};
@@ -13,8 +14,7 @@ use crate::preprocessing::{Predefined, Preprocessing};
 use crate::text::Texts;
 
 /// What gcc accepts with a warning, clang must accept too.
-const LENIENT: [&str; 8] = [
-    "-xc",
+const LENIENT: [&str; 7] = [
     "-w",
     "-ferror-limit=0",
     "-Wno-implicit-function-declaration",
@@ -35,15 +35,21 @@ pub struct Parser {
 impl Parser {
     /// With the user's options alone.
     pub fn lenient(preprocessing: &Preprocessing) -> Parser {
-        let mut arguments = LENIENT.map(String::from).to_vec();
+        Parser::in_language(Language::C, preprocessing)
+    }
+
+    fn in_language(language: Language, preprocessing: &Preprocessing) -> Parser {
+        let mut arguments = vec![language.option().to_owned()];
+        arguments.extend(LENIENT.map(String::from));
         arguments.extend(preprocessing.arguments_for_libclang());
         Parser { arguments }
     }
 
     /// Finds the options under which libclang reads the file as the C compiler will, and parses it.
     pub fn for_file(source: &Source, preprocessing: &Preprocessing) -> Result<(Parser, Unit)> {
-        let mut parser = Parser::lenient(preprocessing);
-        let mut predefined = Predefined::new(preprocessing);
+        let language = Language::of(&source.name, preprocessing.standard.as_deref());
+        let mut parser = Parser::in_language(language, preprocessing);
+        let mut predefined = Predefined::new(preprocessing, language);
         let mut has_compilers_folders = false;
         let mut has_standard = preprocessing.standard.is_some();
         loop {
@@ -58,6 +64,9 @@ impl Parser {
                 for folder in compilers_folders() {
                     missing.extend(["-idirafter".to_owned(), folder]);
                 }
+            } else if !has_standard && language == Language::Cpp && !errors.is_empty() {
+                has_standard = true;
+                missing.push("-std=gnu++20".to_owned());
             } else if !has_standard && C23_WORDS.into_iter().any(complains_of) {
                 has_standard = true;
                 missing.push("-std=gnu2x".to_owned());
@@ -67,7 +76,7 @@ impl Parser {
 
             if missing.is_empty() {
                 return match errors.into_iter().next() {
-                    Some(error) => Err(not_valid_c(error)),
+                    Some(error) => Err(not_valid(error, language)),
                     None => Ok((parser, unit)),
                 };
             }
@@ -88,8 +97,10 @@ impl Parser {
     }
 }
 
-fn not_valid_c(error: Diagnostic) -> Error {
-    let hint = "the file must be valid C: pass the -I, -D and -std options that its build uses";
+fn not_valid(error: Diagnostic, language: Language) -> Error {
+    let hint = &format!(
+        "the file must be valid {language}: pass the -I, -D and -std options that its build uses"
+    );
     match error.location {
         Location::MainFile { offset } => {
             Error::invalid(Span::from(offset..offset + 1), error.message, hint)

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use tilewright_c::Language;
+
 use crate::text::Texts;
 
 /// The version of OpenMP that the generated code needs, for when there is no compiler to ask.
@@ -58,7 +60,10 @@ impl Preprocessing {
     /// `-std`, in the spelling of C23 that older compilers know too.
     pub fn standard_option(&self) -> Option<String> {
         let standard = self.standard.as_ref()?;
-        let spelling = standard.replace("c23", "c2x").replace("gnu23", "gnu2x");
+        let spelling = standard
+            .replace("c23", "c2x")
+            .replace("gnu23", "gnu2x")
+            .replace("++23", "++2b");
         Some(format!("-std={spelling}"))
     }
 
@@ -74,14 +79,14 @@ impl Preprocessing {
     }
 
     /// The macros that the compiler defines by itself, or `None` if it cannot be asked.
-    fn ask_compiler(&self) -> Option<BTreeMap<String, String>> {
+    fn ask_compiler(&self, language: Language) -> Option<BTreeMap<String, String>> {
         let (program, options) = self.compiler.split_first()?;
         let mut command = Command::new(program);
         command.args(options).args(self.standard_option());
         if self.has_openmp {
             command.arg("-fopenmp");
         }
-        command.args(["-dM", "-E", "-xc", "/dev/null"]);
+        command.args(["-dM", "-E", language.option(), "/dev/null"]);
         let output = command.stdin(Stdio::null()).output().ok()?;
         if !output.status.success() {
             return None;
@@ -103,6 +108,7 @@ impl Preprocessing {
 /// The system's headers would not parse if libclang passed for that compiler in everything.
 pub(crate) struct Predefined<'p> {
     preprocessing: &'p Preprocessing,
+    language: Language,
     /// The compiler is asked when the first name needs it.
     of_compiler: OnceCell<Option<BTreeMap<String, String>>>,
     /// The names that have their options already.
@@ -110,7 +116,7 @@ pub(crate) struct Predefined<'p> {
 }
 
 impl<'p> Predefined<'p> {
-    pub fn new(preprocessing: &'p Preprocessing) -> Self {
+    pub fn new(preprocessing: &'p Preprocessing, language: Language) -> Self {
         let mut settled = BTreeSet::from_iter(preprocessing.undefinitions.iter().cloned());
         for definition in &preprocessing.definitions {
             let name = definition.split(['=', '(']).next().unwrap_or_default();
@@ -118,6 +124,7 @@ impl<'p> Predefined<'p> {
         }
         Predefined {
             preprocessing,
+            language,
             of_compiler: OnceCell::new(),
             settled,
         }
@@ -127,13 +134,15 @@ impl<'p> Predefined<'p> {
     pub fn options_for(&mut self, texts: &Texts) -> Vec<String> {
         let mut options = Vec::new();
         for name in texts.identifiers() {
-            if !name.starts_with('_') || self.settled.contains(name) {
+            // These say what libclang itself can parse.
+            let is_of_standard = name == "__cplusplus" || name.starts_with("__cpp_");
+            if !name.starts_with('_') || is_of_standard || self.settled.contains(name) {
                 continue;
             }
             self.settled.insert(name.to_owned());
             let Some(of_compiler) = self
                 .of_compiler
-                .get_or_init(|| self.preprocessing.ask_compiler())
+                .get_or_init(|| self.preprocessing.ask_compiler(self.language))
             else {
                 break;
             };

@@ -16,9 +16,11 @@
 //! a declaration that is used after the markers.
 
 use clang_sys::*;
+use itertools::Itertools;
 use tilewright_model::{Error, Refusal, Result, Span};
 
-use crate::ast::{bodies, declarations_used_by, is_do_while_zero, is_loop, parts_of};
+use crate::ast::functions::declarations;
+use crate::ast::{bodies, declarations_used_by, is_do_while_zero, is_for, is_loop, parts_of};
 use crate::clang::{Cursor, Unit};
 use crate::openmp::{Constructs, DataClauses};
 use crate::stretch::Stretch;
@@ -101,16 +103,39 @@ impl<'a> Run<'a> {
     }
 }
 
-pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, markers: Markers) -> Result<Marked<'a>> {
+/// The marked code in the innermost of the `functions` around it: once, or in a template once for
+/// each instantiation that has it.
+pub fn find<'a>(
+    unit: &'a Unit,
+    functions: &[Cursor<'a>],
+    texts: &Texts<'a>,
+    markers: Markers,
+) -> Result<Vec<Marked<'a>>> {
+    let is_around = |cursor: &Cursor| encloses(*cursor, markers.span(), texts);
+    let around = functions.iter().copied().filter(is_around);
+    let innermost = around.max_set_by_key(|function| function.span().start);
+    let outcomes = innermost
+        .into_iter()
+        .map(|function| in_function(function, texts, markers));
+    // `if constexpr` may take the marked code out of some instantiations.
+    let (found, errors): (Vec<_>, Vec<_>) = outcomes.partition_result();
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    if let Some(error) = errors.into_iter().next() {
+        return Err(error);
+    }
+    let is_template = |found: &Cursor| found.is_class() || found.is(CXCursor_FunctionTemplate);
+    if unit.is_cpp && declarations(unit).into_iter().filter(is_template).any(|found| is_around(&found)) {
+        let message = "this region is in a template that the file does not use";
+        let hint = "compile a file that calls it, with the types that you need";
+        return Err(Error::unsupported(markers.opening, message, hint));
+    }
+    Err(misplaced(markers.opening, "this region is not inside one function"))
+}
+
+fn in_function<'a>(function: Cursor<'a>, texts: &Texts<'a>, markers: Markers) -> Result<Marked<'a>> {
     let marked = markers.span();
-    let is_around =
-        |cursor: &Cursor| cursor.is(CXCursor_FunctionDecl) && encloses(*cursor, marked, texts);
-    let Some(function) = unit.root().children().into_iter().find(is_around) else {
-        return Err(misplaced(
-            markers.opening,
-            "this region is not inside one function",
-        ));
-    };
     let (parent, statements) = marked_statements(function, markers, texts)?;
 
     let mut cutter = Cutter {
@@ -237,7 +262,7 @@ impl<'a> Cutter<'_, 'a> {
     fn is_movable_nest(&self, statement: Cursor<'a>) -> bool {
         let is_parallel_block = statement.is(CXCursor_CompoundStmt)
             && self.constructs.directive_of(statement).is_some();
-        (statement.is(CXCursor_ForStmt) || is_parallel_block)
+        (is_for(statement) || is_parallel_block)
             && !holds_driver_loop(statement)
             && self.constructs.obstacle(statement).is_none()
     }
@@ -267,7 +292,7 @@ impl<'a> Cutter<'_, 'a> {
     /// Finds the nests inside a statement that stays.
     fn look_inside(&mut self, statement: Cursor<'a>) -> Result<()> {
         // The inner loops of a nest that stays are too short to be worth a call each.
-        let is_nest = statement.is(CXCursor_ForStmt) && !holds_driver_loop(statement);
+        let is_nest = is_for(statement) && !holds_driver_loop(statement);
         let mut inner = bodies(statement);
         let is_one_piece =
             is_nest || inner.is_empty() || self.constructs.directive_of(statement).is_some();
@@ -303,7 +328,7 @@ fn holds_driver_loop(statement: Cursor) -> bool {
         && statement
             .descendants()
             .iter()
-            .any(|inner| inner.is(CXCursor_ForStmt))
+            .any(|inner| is_for(*inner))
     {
         return true;
     }

@@ -1,9 +1,10 @@
 //! Which statements of a file become regions: the marked ones, and those that are searched for.
 
-use clang_sys::*;
-use tilewright_c::{Choice, Host};
+use itertools::Itertools;
+use tilewright_c::{Choice, Host, LeftLoop};
 use tilewright_model::{Error, Result, Span};
 
+use crate::ast::functions::defined_functions;
 use crate::ast::{is_loop, parts_of};
 use crate::clang::Cursor;
 use crate::modelling::{Modelled, Modeller};
@@ -54,12 +55,8 @@ pub fn select<'a>(
             hint,
         ));
     }
-    let mut functions = modeller.unit.root().children();
-    functions.retain(|cursor| {
-        cursor.is(CXCursor_FunctionDecl)
-            && cursor.is_in_main_file()
-            && cursor.definition() == Some(*cursor)
-    });
+    let mut functions = defined_functions(modeller.unit);
+    functions.retain(|function| function.is_in_main_file());
     let mut search = Search::new(modeller);
     search.keeps_settled = selection.keeps_nests;
     search.closed_functions.clone_from(&functions);
@@ -76,26 +73,32 @@ pub fn select<'a>(
     };
     for markers in all_markers {
         host.markers.extend([markers.opening, markers.closing]);
-        match regions::find(modeller.unit, modeller.texts, markers) {
-            Ok(marked) => selected
-                .runs
-                .extend(between(marked, modeller, &mut search, host)),
+        match regions::find(modeller.unit, &functions, modeller.texts, markers) {
+            Ok(instantiations) => {
+                let mut runs = Vec::new();
+                for marked in instantiations {
+                    runs.push(between(marked, modeller, &mut search, host));
+                }
+                let runs = without_failed_instantiations(runs, &mut search.left_loops);
+                selected.runs.extend(runs);
+            }
             Err(error) => selected.misplaced.push((markers.span(), error)),
         }
     }
     for name in &selection.functions {
-        let Some(function) = functions.iter().find(|function| function.name() == *name) else {
-            if selection.may_find_nothing {
-                continue;
-            }
+        let named = functions.iter().filter(|function| function.is_called(name));
+        let named = named.collect_vec();
+        if named.is_empty() && !selection.may_find_nothing {
             let message = format!("the file defines no function `{name}`");
             return Err(Error::invalid(
                 None,
                 message,
                 "--function names one whose body is in the file itself",
             ));
-        };
-        search.function(*function, Choice::Searched);
+        }
+        for function in named {
+            search.function(*function, Choice::Searched);
+        }
     }
     if selection.is_automatic {
         for function in functions.into_iter().filter(|function| !is_pure(*function)) {
@@ -103,8 +106,48 @@ pub fn select<'a>(
         }
     }
     selected.runs.append(&mut search.found);
+    selected.runs = nested_only(selected.runs);
     host.left_loops = search.left_loops;
     Ok(selected)
+}
+
+/// The regions of all instantiations of a template. If one has a model, the others run as written.
+fn without_failed_instantiations<'a>(
+    instantiations: Vec<Vec<Modelled<'a>>>,
+    left_loops: &mut Vec<LeftLoop>,
+) -> Vec<Modelled<'a>> {
+    let has_failed = |runs: &Vec<Modelled>| runs.iter().any(|region| region.model.is_err());
+    let (failed, modelled): (Vec<_>, Vec<_>) = instantiations.into_iter().partition(has_failed);
+    if modelled.is_empty() {
+        return failed.into_iter().next().unwrap_or_default();
+    }
+    for region in failed.into_iter().flatten().filter(|run| run.model.is_err()) {
+        let depths = region.run.statements.iter().copied().map(depth_of_loops);
+        left_loops.push(LeftLoop {
+            span: region.run.span,
+            depth: depths.max().unwrap_or(0),
+            holds_a_region: false,
+            choice: Choice::Marked,
+            reason: region.refusal(),
+        });
+    }
+    modelled.into_iter().flatten().collect()
+}
+
+/// The instantiations of a template may cut its text differently, and braces cannot cross.
+fn nested_only(regions: Vec<Modelled>) -> Vec<Modelled> {
+    let mut kept: Vec<Modelled> = Vec::new();
+    for region in regions {
+        let span = region.run.span;
+        let crosses = |other: &Modelled| {
+            let other = other.run.span;
+            other.overlaps(span) && !other.contains(span) && !span.contains(other)
+        };
+        if !kept.iter().any(crosses) {
+            kept.push(region);
+        }
+    }
+    kept
 }
 
 /// The regions for one pair of markers. If a part of the code has no model, what has one is

@@ -14,7 +14,7 @@
 
 use clang_sys::*;
 
-use crate::ast::{names_variable, parts_of};
+use crate::ast::{arithmetic, header_length, names_variable, parts_of};
 use crate::clang::Cursor;
 use crate::loop_clauses::Clauses;
 
@@ -57,7 +57,7 @@ impl<'a> Piece<'a> {
 /// The statements of the loop that may be host statements of a stretch: each `if` without `else`.
 pub fn possible_hosts<'a>(clauses: &Clauses<'a>) -> Vec<Cursor<'a>> {
     let mut statements = [&clauses.body[..], &clauses.before_step, &clauses.after_step].concat();
-    statements.retain(|statement| statement.is(CXCursor_IfStmt) && statement.children().len() == 2);
+    statements.retain(|statement| statement.is(CXCursor_IfStmt) && statement.children().len() == 2 && header_length(*statement) == 1);
     statements
 }
 
@@ -73,7 +73,10 @@ impl<'a> Stretch<'a> {
         // Our braces would hide a declaration from what follows, so a leading one stays outside.
         let stays_in_front = |statement: &&Cursor<'a>| {
             let mut declared = statement.children().into_iter();
-            let is_plain = |variable: Cursor| !variable.is_address() && !variable.ty().is_const();
+            let is_plain = |variable: Cursor| {
+                let is_object = variable.is_cpp() && arithmetic(variable.ty()).is_none();
+                !variable.is_address() && !variable.ty().is_const() && !is_object
+            };
             hosts.contains(statement) || (statement.is(CXCursor_DeclStmt) && declared.all(is_plain))
         };
         let (leading, rest) =

@@ -15,6 +15,7 @@ use clang_sys::*;
 use tilewright_model::Span;
 
 use crate::ast::is_loop;
+use crate::ast::mentions::{Purpose, mentions};
 use crate::clang::Cursor;
 use crate::hidden::HiddenUses;
 use crate::overwrites::{self, Overwrite};
@@ -23,6 +24,8 @@ use crate::stretch::Stretch;
 use crate::text::{Pragma, Texts};
 
 pub struct Usage<'a> {
+    function: Cursor<'a>,
+    body: Span,
     region: Span,
     /// The statements outside it that it runs too, and whose variables it has its own copies of.
     shared: Vec<Span>,
@@ -60,6 +63,8 @@ impl<'a> Usage<'a> {
             .flat_map(Stretch::shared_statements)
             .map(Cursor::span);
         let mut usage = Usage {
+            function: run.function,
+            body,
             region: run.span,
             shared: shared.filter(|span| span.start >= run.span.end).collect(),
             overwrites: overwrites::find(&parts, run.span, texts),
@@ -75,7 +80,29 @@ impl<'a> Usage<'a> {
         for part in parts {
             usage.note(part, texts);
         }
+        if run.function.is_cpp() {
+            usage.note_references(run.function);
+        }
         usage
+    }
+
+    /// In C++ a reference or a lambda reaches a variable without `&`.
+    fn note_references(&mut self, function: Cursor<'a>) {
+        for mention in mentions(function) {
+            let variable = mention.variable;
+            if mention.may_change() {
+                self.assigned.push(variable);
+            }
+            let is_lent = matches!(
+                mention.purpose,
+                Purpose::LentForReading | Purpose::LentForChanging
+            );
+            // What the region itself does with a reference is in its model.
+            let is_outside = !self.region.contains(mention.name.span());
+            if is_outside && (is_lent || mention.is_in_lambda) {
+                self.addressed.push(variable);
+            }
+        }
     }
 
     fn note(&mut self, part: Cursor<'a>, texts: &Texts) {
@@ -123,9 +150,15 @@ impl<'a> Usage<'a> {
         variable.lies_in(self.region) || self.shared.iter().any(|span| variable.lies_in(*span))
     }
 
+    /// Whether the region stands in a lambda, and the variable lives longer than one call of that.
+    fn is_captured(&self, variable: Cursor<'a>) -> bool {
+        let is_own = variable.lies_in(self.body) || self.function.arguments().contains(&variable);
+        self.function.closure().is_some() && !is_own
+    }
+
     /// Whether a pointer to the variable may exist.
     pub fn escapes(&self, variable: Cursor<'a>) -> bool {
-        if variable.is_static() || self.addressed.contains(&variable) {
+        if variable.is_static() || self.is_captured(variable) || self.addressed.contains(&variable) {
             return true;
         }
         if !variable.is_register() && self.hidden.may_change(&variable.name()) {
@@ -168,6 +201,10 @@ impl<'a> Usage<'a> {
         let may_be_shadowed = local_declarations > own_declarations;
         let may_be_hidden = self.enclosing.iter().any(|pragma| pragma.may_hide(&name));
         if may_be_shadowed || may_be_hidden || self.is_inside(variable) {
+            return false;
+        }
+        // The variable of a reference is constant, and what it refers to need not be.
+        if variable.ty().is_reference() || (self.is_captured(variable) && !variable.is_static()) {
             return false;
         }
         variable.ty().is_const() || (!self.escapes(variable) && !self.assigned.contains(&variable))

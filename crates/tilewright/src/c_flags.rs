@@ -50,10 +50,15 @@ fn standard(text: &str) -> Result<String, &'static str> {
     const YEARS: [&str; 12] = [
         "89", "90", "9x", "99", "1x", "11", "17", "18", "2x", "23", "1999", "2011",
     ];
+    const CPP_YEARS: [&str; 8] = ["11", "14", "1z", "17", "2a", "20", "2b", "23"];
+    let cpp_year = text.strip_prefix("c++").or(text.strip_prefix("gnu++"));
+    if cpp_year.is_some_and(|year| CPP_YEARS.contains(&year)) {
+        return Ok(text.to_owned());
+    }
     let year = FAMILIES.iter().find_map(|family| text.strip_prefix(family));
     match year {
         Some(year) if YEARS.contains(&year) => Ok(text.to_owned()),
-        _ => Err("write a standard of C, such as c99, c11, gnu17 or c23"),
+        _ => Err("write a standard of C, such as c99, c11, gnu17 or c23, or of C++ from c++11 on"),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Passes from tree to tree. None of them changes what the code computes.
 
+mod cpp;
 mod hoist;
 mod names;
 mod scalars;
 
+pub use cpp::as_cpp;
 pub use hoist::hoist_subscripts;
 pub use names::{rename, suggest_name, use_suggested_names};
 pub use scalars::keep_in_scalar;

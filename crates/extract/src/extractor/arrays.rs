@@ -49,14 +49,8 @@ impl Extractor {
             let message = format!("this array has more than {HIGHEST_RANK} dimensions");
             return Err(Error::unsupported(mention.span, message, "merge some"));
         }
-        let mut name = variable.name.clone();
-        for step in &place.steps {
-            if let Step::Member(member) = step {
-                name = format!("{name}_{member}");
-            }
-        }
         self.arrays.push(Array {
-            name: self.names.fresh(&name),
+            name: self.names.fresh(&place.label(&self.variables)),
             element: mention.ty,
             extents: vec![None; rank],
             storage: if variable.is_inside {

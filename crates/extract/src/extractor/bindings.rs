@@ -51,6 +51,7 @@ impl Extractor {
         let address = Address {
             base: format!("&{}", place.to_c(&self.variables)?),
             strides: Vec::new(),
+            copied: None,
         };
         self.addresses.insert(ArrayId(self.arrays.len()), address);
         let binding = Binding {
@@ -103,13 +104,16 @@ impl Extractor {
                 object: self.object(&origin),
                 sharing: self.sharing(&origin),
             });
-            self.addresses.insert(
-                array,
-                Address {
-                    base,
-                    strides: given,
-                },
-            );
+            let mut copied = None;
+            if pointers == 0 && self.has_no_address(&origin) {
+                copied = Some(origin.to_c(&self.variables)?);
+            }
+            let address = Address {
+                base,
+                strides: given,
+                copied,
+            };
+            self.addresses.insert(array, address);
         }
         Ok(())
     }
@@ -132,9 +136,7 @@ impl Extractor {
             return origin.prefix(steps_to_table).to_c(&self.variables);
         }
         let element = origin.to_c(&self.variables)?;
-        let is_in_register =
-            self.variables[origin.root.0].is_register && self.sharing(origin) == Sharing::Never;
-        if !is_in_register {
+        if !self.has_no_address(origin) {
             return Ok(format!("&{element}"));
         }
         if scop.is_written(array) && scop[array].live_out {
@@ -146,6 +148,12 @@ impl Extractor {
             "&({}){{{element}}}",
             scop[array].element.spelling()
         ))
+    }
+
+    fn has_no_address(&self, place: &Place) -> bool {
+        let is_in_register =
+            self.variables[place.root.0].is_register && self.sharing(place) == Sharing::Never;
+        is_in_register || place.is_computed()
     }
 
     /// The stride of each dimension after those that select `pointers`.
@@ -218,6 +226,8 @@ impl Extractor {
     fn sharing(&self, place: &Place) -> Sharing {
         let variable = &self.variables[place.root.0];
         match place.steps.iter().rposition(Step::follows_pointer) {
+            // No number that a region writes is the size of a container.
+            _ if place.is_computed() => Sharing::Never,
             None if variable.escapes => Sharing::Variable,
             None => Sharing::Never,
             // `p->x` and `p[i].x` are two objects to the model, so the first has to be tested.

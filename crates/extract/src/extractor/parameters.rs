@@ -6,13 +6,14 @@
 //! The walk also remembers what plain assignments leave in integer variables. After `k = i + 1`,
 //! the element `A[k]` is the affine `A[i + 1]`.
 
+use tilewright_c::ToC;
 use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::affine::{Converter, Scope, outside_type};
 use tilewright_model::{Assumption, BinaryOp, ExprKind, Result, Type};
 
 use super::{Extractor, Parameter};
 use crate::syntax::{
-    Expr, Place, Stmt, VariableId, compare, integer, places, subexpressions, to_c, without_widening,
+    Expr, Place, Stmt, VariableId, compare, integer, places, subexpressions, without_widening,
 };
 
 /// Generated bounds add and scale parameters, so these stay well short of overflowing.
@@ -90,10 +91,13 @@ impl Extractor {
     }
 
     fn new_parameter(&mut self, expr: &Expr) -> Result<String> {
-        let wish: String = to_c(expr, &self.variables)?
-            .chars()
-            .take(LONGEST_NAME)
-            .collect();
+        let text = expr.to_c(&|place, _| {
+            if place.has_accessors() {
+                return Ok(place.label(&self.variables));
+            }
+            place.to_c(&self.variables)
+        })?;
+        let wish: String = text.chars().take(LONGEST_NAME).collect();
         let name = self.names.fresh(&wish);
         self.parameters.push(Parameter {
             name: name.clone(),

@@ -50,8 +50,12 @@ pub struct Place {
 pub enum Step {
     /// To a member of a struct.
     Member(String),
+    /// To a part of a C++ object that has no plain name.
+    Accessor(Accessor),
     /// To the struct or array that a pointer points at.
     Follow,
+    /// To what a reference of C++ refers to. It is like a pointer that is never null.
+    Referent,
     /// To an element.
     Index {
         index: Expr,
@@ -62,7 +66,38 @@ pub enum Step {
     },
 }
 
+/// A part of a C++ object. The names that start with `tilewright_` are those of the site's run-time.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Accessor {
+    /// A private member, which a friend of its class names.
+    Private(String),
+    /// The pointer to the elements of a container.
+    Data,
+    /// The pointer in a smart pointer.
+    Get,
+    /// For containers that are nested so many times, a table of pointers to their rows.
+    Rows(usize),
+    /// The size of a container, or the one that all containers so many levels inside it have.
+    Size(usize),
+}
+
+impl Accessor {
+    fn applied_to(&self, object: &str) -> String {
+        match self {
+            Accessor::Private(name) => format!("tilewright_access::{name}({object})"),
+            Accessor::Data => format!("{object}.data()"),
+            Accessor::Get => format!("{object}.get()"),
+            Accessor::Rows(levels) => format!("tilewright_rows<{levels}>({object}).first"),
+            Accessor::Size(0) => format!("{object}.size()"),
+            Accessor::Size(level) => format!("tilewright_level<{level}>::size({object})"),
+        }
+    }
+}
+
 impl Variable {
+    /// The name of the object whose member function a region stands in.
+    pub const THIS: &str = "this";
+
     /// A stand-in for the value that this C expression has when the region starts.
     pub fn computed(expression: String) -> Variable {
         Variable {
@@ -104,7 +139,8 @@ impl PartialEq for Step {
     fn eq(&self, other: &Step) -> bool {
         match (self, other) {
             (Step::Member(left), Step::Member(right)) => left == right,
-            (Step::Follow, Step::Follow) => true,
+            (Step::Accessor(left), Step::Accessor(right)) => left == right,
+            (Step::Follow, Step::Follow) | (Step::Referent, Step::Referent) => true,
             (Step::Index { index: left, .. }, Step::Index { index: right, .. }) => {
                 left == right && self.follows_pointer() == other.follows_pointer()
             }
@@ -119,13 +155,14 @@ impl Step {
     }
 
     pub fn is_member(&self) -> bool {
-        matches!(self, Step::Member(_))
+        matches!(self, Step::Member(_) | Step::Accessor(_))
     }
 
     pub fn follows_pointer(&self) -> bool {
         matches!(
             self,
             Step::Follow
+                | Step::Referent
                 | Step::Index {
                     through_pointer: true,
                     ..
@@ -215,12 +252,52 @@ impl Place {
         origin
     }
 
+    /// The place with its subscripts at this position of the text.
+    pub fn moved_to(mut self, span: Span) -> Place {
+        for step in &mut self.steps {
+            if let Step::Index { index, .. } = step {
+                *index = moved_to(index, span);
+            }
+        }
+        self
+    }
+
     /// The place that the first so many steps lead to.
     pub fn prefix(&self, steps: usize) -> Place {
         Place {
             root: self.root,
             steps: self.steps[..steps].to_vec(),
         }
+    }
+
+    /// Whether a function gives its value, so that it has no address.
+    pub fn is_computed(&self) -> bool {
+        let last = self.steps.last();
+        matches!(last, Some(Step::Accessor(accessor)) if !matches!(accessor, Accessor::Private(_)))
+    }
+
+    /// The names on the way to the place, such as `grid_u`.
+    pub fn label(&self, variables: &[Variable]) -> String {
+        let mut names = vec![variables[self.root.0].name.as_str()];
+        for step in &self.steps {
+            match step {
+                Step::Member(name) => names.push(name),
+                Step::Accessor(Accessor::Private(name)) => names.push(name),
+                Step::Accessor(Accessor::Size(0)) => names.push("size"),
+                Step::Accessor(Accessor::Size(_)) => names.push("row_size"),
+                _ => {}
+            }
+        }
+        if names.len() > 1 && names[0] == Variable::THIS && self.steps[0] == Step::Referent {
+            names.remove(0);
+        }
+        names.join("_")
+    }
+
+    /// Whether its text in C++ would make a poor name.
+    pub(crate) fn has_accessors(&self) -> bool {
+        let mut steps = self.steps.iter();
+        steps.any(|step| matches!(step, Step::Accessor(_) | Step::Referent))
     }
 
     /// That no pointer on the way to the place is null.
@@ -239,7 +316,9 @@ impl Place {
         while let Some(step) = steps.next() {
             text = match step {
                 Step::Member(name) => format!("{text}.{name}"),
-                Step::Follow => match steps.next_if(|next| next.is_member()) {
+                Step::Accessor(accessor) => accessor.applied_to(&text),
+                Step::Referent => text,
+                Step::Follow => match steps.next_if(|next| matches!(next, Step::Member(_))) {
                     Some(Step::Member(name)) => format!("{text}->{name}"),
                     _ => format!("(*{text})"),
                 },

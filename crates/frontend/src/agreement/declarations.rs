@@ -25,6 +25,10 @@ struct Guards<'a> {
 }
 
 pub fn guards(run: &Run) -> Vec<Guard> {
+    // In C++ the reader tests the type of each number that it reaches.
+    if run.function.is_cpp() {
+        return Vec::new();
+    }
     let parts = run.parts();
     let member_accesses = parts.iter().filter(|part| part.is(CXCursor_MemberRefExpr));
     let mut guards = Guards {

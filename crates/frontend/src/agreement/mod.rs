@@ -47,23 +47,25 @@ pub fn find<'a>(
         .collect();
     // All regions share one more parse of the file.
     let mut probe = probe::Probe::new(source);
-    for (run, questions) in runs.iter().zip(&all_questions) {
+    for (position, questions) in all_questions.iter().enumerate() {
         if let Ok(questions) = questions {
-            probe.ask(run.span, questions);
+            probe.ask(position, runs[position].span, questions);
         }
     }
     let answers = probe.answers(parser);
 
-    let agreement = |run: &Run<'a>, questions: Result<Vec<_>>| {
+    let agreement = |position: usize, questions: Result<Vec<_>>| {
+        let run = runs[position];
         let questions = questions?;
         let answers = answers.as_ref().map_err(Clone::clone)?;
         Ok(Agreement {
-            text_checks: answers.checks(run.span, &questions)?,
+            text_checks: answers.checks(position, run.span, &questions)?,
             guards: declarations::guards(run),
         })
     };
-    runs.iter()
-        .zip(all_questions)
-        .map(|(run, questions)| agreement(run, questions))
+    all_questions
+        .into_iter()
+        .enumerate()
+        .map(|(position, questions)| agreement(position, questions))
         .collect()
 }

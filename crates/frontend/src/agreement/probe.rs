@@ -6,7 +6,7 @@
 //! #pragma GCC error "tilewright 120 3 " TILEWRIGHT_EXPANDED(WIDTH)
 //! ```
 //!
-//! for line 3 of the questions at the offset 120, and its messages are the answers. The tests have
+//! for line 3 of the questions of region 120, and its messages are the answers. The tests have
 //! the same directives around them, so both compilers answer in the same setting.
 
 use std::collections::BTreeMap;
@@ -35,7 +35,7 @@ pub struct Answers(BTreeMap<LineId, String>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct LineId {
-    region_start: usize,
+    region: usize,
     /// The position among that region's lines.
     number: usize,
 }
@@ -64,12 +64,11 @@ impl<'s> Probe<'s> {
     }
 
     /// Puts the questions in front of the region, which must come after those of earlier calls.
-    pub fn ask(&mut self, region: Span, questions: &[Question]) {
-        let start = region.start;
-        self.copy_up_to(start);
+    pub fn ask(&mut self, region: usize, span: Span, questions: &[Question]) {
+        self.copy_up_to(span.start);
         self.bytes.extend(PREAMBLE.bytes());
         for (number, line) in lines(questions).into_iter().enumerate() {
-            let message = format!("#pragma GCC error \"tilewright {start} {number} \"");
+            let message = format!("#pragma GCC error \"tilewright {region} {number} \"");
             let text = match line {
                 Line::Directive(directive) => directive,
                 Line::Branch { .. } => format!("{message} TILEWRIGHT_EXPANDED()"),
@@ -102,12 +101,12 @@ impl<'s> Probe<'s> {
 
 /// Reads a message such as `tilewright 120 3 (2 * 3 + 1)`.
 fn parse_answer(message: &str) -> Option<(LineId, String)> {
-    let (start, number, answer) = message
+    let (region, number, answer) = message
         .strip_prefix("tilewright ")?
         .splitn(3, ' ')
         .collect_tuple()?;
     let line = LineId {
-        region_start: start.parse().ok()?,
+        region: region.parse().ok()?,
         number: number.parse().ok()?,
     };
     Some((line, answer.to_owned()))
@@ -115,7 +114,7 @@ fn parse_answer(message: &str) -> Option<(LineId, String)> {
 
 impl Answers {
     /// The lines that hold the C compiler to libclang's answers.
-    pub fn checks(&self, region: Span, questions: &[Question]) -> Result<Vec<TextCheck>> {
+    pub fn checks(&self, region: usize, span: Span, questions: &[Question]) -> Result<Vec<TextCheck>> {
         let mut checks = Vec::new();
         let mut skip_until = 0;
         for (number, line) in lines(questions).into_iter().enumerate() {
@@ -123,7 +122,7 @@ impl Answers {
                 continue;
             }
             let answer = self.0.get(&LineId {
-                region_start: region.start,
+                region,
                 number,
             });
             match (line, answer) {
@@ -149,7 +148,7 @@ impl Answers {
                 (Line::Expansion(written), None) => {
                     let message =
                         format!("the parentheses that `{written}` expands to do not pair up");
-                    return Err(Error::unsupported(region, message, "write them out"));
+                    return Err(Error::unsupported(span, message, "write them out"));
                 }
                 (Line::Constant(name), Some(value)) if is_number(value) => {
                     checks.push(TextCheck::Constant {

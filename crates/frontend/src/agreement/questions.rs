@@ -17,14 +17,14 @@ use tilewright_c::Host;
 use tilewright_model::{Error, Result, Span};
 
 use super::declarations::{has_sizes_beyond_its_type, whole_structs};
-use crate::clang::{Cursor, Token};
+use crate::clang::{Cursor, Standard, Token};
 use crate::regions::Run;
 use crate::text::{Conditional, Directive, Text, Texts, invocation, is_identifier, spelled, words};
 
 /// Words that no program redefines, or that are macros to one compiler and keywords to another.
 const NOT_TESTED: &str = "auto bool break case const continue default defined do else enum extern \
     false for goto if inline register restrict return sizeof static struct switch true typedef \
-    typeof union void while";
+    typeof union void while and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq";
 
 /// A question to the preprocessor, which is put at the start of the region.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,6 +98,13 @@ pub fn about_run<'a>(run: &Run<'a>, texts: &Texts<'a>) -> Result<Vec<Question>> 
             "#ifdef _OPENMP".to_owned(),
         )]));
     }
+    let is_complex = |part: &Cursor| part.ty().is(Standard::Complex);
+    if run.function.is_cpp() && run.parts().iter().any(is_complex) {
+        // Another library may round a product or a quotient differently.
+        questions.push(choice_among(vec![Branch::empty(
+            "#ifdef __GLIBCXX__".to_owned(),
+        )]));
+    }
     for declaration in run.declarations.iter().copied().chain(whole_structs(run)) {
         questions.extend(about_declaration(declaration, run, texts)?);
     }
@@ -151,7 +158,7 @@ fn about_declaration<'a>(
         scanner.require_lasting_macros(declaration, run.span)?;
         return Ok(questions);
     }
-    if declaration.is(CXCursor_FunctionDecl) {
+    if declaration.is_function() && !declaration.is_cpp() {
         let mut scanner = Scanner::new(texts, Reliance::Function);
         questions.extend(scanner.scan(text, span));
         if declaration.is_in_main_file() {
@@ -160,8 +167,16 @@ fn about_declaration<'a>(
         return Ok(questions);
     }
     let is_record = matches!(declaration.kind(), CXCursor_StructDecl | CXCursor_UnionDecl);
-    if is_record || has_sizes_beyond_its_type(declaration) {
-        if let Some(value) = declaration.initialiser() {
+    // No test at the site can see a private type or constant of C++, so its text is tested.
+    let is_relied_on = if declaration.is_cpp() {
+        !declaration.is_function() && !declaration.is_class()
+    } else {
+        is_record || has_sizes_beyond_its_type(declaration)
+    };
+    if is_relied_on {
+        if let Some(value) = declaration.initialiser()
+            && !declaration.is_known_constant()
+        {
             span.end = value.span().start;
         }
         questions.extend(Scanner::new(texts, Reliance::Declaration).scan(text, span));

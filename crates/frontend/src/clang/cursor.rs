@@ -9,8 +9,8 @@ impl PartialEq for Cursor<'_> {
     fn eq(&self, other: &Self) -> bool {
         // libclang would also compare the declaration from which the visit reached a statement.
         // The second field is the statement itself.
-        if self.is_expression() || unsafe { clang_isStatement(self.kind()) != 0 } {
-            return self.kind() == other.kind() && self.raw.data[1] == other.raw.data[1];
+        if self.is_expression() || unsafe { clang_isStatement(self.raw.kind) != 0 } {
+            return self.raw.kind == other.raw.kind && self.raw.data[1] == other.raw.data[1];
         }
         unsafe { clang_equalCursors(self.raw, other.raw) != 0 }
     }
@@ -18,7 +18,7 @@ impl PartialEq for Cursor<'_> {
 
 impl<'a> Cursor<'a> {
     /// Another cursor of the same unit, unless it is null.
-    fn other(self, raw: CXCursor) -> Option<Self> {
+    pub(super) fn other(self, raw: CXCursor) -> Option<Self> {
         let is_null = unsafe { clang_Cursor_isNull(raw) != 0 };
         if is_null {
             None
@@ -36,11 +36,14 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn kind(self) -> CXCursorKind {
-        unsafe { clang_getCursorKind(self.raw) }
+        if self.unit.is_cpp {
+            return self.kind_in_c();
+        }
+        self.raw.kind
     }
 
     pub fn is_expression(self) -> bool {
-        unsafe { clang_isExpression(self.kind()) != 0 }
+        unsafe { clang_isExpression(self.raw.kind) != 0 }
     }
 
     pub fn name(self) -> String {
@@ -76,6 +79,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn children(self) -> Vec<Self> {
+        self.library_operands()
+            .unwrap_or_else(|| self.raw_children())
+    }
+
+    pub(super) fn raw_children(self) -> Vec<Self> {
         self.visit(CXChildVisit_Continue)
     }
 
@@ -180,13 +188,17 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn binary_operator(self) -> String {
+        if let Some(symbol) = self.library_operator() {
+            return symbol;
+        }
         string(unsafe {
             clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(self.raw))
         })
     }
 
     pub fn unary_operator(self) -> CXUnaryOperatorKind {
-        unsafe { clang_getCursorUnaryOperatorKind(self.raw) }
+        self.library_unary_operator()
+            .unwrap_or_else(|| unsafe { clang_getCursorUnaryOperatorKind(self.raw) })
     }
 
     /// The value of a constant expression.

@@ -4,7 +4,9 @@
 //! of one. All positions are those of a macro's use, never of its definition.
 #![allow(unsafe_code)]
 
+mod classes;
 mod cursor;
+mod library;
 mod types;
 
 use std::ffi::{CStr, CString, c_uint};
@@ -14,11 +16,17 @@ use std::sync::{Arc, OnceLock};
 use clang_sys::*;
 use tilewright_model::{Source, Span};
 
+pub use classes::TemplateArgument;
+pub use library::Standard;
+
 /// A parsed file.
 pub struct Unit {
     index: CXIndex,
     unit: CXTranslationUnit,
     file: CXFile,
+    pub is_cpp: bool,
+    /// The value of `-std`, if it was given one.
+    pub standard: Option<String>,
 }
 
 /// The parsed file, or one that it includes.
@@ -128,6 +136,9 @@ impl Unit {
         load()?;
         let c_string = |text: &str| CString::new(text).map_err(|error| error.to_string());
         let name = c_string(&source.name)?;
+        let is_cpp = arguments.iter().any(|argument| argument == "-xc++");
+        let mut standards = arguments.iter().filter_map(|one| one.strip_prefix("-std="));
+        let standard = standards.next_back().map(String::from);
         let arguments = arguments
             .iter()
             .map(|argument| c_string(argument))
@@ -159,6 +170,8 @@ impl Unit {
                 index,
                 unit,
                 file: clang_getFile(unit, name.as_ptr()),
+                is_cpp,
+                standard,
             })
         }
     }

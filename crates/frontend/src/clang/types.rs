@@ -2,10 +2,10 @@
 
 use clang_sys::*;
 
-use super::{CType, Cursor, string};
+use super::{CType, Cursor, Standard, string};
 
 impl<'a> CType<'a> {
-    fn with_raw(self, raw: CXType) -> Self {
+    pub(super) fn with_raw(self, raw: CXType) -> Self {
         CType { raw, ..self }
     }
 
@@ -14,7 +14,7 @@ impl<'a> CType<'a> {
         self.raw.kind
     }
 
-    fn canonical(self) -> CXType {
+    pub(super) fn canonical(self) -> CXType {
         unsafe { clang_getCanonicalType(self.raw) }
     }
 
@@ -30,20 +30,23 @@ impl<'a> CType<'a> {
     }
 
     pub fn is_pointer(self) -> bool {
-        self.kind() == CXType_Pointer
+        self.kind() == CXType_Pointer || self.is(Standard::Iterator)
     }
 
     pub fn is_void(self) -> bool {
         self.kind() == CXType_Void
     }
 
-    /// Whether it is a struct or a union.
+    /// Whether it is a struct, a class or a union.
     pub fn is_record(self) -> bool {
-        self.kind() == CXType_Record
+        self.kind() == CXType_Record && !self.passes_for_built_in()
     }
 
-    /// What a pointer points at, or what an array or a complex number consists of.
+    /// What a pointer points at, or what an array, a container or a complex number consists of.
     pub fn element(self) -> Self {
+        if let Some(element) = self.standard_element() {
+            return element;
+        }
         // The type as written keeps the typedefs of its elements, which the canonical one loses.
         let raw = if self.raw.kind == self.kind() {
             self.raw
@@ -62,7 +65,9 @@ impl<'a> CType<'a> {
     /// The number of elements of an array of constant size.
     pub fn length(self) -> Option<i64> {
         let length = unsafe { clang_getArraySize(self.canonical()) };
-        (length >= 0).then_some(length)
+        (length >= 0)
+            .then_some(length)
+            .or_else(|| self.standard_length())
     }
 
     pub fn is_const(self) -> bool {

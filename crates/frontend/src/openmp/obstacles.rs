@@ -8,6 +8,7 @@ use clang_sys::*;
 use tilewright_model::{Refusal, Span};
 
 use super::{Constructs, perfect_nest};
+use crate::ast::mentions::mentions;
 use crate::ast::{bodies, declarations_used_by, parts_of};
 use crate::clang::Cursor;
 use crate::text::Pragma;
@@ -161,6 +162,9 @@ impl<'a> Constructs<'_, 'a> {
                 return Some(format!("has each thread change its own copy of `{name}`"));
             }
         }
+        if statement.is_cpp() && let Some(name) = copied_object(pragma, statement) {
+            return Some(format!("gives each thread its own `{name}`"));
+        }
         if !pragma.has("parallel") {
             return None;
         }
@@ -216,7 +220,7 @@ impl<'a> Constructs<'_, 'a> {
 
     fn obstacle_in_callee(&self, statement: Cursor<'a>) -> Option<Refusal> {
         for function in declarations_used_by(&[statement]) {
-            if function.is(CXCursor_FunctionDecl)
+            if function.is_function()
                 && let Some(pragma) = self.directive_for_callers_threads(function)
             {
                 let why = format!("is in `{}`, which is called here", function.name());
@@ -238,4 +242,26 @@ impl<'a> Constructs<'_, 'a> {
                 && !matches!(pragma.word(1), "parallel" | "simd")
         })
     }
+}
+
+/// A name in C++ whose private copies are more than the model's fresh variables: an object, which is
+/// constructed, a member, or a copy that a reference may change.
+fn copied_object(pragma: &Pragma, statement: Cursor) -> Option<String> {
+    let is_copied = |name: &str| {
+        let mut clauses = ["private", "firstprivate", "lastprivate"].into_iter();
+        clauses.any(|clause| pragma.lists(clause, name))
+    };
+    let mut names = Vec::new();
+    for mention in mentions(statement) {
+        let name = mention.variable.name();
+        let is_changed_copy = mention.may_change() && pragma.lists("firstprivate", &name);
+        if is_changed_copy || mention.variable.ty().referent().kind() == CXType_Record {
+            names.push(name);
+        }
+    }
+    let parts = statement.descendants().into_iter();
+    let own_members =
+        parts.filter(|part| part.is(CXCursor_MemberRefExpr) && part.operands().is_empty());
+    names.extend(own_members.map(Cursor::name));
+    names.into_iter().find(|name| is_copied(name))
 }

@@ -14,7 +14,7 @@ use crate::ast::arithmetic;
 use crate::clang::{CType, Cursor};
 
 /// The most elements of an array that is copied or initialised as a whole.
-const LARGEST_ARRAY: i64 = 256;
+pub(super) const LARGEST_ARRAY: i64 = 256;
 
 impl<'a> Reader<'a> {
     /// Gives each number in `target`, whose type is `ty`, its value from `value`, or 0.
@@ -37,6 +37,9 @@ impl<'a> Reader<'a> {
                 value,
             )));
             return Ok(());
+        }
+        if at.is_cpp() {
+            return self.initialise(target, ty, value, at, out);
         }
         let listed = match value {
             None => Vec::new(),
@@ -71,13 +74,16 @@ impl<'a> Reader<'a> {
 
     /// Copies each number of `source` to `target`.
     pub(super) fn copy_whole(
-        &self,
+        &mut self,
         target: Place,
         source: Place,
         ty: CType<'a>,
         at: Cursor<'a>,
         out: &mut Vec<Stmt>,
     ) -> Result<()> {
+        if at.is_cpp() && arithmetic(ty).is_none() {
+            return self.copy_object(target, source, ty, at, out);
+        }
         // The subscripts are evaluated once for each number.
         if source
             .indices()
@@ -165,8 +171,8 @@ fn parts<'a>(whole: &Place, ty: CType<'a>, at: Cursor) -> Result<Vec<Part<'a>>> 
 }
 
 /// The product of an array's constant lengths.
-fn element_count(ty: CType) -> i64 {
-    if !ty.is_array() {
+pub(super) fn element_count(ty: CType) -> i64 {
+    if !ty.is_array() && ty.length().is_none() {
         return 1;
     }
     element_count(ty.element()).saturating_mul(ty.length().unwrap_or(1))

@@ -62,7 +62,10 @@ impl<'a> Callees<'a> {
     }
 
     pub fn require_inlinable(&self, function: Cursor<'a>) -> Result<()> {
-        self.require_declared_names(function)?;
+        // In C++ the site gives each variable its full name.
+        if !function.is_cpp() {
+            self.require_declared_names(function)?;
+        }
         if function
             .tokens()
             .iter()
@@ -145,7 +148,7 @@ impl<'a> Callees<'a> {
                 continue;
             };
             let name = declaration.name();
-            if callers_names.contains(&name) {
+            if !function.is_cpp() && callers_names.contains(&name) {
                 let message = format!("it uses `{name}`, and `{}` has its own", self.caller.name());
                 return refuse(*part, message, "rename one of the two");
             }

@@ -9,8 +9,8 @@ use clang_sys::*;
 use tilewright_model::{Names, Result, is_mathematical};
 
 use super::refuse;
-use crate::ast::arithmetic;
-use crate::clang::Cursor;
+use crate::ast::{arithmetic, parts_of};
+use crate::clang::{Cursor, Standard};
 
 /// The prefix of the overloaded functions through which clang's `<tgmath.h>` chooses by type.
 const TYPE_GENERIC: &str = "__tg_";
@@ -55,6 +55,10 @@ pub(super) fn check(call: Cursor) -> Result<()> {
 
 /// Whether generated code may call this function of the user's.
 pub fn is_pure(function: Cursor) -> bool {
+    // Generated code cannot choose among overloads, or name a member.
+    if function.is_cpp() {
+        return false;
+    }
     let name = function.name();
     let mut visited = vec![function];
     let mut parts = function.descendants().into_iter();
@@ -130,15 +134,23 @@ fn impurity_of_part<'a>(
 pub(super) fn is_own_constant(variable: Cursor) -> bool {
     let is_in_function = variable
         .parent()
-        .is_some_and(|owner| owner.is(CXCursor_FunctionDecl));
-    is_in_function && is_constant(variable) && variable.initialiser().is_some()
+        .is_some_and(|owner| owner.is_function());
+    // In C++ it may keep what the first call computed.
+    let is_known = |part: &Cursor| {
+        let is_named = matches!(part.kind(), CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_CallExpr);
+        !is_named || part.evaluate().is_some()
+    };
+    let has_one_value = |value: Cursor| {
+        !value.is_cpp() || value.evaluate().is_some() || parts_of(&[value]).iter().all(is_known)
+    };
+    is_in_function && is_constant(variable) && variable.initialiser().is_some_and(has_one_value)
 }
 
 /// A constant number, or a constant table of numbers.
 pub(super) fn is_constant(variable: Cursor) -> bool {
     let mut ty = variable.ty();
     let mut is_const = ty.is_const();
-    while ty.is_array() {
+    while ty.is_array() || ty.is(Standard::Array) {
         ty = ty.element();
         is_const |= ty.is_const();
     }

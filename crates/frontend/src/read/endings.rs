@@ -25,6 +25,11 @@ fn unknown_ending(span: Span) -> Error {
     Error::unsupported(span, message, hint)
 }
 
+/// The pointer itself, or else the container that has it.
+fn addressable(holder: &Place) -> Place {
+    holder.prefix(holder.steps.len() - usize::from(holder.is_computed()))
+}
+
 impl Reader<'_> {
     /// What the site has to do. The variables that it needs from the region go to `locals`.
     pub(super) fn endings(&mut self, locals: &mut Vec<String>) -> Result<Vec<Ending>> {
@@ -36,6 +41,16 @@ impl Reader<'_> {
         changed.retain(|held| held.value != held.first_value);
         // A holder is named through the first values of the pointers on the way to it.
         changed.sort_by_key(|held| Reverse(held.holder.steps.len()));
+        // The site swaps containers first, after which a way through one leads elsewhere.
+        for swapped in changed.iter().filter(|held| held.holder.is_computed()) {
+            let lies_behind = |held: &&Held| {
+                !held.holder.is_computed() && held.holder.root == swapped.holder.root
+                    && held.holder.steps.starts_with(&swapped.holder.steps)
+            };
+            if let Some(held) = changed.iter().find(lies_behind) {
+                return Err(unknown_ending(held.span));
+            }
+        }
 
         let by_turn = changed.iter().filter_map(|held| match &held.value {
             Value::ByTurn { turns, values } => Some((*turns, values.len() - 1)),
@@ -50,13 +65,16 @@ impl Reader<'_> {
         let mut endings = Vec::new();
         for (turn, condition) in conditions.into_iter().enumerate() {
             let mut pointers = Vec::new();
+            let mut moves = Vec::new();
             for held in &changed {
                 let pointer = match &held.value {
                     Value::Known(pointer) => pointer,
                     Value::ByTurn { values, .. } => &values[turn],
                     Value::Unknown => return Err(unknown_ending(held.span)),
                 };
-                if Value::Known(pointer.clone()) != held.first_value {
+                if held.holder.is_computed() {
+                    moves.push((held.holder.clone(), pointer.array.clone()));
+                } else if Value::Known(pointer.clone()) != held.first_value {
                     pointers.push(self.assignment_at_site(held, pointer)?);
                 }
             }
@@ -66,10 +84,12 @@ impl Reader<'_> {
                     None => pointers.push((walker.clone(), format!("{walker} + {steps}"))),
                 }
             }
-            if !pointers.is_empty() {
+            let swaps = self.swaps_at_site(moves).ok_or_else(|| unknown_ending(changed[0].span))?;
+            if !pointers.is_empty() || !swaps.is_empty() {
                 endings.push(Ending {
                     condition,
                     pointers,
+                    swaps,
                 });
             }
         }
@@ -82,7 +102,7 @@ impl Reader<'_> {
         let is_used_by_next_run = self.usage.may_run_again
             && uses.any(|used| used.holder == *holder && used.assignment == 0);
         !variable.is_inside
-            && (holder.is_behind_pointer() || variable.is_read_later || is_used_by_next_run)
+            && (holder.is_behind_pointer() || holder.is_computed() || variable.is_read_later || is_used_by_next_run)
     }
 
     /// The conditions that a loop has ended after no turn, and after each turn of a round.
@@ -153,7 +173,8 @@ impl Reader<'_> {
         for (other, ty) in assigned.chain(used) {
             let has_same_type = is_same_shape(ty.element(), held.ty.element())
                 || [ty, held.ty].iter().any(|ty| ty.element().is_void());
-            if *other == held.holder || !has_same_type || !self.may_be_one(other, &held.holder) {
+            let [other, holder] = [other, &held.holder].map(addressable);
+            if other == holder || !has_same_type || !self.may_be_one(&other, &holder) {
                 continue;
             }
             if other.indices().any(|index| small_constant(index).is_none()) {
@@ -162,7 +183,7 @@ impl Reader<'_> {
                 return Err(Error::unsupported(held.span, message, hint));
             }
             let mut names = Vec::new();
-            for place in [other, &held.holder] {
+            for place in [&other, &holder] {
                 guards.extend(place.guards_against_null(&self.variables)?);
                 names.push(format!("(const void *)&{}", place.to_c(&self.variables)?));
             }

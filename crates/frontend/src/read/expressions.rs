@@ -5,13 +5,14 @@
 
 use clang_sys::*;
 use tilewright_c::{Guard, Host};
-use tilewright_extract::syntax::{Expr, Place, integer, mentions};
+use tilewright_extract::syntax::{Expr, Place, converted, integer, mentions};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
-use super::inline::{Argument, Outcome, only_returned_value};
+use super::cpp::{as_test, is_test, part_type, refuse_call};
+use super::inline::{Argument, Outcome, only_returned, spelled_out};
 use super::{Formulas, Reader, calls, refuse};
 use crate::ast::{arithmetic, users_callee};
-use crate::clang::{Constant, Cursor};
+use crate::clang::{Constant, Cursor, Standard};
 
 const DEEPEST_EXPRESSION: usize = 2000;
 
@@ -30,13 +31,16 @@ impl<'a> Reader<'a> {
             let message = format!("this expression is nested more than {DEEPEST_EXPRESSION} deep");
             return refuse(cursor, message, "split it over several statements");
         }
-        if cursor.is(CXCursor_CallExpr) {
+        if cursor.is(CXCursor_CallExpr) && !cursor.is_cpp() {
             if let Some(value) = self.inlined_value(cursor)? {
                 return Ok(value);
             }
             calls::check(cursor)?;
         }
-        let Some(ty) = arithmetic(cursor.ty()) else {
+        let Some(mut ty) = arithmetic(cursor.ty()) else {
+            if cursor.is_cpp() && cursor.is(CXCursor_CallExpr) {
+                return refuse_call(cursor);
+            }
             let spelling = cursor.ty().spelling();
             let message = format!("this has the type `{spelling}`, and only numbers are modelled");
             return refuse(
@@ -45,6 +49,9 @@ impl<'a> Reader<'a> {
                 "assign and compare pointers outside the region",
             );
         };
+        if is_test(cursor) {
+            ty = Type::Int;
+        }
         self.expression_depth += 1;
         let kind = self.operation(cursor, ty);
         self.expression_depth -= 1;
@@ -56,7 +63,7 @@ impl<'a> Reader<'a> {
         let (Some(function), Some(ty)) = (users_callee(call), arithmetic(call.ty())) else {
             return Ok(None);
         };
-        let is_formula = only_returned_value(function).is_some();
+        let is_formula = only_returned(function).is_some();
         let is_wanted = match self.formulas {
             Formulas::Inlined => is_formula && ty.is_integer(),
             Formulas::Called => false,
@@ -75,7 +82,7 @@ impl<'a> Reader<'a> {
         Ok(match outcome {
             Outcome::Value(value) => Some(value),
             Outcome::Variable(result) => Some(result.into_expr(ty, call.span())),
-            Outcome::Nothing => None,
+            Outcome::Pointer(_) | Outcome::Nothing => None,
         })
     }
 
@@ -95,6 +102,9 @@ impl<'a> Reader<'a> {
         }
         if let Some(test) = self.null_test(cursor)? {
             return Ok(test.kind);
+        }
+        if cursor.is_cpp() && let Some(value) = self.cpp_value(cursor, ty)? {
+            return Ok(value.kind);
         }
         if let Some(constant) = self.constant(cursor, ty) {
             return Ok(constant);
@@ -159,7 +169,7 @@ impl<'a> Reader<'a> {
             CXUnaryOperator_PostDec => UnaryOp::PostDecrement,
             CXUnaryOperator_Minus => UnaryOp::Negate,
             CXUnaryOperator_Not => UnaryOp::Complement,
-            CXUnaryOperator_LNot => UnaryOp::Not,
+            CXUnaryOperator_LNot => return Ok(ExprKind::Unary(UnaryOp::Not, Box::new(as_test(operand)))),
             _ => {
                 let hint = "use `creal` and `cimag` for the parts of a complex number";
                 return refuse(cursor, "this operator is not modelled", hint);
@@ -182,6 +192,13 @@ impl<'a> Reader<'a> {
                 self.expression(left)?,
                 self.in_place(|reader| reader.expression(right))?,
             ],
+            // The library converts an operand to the type of its `std::complex` first.
+            _ if left.ty().is(Standard::Complex) || right.ty().is(Standard::Complex) => {
+                let [left, right] = [self.expression(left)?, self.expression(right)?].map(spelled_out);
+                let are_complex = [&left, &right].iter().all(|side| part_type(side.ty).is_some());
+                let right = if are_complex { converted(right, left.ty) } else { right };
+                [left, right]
+            }
             _ => [self.expression(left)?, self.expression(right)?],
         });
         if let Some(operator) = operator_spelled(spelling) {
@@ -224,7 +241,7 @@ impl<'a> Reader<'a> {
             | CXCursor_CharacterLiteral
             | CXCursor_CXXBoolLiteralExpr
             | CXCursor_UnaryExpr => evaluated(cursor, ty),
-            CXCursor_DeclRefExpr => self.named_constant(cursor, ty),
+            CXCursor_DeclRefExpr if !cursor.is_cpp() => self.named_constant(cursor, ty),
             _ => None,
         }
     }

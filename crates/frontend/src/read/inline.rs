@@ -6,28 +6,28 @@
 //! scale(m, 2, A + k * m);        for (i = 0; i < m; i++) A[k * m + i] *= 2;
 //! ```
 //!
-//! Each call gets its own copies of the function's variables. A number, a pointer or a struct
-//! that the function does not change stands for itself, and any other is
-//! copied first. A call inside an expression moves in front of its statement and leaves a variable
+//! Each call gets its own copies of the function's variables. `arguments` says what its parameters
+//! stand for. A call inside an expression moves in front of its statement and leaves a variable
 //! with its result behind, unless its function is one `return`.
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Stmt, Variable, VariableId, first_assignment, first_change, moved_to,
-    subexpressions,
+    Expr, Place, Stmt, Variable, VariableId, converted, first_assignment, first_change, moved_to,
 };
 use tilewright_model::{Error, ExprKind, Result, Span};
 
+use super::arguments::is_changed;
+use super::cpp::{Bound, refuse_call, require_plain};
 use super::held::{Moment, Value};
-use super::pointers::{Pointer, is_null_constant};
+use super::pointers::Pointer;
 use super::{Reader, refuse};
-use crate::ast::arithmetic;
+use crate::ast::{Call, Object, arithmetic};
 use crate::clang::{CType, Cursor};
 
 /// Functions that each call the next twice would double the code at every level.
 const MOST_CALLS: usize = 500;
-/// A larger argument is computed once, and not wherever the function names its parameter.
-const LARGEST_REPEATED_ARGUMENT: usize = 40;
+/// In C++ each subscript and each operator may be a call.
+const MOST_CALLS_IN_CPP: usize = 4000;
 
 const SIDE_EFFECTS: &str = "it has side effects, and is part of a larger expression";
 
@@ -43,7 +43,7 @@ pub(super) struct OpenCall<'a> {
     /// The parameters that have no variable of their own.
     pub arguments: Vec<(Cursor<'a>, Argument)>,
     /// The type that the caller's pointer points at, for each of those that is one.
-    given_types: Vec<CType<'a>>,
+    pub given_types: Vec<CType<'a>>,
 }
 
 /// What a parameter stands for.
@@ -53,6 +53,15 @@ pub(super) enum Argument {
     Struct(Place),
     Pointer(Pointer),
     Null,
+    Reference(Place),
+}
+
+/// What a call passes. The library's algorithms pass values that have no text.
+#[derive(Clone)]
+pub(super) enum Given<'a> {
+    Written(Cursor<'a>),
+    Number(Expr),
+    Element(Place, CType<'a>),
 }
 
 /// What a call gives.
@@ -60,13 +69,9 @@ pub(super) enum Outcome {
     Nothing,
     /// The expression of a function that is one `return`.
     Value(Expr),
+    /// Where the result is, or what a returned reference refers to.
     Variable(Place),
-}
-
-fn parameters_of(function: Cursor) -> Vec<Cursor> {
-    let mut children = function.children();
-    children.retain(|child| child.is(CXCursor_ParmDecl));
-    children
+    Pointer(Pointer),
 }
 
 fn statements_of(function: Cursor) -> Vec<Cursor> {
@@ -77,9 +82,11 @@ fn statements_of(function: Cursor) -> Vec<Cursor> {
         .unwrap_or_default()
 }
 
-/// `e`, if the function is `{ return e; }` for a number `e` and assigns nothing.
-pub(super) fn only_returned_value(function: Cursor) -> Option<Cursor> {
-    let [statement] = statements_of(function)[..] else {
+/// `e`, if the function is `{ return e; }` and assigns nothing.
+pub(super) fn only_returned(function: Cursor) -> Option<Cursor> {
+    let mut statements = statements_of(function);
+    statements.retain(|statement| !function.is_cpp() || !does_nothing(*statement));
+    let [statement] = statements[..] else {
         return None;
     };
     let assigns = statement
@@ -89,57 +96,83 @@ pub(super) fn only_returned_value(function: Cursor) -> Option<Cursor> {
     if !statement.is(CXCursor_ReturnStmt) || assigns {
         return None;
     }
-    arithmetic(function.result_type())?;
-    statement.operands().pop()
+    let result = function.result_type();
+    let is_address = function.is_cpp() && (result.is_reference() || result.is_pointer());
+    statement.operands().pop().filter(|_| is_address || arithmetic(result).is_some())
 }
 
-/// Whether the function may change this parameter or variable of its own.
-pub(super) fn is_changed(parameter: Cursor, function: Cursor) -> bool {
-    function.descendants().into_iter().any(|part| {
-        let takes_address =
-            part.is(CXCursor_UnaryOperator) && part.unary_operator() == CXUnaryOperator_AddrOf;
-        let place = if takes_address {
-            part.operands().pop()
-        } else {
-            part.assigned()
-        };
-        place.and_then(Cursor::containing_variable) == Some(parameter)
-    })
+/// Whether the statement is what `assert` leaves under `NDEBUG`.
+fn does_nothing(statement: Cursor) -> bool {
+    let bare = statement.bare();
+    let is_literal = |operand: &Cursor| operand.is(CXCursor_IntegerLiteral);
+    statement.is(CXCursor_NullStmt) || (bare.is(CXCursor_CStyleCastExpr) && bare.operands().iter().all(is_literal))
 }
 
-/// Whether it costs little, and changes nothing, to evaluate the argument at each use.
-fn may_be_repeated(argument: &Expr) -> bool {
-    subexpressions(argument).len() <= LARGEST_REPEATED_ARGUMENT
-        && first_assignment(argument).is_none()
+/// The value with its conversions written out. Those that are implicit rest on where it stood.
+pub(super) fn spelled_out(value: Expr) -> Expr {
+    match value.kind {
+        ExprKind::Cast { implicit: true, operand } => spelled_out(*operand).cast(value.ty),
+        _ => value,
+    }
 }
 
-fn reads_only_scalars(argument: &Expr) -> bool {
-    argument.walk().all(|part| match &part.kind {
-        ExprKind::Leaf(place) => !place.is_indexed(),
-        ExprKind::Call(..) => false,
-        _ => true,
-    })
+impl OpenCall<'_> {
+    /// What a member function is called on. It is listed as if the function were a parameter.
+    pub fn object(&self) -> Option<&Argument> {
+        let (_, object) = self.arguments.first().filter(|(first, _)| *first == self.function)?;
+        Some(object)
+    }
 }
 
 impl<'a> Reader<'a> {
-    /// What the parameter stands for, if it is one of the innermost open call.
+    /// What the parameter stands for, if it is one of an open call. A lambda may name those of
+    /// the function around it.
     pub(super) fn argument_for(&self, mention: Cursor<'a>) -> Option<&Argument> {
         let mention = mention.bare();
         if !mention.is(CXCursor_DeclRefExpr) {
             return None;
         }
         let declaration = mention.referenced()?;
-        let arguments = &self.open_calls.last()?.arguments;
+        let mut arguments = self.open_calls.iter().flat_map(|call| &call.arguments);
         let (_, argument) = arguments
-            .iter()
             .find(|(parameter, _)| *parameter == declaration)?;
         Some(argument)
     }
 
     /// Reads the function in place of the call. A refusal points at the call.
     pub(super) fn inline(&mut self, call: Cursor<'a>, function: Cursor<'a>) -> Result<Outcome> {
+        let mut values = call.operands().split_off(1);
+        let mut object = None;
+        if let Some(parts) = Call::of(call).filter(|_| call.is_cpp()) {
+            if function.is_virtual() || function.is(CXCursor_Destructor) {
+                return refuse_call(call);
+            }
+            values = parts.arguments;
+            match parts.object {
+                Object::Written(closure) if function.closure().is_some() => self.require_closure(closure)?,
+                Object::Written(written) => object = Some(self.object_place(written)?),
+                Object::This => object = Some(self.this_object(call)?),
+                Object::None => {}
+            }
+        }
+        self.inline_with(call, function, object, values.into_iter().map(Given::Written).collect())
+    }
+
+    pub(super) fn inline_constructor(&mut self, call: Cursor<'a>, function: Cursor<'a>, object: Place) -> Result<()> {
+        let values = call.arguments().into_iter().map(Given::Written).collect();
+        self.inline_with(call, function, Some(object), values).map(drop)
+    }
+
+    /// `object` is that of a member function.
+    pub(super) fn inline_with(
+        &mut self,
+        call: Cursor<'a>,
+        function: Cursor<'a>,
+        object: Option<Place>,
+        values: Vec<Given<'a>>,
+    ) -> Result<Outcome> {
         let open_calls = self.open_calls.len();
-        let outcome = self.read_call(call, function);
+        let outcome = self.read_call(call, function, object, values);
         self.open_calls.truncate(open_calls);
         match outcome {
             Err(Error::Unsupported(inner)) => {
@@ -150,28 +183,53 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_call(&mut self, call: Cursor<'a>, function: Cursor<'a>) -> Result<Outcome> {
+    fn read_call(&mut self, call: Cursor<'a>, function: Cursor<'a>, object: Option<Place>, values: Vec<Given<'a>>) -> Result<Outcome> {
         if self.open_calls.iter().any(|open| open.function == function) {
             return refuse(call, "it is recursive", "mark the loops inside it");
         }
-        if self.call_count == MOST_CALLS {
-            let message = format!("the region has more than {MOST_CALLS} calls");
+        let most_calls = if call.is_cpp() { MOST_CALLS_IN_CPP } else { MOST_CALLS };
+        if self.call_count == most_calls {
+            let message = format!("the region has more than {most_calls} calls");
             return refuse(call, message, "mark the loops inside the functions");
         }
         self.call_count += 1;
         let number = self.call_count;
-        self.callees.require_inlinable(function)?;
-        self.take_note_of(&[function]);
-        self.directives
-            .known
-            .extend(self.callees.directives_of(function));
+        if !self.inlined.contains(&function) {
+            self.callees.require_inlinable(function)?;
+            self.take_note_of(&[function]);
+            self.directives
+                .known
+                .extend(self.callees.directives_of(function));
+        }
+        let result = function.result_type();
+        if call.is_cpp() {
+            self.require_same_captures(function)?;
+            if !result.is_void() {
+                require_plain(result, call)?;
+            }
+        }
+        if object.iter().flat_map(Place::indices).any(|index| first_assignment(index).is_some()) {
+            let hint = "make the assignment a statement of its own";
+            return refuse(call, "its object is chosen with an assignment", hint);
+        }
 
         let mut statements = Vec::new();
-        let open_call = self.bind_arguments(call, function, number, &mut statements)?;
+        let mut open_call = OpenCall {
+            function,
+            number,
+            span: self.position_in_file(call),
+            result: None,
+            arguments: Vec::from_iter(object.map(|object| (function, Argument::Reference(object)))),
+            given_types: Vec::new(),
+        };
+        self.bind_arguments(call, values, &mut open_call, &mut statements)?;
         self.open_calls.push(open_call);
         self.fit_pointer_arguments()?;
         let before_body = self.pointers.now();
-        let outcome = match only_returned_value(function) {
+        let outcome = match only_returned(function) {
+            _ if call.is_cpp() && (result.is_reference() || result.is_pointer()) => {
+                self.read_address(function, &mut statements)?
+            }
             Some(value) if statements.is_empty() => {
                 self.read_value(value, function, &mut statements)?
             }
@@ -198,110 +256,31 @@ impl<'a> Reader<'a> {
         }
         Ok(match outcome {
             Outcome::Value(value) => Outcome::Value(moved_to(&value, call.span())),
-            other => other,
+            Outcome::Variable(place) => Outcome::Variable(place.moved_to(call.span())),
+            Outcome::Pointer(pointer) => Outcome::Pointer(pointer.with_span(call.span())),
+            Outcome::Nothing => Outcome::Nothing,
         })
     }
 
-    /// Evaluates the arguments. Those that are copied leave an assignment in `out`.
-    fn bind_arguments(
-        &mut self,
-        call: Cursor<'a>,
-        function: Cursor<'a>,
-        number: usize,
-        out: &mut Vec<Stmt>,
-    ) -> Result<OpenCall<'a>> {
-        let parameters = parameters_of(function);
-        let values = &call.operands()[1..];
-        if parameters.len() != values.len() {
-            let hint = "give it one parameter for each argument";
-            return refuse(call, "its arguments do not match its parameters", hint);
-        }
-        let is_one_value = only_returned_value(function).is_some();
-        let mut arguments = Vec::new();
-        let mut given_types = Vec::new();
-        for (parameter, &value) in parameters.into_iter().zip(values) {
-            let is_kept = !is_changed(parameter, function);
-            if parameter.is_address() {
-                arguments.push((parameter, self.pointer_argument(value, &mut given_types)?));
-                continue;
-            }
-            let Some(ty) = arithmetic(parameter.ty()) else {
-                let place = self.place(value)?;
-                if is_kept && place.indices().all(may_be_repeated) {
-                    arguments.push((parameter, Argument::Struct(place)));
-                } else {
-                    let copy = Place::variable(self.variable_of_call(parameter, number));
-                    self.copy_whole(copy, place, parameter.ty(), call, out)?;
-                }
-                continue;
-            };
-            let mut argument = self.expression(value)?;
-            if argument.ty != ty {
-                argument = argument.cast(ty);
-            }
-            if is_kept
-                && may_be_repeated(&argument)
-                && (is_one_value || reads_only_scalars(&argument))
-            {
-                arguments.push((parameter, Argument::Number(argument)));
-            } else {
-                let copy = Place::variable(self.variable_of_call(parameter, number));
-                out.push(Stmt::Expr(Expr::assign(
-                    copy.into_expr(ty, call.span()),
-                    argument,
-                )));
-            }
-        }
-        Ok(OpenCall {
-            function,
-            number,
-            span: self.position_in_file(call),
-            result: None,
-            arguments,
-            given_types,
-        })
-    }
-
-    fn pointer_argument(
-        &mut self,
-        value: Cursor<'a>,
-        given_types: &mut Vec<CType<'a>>,
-    ) -> Result<Argument> {
-        if is_null_constant(value) || matches!(self.argument_for(value), Some(Argument::Null)) {
-            return Ok(Argument::Null);
-        }
-        let (pointer, given) = self.typed_pointer(value)?;
-        given_types.push(given);
-        if pointer
-            .indices()
-            .any(|index| first_assignment(index).is_some())
-        {
-            let hint = "make the assignment a statement of its own";
-            return refuse(value, "a pointer is computed with an assignment", hint);
-        }
-        Ok(Argument::Pointer(pointer))
-    }
-
-    /// Gives each pointer argument of the innermost call the type of its parameter. That has to
-    /// wait for the other arguments, since they may be the lengths of its rows.
-    fn fit_pointer_arguments(&mut self) -> Result<()> {
-        let Some(call) = self.open_calls.last() else {
-            return Ok(());
+    /// What a function of C++ returns, if that is a reference or a pointer.
+    fn read_address(&mut self, function: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<Outcome> {
+        let mut statements = statements_of(function);
+        let last = statements.pop().filter(|last| last.is(CXCursor_ReturnStmt));
+        let Some(value) = last.and_then(|last| last.operands().pop()) else {
+            return refuse(function, "it does not end in its only `return`", "return a copy");
         };
-        let mut arguments = call.arguments.clone();
-        let pointers = arguments
-            .iter_mut()
-            .filter_map(|(parameter, argument)| match argument {
-                Argument::Pointer(pointer) => Some((*parameter, pointer)),
-                _ => None,
-            });
-        for ((parameter, pointer), given) in pointers.zip(call.given_types.clone()) {
-            *pointer = self.fitted(pointer.clone(), given, parameter)?;
+        self.make_moved_pointers_variables(function, out);
+        out.extend(self.block(&statements)?);
+        let result = function.result_type();
+        if result.is_pointer() {
+            let (pointer, _) = self.with_calls_first(out, |reader, _| reader.converted_pointer(value, value))?;
+            return Ok(Outcome::Pointer(pointer));
         }
-        if let Some(call) = self.open_calls.last_mut() {
-            call.arguments = arguments;
+        if result.referent().is_const() && self.binding(result.referent(), value) != Bound::Place {
+            return self.read_value(value, function, out);
         }
-        Ok(())
+        let place = self.with_calls_first(out, |reader, _| reader.bound_place(value))?;
+        Ok(Outcome::Variable(place))
     }
 
     /// The expression of a function that is one `return`. The calls inside it go to `out`.
@@ -312,11 +291,11 @@ impl<'a> Reader<'a> {
         out: &mut Vec<Stmt>,
     ) -> Result<Outcome> {
         let mut returned = self.with_calls_first(out, |reader, _| reader.expression(value))?;
-        if let Some(ty) = arithmetic(function.result_type()).filter(|ty| *ty != returned.ty) {
-            returned = returned.cast(ty);
+        if let Some(ty) = arithmetic(function.result_type().referent()) {
+            returned = converted(returned, ty);
         }
         if out.is_empty() {
-            return Ok(Outcome::Value(returned));
+            return Ok(Outcome::Value(spelled_out(returned)));
         }
         // It has to be computed now, since the caller's statement may change what it reads.
         let result = self.new_temporary(format!("{}_result", function.name()));
@@ -334,7 +313,19 @@ impl<'a> Reader<'a> {
             return Ok(Outcome::Nothing);
         };
         open_call.result.clone_from(&result);
-        // A pointer that the function moves becomes one of its own variables.
+        self.make_moved_pointers_variables(function, out);
+        if function.is(CXCursor_Constructor) {
+            self.initialise_members(function, out)?;
+        }
+        out.extend(self.function_body(&statements_of(function))?);
+        Ok(result.map_or(Outcome::Nothing, Outcome::Variable))
+    }
+
+    /// A pointer argument that the function moves becomes one of its own variables.
+    fn make_moved_pointers_variables(&mut self, function: Cursor<'a>, out: &mut Vec<Stmt>) {
+        let Some(open_call) = self.open_calls.last_mut() else {
+            return;
+        };
         let is_moved = |(parameter, _): &mut (Cursor<'a>, Argument)| {
             parameter.is_address() && is_changed(*parameter, function)
         };
@@ -347,8 +338,6 @@ impl<'a> Reader<'a> {
             let holder = Place::variable(self.variable(parameter));
             self.hold(holder, parameter, value, parameter.ty().element(), out);
         }
-        out.extend(self.function_body(&statements_of(function))?);
-        Ok(result.map_or(Outcome::Nothing, Outcome::Variable))
     }
 
     /// An argument that stands for itself is evaluated at each use, so `body` must not change it.
@@ -371,6 +360,7 @@ impl<'a> Reader<'a> {
                     let mut assigned = assigned.chain(moved.map(|held| &held.holder));
                     place.indices().any(changes) || assigned.any(|target| place.may_contain(target))
                 }
+                Argument::Reference(place) => place.indices().any(changes),
                 Argument::Null => false,
             };
             if is_changed {

@@ -12,6 +12,7 @@ use tilewright_extract::syntax::{
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type, UnaryOp};
 
+use super::cpp::as_test;
 use super::{Reader, refuse};
 use crate::ast::parts_of;
 use crate::clang::{Constant, Cursor};
@@ -72,6 +73,7 @@ impl<'a> Reader<'a> {
         first: impl FnOnce(&mut Self, &Expr) -> Expr,
     ) -> Result<For> {
         let condition = self.in_place(|reader| reader.expression(clauses.test))?;
+        let condition = as_test(condition);
         let advance = match clauses.step.map(Cursor::bare) {
             Some(step) if step.is_address() => {
                 Some(self.in_place(|reader| reader.step_of_pointer(step))?.1)

@@ -312,7 +312,7 @@ impl<'a> Reader<'a> {
             &target
         };
         let nest = self.nest(with_rows, &bytes, call)?;
-        let copy = |counters: &[Expr]| -> Result<_> {
+        let mut copy = |counters: &[Expr]| -> Result<_> {
             let mut body = Vec::new();
             let to = target.element_at(counters, &nest)?;
             let from = source.element_at(counters, &nest)?;

@@ -13,9 +13,11 @@
 //! Each child module adds one job to the [`Reader`].
 
 mod aggregates;
+mod arguments;
 mod callees;
 mod calls;
 mod conversions;
+mod cpp;
 mod directives;
 mod endings;
 mod expressions;
@@ -44,6 +46,7 @@ use crate::usage::Usage;
 use callees::Callees;
 pub use calls::is_pure;
 use conversions::View;
+use cpp::Cpp;
 use directives::Directives;
 use held::Pointers;
 use inline::OpenCall;
@@ -88,6 +91,7 @@ struct Reader<'a> {
     before_statement: Option<Vec<Stmt>>,
     /// The call that is all that the current statement computes, if there is one.
     whole_call: Option<Cursor<'a>>,
+    cpp: Cpp<'a>,
 }
 
 /// What a run is read as.
@@ -97,7 +101,7 @@ pub struct Reading<'a> {
     pub inlined: Vec<Cursor<'a>>,
     /// Whether a directive makes some variable private, which it does only in a build with OpenMP.
     pub has_privates: bool,
-    /// It says only what happens around the call: the stretch, the locals and the endings.
+    /// It says only what happens around the call: the stretch, the locals, the endings, and what C++ needs.
     pub site: Site,
 }
 
@@ -127,6 +131,7 @@ pub fn region<'a>(
         inlined: Vec::new(),
         before_statement: None,
         whole_call: None,
+        cpp: Cpp::new(unit, texts, run),
     };
     // A build without OpenMP ignores the directives.
     if preprocessing.has_openmp {
@@ -135,6 +140,9 @@ pub fn region<'a>(
     reader.take_note_of(&run.code());
 
     let mut site = Site::default();
+    if unit.is_cpp {
+        site.instantiation = reader.cpp.check_site()?;
+    }
     let mut watched = Vec::new();
     let statements = match &run.stretch {
         None => reader.block(&run.statements)?,
@@ -144,9 +152,12 @@ pub fn region<'a>(
             statements
         }
     };
-    let statements = [reader.first_steps(), statements].concat();
+    let mut statements = [reader.first_steps(), statements].concat();
     watched.extend(reader.check_views(&statements)?);
     site.endings = reader.endings(&mut site.locals)?;
+    if unit.is_cpp {
+        reader.finish_cpp(&mut statements, &mut watched, &mut site)?;
+    }
     site.is_rewritten = reader.is_rewritten;
     for variable in reader.directives.reduced_by_user() {
         reader.variables[variable.0].is_reduced_by_user = true;

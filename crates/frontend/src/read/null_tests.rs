@@ -13,6 +13,7 @@ use clang_sys::*;
 use tilewright_extract::syntax::{Expr, Place, Variable, integer, unary};
 use tilewright_model::{Result, Type, UnaryOp};
 
+use super::cpp::as_test;
 use super::inline::Argument;
 use super::pointers::is_null_constant;
 use super::{Reader, refuse};
@@ -90,7 +91,7 @@ impl<'a> Reader<'a> {
     pub(super) fn condition(&mut self, condition: Cursor<'a>) -> Result<Expr> {
         match self.null_test(condition)? {
             Some(test) => Ok(test),
-            None => self.expression(condition),
+            None => self.expression(condition).map(as_test),
         }
     }
 

@@ -33,8 +33,11 @@ impl<'a> Reader<'a> {
                 hint,
             );
         }
-        if let Some(Argument::Struct(place)) = self.argument_for(cursor) {
+        if let Some(Argument::Struct(place) | Argument::Reference(place)) = self.argument_for(cursor) {
             return Ok(place.clone());
+        }
+        if cursor.is_cpp() && let Some(place) = self.cpp_place(cursor)? {
+            return Ok(place);
         }
         let span = cursor.span();
         match (cursor.kind(), &cursor.operands()[..], cursor.referenced()) {
@@ -146,6 +149,9 @@ impl<'a> Reader<'a> {
     /// An expression that is a pointer or an array.
     pub(super) fn pointer(&mut self, cursor: Cursor<'a>) -> Result<Pointer> {
         let cursor = cursor.bare();
+        if cursor.is_cpp() && let Some(pointer) = self.cpp_pointer(cursor)? {
+            return Ok(pointer);
+        }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_BinaryOperator, &[left, right]) if cursor.binary_operator() == "+" => {
                 self.moved_pointer(left, BinaryOp::Add, right)
@@ -256,7 +262,7 @@ impl<'a> Reader<'a> {
         Ok(Pointer::to_start_of(
             holder,
             false,
-            declaration.ty().length(),
+            declaration.ty().referent().length(),
         ))
     }
 }

@@ -5,7 +5,7 @@
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Step, Variable, VariableId, integer, small_constant,
+    Expr, Place, Step, Variable, VariableId, integer, moved_to, small_constant,
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type};
 
@@ -24,13 +24,14 @@ pub(super) struct Pointer {
     is_single: bool,
 }
 
-/// Whether the expression is `0` or `NULL`.
+/// Whether the expression is `0`, `NULL` or `nullptr`.
 pub(super) fn is_null_constant(expression: Cursor) -> bool {
     let expression = expression.bare();
     match expression.kind() {
         CXCursor_CStyleCastExpr if expression.ty().is_pointer() => {
             expression.operands().pop().is_some_and(is_null_constant)
         }
+        CXCursor_CXXNullPtrLiteralExpr | CXCursor_GNUNullExpr => true,
         CXCursor_IntegerLiteral => matches!(expression.evaluate(), Some(Constant::Integer(0))),
         _ => false,
     }
@@ -53,7 +54,7 @@ pub(super) fn stepped_pointer(operation: Cursor) -> Option<Cursor> {
     if !target.is_address() || !target.is(CXCursor_DeclRefExpr) {
         return None;
     }
-    let declaration = target.referenced()?;
+    let declaration = target.referenced().filter(|variable| !variable.ty().is_reference())?;
     if !operation.is(CXCursor_BinaryOperator) {
         return Some(declaration);
     }
@@ -143,6 +144,15 @@ impl Pointer {
     /// The expressions that decide where the pointer points.
     pub fn indices(&self) -> impl Iterator<Item = &Expr> {
         self.array.indices().chain(&self.offset)
+    }
+
+    /// The pointer with its subscripts at this position of the text.
+    pub fn with_span(self, span: Span) -> Pointer {
+        Pointer {
+            array: self.array.moved_to(span),
+            offset: self.offset.map(|offset| moved_to(&offset, span)),
+            ..self
+        }
     }
 
     /// The pointer to the first element of the same array.

@@ -9,10 +9,11 @@ use tilewright_extract::syntax::{Place, Stmt, first_assignment};
 use tilewright_model::Result;
 
 use super::calls::{is_own_constant, is_pure};
+use super::cpp::require_no_keyword;
 use super::pointers::stepped_pointer;
 use super::{Reader, refuse};
-use crate::ast::{bodies, is_do_while_zero, is_loop, users_callee, without_braces};
-use crate::clang::Cursor;
+use crate::ast::{bodies, header_length, is_do_while_zero, is_loop, users_callee, without_braces};
+use crate::clang::{Constant, Cursor};
 
 /// The kind of jump that goes to the end of a block, if one does.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,8 +112,12 @@ impl<'a> Reader<'a> {
         exit: Exit,
         out: &mut Vec<Stmt>,
     ) -> Result<()> {
+        if header_length(statement) > 1 {
+            let message = "this `if` has a statement or a declaration in its parentheses";
+            return refuse(statement, message, "put that before the `if`");
+        }
         let test = statement.children()[0];
-        if let Some(outcome) = self.known_outcome(test) {
+        if let Some(outcome) = constexpr_outcome(statement).or_else(|| self.known_outcome(test)) {
             out.extend(self.scope(if outcome { then } else { otherwise }, exit)?);
             return Ok(());
         }
@@ -157,7 +162,11 @@ impl<'a> Reader<'a> {
 
     fn statement_by_kind(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
         let children = cursor.children();
+        if cursor.is_cpp() && (cursor.is_expression() || cursor.is(CXCursor_DeclStmt)) {
+            require_no_keyword(cursor)?;
+        }
         match cursor.kind() {
+            CXCursor_CXXForRangeStmt => self.range_loop(cursor, out)?,
             CXCursor_NullStmt => {}
             CXCursor_CompoundStmt => out.extend(self.block(&children)?),
             CXCursor_DoStmt if is_do_while_zero(cursor) => out.extend(self.block(&children[..1])?),
@@ -202,6 +211,9 @@ impl<'a> Reader<'a> {
         if self.call_on_memory(cursor, out)? {
             return Ok(());
         }
+        if cursor.is_cpp() && (self.swap(cursor, out)? || self.algorithm(cursor, out)? || self.assign_object(cursor, out)?) {
+            return Ok(());
+        }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_CStyleCastExpr, &[.., operand]) if cursor.ty().kind() == CXType_Void => {
                 // `(void)x` only silences a warning, whatever type `x` has.
@@ -240,6 +252,9 @@ impl<'a> Reader<'a> {
     }
 
     fn declaration(&mut self, declaration: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+        if declaration.is_cpp() && self.declare_object(declaration, out)? {
+            return Ok(());
+        }
         if !declaration.is(CXCursor_VarDecl) {
             return Ok(());
         }
@@ -259,6 +274,15 @@ impl<'a> Reader<'a> {
         self.whole_call = Some(value.bare());
         self.assign_whole(variable, declaration.ty(), Some(value), declaration, out)
     }
+}
+
+/// Which branch an `if constexpr` takes.
+fn constexpr_outcome(statement: Cursor) -> Option<bool> {
+    if !statement.is_cpp() || statement.tokens().get(1)?.text != "constexpr" {
+        return None;
+    }
+    let outcome = statement.children().first()?.evaluate()?;
+    Some(!matches!(outcome, Constant::Integer(0)))
 }
 
 /// `value` in `variable = value`, and otherwise the expression itself.

@@ -9,7 +9,7 @@ use tilewright_extract::syntax::{Expr, Variable, VariableId};
 use super::Reader;
 use super::calls::{is_constant, is_own_constant};
 use crate::ast::{arithmetic, parts_of};
-use crate::clang::{Constant, Cursor};
+use crate::clang::{Constant, Cursor, Standard};
 
 /// Which variable of the user's is meant. A private copy is another one than the original.
 #[derive(PartialEq)]
@@ -29,6 +29,10 @@ fn table_of(list: Cursor) -> Vec<(Vec<i128>, i128)> {
     let entries = list.operands();
     if !list.is(CXCursor_InitListExpr) || entries.len() > LONGEST_TABLE {
         return Vec::new();
+    }
+    // The inner braces of `{{1, 2}}` are those of the array that a `std::array` has.
+    if let [inner] = entries[..] && list.ty().is(Standard::Array) && inner.ty().is_array() {
+        return table_of(inner);
     }
     let mut table = Vec::new();
     for (position, entry) in (0..).zip(entries) {
@@ -60,6 +64,8 @@ impl<'a> Reader<'a> {
             private_to,
             call: if is_global && private_to.is_none() {
                 None
+            } else if declaration.is_cpp() {
+                self.call_that_declares(declaration)
             } else {
                 self.current_call()
             },
@@ -151,7 +157,9 @@ impl<'a> Reader<'a> {
 
     /// The size of each level of array or pointer, outermost first.
     pub(super) fn sizes(&mut self, declaration: Cursor<'a>) -> Vec<Option<Expr>> {
-        if !declaration.declares_variable() && !declaration.is(CXCursor_CStyleCastExpr) {
+        let may_have_sizes = declaration.declares_variable() || declaration.is(CXCursor_CStyleCastExpr);
+        // In C++ the lengths of arrays are constants, which their types show.
+        if !may_have_sizes || declaration.is_cpp() {
             return Vec::new();
         }
         // A declaration or a cast lists the sizes that it spells out, innermost first, and then its value.

@@ -45,6 +45,10 @@ struct Program<'t, 'a> {
 }
 
 pub fn find<'a>(unit: &'a Unit, texts: &Texts<'a>, runs: &[&Run<'a>]) -> Residency {
+    // Containers and destructors touch memory where no hook can stand.
+    if unit.is_cpp {
+        return Residency::default();
+    }
     let mut functions = unit.root().children();
     functions.retain(|cursor| {
         cursor.is(CXCursor_FunctionDecl)

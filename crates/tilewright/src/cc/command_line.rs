@@ -56,6 +56,9 @@ const NOT_TRANSLATED: [&str; 16] = [
     "-nostdlib",
 ];
 
+/// The extensions of the files that are translated.
+const SOURCES: [&str; 7] = ["c", "cpp", "cc", "cxx", "c++", "cp", "C"];
+
 /// These write the dependency file, which the first run has done.
 const FOR_DEPENDENCIES: [&str; 6] = ["-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ"];
 
@@ -75,10 +78,8 @@ struct Word {
 
 impl Word {
     fn is_source(&self) -> bool {
-        self.flag.is_empty()
-            && Path::new(&self.spelled[0])
-                .extension()
-                .is_some_and(|extension| extension == "c")
+        let extension = Path::new(&self.spelled[0]).extension().unwrap_or_default();
+        self.flag.is_empty() && SOURCES.iter().any(|known| extension == *known)
     }
 
     fn is_for_dependencies(&self) -> bool {

@@ -36,7 +36,7 @@ pub struct Arguments {
     verbose: bool,
     #[command(flatten)]
     flags: Flags,
-    /// The C compiler and its own arguments
+    /// The C or C++ compiler and its own arguments
     #[arg(
         required = true,
         trailing_var_arg = true,
@@ -143,9 +143,10 @@ fn translate(
         return Ok(None);
     };
     let failure = |error: std::io::Error| system_error("cannot write beside it", &error.kind());
+    let suffix = format!(".{}", file.extension().unwrap_or_default().display());
     let draft = tempfile::Builder::new()
         .prefix(".tilewright-")
-        .suffix(".c")
+        .suffix(&suffix)
         .tempfile_in(output::folder_of(file));
     let draft = draft.map_err(failure)?;
     let cleanup = CleanupGuard::for_path(draft.path());

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tilewright_driver::c_compiler::{self, EnvWords};
+use tilewright_driver::c_compiler::{self, EnvWords, Language};
 use tilewright_driver::{
     Compilation, Compiled, Decision, Error, Input, Options, Target, Tiling, pipeline, system_error,
 };
@@ -118,7 +118,8 @@ impl<'a> Testbed<'a> {
                 options.standard = Some("gnu99".to_owned());
             }
         });
-        let source = self.folder.store("generated.c", &compiled.code)?;
+        let name = format!("generated.{}", self.input.language().extension());
+        let source = self.folder.store(&name, &compiled.code)?;
         let binary = self.path("generated");
         if let Some(kernels) = &compiled.kernels {
             let kernels = self
@@ -191,11 +192,16 @@ impl<'a> Testbed<'a> {
 
     /// The C compiler with its flags and all C files, but without an output.
     fn c_compiler(&self, compilation: &Compilation, source: &Path) -> Result<Command, Error> {
-        let preprocessing = c_compiler::preprocessing(compilation);
-        let mut command = process::tool(c_compiler::compiler(compilation.options().target))?;
+        let language = self.input.language();
+        let mut preprocessing = c_compiler::preprocessing(compilation, language);
+        // A file with `std::span` is read as C++20, which need not be the compiler's default.
+        if language == Language::Cpp {
+            preprocessing.standard = self.input.host().and_then(|host| host.standard.clone());
+        }
+        let mut command = process::tool(c_compiler::compiler(compilation.options().target, language))?;
         // A fused multiply-add rounds once, and the two programs would be fused differently.
         command.arg("-ffp-contract=off");
-        command.args(process::words(c_compiler::c_flags(compilation))?);
+        command.args(process::words(c_compiler::c_flags(compilation, language))?);
         if preprocessing.has_openmp {
             command.arg("-fopenmp");
         }
