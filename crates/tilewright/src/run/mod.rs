@@ -46,7 +46,7 @@ const LOOSE_FLAGS: [&str; 6] = [
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
+    after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS, and for C++ CXX, MPICXX and CXXFLAGS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
 )]
 pub struct Arguments {
     file: PathBuf,

@@ -156,7 +156,7 @@ fn setup(job: &Job, base: &Variant, inputs: &[PathBuf], compilation: &Compilatio
                 options.caches,
                 options.vector_bits
             ),
-            c_compiler::c_flags(compilation).words(),
+            c_compiler::c_flags(compilation, input.language()).words(),
         )
     );
     bytes.extend(settings.bytes());
