@@ -29,6 +29,7 @@ typedef struct tw_deferral tw_deferral;
 typedef struct {
   int template_id;
   tw_work *work;
+  tw_work *work_around_core; /* of a phase that starts before its deep halos have arrived */
   int operand_count;
   const tw_operand *operands;
   const tw_view *views;
@@ -47,6 +48,8 @@ typedef struct {
   const tw_phase *phase;
   const long *iteration;
   tw_boxes **boxes; /* one for each view */
+  /* Set in a relay, where ranks are in different iterations. A rank that has none in this round gets null. */
+  const long *(*iteration_on)(const tw_context *context, int rank);
 } tw_execution;
 
 TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *phase, const long *iteration,
@@ -65,10 +68,11 @@ TW_FUNCTION void tw_wait_for_old_sends(tw_context *context);
 /* All ranks call these together. */
 TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_request_view(const tw_execution *now, int view);
-TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view);
+TW_FUNCTION void tw_request_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_write_back_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_reduce_scalars(const tw_execution *now, int count, const long *views);
 
+TW_FUNCTION void tw_wait_for_halo(const tw_execution *now, int view);
 TW_FUNCTION void tw_clear_view(const tw_execution *now, int view);
 TW_FUNCTION void tw_release_view(const tw_execution *now, int view);

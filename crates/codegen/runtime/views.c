@@ -46,13 +46,16 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
   tw_boxes *boxes = tw_memory(sizeof *boxes);
   *boxes = (tw_boxes){.view = view, .count = tw_block_count(grid, rank, view->shared)};
   boxes->box = tw_memory(boxes->count * sizeof *boxes->box);
+  const long *iteration = now->iteration_on ? now->iteration_on(now->context, rank) : now->iteration;
+  const int is_idle = now->iteration_on && !iteration;
   tw_range block[TW_MOST_DIMENSIONS];
   for (long number = 0; tw_block(grid, rank, view->shared, number, block); number++) {
     tw_array *box = &boxes->box[number];
     *box = (tw_array){.bytes = array->bytes, .rank = array->rank};
     for (int d = 0; d < tw_max(1, array->rank); d++)
       box->used[d] = TW_NO_RANGE;
-    view->widen(now->context->size, now->iteration, block, box->used);
+    if (!is_idle)
+      view->widen(now->context->size, iteration, block, box->used);
     for (int d = 0; d < array->rank; d++) {
       box->used[d].first = tw_max(box->used[d].first, array->used[d].first);
       box->used[d].last = tw_min(box->used[d].last, array->used[d].last);
@@ -378,14 +381,20 @@ TW_FUNCTION void tw_fetch_view(const tw_execution *now, int view)
 /* Only starts that. */
 TW_FUNCTION void tw_request_view(const tw_execution *now, int view) { tw_start_fetch(now, view, TW_NEEDED_LATER); }
 
-/* Fetches the other ranks' elements of the boxes into the storage around this rank's own. No two ranks share a halo. */
-TW_FUNCTION void tw_fetch_halo(const tw_execution *now, int view)
+/* Starts to fetch the other ranks' elements of the boxes. No two ranks share a halo. */
+TW_FUNCTION void tw_request_halo(const tw_execution *now, int view)
 {
-  const tw_context *context = now->context;
   tw_boxes *boxes = tw_open_view(now, view);
-  const tw_array *array = &context->arrays[boxes->view->array];
   tw_divide_buffer(now, boxes, 0);
   tw_fetch_from_outside_group(now, boxes);
+}
+
+/* Puts them into the storage around this rank's own. */
+TW_FUNCTION void tw_wait_for_halo(const tw_execution *now, int view)
+{
+  const tw_context *context = now->context;
+  tw_boxes *boxes = now->boxes[view];
+  const tw_array *array = &context->arrays[boxes->view->array];
   tw_wait(&boxes->receives);
   /* An input in the user's own memory is whole already, and may be constant. */
   if (array->written || array->owned || context->rank != 0 || context->homes[boxes->view->array].is_stale_on_root)

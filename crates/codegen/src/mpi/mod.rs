@@ -10,6 +10,7 @@ mod messages;
 mod operations;
 mod phases;
 pub mod whole;
+mod work;
 
 use itertools::Itertools;
 use tilewright_c::passes::declare_if_used;
@@ -112,7 +113,7 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     }
 
     let mut run_phase = |leaf: &Leaf, iteration: &[Index]| {
-        let function = phases::function_name(fold::number(leaf).unwrap_or_default(), tag);
+        let function = operations::phase_function(fold::number(leaf).unwrap_or_default(), tag);
         Ok(vec![call!(function, context(), c::longs(iteration)).into()])
     };
     let scop = distributed.plan().scop();

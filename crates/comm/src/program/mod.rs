@@ -78,6 +78,8 @@ pub struct PhaseProgram {
     pub all_executors: Vec<Map>,
     /// For a phase that computes its rim at once and its interior later.
     pub deferral: Option<Deferral>,
+    /// For a phase that starts before its deep halos have arrived.
+    pub core: Option<Core>,
     /// The windows of which it gives back what no later step reads.
     pub expiries: Vec<Expiry>,
     /// Whether its executions wait in a queue, so that the views of two steps exist at once.
@@ -88,6 +90,16 @@ pub struct PhaseProgram {
     pub has_threads_over_blocks: bool,
     /// How the phase came about, for `explain`.
     pub notes: Vec<String>,
+}
+
+/// The cells of a block that depend on nothing in its deep halos.
+#[derive(Debug, Clone)]
+pub struct Core {
+    /// Along each axis, how far inside the block it starts.
+    pub depths: Vec<i64>,
+    /// The order of the thin parts around it. Unlike the phase's own plan it has no tiles, since isl
+    /// would take minutes to cut those along so many faces.
+    pub around: Plan,
 }
 
 /// A box of an array's elements that a rank has for one execution, in a buffer unless it is a halo.
@@ -135,6 +147,18 @@ pub enum Operation {
     },
     /// Takes each strip of the rank's block through all executions of the batch.
     ComputeBatch,
+    /// In a relay, gives this execution to the first rank along the axis, and to each other rank the
+    /// one that the rank before it had last. The phase's further operations work on that.
+    StartRound {
+        phase: usize,
+        axis: usize,
+        direction: Direction,
+    },
+    /// Runs rounds of the current relay until its last rank is done, unless it is that of the phase
+    /// `except`.
+    FinishRelay {
+        except: Option<usize>,
+    },
     /// Gives back the memory of a window's elements that this step and the later ones do not read.
     Expire {
         phase: usize,
@@ -165,6 +189,10 @@ pub enum Cells {
     All,
     /// The cells near the block's edges. The others are the interior, which is deferred.
     Rim,
+    /// The cells that depend on nothing in a deep halo, with all instances that they depend on.
+    Core,
+    /// The block's other instances.
+    AroundCore,
 }
 
 /// When the deferred interiors run.
@@ -198,7 +226,7 @@ pub enum Collective {
     /// Only starts that. An owner first computes its queued blocks, or its strips of a batch, that
     /// have elements of the view.
     Request(ViewId),
-    /// Fills the storage around the rank's own elements from their owners.
+    /// Starts to fill the storage around the rank's own elements from their owners.
     FetchHalo(ViewId),
     /// Combines a view's partial results into the owners' elements, and frees it.
     Reduce(ViewId),
@@ -222,6 +250,8 @@ pub enum Awaited {
     DueReceives {
         depth: usize,
     },
+    /// The elements of a deep halo.
+    Halo(ViewId),
     /// The oldest sends, until the rank is not too far ahead of its receivers.
     OldSends,
     Sends,
@@ -257,6 +287,14 @@ impl RankProgram {
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.storage.iter().flat_map(|stored| &stored.windows)
+    }
+}
+
+impl PhaseProgram {
+    /// Whether the ranks along some axis run it each a round later than the one before.
+    pub fn is_relayed(&self) -> bool {
+        let mut operations = self.operations.iter();
+        operations.any(|operation| matches!(operation, Operation::StartRound { .. }))
     }
 }
 

@@ -9,6 +9,7 @@ mod by_hand;
 mod deliveries;
 mod views;
 
+use itertools::Itertools;
 use tilewright_isl::Map;
 use tilewright_model::verify::Program;
 use tilewright_model::{Loop, Mode, Reordering, Result, StatementId};
@@ -17,16 +18,17 @@ use tilewright_partition::{Cut, Template};
 use crate::batches::Batches;
 use crate::deferral;
 use crate::distributed::Distributed;
-use crate::local::{Arrange, LocalProgram};
+use crate::local::{Arrange, Granularity, LocalProgram};
 use crate::look_ahead::LookAhead;
 use crate::lower::{self, Outline};
 use crate::phase::{BlockOrder, Direction, Phase};
 use crate::policy::ViewKind;
-use crate::program::{PhaseProgram, View};
+use crate::program::{Core, PhaseProgram, View};
 use crate::relations::coordinate;
 use crate::routes;
 use crate::scheme::Scheme;
 use crate::setting::Setting;
+use crate::windows::halo_depths;
 
 pub(crate) use deliveries::check_deliveries;
 
@@ -60,12 +62,24 @@ impl Scheme {
         }
         let mut expiries = self.expiries(scop, &windows)?;
         let follows_deferrals = deferrals.iter().any(Option::is_some);
+        let is_relay = |phase: &Phase| matches!(phase.block_order, BlockOrder::Relayed { .. });
+        let relays: Vec<usize> = self.phases.iter().positions(is_relay).collect();
         let mut phases = Vec::new();
         for (number, (phase, deferral)) in self.phases.iter().zip(deferrals).enumerate() {
             let local = LocalProgram::of(scop, &self.analysis, phase)?;
             let is_batched = batches.phases.contains(&number);
             let runs_in_strips = deferral.is_some() || is_batched;
-            let order = local.arranged(phase, &setting.sizes, runs_in_strips, arrange)?;
+            let granularity = if runs_in_strips {
+                Granularity::Strip
+            } else {
+                Granularity::Block
+            };
+            let order = local.arranged(phase, &setting.sizes, granularity, arrange)?;
+            let mut around_core = None;
+            if let Some(depths) = halo_depths(scop, partition, phase)? {
+                let order = local.arranged(phase, &setting.sizes, Granularity::Slab, arrange)?;
+                around_core = Some((depths, order));
+            }
             let LocalProgram {
                 scop: local_scop,
                 views,
@@ -77,7 +91,10 @@ impl Scheme {
             // A rank then computes its cells in several parts, or waits for those of others.
             let relies_on_block_order = runs_in_strips
                 || template.is_cyclic()
-                || matches!(phase.block_order, BlockOrder::Pipelined(_));
+                || matches!(
+                    phase.block_order,
+                    BlockOrder::Pipelined(_) | BlockOrder::Relayed { .. }
+                );
             if relies_on_block_order {
                 for axis in 0..template.axes.len() {
                     let cells = loop_over_cells(phase, &executors, &views, axis)?;
@@ -87,6 +104,11 @@ impl Scheme {
 
             let expiries = expiries.remove(&number).unwrap_or_default();
             let is_queued = look_ahead.phases.contains(&number);
+            let mut core = None;
+            if let Some((depths, order)) = around_core {
+                let around = local_program.schedule(order, setting.reordering)?;
+                core = Some(Core { depths, around });
+            }
             let outline = Outline {
                 scop,
                 number,
@@ -94,6 +116,8 @@ impl Scheme {
                 views: &views,
                 defers: deferral.is_some(),
                 follows_deferrals,
+                has_core: core.is_some(),
+                follows_relay: relays.iter().any(|relay| *relay != number),
                 look_ahead: &look_ahead,
                 batches: &batches,
                 expiries: expiries.len(),
@@ -110,6 +134,7 @@ impl Scheme {
                 executors,
                 all_executors: statements.map(|id| phase.executors(*id).cell).collect(),
                 deferral,
+                core,
                 expiries,
                 is_queued,
                 is_batched,
@@ -140,11 +165,14 @@ fn may_share_out_blocks(phase: &Phase, template: &Template) -> Result<bool> {
     Ok(false)
 }
 
-/// The loop over a phase's cells along one axis: sequential in a pipeline's direction, and
+/// The loop over a phase's cells along one axis: sequential in the direction of a pipeline or a relay, and
 /// otherwise parallel.
 fn loop_over_cells(phase: &Phase, executors: &[Map], views: &[View], axis: usize) -> Result<Loop> {
     let (direction, mode) = match &phase.block_order {
         BlockOrder::Pipelined(directions) => (directions[axis], Mode::Sequential),
+        BlockOrder::Relayed { direction, .. } if phase.is_relayed_along(axis) => {
+            (*direction, Mode::Sequential)
+        }
         _ => (Direction::Up, Mode::Parallel),
     };
     let mut cells = Loop::sequential(Default::default());
