@@ -25,7 +25,7 @@ TW_FUNCTION int tw_is_unused(const tw_array *array)
 
 TW_FUNCTION char *tw_address(const tw_array *array, const long *subscripts)
 {
-  char *address = array->base;
+  char *address = (char *)array->base;
   for (int d = 0; d < array->rank; d++)
     address = d < array->pointers ? ((char **)address)[subscripts[d]]
                                   : address + subscripts[d] * array->stride[d] * array->bytes;
@@ -92,14 +92,14 @@ TW_FUNCTION void tw_add_array(tw_spans *spans, const tw_array *array)
     row.end += tw_max(one, other);
   }
   if (array->pointers)
-    tw_add_rows(spans, row, array->base, 0);
+    tw_add_rows(spans, row, (char *)array->base, 0);
   else
     tw_add_span(spans, (tw_span){row.start + (unsigned long)array->base, row.end + (unsigned long)array->base, array});
 }
 
 TW_FUNCTION int tw_compare_spans(const void *left, const void *right)
 {
-  const tw_span *a = left, *b = right;
+  const tw_span *a = (const tw_span *)left, *b = (const tw_span *)right;
   return (a->start > b->start) - (a->start < b->start);
 }
 
@@ -124,7 +124,7 @@ TW_FUNCTION int tw_arrays_apart(const tw_array *arrays, int count)
       rows *= tw_length(arrays[a].used[d]);
     most += rows;
   }
-  tw_span few[32], *spans = most <= 32 ? few : malloc(most * sizeof *spans);
+  tw_span few[32], *spans = (tw_span *)(most <= 32 ? few : malloc(most * sizeof *spans));
   if (!spans)
     return 0;
   int apart = 0;
@@ -158,7 +158,7 @@ TW_FUNCTION int tw_allocate(tw_array *array)
   entries += entries % 2; /* keeps the elements aligned */
   if (__builtin_mul_overflow(elements, rows * array->bytes, &bytes))
     return 0;
-  char **table = array->owned = calloc(entries * sizeof *table + bytes, 1);
+  char **table = (char **)(array->owned = calloc(entries * sizeof *table + bytes, 1));
   if (!table)
     return 0;
   char *data = (char *)(table + entries) - origin * array->bytes, **level = table;

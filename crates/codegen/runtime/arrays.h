@@ -23,8 +23,12 @@ TW_FUNCTION inline long tw_max(long a, long b) { return a > b ? a : b; }
 TW_FUNCTION inline long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1 : a) / b; }
 
 /* Hands a scalar back only if the region changed it: another of the user's threads may have done so meanwhile. */
-#define TW_STORE(type, address, value, loaded) \
-  (__builtin_memcmp(&(type){value}, &(type){loaded}, sizeof(type)) ? (void)(*(type *)(address) = value) : (void)0)
+#define TW_STORE(type, address, value, loaded)                   \
+  do {                                                           \
+    const type tw_stored = value, tw_before = loaded;            \
+    if (__builtin_memcmp(&tw_stored, &tw_before, sizeof(type)))  \
+      *(type *)(address) = tw_stored;                            \
+  } while (0)
 
 /* The least and greatest of the subscripts seen so far. */
 typedef struct {

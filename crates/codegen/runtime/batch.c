@@ -76,7 +76,7 @@ TW_FUNCTION void tw_await_batch_views(struct tw_batch *batch)
       continue;
     for (int view = 0; view < next->view_count; view++)
       tw_finish_fetch(next->now.context, next->now.boxes[view]);
-    next->operands = tw_memory(next->now.phase->operand_count * sizeof *next->operands);
+    next->operands = (tw_array *)tw_memory(next->now.phase->operand_count * sizeof *next->operands);
     tw_find_operands(&next->now, &batch->block, next->operands);
   }
 }
@@ -100,7 +100,7 @@ typedef struct {
 /* Takes a strip through the executions that it has not seen yet. */
 TW_FUNCTION void tw_run_strip_task(const void *state, long number)
 {
-  const tw_strip_tasks *tasks = state;
+  const tw_strip_tasks *tasks = (const tw_strip_tasks *)state;
   const struct tw_batch *batch = tasks->batch;
   const long strip = tasks->first + number;
   const long first = batch->block.first + strip * batch->side;
@@ -138,11 +138,11 @@ TW_FUNCTION void tw_run_strips_that_own(const tw_context *context, int array, co
 TW_FUNCTION void tw_start_batch(const tw_execution *now, int most)
 {
   tw_context *context = now->context;
-  struct tw_batch *batch = tw_memory(sizeof *batch + most * sizeof *batch->executions);
+  struct tw_batch *batch = (struct tw_batch *)tw_memory(sizeof *batch + most * sizeof *batch->executions);
   *batch = (struct tw_batch){.template_id = now->phase->template_id};
   batch->block = tw_block_along(tw_grid(now), 0, context->rank);
   tw_choose_strips(batch, context);
-  batch->done = tw_checked(calloc(tw_length(batch->block) / batch->side + 1, sizeof *batch->done));
+  batch->done = (int *)tw_checked(calloc(tw_length(batch->block) / batch->side + 1, sizeof *batch->done));
   context->batch = batch;
   context->bring_up_to_date = tw_run_strips_that_own;
 }

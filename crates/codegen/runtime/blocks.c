@@ -268,7 +268,7 @@ typedef struct {
 
 TW_FUNCTION void tw_copy_run(void *state, const long *subscripts, long length)
 {
-  tw_copier *copier = state;
+  tw_copier *copier = (tw_copier *)state;
   const tw_array *array = copier->box ? copier->box : &copier->context->arrays[copier->array];
   char *elements = copier->box ? tw_address(array, subscripts) : tw_locate(copier->context, copier->array, subscripts);
   const long bytes = array->bytes;

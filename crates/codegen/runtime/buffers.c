@@ -55,7 +55,7 @@ TW_FUNCTION void *tw_scratch(int slot, long bytes)
   struct tw_scratch_buffer *buffer = &tw_buffers[slot];
   if (bytes <= buffer->bytes)
     return buffer->start;
-  char *memory = malloc(bytes + 64), *start = tw_aligned(memory, bytes);
+  char *memory = (char *)malloc(bytes + 64), *start = tw_aligned(memory, bytes);
   if (buffer->memory)
     memcpy(start, buffer->start, buffer->bytes);
   free(buffer->memory);
@@ -92,7 +92,7 @@ TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count)
   for (int a = 0; a < count; a++)
     bytes += tw_lay_out_copy(&copies[a], NULL);
   const int is_buffered = tw_copies_in_use++ == 0 && bytes <= 64L << 20;
-  char *start = is_buffered ? tw_scratch(TW_COPIES, bytes + 1) : tw_aligned(copies->owned = malloc(bytes + 64), bytes);
+  char *start = is_buffered ? (char *)tw_scratch(TW_COPIES, bytes + 1) : tw_aligned((char *)(copies->owned = malloc(bytes + 64)), bytes);
   for (int a = 0; a < count; a++)
     start += tw_lay_out_copy(&copies[a], start);
 }

@@ -43,13 +43,13 @@ TW_LOOPS tw_context tw_create_context(const void *communicator, const long *size
                                       int template_count)
 {
   tw_context context = {.size = size, .arrays = arrays, .count = count};
-  context.transport = tw_checked(calloc(1, sizeof *context.transport));
+  context.transport = (struct tw_transport *)tw_checked(calloc(1, sizeof *context.transport));
   context.transport->communicator = communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD;
   TW_MPI(MPI_Comm_rank(context.transport->communicator, &context.rank));
   TW_MPI(MPI_Comm_size(context.transport->communicator, &context.ranks));
-  context.homes = tw_memory(count * sizeof *homes);
+  context.homes = (tw_home *)tw_memory(count * sizeof *homes);
   memcpy(context.homes, homes, count * sizeof *homes);
-  context.templates = tw_memory(template_count * sizeof *templates);
+  context.templates = (tw_template *)tw_memory(template_count * sizeof *templates);
   memcpy(context.templates, templates, template_count * sizeof *templates);
   for (int id = 0; id < template_count; id++) {
     tw_arrange_ranks(&context.templates[id], context.ranks);

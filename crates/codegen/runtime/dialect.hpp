@@ -1,17 +1,17 @@
 /* The code below is C, which g++ and clang++ take as an extension. */
 TILEWRIGHT_QUIET
 #include <stdlib.h> /* Its text in C++ names what a later macro may hide. */
+/* The run-time declares some functions of these itself, and must get the linkage of C. */
+#include <fenv.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 #define restrict __restrict
 #define OMPI_SKIP_MPICXX 1
 #define MPICH_SKIP_MPICXX 1
-#define TW_DEFINE_COMPLEX(name, type)                                          \
-  static inline __attribute__((unused)) type _Complex name(type real, type imaginary) \
-  {                                                                            \
-    type _Complex number;                                                      \
-    __real__ number = real;                                                    \
-    __imag__ number = imaginary;                                               \
-    return number;                                                             \
-  }
-TW_DEFINE_COMPLEX(tw_complexf, float)
-TW_DEFINE_COMPLEX(tw_complex, double)
-TW_DEFINE_COMPLEX(tw_complexl, long double)
+/* A `void *` that converts to any pointer, as it does in C. */
+struct tw_untyped {
+  void *address;
+  explicit tw_untyped(void *any) : address(any) {}
+  template <class X> operator X *() const { return (X *)address; }
+};

@@ -11,7 +11,8 @@ TW_FUNCTION void tw_drop_pages(const tw_array *array, long row, tw_range dead, t
   newly_dead = (tw_range){tw_max(newly_dead.first, dead.first), tw_min(newly_dead.last, dead.last)};
   if (!tw_length(newly_dead))
     return;
-  char *start_of_row = tw_address(array, (const long[]){row, 0});
+  const long subscripts[] = {row, 0};
+  char *start_of_row = tw_address(array, subscripts);
 #ifdef TILEWRIGHT_STRICT
   /* Small arrays fill no page, and a read that comes too late is to show there too. */
   memset(start_of_row + newly_dead.first * array->bytes, 0x55, tw_length(newly_dead) * array->bytes);

@@ -79,7 +79,7 @@ TW_FUNCTION void tw_plan_interiors(const tw_execution *now)
     shortest_side = tw_min(shortest_side, tw_length(grid->span[axis]) / grid->shape[axis]);
 
   /* The cells in the cache form about a cube, whose side is twice the lag. A line has no other sides. */
-  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, in_cache - in_strip)) : TW_LEAST_LAG;
+  long lag = grid->axes == 1 ? tw_max(TW_LEAST_LAG, tw_min(TW_GREATEST_LAG, in_cache - in_strip)) : (long)TW_LEAST_LAG;
   while (grid->axes > 1 && lag < TW_GREATEST_LAG && 1L << grid->axes * (64 - __builtin_clzl(lag)) <= in_cache)
     lag++;
   /* One sweep in `lag` comes from memory, and so do the rims, which are `lag / side` of the block along each axis.
@@ -185,7 +185,7 @@ TW_FUNCTION long tw_band_start(const tw_bands *bands, long number)
 /* The trapezoid that needs nothing of the bands beside it. */
 TW_FUNCTION void tw_compute_trapezoid(const void *state, long number)
 {
-  const tw_bands *bands = state;
+  const tw_bands *bands = (const tw_bands *)state;
   const tw_range rows = {tw_band_start(bands, number), tw_band_start(bands, number + 1) - 1};
   long corner[TW_MOST_DIMENSIONS];
   const tw_band band = {bands->context, rows, number > 0, number + 1 < bands->count};
@@ -195,7 +195,7 @@ TW_FUNCTION void tw_compute_trapezoid(const void *state, long number)
 /* The triangle between a trapezoid and the next. */
 TW_FUNCTION void tw_compute_triangle(const void *state, long number)
 {
-  const tw_bands *bands = state;
+  const tw_bands *bands = (const tw_bands *)state;
   const long border = tw_band_start(bands, number + 1);
   long corner[TW_MOST_DIMENSIONS];
   const tw_band band = {bands->context, {border, border - 1}, -1, -1};
@@ -233,7 +233,7 @@ TW_FUNCTION void tw_compute_due_interiors(const tw_execution *now)
 {
   tw_context *context = now->context;
   if (!context->interiors) {
-    context->interiors = tw_memory(sizeof *context->interiors + context->count * sizeof *context->interiors->least_lag);
+    context->interiors = (struct tw_interiors *)tw_memory(sizeof *context->interiors + context->count * sizeof *context->interiors->least_lag);
     context->interiors->template_id = -1;
     tw_forget_interiors(context);
   }
@@ -277,7 +277,7 @@ typedef struct {
 
 TW_FUNCTION void tw_compute_slice(const void *state, long number)
 {
-  const tw_slices *slices = state;
+  const tw_slices *slices = (const tw_slices *)state;
   const tw_range whole = slices->cells[slices->axis];
   tw_range cells[TW_MOST_DIMENSIONS];
   memcpy(cells, slices->cells, sizeof cells);
@@ -306,7 +306,7 @@ TW_FUNCTION void tw_compute_rim(const tw_execution *now)
   tw_interior *interior = &all->deferred[all->count++];
   tw_range slab[TW_MOST_DIMENSIONS] = {{0, 0}};
   interior->work = now->phase->work;
-  interior->operands = tw_memory(now->phase->operand_count * sizeof *interior->operands);
+  interior->operands = (tw_array *)tw_memory(now->phase->operand_count * sizeof *interior->operands);
   interior->lag = tw_lag(now);
   memcpy(interior->iteration, now->iteration, now->phase->deferral->depth * sizeof *now->iteration);
   tw_note_lag(now, interior->lag);

@@ -27,14 +27,14 @@ TW_FUNCTION void tw_add_run(tw_message *message, int array, const long *first, l
     return;
   if (message->count == message->capacity) {
     message->capacity = 2 * message->capacity + 16;
-    message->runs = tw_checked(realloc(message->runs, message->capacity * sizeof *message->runs));
+    message->runs = (tw_run *)tw_checked(realloc(message->runs, message->capacity * sizeof *message->runs));
   }
   message->runs[message->count++] = (tw_run){array, tw_element_number(whole, first), length, 0};
 }
 
 TW_FUNCTION int tw_compare_runs(const void *left, const void *right)
 {
-  const tw_run *one = left, *other = right;
+  const tw_run *one = (const tw_run *)left, *other = (const tw_run *)right;
   if (one->array != other->array)
     return one->array - other->array;
   return (one->start > other->start) - (one->start < other->start);
@@ -137,7 +137,7 @@ TW_FUNCTION tw_incoming *tw_start_receive(tw_context *context, const tw_exchange
   const tw_message message = tw_list_message(context, exchange, iteration, peer, context->rank);
   if (!message.count)
     return NULL;
-  tw_incoming *incoming = tw_memory(sizeof *incoming);
+  tw_incoming *incoming = (tw_incoming *)tw_memory(sizeof *incoming);
   *incoming = (tw_incoming){.message = message, .buffer = tw_buffer(message.bytes)};
   tw_start_transfer(context, TW_RECEIVING, incoming->buffer, message.bytes, peer, TW_VALUE_TAG, &incoming->pending);
   incoming->next = context->transport->receives;

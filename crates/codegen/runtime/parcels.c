@@ -35,8 +35,8 @@ TW_FUNCTION void tw_add_piece(tw_pieces *pieces, char *start, int length)
   }
   if (pieces->count == pieces->capacity) {
     pieces->capacity = 2 * pieces->capacity + 16;
-    pieces->starts = tw_checked(realloc(pieces->starts, pieces->capacity * sizeof *pieces->starts));
-    pieces->lengths = tw_checked(realloc(pieces->lengths, pieces->capacity * sizeof *pieces->lengths));
+    pieces->starts = (MPI_Aint *)tw_checked(realloc(pieces->starts, pieces->capacity * sizeof *pieces->starts));
+    pieces->lengths = (int *)tw_checked(realloc(pieces->lengths, pieces->capacity * sizeof *pieces->lengths));
   }
   pieces->starts[pieces->count] = address;
   pieces->lengths[pieces->count] = length;
@@ -54,7 +54,7 @@ TW_FUNCTION void tw_add_parcel(tw_parcels *parcels, tw_side side, int peer, tw_p
   TW_MPI(MPI_Type_commit(&parcel.type));
   if (parcels->count == parcels->capacity) {
     parcels->capacity = 2 * parcels->capacity + 16;
-    parcels->each = tw_checked(realloc(parcels->each, parcels->capacity * sizeof *parcels->each));
+    parcels->each = (tw_parcel *)tw_checked(realloc(parcels->each, parcels->capacity * sizeof *parcels->each));
   }
   parcels->each[parcels->count++] = parcel;
 
@@ -94,8 +94,8 @@ TW_FUNCTION void tw_deliver_part(MPI_Comm communicator, tw_parcels parcels, int 
 {
   int ranks;
   TW_MPI(MPI_Comm_size(communicator, &ranks));
-  int *offsets = tw_checked(calloc(3 * ranks, sizeof *offsets));
-  MPI_Datatype *all_types = tw_memory(2 * ranks * sizeof *all_types);
+  int *offsets = (int *)tw_checked(calloc(3 * ranks, sizeof *offsets));
+  MPI_Datatype *all_types = (MPI_Datatype *)tw_memory(2 * ranks * sizeof *all_types);
   for (int number = 0; number < 2 * ranks; number++)
     all_types[number] = MPI_BYTE;
   int *counts[] = {[TW_RECEIVING] = offsets + ranks, [TW_SENDING] = offsets + 2 * ranks};

@@ -17,8 +17,8 @@ TW_FUNCTION tw_execution tw_start_phase(tw_context *context, const tw_phase *pha
 TW_FUNCTION tw_execution tw_kept_execution(const tw_execution *now, int depth, int view_count, long *iteration)
 {
   tw_execution kept = *now;
-  kept.iteration = memcpy(iteration, now->iteration, depth * sizeof *iteration);
-  kept.boxes = tw_memory(view_count * sizeof *kept.boxes);
+  kept.iteration = (const long *)memcpy(iteration, now->iteration, depth * sizeof *iteration);
+  kept.boxes = (tw_boxes **)tw_memory(view_count * sizeof *kept.boxes);
   for (int view = 0; view < view_count; view++)
     kept.boxes[view] = now->boxes[view];
   return kept;

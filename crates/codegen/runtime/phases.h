@@ -18,9 +18,11 @@ typedef struct {
   void (*combine)(void *from, void *into, int *count, void *type);
 } tw_view;
 
+typedef enum { TW_IN_PLACE, TW_IN_VIEW } tw_operand_kind;
+
 /* The storage behind one of the arrays that `work` is given. */
 typedef struct {
-  enum { TW_IN_PLACE, TW_IN_VIEW } kind;
+  tw_operand_kind kind;
   int number; /* of the array or the view */
 } tw_operand;
 
@@ -29,11 +31,11 @@ typedef struct tw_deferral tw_deferral;
 typedef struct {
   int template_id;
   tw_work *work;
-  tw_work *work_around_core; /* of a phase that starts before its deep halos have arrived */
   int operand_count;
   const tw_operand *operands;
   const tw_view *views;
   const tw_deferral *deferral; /* of a phase whose interior is deferred */
+  tw_work *work_around_core; /* of a phase that starts before its deep halos have arrived */
   int has_threads_over_blocks;
   /* On a cyclic template, or in a batch: widens the ranges to the cells that have work in one execution. */
   void (*find_busy)(const long *size, const long *iteration, tw_range *cells);

@@ -34,7 +34,7 @@ typedef struct {
 
 TW_FUNCTION void tw_run_listed_block(const void *state, long from_last)
 {
-  const tw_block_list *list = state;
+  const tw_block_list *list = (const tw_block_list *)state;
   const tw_execution *now = &list->queued->now;
   tw_range block[TW_MOST_DIMENSIONS];
   tw_find_block(tw_grid(now), now->context->rank, &list->queued->blocks, list->numbers[list->count - 1 - from_last], block);
@@ -76,7 +76,7 @@ TW_FUNCTION void tw_run_next_blocks(tw_queued *queued)
 {
   tw_await_views(queued);
   const long most = tw_has_traffic(queued->now.context->queue) ? 2 * tw_most_threads() : queued->blocks.total;
-  tw_block_list list = {queued, tw_memory(most * sizeof *list.numbers), 0};
+  tw_block_list list = {queued, (long *)tw_memory(most * sizeof *list.numbers), 0};
   while (list.count < most && queued->next < queued->blocks.total)
     tw_add_to_list(&list, queued, queued->next++);
   tw_run_on_blocks(&queued->now, list.count, tw_run_listed_block, &list);
@@ -113,7 +113,7 @@ TW_FUNCTION void tw_run_blocks_among(tw_queued *queued, const tw_range *cells)
   if (!wanted.total)
     return;
   tw_await_views(queued);
-  tw_block_list list = {queued, tw_memory(wanted.total * sizeof *list.numbers), 0};
+  tw_block_list list = {queued, (long *)tw_memory(wanted.total * sizeof *list.numbers), 0};
   for (long next = 0; next < wanted.total; next++) {
     tw_find_block(grid, me, &wanted, next, block);
     long number = 0;
@@ -164,13 +164,13 @@ TW_FUNCTION void tw_queue_blocks(const tw_execution *now, int depth, int view_co
 {
   tw_context *context = now->context;
   if (!context->queue) {
-    context->queue = tw_checked(calloc(1, sizeof *context->queue));
+    context->queue = (struct tw_queue *)tw_checked(calloc(1, sizeof *context->queue));
     context->bring_up_to_date = tw_run_blocks_that_own;
   }
-  tw_queued *queued = tw_memory(sizeof *queued);
+  tw_queued *queued = (tw_queued *)tw_memory(sizeof *queued);
   *queued = (tw_queued){.view_count = view_count, .blocks = tw_busy_blocks(now)};
   queued->now = tw_kept_execution(now, depth, view_count, queued->iteration);
-  queued->is_done = tw_checked(calloc(queued->blocks.total + 1, 1));
+  queued->is_done = (char *)tw_checked(calloc(queued->blocks.total + 1, 1));
 
   tw_queued **end = &context->queue->oldest;
   while (*end)

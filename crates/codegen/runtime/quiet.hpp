@@ -10,7 +10,8 @@
   TILEWRIGHT_IGNORE("-Wmissing-field-initializers") TILEWRIGHT_IGNORE("-Wvla") TILEWRIGHT_IGNORE("-Wold-style-cast") \
   TILEWRIGHT_IGNORE("-Wconversion") TILEWRIGHT_IGNORE("-Wsign-conversion") TILEWRIGHT_IGNORE("-Wshadow")             \
   TILEWRIGHT_IGNORE("-Wcast-qual") TILEWRIGHT_IGNORE("-Wuseless-cast") TILEWRIGHT_IGNORE("-Waddress")                \
-  TILEWRIGHT_IGNORE("-Wzero-as-null-pointer-constant") TILEWRIGHT_IGNORE("-Wsign-compare")
+  TILEWRIGHT_IGNORE("-Wzero-as-null-pointer-constant") TILEWRIGHT_IGNORE("-Wsign-compare")                           \
+  TILEWRIGHT_IGNORE("-Wunused-parameter")
 #endif
 #define TILEWRIGHT_LOUD _Pragma("GCC diagnostic pop")
 TILEWRIGHT_QUIET

@@ -4,6 +4,13 @@
 #include <mpi.h>
 #include <string.h>
 
+/* Joins one partial result into another. */
+TW_FUNCTION void tw_join_partial(const tw_view *view, void *from, void *into)
+{
+  int count = 1;
+  view->combine(from, into, &count, NULL);
+}
+
 /* Fills this rank's boxes with the identity of the view's reduction. */
 TW_FUNCTION void tw_clear_view(const tw_execution *now, int view)
 {
@@ -11,7 +18,7 @@ TW_FUNCTION void tw_clear_view(const tw_execution *now, int view)
   for (tw_array *box = boxes->box; box < boxes->box + boxes->count; box++) {
     const long bytes = tw_box_bytes(now->context, boxes->view, box, TW_ANY_OWNER);
     tw_allocate_box(box, bytes);
-    tw_copy(box->owned, box->bytes, boxes->view->identity, 0, bytes / box->bytes, box->bytes);
+    tw_copy((char *)box->owned, box->bytes, (const char *)boxes->view->identity, 0, bytes / box->bytes, box->bytes);
   }
 }
 
@@ -121,7 +128,7 @@ TW_FUNCTION void tw_combine_slots(void *from, void *into, int *count, MPI_Dataty
   (void)type;
   for (int slot = 0; slot < *count * tw_joined.count; slot++) {
     const tw_view *view = &tw_joined.all[tw_joined.numbers[slot % tw_joined.count]];
-    view->combine((tw_slot *)from + slot, (tw_slot *)into + slot, &(int){1}, NULL);
+    tw_join_partial(view, (tw_slot *)from + slot, (tw_slot *)into + slot);
   }
 }
 
@@ -137,7 +144,7 @@ TW_FUNCTION void tw_reduce_scalars(const tw_execution *now, int count, const lon
     memcpy(&own[slot], boxes->view->identity, bytes);
     for (const tw_array *box = boxes->box; box < boxes->box + boxes->count; box++)
       if (tw_length(box->used[0]))
-        boxes->view->combine(box->base, &own[slot], &(int){1}, NULL);
+        tw_join_partial(boxes->view, box->base, &own[slot]);
   }
   MPI_Datatype type;
   MPI_Op combine;
@@ -157,7 +164,7 @@ TW_FUNCTION void tw_reduce_scalars(const tw_execution *now, int count, const lon
   for (int slot = 0; slot < count; slot++) {
     const tw_view *view = &now->phase->views[views[slot]];
     if (context->rank == 0)
-      view->combine(&totals[slot], context->arrays[view->array].base, &(int){1}, NULL);
+      tw_join_partial(view, &totals[slot], context->arrays[view->array].base);
     tw_release_view(now, views[slot]);
   }
 }

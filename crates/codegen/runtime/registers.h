@@ -94,7 +94,7 @@ TW_FUNCTION inline void tw_append(tw_list *list, const long *point)
 {
   if (list->count == list->capacity) {
     list->capacity = 2 * list->capacity + 256;
-    list->points = tw_scratch(list->slot, list->capacity * (list->rank + 1) * sizeof(long));
+    list->points = (long *)tw_scratch(list->slot, list->capacity * (list->rank + 1) * sizeof(long));
   }
   __builtin_memcpy(tw_point(list, list->count++), point, list->rank * sizeof(long));
 }
@@ -138,7 +138,7 @@ TW_FUNCTION inline int tw_open(tw_register_tile *tile, const long *offsets, long
     any |= tile->mask[row];
   for (int row = 0; row < TW_TILE_ROWS && any; row++) {
     if (tile->mask[row] == (1UL << width) - 1 && offsets[width - 1] - offsets[0] == (width - 1) * bytes) {
-      char *cells = tile->cells[row] = tile->start[row] + offsets[0];
+      char *cells = (char *)(tile->cells[row] = tile->start[row] + offsets[0]);
       for (long ahead = width * bytes; ahead <= 2 * width * bytes; ahead += 64)
         __builtin_prefetch(cells + ahead, 1);
       continue;

@@ -43,8 +43,8 @@ TW_FUNCTION void tw_start_round(tw_execution *now, tw_phase_function *run, int d
       && memcmp(context->relay->iterations[first], now->iteration, (depth - 1) * sizeof *now->iteration))
     tw_finish_relay(context, NULL);
   if (!context->relay) {
-    context->relay = tw_memory(sizeof *context->relay + length * sizeof *context->relay->kept);
-    const long **iterations = tw_checked(calloc(length, sizeof *iterations));
+    context->relay = (struct tw_relay *)tw_memory(sizeof *context->relay + length * sizeof *context->relay->kept);
+    const long **iterations = (const long **)tw_checked(calloc(length, sizeof *iterations));
     *context->relay = (struct tw_relay){.run = run, .grid = tw_grid(now), .axis = axis, .iterations = iterations};
   }
   struct tw_relay *relay = context->relay;
@@ -55,7 +55,7 @@ TW_FUNCTION void tw_start_round(tw_execution *now, tw_phase_function *run, int d
   relay->rounds_left--;
   if (now->iteration) {
     long *kept = relay->kept[relay->rounds++ % length];
-    relay->iterations[first] = memcpy(kept, now->iteration, depth * sizeof *kept);
+    relay->iterations[first] = (const long *)memcpy(kept, now->iteration, depth * sizeof *kept);
     relay->rounds_left = length - 1;
   }
   now->iteration_on = tw_iteration_in_relay;

@@ -100,7 +100,7 @@ TW_FUNCTION char *tw_buffer(long bytes)
 {
   char *memory = bytes >= TW_SMALLEST_SPARE ? tw_take_spare(bytes) : NULL;
   if (!memory) {
-    memory = tw_memory(bytes + TW_BUFFER_HEAD);
+    memory = (char *)tw_memory(bytes + TW_BUFFER_HEAD);
     *(long *)memory = bytes;
   }
   return memory + TW_BUFFER_HEAD;
@@ -122,7 +122,7 @@ TW_FUNCTION void tw_free_buffer(char *buffer)
 
 TW_FUNCTION MPI_Request *tw_new_request(tw_pending *pending)
 {
-  pending->requests = tw_checked(realloc(pending->requests, (pending->count + 1) * sizeof *pending->requests));
+  pending->requests = (MPI_Request *)tw_checked(realloc(pending->requests, (pending->count + 1) * sizeof *pending->requests));
   return &pending->requests[pending->count++];
 }
 
@@ -181,7 +181,7 @@ TW_FUNCTION void tw_queue_send(struct tw_transport *transport, tw_outgoing outgo
 {
   if (transport->next - transport->oldest == transport->capacity) {
     const long capacity = 2 * transport->capacity + 16;
-    tw_outgoing *larger = tw_memory(capacity * sizeof *larger);
+    tw_outgoing *larger = (tw_outgoing *)tw_memory(capacity * sizeof *larger);
     for (long number = transport->oldest; number < transport->next; number++)
       larger[number % capacity] = transport->sends[number % transport->capacity];
     free(transport->sends);

@@ -11,14 +11,16 @@
 
 enum { TW_SMALL_GROUP = 4 };
 
+struct tw_owner {
+  int rank, is_in_group;
+  long start, bytes; /* of its part of the buffer for what is fetched */
+};
+
 /* The ranks that may own elements of this rank's boxes, in ascending order. Those are also the ranks whose boxes may
  * hold its own elements. */
 typedef struct {
   int count;
-  struct tw_owner {
-    int rank, is_in_group;
-    long start, bytes; /* of its part of the buffer for what is fetched */
-  } *each;
+  struct tw_owner *each;
 } tw_owners;
 
 struct tw_boxes {
@@ -43,9 +45,9 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
 {
   const tw_template *grid = tw_grid(now);
   const tw_array *array = &now->context->arrays[view->array];
-  tw_boxes *boxes = tw_memory(sizeof *boxes);
+  tw_boxes *boxes = (tw_boxes *)tw_memory(sizeof *boxes);
   *boxes = (tw_boxes){.view = view, .count = tw_block_count(grid, rank, view->shared)};
-  boxes->box = tw_memory(boxes->count * sizeof *boxes->box);
+  boxes->box = (tw_array *)tw_memory(boxes->count * sizeof *boxes->box);
   const long *iteration = now->iteration_on ? now->iteration_on(now->context, rank) : now->iteration;
   const int is_idle = now->iteration_on && !iteration;
   tw_range block[TW_MOST_DIMENSIONS];
@@ -67,7 +69,7 @@ TW_FUNCTION tw_boxes *tw_find_boxes(const tw_execution *now, const tw_view *view
 TW_FUNCTION void tw_free_boxes(tw_context *context, tw_boxes *boxes)
 {
   for (long number = 0; number < boxes->count; number++)
-    tw_free_buffer(boxes->box[number].owned);
+    tw_free_buffer((char *)boxes->box[number].owned);
   if (boxes->fetched.pending.count)
     tw_queue_send(context->transport, boxes->fetched);
   else
@@ -171,7 +173,7 @@ TW_FUNCTION MPI_Comm tw_group_communicator(const tw_execution *now, const tw_vie
   for (const tw_group *known = transport->groups; known; known = known->next)
     if (known->template_id == now->phase->template_id && known->axes == view->shared)
       return known->communicator;
-  tw_group *group = tw_memory(sizeof *group);
+  tw_group *group = (tw_group *)tw_memory(sizeof *group);
   *group = (tw_group){.template_id = now->phase->template_id, .axes = view->shared, .next = transport->groups};
   TW_MPI(MPI_Comm_split(transport->communicator, tw_group_leader(now, view, me), me, &group->communicator));
   transport->groups = group;
@@ -195,7 +197,7 @@ TW_FUNCTION void tw_list_members(const tw_template *grid, int shared, int step, 
 TW_FUNCTION tw_owners tw_list_owners(const tw_execution *now, const tw_view *view)
 {
   const int count = view->is_within_group ? tw_group_size(now, view) : now->context->ranks;
-  tw_owners owners = {0, tw_memory(count * sizeof *owners.each)};
+  tw_owners owners = {0, (struct tw_owner *)tw_memory(count * sizeof *owners.each)};
   if (view->is_within_group)
     tw_list_members(tw_grid(now), view->shared, 0, tw_group_leader(now, view, now->context->rank), &owners);
   for (; owners.count < count; owners.count++)
@@ -225,7 +227,7 @@ TW_FUNCTION void tw_send_to_group(const tw_execution *now, const tw_view *view, 
   if (outgoing.bytes) {
     outgoing.buffer = tw_buffer(outgoing.bytes);
     tw_copy_in_place(context, theirs, context->rank, outgoing.buffer, TW_TO_BUFFER);
-    tw_owners members = {0, tw_memory(tw_group_size(now, view) * sizeof *members.each)};
+    tw_owners members = {0, (struct tw_owner *)tw_memory(tw_group_size(now, view) * sizeof *members.each)};
     tw_list_members(tw_grid(now), view->shared, 0, leader, &members);
     TW_EACH_OWNER(member, members)
       tw_start_transfer(context, TW_SENDING, outgoing.buffer, outgoing.bytes, member->rank, TW_VIEW_TAG, &outgoing.pending);
@@ -255,7 +257,7 @@ typedef enum { TW_NEEDED_AT_ONCE, TW_NEEDED_LATER } tw_urgency;
 TW_FUNCTION void tw_all_gather(const tw_execution *now, tw_boxes *boxes, MPI_Comm group, tw_urgency urgency)
 {
   const int members = tw_group_size(now, boxes->view);
-  int *counts = boxes->counts = tw_memory(2 * members * sizeof *counts);
+  int *counts = boxes->counts = (int *)tw_memory(2 * members * sizeof *counts);
   int *offsets = counts + members;
   int member = 0;
   TW_EACH_OWNER(owner, boxes->owners) {

@@ -58,7 +58,7 @@ TW_FUNCTION tw_context tw_as_seen_by(const tw_context *context, int rank, tw_hom
 {
   tw_context theirs = *context;
   theirs.rank = rank;
-  theirs.homes = memcpy(homes, context->homes, context->count * sizeof *homes);
+  theirs.homes = (tw_home *)memcpy(homes, context->homes, context->count * sizeof *homes);
   tw_widen_homes(&theirs, windows, count);
   for (int a = 0; a < context->count; a++)
     if (homes[a].windowed)
@@ -71,12 +71,12 @@ TW_FUNCTION void tw_find_neighbours(tw_context *context, const tw_window *window
 {
   tw_home own_homes[context->count], peers_homes[context->count];
   const tw_context own = tw_as_seen_by(context, context->rank, own_homes, windows, count);
-  char *sharing = tw_memory(context->ranks);
+  char *sharing = (char *)tw_memory(context->ranks);
   for (int peer = 0; peer < context->ranks; peer++) {
     const tw_context theirs = tw_as_seen_by(context, peer, peers_homes, windows, count);
     sharing[peer] = peer == context->rank ? TW_SHARE_NOTHING : tw_find_sharing(&own, &theirs);
   }
-  context->neighbours = tw_memory(context->ranks * sizeof *context->neighbours);
+  context->neighbours = (int *)tw_memory(context->ranks * sizeof *context->neighbours);
   for (int peer = 0; peer < context->ranks; peer++)
     if (sharing[peer] == TW_SHARE_RESULTS)
       context->neighbours[context->neighbour_count++] = peer;
@@ -117,7 +117,8 @@ TW_FUNCTION void tw_add_template_to_key(tw_key *key, const tw_template *grid)
 TW_FUNCTION tw_key tw_key_of_call(const tw_context *context, const tw_window *windows, int count, int size_count)
 {
   tw_key key = {0};
-  tw_add_to_key(&key, (const long[]){(long)windows->widen, context->rank, context->ranks}, 3);
+  const long asker[] = {(long)windows->widen, context->rank, context->ranks};
+  tw_add_to_key(&key, asker, 3);
   if (size_count)
     tw_add_to_key(&key, context->size, size_count);
   for (const tw_window *window = windows; window < windows + count; window++)
@@ -134,7 +135,7 @@ TW_FUNCTION void tw_recall_neighbours(tw_context *context, const tw_window *wind
   for (unsigned call = 0; call < tw_remembered_count && call < TW_REMEMBERED_CALLS; call++) {
     const struct tw_remembered *known = &tw_remembered[call];
     if (!memcmp(&known->key, &key, sizeof key)) {
-      context->neighbours = memcpy(tw_memory(sizeof known->neighbours), known->neighbours, sizeof known->neighbours);
+      context->neighbours = (int *)memcpy(tw_memory(sizeof known->neighbours), known->neighbours, sizeof known->neighbours);
       context->neighbour_count = known->neighbour_count;
       context->sharer_count = known->sharer_count;
       return;
@@ -144,7 +145,7 @@ TW_FUNCTION void tw_recall_neighbours(tw_context *context, const tw_window *wind
   if (key.length > TW_LONGEST_KEY || context->sharer_count > TW_REMEMBERED_SHARERS)
     return;
   if (!tw_remembered)
-    tw_remembered = tw_memory(TW_REMEMBERED_CALLS * sizeof *tw_remembered);
+    tw_remembered = (struct tw_remembered *)tw_memory(TW_REMEMBERED_CALLS * sizeof *tw_remembered);
   struct tw_remembered *call = &tw_remembered[tw_remembered_count++ % TW_REMEMBERED_CALLS];
   *call = (struct tw_remembered){key, context->neighbour_count, context->sharer_count, {0}};
   memcpy(call->neighbours, context->neighbours, context->sharer_count * sizeof *call->neighbours);

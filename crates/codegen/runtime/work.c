@@ -145,7 +145,7 @@ typedef struct {
 /* Tasks count down from the last block, since in a triangle that one has the most work. */
 TW_FUNCTION void tw_run_block_task(const void *state, long from_last)
 {
-  const tw_block_tasks *tasks = state;
+  const tw_block_tasks *tasks = (const tw_block_tasks *)state;
   const long number = tasks->blocks.total - (from_last + 1) * tasks->length;
   tw_range block[TW_MOST_DIMENSIONS];
   tw_find_block(tw_grid(tasks->now), tasks->now->context->rank, &tasks->blocks, number, block);

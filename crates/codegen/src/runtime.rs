@@ -16,6 +16,7 @@ pub enum Part {
     Paths,
     Site,
     Lanes,
+    Complex,
     Rows,
     Sides,
     Rounding,
@@ -73,6 +74,7 @@ impl Part {
             Part::Arrays => files!("arrays.h"),
             Part::Paths => files!("paths.h"),
             Part::Lanes => files!("lanes.h"),
+            Part::Complex => files!("complex_parts.h"),
             Part::Rows => files!("rows.h"),
             Part::Sides => files!("sides.h"),
             Part::Rounding => files!("rounding.h"),
@@ -134,7 +136,7 @@ impl Part {
             Part::OpenCl => files!("opencl.c"),
             Part::Program => files!("program.c"),
             Part::Files => files!("files.c"),
-            Part::Lanes | Part::Rows => "",
+            Part::Lanes | Part::Complex | Part::Rows => "",
             // CUDA's driver is in the file of kernels.
             Part::Cuda => "",
         }
@@ -191,6 +193,9 @@ impl Runtime {
                 }
                 if used.contains("tw_next_piece") || used.contains("tw_gather_row") {
                     self.parts.insert(Part::Rows);
+                }
+                if used.iter().any(|name| name.starts_with("tw_complex")) {
+                    self.parts.insert(Part::Complex);
                 }
                 if used.contains("tw_tile_side") {
                     self.parts.insert(Part::Sides);

@@ -16,7 +16,7 @@
 
 use std::cmp::Reverse;
 
-use tilewright_c::{Choice, Site};
+use tilewright_c::{Choice, Language, Site};
 use tilewright_codegen::{self as codegen, Work};
 use tilewright_frontend as frontend;
 use tilewright_isl::{fair_share, with_share};
@@ -59,6 +59,14 @@ pub fn plan_and_print(
     let mut replacements = Replacements::default();
     if options.target == Target::Mpi {
         c_file.refuse_use_of_mpi()?;
+    }
+    if matches!(options.target, Target::OpenCl | Target::Cuda) && input.language() == Language::Cpp {
+        let error = model::Error::unsupported(
+            file.regions.first().map(|region| region.span),
+            "the targets for GPUs take C, and this is C++",
+            "use --target openmp, or move the loops to a C file",
+        );
+        return Err(input.error(error, None));
     }
 
     let mut decisions = Vec::new();

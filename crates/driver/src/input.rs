@@ -6,6 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use tilewright_c::{Host, Language};
 use tilewright_comm::Network;
 use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel, read_openscop};
@@ -153,6 +154,11 @@ impl Input {
     }
 
     fn run_script(&self, file: &Path, options: &Options) -> Result<Vec<Scripted>, Error> {
+        if !self.scops().iter().map(|scop| (scop.span.start, scop.span.end)).all_unique() {
+            let message = "a script names a region by its place, and this file has one in a template with several instantiations";
+            let error = model::Error::unsupported(None, message, "use the template with one set of types, or give options instead");
+            return Err(self.error(error, None));
+        }
         let positions = 0..self.region_count();
         let regions: Vec<_> = positions
             .map(|position| self.region(position).ok())

@@ -16,18 +16,30 @@
 //! tw_send(tw_literal1);
 //! ```
 
+use crate::call;
 use crate::expr::{Expr, Prefix, Type, name};
 use crate::item::Item;
-use crate::stmt::{Declaration, Stmt, declare};
-use crate::walk::functions_mut;
+use crate::stmt::{Declaration, Stmt, Storage, declare};
 
 /// The items, changed only in how they are written.
 pub fn as_cpp(items: &[Item]) -> Vec<Item> {
-    let mut items = items.to_vec();
-    for function in functions_mut(&mut items) {
-        rewrite_block(&mut function.body, &mut 0);
+    let mut rewritten = Vec::new();
+    for mut item in items.iter().cloned() {
+        match &mut item {
+            Item::IfDefined(_, inner) => *inner = as_cpp(inner),
+            Item::Function(function) => rewrite_block(&mut function.body, &mut 0),
+            Item::Variable(Declaration { name, value: Some(value), .. }) => {
+                let mut count = 0;
+                value.rewrite(&mut |part| {
+                    let literal = name_literal(part, &format!("{name}_literal"), &mut count);
+                    rewritten.extend(literal.map(|literal| Item::Variable(literal.stored(Storage::Static))));
+                });
+            }
+            _ => {}
+        }
+        rewritten.push(item);
     }
-    items
+    rewritten
 }
 
 /// `count` is the number of literals that have been given a name.
@@ -45,8 +57,14 @@ fn rewrite_block(block: &mut Vec<Stmt>, count: &mut usize) {
             }
             _ => {}
         }
+        let is_static = matches!(&statement, Stmt::Declare(variable) if variable.storage == Storage::Static);
+        let storage = if is_static { Storage::Static } else { Storage::Automatic };
         for expr in statement.expressions_mut() {
-            expr.rewrite(&mut |part| block.extend(name_literal(part, count)));
+            expr.rewrite(&mut |part| {
+                convert_bases(part);
+                let literal = name_literal(part, "tw_literal", count);
+                block.extend(literal.map(|literal| literal.stored(storage).into()));
+            });
         }
         block.push(statement);
     }
@@ -54,7 +72,7 @@ fn rewrite_block(block: &mut Vec<Stmt>, count: &mut usize) {
 
 /// If the expression is a compound literal whose address is needed, makes it a variable, and gives
 /// that variable's declaration.
-fn name_literal(expr: &mut Expr, count: &mut usize) -> Option<Stmt> {
+fn name_literal(expr: &mut Expr, stem: &str, count: &mut usize) -> Option<Declaration> {
     let literal = match expr {
         Expr::Compound(Type::Array(..), _) => expr,
         Expr::Prefix(Prefix::AddressOf, inner) => inner,
@@ -64,9 +82,23 @@ fn name_literal(expr: &mut Expr, count: &mut usize) -> Option<Stmt> {
         return None;
     };
     *count += 1;
-    let variable = format!("tw_literal{count}");
+    let variable = format!("{stem}{count}");
     *literal = name(&variable);
-    Some(declare(ty, variable).with_value(Expr::List(values)).into())
+    Some(declare(ty, variable).with_value(Expr::List(values)))
+}
+
+/// Lets the `base` of a descriptor convert, where it is passed to a function or assigned.
+fn convert_bases(expr: &mut Expr) {
+    let converted = match expr {
+        Expr::Call(_, arguments) => &mut arguments[..],
+        Expr::Assign(None, pair) => &mut pair[1..],
+        _ => return,
+    };
+    for value in converted {
+        if matches!(value.unmarked(), Expr::Member(_, member) | Expr::Arrow(_, member) if member == "base") {
+            value.replace_with(|base| call!("tw_untyped", base));
+        }
+    }
 }
 
 fn convert_pointer(declaration: &mut Declaration) {
@@ -77,9 +109,9 @@ fn convert_pointer(declaration: &mut Declaration) {
     let (Type::Pointer(target) | Type::Restrict(target)) = ty else {
         return;
     };
-    // Only the run-time has a `void *`: in its records, and as the result of its functions.
+    // Arithmetic and `&` never give a `void *`.
     if let Some(value) = &mut declaration.value
-        && matches!(value.unmarked(), Expr::Member(..) | Expr::Arrow(..) | Expr::Index(_) | Expr::Call(..))
+        && matches!(value.unmarked(), Expr::Name(_) | Expr::Member(..) | Expr::Arrow(..) | Expr::Index(_) | Expr::Call(..))
     {
         let pointer = Type::Pointer(target.clone());
         value.replace_with(|value| value.cast(pointer));

@@ -166,6 +166,9 @@ fn home(distributed: &Distributed, array: ArrayId) -> Result<Initializer> {
     let partition = distributed.partition();
     let home = partition.home(array);
     let mut fields = vec![field("template_id", home.template.0)];
+    if home.is_replicated {
+        fields.push(field("replicated", 1));
+    }
     if !home.dimensions.is_empty() {
         // Axes count from 1, and 0 is a dimension that stays whole.
         let mut axes = vec![0; scop[array].rank()];
@@ -173,9 +176,6 @@ fn home(distributed: &Distributed, array: ArrayId) -> Result<Initializer> {
             axes[*dimension] = axis + 1;
         }
         fields.push(field("axis", c::list(axes)));
-    }
-    if home.is_replicated {
-        fields.push(field("replicated", 1));
     }
     let mut windows = distributed.program().windows();
     if windows.any(|window| window.array == array) {
@@ -257,11 +257,11 @@ pub fn start(distributed: &Distributed, tag: &str) -> Vec<Stmt> {
 fn template_fields(template: &Template) -> Expr {
     let Template { grid, axes } = template;
     let mut fields = vec![field("axes", grid.axes)];
-    if let Some(shape) = &grid.shape {
-        fields.push(field("shape", c::list(shape.clone())));
-    }
     if grid.numbering == Numbering::Column {
         fields.push(field("column_major", 1));
+    }
+    if let Some(shape) = &grid.shape {
+        fields.push(field("shape", c::list(shape.clone())));
     }
     if template.is_cyclic() {
         let cycles = axes.iter().map(|axis| match axis.cut {

@@ -261,19 +261,19 @@ fn define_view(
     let shared_axes = view.shared.iter().positions(|is_shared| *is_shared);
     let mut fields = vec![
         field("array", slot(whole, view.array)),
-        field("widen", &widen),
         field("shared", shared_axes.map(|axis| 1 << axis).sum::<usize>()),
     ];
     if view.is_within_group {
         fields.push(field("is_within_group", 1));
     }
+    fields.push(field("widen", &widen));
     if let ViewKind::Reduced(operator) = view.kind {
         let combine = format!("tw_combine{suffix}");
         items.push(combination(&combine, operator, array.element));
         let identity = identity(operator, array.element).marked(Meaning::Identity);
         let identity = Expr::Compound(Type::Data(array.element).constant(), vec![identity.into()]);
-        fields.push(field("combine", &combine));
         fields.push(field("identity", identity.address()));
+        fields.push(field("combine", &combine));
     }
     Ok(c::record(fields))
 }

@@ -87,6 +87,9 @@ impl Cursor<'_> {
 
     /// For a call of the library's operator on iterators or complex numbers, its symbol.
     pub(super) fn library_operator(self) -> Option<String> {
+        if self.negated_equality().is_some() {
+            return Some("!=".to_owned());
+        }
         if !self.unit.is_cpp || self.raw.kind != CXCursor_CallExpr {
             return None;
         }
@@ -104,6 +107,19 @@ impl Cursor<'_> {
         (is_built_in && !is_spelled_out && symbol != "()").then_some(symbol)
     }
 
+    /// Since C++20, `a != b` on these types is `!(a == b)`. This is the call of `==` in it.
+    fn negated_equality(self) -> Option<Self> {
+        if !self.unit.is_cpp || self.raw.kind != CXCursor_UnexposedExpr || self.ty().kind() != CXType_Bool {
+            return None;
+        }
+        let negation = self.raw_children().pop()?;
+        if negation.raw.kind != CXCursor_UnaryOperator || negation.unary_operator() != CXUnaryOperator_LNot {
+            return None;
+        }
+        let equality = negation.raw_children().pop()?;
+        (equality.library_operator()? == "==").then_some(equality)
+    }
+
     /// The kind that C has for the same expression.
     pub(super) fn kind_in_c(self) -> CXCursorKind {
         match self.raw.kind {
@@ -112,6 +128,7 @@ impl Cursor<'_> {
             | CXCursor_CXXReinterpretCastExpr
             | CXCursor_CXXFunctionalCastExpr => return CXCursor_CStyleCastExpr,
             CXCursor_CallExpr => {}
+            _ if self.negated_equality().is_some() => return CXCursor_BinaryOperator,
             other => return other,
         }
         let Some(symbol) = self.library_operator() else {
@@ -128,13 +145,8 @@ impl Cursor<'_> {
 
     /// The operands of such an operator.
     pub(super) fn library_operands(self) -> Option<Vec<Self>> {
-        if self.raw.kind == CXCursor_BinaryOperator && self.unit.is_cpp {
-            // Since C++20, `a != b` on iterators is `!(a == b)`.
-            let [negation] = self.raw_children()[..] else {
-                return None;
-            };
-            let is_negation = negation.raw.kind == CXCursor_UnaryOperator;
-            return negation.children().pop().filter(|_| is_negation)?.library_operands();
+        if let Some(equality) = self.negated_equality() {
+            return equality.library_operands();
         }
         let symbol = self.library_operator()?;
         let mut operands = self.arguments();

@@ -8,7 +8,7 @@ use tilewright_c::{Guard, Host};
 use tilewright_extract::syntax::{Expr, Place, converted, integer, mentions};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
-use super::cpp::{as_test, is_test, part_type, refuse_call};
+use super::cpp::{as_test, is_test, part_type, refuse_call, require_plain_assignment};
 use super::inline::{Argument, Outcome, only_returned, spelled_out};
 use super::{Formulas, Reader, calls, refuse};
 use crate::ast::{arithmetic, users_callee};
@@ -55,7 +55,11 @@ impl<'a> Reader<'a> {
         self.expression_depth += 1;
         let kind = self.operation(cursor, ty);
         self.expression_depth -= 1;
-        Ok(Expr::new(kind?, ty, cursor.span()))
+        let expr = Expr::new(kind?, ty, cursor.span());
+        if cursor.is_cpp() {
+            require_plain_assignment(&expr)?;
+        }
+        Ok(expr)
     }
 
     /// The value of a call, unless the generated code is to make the call itself.

@@ -3,12 +3,12 @@
 //! `grid->u[i]` becomes a [`Place`], and `row + 1` or `p++` a [`Pointer`].
 
 use clang_sys::*;
-use tilewright_extract::syntax::{Expr, Place, Step, Variable, first_assignment, integer, long};
+use tilewright_extract::syntax::{Expr, Place, Step, Variable, integer};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::conversions::is_same_shape;
 use super::inline::{Argument, Outcome};
-use super::pointers::{Pointer, address_of, as_long, stepped_pointer};
+use super::pointers::{Pointer, address_of, as_long, stepped_pointer, sum_of};
 use super::{Reader, refuse};
 use crate::ast::users_callee;
 use crate::clang::Cursor;
@@ -209,16 +209,7 @@ impl<'a> Reader<'a> {
             );
         }
         let pointers = [self.pointer(left)?, self.pointer(right)?];
-        let [mut left_terms, mut right_terms] = [&pointers[0], &pointers[1]].map(Pointer::terms);
-        left_terms.retain(
-            |term| match right_terms.iter().position(|other| other == term) {
-                Some(twin) if first_assignment(term).is_none() => {
-                    right_terms.remove(twin);
-                    false
-                }
-                _ => true,
-            },
-        );
+        let [left_terms, mut right_terms] = pointers[0].terms_apart_from(&pointers[1]);
         if pointers[0].array != pointers[1].array {
             for pointer in &pointers {
                 self.guards
@@ -233,12 +224,7 @@ impl<'a> Reader<'a> {
             let distance = Place::variable(self.add_variable(None, distance));
             right_terms.push(distance.into_expr(Type::Long, span));
         }
-        Ok([left_terms, right_terms].map(|terms| {
-            let sum = terms
-                .into_iter()
-                .reduce(|sum, term| long(BinaryOp::Add, sum, term));
-            as_long(sum.unwrap_or_else(|| integer(0, span)))
-        }))
+        Ok([left_terms, right_terms].map(|terms| sum_of(terms, span)))
     }
 
     /// A place that is an array or holds a pointer.

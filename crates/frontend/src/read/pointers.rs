@@ -5,7 +5,7 @@
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Step, Variable, VariableId, integer, moved_to, small_constant,
+    Expr, Place, Step, Variable, VariableId, first_assignment, integer, long, moved_to, small_constant,
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type};
 
@@ -164,7 +164,7 @@ impl Pointer {
     }
 
     /// The distances that have been added to the start of the array.
-    pub fn terms(&self) -> Vec<Expr> {
+    fn terms(&self) -> Vec<Expr> {
         let mut terms = Vec::new();
         let mut pending = Vec::from_iter(self.offset.clone());
         while let Some(term) = pending.pop() {
@@ -176,6 +176,19 @@ impl Pointer {
             }
         }
         terms
+    }
+
+    /// The terms of both pointers, without those that they have in common.
+    pub fn terms_apart_from(&self, other: &Pointer) -> [Vec<Expr>; 2] {
+        let [mut own, mut others] = [self, other].map(Pointer::terms);
+        own.retain(|term| match others.iter().position(|twin| twin == term) {
+            Some(twin) if first_assignment(term).is_none() => {
+                others.remove(twin);
+                false
+            }
+            _ => true,
+        });
+        [own, others]
     }
 
     /// `pointer + distance` or `pointer - distance`.
@@ -226,6 +239,12 @@ pub(super) fn as_long(index: Expr) -> Expr {
     } else {
         index.cast(Type::Long)
     }
+}
+
+/// The sum of a pointer's terms, as a `long`.
+pub(super) fn sum_of(terms: Vec<Expr>, span: Span) -> Expr {
+    let sum = terms.into_iter().reduce(|sum, term| long(BinaryOp::Add, sum, term));
+    as_long(sum.unwrap_or_else(|| integer(0, span)))
 }
 
 /// `&place`.

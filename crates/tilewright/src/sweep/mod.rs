@@ -94,7 +94,7 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
     let input = compilation.run(|compilation| Input::read(&job.file, compilation))?;
     let inputs = job.inputs(&input, &compilation);
     let names = axes.iter().map(|axis| axis.name.as_str()).collect_vec();
-    let setup = setup(&job, &base, &inputs, &compilation);
+    let setup = setup(&job, &base, &inputs, input.language(), &compilation);
     let mut sweep = Sweep {
         table: Table::open(&arguments.output, &names, &setup, inputs.clone())?,
         job: &job,
@@ -125,7 +125,7 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
 }
 
 /// What must be the same for the runs of two calls to belong together.
-fn setup(job: &Job, base: &Variant, inputs: &[PathBuf], compilation: &Compilation) -> Vec<u8> {
+fn setup(job: &Job, base: &Variant, inputs: &[PathBuf], language: c_compiler::Language, compilation: &Compilation) -> Vec<u8> {
     let options = &base.options;
     let mut bytes = inputs.iter().flat_map(std::fs::read).concat();
     let settings = format!(
@@ -156,7 +156,7 @@ fn setup(job: &Job, base: &Variant, inputs: &[PathBuf], compilation: &Compilatio
                 options.caches,
                 options.vector_bits
             ),
-            c_compiler::c_flags(compilation, input.language()).words(),
+            c_compiler::c_flags(compilation, language).words(),
         )
     );
     bytes.extend(settings.bytes());

@@ -1,30 +1,28 @@
-//! Range-based loops and the library's algorithms, as loops with a counter.
+//! The library's algorithms, as loops with a counter.
 //!
 //! ```text
-//! for (auto &x : v) x *= 2;                     for (k = 0; k < v.size(); k++) v[k] *= 2;
 //! std::copy(a.begin() + 1, a.end(), b);         for (k = 0; k < a.size() - 1; k++) b[k] = a[1 + k];
 //! s = std::accumulate(p, p + n, 0.0);           t = 0.0;  for (k = 0; k < n; k++) t = t + p[k];  s = t;
 //! ```
 
-use clang_sys::*;
 use tilewright_extract::syntax::{Expr, For, Place, Stmt, converted};
 use tilewright_model::{BinaryOp, Result, Type};
 
 use super::containers::{Range, require_no_assignment};
 use super::numerics::arithmetic_operation;
 use crate::ast::functions::function_of_lambda;
-use crate::ast::{Call, arithmetic, has_leading_statement, without_braces};
-use crate::clang::{CType, Cursor, Standard};
+use crate::ast::{Call, arithmetic};
+use crate::clang::{CType, Cursor};
 use crate::read::inline::{Given, Outcome};
 use crate::read::loops::{DEEPEST_NEST, require_unchanged};
 use crate::read::{Reader, refuse};
 
-const WRITE_LOOP: &str = "write it as a loop over the elements";
+pub(super) const WRITE_LOOP: &str = "write it as a loop over the elements";
 
 /// The elements that an algorithm goes through.
-struct Sequence<'a> {
-    range: Range,
-    element: CType<'a>,
+pub(super) struct Sequence<'a> {
+    pub range: Range,
+    pub element: CType<'a>,
 }
 
 impl<'a> Sequence<'a> {
@@ -34,42 +32,8 @@ impl<'a> Sequence<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(in crate::read) fn range_loop(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
-        let [variable, range, body] = cursor.children()[..] else {
-            return refuse(cursor, "this kind of loop is not modelled", WRITE_LOOP);
-        };
-        if has_leading_statement(cursor) || !variable.is(CXCursor_VarDecl) {
-            let message = "this loop has a statement or a structured binding in its parentheses";
-            return refuse(cursor, message, "declare one variable there");
-        }
-        if range.ty().is_pointer() || range.ty().is(Standard::SmartPointer) {
-            return refuse(range, "this range is not modelled", WRITE_LOOP);
-        }
-        let sequence = self.with_calls_first(out, |reader, _| reader.whole_sequence(range))?;
-        let name = format!("{}_at", variable.name());
-        self.loop_over(&[&sequence], name, cursor, out, |reader, position, statements| {
-            reader.declare_as_element(variable, &sequence, position, statements)?;
-            statements.extend(reader.loop_body(&without_braces(body))?);
-            Ok(())
-        })
-    }
-
-    fn declare_as_element(&mut self, variable: Cursor<'a>, sequence: &Sequence<'a>, position: &Expr, out: &mut Vec<Stmt>) -> Result<()> {
-        let holder = Place::variable(self.variable(variable));
-        let element = sequence.range.element(position)?;
-        let ty = variable.ty().referent();
-        if variable.ty().is_reference() && ty.is_same(sequence.element) {
-            self.refer_to(holder, variable, element, out);
-            return Ok(());
-        }
-        if variable.ty().is_reference() {
-            return refuse(variable, "this reference is bound to a converted copy", "declare it with `auto`");
-        }
-        self.store(holder, ty, Given::Element(element, sequence.element), variable, out)
-    }
-
     /// Appends a loop over the first of the `sequences`, whose body `read_body` appends.
-    fn loop_over(
+    pub(super) fn loop_over(
         &mut self,
         sequences: &[&Sequence<'a>],
         counter: String,
@@ -106,7 +70,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn whole_sequence(&mut self, container: Cursor<'a>) -> Result<Sequence<'a>> {
+    pub(super) fn whole_sequence(&mut self, container: Cursor<'a>) -> Result<Sequence<'a>> {
         let container = self.container(container)?;
         Ok(Sequence {
             range: self.whole_range(&container)?,
@@ -175,12 +139,13 @@ impl<'a> Reader<'a> {
 
     fn fill_with(&mut self, target: &Sequence<'a>, value: Cursor<'a>, call: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
         let filling = self.new_temporary("filling".to_owned());
-        let mut given = Given::Element(filling.clone(), value.ty());
-        if arithmetic(value.ty()).is_some() && value.bare().evaluate().is_some() && value.bare().children().is_empty() {
-            given = Given::Number(self.expression(value)?);
+        let given = if value.evaluate().is_some() && value.bare().children().is_empty() {
+            Given::Number(self.expression(value)?)
         } else {
-            self.assign_whole(filling, value.ty(), Some(value), call, out)?;
-        }
+            // The value may be one of the elements.
+            self.assign_whole(filling.clone(), value.ty(), Some(value), call, out)?;
+            Given::Element(filling, value.ty())
+        };
         self.loop_over(&[target], "element".to_owned(), call, out, |reader, position, body| {
             reader.store(target.range.element(position)?, target.element, given.clone(), call, body)
         })

@@ -18,6 +18,7 @@ mod containers;
 mod names;
 mod numerics;
 mod objects;
+mod ranges;
 mod references;
 mod swaps;
 
@@ -26,8 +27,8 @@ use std::cell::OnceCell;
 use clang_sys::*;
 use itertools::Itertools;
 use tilewright_c::{Friend, Guard, Language, Site};
-use tilewright_extract::syntax::{Expr, Place, Stmt};
-use tilewright_model::{Error, Result, Span};
+use tilewright_extract::syntax::{Expr, Place, Stmt, mentions, subexpressions};
+use tilewright_model::{Error, ExprKind, Result, Span, UnaryOp};
 
 use super::{Reader, refuse};
 use crate::ast::{Call, parts_of, templates};
@@ -52,7 +53,7 @@ pub(super) struct Cpp<'a> {
     derived_classes: OnceCell<Vec<Cursor<'a>>>,
     friends: Vec<Friend>,
     /// The members of swapped objects that are tested to be equal, and so need not be swapped.
-    equal_members: Vec<Expr>,
+    equal_members: Vec<[Expr; 2]>,
 }
 
 impl<'a> Cpp<'a> {
@@ -97,7 +98,7 @@ impl<'a> Reader<'a> {
         watched: &mut Vec<Expr>,
         site: &mut Site,
     ) -> Result<()> {
-        watched.extend(self.check_equal_members(statements)?);
+        watched.extend(self.unify_equal_members(statements)?);
         self.split_local_objects(statements);
         self.test_types(statements)?;
         site.language = Language::Cpp;
@@ -160,4 +161,25 @@ pub(super) fn refuse_call<T>(call: Cursor) -> Result<T> {
     }
     let message = format!("the body of `{name}` is not in this file");
     refuse(call, message, "define it in the file or in a header, or call it outside the loops")
+}
+
+/// Refuses an assignment that only C++ has: one to `c ? a : b` or another result, or one whose
+/// sides must be evaluated in order, as in `a[k] = b[k++]`.
+pub(super) fn require_plain_assignment(expr: &Expr) -> Result<()> {
+    let steps = matches!(expr.kind, ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _));
+    if !steps && !matches!(expr.kind, ExprKind::Assign(..)) {
+        return Ok(());
+    }
+    let changes = |side: &Expr, other: &Expr| {
+        let mut assignments = subexpressions(side).into_iter().filter(|part| part.target().is_some());
+        assignments.any(|assignment| mentions(other, &assignment.operands()[0]))
+    };
+    let message = match expr.operands() {
+        [target, ..] if target.leaf().is_none() => "this assigns to the result of an operation",
+        [target, value] if changes(target, value) || changes(value, target) => {
+            "one side of this assignment changes the other"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::unsupported(expr.span, message, "split it over several statements"))
 }

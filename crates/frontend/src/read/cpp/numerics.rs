@@ -67,7 +67,10 @@ pub(super) fn is_cast_to_reference(cast: Cursor) -> bool {
     let Some(mut operand) = cast.operands().pop() else {
         return false;
     };
-    while let Some(inner) = operand.wrapped().filter(|inner| operand.is(CXCursor_ParenExpr) || operand.ty().is_const() && !inner.ty().is_const() && operand.ty().is_same(inner.ty())) {
+    // Parentheses and an added `const` leave a place a place.
+    while let Some(inner) = operand.wrapped()
+        && (operand.is(CXCursor_ParenExpr) || operand.ty().is_const())
+    {
         operand = inner;
     }
     match operand.kind() {

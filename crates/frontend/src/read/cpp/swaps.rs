@@ -120,19 +120,28 @@ impl<'a> Reader<'a> {
             texts.push(place.to_c(&self.variables)?);
         }
         self.guards.push(Guard::Holds(format!("tilewright_are_equal({})", texts.join(", "))));
-        self.cpp.equal_members.extend(numbers);
+        self.cpp.equal_members.push(numbers);
         Ok(())
     }
 
-    /// Refuses statements that change a member which was taken to be equal in two objects. Gives those.
-    pub(super) fn check_equal_members(&self, statements: &[Stmt]) -> Result<Vec<Expr>> {
-        for member in &self.cpp.equal_members {
-            if let Some(change) = first_change(member, statements) {
-                let message = "this changes a member of an object that is swapped";
-                return Err(Error::unsupported(change.span, message, "swap only the containers in it"));
+    /// Puts one member in the place of all that are equal to it, so that the arrays which swap have
+    /// rows of one length. Gives those members, which the statements must not change.
+    pub(super) fn unify_equal_members(&self, statements: &mut [Stmt]) -> Result<Vec<Expr>> {
+        let members = self.cpp.equal_members.concat();
+        if let Some(change) = members.iter().find_map(|member| first_change(member, statements)) {
+            let message = "this changes a member of an object that is swapped";
+            return Err(Error::unsupported(change.span, message, "swap only the containers in it"));
+        }
+        let mut pairs = self.cpp.equal_members.clone();
+        while let Some([kept, dropped]) = pairs.pop() {
+            for statement in statements.iter_mut() {
+                statement.replace(&dropped, &kept);
+            }
+            for member in pairs.iter_mut().flatten().filter(|member| **member == dropped) {
+                member.clone_from(&kept);
             }
         }
-        Ok(self.cpp.equal_members.clone())
+        Ok(members)
     }
 
     /// The swaps that give each container the elements of the second of its pair, as texts for the
