@@ -48,6 +48,30 @@ static void transpose(Strided to, const Grid<double> &from)
 #pragma endscop
 }
 
+// The template comes before the class that it is used with.
+template <class Range, class Function> void map_over(Range &range, const Function &function)
+{
+#pragma scop
+  for (auto &value : range)
+    value = function(value);
+#pragma endscop
+}
+
+struct Square {
+  double factor;
+  double operator()(double x) const { return factor * x * x; }
+};
+
+class Buffer {
+  double *values;
+  int count;
+
+public:
+  explicit Buffer(std::vector<double> &all) : values(all.data()), count(static_cast<int>(all.size())) {}
+  double *begin() { return values; }
+  double *end() { return values + count; }
+};
+
 struct Point {
   double x = 0, y = 0;
   Point() = default;
@@ -117,6 +141,8 @@ int main()
 
   std::vector<double> turned(21 * 34);
   transpose(Strided(turned, 21, 1), now);
+  Buffer buffer(turned);
+  map_over(buffer, Square{0.5});
   show(turned);
 
   Cluster cluster(23);

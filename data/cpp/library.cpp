@@ -56,9 +56,14 @@ static void diffuse(vector<double> &now, vector<double> &next, int steps, double
     for (int i = 1; i < n - 1; ++i)
       for (int offset : offsets)
         next[i] += now[i + offset] / 3;
+    for (int i = 1; i < n - 1; ++i)
+      for (int side : {-1, 1})
+        next[i] -= now[i + side] / 8;
     copy(now.begin(), now.begin() + 2, next.begin());
     now.swap(next);
   }
+#pragma endscop
+#pragma scop
   least = numeric_limits<double>::infinity();
   for (auto it = now.cbegin() + 2; it != now.cend(); ++it)
     least = min(least, *it + 1);

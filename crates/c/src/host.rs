@@ -121,12 +121,20 @@ pub struct Site {
     pub has_mixed_shapes: bool,
     #[serde(default)]
     pub language: Language,
-    /// In a template, the constant conditions that hold in just the instantiation that was modelled.
     #[serde(default)]
-    pub instantiation: Vec<String>,
+    pub instantiation: Instantiation,
     /// The private members that the text names.
     #[serde(default)]
     pub friends: Vec<Friend>,
+}
+
+/// Which instantiation of a C++ template a site is for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Instantiation {
+    /// Constant expressions that all hold in just that one. Outside templates there are none.
+    pub conditions: Vec<String>,
+    /// The classes that those name, and that the user declares only later.
+    pub declarations: Vec<String>,
 }
 
 /// A private member of a C++ class. The class gets a friend, through which a site names it.

@@ -32,7 +32,8 @@ pub use expr::{
 };
 pub use hooks::{Hook, Need, Placing, Residency};
 pub use host::{
-    Address, Choice, Ending, Friend, Guard, Host, LeftLoop, Site, SourceLoop, Stretch, TextCheck,
+    Address, Choice, Ending, Friend, Guard, Host, Instantiation, LeftLoop, Site, SourceLoop,
+    Stretch, TextCheck,
 };
 pub use item::{DeviceCode, DeviceLanguage, Function, FunctionKind, Item};
 pub use language::Language;

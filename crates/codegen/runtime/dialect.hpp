@@ -13,5 +13,5 @@ TILEWRIGHT_QUIET
 struct tw_untyped {
   void *address;
   explicit tw_untyped(void *any) : address(any) {}
-  template <class X> operator X *() const { return (X *)address; }
+  template <class TW_X> operator TW_X *() const { return (TW_X *)address; }
 };

@@ -16,7 +16,9 @@ use crate::layout::described;
 use crate::loops::counter;
 
 /// The members of `tw_array` in their order, which an initializer must keep in C++.
-const MEMBERS: [&str; 7] = ["base", "bytes", "rank", "pointers", "written", "object", "stride"];
+const MEMBERS: [&str; 7] = [
+    "base", "bytes", "rank", "pointers", "written", "object", "stride",
+];
 
 /// Declares the table, with empty ranges. `fields` gives an array's further initializers.
 pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<Initializer>) -> Vec<Stmt> {
@@ -31,7 +33,11 @@ pub fn declare(scop: &Scop, mut fields: impl FnMut(ArrayId) -> Vec<Initializer>)
             row.push(field("written", 1));
         }
         row.extend(fields(id));
-        row.sort_by_key(|given| MEMBERS.iter().position(|member| given.member.as_deref() == Some(member)));
+        row.sort_by_key(|given| {
+            MEMBERS
+                .iter()
+                .position(|member| given.member.as_deref() == Some(member))
+        });
         rows.push(Initializer::from(c::record(row)).with_comment(&array.name));
     }
     let count = rows.len();

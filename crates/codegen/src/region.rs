@@ -18,8 +18,8 @@
 
 use tilewright_c::passes::use_suggested_names;
 use tilewright_c::{
-    self as c, Choice, Expr, Friend, Function, FunctionKind, Initializer, Item, Language, Need, Site, Stmt, Type,
-    call, declare, field, name,
+    self as c, Choice, Expr, Friend, Function, FunctionKind, Initializer, Item, Language, Need,
+    Site, Stmt, Type, call, declare, field, name,
 };
 use tilewright_comm::{Distributed, Residence, has_open_rows};
 use tilewright_isl::Space;
@@ -48,6 +48,8 @@ pub struct RegionCode {
     pub(crate) closing: String,
     /// The private members that it names.
     pub(crate) friends: Vec<Friend>,
+    /// The classes that must be declared before the user's text.
+    pub(crate) declarations: Vec<String>,
     /// Whether it leaves its arrays on the ranks.
     pub is_resident: bool,
     /// What must be on rank 0 before it starts, if other regions have left arrays on the ranks.
@@ -103,6 +105,7 @@ pub fn region(source: &Source, site: &Site, work: &Work, number: usize) -> Resul
             Language::C => site::opening(site, number, builder.line, &call),
             Language::Cpp => site::cpp::opening(site, number, builder.line, &call),
         },
+        declarations: site.instantiation.declarations.clone(),
         friends: site.friends.clone(),
         closing: site::closing(site, number),
         entry,
@@ -138,8 +141,14 @@ fn entry_call(scop: &Scop, site: &Site, entry: &str) -> Expr {
         // Braces do not narrow in C++.
         let as_long = |stride: &String| users(&format!("({stride})")).cast(Type::LONG);
         let sizes = site::cpp::temporary_array("long", sizes.collect());
-        let strides = site::cpp::temporary_array("long", strides.into_iter().map(as_long).collect());
-        return call!(entry, sizes, site::cpp::temporary_array("void *", bases), strides);
+        let strides =
+            site::cpp::temporary_array("long", strides.into_iter().map(as_long).collect());
+        return call!(
+            entry,
+            sizes,
+            site::cpp::temporary_array("void *", bases),
+            strides
+        );
     }
     let strides = strides.into_iter().map(users);
     let bases = c::array_literal(Type::Void.pointer().constant(), bases);

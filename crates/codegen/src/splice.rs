@@ -12,6 +12,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use tilewright_c::passes::as_cpp;
 use tilewright_c::{Friend, Host, Language, print, text};
 use tilewright_model::{Source, Span};
@@ -90,6 +91,9 @@ impl Splice<'_> {
             };
         }
         tail += &sections.place("DEFINITIONS", &definitions);
+        if self.is_cpp() {
+            tail += "TILEWRIGHT_LOUD\n";
+        }
         code.extend(tail.bytes());
         Printed {
             code,
@@ -103,7 +107,10 @@ impl Splice<'_> {
     }
 
     fn friends(&self) -> Vec<&Friend> {
-        self.regions.iter().flat_map(|region| &region.friends).collect()
+        self.regions
+            .iter()
+            .flat_map(|region| &region.friends)
+            .collect()
     }
 
     fn has_residents(&self) -> bool {
@@ -123,6 +130,10 @@ impl Splice<'_> {
         if self.is_cpp() {
             head += &sections.place("TESTS", runtime::CPP_SITE_HEADER);
             head += &site::cpp::friend_class(&self.friends());
+            let declarations = self.regions.iter().flat_map(|region| &region.declarations);
+            for declaration in declarations.unique() {
+                head += &format!("{declaration}\n");
+            }
             head += "TILEWRIGHT_LOUD\n";
         } else {
             head += &sections.place("TESTS", runtime::SITE_HEADER);

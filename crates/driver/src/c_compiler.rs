@@ -58,7 +58,9 @@ pub fn c_flags(compilation: &Compilation, language: Language) -> EnvWords {
 /// How the front end is to read the file.
 pub fn preprocessing(compilation: &Compilation, language: Language) -> Preprocessing {
     let options = compilation.options();
-    let mut command = compiler(options.target, language).words().unwrap_or_default();
+    let mut command = compiler(options.target, language)
+        .words()
+        .unwrap_or_default();
     command.extend(c_flags(compilation, language).words().unwrap_or_default());
     if let Some(build_command) = compilation.build_command() {
         command = build_command.to_vec();

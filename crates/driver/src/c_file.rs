@@ -60,7 +60,8 @@ pub fn plan_and_print(
     if options.target == Target::Mpi {
         c_file.refuse_use_of_mpi()?;
     }
-    if matches!(options.target, Target::OpenCl | Target::Cuda) && input.language() == Language::Cpp {
+    if matches!(options.target, Target::OpenCl | Target::Cuda) && input.language() == Language::Cpp
+    {
         let error = model::Error::unsupported(
             file.regions.first().map(|region| region.span),
             "the targets for GPUs take C, and this is C++",

@@ -62,9 +62,13 @@ pub fn list(
         if input.is_left_alone(region.span) {
             continue;
         }
-        let reason = declined.iter().find(|declined| declined.position == position);
+        let reason = declined
+            .iter()
+            .find(|declined| declined.position == position);
         let mut spans = unclaimed.iter().map(|decision| decision.original.span);
-        let own = spans.position(|span| span == region.span).filter(|_| reason.is_none());
+        let own = spans
+            .position(|span| span == region.span)
+            .filter(|_| reason.is_none());
         let decision = own.map(|own| unclaimed.remove(own));
         let left_alone = reason.map(|declined| Fate::LeftAlone(declined.reason.clone()));
         let Ok((_, site)) = &region.model else {

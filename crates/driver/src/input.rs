@@ -154,9 +154,18 @@ impl Input {
     }
 
     fn run_script(&self, file: &Path, options: &Options) -> Result<Vec<Scripted>, Error> {
-        if !self.scops().iter().map(|scop| (scop.span.start, scop.span.end)).all_unique() {
+        if !self
+            .scops()
+            .iter()
+            .map(|scop| (scop.span.start, scop.span.end))
+            .all_unique()
+        {
             let message = "a script names a region by its place, and this file has one in a template with several instantiations";
-            let error = model::Error::unsupported(None, message, "use the template with one set of types, or give options instead");
+            let error = model::Error::unsupported(
+                None,
+                message,
+                "use the template with one set of types, or give options instead",
+            );
             return Err(self.error(error, None));
         }
         let positions = 0..self.region_count();
@@ -391,7 +400,11 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
         } else {
             frontend::read_or_complete
         };
-        let mut file = read(source, &c_compiler::preprocessing(compilation, language), &selection)?;
+        let mut file = read(
+            source,
+            &c_compiler::preprocessing(compilation, language),
+            &selection,
+        )?;
         file.host.keeps_file_name = is_in_build;
         let inferred = file.inferred.iter();
         let notes = inferred

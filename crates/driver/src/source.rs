@@ -43,7 +43,10 @@ pub fn is_c(source: &Source, text: &model::Result<Text>) -> bool {
         return false;
     }
     let is_cpp = Language::of(&source.name, None) == Language::Cpp;
-    is_cpp || has_extension(source, "c") || has_extension(source, "h") || mentions(&source.bytes, "pragma")
+    is_cpp
+        || has_extension(source, "c")
+        || has_extension(source, "h")
+        || mentions(&source.bytes, "pragma")
 }
 
 pub fn is_fortran(source: &Source) -> bool {

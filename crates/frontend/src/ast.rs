@@ -36,12 +36,14 @@ pub fn arithmetic(ty: CType) -> Option<Type> {
         CXType_Double => Type::Double,
         CXType_LongDouble => Type::LongDouble,
         CXType_Enum => arithmetic(ty.underlying())?,
-        kind if kind == CXType_Complex || ty.is(Standard::Complex) => match arithmetic(ty.element())? {
-            Type::Float => Type::ComplexFloat,
-            Type::Double => Type::ComplexDouble,
-            Type::LongDouble => Type::ComplexLongDouble,
-            _ => return None,
-        },
+        kind if kind == CXType_Complex || ty.is(Standard::Complex) => {
+            match arithmetic(ty.element())? {
+                Type::Float => Type::ComplexFloat,
+                Type::Double => Type::ComplexDouble,
+                Type::LongDouble => Type::ComplexLongDouble,
+                _ => return None,
+            }
+        }
         _ => return None,
     })
 }
@@ -61,10 +63,18 @@ pub fn bodies(statement: Cursor) -> Vec<Cursor> {
     let children = statement.children();
     match statement.kind() {
         CXCursor_CompoundStmt | CXCursor_CXXTryStmt => children,
-        CXCursor_IfStmt => children.into_iter().skip(header_length(statement)).collect(),
+        CXCursor_IfStmt => children
+            .into_iter()
+            .skip(header_length(statement))
+            .collect(),
         CXCursor_DoStmt => children.into_iter().take(1).collect(),
-        CXCursor_ForStmt | CXCursor_WhileStmt | CXCursor_LabelStmt | CXCursor_CaseStmt
-        | CXCursor_DefaultStmt | CXCursor_CXXForRangeStmt | CXCursor_CXXCatchStmt => children.last().copied().into_iter().collect(),
+        CXCursor_ForStmt
+        | CXCursor_WhileStmt
+        | CXCursor_LabelStmt
+        | CXCursor_CaseStmt
+        | CXCursor_DefaultStmt
+        | CXCursor_CXXForRangeStmt
+        | CXCursor_CXXCatchStmt => children.last().copied().into_iter().collect(),
         _ => Vec::new(),
     }
 }
@@ -120,8 +130,10 @@ pub fn is_do_while_zero(statement: Cursor) -> bool {
     let Some(condition) = statement.children().pop().map(Cursor::bare) else {
         return false;
     };
-    matches!(condition.kind(), CXCursor_IntegerLiteral | CXCursor_CXXBoolLiteralExpr)
-        && matches!(condition.evaluate(), Some(Constant::Integer(0)))
+    matches!(
+        condition.kind(),
+        CXCursor_IntegerLiteral | CXCursor_CXXBoolLiteralExpr
+    ) && matches!(condition.evaluate(), Some(Constant::Integer(0)))
 }
 
 /// The declarations outside the statements that they name, also through the user's functions
@@ -242,7 +254,9 @@ impl Cursor<'_> {
         let is_number = arithmetic(self.ty()).is_some() && !self.ty().is_volatile();
         is_constant
             && is_number
-            && self.initialiser().is_some_and(|value| value.evaluate().is_some())
+            && self
+                .initialiser()
+                .is_some_and(|value| value.evaluate().is_some())
     }
 
     /// The declaration of the variable that it declares, or is the name of.
@@ -312,9 +326,9 @@ impl Cursor<'_> {
 
     /// Whether the place or declaration is a pointer. A parameter that is declared as an array is.
     pub fn holds_pointer(self) -> bool {
-        let is_parameter = self
-            .named_variable()
-            .is_some_and(|variable| variable.is(CXCursor_ParmDecl) && !variable.ty().is_reference());
+        let is_parameter = self.named_variable().is_some_and(|variable| {
+            variable.is(CXCursor_ParmDecl) && !variable.ty().is_reference()
+        });
         self.ty().is_pointer() || (self.ty().is_array() && is_parameter)
     }
 

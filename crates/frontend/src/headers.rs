@@ -84,7 +84,10 @@ pub fn paste<'a>(
 /// A whole file is searched only for nests, since every header has some single loop.
 fn is_searched(function: Cursor, selection: &Selection) -> bool {
     let is_nest = |part: Cursor| is_loop(part) && depth_of_loops(part) > 1;
-    selection.functions.iter().any(|name| function.is_called(name))
+    selection
+        .functions
+        .iter()
+        .any(|name| function.is_called(name))
         || (selection.is_automatic && function.descendants().into_iter().any(is_nest))
 }
 
@@ -102,7 +105,11 @@ fn private_members_in_use<'a>(
             || (selection.is_automatic && function.is_in_main_file())
     };
     let mut code = Vec::new();
-    for function in functions.iter().filter(|function| function.is_cpp()).filter(may_have_region) {
+    for function in functions
+        .iter()
+        .filter(|function| function.is_cpp())
+        .filter(may_have_region)
+    {
         code.push(*function);
     }
     let mut members = declarations_used_by(&code);

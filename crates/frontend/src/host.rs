@@ -33,7 +33,11 @@ pub fn describe(unit: &Unit, texts: &Texts) -> Host {
             .collect(),
         headers: texts.headers(),
         counts_lines: texts.identifiers().contains("__LINE__"),
-        language: if unit.is_cpp { Language::Cpp } else { Language::C },
+        language: if unit.is_cpp {
+            Language::Cpp
+        } else {
+            Language::C
+        },
         standard: unit.standard.clone(),
         ..Host::default()
     };
@@ -67,8 +71,11 @@ fn declared_names(declaration: Cursor) -> Vec<String> {
             vec![declaration.name()]
         }
         CXCursor_VarDecl | CXCursor_TypedefDecl | CXCursor_StructDecl => vec![declaration.name()],
-        CXCursor_FunctionTemplate | CXCursor_ClassTemplate | CXCursor_ClassDecl
-        | CXCursor_Namespace | CXCursor_TypeAliasDecl => vec![declaration.name()],
+        CXCursor_FunctionTemplate
+        | CXCursor_ClassTemplate
+        | CXCursor_ClassDecl
+        | CXCursor_Namespace
+        | CXCursor_TypeAliasDecl => vec![declaration.name()],
         _ => Vec::new(),
     }
 }

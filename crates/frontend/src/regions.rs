@@ -126,15 +126,27 @@ pub fn find<'a>(
         return Err(error);
     }
     let is_template = |found: &Cursor| found.is_class() || found.is(CXCursor_FunctionTemplate);
-    if unit.is_cpp && declarations(unit).into_iter().filter(is_template).any(|found| is_around(&found)) {
+    if unit.is_cpp
+        && declarations(unit)
+            .into_iter()
+            .filter(is_template)
+            .any(|found| is_around(&found))
+    {
         let message = "this region is in a template that the file does not use";
         let hint = "compile a file that calls it, with the types that you need";
         return Err(Error::unsupported(markers.opening, message, hint));
     }
-    Err(misplaced(markers.opening, "this region is not inside one function"))
+    Err(misplaced(
+        markers.opening,
+        "this region is not inside one function",
+    ))
 }
 
-fn in_function<'a>(function: Cursor<'a>, texts: &Texts<'a>, markers: Markers) -> Result<Marked<'a>> {
+fn in_function<'a>(
+    function: Cursor<'a>,
+    texts: &Texts<'a>,
+    markers: Markers,
+) -> Result<Marked<'a>> {
     let marked = markers.span();
     let (parent, statements) = marked_statements(function, markers, texts)?;
 
@@ -324,12 +336,7 @@ fn holds_driver_loop(statement: Cursor) -> bool {
         CXCursor_ForStmt => bodies(statement).into_iter().any(breaks_or_moves_pointer),
         _ => false,
     };
-    if has_no_model
-        && statement
-            .descendants()
-            .iter()
-            .any(|inner| is_for(*inner))
-    {
+    if has_no_model && statement.descendants().iter().any(|inner| is_for(*inner)) {
         return true;
     }
     bodies(statement).into_iter().any(holds_driver_loop)

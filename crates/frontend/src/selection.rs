@@ -121,7 +121,11 @@ fn without_failed_instantiations<'a>(
     if modelled.is_empty() {
         return failed.into_iter().next().unwrap_or_default();
     }
-    for region in failed.into_iter().flatten().filter(|run| run.model.is_err()) {
+    for region in failed
+        .into_iter()
+        .flatten()
+        .filter(|run| run.model.is_err())
+    {
         let depths = region.run.statements.iter().copied().map(depth_of_loops);
         left_loops.push(LeftLoop {
             span: region.run.span,

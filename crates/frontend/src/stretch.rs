@@ -57,7 +57,11 @@ impl<'a> Piece<'a> {
 /// The statements of the loop that may be host statements of a stretch: each `if` without `else`.
 pub fn possible_hosts<'a>(clauses: &Clauses<'a>) -> Vec<Cursor<'a>> {
     let mut statements = [&clauses.body[..], &clauses.before_step, &clauses.after_step].concat();
-    statements.retain(|statement| statement.is(CXCursor_IfStmt) && statement.children().len() == 2 && header_length(*statement) == 1);
+    statements.retain(|statement| {
+        statement.is(CXCursor_IfStmt)
+            && statement.children().len() == 2
+            && header_length(*statement) == 1
+    });
     statements
 }
 

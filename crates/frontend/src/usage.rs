@@ -158,7 +158,8 @@ impl<'a> Usage<'a> {
 
     /// Whether a pointer to the variable may exist.
     pub fn escapes(&self, variable: Cursor<'a>) -> bool {
-        if variable.is_static() || self.is_captured(variable) || self.addressed.contains(&variable) {
+        if variable.is_static() || self.is_captured(variable) || self.addressed.contains(&variable)
+        {
             return true;
         }
         if !variable.is_register() && self.hidden.may_change(&variable.name()) {

@@ -28,11 +28,17 @@ pub fn as_cpp(items: &[Item]) -> Vec<Item> {
         match &mut item {
             Item::IfDefined(_, inner) => *inner = as_cpp(inner),
             Item::Function(function) => rewrite_block(&mut function.body, &mut 0),
-            Item::Variable(Declaration { name, value: Some(value), .. }) => {
+            Item::Variable(Declaration {
+                name,
+                value: Some(value),
+                ..
+            }) => {
                 let mut count = 0;
                 value.rewrite(&mut |part| {
                     let literal = name_literal(part, &format!("{name}_literal"), &mut count);
-                    rewritten.extend(literal.map(|literal| Item::Variable(literal.stored(Storage::Static))));
+                    rewritten.extend(
+                        literal.map(|literal| Item::Variable(literal.stored(Storage::Static))),
+                    );
                 });
             }
             _ => {}
@@ -47,7 +53,9 @@ fn rewrite_block(block: &mut Vec<Stmt>, count: &mut usize) {
     for mut statement in std::mem::take(block) {
         match &mut statement {
             Stmt::Declare(declaration) => convert_pointer(declaration),
-            Stmt::If { then, otherwise, .. } => {
+            Stmt::If {
+                then, otherwise, ..
+            } => {
                 rewrite_block(then, count);
                 rewrite_block(otherwise, count);
             }
@@ -57,8 +65,13 @@ fn rewrite_block(block: &mut Vec<Stmt>, count: &mut usize) {
             }
             _ => {}
         }
-        let is_static = matches!(&statement, Stmt::Declare(variable) if variable.storage == Storage::Static);
-        let storage = if is_static { Storage::Static } else { Storage::Automatic };
+        let is_static =
+            matches!(&statement, Stmt::Declare(variable) if variable.storage == Storage::Static);
+        let storage = if is_static {
+            Storage::Static
+        } else {
+            Storage::Automatic
+        };
         for expr in statement.expressions_mut() {
             expr.rewrite(&mut |part| {
                 convert_bases(part);
@@ -95,7 +108,8 @@ fn convert_bases(expr: &mut Expr) {
         _ => return,
     };
     for value in converted {
-        if matches!(value.unmarked(), Expr::Member(_, member) | Expr::Arrow(_, member) if member == "base") {
+        if matches!(value.unmarked(), Expr::Member(_, member) | Expr::Arrow(_, member) if member == "base")
+        {
             value.replace_with(|base| call!("tw_untyped", base));
         }
     }
@@ -111,7 +125,10 @@ fn convert_pointer(declaration: &mut Declaration) {
     };
     // Arithmetic and `&` never give a `void *`.
     if let Some(value) = &mut declaration.value
-        && matches!(value.unmarked(), Expr::Name(_) | Expr::Member(..) | Expr::Arrow(..) | Expr::Index(_) | Expr::Call(..))
+        && matches!(
+            value.unmarked(),
+            Expr::Name(_) | Expr::Member(..) | Expr::Arrow(..) | Expr::Index(_) | Expr::Call(..)
+        )
     {
         let pointer = Type::Pointer(target.clone());
         value.replace_with(|value| value.cast(pointer));

@@ -25,8 +25,9 @@ pub fn opening(site: &Site, number: usize, line: usize, call: &Expr) -> String {
     let done = format!("tilewright_done_{number}");
     let mut opening = "{ /* The original loops are the fallback. */\n".to_owned();
     opening += &format!("  TILEWRIGHT_QUIET\n  bool {done} = false;\n#define {is_same}\n  ");
-    if !site.instantiation.is_empty() {
-        opening += &format!("if constexpr ({}) ", site.instantiation.join(" && "));
+    let conditions = &site.instantiation.conditions;
+    if !conditions.is_empty() {
+        opening += &format!("if constexpr ({}) ", conditions.join(" && "));
     }
     opening += "{\n";
     opening += &declare_locals(site);

@@ -114,17 +114,19 @@ fn parse_answer(message: &str) -> Option<(LineId, String)> {
 
 impl Answers {
     /// The lines that hold the C compiler to libclang's answers.
-    pub fn checks(&self, region: usize, span: Span, questions: &[Question]) -> Result<Vec<TextCheck>> {
+    pub fn checks(
+        &self,
+        region: usize,
+        span: Span,
+        questions: &[Question],
+    ) -> Result<Vec<TextCheck>> {
         let mut checks = Vec::new();
         let mut skip_until = 0;
         for (number, line) in lines(questions).into_iter().enumerate() {
             if number < skip_until {
                 continue;
             }
-            let answer = self.0.get(&LineId {
-                region,
-                number,
-            });
+            let answer = self.0.get(&LineId { region, number });
             match (line, answer) {
                 (Line::Directive(directive), _) => {
                     // An `#else` in which nothing is tested says nothing.

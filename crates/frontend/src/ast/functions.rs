@@ -34,6 +34,19 @@ impl<'a> Cursor<'a> {
         self.parent().filter(|class| class.is_closure())
     }
 
+    /// Where a declaration stands in the file that is compiled, or the `#include` that leads to it.
+    pub fn start_in_main_file(self) -> Option<usize> {
+        if self.is_in_main_file() {
+            return Some(self.span().start);
+        }
+        let header = self.file()?;
+        let mut directives = self.root().children().into_iter();
+        let first = directives.find(|found| {
+            found.is(CXCursor_InclusionDirective) && found.included_file() == Some(header)
+        })?;
+        first.start_in_main_file()
+    }
+
     /// Whether the user may call the function so: `advance`, or `Plate::advance`.
     pub fn is_called(self, name: &str) -> bool {
         let scopes = self.enclosing_scopes().into_iter().map(Cursor::name);

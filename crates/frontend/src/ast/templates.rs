@@ -5,50 +5,118 @@
 //!
 //! ```cpp
 //! template <class T, int N> void smooth(..) {
-//!   if constexpr (tilewright_same<T, float>::value && N == 3) ..
+//!   if constexpr (tilewright_same<T, float>::value && static_cast<long>(N) == 3) ..
 //! ```
+//!
+//! A class that the user declares only after the template is declared ahead, at the top of the file.
 
 use clang_sys::*;
+use tilewright_c::Instantiation;
 use tilewright_model::Span;
 
+use super::arithmetic;
 use super::functions::declarations;
 use crate::clang::{CType, Cursor, TemplateArgument, Unit};
 
-/// The conditions that hold in just this instantiation, at the `site`. There are none if the
-/// function is in no template. The error says what the text cannot name.
-pub fn conditions<'a>(
+/// What cannot be named at the site.
+type Nameless = String;
+
+/// Finds the conditions of one instantiation.
+struct Finder<'a> {
+    unit: &'a Unit,
+    site: Span,
+    found: Instantiation,
+}
+
+/// What holds in just this instantiation, at the `site`. Outside templates there is no condition.
+pub fn instantiation<'a>(
     unit: &'a Unit,
     function: Cursor<'a>,
     site: Span,
-) -> Result<Vec<String>, String> {
-    let mut found = Vec::new();
+) -> Result<Instantiation, Nameless> {
+    let mut finder = Finder {
+        unit,
+        site,
+        found: Instantiation::default(),
+    };
     for scope in [vec![function], function.enclosing_scopes()].concat() {
-        let Some(template) = scope.template() else {
-            continue;
-        };
-        if scope.is_class() && !template.is(CXCursor_StructDecl) && !scope.is_closure() {
+        match scope.template().map(Cursor::kind) {
             // Inside a class, its plain name means the instantiation at hand.
-            found.push(is_same(&scope.name(), scope.ty(), site)?);
-        } else if template.is(CXCursor_FunctionTemplate) {
-            found.extend(of_function(unit, scope, site)?);
+            Some(CXCursor_ClassTemplate | CXCursor_ClassTemplatePartialSpecialization) => {
+                finder.require_type(&scope.name(), scope.ty())?;
+            }
+            Some(CXCursor_FunctionTemplate) => finder.require_arguments(scope)?,
+            _ => {}
         }
     }
-    Ok(found)
+    Ok(finder.found)
 }
 
-fn of_function<'a>(unit: &'a Unit, function: Cursor<'a>, site: Span) -> Result<Vec<String>, String> {
-    let is_template = |found: &Cursor| {
-        found.is(CXCursor_FunctionTemplate)
-            && found.is_in_main_file()
-            && found.span().contains(function.span())
-    };
-    // A declaration may give the parameters other names than the definition does.
-    let definition = declarations(unit).into_iter().find(is_template);
-    if definition.is_none() && function.closure().is_none() {
-        // This is an explicit specialisation, which has a text of its own.
-        return Ok(Vec::new());
+/// Text for the type that is valid at the site, if all its classes are defined there.
+pub fn spelling_at(ty: CType, site: Span) -> Option<String> {
+    spelling(ty).filter(|_| {
+        users_types(ty)
+            .iter()
+            .all(|named| is_public(*named) && !comes_after(*named, site))
+    })
+}
+
+impl<'a> Finder<'a> {
+    fn require_arguments(&mut self, function: Cursor<'a>) -> Result<(), Nameless> {
+        let is_its_text = |found: &Cursor| {
+            found.is(CXCursor_FunctionTemplate)
+                && found.is_in_main_file()
+                && found.span().contains(function.span())
+        };
+        // A mere declaration may give the parameters other names than the definition does.
+        let definition = declarations(self.unit).into_iter().find(is_its_text);
+        let parameters = definition.map(template_parameters).unwrap_or_default();
+        let mut has_unnamed = false;
+        for (position, argument) in function.template_arguments().into_iter().enumerate() {
+            let name = parameters.get(position).map(|parameter| parameter.name());
+            // A parameter that `auto` stands for has a description for a name.
+            let Some(name) = name.filter(|name| !name.is_empty() && !name.contains(':')) else {
+                has_unnamed = true;
+                continue;
+            };
+            match argument {
+                TemplateArgument::Type(ty) => self.require_type(&name, ty)?,
+                TemplateArgument::Integer(value) => {
+                    self.found
+                        .conditions
+                        .push(format!("static_cast<long>({name}) == {value}"));
+                }
+                TemplateArgument::Other => return Err(name),
+            }
+        }
+        for parameter in function.arguments() {
+            if has_unnamed && !parameter.name().is_empty() {
+                self.require_type(&format!("decltype({})", parameter.name()), parameter.ty())?;
+            }
+        }
+        Ok(())
     }
-    let mut parameters = definition.map(Cursor::children).unwrap_or_default();
+
+    fn require_type(&mut self, written: &str, ty: CType<'a>) -> Result<(), Nameless> {
+        let spelling = spelling(ty).ok_or_else(|| ty.full_spelling())?;
+        for named in users_types(ty) {
+            if !is_public(named) {
+                return Err(spelling);
+            }
+            if comes_after(named, self.site) {
+                let ahead = declaration_ahead(named).ok_or_else(|| spelling.clone())?;
+                self.found.declarations.push(ahead);
+            }
+        }
+        self.found
+            .conditions
+            .push(format!("tilewright_same<{written}, {spelling}>::value"));
+        Ok(())
+    }
+}
+
+fn template_parameters(template: Cursor) -> Vec<Cursor> {
+    let mut parameters = template.children();
     parameters.retain(|child| {
         matches!(
             child.kind(),
@@ -57,53 +125,78 @@ fn of_function<'a>(unit: &'a Unit, function: Cursor<'a>, site: Span) -> Result<V
                 | CXCursor_TemplateTemplateParameter
         )
     });
-    let mut found = Vec::new();
-    let mut has_unnamed = false;
-    for (position, argument) in function.template_arguments().into_iter().enumerate() {
-        let name = parameters.get(position).map(|parameter| parameter.name());
-        // A parameter that `auto` stands for has a description for a name.
-        let Some(name) = name.filter(|name| !name.is_empty() && !name.contains(':')) else {
-            has_unnamed = true;
-            continue;
-        };
-        found.push(match argument {
-            TemplateArgument::Type(ty) => is_same(&name, ty, site)?,
-            TemplateArgument::Integer(value) => format!("static_cast<long>({name}) == {value}"),
-            TemplateArgument::Other => return Err(name),
-        });
-    }
-    for parameter in function.arguments() {
-        if has_unnamed && !parameter.name().is_empty() {
-            let declared = format!("decltype({})", parameter.name());
-            found.push(is_same(&declared, parameter.ty(), site)?);
-        }
-    }
-    Ok(found)
+    parameters
 }
 
-fn is_same(written: &str, ty: CType, site: Span) -> Result<String, String> {
-    let spelling = spelling_at(ty, site).ok_or_else(|| ty.full_spelling())?;
-    Ok(format!("tilewright_same<{written}, {spelling}>::value"))
-}
-
-/// Text for the type that is valid at the site.
-pub fn spelling_at(ty: CType, site: Span) -> Option<String> {
+/// `None` if it holds a description, as the type of a lambda does.
+fn spelling(ty: CType) -> Option<String> {
     let spelling = ty.full_spelling().replace("(anonymous namespace)::", "");
-    (is_known_at(ty, site) && !spelling.contains('(')).then_some(spelling)
+    let is_described = ["(lambda", "(unnamed", "(anonymous"]
+        .iter()
+        .any(|word| spelling.contains(word));
+    (!is_described).then_some(spelling)
 }
 
-/// Whether each of the user's types in it is public, and declared before the site.
-fn is_known_at(ty: CType, site: Span) -> bool {
+/// The user's classes, enumerations and class templates that the type names.
+fn users_types(ty: CType) -> Vec<Cursor> {
     let ty = ty.referent();
     if ty.kind() == CXType_Pointer || ty.is_array() {
-        return is_known_at(ty.element(), site);
+        return users_types(ty.element());
     }
-    let declaration = ty.declaration();
-    let written = declaration.template().unwrap_or(declaration);
-    let is_known = !declaration.is_users()
-        || (!written.is_private()
-            && !(written.is_in_main_file() && written.span().start > site.start)
-            && !declaration.enclosing_scopes().iter().any(|scope| scope.is_function()));
-    let mut arguments = ty.type_arguments().into_iter();
-    is_known && arguments.all(|argument| is_known_at(argument, site))
+    let mut found: Vec<_> = ty
+        .type_arguments()
+        .into_iter()
+        .flat_map(users_types)
+        .collect();
+    let mut declaration = ty.declaration();
+    if let Some(outer) = declaration.parent().filter(|outer| outer.is_class()) {
+        found.extend(users_types(outer.ty()));
+    }
+    while let Some(template) = declaration.template() {
+        declaration = template;
+    }
+    found.extend(Some(declaration).filter(|declaration| declaration.is_users()));
+    found
+}
+
+fn is_public(declaration: Cursor) -> bool {
+    let mut scopes = declaration.enclosing_scopes().into_iter();
+    !declaration.is_private() && !scopes.any(Cursor::is_function)
+}
+
+fn comes_after(declaration: Cursor, site: Span) -> bool {
+    declaration
+        .start_in_main_file()
+        .is_some_and(|start| start > site.start)
+}
+
+/// Such as `namespace mesh { template <class, int> struct Grid; }`.
+fn declaration_ahead(class: Cursor) -> Option<String> {
+    let mut header = class
+        .tokens()
+        .into_iter()
+        .take_while(|token| token.text != "{");
+    if !class.is_class() || header.any(|token| token.text == "requires" || token.text == "...") {
+        return None;
+    }
+    let mut parameters = Vec::new();
+    for parameter in template_parameters(class) {
+        parameters.push(match parameter.tokens().first()?.text.as_str() {
+            "class" | "typename" if parameter.is(CXCursor_TemplateTypeParameter) => "class",
+            _ if parameter.ty().kind() == CXType_Enum => return None,
+            _ => arithmetic(parameter.ty())?.spelling(),
+        });
+    }
+    let key = if class.is_struct() { "struct" } else { "class" };
+    let mut text = format!("{key} {};", class.name());
+    if !parameters.is_empty() {
+        text = format!("template <{}> {text}", parameters.join(", "));
+    }
+    for scope in class.enclosing_scopes() {
+        if !scope.is(CXCursor_Namespace) || scope.tokens().first()?.text == "inline" {
+            return None;
+        }
+        text = format!("namespace {} {{ {text} }}", scope.name());
+    }
+    Some(text)
 }

@@ -29,6 +29,12 @@ impl<'a> Cursor<'a> {
             .collect()
     }
 
+    /// Whether the class, or class template, is declared with `struct`.
+    pub fn is_struct(self) -> bool {
+        let templated = unsafe { clang_getTemplateCursorKind(self.raw) };
+        self.raw.kind == CXCursor_StructDecl || templated == CXCursor_StructDecl
+    }
+
     pub fn is_virtual(self) -> bool {
         unsafe { clang_CXXMethod_isVirtual(self.raw) != 0 }
     }

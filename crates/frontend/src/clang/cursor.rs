@@ -139,6 +139,11 @@ impl<'a> Cursor<'a> {
             .or_else(|| self.other(unsafe { clang_getCanonicalCursor(declaration.raw) }))
     }
 
+    /// The translation unit.
+    pub fn root(self) -> Self {
+        self.unit.root()
+    }
+
     pub fn definition(self) -> Option<Self> {
         self.other(unsafe { clang_getCursorDefinition(self.raw) })
     }

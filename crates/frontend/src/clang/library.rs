@@ -80,7 +80,9 @@ impl Cursor<'_> {
     /// Whether the standard library declares it.
     pub fn is_in_std(self) -> bool {
         let scopes = std::iter::successors(self.parent(), |scope| scope.parent());
-        let outermost = scopes.filter(|scope| scope.kind() == CXCursor_Namespace).last();
+        let outermost = scopes
+            .filter(|scope| scope.kind() == CXCursor_Namespace)
+            .last();
         !self.is_users()
             && outermost.is_some_and(|scope| matches!(scope.name().as_str(), "std" | "__gnu_cxx"))
     }
@@ -103,17 +105,23 @@ impl Cursor<'_> {
             && self.referenced()?.is_in_std();
         // `z.operator+=(w)` has its object elsewhere.
         let first = *self.raw_children().first()?;
-        let is_spelled_out = first.raw.kind == CXCursor_MemberRefExpr && !arguments.contains(&first);
+        let is_spelled_out =
+            first.raw.kind == CXCursor_MemberRefExpr && !arguments.contains(&first);
         (is_built_in && !is_spelled_out && symbol != "()").then_some(symbol)
     }
 
     /// Since C++20, `a != b` on these types is `!(a == b)`. This is the call of `==` in it.
     fn negated_equality(self) -> Option<Self> {
-        if !self.unit.is_cpp || self.raw.kind != CXCursor_UnexposedExpr || self.ty().kind() != CXType_Bool {
+        if !self.unit.is_cpp
+            || self.raw.kind != CXCursor_UnexposedExpr
+            || self.ty().kind() != CXType_Bool
+        {
             return None;
         }
         let negation = self.raw_children().pop()?;
-        if negation.raw.kind != CXCursor_UnaryOperator || negation.unary_operator() != CXUnaryOperator_LNot {
+        if negation.raw.kind != CXCursor_UnaryOperator
+            || negation.unary_operator() != CXUnaryOperator_LNot
+        {
             return None;
         }
         let equality = negation.raw_children().pop()?;

@@ -162,7 +162,9 @@ impl<'a> Constructs<'_, 'a> {
                 return Some(format!("has each thread change its own copy of `{name}`"));
             }
         }
-        if statement.is_cpp() && let Some(name) = copied_object(pragma, statement) {
+        if statement.is_cpp()
+            && let Some(name) = copied_object(pragma, statement)
+        {
             return Some(format!("gives each thread its own `{name}`"));
         }
         if !pragma.has("parallel") {

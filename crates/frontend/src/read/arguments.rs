@@ -77,19 +77,26 @@ impl<'a> Reader<'a> {
         for (parameter, value) in parameters.into_iter().zip(values) {
             let ty = parameter.ty();
             let argument = match value {
-                Given::Written(value) if ty.is_record() && ty.declaration().is_closure()
-                    || ty.is_reference() && ty.referent().declaration().is_closure() => {
+                Given::Written(value)
+                    if ty.is_record() && ty.declaration().is_closure()
+                        || ty.is_reference() && ty.referent().declaration().is_closure() =>
+                {
                     self.require_closure(value)?;
                     None
                 }
-                _ if ty.is_reference() => Some(self.reference_argument(call, parameter, value, open, out)?),
+                _ if ty.is_reference() => {
+                    Some(self.reference_argument(call, parameter, value, open, out)?)
+                }
                 Given::Written(value) if parameter.is_address() => {
                     Some(self.pointer_argument(value, &mut open.given_types)?)
                 }
-                _ if arithmetic(ty).is_some() => self.number_argument(call, parameter, value, open, out)?,
+                _ if arithmetic(ty).is_some() => {
+                    self.number_argument(call, parameter, value, open, out)?
+                }
                 _ => self.struct_argument(call, parameter, value, open, out)?,
             };
-            open.arguments.extend(argument.map(|argument| (parameter, argument)));
+            open.arguments
+                .extend(argument.map(|argument| (parameter, argument)));
         }
         Ok(())
     }
@@ -135,7 +142,11 @@ impl<'a> Reader<'a> {
             require_plain(ty, call)?;
         }
         let place = match value {
-            Given::Written(value) => self.place(copied_object(value).filter(|_| is_copied_by_members(ty)).unwrap_or(value))?,
+            Given::Written(value) => self.place(
+                copied_object(value)
+                    .filter(|_| is_copied_by_members(ty))
+                    .unwrap_or(value),
+            )?,
             other => {
                 let copy = Place::variable(self.variable_of_call(parameter, open.number));
                 self.store(copy, ty, other, call, out)?;
@@ -168,19 +179,28 @@ impl<'a> Reader<'a> {
             Given::Written(written) if bound == Bound::Place => {
                 return Ok(Argument::Reference(self.bound_place(written)?));
             }
-            Given::Element(place, _) if bound == Bound::Place => return Ok(Argument::Reference(place)),
+            Given::Element(place, _) if bound == Bound::Place => {
+                return Ok(Argument::Reference(place));
+            }
             _ => {}
         }
         // A copy of the chosen place would miss what the function does to that place.
         let only_reads = ty.is_const() && only_returned(open.function).is_some();
         if bound == Bound::Choice && !only_reads {
-            let message = format!("what its `{}` refers to is chosen at run time", parameter.name());
+            let message = format!(
+                "what its `{}` refers to is chosen at run time",
+                parameter.name()
+            );
             return refuse(call, message, "give the value to a variable first");
         }
-        Ok(match self.number_argument(call, parameter, value, open, out)? {
-            Some(argument) => argument,
-            None => Argument::Reference(Place::variable(self.variable_of_call(parameter, open.number))),
-        })
+        Ok(
+            match self.number_argument(call, parameter, value, open, out)? {
+                Some(argument) => argument,
+                None => Argument::Reference(Place::variable(
+                    self.variable_of_call(parameter, open.number),
+                )),
+            },
+        )
     }
 
     fn pointer_argument(

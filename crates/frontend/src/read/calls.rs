@@ -132,12 +132,13 @@ fn impurity_of_part<'a>(
 
 /// Whether it is a `static` constant of a function, which may as well be set anew in each call.
 pub(super) fn is_own_constant(variable: Cursor) -> bool {
-    let is_in_function = variable
-        .parent()
-        .is_some_and(|owner| owner.is_function());
+    let is_in_function = variable.parent().is_some_and(|owner| owner.is_function());
     // In C++ it may keep what the first call computed.
     let is_known = |part: &Cursor| {
-        let is_named = matches!(part.kind(), CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_CallExpr);
+        let is_named = matches!(
+            part.kind(),
+            CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_CallExpr
+        );
         !is_named || part.evaluate().is_some()
     };
     let has_one_value = |value: Cursor| {

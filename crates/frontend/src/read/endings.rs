@@ -44,7 +44,8 @@ impl Reader<'_> {
         // The site swaps containers first, after which a way through one leads elsewhere.
         for swapped in changed.iter().filter(|held| held.holder.is_computed()) {
             let lies_behind = |held: &&Held| {
-                !held.holder.is_computed() && held.holder.root == swapped.holder.root
+                !held.holder.is_computed()
+                    && held.holder.root == swapped.holder.root
                     && held.holder.steps.starts_with(&swapped.holder.steps)
             };
             if let Some(held) = changed.iter().find(lies_behind) {
@@ -84,7 +85,9 @@ impl Reader<'_> {
                     None => pointers.push((walker.clone(), format!("{walker} + {steps}"))),
                 }
             }
-            let swaps = self.swaps_at_site(moves).ok_or_else(|| unknown_ending(changed[0].span))?;
+            let swaps = self
+                .swaps_at_site(moves)
+                .ok_or_else(|| unknown_ending(changed[0].span))?;
             if !pointers.is_empty() || !swaps.is_empty() {
                 endings.push(Ending {
                     condition,
@@ -102,7 +105,10 @@ impl Reader<'_> {
         let is_used_by_next_run = self.usage.may_run_again
             && uses.any(|used| used.holder == *holder && used.assignment == 0);
         !variable.is_inside
-            && (holder.is_behind_pointer() || holder.is_computed() || variable.is_read_later || is_used_by_next_run)
+            && (holder.is_behind_pointer()
+                || holder.is_computed()
+                || variable.is_read_later
+                || is_used_by_next_run)
     }
 
     /// The conditions that a loop has ended after no turn, and after each turn of a round.

@@ -107,7 +107,9 @@ impl<'a> Reader<'a> {
         if let Some(test) = self.null_test(cursor)? {
             return Ok(test.kind);
         }
-        if cursor.is_cpp() && let Some(value) = self.cpp_value(cursor, ty)? {
+        if cursor.is_cpp()
+            && let Some(value) = self.cpp_value(cursor, ty)?
+        {
             return Ok(value.kind);
         }
         if let Some(constant) = self.constant(cursor, ty) {
@@ -173,7 +175,9 @@ impl<'a> Reader<'a> {
             CXUnaryOperator_PostDec => UnaryOp::PostDecrement,
             CXUnaryOperator_Minus => UnaryOp::Negate,
             CXUnaryOperator_Not => UnaryOp::Complement,
-            CXUnaryOperator_LNot => return Ok(ExprKind::Unary(UnaryOp::Not, Box::new(as_test(operand)))),
+            CXUnaryOperator_LNot => {
+                return Ok(ExprKind::Unary(UnaryOp::Not, Box::new(as_test(operand))));
+            }
             _ => {
                 let hint = "use `creal` and `cimag` for the parts of a complex number";
                 return refuse(cursor, "this operator is not modelled", hint);
@@ -198,9 +202,16 @@ impl<'a> Reader<'a> {
             ],
             // The library converts an operand to the type of its `std::complex` first.
             _ if left.ty().is(Standard::Complex) || right.ty().is(Standard::Complex) => {
-                let [left, right] = [self.expression(left)?, self.expression(right)?].map(spelled_out);
-                let are_complex = [&left, &right].iter().all(|side| part_type(side.ty).is_some());
-                let right = if are_complex { converted(right, left.ty) } else { right };
+                let [left, right] =
+                    [self.expression(left)?, self.expression(right)?].map(spelled_out);
+                let are_complex = [&left, &right]
+                    .iter()
+                    .all(|side| part_type(side.ty).is_some());
+                let right = if are_complex {
+                    converted(right, left.ty)
+                } else {
+                    right
+                };
                 [left, right]
             }
             _ => [self.expression(left)?, self.expression(right)?],

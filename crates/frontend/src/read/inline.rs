@@ -98,20 +98,27 @@ pub(super) fn only_returned(function: Cursor) -> Option<Cursor> {
     }
     let result = function.result_type();
     let is_address = function.is_cpp() && (result.is_reference() || result.is_pointer());
-    statement.operands().pop().filter(|_| is_address || arithmetic(result).is_some())
+    statement
+        .operands()
+        .pop()
+        .filter(|_| is_address || arithmetic(result).is_some())
 }
 
 /// Whether the statement is what `assert` leaves under `NDEBUG`.
 fn does_nothing(statement: Cursor) -> bool {
     let bare = statement.bare();
     let is_literal = |operand: &Cursor| operand.is(CXCursor_IntegerLiteral);
-    statement.is(CXCursor_NullStmt) || (bare.is(CXCursor_CStyleCastExpr) && bare.operands().iter().all(is_literal))
+    statement.is(CXCursor_NullStmt)
+        || (bare.is(CXCursor_CStyleCastExpr) && bare.operands().iter().all(is_literal))
 }
 
 /// The value with its conversions written out. Those that are implicit rest on where it stood.
 pub(super) fn spelled_out(value: Expr) -> Expr {
     match value.kind {
-        ExprKind::Cast { implicit: true, operand } => spelled_out(*operand).cast(value.ty),
+        ExprKind::Cast {
+            implicit: true,
+            operand,
+        } => spelled_out(*operand).cast(value.ty),
         _ => value,
     }
 }
@@ -119,7 +126,10 @@ pub(super) fn spelled_out(value: Expr) -> Expr {
 impl OpenCall<'_> {
     /// What a member function is called on. It is listed as if the function were a parameter.
     pub fn object(&self) -> Option<&Argument> {
-        let (_, object) = self.arguments.first().filter(|(first, _)| *first == self.function)?;
+        let (_, object) = self
+            .arguments
+            .first()
+            .filter(|(first, _)| *first == self.function)?;
         Some(object)
     }
 }
@@ -134,8 +144,7 @@ impl<'a> Reader<'a> {
         }
         let declaration = mention.referenced()?;
         let mut arguments = self.open_calls.iter().flat_map(|call| &call.arguments);
-        let (_, argument) = arguments
-            .find(|(parameter, _)| *parameter == declaration)?;
+        let (_, argument) = arguments.find(|(parameter, _)| *parameter == declaration)?;
         Some(argument)
     }
 
@@ -149,18 +158,31 @@ impl<'a> Reader<'a> {
             }
             values = parts.arguments;
             match parts.object {
-                Object::Written(closure) if function.closure().is_some() => self.require_closure(closure)?,
+                Object::Written(closure) if function.closure().is_some() => {
+                    self.require_closure(closure)?
+                }
                 Object::Written(written) => object = Some(self.object_place(written)?),
                 Object::This => object = Some(self.this_object(call)?),
                 Object::None => {}
             }
         }
-        self.inline_with(call, function, object, values.into_iter().map(Given::Written).collect())
+        self.inline_with(
+            call,
+            function,
+            object,
+            values.into_iter().map(Given::Written).collect(),
+        )
     }
 
-    pub(super) fn inline_constructor(&mut self, call: Cursor<'a>, function: Cursor<'a>, object: Place) -> Result<()> {
+    pub(super) fn inline_constructor(
+        &mut self,
+        call: Cursor<'a>,
+        function: Cursor<'a>,
+        object: Place,
+    ) -> Result<()> {
         let values = call.arguments().into_iter().map(Given::Written).collect();
-        self.inline_with(call, function, Some(object), values).map(drop)
+        self.inline_with(call, function, Some(object), values)
+            .map(drop)
     }
 
     /// `object` is that of a member function.
@@ -183,11 +205,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_call(&mut self, call: Cursor<'a>, function: Cursor<'a>, object: Option<Place>, values: Vec<Given<'a>>) -> Result<Outcome> {
+    fn read_call(
+        &mut self,
+        call: Cursor<'a>,
+        function: Cursor<'a>,
+        object: Option<Place>,
+        values: Vec<Given<'a>>,
+    ) -> Result<Outcome> {
         if self.open_calls.iter().any(|open| open.function == function) {
             return refuse(call, "it is recursive", "mark the loops inside it");
         }
-        let most_calls = if call.is_cpp() { MOST_CALLS_IN_CPP } else { MOST_CALLS };
+        let most_calls = if call.is_cpp() {
+            MOST_CALLS_IN_CPP
+        } else {
+            MOST_CALLS
+        };
         if self.call_count == most_calls {
             let message = format!("the region has more than {most_calls} calls");
             return refuse(call, message, "mark the loops inside the functions");
@@ -208,7 +240,11 @@ impl<'a> Reader<'a> {
                 require_plain(result, call)?;
             }
         }
-        if object.iter().flat_map(Place::indices).any(|index| first_assignment(index).is_some()) {
+        if object
+            .iter()
+            .flat_map(Place::indices)
+            .any(|index| first_assignment(index).is_some())
+        {
             let hint = "make the assignment a statement of its own";
             return refuse(call, "its object is chosen with an assignment", hint);
         }
@@ -267,13 +303,18 @@ impl<'a> Reader<'a> {
         let mut statements = statements_of(function);
         let last = statements.pop().filter(|last| last.is(CXCursor_ReturnStmt));
         let Some(value) = last.and_then(|last| last.operands().pop()) else {
-            return refuse(function, "it does not end in its only `return`", "return a copy");
+            return refuse(
+                function,
+                "it does not end in its only `return`",
+                "return a copy",
+            );
         };
         self.make_moved_pointers_variables(function, out);
         out.extend(self.block(&statements)?);
         let result = function.result_type();
         if result.is_pointer() {
-            let (pointer, _) = self.with_calls_first(out, |reader, _| reader.converted_pointer(value, value))?;
+            let (pointer, _) =
+                self.with_calls_first(out, |reader, _| reader.converted_pointer(value, value))?;
             return Ok(Outcome::Pointer(pointer));
         }
         if result.referent().is_const() && self.binding(result.referent(), value) != Bound::Place {

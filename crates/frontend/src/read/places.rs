@@ -33,10 +33,14 @@ impl<'a> Reader<'a> {
                 hint,
             );
         }
-        if let Some(Argument::Struct(place) | Argument::Reference(place)) = self.argument_for(cursor) {
+        if let Some(Argument::Struct(place) | Argument::Reference(place)) =
+            self.argument_for(cursor)
+        {
             return Ok(place.clone());
         }
-        if cursor.is_cpp() && let Some(place) = self.cpp_place(cursor)? {
+        if cursor.is_cpp()
+            && let Some(place) = self.cpp_place(cursor)?
+        {
             return Ok(place);
         }
         let span = cursor.span();
@@ -149,7 +153,9 @@ impl<'a> Reader<'a> {
     /// An expression that is a pointer or an array.
     pub(super) fn pointer(&mut self, cursor: Cursor<'a>) -> Result<Pointer> {
         let cursor = cursor.bare();
-        if cursor.is_cpp() && let Some(pointer) = self.cpp_pointer(cursor)? {
+        if cursor.is_cpp()
+            && let Some(pointer) = self.cpp_pointer(cursor)?
+        {
             return Ok(pointer);
         }
         match (cursor.kind(), &cursor.operands()[..]) {

@@ -5,7 +5,8 @@
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Step, Variable, VariableId, first_assignment, integer, long, moved_to, small_constant,
+    Expr, Place, Step, Variable, VariableId, first_assignment, integer, long, moved_to,
+    small_constant,
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type};
 
@@ -54,7 +55,9 @@ pub(super) fn stepped_pointer(operation: Cursor) -> Option<Cursor> {
     if !target.is_address() || !target.is(CXCursor_DeclRefExpr) {
         return None;
     }
-    let declaration = target.referenced().filter(|variable| !variable.ty().is_reference())?;
+    let declaration = target
+        .referenced()
+        .filter(|variable| !variable.ty().is_reference())?;
     if !operation.is(CXCursor_BinaryOperator) {
         return Some(declaration);
     }
@@ -243,7 +246,9 @@ pub(super) fn as_long(index: Expr) -> Expr {
 
 /// The sum of a pointer's terms, as a `long`.
 pub(super) fn sum_of(terms: Vec<Expr>, span: Span) -> Expr {
-    let sum = terms.into_iter().reduce(|sum, term| long(BinaryOp::Add, sum, term));
+    let sum = terms
+        .into_iter()
+        .reduce(|sum, term| long(BinaryOp::Add, sum, term));
     as_long(sum.unwrap_or_else(|| integer(0, span)))
 }
 

@@ -211,7 +211,11 @@ impl<'a> Reader<'a> {
         if self.call_on_memory(cursor, out)? {
             return Ok(());
         }
-        if cursor.is_cpp() && (self.swap(cursor, out)? || self.algorithm(cursor, out)? || self.assign_object(cursor, out)?) {
+        if cursor.is_cpp()
+            && (self.swap(cursor, out)?
+                || self.algorithm(cursor, out)?
+                || self.assign_object(cursor, out)?)
+        {
             return Ok(());
         }
         match (cursor.kind(), &cursor.operands()[..]) {

@@ -31,7 +31,10 @@ fn table_of(list: Cursor) -> Vec<(Vec<i128>, i128)> {
         return Vec::new();
     }
     // The inner braces of `{{1, 2}}` are those of the array that a `std::array` has.
-    if let [inner] = entries[..] && list.ty().is(Standard::Array) && inner.ty().is_array() {
+    if let [inner] = entries[..]
+        && list.ty().is(Standard::Array)
+        && inner.ty().is_array()
+    {
         return table_of(inner);
     }
     let mut table = Vec::new();
@@ -157,7 +160,8 @@ impl<'a> Reader<'a> {
 
     /// The size of each level of array or pointer, outermost first.
     pub(super) fn sizes(&mut self, declaration: Cursor<'a>) -> Vec<Option<Expr>> {
-        let may_have_sizes = declaration.declares_variable() || declaration.is(CXCursor_CStyleCastExpr);
+        let may_have_sizes =
+            declaration.declares_variable() || declaration.is(CXCursor_CStyleCastExpr);
         // In C++ the lengths of arrays are constants, which their types show.
         if !may_have_sizes || declaration.is_cpp() {
             return Vec::new();

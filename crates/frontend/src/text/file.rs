@@ -272,7 +272,7 @@ impl<'a> Text<'a> {
         if !tokens.is_empty() && is_identifier(&self.code[end - 1].text) {
             end += invocation(&self.code[end - 1..]).len() - 1;
         }
-        let is_complete = end > 0 && matches!(self.code[end - 1].text.as_str(), ";" | "}");
+        let is_complete = end > 0 && self.code[end - 1].text == ";";
         if !is_complete && self.code.get(end).is_some_and(|token| token.text == ";") {
             end += 1;
         }

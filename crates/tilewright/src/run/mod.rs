@@ -243,7 +243,9 @@ impl Job {
         compilation: &Compilation,
         decisions: &[Decision],
     ) -> Criteria {
-        let flags = c_compiler::c_flags(compilation, input.language()).words().unwrap_or_default();
+        let flags = c_compiler::c_flags(compilation, input.language())
+            .words()
+            .unwrap_or_default();
         let is_loose = |flag: &String| LOOSE_FLAGS.contains(&flag.as_str());
         let suspect = if flags.iter().any(is_loose) {
             Some(

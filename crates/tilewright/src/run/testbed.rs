@@ -198,7 +198,8 @@ impl<'a> Testbed<'a> {
         if language == Language::Cpp {
             preprocessing.standard = self.input.host().and_then(|host| host.standard.clone());
         }
-        let mut command = process::tool(c_compiler::compiler(compilation.options().target, language))?;
+        let mut command =
+            process::tool(c_compiler::compiler(compilation.options().target, language))?;
         // A fused multiply-add rounds once, and the two programs would be fused differently.
         command.arg("-ffp-contract=off");
         command.args(process::words(c_compiler::c_flags(compilation, language))?);

@@ -125,7 +125,13 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
 }
 
 /// What must be the same for the runs of two calls to belong together.
-fn setup(job: &Job, base: &Variant, inputs: &[PathBuf], language: c_compiler::Language, compilation: &Compilation) -> Vec<u8> {
+fn setup(
+    job: &Job,
+    base: &Variant,
+    inputs: &[PathBuf],
+    language: c_compiler::Language,
+    compilation: &Compilation,
+) -> Vec<u8> {
     let options = &base.options;
     let mut bytes = inputs.iter().flat_map(std::fs::read).concat();
     let settings = format!(

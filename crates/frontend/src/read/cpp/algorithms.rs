@@ -92,7 +92,11 @@ impl<'a> Reader<'a> {
 
     fn sequence_of(&mut self, first: Cursor<'a>, count: Expr) -> Result<Sequence<'a>> {
         if !first.is_address() {
-            return refuse(first, "this is no pointer, and no iterator of a vector or a span", WRITE_LOOP);
+            return refuse(
+                first,
+                "this is no pointer, and no iterator of a vector or a span",
+                WRITE_LOOP,
+            );
         }
         let start = self.pointer(first)?;
         Ok(Sequence {
@@ -102,7 +106,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Appends what the call does to `out`, if it is to an algorithm that writes. Returns whether it is.
-    pub(in crate::read) fn algorithm(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<bool> {
+    pub(in crate::read) fn algorithm(
+        &mut self,
+        cursor: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<bool> {
         let Some(call) = Call::to_library(cursor) else {
             return Ok(false);
         };
@@ -118,18 +126,35 @@ impl<'a> Reader<'a> {
                 let target = self.sequence(first, end)?;
                 self.fill_with(&target, value, cursor, out)?;
             }
-            ("copy" | "copy_n", &[first, end, target]) => self.transform([first, end], None, target, None, cursor, out)?,
+            ("copy" | "copy_n", &[first, end, target]) => {
+                self.transform([first, end], None, target, None, cursor, out)?
+            }
             ("transform", &[first, last, target, lambda]) => {
                 self.transform([first, last], None, target, Some(lambda), cursor, out)?;
             }
             ("transform", &[first, last, second, target, lambda]) => {
-                self.transform([first, last], Some(second), target, Some(lambda), cursor, out)?;
+                self.transform(
+                    [first, last],
+                    Some(second),
+                    target,
+                    Some(lambda),
+                    cursor,
+                    out,
+                )?;
             }
             ("for_each", &[first, last, lambda]) => {
                 let source = self.sequence(first, last)?;
-                self.loop_over(&[&source], "element".to_owned(), cursor, out, |reader, position, body| {
-                    reader.apply(lambda, vec![source.at(position)?], body).map(drop)
-                })?;
+                self.loop_over(
+                    &[&source],
+                    "element".to_owned(),
+                    cursor,
+                    out,
+                    |reader, position, body| {
+                        reader
+                            .apply(lambda, vec![source.at(position)?], body)
+                            .map(drop)
+                    },
+                )?;
             }
             _ => return Ok(false),
         }
@@ -137,7 +162,13 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    fn fill_with(&mut self, target: &Sequence<'a>, value: Cursor<'a>, call: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    fn fill_with(
+        &mut self,
+        target: &Sequence<'a>,
+        value: Cursor<'a>,
+        call: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let filling = self.new_temporary("filling".to_owned());
         let given = if value.evaluate().is_some() && value.bare().children().is_empty() {
             Given::Number(self.expression(value)?)
@@ -146,9 +177,21 @@ impl<'a> Reader<'a> {
             self.assign_whole(filling.clone(), value.ty(), Some(value), call, out)?;
             Given::Element(filling, value.ty())
         };
-        self.loop_over(&[target], "element".to_owned(), call, out, |reader, position, body| {
-            reader.store(target.range.element(position)?, target.element, given.clone(), call, body)
-        })
+        self.loop_over(
+            &[target],
+            "element".to_owned(),
+            call,
+            out,
+            |reader, position, body| {
+                reader.store(
+                    target.range.element(position)?,
+                    target.element,
+                    given.clone(),
+                    call,
+                    body,
+                )
+            },
+        )
     }
 
     /// `target[k] = lambda(first[k], second[k])`. Without a lambda it is a copy.
@@ -168,25 +211,47 @@ impl<'a> Reader<'a> {
         }
         let target = self.sequence_of(target, count)?;
         let all: Vec<_> = sources.iter().chain([&target]).collect();
-        self.loop_over(&all, "element".to_owned(), call, out, |reader, position, body| {
-            let elements = sources.iter().map(|source| source.at(position));
-            let mut elements = elements.collect::<Result<Vec<_>>>()?;
-            let value = match lambda {
-                Some(lambda) => reader.value_of(lambda, elements, body)?,
-                None => elements.remove(0),
-            };
-            reader.store(target.range.element(position)?, target.element, value, call, body)
-        })
+        self.loop_over(
+            &all,
+            "element".to_owned(),
+            call,
+            out,
+            |reader, position, body| {
+                let elements = sources.iter().map(|source| source.at(position));
+                let mut elements = elements.collect::<Result<Vec<_>>>()?;
+                let value = match lambda {
+                    Some(lambda) => reader.value_of(lambda, elements, body)?,
+                    None => elements.remove(0),
+                };
+                reader.store(
+                    target.range.element(position)?,
+                    target.element,
+                    value,
+                    call,
+                    body,
+                )
+            },
+        )
     }
 
     /// The value of `std::accumulate` or `std::inner_product`, whose loop goes before the statement.
-    pub(super) fn accumulated(&mut self, cursor: Cursor<'a>, call: &Call<'a>, ty: Type) -> Result<Option<Expr>> {
-        let (first, last, second, start, lambda) = match (call.function.name().as_str(), &call.arguments[..]) {
-            ("accumulate", &[first, last, start]) => (first, last, None, start, None),
-            ("accumulate", &[first, last, start, lambda]) => (first, last, None, start, Some(lambda)),
-            ("inner_product", &[first, last, second, start]) => (first, last, Some(second), start, None),
-            _ => return Ok(None),
-        };
+    pub(super) fn accumulated(
+        &mut self,
+        cursor: Cursor<'a>,
+        call: &Call<'a>,
+        ty: Type,
+    ) -> Result<Option<Expr>> {
+        let (first, last, second, start, lambda) =
+            match (call.function.name().as_str(), &call.arguments[..]) {
+                ("accumulate", &[first, last, start]) => (first, last, None, start, None),
+                ("accumulate", &[first, last, start, lambda]) => {
+                    (first, last, None, start, Some(lambda))
+                }
+                ("inner_product", &[first, last, second, start]) => {
+                    (first, last, Some(second), start, None)
+                }
+                _ => return Ok(None),
+            };
         let span = cursor.span();
         let first_call = self.call_count + 1;
         let mut sources = vec![self.sequence(first, last)?];
@@ -195,31 +260,55 @@ impl<'a> Reader<'a> {
         }
         let total = self.new_temporary("total".to_owned());
         let so_far = total.clone().into_expr(ty, span);
-        let mut statements = vec![Stmt::Expr(Expr::assign(so_far.clone(), self.expression(start)?))];
+        let mut statements = vec![Stmt::Expr(Expr::assign(
+            so_far.clone(),
+            self.expression(start)?,
+        ))];
         let all: Vec<_> = sources.iter().collect();
-        self.loop_over(&all, "element".to_owned(), cursor, &mut statements, |reader, position, body| {
-            let mut term = sources[0].at(position)?;
-            let next = if let Some(lambda) = lambda {
-                reader.value_of(lambda, vec![Given::Number(so_far.clone()), term], body)?
-            } else {
-                if let Some(factors) = sources.get(1) {
-                    let [left, right] = [term, factors.at(position)?].map(|factor| number(factor, cursor));
-                    term = Given::Number(arithmetic_operation(BinaryOp::Multiply, left?, right?));
-                }
-                Given::Number(arithmetic_operation(BinaryOp::Add, so_far.clone(), number(term, cursor)?))
-            };
-            reader.store(total.clone(), cursor.ty(), next, cursor, body)
-        })?;
+        self.loop_over(
+            &all,
+            "element".to_owned(),
+            cursor,
+            &mut statements,
+            |reader, position, body| {
+                let mut term = sources[0].at(position)?;
+                let next = if let Some(lambda) = lambda {
+                    reader.value_of(lambda, vec![Given::Number(so_far.clone()), term], body)?
+                } else {
+                    if let Some(factors) = sources.get(1) {
+                        let [left, right] =
+                            [term, factors.at(position)?].map(|factor| number(factor, cursor));
+                        term =
+                            Given::Number(arithmetic_operation(BinaryOp::Multiply, left?, right?));
+                    }
+                    Given::Number(arithmetic_operation(
+                        BinaryOp::Add,
+                        so_far.clone(),
+                        number(term, cursor)?,
+                    ))
+                };
+                reader.store(total.clone(), cursor.ty(), next, cursor, body)
+            },
+        )?;
         self.is_rewritten = true;
         self.put_before_statement(cursor, first_call, statements)?;
         Ok(Some(so_far))
     }
 
     /// Inlines a call of the lambda into `out`.
-    fn apply(&mut self, lambda: Cursor<'a>, values: Vec<Given<'a>>, out: &mut Vec<Stmt>) -> Result<(Outcome, CType<'a>)> {
+    fn apply(
+        &mut self,
+        lambda: Cursor<'a>,
+        values: Vec<Given<'a>>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<(Outcome, CType<'a>)> {
         let function = function_of_lambda(lambda).filter(|function| function.closure().is_some());
         let Some(function) = function else {
-            return refuse(lambda, "this is no lambda whose parameters have their types", WRITE_LOOP);
+            return refuse(
+                lambda,
+                "this is no lambda whose parameters have their types",
+                WRITE_LOOP,
+            );
         };
         self.require_closure(lambda)?;
         let outcome = self.with_calls_first(out, |reader, _| {
@@ -229,7 +318,12 @@ impl<'a> Reader<'a> {
         Ok((outcome, function.result_type().referent()))
     }
 
-    fn value_of(&mut self, lambda: Cursor<'a>, values: Vec<Given<'a>>, out: &mut Vec<Stmt>) -> Result<Given<'a>> {
+    fn value_of(
+        &mut self,
+        lambda: Cursor<'a>,
+        values: Vec<Given<'a>>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<Given<'a>> {
         match self.apply(lambda, values, out)? {
             (Outcome::Value(value), _) => Ok(Given::Number(value)),
             (Outcome::Variable(place), ty) => Ok(Given::Element(place, ty)),
@@ -238,14 +332,23 @@ impl<'a> Reader<'a> {
     }
 
     /// `target = value`, for a target of the type `ty`.
-    pub(in crate::read) fn store(&mut self, target: Place, ty: CType<'a>, value: Given<'a>, at: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    pub(in crate::read) fn store(
+        &mut self,
+        target: Place,
+        ty: CType<'a>,
+        value: Given<'a>,
+        at: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         if let Some(number_type) = arithmetic(ty) {
             let target = target.into_expr(number_type, at.span());
             out.push(Stmt::Expr(Expr::assign(target, number(value, at)?)));
             return Ok(());
         }
         match value {
-            Given::Element(source, given) if given.is_same(ty) => self.copy_object(target, source, ty, at, out),
+            Given::Element(source, given) if given.is_same(ty) => {
+                self.copy_object(target, source, ty, at, out)
+            }
             _ => refuse(at, "this converts one class to another", WRITE_LOOP),
         }
     }

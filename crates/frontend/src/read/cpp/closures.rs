@@ -33,20 +33,36 @@ impl<'a> Reader<'a> {
         }
         if value.is(CXCursor_LambdaExpr) {
             let is_initialised = |capture: &Cursor| {
-                let variable = capture.referenced().filter(|_| capture.is(CXCursor_VariableRef));
-                variable.is_some_and(|variable| variable.file() == value.file() && value.span().contains(variable.span()))
+                let variable = capture
+                    .referenced()
+                    .filter(|_| capture.is(CXCursor_VariableRef));
+                variable.is_some_and(|variable| {
+                    variable.file() == value.file() && value.span().contains(variable.span())
+                })
             };
             if value.children().iter().any(is_initialised) {
-                return refuse(value, "a capture of this lambda has an initialiser", "capture a variable");
+                return refuse(
+                    value,
+                    "a capture of this lambda has an initialiser",
+                    "capture a variable",
+                );
             }
             if !is_copied_by_members(value.ty()) {
-                return refuse(value, "this lambda copies an object by its constructor", "capture by reference");
+                return refuse(
+                    value,
+                    "this lambda copies an object by its constructor",
+                    "capture by reference",
+                );
             }
             return require_plain(value.ty(), value);
         }
         let is_fresh = |variable: Cursor| !variable.is_static() || value.ty().fields().is_empty();
         if !value.named_variable().is_some_and(is_fresh) {
-            return refuse(value, "it is not known what this lambda has captured", "call it by its name");
+            return refuse(
+                value,
+                "it is not known what this lambda has captured",
+                "call it by its name",
+            );
         }
         Ok(())
     }
@@ -66,15 +82,28 @@ impl<'a> Reader<'a> {
         let is_inlined = self.open_calls.iter().any(|call| call.function == maker);
         if !is_inlined && !self.sees_variables_of(maker) {
             let hint = "make the lambda in the function that has the loops, or mark the call";
-            return refuse(function, "it has captured the variables of another function", hint);
+            return refuse(
+                function,
+                "it has captured the variables of another function",
+                hint,
+            );
         }
         require_plain(closure.ty(), function)?;
         let is_own = |variable: Cursor<'a>| {
-            let is_in_body = variable.file() == body.file() && body.span().contains(variable.span());
+            let is_in_body =
+                variable.file() == body.file() && body.span().contains(variable.span());
             is_in_body || variable.is_static() || function.arguments().contains(&variable)
         };
-        if let Some(pointer) = parts_of(&[body]).into_iter().filter_map(stepped_pointer).find(|pointer| !is_own(*pointer)) {
-            return refuse(function, format!("it moves the captured `{}`", pointer.name()), PASS_IT);
+        if let Some(pointer) = parts_of(&[body])
+            .into_iter()
+            .filter_map(stepped_pointer)
+            .find(|pointer| !is_own(*pointer))
+        {
+            return refuse(
+                function,
+                format!("it moves the captured `{}`", pointer.name()),
+                PASS_IT,
+            );
         }
         for Mention { variable, name, .. } in mentions(body) {
             if is_own(variable) || variable.is_known_constant() {
@@ -99,25 +128,42 @@ impl<'a> Reader<'a> {
 
     /// Whether the site can name the variables of this function, and gets the originals.
     fn sees_variables_of(&self, function: Cursor<'a>) -> bool {
-        let Some(closure) = self.cpp.function.closure().filter(|_| function != self.cpp.function) else {
+        let Some(closure) = self
+            .cpp
+            .function
+            .closure()
+            .filter(|_| function != self.cpp.function)
+        else {
             return function == self.cpp.function;
         };
-        let tokens = self.cpp.texts.main().code_in(Span::from(closure.span().start..self.cpp.span.start));
-        let captures_all = tokens.iter().take(3).map(|token| &token.text).eq(["[", "&", "]"]);
+        let tokens = self
+            .cpp
+            .texts
+            .main()
+            .code_in(Span::from(closure.span().start..self.cpp.span.start));
+        let captures_all = tokens
+            .iter()
+            .take(3)
+            .map(|token| &token.text)
+            .eq(["[", "&", "]"]);
         captures_all && closure.parent() == Some(function)
     }
 
     /// Whether a block around the site declares the name again.
-    fn is_shadowed(&self, variable: Cursor<'a>) -> bool {
+    pub(super) fn is_shadowed(&self, variable: Cursor<'a>) -> bool {
         let site = self.cpp.span;
-        let mut scopes = variable.parent().map(Cursor::descendants).unwrap_or_default();
+        let mut scopes = variable
+            .parent()
+            .map(Cursor::descendants)
+            .unwrap_or_default();
         scopes.retain(|scope| scope.span().contains(site) && !scope.is(CXCursor_DeclStmt));
         let children = scopes.into_iter().flat_map(Cursor::children);
         let declared = children.flat_map(|child| match child.kind() {
             CXCursor_DeclStmt => child.children(),
             _ => vec![child],
         });
-        let mut declared = declared.filter(|other| other.declares_variable() || other.is(CXCursor_UnexposedDecl));
+        let mut declared =
+            declared.filter(|other| other.declares_variable() || other.is(CXCursor_UnexposedDecl));
         declared.any(|other| {
             let is_between = (variable.span().end..site.start).contains(&other.span().start);
             is_between && (other.name() == variable.name() || other.is(CXCursor_UnexposedDecl))
@@ -131,7 +177,11 @@ fn may_change_after<'a>(variable: Cursor<'a>, closure: Cursor<'a>) -> bool {
     if variable.ty().is_reference() {
         return true;
     }
-    let mut all = variable.parent().map(mentions).unwrap_or_default().into_iter();
+    let mut all = variable
+        .parent()
+        .map(mentions)
+        .unwrap_or_default()
+        .into_iter();
     all.any(|mention| {
         let is_earlier = mention.name.span().start < closure.span().start && !mention.is_in_lambda;
         let is_over = mention.purpose == Purpose::Assigned && is_earlier;

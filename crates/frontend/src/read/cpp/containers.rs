@@ -13,7 +13,9 @@
 
 use clang_sys::*;
 use tilewright_c::Guard;
-use tilewright_extract::syntax::{Accessor, Expr, Place, Step, Stmt, converted, first_assignment, integer, long};
+use tilewright_extract::syntax::{
+    Accessor, Expr, Place, Step, Stmt, converted, first_assignment, integer, long,
+};
 use tilewright_model::{BinaryOp, Result, Type};
 
 use crate::ast::{Call, arithmetic};
@@ -82,7 +84,11 @@ impl Container<'_> {
     pub fn holder(&self) -> Result<Place> {
         if self.place.is_indexed() {
             let message = "this container is a part of an element of an array";
-            return refuse(self.mention, message, "bind a reference to it before the loops");
+            return refuse(
+                self.mention,
+                message,
+                "bind a reference to it before the loops",
+            );
         }
         let accessor = match nesting(self.ty) {
             _ if self.ty.is(Standard::SmartPointer) => Accessor::Get,
@@ -96,7 +102,8 @@ impl Container<'_> {
 impl<'a> Reader<'a> {
     pub(super) fn container(&mut self, expression: Cursor<'a>) -> Result<Container<'a>> {
         let Some(ty) = container_type(expression) else {
-            let message = "this is no array, `std::vector`, `std::array`, `std::span` or `std::string`";
+            let message =
+                "this is no array, `std::vector`, `std::array`, `std::span` or `std::string`";
             return refuse(expression, message, "loop over its subscripts");
         };
         let place = if expression.ty().is_array() {
@@ -129,9 +136,20 @@ impl<'a> Reader<'a> {
     }
 
     /// Makes the container's elements those at the pointer.
-    pub(super) fn point_at(&mut self, container: &Container<'a>, start: Pointer, out: &mut Vec<Stmt>) -> Result<()> {
+    pub(super) fn point_at(
+        &mut self,
+        container: &Container<'a>,
+        start: Pointer,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let Container { ty, mention, .. } = *container;
-        self.hold(container.holder()?, mention, Value::Known(start), ty.element(), out);
+        self.hold(
+            container.holder()?,
+            mention,
+            Value::Known(start),
+            ty.element(),
+            out,
+        );
         if let Some(held) = self.pointers.held.last_mut() {
             held.ty = ty;
         }
@@ -159,9 +177,12 @@ impl<'a> Reader<'a> {
 
     /// Has the site test that all containers so many levels inside this one have one size.
     pub(super) fn require_even_rows(&mut self, container: &Place, level: usize) -> Result<()> {
-        self.guards.extend(container.guards_against_null(&self.variables)?);
+        self.guards
+            .extend(container.guards_against_null(&self.variables)?);
         let container = container.to_c(&self.variables)?;
-        self.guards.push(Guard::Holds(format!("tilewright_has_even_rows<{level}>({container})")));
+        self.guards.push(Guard::Holds(format!(
+            "tilewright_has_even_rows<{level}>({container})"
+        )));
         Ok(())
     }
 
@@ -193,7 +214,9 @@ impl<'a> Reader<'a> {
         };
         let name = call.function.name();
         let mut operands = call.operands();
-        if !names.contains(&name.as_str()) || operands.first().copied().and_then(container_type).is_none() {
+        if !names.contains(&name.as_str())
+            || operands.first().copied().and_then(container_type).is_none()
+        {
             return Ok(None);
         }
         let container = self.container(operands.remove(0))?;
@@ -202,7 +225,15 @@ impl<'a> Reader<'a> {
 
     /// `v[i]`, `v.front()`, `v.back()`, `*p` or `s.subspan(..)`.
     pub(super) fn library_place(&mut self, call: Cursor<'a>) -> Result<Option<Place>> {
-        let names = ["operator[]", "operator*", "front", "back", "subspan", "first", "last"];
+        let names = [
+            "operator[]",
+            "operator*",
+            "front",
+            "back",
+            "subspan",
+            "first",
+            "last",
+        ];
         let Some((name, container, arguments)) = self.call_on_container(call, &names)? else {
             return Ok(None);
         };
@@ -216,7 +247,11 @@ impl<'a> Reader<'a> {
                 let last = long(BinaryOp::Subtract, self.size(&container)?, integer(1, span));
                 start.moved(BinaryOp::Add, last)
             }
-            (_, [_, ..]) => return self.part_of_span(call, &name, &container, &arguments).map(Some),
+            (_, [_, ..]) => {
+                return self
+                    .part_of_span(call, &name, &container, &arguments)
+                    .map(Some);
+            }
             _ => return Ok(None),
         };
         pointer.element(span).map(Some)
@@ -224,9 +259,19 @@ impl<'a> Reader<'a> {
 
     /// `v.data()`, `v.begin()`, `std::end(v)`, `p.get()` and their like.
     pub(super) fn library_pointer(&mut self, call: Cursor<'a>) -> Result<Option<Pointer>> {
-        let names = ["data", "c_str", "get", "operator->", "begin", "cbegin", "end", "cend"];
+        let names = [
+            "data",
+            "c_str",
+            "get",
+            "operator->",
+            "begin",
+            "cbegin",
+            "end",
+            "cend",
+        ];
         // `std::get<0>(a)` is an element, which may be a pointer.
-        let is_element = Call::of(call).is_some_and(|call| call.function.result_type().is_reference());
+        let is_element =
+            Call::of(call).is_some_and(|call| call.function.result_type().is_reference());
         if is_element {
             return Ok(None);
         }
@@ -265,7 +310,9 @@ impl<'a> Reader<'a> {
         let Range { start, count: size } = self.whole_range(whole)?;
         let first = converted(self.expression(arguments[0])?, Type::Long);
         let rest = long(BinaryOp::Subtract, size, first.clone());
-        let count = arguments.get(1).filter(|count| !is_default_argument(**count));
+        let count = arguments
+            .get(1)
+            .filter(|count| !is_default_argument(**count));
         let (start, count) = match (name, count) {
             ("first", _) => (start, first),
             ("last", _) => (start.moved(BinaryOp::Add, rest), first),
@@ -274,7 +321,13 @@ impl<'a> Reader<'a> {
         };
         let part = self.new_temporary("span".to_owned());
         let mut statements = Vec::new();
-        self.set_span(part.clone(), call.ty(), Range { start, count }, call, &mut statements)?;
+        self.set_span(
+            part.clone(),
+            call.ty(),
+            Range { start, count },
+            call,
+            &mut statements,
+        )?;
         self.put_before_statement(call, self.call_count + 1, statements)?;
         Ok(part)
     }
@@ -290,8 +343,14 @@ impl<'a> Reader<'a> {
                 start: self.pointer(start)?,
                 count: self.expression(count)?,
             }),
-            [first, last] if is_same_shape(first.ty(), last.ty()) => self.range_between(first, last),
-            _ => refuse(constructor, "this span is not modelled", "give it a pointer and a size"),
+            [first, last] if is_same_shape(first.ty(), last.ty()) => {
+                self.range_between(first, last)
+            }
+            _ => refuse(
+                constructor,
+                "this span is not modelled",
+                "give it a pointer and a size",
+            ),
         }
     }
 
@@ -308,7 +367,11 @@ impl<'a> Reader<'a> {
             return refuse(at, message, "declare the span inside the loop");
         }
         require_no_assignment(&range, at)?;
-        let span = Container { place, ty, mention: at };
+        let span = Container {
+            place,
+            ty,
+            mention: at,
+        };
         let size = self.size(&span)?;
         self.point_at(&span, range.start, out)?;
         out.push(Stmt::Expr(Expr::assign(size, range.count)));

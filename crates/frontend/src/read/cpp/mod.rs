@@ -26,7 +26,7 @@ use std::cell::OnceCell;
 
 use clang_sys::*;
 use itertools::Itertools;
-use tilewright_c::{Friend, Guard, Language, Site};
+use tilewright_c::{Friend, Guard, Instantiation, Language, Site};
 use tilewright_extract::syntax::{Expr, Place, Stmt, mentions, subexpressions};
 use tilewright_model::{Error, ExprKind, Result, Span, UnaryOp};
 
@@ -69,8 +69,8 @@ impl<'a> Cpp<'a> {
         }
     }
 
-    /// Refuses a place at which our call cannot stand. Gives the conditions of its instantiation.
-    pub fn check_site(&self) -> Result<Vec<String>> {
+    /// Refuses a place at which our call cannot stand. Gives the instantiation that it is in.
+    pub fn check_site(&self) -> Result<Instantiation> {
         let refusal = |message: String, hint: &str| Error::unsupported(self.span, message, hint);
         let tokens = self.function.tokens().into_iter();
         let mut header = tokens.take_while(|token| token.text != "{");
@@ -78,14 +78,15 @@ impl<'a> Cpp<'a> {
             let message = "the compiler may run a `constexpr` function itself".to_owned();
             return Err(refusal(message, "drop `constexpr`, or mark the calls"));
         }
-        let is_around = |part: &Cursor| part.is(CXCursor_LambdaExpr) && part.span().contains(self.span);
+        let is_around =
+            |part: &Cursor| part.is(CXCursor_LambdaExpr) && part.span().contains(self.span);
         if self.function.descendants().iter().any(is_around) {
             let message = "your own code does not call this generic lambda".to_owned();
             return Err(refusal(message, "give its parameters their types"));
         }
-        templates::conditions(self.unit, self.function, self.span).map_err(|argument| {
+        templates::instantiation(self.unit, self.function, self.span).map_err(|argument| {
             let message = format!("this template is used with `{argument}`, which it cannot name");
-            refusal(message, "declare the type before the template, or mark the call")
+            refusal(message, "mark the call of the template instead")
         })
     }
 }
@@ -127,7 +128,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Refuses an expression or a declaration that allocates or throws by a keyword.
+/// Refuses an expression or a declaration that allocates, throws or asserts in its own text.
 pub(super) fn require_no_keyword(code: Cursor) -> Result<()> {
     for part in parts_of(&[code]) {
         let message = match part.kind() {
@@ -135,6 +136,13 @@ pub(super) fn require_no_keyword(code: Cursor) -> Result<()> {
             CXCursor_CXXDeleteExpr => "this frees memory, and may run a destructor",
             CXCursor_CXXThrowExpr => "this throws an exception",
             CXCursor_CXXDynamicCastExpr => "this asks for the type of an object at run time",
+            CXCursor_CallExpr if part.name().starts_with("__assert") => {
+                return refuse(
+                    part,
+                    "this `assert` may end the program",
+                    "give -DNDEBUG, here and in the build",
+                );
+            }
             _ => continue,
         };
         return refuse(part, message, KEEP_OUTSIDE);
@@ -145,7 +153,11 @@ pub(super) fn require_no_keyword(code: Cursor) -> Result<()> {
 /// The refusal of a call that is neither inlined nor one of the library's that we know.
 pub(super) fn refuse_call<T>(call: Cursor) -> Result<T> {
     let Some(Call { function, .. }) = Call::of(call) else {
-        return refuse(call, "this call goes through a pointer", "call the function by its name");
+        return refuse(
+            call,
+            "this call goes through a pointer",
+            "call the function by its name",
+        );
     };
     let name = function.name();
     if function.is_virtual() {
@@ -160,18 +172,27 @@ pub(super) fn refuse_call<T>(call: Cursor) -> Result<T> {
         return refuse(call, message, KEEP_OUTSIDE);
     }
     let message = format!("the body of `{name}` is not in this file");
-    refuse(call, message, "define it in the file or in a header, or call it outside the loops")
+    refuse(
+        call,
+        message,
+        "define it in the file or in a header, or call it outside the loops",
+    )
 }
 
 /// Refuses an assignment that only C++ has: one to `c ? a : b` or another result, or one whose
 /// sides must be evaluated in order, as in `a[k] = b[k++]`.
 pub(super) fn require_plain_assignment(expr: &Expr) -> Result<()> {
-    let steps = matches!(expr.kind, ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _));
+    let steps = matches!(
+        expr.kind,
+        ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _)
+    );
     if !steps && !matches!(expr.kind, ExprKind::Assign(..)) {
         return Ok(());
     }
     let changes = |side: &Expr, other: &Expr| {
-        let mut assignments = subexpressions(side).into_iter().filter(|part| part.target().is_some());
+        let mut assignments = subexpressions(side)
+            .into_iter()
+            .filter(|part| part.target().is_some());
         assignments.any(|assignment| mentions(other, &assignment.operands()[0]))
     };
     let message = match expr.operands() {
@@ -181,5 +202,9 @@ pub(super) fn require_plain_assignment(expr: &Expr) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Error::unsupported(expr.span, message, "split it over several statements"))
+    Err(Error::unsupported(
+        expr.span,
+        message,
+        "split it over several statements",
+    ))
 }

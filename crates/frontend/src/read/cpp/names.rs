@@ -26,12 +26,23 @@ impl<'a> Reader<'a> {
     }
 
     /// What the name of a variable means. That of a reference means what it refers to.
-    pub(super) fn named_place(&mut self, mention: Cursor<'a>, declaration: Cursor<'a>) -> Result<Place> {
+    pub(super) fn named_place(
+        &mut self,
+        mention: Cursor<'a>,
+        declaration: Cursor<'a>,
+    ) -> Result<Place> {
         let is_local = declaration.parent().is_some_and(Cursor::is_function);
         // libclang has no kind for the names in `auto &[x, y] = point`.
         let is_binding = declaration.is(CXCursor_UnexposedDecl) && is_local;
         if !declaration.declares_variable() && !is_binding {
-            return refuse(mention, "this name is not modelled", "give its value to a variable");
+            return refuse(
+                mention,
+                "this name is not modelled",
+                "give its value to a variable",
+            );
+        }
+        if let Some(object) = self.aliased_object(declaration) {
+            return self.place(object);
         }
         let variable = self.variable(declaration);
         if !self.variables[variable.0].is_inside {
@@ -44,7 +55,49 @@ impl<'a> Reader<'a> {
         Ok(place)
     }
 
-    fn name_at_site(&mut self, variable: VariableId, mention: Cursor<'a>, declaration: Cursor<'a>) -> Result<()> {
+    /// What a reference from before the region is another name for, as after `auto &A = *this;`.
+    fn aliased_object(&self, reference: Cursor<'a>) -> Option<Cursor<'a>> {
+        let function = self.cpp.function;
+        let is_earlier_local = reference.is(CXCursor_VarDecl)
+            && reference.parent() == Some(function)
+            && reference.span().end <= self.cpp.span.start
+            && !reference.is_static();
+        if !reference.ty().is_reference() || !is_earlier_local || function.closure().is_some() {
+            return None;
+        }
+        let object = reference.initialiser()?.bare();
+        let is_same = object.ty().is_record() && object.ty().is_same(reference.ty().referent());
+        (is_same && self.is_always_one_object(object)).then_some(object)
+    }
+
+    /// Whether the expression names one object wherever it stands, since it follows no pointer.
+    fn is_always_one_object(&self, object: Cursor<'a>) -> bool {
+        let operand = object.operands().pop().map(Cursor::bare);
+        match (object.kind(), operand) {
+            (CXCursor_UnaryOperator | CXCursor_MemberRefExpr, Some(this))
+                if this.is(CXCursor_CXXThisExpr) =>
+            {
+                true
+            }
+            (CXCursor_MemberRefExpr, None) => true,
+            (CXCursor_MemberRefExpr, Some(whole)) => {
+                !whole.is_address() && self.is_always_one_object(whole)
+            }
+            (CXCursor_DeclRefExpr, _) => object.referenced().is_some_and(|variable| {
+                let is_own =
+                    variable.declares_variable() && variable.parent() == Some(self.cpp.function);
+                is_own && !self.is_shadowed(variable)
+            }),
+            _ => false,
+        }
+    }
+
+    fn name_at_site(
+        &mut self,
+        variable: VariableId,
+        mention: Cursor<'a>,
+        declaration: Cursor<'a>,
+    ) -> Result<()> {
         let name = declaration.name();
         require_no_iterator(mention)?;
         if let Some(owner) = declaration.parent().filter(|owner| owner.is_function()) {
@@ -52,7 +105,11 @@ impl<'a> Reader<'a> {
             if owner == function || function.enclosing_scopes().contains(&owner) {
                 return Ok(());
             }
-            let kind = if is_own_constant(declaration) { "a constant" } else { "a variable" };
+            let kind = if is_own_constant(declaration) {
+                "a constant"
+            } else {
+                "a variable"
+            };
             let message = format!("`{name}` is {kind} of another function");
             return refuse(mention, message, "pass it as an argument");
         }
@@ -66,15 +123,8 @@ impl<'a> Reader<'a> {
 
     /// The name of a global variable or a static member, if the site can use it.
     fn full_name(&self, declaration: Cursor<'a>) -> Option<String> {
-        let Span { start, .. } = self.cpp.span;
         let is_in_own_class = declaration.parent() == self.cpp.function.own_class();
-        let text = self.cpp.texts.main();
-        let may_come_later = if declaration.is_in_main_file() {
-            declaration.span().start > start
-        } else {
-            let mut later = text.directives_in(Span::from(start..text.whole().end));
-            later.any(|directive| directive.keyword() == "include")
-        };
+        let may_come_later = declaration.start_in_main_file() > Some(self.cpp.span.start);
         let is_member = declaration.parent()?.is_class();
         if !is_in_own_class && (declaration.is_private() || (may_come_later && !is_member)) {
             return None;
@@ -82,7 +132,10 @@ impl<'a> Reader<'a> {
         let mut name = declaration.name();
         for scope in declaration.enclosing_scopes() {
             if scope.is_class() {
-                return Some(format!("{}::{name}", spelling_at(scope.ty(), self.cpp.span)?));
+                return Some(format!(
+                    "{}::{name}",
+                    spelling_at(scope.ty(), self.cpp.span)?
+                ));
             }
             if !scope.name().is_empty() {
                 name = format!("{}::{name}", scope.name());
@@ -95,7 +148,11 @@ impl<'a> Reader<'a> {
     pub(in crate::read) fn this_object(&mut self, mention: Cursor<'a>) -> Result<Place> {
         let mut function = self.open_calls.last().map(|call| call.function);
         // The `this` of a lambda is that of the function around it.
-        while let Some(call) = self.open_calls.iter().find(|call| Some(call.function) == function) {
+        while let Some(call) = self
+            .open_calls
+            .iter()
+            .find(|call| Some(call.function) == function)
+        {
             if let Some(Argument::Reference(object)) = call.object() {
                 return Ok(object.clone());
             }
@@ -105,11 +162,18 @@ impl<'a> Reader<'a> {
             let class = closure.own_class();
             let is_copy = |field: &Cursor| Some(field.ty().declaration()) == class;
             if closure.ty().fields().iter().any(is_copy) {
-                return refuse(mention, "the lambda may have a copy of `*this`", "capture `this`");
+                return refuse(
+                    mention,
+                    "the lambda may have a copy of `*this`",
+                    "capture `this`",
+                );
             }
             function = closure.parent();
         }
-        let known = self.variables.iter().position(|variable| variable.name == Variable::THIS);
+        let known = self
+            .variables
+            .iter()
+            .position(|variable| variable.name == Variable::THIS);
         let this = Variable {
             name: Variable::THIS.to_owned(),
             spelling: Some("(*this)".to_owned()),
@@ -136,7 +200,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The member itself, even if it is a reference. A refusal points at `at`.
-    pub(super) fn member(&mut self, whole: Place, member: Cursor<'a>, at: Cursor<'a>) -> Result<Place> {
+    pub(super) fn member(
+        &mut self,
+        whole: Place,
+        member: Cursor<'a>,
+        at: Cursor<'a>,
+    ) -> Result<Place> {
         let plain = member_of(whole.clone(), member, at)?;
         if self.variables[whole.root.0].is_inside {
             return Ok(plain);
@@ -144,12 +213,20 @@ impl<'a> Reader<'a> {
         let name = member.name();
         let derived_classes = self.cpp.derived_classes.get_or_init(|| {
             let has_base = |class: &Cursor| {
-                class.is_class() && class.children().iter().any(|child| child.is(CXCursor_CXXBaseSpecifier))
+                class.is_class()
+                    && class
+                        .children()
+                        .iter()
+                        .any(|child| child.is(CXCursor_CXXBaseSpecifier))
             };
-            declarations(self.cpp.unit).into_iter().filter(has_base).collect()
+            declarations(self.cpp.unit)
+                .into_iter()
+                .filter(has_base)
+                .collect()
         });
         if may_be_hidden(member, derived_classes) {
-            let message = format!("a derived class has its own `{name}`, or inherits this one privately");
+            let message =
+                format!("a derived class has its own `{name}`, or inherits this one privately");
             return refuse(at, message, "rename one of the two, and inherit publicly");
         }
         if !member.is_private() || member.parent() == self.cpp.function.own_class() {
@@ -157,7 +234,11 @@ impl<'a> Reader<'a> {
         }
         let Some(class_end) = self.end_of_class(member) else {
             let message = format!("`{name}` is private, and its class cannot be given a friend");
-            return refuse(at, message, "define the class in a header of your own, without a macro");
+            return refuse(
+                at,
+                message,
+                "define the class in a header of your own, without a macro",
+            );
         };
         let friend = Friend {
             member: name.clone(),

@@ -51,13 +51,20 @@ pub(in crate::read) fn is_test(expression: Cursor) -> bool {
         CXCursor_UnaryOperator => bare.unary_operator() == CXUnaryOperator_LNot,
         _ => false,
     };
-    expression.is_cpp() && is_operation && [expression, bare].iter().all(|part| part.ty().kind() == CXType_Bool)
+    expression.is_cpp()
+        && is_operation
+        && [expression, bare]
+            .iter()
+            .all(|part| part.ty().kind() == CXType_Bool)
 }
 
 /// The value without the conversion to `bool` that C++ gives each condition.
 pub(in crate::read) fn as_test(value: Expr) -> Expr {
     match value.kind {
-        ExprKind::Cast { implicit: true, operand } if value.ty == Type::Bool => *operand,
+        ExprKind::Cast {
+            implicit: true,
+            operand,
+        } if value.ty == Type::Bool => *operand,
         _ => value,
     }
 }
@@ -75,10 +82,14 @@ pub(super) fn is_cast_to_reference(cast: Cursor) -> bool {
     }
     match operand.kind() {
         CXCursor_DeclRefExpr => operand.referenced().is_some_and(Cursor::declares_variable),
-        CXCursor_MemberRefExpr => operand.referenced().is_some_and(|member| !member.is(CXCursor_EnumConstantDecl)),
+        CXCursor_MemberRefExpr => operand
+            .referenced()
+            .is_some_and(|member| !member.is(CXCursor_EnumConstantDecl)),
         CXCursor_ArraySubscriptExpr => true,
         CXCursor_UnaryOperator => operand.unary_operator() == CXUnaryOperator_Deref,
-        CXCursor_CallExpr => Call::of(operand).is_some_and(|call| call.function.result_type().is_reference()),
+        CXCursor_CallExpr => {
+            Call::of(operand).is_some_and(|call| call.function.result_type().is_reference())
+        }
         _ => false,
     }
 }
@@ -87,8 +98,13 @@ pub(super) fn is_cast_to_reference(cast: Cursor) -> bool {
 pub(super) fn arithmetic_operation(operator: BinaryOp, left: Expr, right: Expr) -> Expr {
     let ty = left.ty.common(right.ty);
     // A real operand stays real, as it does in the library.
-    let wanted = |operand: &Expr| part_type(ty).filter(|_| part_type(operand.ty).is_none()).unwrap_or(ty);
-    let [left, right] = [left, right].map(|operand| converted(spelled_out(operand.clone()), wanted(&operand)));
+    let wanted = |operand: &Expr| {
+        part_type(ty)
+            .filter(|_| part_type(operand.ty).is_none())
+            .unwrap_or(ty)
+    };
+    let [left, right] =
+        [left, right].map(|operand| converted(spelled_out(operand.clone()), wanted(&operand)));
     Expr::binary(operator, left, right, ty)
 }
 
@@ -105,21 +121,29 @@ fn constant(cursor: Cursor, ty: Type) -> Option<ExprKind<Place>> {
             let sign = if value < 0.0 { "-" } else { "" };
             ExprKind::Real(format!("{sign}__builtin_inf{suffix}()"))
         }
-        Constant::Real(value) if ty == Type::Float => ExprKind::Real(format!("{:?}f", value as f32)),
+        Constant::Real(value) if ty == Type::Float => {
+            ExprKind::Real(format!("{:?}f", value as f32))
+        }
         Constant::Real(value) => ExprKind::Real(format!("{value:?}")),
     })
 }
 
 impl<'a> Reader<'a> {
     /// The value of an expression that C does not have, or reads differently.
-    pub(in crate::read) fn cpp_value(&mut self, cursor: Cursor<'a>, ty: Type) -> Result<Option<Expr>> {
+    pub(in crate::read) fn cpp_value(
+        &mut self,
+        cursor: Cursor<'a>,
+        ty: Type,
+    ) -> Result<Option<Expr>> {
         let span = cursor.span();
         let operands = cursor.operands();
         let is_constant = match (cursor.kind(), cursor.referenced()) {
             // The argument of a template.
             (CXCursor_DeclRefExpr, None) => true,
             (CXCursor_DeclRefExpr | CXCursor_MemberRefExpr, Some(named)) => {
-                let has_plain_object = operands.iter().all(|object| object.named_variable().is_some());
+                let has_plain_object = operands
+                    .iter()
+                    .all(|object| object.named_variable().is_some());
                 has_plain_object && !named.is(CXCursor_ParmDecl) && !named.is(CXCursor_FieldDecl)
             }
             // `T()`, or a default argument.
@@ -130,16 +154,27 @@ impl<'a> Reader<'a> {
             return Ok(Some(Expr::new(value, ty, span)));
         }
         match (cursor.kind(), &operands[..]) {
-            (CXCursor_CallExpr, _) if cursor.wrapped().is_none() => self.called_value(cursor, ty).map(Some),
+            (CXCursor_CallExpr, _) if cursor.wrapped().is_none() => {
+                self.called_value(cursor, ty).map(Some)
+            }
             (CXCursor_InitListExpr, []) => Ok(Some(converted(integer(0, span), ty))),
-            (CXCursor_InitListExpr, &[only]) => Ok(Some(converted(spelled_out(self.expression(only)?), ty))),
+            (CXCursor_InitListExpr, &[only]) => {
+                Ok(Some(converted(spelled_out(self.expression(only)?), ty)))
+            }
             (CXCursor_CStyleCastExpr, &[.., operand])
                 if arithmetic(operand.ty()) != Some(ty) && is_cast_to_reference(cursor) =>
             {
-                refuse(cursor, "this reads a number as one of another type", "convert its value")
+                refuse(
+                    cursor,
+                    "this reads a number as one of another type",
+                    "convert its value",
+                )
             }
-            (CXCursor_BinaryOperator, &[left, right]) if cursor.binary_operator() == "-" && part_type(ty).is_some() => {
-                let [left, right] = [self.expression(left)?, self.expression(right)?].map(spelled_out);
+            (CXCursor_BinaryOperator, &[left, right])
+                if cursor.binary_operator() == "-" && part_type(ty).is_some() =>
+            {
+                let [left, right] =
+                    [self.expression(left)?, self.expression(right)?].map(spelled_out);
                 if part_type(left.ty).is_some() {
                     return Ok(Some(Expr::binary(BinaryOp::Subtract, left, right, ty)));
                 }
@@ -168,10 +203,19 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn library_value(&mut self, cursor: Cursor<'a>, call: &Call<'a>, ty: Type) -> Result<Option<Expr>> {
+    fn library_value(
+        &mut self,
+        cursor: Cursor<'a>,
+        call: &Call<'a>,
+        ty: Type,
+    ) -> Result<Option<Expr>> {
         let span = cursor.span();
         let name = call.function.name();
-        if call.function.parent().is_some_and(|class| class.name() == "numeric_limits") {
+        if call
+            .function
+            .parent()
+            .is_some_and(|class| class.name() == "numeric_limits")
+        {
             return Ok(constant(cursor, ty).map(|value| Expr::new(value, ty, span)));
         }
         if let Some(value) = self.library_size(cursor, ty)? {
@@ -182,12 +226,23 @@ impl<'a> Reader<'a> {
         }
         let mut operands = call.operands();
         // `std::min({a, b, c})`.
-        if let [list] = operands[..] && list.bare().is(CXCursor_InitListExpr) && matches!(name.as_str(), "min" | "max") {
+        if let [list] = operands[..]
+            && list.bare().is(CXCursor_InitListExpr)
+            && matches!(name.as_str(), "min" | "max")
+        {
             operands = list.bare().operands();
         }
-        let is_known = is_mathematical(&name) || COMPLEX_FUNCTIONS.contains(&name.as_str())
-            || matches!(name.as_str(), "min" | "max" | "clamp" | "complex" | "norm" | "polar");
-        if !is_known || operands.iter().any(|operand| arithmetic(operand.ty()).is_none()) {
+        let is_known = is_mathematical(&name)
+            || COMPLEX_FUNCTIONS.contains(&name.as_str())
+            || matches!(
+                name.as_str(),
+                "min" | "max" | "clamp" | "complex" | "norm" | "polar"
+            );
+        if !is_known
+            || operands
+                .iter()
+                .any(|operand| arithmetic(operand.ty()).is_none())
+        {
             return Ok(None);
         }
         let mut values = Vec::new();
@@ -202,17 +257,22 @@ impl<'a> Reader<'a> {
             let hint = "make the assignment a statement of its own";
             return refuse(cursor, "an argument of this call has an assignment", hint);
         }
-        let is_complex = part_type(ty).is_some() || values.iter().any(|value| part_type(value.ty).is_some());
+        let is_complex =
+            part_type(ty).is_some() || values.iter().any(|value| part_type(value.ty).is_some());
         Ok(match name.as_str() {
             "min" | "max" | "clamp" => extreme(&name, values, ty),
             _ if is_complex => complex_function(&name, &values, ty),
             _ => real_function(&name, values, ty, call.function),
-        }.map(|value| Expr { span, ..value }))
+        }
+        .map(|value| Expr { span, ..value }))
     }
 }
 
 fn call(name: String, arguments: Vec<Expr>, ty: Type) -> Expr {
-    let span = arguments.first().map(|first| first.span).unwrap_or_default();
+    let span = arguments
+        .first()
+        .map(|first| first.span)
+        .unwrap_or_default();
     Expr::new(ExprKind::Call(name, arguments), ty, span)
 }
 
@@ -223,9 +283,14 @@ fn extreme(name: &str, values: Vec<Expr>, ty: Type) -> Option<Expr> {
         let parts = Box::new([test, then.clone(), otherwise.clone()]);
         Expr::new(ExprKind::Conditional(parts), ty, left.span)
     };
-    let values: Vec<_> = values.into_iter().map(|value| converted(value, ty)).collect();
+    let values: Vec<_> = values
+        .into_iter()
+        .map(|value| converted(value, ty))
+        .collect();
     match (name, &values[..]) {
-        ("clamp", [value, low, high]) => Some(select(value, low, low, &select(high, value, high, value))),
+        ("clamp", [value, low, high]) => {
+            Some(select(value, low, low, &select(high, value, high, value)))
+        }
         // Each further operand doubles the expression.
         (_, many) if many.len() > 6 => None,
         ("min", _) => values.into_iter().reduce(|a, b| select(&b, &a, &b, &a)),
@@ -241,7 +306,10 @@ fn real_function(name: &str, values: Vec<Expr>, ty: Type, function: Cursor) -> O
         return is_mathematical(name).then(|| call(name.to_owned(), values, ty));
     }
     let first = values.first()?.ty;
-    let real = [ty, first].into_iter().find(|ty| !ty.is_integer()).unwrap_or(Type::Double);
+    let real = [ty, first]
+        .into_iter()
+        .find(|ty| !ty.is_integer())
+        .unwrap_or(Type::Double);
     let name = match (name, ty) {
         ("abs", Type::Long) => return Some(call("labs".to_owned(), values, ty)),
         ("abs", Type::LongLong) => return Some(call("llabs".to_owned(), values, ty)),
@@ -255,7 +323,11 @@ fn real_function(name: &str, values: Vec<Expr>, ty: Type, function: Cursor) -> O
     let mut arguments = Vec::new();
     for (position, value) in values.into_iter().enumerate() {
         let is_exponent = has_exponent && position == 1;
-        arguments.push(if is_exponent { value } else { converted(value, real) });
+        arguments.push(if is_exponent {
+            value
+        } else {
+            converted(value, real)
+        });
     }
     if ty == Type::Bool {
         let class = call(format!("__builtin_{name}"), arguments, Type::Int);
@@ -267,7 +339,13 @@ fn real_function(name: &str, values: Vec<Expr>, ty: Type, function: Cursor) -> O
 
 fn complex_function(name: &str, values: &[Expr], ty: Type) -> Option<Expr> {
     let real = part_type(ty).unwrap_or(ty);
-    let of = |name: &str, value: &Expr, ty: Type| call(format!("__builtin_{name}{}", suffix(real)), vec![value.clone()], ty);
+    let of = |name: &str, value: &Expr, ty: Type| {
+        call(
+            format!("__builtin_{name}{}", suffix(real)),
+            vec![value.clone()],
+            ty,
+        )
+    };
     let from_parts = |parts: [Expr; 2]| {
         let parts = parts.map(|part| converted(part, real));
         call(format!("tw_complex{}", suffix(real)), parts.into(), ty)

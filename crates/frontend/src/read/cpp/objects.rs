@@ -45,7 +45,11 @@ pub(in crate::read) fn copied_object(expression: Cursor) -> Option<Cursor> {
 
 fn elements(whole: &Place, ty: CType, at: Cursor) -> Result<Vec<Place>> {
     if element_count(ty) > LARGEST_ARRAY {
-        return refuse(at, "this is not a small array", "assign its numbers one by one");
+        return refuse(
+            at,
+            "this is not a small array",
+            "assign its numbers one by one",
+        );
     }
     let length = ty.length();
     let element = |index: i64| {
@@ -60,14 +64,22 @@ fn elements(whole: &Place, ty: CType, at: Cursor) -> Result<Vec<Place>> {
 
 impl<'a> Reader<'a> {
     /// Reads a declaration of anything but a number or a pointer. Returns whether it is one.
-    pub(in crate::read) fn declare_object(&mut self, declaration: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<bool> {
+    pub(in crate::read) fn declare_object(
+        &mut self,
+        declaration: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<bool> {
         if declaration.is(CXCursor_UnexposedDecl) {
             let hint = "name the members one by one";
             return refuse(declaration, "a structured binding is not modelled", hint);
         }
         let ty = declaration.ty();
         let is_static = declaration.is_static() && !is_own_constant(declaration);
-        if !declaration.is(CXCursor_VarDecl) || is_static || arithmetic(ty).is_some() || ty.is_pointer() {
+        if !declaration.is(CXCursor_VarDecl)
+            || is_static
+            || arithmetic(ty).is_some()
+            || ty.is_pointer()
+        {
             return Ok(false);
         }
         require_plain(ty, declaration)?;
@@ -93,7 +105,13 @@ impl<'a> Reader<'a> {
         let first_call = self.call_count + 1;
         let object = self.new_temporary(value.ty().declaration().name());
         let mut statements = Vec::new();
-        self.initialise(object.clone(), value.ty(), Some(value), value, &mut statements)?;
+        self.initialise(
+            object.clone(),
+            value.ty(),
+            Some(value),
+            value,
+            &mut statements,
+        )?;
         self.put_before_statement(value, first_call, statements)?;
         Ok(object)
     }
@@ -109,12 +127,21 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         require_plain(ty, at)?;
         if ty.is_pointer() {
-            return refuse(at, "this fills a table of pointers", "fill it before the loops");
+            return refuse(
+                at,
+                "this fills a table of pointers",
+                "fill it before the loops",
+            );
         }
         let Some(value) = value.map(Cursor::bare) else {
-            let has_constructor = ty.is_record() && ty.length().is_none() && !starts_without_values(ty);
+            let has_constructor =
+                ty.is_record() && ty.length().is_none() && !starts_without_values(ty);
             if has_constructor {
-                return refuse(at, "the first values of this object are not written out", "list them in braces");
+                return refuse(
+                    at,
+                    "the first values of this object are not written out",
+                    "list them in braces",
+                );
             }
             return self.initialise_from_list(target, ty, &[], at, out);
         };
@@ -122,13 +149,21 @@ impl<'a> Reader<'a> {
         let operands = value.operands();
         match (value.kind(), constructor) {
             (CXCursor_InitListExpr, _) => self.initialise_from_list(target, ty, &operands, at, out),
-            (_, Some(call)) if value.ty().is_same(ty) => self.construct(target, ty, value, &call, out),
-            (CXCursor_CStyleCastExpr, _) => self.initialise(target, ty, operands.last().copied(), at, out),
+            (_, Some(call)) if value.ty().is_same(ty) => {
+                self.construct(target, ty, value, &call, out)
+            }
+            (CXCursor_CStyleCastExpr, _) => {
+                self.initialise(target, ty, operands.last().copied(), at, out)
+            }
             _ if value.ty().is_same(ty) => {
                 let source = self.place(value)?;
                 self.copy_object(target, source, ty, at, out)
             }
-            _ => refuse(value, "this initialiser is not modelled", "give each part its own braces"),
+            _ => refuse(
+                value,
+                "this initialiser is not modelled",
+                "give each part its own braces",
+            ),
         }
     }
 
@@ -185,24 +220,44 @@ impl<'a> Reader<'a> {
         } else if ty.standard().is_none() && ty.is_record() {
             for field in ty.fields() {
                 match values.next() {
-                    None if field.has_default_value() => self.give_default_value(&target, field, at, out)?,
+                    None if field.has_default_value() => {
+                        self.give_default_value(&target, field, at, out)?
+                    }
                     value => self.initialise_member(&target, field, value, at, out)?,
                 }
             }
         } else {
-            return refuse(at, "this initialiser is not modelled", "give the object its values");
+            return refuse(
+                at,
+                "this initialiser is not modelled",
+                "give the object its values",
+            );
         }
         match values.next() {
-            Some(left_over) => refuse(left_over, "this initialiser is not modelled", "give each part its own braces"),
+            Some(left_over) => refuse(
+                left_over,
+                "this initialiser is not modelled",
+                "give each part its own braces",
+            ),
             None => Ok(()),
         }
     }
 
-    fn give_default_value(&mut self, whole: &Place, field: Cursor<'a>, at: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    fn give_default_value(
+        &mut self,
+        whole: &Place,
+        field: Cursor<'a>,
+        at: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let value = field.operands().pop();
-        let names_member = |part: &Cursor| matches!(part.kind(), CXCursor_MemberRefExpr | CXCursor_CXXThisExpr);
+        let names_member =
+            |part: &Cursor| matches!(part.kind(), CXCursor_MemberRefExpr | CXCursor_CXXThisExpr);
         if field.descendants().iter().any(names_member) {
-            let message = format!("the default value of `{}` depends on other members", field.name());
+            let message = format!(
+                "the default value of `{}` depends on other members",
+                field.name()
+            );
             return refuse(at, message, "give it its value in the constructor");
         }
         let mut statements = Vec::new();
@@ -227,7 +282,9 @@ impl<'a> Reader<'a> {
         // The members get their values in order, so the calls of one cannot move before another.
         self.with_calls_first(out, |reader, out| match value {
             Some(value) if ty.is_reference() => reader.bind_reference(member, field, value, out),
-            Some(value) if ty.is_pointer() => reader.assign_pointer(member, field, without_braces(value), out),
+            Some(value) if ty.is_pointer() => {
+                reader.assign_pointer(member, field, without_braces(value), out)
+            }
             None if ty.is_pointer() && reader.variables[member.root.0].is_inside => {
                 reader.hold(member, field, Value::Unknown, ty.element(), out);
                 Ok(())
@@ -237,15 +294,32 @@ impl<'a> Reader<'a> {
     }
 
     /// What a constructor does before its body.
-    pub(in crate::read) fn initialise_members(&mut self, constructor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    pub(in crate::read) fn initialise_members(
+        &mut self,
+        constructor: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let object = self.this_object(constructor)?;
         // libclang lists each member that is named, and then its value.
         let mut written = Vec::new();
         let children = constructor.children();
-        for (position, value) in children.iter().enumerate().filter(|(_, child)| child.is_expression()) {
-            match children[..position].last().filter(|name| name.is(CXCursor_MemberRef)) {
+        for (position, value) in children
+            .iter()
+            .enumerate()
+            .filter(|(_, child)| child.is_expression())
+        {
+            match children[..position]
+                .last()
+                .filter(|name| name.is(CXCursor_MemberRef))
+            {
                 Some(name) => written.push((name.referenced(), *value)),
-                None => return refuse(*value, "it calls another constructor", "initialise the members in it"),
+                None => {
+                    return refuse(
+                        *value,
+                        "it calls another constructor",
+                        "initialise the members in it",
+                    );
+                }
             }
         }
         let fields = constructor.parent().map(|class| class.ty().fields());
@@ -263,7 +337,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Appends what the call does to `out`, if it is an `=` that the compiler writes. Returns whether it is.
-    pub(in crate::read) fn assign_object(&mut self, assignment: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<bool> {
+    pub(in crate::read) fn assign_object(
+        &mut self,
+        assignment: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<bool> {
         let Some(call) = Call::of(assignment) else {
             return Ok(false);
         };
@@ -271,7 +349,10 @@ impl<'a> Reader<'a> {
             return Ok(false);
         };
         let ty = source.ty();
-        if !call.function.is_defaulted() || !call.function.copies_its_class() || why_not_plain(ty).is_some() {
+        if !call.function.is_defaulted()
+            || !call.function.copies_its_class()
+            || why_not_plain(ty).is_some()
+        {
             return Ok(false);
         }
         let source = self.place(forwarded(source.bare()).unwrap_or(source))?;
@@ -290,7 +371,11 @@ impl<'a> Reader<'a> {
         out: &mut Vec<Stmt>,
     ) -> Result<()> {
         require_plain(ty, at)?;
-        let assigns = |place: &Place| place.indices().any(|index| first_assignment(index).is_some());
+        let assigns = |place: &Place| {
+            place
+                .indices()
+                .any(|index| first_assignment(index).is_some())
+        };
         if !is_copied_by_members(ty) || assigns(&source) || assigns(&target) {
             let message = "this copy runs code of its class, or has an assignment in its subscript";
             return refuse(at, message, "copy the members one by one");
@@ -299,17 +384,28 @@ impl<'a> Reader<'a> {
             return self.copy_whole(target, source, ty, at, out);
         }
         if ty.is(Standard::Span) {
-            let range = self.whole_range(&Container { place: source, ty, mention: at })?;
+            let range = self.whole_range(&Container {
+                place: source,
+                ty,
+                mention: at,
+            })?;
             return self.set_span(target, ty, range, at, out);
         }
         if ty.length().is_some() {
-            for (to, from) in elements(&target, ty, at)?.into_iter().zip(elements(&source, ty, at)?) {
+            for (to, from) in elements(&target, ty, at)?
+                .into_iter()
+                .zip(elements(&source, ty, at)?)
+            {
                 self.copy_object(to, from, ty.element(), at, out)?;
             }
             return Ok(());
         }
         if !ty.is_record() || ty.declaration().is_closure() {
-            return refuse(at, "this copy is not modelled", "copy the numbers one by one");
+            return refuse(
+                at,
+                "this copy is not modelled",
+                "copy the numbers one by one",
+            );
         }
         for field in ty.fields() {
             let to = self.member(target.clone(), field, at)?;
@@ -317,7 +413,11 @@ impl<'a> Reader<'a> {
             if !field.ty().is_pointer() && !field.ty().is_reference() {
                 self.copy_object(to, from, field.ty(), at, out)?;
             } else if to.is_indexed() {
-                return refuse(at, "this changes a pointer that a subscript chooses", "copy only the numbers");
+                return refuse(
+                    at,
+                    "this changes a pointer that a subscript chooses",
+                    "copy only the numbers",
+                );
             } else if field.ty().is_reference() {
                 let referent = self.referent(from, field)?;
                 self.refer_to(to, field, referent, out);
@@ -357,8 +457,11 @@ fn has_no_initialiser(declaration: Cursor) -> bool {
     let last = declaration.tokens().pop();
     last.is_some_and(|token| token.text == declaration.name() || token.text == "]")
         && declaration.initialiser().is_some_and(|value| {
-            value.is(CXCursor_CallExpr) && value.arguments().is_empty()
-                && value.referenced().is_some_and(|function| function.is(CXCursor_Constructor))
+            value.is(CXCursor_CallExpr)
+                && value.arguments().is_empty()
+                && value
+                    .referenced()
+                    .is_some_and(|function| function.is(CXCursor_Constructor))
         })
 }
 

@@ -31,7 +31,11 @@ fn begin_of(variable: Cursor) -> Option<Cursor> {
 }
 
 impl<'a> Reader<'a> {
-    pub(in crate::read) fn range_loop(&mut self, cursor: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    pub(in crate::read) fn range_loop(
+        &mut self,
+        cursor: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let [variable, range, body] = cursor.children()[..] else {
             return refuse(cursor, "this kind of loop is not modelled", WRITE_LOOP);
         };
@@ -47,17 +51,32 @@ impl<'a> Reader<'a> {
             None => reader.whole_sequence(range),
         })?;
         let name = format!("{}_at", variable.name());
-        self.loop_over(&[&sequence], name, cursor, out, |reader, position, statements| {
-            reader.declare_as_element(variable, &sequence, position, statements)?;
-            statements.extend(reader.loop_body(&without_braces(body))?);
-            Ok(())
-        })
+        self.loop_over(
+            &[&sequence],
+            name,
+            cursor,
+            out,
+            |reader, position, statements| {
+                reader.declare_as_element(variable, &sequence, position, statements)?;
+                statements.extend(reader.loop_body(&without_braces(body))?);
+                Ok(())
+            },
+        )
     }
 
-    fn unrolled_list(&mut self, variable: Cursor<'a>, list: Cursor<'a>, body: Cursor<'a>, out: &mut Vec<Stmt>) -> Result<()> {
+    fn unrolled_list(
+        &mut self,
+        variable: Cursor<'a>,
+        list: Cursor<'a>,
+        body: Cursor<'a>,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let values = list.operands();
         let is_constant = |value: &Cursor| value.evaluate().is_some();
-        if arithmetic(variable.ty()).is_none() || values.len() > LONGEST_LIST || !values.iter().all(is_constant) {
+        if arithmetic(variable.ty()).is_none()
+            || values.len() > LONGEST_LIST
+            || !values.iter().all(is_constant)
+        {
             let message = "this is no short list of constants, whose values the loop copies";
             return refuse(list, message, "put the values in a `std::array`");
         }
@@ -81,15 +100,25 @@ impl<'a> Reader<'a> {
                 && function.is_const_method() == begin.is_const_method()
         };
         let Some(end) = defined_functions(self.cpp.unit).into_iter().find(is_end) else {
-            return refuse(range, "the `end` of this class template cannot be seen", WRITE_LOOP);
+            return refuse(
+                range,
+                "the `end` of this class template cannot be seen",
+                WRITE_LOOP,
+            );
         };
         let object = self.bound_place(range)?;
         let first = self.end_of_range(range, begin, &object)?;
         let last = self.end_of_range(range, end, &object)?;
         if first.array != last.array {
-            return refuse(range, "`begin` and `end` are not known to point into one array", WRITE_LOOP);
+            return refuse(
+                range,
+                "`begin` and `end` are not known to point into one array",
+                WRITE_LOOP,
+            );
         }
-        let [end, start] = last.terms_apart_from(&first).map(|terms| sum_of(terms, range.span()));
+        let [end, start] = last
+            .terms_apart_from(&first)
+            .map(|terms| sum_of(terms, range.span()));
         Ok(Sequence {
             range: Range {
                 start: first,
@@ -99,18 +128,33 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn end_of_range(&mut self, range: Cursor<'a>, function: Cursor<'a>, object: &Place) -> Result<Pointer> {
+    fn end_of_range(
+        &mut self,
+        range: Cursor<'a>,
+        function: Cursor<'a>,
+        object: &Place,
+    ) -> Result<Pointer> {
         if !function.is_virtual()
             && function.result_type().is_pointer()
-            && let Outcome::Pointer(pointer) = self.inline_with(range, function, Some(object.clone()), Vec::new())?
+            && let Outcome::Pointer(pointer) =
+                self.inline_with(range, function, Some(object.clone()), Vec::new())?
         {
             return Ok(pointer);
         }
-        let message = format!("`{}` is virtual, or gives an iterator of your own", function.name());
+        let message = format!(
+            "`{}` is virtual, or gives an iterator of your own",
+            function.name()
+        );
         refuse(range, message, WRITE_LOOP)
     }
 
-    fn declare_as_element(&mut self, variable: Cursor<'a>, sequence: &Sequence<'a>, position: &Expr, out: &mut Vec<Stmt>) -> Result<()> {
+    fn declare_as_element(
+        &mut self,
+        variable: Cursor<'a>,
+        sequence: &Sequence<'a>,
+        position: &Expr,
+        out: &mut Vec<Stmt>,
+    ) -> Result<()> {
         let holder = Place::variable(self.variable(variable));
         let element = sequence.range.element(position)?;
         let ty = variable.ty().referent();
@@ -119,8 +163,18 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         if variable.ty().is_reference() {
-            return refuse(variable, "this reference is bound to a converted copy", "declare it with `auto`");
+            return refuse(
+                variable,
+                "this reference is bound to a converted copy",
+                "declare it with `auto`",
+            );
         }
-        self.store(holder, ty, Given::Element(element, sequence.element), variable, out)
+        self.store(
+            holder,
+            ty,
+            Given::Element(element, sequence.element),
+            variable,
+            out,
+        )
     }
 }

@@ -36,7 +36,10 @@ pub(in crate::read) enum Bound {
 /// `x`, for `std::move(x)` and the like.
 pub(super) fn forwarded(expression: Cursor) -> Option<Cursor> {
     let call = Call::to_library(expression)?;
-    let only_casts = matches!(call.function.name().as_str(), "move" | "forward" | "as_const");
+    let only_casts = matches!(
+        call.function.name().as_str(),
+        "move" | "forward" | "as_const"
+    );
     match call.arguments[..] {
         [operand] if only_casts => Some(operand),
         _ => None,
@@ -82,7 +85,11 @@ impl<'a> Reader<'a> {
         };
         match self.inline(call, function)? {
             Outcome::Variable(place) => Ok(place),
-            _ => refuse(call, "this result has no place in memory", "give it to a variable"),
+            _ => refuse(
+                call,
+                "this result has no place in memory",
+                "give it to a variable",
+            ),
         }
     }
 
@@ -97,7 +104,8 @@ impl<'a> Reader<'a> {
         if let Some(pointer) = self.library_pointer(cursor)? {
             return Ok(Some(pointer));
         }
-        let Some(function) = users_callee(cursor).filter(|found| found.result_type().is_pointer()) else {
+        let Some(function) = users_callee(cursor).filter(|found| found.result_type().is_pointer())
+        else {
             return Ok(None);
         };
         match self.inline(cursor, function)? {
@@ -126,14 +134,19 @@ impl<'a> Reader<'a> {
         if let Some(operand) = forwarded(bare) {
             return self.binding(ty, operand);
         }
-        let is_variable = |named: Cursor| !named.is_known_constant() && !named.is(CXCursor_EnumConstantDecl);
+        let is_variable =
+            |named: Cursor| !named.is_known_constant() && !named.is(CXCursor_EnumConstantDecl);
         match bare.kind() {
             _ if matches!(self.argument_for(bare), Some(Argument::Number(_))) => Bound::Temporary,
-            CXCursor_DeclRefExpr | CXCursor_MemberRefExpr if bare.referenced().is_some_and(is_variable) => {
+            CXCursor_DeclRefExpr | CXCursor_MemberRefExpr
+                if bare.referenced().is_some_and(is_variable) =>
+            {
                 Bound::Place
             }
             CXCursor_ArraySubscriptExpr => Bound::Place,
-            CXCursor_UnaryOperator if bare.unary_operator() == CXUnaryOperator_Deref => Bound::Place,
+            CXCursor_UnaryOperator if bare.unary_operator() == CXUnaryOperator_Deref => {
+                Bound::Place
+            }
             // An assignment is a place too, which is refused later.
             _ if bare.assigned().is_some() && !ty.is_const() => Bound::Place,
             _ if bare.assigned().is_some() => Bound::Choice,
@@ -142,7 +155,9 @@ impl<'a> Reader<'a> {
             CXCursor_CStyleCastExpr if is_cast_to_reference(bare) => Bound::Choice,
             CXCursor_CallExpr => match Call::of(bare).map(|call| call.function) {
                 Some(function) if !function.result_type().is_reference() => Bound::Temporary,
-                Some(function) if matches!(function.name().as_str(), "min" | "max" | "clamp") => Bound::Choice,
+                Some(function) if matches!(function.name().as_str(), "min" | "max" | "clamp") => {
+                    Bound::Choice
+                }
                 _ => Bound::Place,
             },
             _ => Bound::Temporary,
@@ -151,12 +166,21 @@ impl<'a> Reader<'a> {
 
     /// The place to which a reference is bound. Its subscripts are evaluated at each use.
     pub(in crate::read) fn bound_place(&mut self, value: Cursor<'a>) -> Result<Place> {
-        let walks = value.named_variable().is_some_and(|variable| self.pointers.stepped.contains(&variable));
+        let walks = value
+            .named_variable()
+            .is_some_and(|variable| self.pointers.stepped.contains(&variable));
         if walks {
-            return refuse(value, "a reference is bound to a pointer that walks", "pass a copy");
+            return refuse(
+                value,
+                "a reference is bound to a pointer that walks",
+                "pass a copy",
+            );
         }
         let place = self.place(value)?;
-        if place.indices().any(|index| first_assignment(index).is_some()) {
+        if place
+            .indices()
+            .any(|index| first_assignment(index).is_some())
+        {
             let hint = "make the assignment a statement of its own";
             return refuse(value, "a reference is bound with an assignment", hint);
         }
@@ -192,7 +216,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub(super) fn refer_to(&mut self, holder: Place, declaration: Cursor<'a>, place: Place, out: &mut Vec<Stmt>) {
+    pub(super) fn refer_to(
+        &mut self,
+        holder: Place,
+        declaration: Cursor<'a>,
+        place: Place,
+        out: &mut Vec<Stmt>,
+    ) {
         let value = Value::Known(address_of(place));
         self.hold(holder, declaration, value, declaration.ty().referent(), out);
     }
