@@ -6,7 +6,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tilewright_c::Host;
+use itertools::Itertools;
+use tilewright_c::{Host, Language};
 use tilewright_comm::Network;
 use tilewright_formats::{Format, Jscop, KernelFile, Scan, Text, read_kernel, read_openscop};
 use tilewright_frontend as frontend;
@@ -153,6 +154,20 @@ impl Input {
     }
 
     fn run_script(&self, file: &Path, options: &Options) -> Result<Vec<Scripted>, Error> {
+        if !self
+            .scops()
+            .iter()
+            .map(|scop| (scop.span.start, scop.span.end))
+            .all_unique()
+        {
+            let message = "a script names a region by its place, and this file has one in a template with several instantiations";
+            let error = model::Error::unsupported(
+                None,
+                message,
+                "use the template with one set of types, or give options instead",
+            );
+            return Err(self.error(error, None));
+        }
         let positions = 0..self.region_count();
         let regions: Vec<_> = positions
             .map(|position| self.region(position).ok())
@@ -198,6 +213,11 @@ impl Input {
             Contents::C(file) => Some(&file.host),
             Contents::Kernel(_) => None,
         }
+    }
+
+    /// The language of the file and of its output. A kernel file becomes C.
+    pub fn language(&self) -> Language {
+        self.host().map_or(Language::C, |host| host.language)
     }
 
     /// The number of regions, whether or not they have a model.
@@ -355,6 +375,14 @@ impl Input {
 
 /// Hands the file to the reader of its format. That of C may paste headers into it.
 fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed> {
+    if source::is_fortran(source) {
+        return Err(model::Error::unsupported(
+            Span::from(0..1),
+            "this is Fortran, and Tilewright reads C and C++",
+            "move the loops to a C function, with the subscripts in reverse order, compile that \
+             file, and call it through `bind(C)`: docs/cpp.md has an example",
+        ));
+    }
     let text = Text::read(source);
     if source::is_c(source, &text) {
         let is_in_build = compilation.build_command().is_some();
@@ -366,12 +394,17 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             inlines_all: compilation.options().emit == Emit::Library,
         };
         // In a build, what is no valid C is the C compiler's to refuse.
-        let read = if is_in_build {
+        let language = Language::of(&source.name, compilation.options().standard.as_deref());
+        let read = if is_in_build || language == Language::Cpp {
             frontend::read_selected
         } else {
             frontend::read_or_complete
         };
-        let mut file = read(source, &c_compiler::preprocessing(compilation), &selection)?;
+        let mut file = read(
+            source,
+            &c_compiler::preprocessing(compilation, language),
+            &selection,
+        )?;
         file.host.keeps_file_name = is_in_build;
         let inferred = file.inferred.iter();
         let notes = inferred
@@ -398,7 +431,7 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             return Err(model::Error::invalid(
                 Span::from(0..1),
                 "this is in no format that Tilewright reads",
-                "give C with `#pragma scop`, a kernel file with `[[statements]]`, a JSCoP file or an OpenScop file",
+                "give C or C++ with `#pragma scop`, a kernel file with `[[statements]]`, a JSCoP file or an OpenScop file",
             ));
         }
     };

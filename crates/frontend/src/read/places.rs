@@ -3,12 +3,12 @@
 //! `grid->u[i]` becomes a [`Place`], and `row + 1` or `p++` a [`Pointer`].
 
 use clang_sys::*;
-use tilewright_extract::syntax::{Expr, Place, Step, Variable, first_assignment, integer, long};
+use tilewright_extract::syntax::{Expr, Place, Step, Variable, integer};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::conversions::is_same_shape;
 use super::inline::{Argument, Outcome};
-use super::pointers::{Pointer, address_of, as_long, stepped_pointer};
+use super::pointers::{Pointer, address_of, as_long, stepped_pointer, sum_of};
 use super::{Reader, refuse};
 use crate::ast::users_callee;
 use crate::clang::Cursor;
@@ -33,8 +33,15 @@ impl<'a> Reader<'a> {
                 hint,
             );
         }
-        if let Some(Argument::Struct(place)) = self.argument_for(cursor) {
+        if let Some(Argument::Struct(place) | Argument::Reference(place)) =
+            self.argument_for(cursor)
+        {
             return Ok(place.clone());
+        }
+        if cursor.is_cpp()
+            && let Some(place) = self.cpp_place(cursor)?
+        {
+            return Ok(place);
         }
         let span = cursor.span();
         match (cursor.kind(), &cursor.operands()[..], cursor.referenced()) {
@@ -146,6 +153,11 @@ impl<'a> Reader<'a> {
     /// An expression that is a pointer or an array.
     pub(super) fn pointer(&mut self, cursor: Cursor<'a>) -> Result<Pointer> {
         let cursor = cursor.bare();
+        if cursor.is_cpp()
+            && let Some(pointer) = self.cpp_pointer(cursor)?
+        {
+            return Ok(pointer);
+        }
         match (cursor.kind(), &cursor.operands()[..]) {
             (CXCursor_BinaryOperator, &[left, right]) if cursor.binary_operator() == "+" => {
                 self.moved_pointer(left, BinaryOp::Add, right)
@@ -203,16 +215,7 @@ impl<'a> Reader<'a> {
             );
         }
         let pointers = [self.pointer(left)?, self.pointer(right)?];
-        let [mut left_terms, mut right_terms] = [&pointers[0], &pointers[1]].map(Pointer::terms);
-        left_terms.retain(
-            |term| match right_terms.iter().position(|other| other == term) {
-                Some(twin) if first_assignment(term).is_none() => {
-                    right_terms.remove(twin);
-                    false
-                }
-                _ => true,
-            },
-        );
+        let [left_terms, mut right_terms] = pointers[0].terms_apart_from(&pointers[1]);
         if pointers[0].array != pointers[1].array {
             for pointer in &pointers {
                 self.guards
@@ -227,12 +230,7 @@ impl<'a> Reader<'a> {
             let distance = Place::variable(self.add_variable(None, distance));
             right_terms.push(distance.into_expr(Type::Long, span));
         }
-        Ok([left_terms, right_terms].map(|terms| {
-            let sum = terms
-                .into_iter()
-                .reduce(|sum, term| long(BinaryOp::Add, sum, term));
-            as_long(sum.unwrap_or_else(|| integer(0, span)))
-        }))
+        Ok([left_terms, right_terms].map(|terms| sum_of(terms, span)))
     }
 
     /// A place that is an array or holds a pointer.
@@ -256,7 +254,7 @@ impl<'a> Reader<'a> {
         Ok(Pointer::to_start_of(
             holder,
             false,
-            declaration.ty().length(),
+            declaration.ty().referent().length(),
         ))
     }
 }

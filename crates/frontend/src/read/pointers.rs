@@ -5,7 +5,8 @@
 
 use clang_sys::*;
 use tilewright_extract::syntax::{
-    Expr, Place, Step, Variable, VariableId, integer, small_constant,
+    Expr, Place, Step, Variable, VariableId, first_assignment, integer, long, moved_to,
+    small_constant,
 };
 use tilewright_model::{BinaryOp, Error, ExprKind, Result, Span, Type};
 
@@ -24,13 +25,14 @@ pub(super) struct Pointer {
     is_single: bool,
 }
 
-/// Whether the expression is `0` or `NULL`.
+/// Whether the expression is `0`, `NULL` or `nullptr`.
 pub(super) fn is_null_constant(expression: Cursor) -> bool {
     let expression = expression.bare();
     match expression.kind() {
         CXCursor_CStyleCastExpr if expression.ty().is_pointer() => {
             expression.operands().pop().is_some_and(is_null_constant)
         }
+        CXCursor_CXXNullPtrLiteralExpr | CXCursor_GNUNullExpr => true,
         CXCursor_IntegerLiteral => matches!(expression.evaluate(), Some(Constant::Integer(0))),
         _ => false,
     }
@@ -53,7 +55,9 @@ pub(super) fn stepped_pointer(operation: Cursor) -> Option<Cursor> {
     if !target.is_address() || !target.is(CXCursor_DeclRefExpr) {
         return None;
     }
-    let declaration = target.referenced()?;
+    let declaration = target
+        .referenced()
+        .filter(|variable| !variable.ty().is_reference())?;
     if !operation.is(CXCursor_BinaryOperator) {
         return Some(declaration);
     }
@@ -145,6 +149,15 @@ impl Pointer {
         self.array.indices().chain(&self.offset)
     }
 
+    /// The pointer with its subscripts at this position of the text.
+    pub fn with_span(self, span: Span) -> Pointer {
+        Pointer {
+            array: self.array.moved_to(span),
+            offset: self.offset.map(|offset| moved_to(&offset, span)),
+            ..self
+        }
+    }
+
     /// The pointer to the first element of the same array.
     pub fn start(self) -> Pointer {
         Pointer {
@@ -154,7 +167,7 @@ impl Pointer {
     }
 
     /// The distances that have been added to the start of the array.
-    pub fn terms(&self) -> Vec<Expr> {
+    fn terms(&self) -> Vec<Expr> {
         let mut terms = Vec::new();
         let mut pending = Vec::from_iter(self.offset.clone());
         while let Some(term) = pending.pop() {
@@ -166,6 +179,19 @@ impl Pointer {
             }
         }
         terms
+    }
+
+    /// The terms of both pointers, without those that they have in common.
+    pub fn terms_apart_from(&self, other: &Pointer) -> [Vec<Expr>; 2] {
+        let [mut own, mut others] = [self, other].map(Pointer::terms);
+        own.retain(|term| match others.iter().position(|twin| twin == term) {
+            Some(twin) if first_assignment(term).is_none() => {
+                others.remove(twin);
+                false
+            }
+            _ => true,
+        });
+        [own, others]
     }
 
     /// `pointer + distance` or `pointer - distance`.
@@ -216,6 +242,14 @@ pub(super) fn as_long(index: Expr) -> Expr {
     } else {
         index.cast(Type::Long)
     }
+}
+
+/// The sum of a pointer's terms, as a `long`.
+pub(super) fn sum_of(terms: Vec<Expr>, span: Span) -> Expr {
+    let sum = terms
+        .into_iter()
+        .reduce(|sum, term| long(BinaryOp::Add, sum, term));
+    as_long(sum.unwrap_or_else(|| integer(0, span)))
 }
 
 /// `&place`.

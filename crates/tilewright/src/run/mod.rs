@@ -46,7 +46,7 @@ const LOOSE_FLAGS: [&str; 6] = [
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
+    after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS, and for C++ CXX, MPICXX and CXXFLAGS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
 )]
 pub struct Arguments {
     file: PathBuf,
@@ -243,7 +243,9 @@ impl Job {
         compilation: &Compilation,
         decisions: &[Decision],
     ) -> Criteria {
-        let flags = c_compiler::c_flags(compilation).words().unwrap_or_default();
+        let flags = c_compiler::c_flags(compilation, input.language())
+            .words()
+            .unwrap_or_default();
         let is_loose = |flag: &String| LOOSE_FLAGS.contains(&flag.as_str());
         let suspect = if flags.iter().any(is_loose) {
             Some(
