@@ -43,7 +43,7 @@ impl Code<'_> {
     }
 
     /// The regions that have a model or were marked, and stay as they are.
-    pub(crate) fn declined(&self) -> &[Declined] {
+    pub fn declined(&self) -> &[Declined] {
         match &self.0 {
             Parts::Standalone(_) => &[],
             Parts::Regions(_, replacements) => &replacements.declined,

@@ -27,11 +27,8 @@ fn unused_flags(command: &str) -> Vec<&'static str> {
         }
         // It cuts the original loops, and plans nothing.
         "tiles" => [TARGET, OPENMP, GPU, RANKS, METHOD, PROCESSOR, TUNING].concat(),
-        // These draw the tiles of the method that `--tiling` names, and not how they are run.
-        "plot tiles" => [TARGET, OPENMP, GPU, PROCESSOR, TUNING].concat(),
-        "plot graph" => [TARGET, OPENMP, GPU, RANKS, PROCESSOR, TUNING].concat(),
         // It always runs on ranks.
-        "plot timeline" => [TARGET, GPU].concat(),
+        "plot timeline" => [TARGET, GPU, &["at"]].concat(),
         // It builds for one process, and reads C as the compiler's own flags say.
         "cc" => [OPENMP, GPU, RANKS, &["isystem", "include", "std"]].concat(),
         // It writes a tuning, and reads none.

@@ -57,7 +57,7 @@ fn hidden_flags(command: &str) -> Vec<&'static str> {
 
 #[test]
 fn help_leaves_out_only_what_a_command_does_not_use() {
-    for command in ["compile", "run", "explain", "convert", "report"] {
+    for command in ["compile", "run", "explain", "convert", "report", "plot tiles", "plot graph"] {
         assert_eq!(hidden_flags(command), [""; 0], "{command}");
     }
     assert_eq!(hidden_flags("tune"), ["--tuning"]);
@@ -69,13 +69,8 @@ fn help_leaves_out_only_what_a_command_does_not_use() {
             "{command}"
         );
     }
-    for command in ["tiles", "plot graph"] {
-        let hidden = hidden_flags(command);
-        assert!(
-            hidden.contains(&"--grid") && !hidden.contains(&"--tile-size"),
-            "{command}"
-        );
-    }
+    let hidden = hidden_flags("tiles");
+    assert!(hidden.contains(&"--grid") && !hidden.contains(&"--tile-size"));
 }
 
 #[test]
@@ -83,8 +78,6 @@ fn the_flags_that_help_leaves_out_are_accepted_and_change_nothing() {
     let commands = [
         "comm",
         "tiles",
-        "plot tiles --tiling affine --format svg -o /dev/stdout",
-        "plot graph --format dot -o /dev/stdout",
         "plot owners --format svg -o /dev/stdout",
         "plot messages --format svg -o /dev/stdout",
     ];

@@ -164,6 +164,8 @@ pub struct Drawing {
     /// What the group says of itself in SVG: its class, and `data-` attributes.
     pub attributes: Vec<(&'static str, String)>,
     pub items: Vec<Item>,
+    /// Whether all lines in it are.
+    pub is_dashed: bool,
     corners: Option<[Point; 2]>,
 }
 

@@ -4,13 +4,13 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordi64;
 use plotters::style::RGBColor;
 
-use crate::Picture;
 use crate::drawing::{Drawing, Point, Text, at, flow, rectangle, text};
+pub use crate::page::TICK_FONT_SIZE;
 use crate::palette::{AREAS, INK, QUIET, Scale, mix};
+use crate::{Canvas, Labels, Picture};
 
 const TITLE_FONT_SIZE: f64 = 16.0;
 pub const LABEL_FONT_SIZE: f64 = 12.5;
-pub const TICK_FONT_SIZE: f64 = 11.0;
 /// The size of the text in a legend, and of the facts under a caption.
 const NOTE_FONT_SIZE: f64 = TICK_FONT_SIZE + 0.5;
 
@@ -42,10 +42,28 @@ impl Heading {
             notes: self.notes.iter().cloned().chain(notes).collect(),
         }
     }
+
+    fn draw(&self, width: f64) -> Drawing {
+        let mut heading = Drawing::named("heading");
+        let mut y = 0.0;
+        for line in broken(&self.title, width, title_text) {
+            heading.write(at(0.0, y), title_text(&line));
+            y += TITLE_LINE_HEIGHT;
+        }
+        let notes = self.notes.iter().flat_map(|note| broken(note, width, note_text));
+        for line in joined(notes, " · ", width, note_text) {
+            heading.write(at(0.0, y), note_text(&line));
+            y += NOTE_LINE_HEIGHT;
+        }
+        heading
+    }
 }
 
 #[derive(Default)]
-pub struct Legend(Vec<Drawing>);
+pub struct Legend {
+    keys: Vec<Drawing>,
+    remarks: Vec<String>,
+}
 
 impl Legend {
     /// Adds an entry: a small drawing, centred on its origin, with its meaning to the right.
@@ -54,7 +72,7 @@ impl Legend {
             at(sample.corners()[1].x + 6.0, 0.0),
             text(meaning, NOTE_FONT_SIZE).starting(),
         );
-        self.0.push(sample);
+        self.keys.push(sample);
     }
 
     pub fn swatch(&mut self, colour: RGBColor, meaning: &str) {
@@ -65,8 +83,9 @@ impl Legend {
         self.key(sample, meaning);
     }
 
-    pub fn arrow(&mut self, colour: RGBColor, width: f64, meaning: &str) {
+    pub fn arrow(&mut self, colour: RGBColor, width: f64, is_dashed: bool, meaning: &str) {
         let mut sample = Drawing::default();
+        sample.is_dashed = is_dashed;
         sample.arrow(
             vec![at(-13.0, 0.0), at(13.0, 0.0)],
             colour,
@@ -104,53 +123,71 @@ impl Legend {
     }
 
     pub fn remark(&mut self, words: &str) {
-        let mut remark = Drawing::default();
-        remark.write(
-            Point::default(),
-            text(words, NOTE_FONT_SIZE).starting().coloured(QUIET),
-        );
-        self.0.push(remark);
+        self.remarks.push(words.to_owned());
+    }
+
+    fn draw(mut self, width: f64) -> Drawing {
+        let style = |words: &str| text(words, NOTE_FONT_SIZE).starting().coloured(QUIET);
+        for line in self.remarks.iter().flat_map(|remark| broken(remark, width, style)) {
+            let mut remark = Drawing::default();
+            remark.write(Point::default(), style(&line));
+            self.keys.push(remark);
+        }
+        let mut legend = Drawing::named("legend");
+        legend.add(flow(self.keys, width, at(20.0, 7.0)));
+        legend
     }
 }
 
-/// The heading above `body`, and the legend below.
-pub fn figure(heading: &Heading, body: Drawing, legend: Legend) -> Picture {
-    let mut title = Drawing::named("heading");
-    title.write(
-        Point::default(),
-        text(&heading.title, TITLE_FONT_SIZE).bold().starting(),
-    );
-    let width = body.size().x.max(title.size().x).max(MIN_WRAP_WIDTH);
-    for (number, line) in wrapped(&heading.notes, width).iter().enumerate() {
-        let position = at(0.0, TITLE_LINE_HEIGHT + NOTE_LINE_HEIGHT * number as f64);
-        title.write(
-            position,
-            text(line, LABEL_FONT_SIZE).starting().coloured(QUIET),
-        );
-    }
-    let mut keys = Drawing::named("legend");
-    keys.add(flow(legend.0, width, at(20.0, 7.0)));
-
+/// The heading above `body`, and the legend below, as far as the page wants them.
+pub fn figure(canvas: &Canvas, heading: &Heading, body: Drawing, legend: Legend) -> Picture {
+    let title_width = title_text(&heading.title).width();
+    let width = canvas.at_most(body.size().x.max(title_width).max(MIN_WRAP_WIDTH));
+    let labels = canvas.page.labels;
     let mut all = Drawing::default();
-    all.append(0.0, 0.0, title);
+    if labels == Labels::All {
+        all.append(0.0, 0.0, heading.draw(width));
+    }
+    let mut keys = Drawing::default();
+    if labels != Labels::None {
+        keys = legend.draw(width);
+    }
     let spare_width = all.size().x.max(keys.size().x) - body.size().x;
     all.append(spare_width.max(0.0) / 2.0, BODY_GAP, body);
     all.append(0.0, BODY_GAP, keys);
-    Picture::new(&heading.title, all)
+    Picture::new(&heading.title, all, canvas.page)
 }
 
-/// The notes, joined into lines of at most `width`.
-fn wrapped(notes: &[String], width: f64) -> Vec<String> {
+fn title_text(words: &str) -> Text {
+    text(words, TITLE_FONT_SIZE).bold().starting()
+}
+
+fn note_text(words: &str) -> Text {
+    text(words, LABEL_FONT_SIZE).starting().coloured(QUIET)
+}
+
+/// The words in lines of at most `width`, as far as they have blanks to break at.
+fn broken(words: &str, width: f64, style: impl Fn(&str) -> Text) -> Vec<String> {
+    joined(words.split(' ').map(String::from), " ", width, style)
+}
+
+/// The parts with `separator` between them, in lines of at most `width`.
+fn joined(
+    parts: impl Iterator<Item = String>,
+    separator: &str,
+    width: f64,
+    style: impl Fn(&str) -> Text,
+) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for note in notes {
+    for part in parts {
         if let Some(line) = lines.last_mut() {
-            let longer = format!("{line} · {note}");
-            if text(&longer, LABEL_FONT_SIZE).width() <= width {
+            let longer = format!("{line}{separator}{part}");
+            if style(&longer).width() <= width {
                 *line = longer;
                 continue;
             }
         }
-        lines.push(note.clone());
+        lines.push(part);
     }
     lines
 }

@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Each public module turns its values into a `Drawing`. `figure` adds the heading and the legend,
-//! and the resulting [`Picture`] writes itself as SVG or PNG.
+//! and the resulting [`Picture`] writes itself as SVG, PNG, PDF or TikZ.
 
 mod drawing;
 mod figure;
@@ -18,6 +18,7 @@ pub mod graph;
 pub mod messages;
 pub mod nest;
 pub mod owners;
+mod page;
 mod palette;
 mod picture;
 pub mod report;
@@ -26,6 +27,7 @@ pub mod timeline;
 pub mod timings;
 
 pub use figure::Heading;
+pub use page::{Canvas, Font, Labels, Page, Palette};
 pub use picture::Picture;
 
 /// Why there is no picture.

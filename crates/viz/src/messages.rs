@@ -8,7 +8,7 @@ use crate::figure::{
     COLOUR_BAR_STEPS, Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes,
 };
 use crate::palette::{PALE, PAPER, legible_on, ramp};
-use crate::{Error, Heading, Picture, Result, counted, grouped};
+use crate::{Canvas, Error, Heading, Picture, Result, counted, grouped};
 
 pub const MOST_RANKS: usize = 256;
 
@@ -42,8 +42,8 @@ pub fn check_rank_count(ranks: usize) -> Result<()> {
     Ok(())
 }
 
-/// The matrices side by side, on one scale.
-pub fn picture(heading: &Heading, matrices: &[Matrix]) -> Picture {
+/// The matrices side by side, on one scale. The `remarks` say why they differ.
+pub fn picture(canvas: &Canvas, heading: &Heading, matrices: &[Matrix], remarks: &[String]) -> Picture {
     let counts = matrices
         .iter()
         .flat_map(|matrix| matrix.counts.iter().flatten());
@@ -57,8 +57,12 @@ pub fn picture(heading: &Heading, matrices: &[Matrix]) -> Picture {
         legend.bar(colours, "0", &grouped(most));
     }
     legend.swatch(PALE, "nothing");
-    let panels = matrices.iter().map(|matrix| panel(matrix, most));
+    for remark in remarks {
+        legend.remark(remark);
+    }
+    let panels = matrices.iter().map(|matrix| panel(matrix, most, canvas.zoom));
     figure(
+        canvas,
         heading,
         flow(panels, f64::INFINITY, at(PANEL_GAP, 0.0)),
         legend,
@@ -70,17 +74,16 @@ fn shade(share: f64) -> plotters::style::RGBColor {
     ramp(0.95 - 0.85 * share)
 }
 
-fn panel(matrix: &Matrix, most: u64) -> Drawing {
+fn panel(matrix: &Matrix, most: u64, zoom: f64) -> Drawing {
     let ranks = matrix.counts.len();
     let room = text(grouped(most), TICK_FONT_SIZE).width() + NUMBER_PADDING;
-    let has_numbers = ranks as f64 * room <= MAX_NUMBERED_WIDTH;
+    let has_numbers = ranks as f64 * room <= MAX_NUMBERED_WIDTH * zoom;
     let side = if has_numbers {
         let preferred = PREFERRED_NUMBERED_WIDTH / ranks as f64;
-        preferred
-            .clamp(MIN_NUMBERED_CELL_SIDE, MAX_NUMBERED_CELL_SIDE)
-            .max(room)
+        let side = preferred.clamp(MIN_NUMBERED_CELL_SIDE, MAX_NUMBERED_CELL_SIDE);
+        (side * zoom).max(room)
     } else {
-        UNNUMBERED_WIDTH / ranks as f64
+        UNNUMBERED_WIDTH * zoom / ranks as f64
     };
     let mut panel = Drawing::named("panel");
     let whole = side * ranks as f64;

@@ -1,6 +1,9 @@
 //! A loop nest at fixed sizes, instance by instance.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
+use serde::Serialize;
 
 use crate::Rank;
 
@@ -18,9 +21,11 @@ pub struct Nest {
     /// The tiles as they were cut, then as they were repaired. Empty for a bare set or map.
     pub tilings: Vec<Tiling>,
     pub placement: Option<Placement>,
+    /// Whether `instances` are only some, at even distances, and `dependences` are left out.
+    pub is_sample: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Statement {
     pub name: String,
     pub iterators: Vec<String>,
@@ -41,8 +46,18 @@ pub struct Tiling {
     pub tiles: Vec<Tile>,
     /// For each instance, a position in `tiles`.
     pub tile_of: Vec<usize>,
-    /// Whether tiles run level by level, so that no dependence between them is illegal.
-    pub runs_by_level: bool,
+    /// The further tiles of the instances that are computed more than once.
+    pub also_in: BTreeMap<usize, Vec<usize>>,
+    pub order: Order,
+}
+
+/// The order in which tiles run. Only the first can make a dependence illegal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    ById,
+    ByLevel,
+    /// That of a verified plan. A tile's level is then its step in the plan.
+    Planned,
 }
 
 #[derive(Debug, Clone)]
@@ -50,6 +65,31 @@ pub struct Tile {
     pub id: Vec<i64>,
     /// Its level in the free schedule. `None` while the tiles form a cycle.
     pub level: Option<usize>,
+    /// The rank that runs it, in a plan for ranks.
+    pub rank: Option<usize>,
+}
+
+/// When a plan runs some of its tiles. Tiles with the same *step* may run at once.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    /// For each coordinate of an id, whether threads or ranks share its values.
+    pub is_parallel: Vec<bool>,
+    /// In a pipeline, how many steps each rank starts late, and the coordinate that counts those.
+    pub delays: Vec<i64>,
+    pub delayed: usize,
+}
+
+impl Timing {
+    /// Steps run in lexicographic order. `rank_at` is the coordinate of the id that is its rank.
+    pub fn step(&self, id: &[i64], rank_at: Option<usize>) -> Vec<i64> {
+        let coordinates = id.iter().zip(&self.is_parallel);
+        let mut step = coordinates.map(|(&value, &is_parallel)| if is_parallel { 0 } else { value }).collect_vec();
+        if let Some(delay) = rank_at.and_then(|position| self.delays.get(id[position] as usize)) {
+            step[self.delayed] += delay;
+        }
+        step
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -86,9 +126,23 @@ impl Tiling {
         &self.tiles[self.tile_of[instance]]
     }
 
+    /// Whether the tile at this position computes the instance.
+    pub fn computes(&self, tile: usize, instance: usize) -> bool {
+        let further = self.also_in.get(&instance);
+        self.tile_of[instance] == tile || further.is_some_and(|tiles| tiles.contains(&tile))
+    }
+
+    /// What one of its levels is called.
+    pub fn level_noun(&self) -> &'static str {
+        match self.order {
+            Order::Planned => "step",
+            Order::ById | Order::ByLevel => "level",
+        }
+    }
+
     /// Whether the tile of a dependence's sink runs before the tile of its source.
     pub fn is_illegal(&self, [source, sink]: [usize; 2]) -> bool {
-        !self.runs_by_level && self.tile_of[sink] < self.tile_of[source]
+        self.order == Order::ById && self.tile_of[sink] < self.tile_of[source]
     }
 
     /// The number of wavefronts, unless the tiles form a cycle.

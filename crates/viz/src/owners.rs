@@ -13,7 +13,7 @@ use plotters::style::{Color, RGBColor};
 use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
 use crate::figure::{Legend, TICK_FONT_SIZE, TableSide, caption, figure, table_axes};
 use crate::palette::{PALE, PAPER, QUIET, RULE, Scale, legible_on};
-use crate::{Error, Heading, Picture, Rank, Result, counted};
+use crate::{Canvas, Error, Heading, Picture, Rank, Result, counted};
 
 /// The most planes of one array that are drawn.
 const MOST_PLANES: usize = 32;
@@ -149,6 +149,7 @@ impl Array {
         drawn: &[usize],
         planes: &LikePlanes,
         length: f64,
+        zoom: f64,
         scale: Scale,
     ) -> Table<'a> {
         let side = |position: usize, name| {
@@ -170,17 +171,17 @@ impl Array {
             owned_blocks: blocks(&planes.layers[0]),
             rows,
             columns,
-            pitch: at(pitch(columns), pitch(rows)),
+            pitch: at(pitch(columns), pitch(rows)) * zoom,
             scale,
         }
     }
 
     /// A panel for each plane, coloured by owner.
-    fn owner_panels(&self, scale: Scale) -> Result<Vec<Drawing>> {
+    fn owner_panels(&self, zoom: f64, scale: Scale) -> Result<Vec<Drawing>> {
         let drawn = self.drawn_dimensions();
         let mut panels = Vec::new();
         for planes in self.planes(&drawn, &[&self.owners])? {
-            let table = self.table(&drawn, &planes, OWNERS_TABLE_LENGTH, scale);
+            let table = self.table(&drawn, &planes, OWNERS_TABLE_LENGTH, zoom, scale);
             let mut panel = Drawing::named("owners").with("data-array", &self.name);
             table.draw(&mut panel, &planes.layers[0], QUIET, true);
             let facts = std::slice::from_ref(&self.distribution);
@@ -191,12 +192,12 @@ impl Array {
     }
 
     /// A row of four panels for each plane: what the rank has, needs, sends and receives.
-    fn share_panels(&self, scale: Scale) -> Result<Vec<Drawing>> {
+    fn share_panels(&self, zoom: f64, scale: Scale) -> Result<Vec<Drawing>> {
         let drawn = self.drawn_dimensions();
         let [has, needs, sends, receives] = self.share.parts();
         let mut rows = Vec::new();
         for planes in self.planes(&drawn, &[&self.owners, has, needs, sends, receives])? {
-            let table = self.table(&drawn, &planes, SHARE_TABLE_LENGTH, scale);
+            let table = self.table(&drawn, &planes, SHARE_TABLE_LENGTH, zoom, scale);
             let title = self.title(&drawn, &planes);
             let mut panels = Vec::new();
             for (verb, layer) in Share::VERBS.into_iter().zip(&planes.layers[1..]) {
@@ -213,7 +214,7 @@ impl Array {
                 caption(&mut panel, 0.0, &format!("{verb} {title}"), &[fact]);
                 panels.push(panel);
             }
-            rows.push(evenly_spaced(panels));
+            rows.push(evenly_spaced(panels, zoom));
         }
         Ok(rows)
     }
@@ -238,11 +239,11 @@ fn abbreviated(values: &[i64]) -> String {
     }
 }
 
-fn evenly_spaced(panels: Vec<Drawing>) -> Drawing {
+fn evenly_spaced(panels: Vec<Drawing>, zoom: f64) -> Drawing {
     let widest = panels
         .iter()
         .map(|panel| panel.size().x)
-        .fold(MIN_SHARE_PANEL_WIDTH, f64::max);
+        .fold(MIN_SHARE_PANEL_WIDTH * zoom, f64::max);
     let mut row = Drawing::default();
     for (place, panel) in panels.into_iter().enumerate() {
         row.place(at((widest + SHARE_PANEL_GAP) * place as f64, 0.0), panel);
@@ -252,20 +253,21 @@ fn evenly_spaced(panels: Vec<Drawing>) -> Drawing {
 
 /// Draws every array coloured by owner. With a `rank`, it draws that rank's share instead.
 pub fn picture(
+    canvas: &Canvas,
     heading: &Heading,
     arrays: &[Array],
     ranks: usize,
     rank: Option<usize>,
 ) -> Result<Picture> {
-    let scale = Scale::unordered(ranks).strong();
+    let scale = Scale::unordered(ranks, canvas.page.palette).strong();
     let mut panels = Vec::new();
     let mut shown = BTreeSet::<Rank>::new();
     for array in arrays.iter().filter(|array| !array.owners.is_empty()) {
         if rank.is_some() {
-            panels.extend(array.share_panels(scale)?);
+            panels.extend(array.share_panels(canvas.zoom, scale)?);
             shown.extend(array.share.parts().into_iter().flat_map(Elements::values));
         } else {
-            panels.extend(array.owner_panels(scale)?);
+            panels.extend(array.owner_panels(canvas.zoom, scale)?);
             shown.extend(array.owners.values());
         }
     }
@@ -285,9 +287,10 @@ pub fn picture(
     let line_width = if rank.is_some() {
         0.0
     } else {
-        OWNERS_LINE_WIDTH
+        OWNERS_LINE_WIDTH * canvas.zoom
     };
     Ok(figure(
+        canvas,
         heading,
         flow(panels, line_width, at(30.0, 24.0)),
         legend,

@@ -1,10 +1,12 @@
 //! Colours that stay apart under the common kinds of colour blindness: eight light ones for
 //! areas, viridis for what has an order, and a dark red for faults, which are also drawn heavier.
+//!
+//! For print, all areas take viridis, whose lightness rises evenly and so survives a grey copy.
 
-use plotters::style::RGBColor;
+use plotters::style::{RGBAColor, RGBColor};
 use plotters::style::colors::colormaps::ViridisRGB;
 
-use crate::Rank;
+use crate::{Palette, Rank};
 
 pub const INK: RGBColor = RGBColor(0x1F, 0x26, 0x30);
 pub const QUIET: RGBColor = RGBColor(0x5A, 0x63, 0x70);
@@ -26,6 +28,9 @@ pub const AREAS: [RGBColor; 8] = [
     RGBColor(0xF2, 0x75, 0x86),
 ];
 
+/// Tiles need only differ from their neighbours, and so many greys can be told apart.
+pub const TILE_COLOURS_IN_PRINT: usize = 5;
+
 /// `share` of the way from one colour to the other.
 pub fn mix(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
     let channel = |from: u8, to: u8| {
@@ -45,9 +50,18 @@ pub fn ramp(share: f64) -> RGBColor {
 
 /// The colour for words on `ground`.
 pub fn legible_on(ground: RGBColor) -> RGBColor {
-    let brightness =
-        0.299 * f64::from(ground.0) + 0.587 * f64::from(ground.1) + 0.114 * f64::from(ground.2);
-    if brightness > 125.0 { INK } else { PAPER }
+    if brightness(ground) > 125.0 { INK } else { PAPER }
+}
+
+/// From 0 for black to 255 for white.
+fn brightness(RGBColor(red, green, blue): RGBColor) -> f64 {
+    0.299 * f64::from(red) + 0.587 * f64::from(green) + 0.114 * f64::from(blue)
+}
+
+/// The grey that is as bright.
+pub fn grey(RGBAColor(red, green, blue, opacity): RGBAColor) -> RGBAColor {
+    let level = brightness(RGBColor(red, green, blue)).round() as u8;
+    RGBAColor(level, level, level, opacity)
 }
 
 /// Colours for things numbered from 0, light enough to draw on.
@@ -69,11 +83,12 @@ impl Scale {
     }
 
     /// Unlike colours while there are enough of them.
-    pub fn unordered(count: usize) -> Scale {
+    pub fn unordered(count: usize, palette: Palette) -> Scale {
+        let is_for_print = palette != Palette::Screen;
         Scale {
             count,
-            is_ramp: count > AREAS.len(),
-            tint: 0.3,
+            is_ramp: is_for_print || count > AREAS.len(),
+            tint: if is_for_print { 0.15 } else { 0.3 },
         }
     }
 
@@ -152,8 +167,19 @@ mod tests {
     }
 
     #[test]
+    fn the_colours_for_print_differ_in_lightness_to_every_reader() {
+        let scale = Scale::unordered(TILE_COLOURS_IN_PRINT, Palette::Print);
+        for (dark, light) in (0..scale.count).map(|number| scale.colour(number)).tuple_windows() {
+            assert!(brightness(light) - brightness(dark) > 15.0, "{dark:?} and {light:?}");
+            for sight in SIGHTS {
+                assert!(lab(light, sight)[0] - lab(dark, sight)[0] > 6.0, "{dark:?} under {sight:?}");
+            }
+        }
+    }
+
+    #[test]
     fn areas_and_arrows_differ_to_colour_blind_readers() {
-        let areas = (0..AREAS.len()).map(|number| Scale::unordered(AREAS.len()).colour(number));
+        let areas = (0..AREAS.len()).map(|number| Scale::unordered(AREAS.len(), Palette::Screen).colour(number));
         for (first, second) in areas
             .chain([ARROW, WARNING])
             .collect_vec()

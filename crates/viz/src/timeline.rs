@@ -10,10 +10,10 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::style::RGBColor;
 use serde::Deserialize;
 
-use crate::drawing::{Drawing, at, flow, rectangle, text};
+use crate::drawing::{Drawing, Point, at, flow, rectangle, text};
 use crate::figure::{Axis, DOWN, LEFT, Legend, TICK_FONT_SIZE, caption, figure};
 use crate::palette::{PALE, QUIET};
-use crate::{Error, Heading, Picture, Result, counted};
+use crate::{Canvas, Error, Heading, Picture, Result, counted};
 
 const HISTORY_WIDTH: f64 = 620.0;
 const TOTALS_WIDTH: f64 = 200.0;
@@ -153,16 +153,17 @@ impl Record {
     }
 
     /// This rank's row in the history panel.
-    fn history_row(&self, period: Period, height: f64) -> Drawing {
+    fn history_row(&self, period: Period, size: Point) -> Drawing {
+        let Point { x: width, y: height } = size;
         let mut row = Drawing::named("events").with("data-rank", self.rank);
-        row.area(rectangle(at(0.0, 0.0), at(HISTORY_WIDTH, height)), PALE);
+        row.area(rectangle(at(0.0, 0.0), size), PALE);
         if self.has_too_many_events_for_bars() {
-            self.draw_stacked(&mut row, period, height);
+            self.draw_stacked(&mut row, period, size);
             return row;
         }
         for &(activity, start, end) in &self.events {
-            let left = period.fraction_at(start) * HISTORY_WIDTH;
-            let right = period.fraction_at(end) * HISTORY_WIDTH;
+            let left = period.fraction_at(start) * width;
+            let right = period.fraction_at(end) * width;
             row.add(activity.bar(left, right, height));
         }
         row
@@ -190,8 +191,9 @@ impl Record {
     }
 
     /// Draws a stacked area chart: in each slot, an activity is as high as its share of the slot.
-    fn draw_stacked(&self, row: &mut Drawing, period: Period, height: f64) {
-        let slot_edge = |slot: usize| slot as f64 * HISTORY_WIDTH / SLOT_COUNT as f64;
+    fn draw_stacked(&self, row: &mut Drawing, period: Period, size: Point) {
+        let Point { x: width, y: height } = size;
+        let slot_edge = |slot: usize| slot as f64 * width / SLOT_COUNT as f64;
         let mut stacked = vec![0.0; SLOT_COUNT];
         let mut areas = Vec::new();
         for activity in Activity::ALL {
@@ -201,7 +203,7 @@ impl Record {
                 let top = height * (1.0 - f64::min(stacked[slot], 1.0));
                 outline.extend([at(slot_edge(slot), top), at(slot_edge(slot + 1), top)]);
             }
-            outline.extend([at(HISTORY_WIDTH, height), at(0.0, height)]);
+            outline.extend([size, at(0.0, height)]);
             let mut area = Drawing::named(activity.name());
             area.area(outline, activity.colour());
             areas.push(area);
@@ -213,12 +215,13 @@ impl Record {
     }
 
     /// This rank's row in the totals panel. The panel's width stands for `longest` seconds.
-    fn totals_row(&self, longest: f64, height: f64) -> Drawing {
+    fn totals_row(&self, longest: f64, size: Point) -> Drawing {
+        let Point { x: width, y: height } = size;
         let mut row = Drawing::named("totals").with("data-rank", self.rank);
         let mut left = 0.0;
         for activity in Activity::ALL {
             let seconds = self.seconds(activity);
-            let right = left + seconds / longest * TOTALS_WIDTH;
+            let right = left + seconds / longest * width;
             row.add(
                 activity
                     .bar(left, right, height)
@@ -233,7 +236,7 @@ impl Record {
                 TICK_FONT_SIZE,
             );
             row.write(
-                at(TOTALS_WIDTH + TRAFFIC_LABEL_GAP, height / 2.0),
+                at(width + TRAFFIC_LABEL_GAP, height / 2.0),
                 sent.starting().coloured(QUIET),
             );
         }
@@ -284,7 +287,7 @@ impl Profile {
         crate::messages::check_rank_count(self.ranks.len())
     }
 
-    pub fn picture(&self, heading: &Heading) -> Result<Picture> {
+    pub fn picture(&self, canvas: &Canvas, heading: &Heading) -> Result<Picture> {
         self.check()?;
         let records = self
             .ranks
@@ -299,23 +302,25 @@ impl Profile {
         let pitch =
             (PREFERRED_PANEL_HEIGHT / records.len() as f64).clamp(MIN_ROW_PITCH, MAX_ROW_PITCH);
         let bar_height = BAR_FRACTION * pitch;
+        let history_bar = at(HISTORY_WIDTH * canvas.zoom, bar_height);
+        let totals_bar = at(TOTALS_WIDTH * canvas.zoom, bar_height);
 
         let mut history = Drawing::named("panel");
         let mut totals = Drawing::named("panel");
         for (row, record) in records.iter().enumerate() {
             let top = at(0.0, pitch * (row as f64 + BAR_MARGIN_FRACTION));
-            history.place(top, record.history_row(period, bar_height));
-            totals.place(top, record.totals_row(longest, bar_height));
+            history.place(top, record.history_row(period, history_bar));
+            totals.place(top, record.totals_row(longest, totals_bar));
         }
         let below = pitch * records.len() as f64 + TIME_AXIS_GAP;
         history.add(rank_axis(&records, pitch));
         history.add(time_axis(
             "time since the first event",
             period.length,
-            HISTORY_WIDTH,
+            history_bar.x,
             below,
         ));
-        totals.add(time_axis("total", longest, TOTALS_WIDTH, below));
+        totals.add(time_axis("total", longest, totals_bar.x, below));
         // A caption goes above whatever its panel covers. This invisible dot makes the totals panel
         // reach as high as the history panel's rank axis, so that the two captions are level.
         totals.cover(at(0.0, 0.0), at(0.0, 0.45));
@@ -323,8 +328,8 @@ impl Profile {
         caption(&mut totals, 0.0, "In all", &[]);
 
         let heading = heading.and([counted(records.len(), "rank")]);
-        let body = flow([history, totals], f64::INFINITY, at(PANEL_GAP, 0.0));
-        Ok(figure(&heading, body, legend(&records)))
+        let body = flow([history, totals], canvas.at_most(f64::INFINITY), at(PANEL_GAP, PANEL_GAP));
+        Ok(figure(canvas, &heading, body, legend(&records)))
     }
 
     /// The time from the start of the first event of any rank to the end of the last event.

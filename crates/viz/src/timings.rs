@@ -8,7 +8,7 @@
 use itertools::Itertools;
 use plotters::style::RGBColor;
 
-use crate::Picture;
+use crate::{Canvas, Palette, Picture};
 use crate::drawing::{Drawing, at, rectangle, text};
 use crate::figure::{
     Axis, DOWN, Heading, LABEL_FONT_SIZE, Legend, TICK_FONT_SIZE, figure, round_values,
@@ -59,7 +59,7 @@ pub fn picture(heading: &Heading, options: &[&str], bars: &[Bar], original: &[f6
         .filter_map(|bar| bar.values.last())
         .unique()
         .collect_vec();
-    let colours = Scale::unordered(last_values.len()).strong();
+    let colours = Scale::unordered(last_values.len(), Palette::Screen).strong();
     let columns = label_columns(options, bars);
 
     let mut body = Drawing::default();
@@ -107,7 +107,7 @@ pub fn picture(heading: &Heading, options: &[&str], bars: &[Bar], original: &[f6
             spread.median
         )
     });
-    figure(&heading.and(baseline), body, legend)
+    figure(&Canvas::default(), &heading.and(baseline), body, legend)
 }
 
 /// Where each column of labels starts. They all lie to the left of the bars.

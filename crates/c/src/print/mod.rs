@@ -5,6 +5,8 @@
 
 mod expressions;
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use tilewright_model::ReductionOp;
 
@@ -28,6 +30,30 @@ pub fn items(items: &[Item]) -> String {
     let mut printer = Printer::new(WIDTH);
     printer.items(items);
     printer.text
+}
+
+/// A part of printed text that a reader may want to find.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Landmark {
+    pub kind: LandmarkKind,
+    /// Counted from 0.
+    pub lines: Range<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum LandmarkKind {
+    Function { name: String, purpose: String },
+    /// The head of a `for`, and its body.
+    Loop,
+    /// An instance of the user's statement of this name.
+    Instance(String),
+}
+
+/// The same text as [`items`] gives, with its landmarks. Inner ones come first.
+pub fn items_with_landmarks(items: &[Item]) -> (String, Vec<Landmark>) {
+    let mut printer = Printer::new(WIDTH);
+    printer.items(items);
+    (printer.text, printer.landmarks)
 }
 
 /// The text of some statements, each on one line however long it is.
@@ -59,6 +85,8 @@ struct Printer {
     text: String,
     depth: usize,
     width: usize,
+    lines: usize,
+    landmarks: Vec<Landmark>,
 }
 
 impl Printer {
@@ -67,7 +95,17 @@ impl Printer {
             text: String::new(),
             depth: 0,
             width,
+            lines: 0,
+            landmarks: Vec::new(),
         }
+    }
+
+    /// Notes the lines that `print` adds.
+    fn landmark(&mut self, kind: LandmarkKind, print: impl FnOnce(&mut Printer)) {
+        let first = self.lines;
+        print(self);
+        let lines = first..self.lines;
+        self.landmarks.push(Landmark { kind, lines });
     }
 
     fn line(&mut self, doc: Doc) {
@@ -76,18 +114,31 @@ impl Printer {
         for line in doc.pretty(room).to_string().lines() {
             self.text += &indentation;
             self.text += line;
-            self.text.push('\n');
+            self.end_line();
         }
     }
 
-    fn blank_line(&mut self) {
+    fn end_line(&mut self) {
         self.text.push('\n');
+        self.lines += 1;
     }
 
     fn indented(&mut self, body: &[Stmt]) {
         self.depth += 1;
         self.statements(body);
         self.depth -= 1;
+    }
+
+    /// A body in a place that has braces already. One that is nothing but a block loses its own.
+    fn in_braces(&mut self, body: &[Stmt]) {
+        match body {
+            [Stmt::Block(inner)] => self.indented(inner),
+            [Stmt::Instance { statement, body }] => {
+                let kind = LandmarkKind::Instance(statement.clone());
+                self.landmark(kind, |printer| printer.in_braces(body));
+            }
+            _ => self.indented(body),
+        }
     }
 
     fn block(&mut self, opening: Doc, body: &[Stmt]) {
@@ -102,7 +153,9 @@ impl Printer {
             self.line(head);
             self.indented(body);
         } else {
-            self.block(head.append(" {"), without_own_braces(body));
+            self.line(head.append(" {"));
+            self.in_braces(body);
+            self.line(word("}"));
         }
     }
 
@@ -122,7 +175,7 @@ impl Printer {
                 then,
                 otherwise,
             } => self.branch(condition, then, otherwise),
-            Stmt::For(whole_loop) => self.for_loop(whole_loop),
+            Stmt::For(whole_loop) => self.landmark(LandmarkKind::Loop, |printer| printer.for_loop(whole_loop)),
             Stmt::Continue => self.line(word("continue;")),
             Stmt::Return(None) => self.line(word("return;")),
             Stmt::Return(Some(value)) => {
@@ -141,7 +194,10 @@ impl Printer {
                 self.block(word("{"), body);
             }
             Stmt::Barrier => self.line(word("TW_BARRIER();")),
-            Stmt::Instance { body, .. } => self.statements(body),
+            Stmt::Instance { statement, body } => {
+                let kind = LandmarkKind::Instance(statement.clone());
+                self.landmark(kind, |printer| printer.statements(body));
+            }
         }
     }
 
@@ -151,8 +207,10 @@ impl Printer {
             return self.governed(head, then);
         }
         self.line(head.append(" {"));
-        self.indented(without_own_braces(then));
-        self.block(word("} else {"), without_own_braces(otherwise));
+        self.in_braces(then);
+        self.line(word("} else {"));
+        self.in_braces(otherwise);
+        self.line(word("}"));
     }
 
     fn for_loop(&mut self, whole_loop: &For) {
@@ -175,7 +233,7 @@ impl Printer {
         for item in items {
             self.item(item);
             if !matches!(item, Item::Comment(_)) {
-                self.blank_line();
+                self.end_line();
             }
         }
     }
@@ -200,7 +258,7 @@ impl Printer {
             }
             Item::IfDefined(name, inner) => {
                 self.line(word(format!("#ifdef {name}")));
-                self.blank_line();
+                self.end_line();
                 self.items(inner);
                 self.line(word("#endif"));
             }
@@ -215,9 +273,15 @@ impl Printer {
     }
 
     fn function(&mut self, function: &Function) {
-        self.purpose(function);
-        self.line(signature(function));
-        self.block(word("{"), &function.body);
+        let kind = LandmarkKind::Function {
+            name: function.name.clone(),
+            purpose: function.purpose.clone(),
+        };
+        self.landmark(kind, |printer| {
+            printer.purpose(function);
+            printer.line(signature(function));
+            printer.block(word("{"), &function.body);
+        });
     }
 
     fn device_code(&mut self, device: &DeviceCode) {
@@ -236,6 +300,10 @@ impl Printer {
                 .collect_vec(),
         );
         self.line(word(format!("static const char {name}[] =")));
+        for Landmark { kind, lines } in source.landmarks {
+            let lines = lines.start + self.lines..lines.end + self.lines;
+            self.landmarks.push(Landmark { kind, lines });
+        }
         for line in source.text.trim_end().split_inclusive('\n') {
             self.line(word(format!("  {}", string_literal(line))));
         }
@@ -251,15 +319,6 @@ fn is_one_plain_statement(body: &[Stmt]) -> bool {
             Stmt::Expr(_) | Stmt::Continue | Stmt::Return(_) | Stmt::Barrier
         ),
         _ => false,
-    }
-}
-
-/// The statements of a body that is nothing but a block, for a place that has braces already.
-fn without_own_braces(body: &[Stmt]) -> &[Stmt] {
-    match body {
-        [Stmt::Block(inner)] => inner,
-        [Stmt::Instance { body: inner, .. }] => without_own_braces(inner),
-        _ => body,
     }
 }
 

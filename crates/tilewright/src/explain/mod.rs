@@ -17,6 +17,7 @@
 //! ```
 
 mod counts;
+mod phases;
 mod script;
 
 use std::fmt;
@@ -86,6 +87,9 @@ struct ExplainedRegion {
     mapping: Option<tilewright_gpu::Summary>,
     /// The name of the tiling strategy or the fallback that made the plan, such as `diamond`.
     method: &'static str,
+    /// For the MPI target, how each phase runs on a rank and its threads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    phases: Vec<String>,
     reasons: Vec<String>,
     candidates: Vec<Candidate>,
     /// The greatest number of tiled loops around any one statement: a depth, not a count of all.
@@ -251,6 +255,7 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         rank_program,
         mapping,
         method: decision.method_name(),
+        phases: work.distributed().map(phases::sentences).unwrap_or_default(),
         reasons: decision.rationale.reasons.clone(),
         candidates: decision.rationale.candidates.clone(),
         tiled_loops: tiled_loops.unwrap_or(0),
@@ -399,7 +404,7 @@ impl fmt::Display for ExplainedRegion {
             "method {}, {} loops tiled, verified",
             self.method, self.tiled_loops
         )];
-        schedule.extend(self.reasons.iter().cloned());
+        schedule.extend(self.phases.iter().chain(&self.reasons).cloned());
         let candidates = self.candidates.iter().map(candidate_line);
 
         writeln!(out, "Region at line {}", self.line)?;

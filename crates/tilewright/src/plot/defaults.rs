@@ -48,8 +48,8 @@ pub struct Subject<'a> {
     /// Each statement with its instances.
     pub statements: Vec<(&'a Statement, &'a Set)>,
     pub axes: &'a [String],
-    /// The tile sizes that the user gave, outermost first.
-    pub tile_sizes: &'a [i64],
+    /// For the iterators that are cut into tiles of a known size, that size.
+    pub sides: &'a [(String, i64)],
     /// Values that iterators have to reach.
     pub slice: &'a [(String, i64)],
 }
@@ -77,9 +77,9 @@ impl Subject<'_> {
             .iter()
             .positions(|name| value_of(given, name).is_none())
             .collect_vec();
-        let steps = [4 * start, start, start / 4 + 1, 1].repeat(2);
+        let steps = [4 * start, start, start / 4 + 1, start / 32 + 1].repeat(2);
         self.descend(&mut sizes, &open, &steps)?;
-        if self.tile_sizes.is_empty() {
+        if self.sides.is_empty() {
             self.shrink(&mut sizes, &open)?;
         }
         Ok(sizes)
@@ -119,7 +119,7 @@ impl Subject<'_> {
 
     fn legible_length(&self, statement: &Statement, depth: usize) -> i64 {
         let axis = self.axis_of(&statement.iterators[depth]);
-        if let Some(side) = self.tile_sizes.get(depth).or(self.tile_sizes.last()) {
+        if let Some(side) = value_of(self.sides, &statement.iterators[depth]) {
             let is_cramped = self.axes.len() == 3 || axis.is_none();
             return if is_cramped {
                 (2 * side).max(4)

@@ -1,15 +1,19 @@
-//! The instances, dependences and tiles of a region, one by one, at the sizes of a picture.
+//! Tiles of a region's original loops, with its instances and dependences one by one.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use tilewright_driver::{Input, settings};
 use tilewright_isl::Dim;
-use tilewright_model::{self as model, StatementId, Step};
+use tilewright_model::{self as model, Dependence, Scop, StatementId};
 use tilewright_tiling::closure::{self, Assignment, Instances, TileGraph, Tiles};
+use tilewright_viz::nest::Order;
 use tilewright_viz::tiles::Style;
 use tilewright_viz::{self as viz, Heading, counted};
 
+use super::convert::{refused, statements};
 use super::defaults::{self, Sizes, Subject};
-use super::{heading, planned, refusal, within};
+use super::{region_heading, within};
 use crate::tiles::{Nest, Repair, Selection};
 use crate::{Error, Options};
 
@@ -19,8 +23,7 @@ const MOST_DEPENDENCES: u64 = 20_000_000;
 
 pub struct Listing<'a> {
     input: &'a Input,
-    /// Where the region starts.
-    start: usize,
+    nest: Nest,
     pub style: Style,
     pub(super) sizes: Sizes,
     /// In the order of the text.
@@ -29,8 +32,15 @@ pub struct Listing<'a> {
     tiles: Assignment,
     /// How the tiles were cut.
     shape: String,
-    /// The compiler's method, if the tiles are those of a schedule.
-    method: Option<&'static str>,
+}
+
+/// For each iterator, the tile size of its depth. The last size repeats.
+pub fn sides_by_name(statements: &[viz::nest::Statement], sizes: &[i64]) -> Vec<(String, i64)> {
+    let mut sides = Vec::new();
+    for (depth, name) in statements.iter().flat_map(|statement| statement.iterators.iter().enumerate()) {
+        sides.extend(sizes.get(depth).or(sizes.last()).map(|&side| (name.clone(), side)));
+    }
+    sides
 }
 
 impl<'a> Listing<'a> {
@@ -39,21 +49,18 @@ impl<'a> Listing<'a> {
         options: &Options,
         selection: &Selection,
         mut style: Style,
-        warn: &dyn Fn(&[String]),
+        given: &Sizes,
     ) -> Result<Listing<'a>, Error> {
         let mut nest = Nest::of(input, options, selection)?;
         let span = nest.scop.span;
-        let statements = statements(&nest);
+        let statements = statements(&nest.scop, &nest.order);
         let located = |error| input.error(error, Some(span));
         let plain = statements
             .iter()
             .map(|(_, statement)| statement.clone())
             .collect_vec();
-        style.selection.preferred = carriers(&nest).map_err(located)?;
-        let axes = style
-            .selection
-            .axes_of(&plain)
-            .map_err(|error| refusal(&input.source, error))?;
+        style.selection.preferred = carriers(&nest.scop, &nest.dependences).map_err(located)?;
+        let axes = style.selection.axes_of(&plain).map_err(refused).map_err(located)?;
         let tiler = settings::for_tiler(options, &input.sizes);
         let domains = statements
             .iter()
@@ -61,54 +68,43 @@ impl<'a> Listing<'a> {
         let subject = Subject {
             statements: domains.collect(),
             axes: &axes,
-            tile_sizes: &tiler.tile_sizes,
+            sides: &sides_by_name(&plain, &tiler.tile_sizes),
             slice: &style.selection.slice,
         };
-        let sizes = choose_sizes(&subject, &nest).map_err(located)?;
+        let sizes = choose_sizes(&subject, &nest.scop, given).map_err(located)?;
         let mut sides = tiler.tile_sizes.clone();
         if sides.is_empty() {
             sides = defaults::tile_sizes(&nest.order, &sizes).map_err(located)?;
         }
-        let mut method = None;
-        if planned::is_wanted(options) {
-            method =
-                Some(planned::adopt(&mut nest, input, options, &sides, warn).map_err(located)?);
-        } else {
-            nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides).map_err(located)?;
-        }
+        nest.tiles = Tiles::cut(&nest.order, &tiler.closure.shape, &sides).map_err(located)?;
         let (instances, tiles) = list(&nest, &sizes).map_err(located)?;
 
         let lengths = nest.tiles.sides.iter().flatten().join(" × ");
-        let shape = match (&tiler.closure.shape, method) {
+        let shape = match &tiler.closure.shape {
             _ if lengths.is_empty() => "no loop is tiled".to_owned(),
-            (_, Some(_)) => format!("tile size {}", sides.iter().join(", ")),
-            (closure::Shape::Rectangle, _) => format!("tiles of {lengths}"),
-            (closure::Shape::FromBound, _) => format!("tiles of {lengths} from the lower bounds"),
-            (closure::Shape::Parallelogram, _) => format!("parallelograms of {lengths}"),
-            (closure::Shape::Map(_), _) => "tiles from --tile-map".to_owned(),
+            closure::Shape::Rectangle => format!("tiles of {lengths}"),
+            closure::Shape::FromBound => format!("tiles of {lengths} from the lower bounds"),
+            closure::Shape::Parallelogram => format!("parallelograms of {lengths}"),
+            closure::Shape::Map(_) => "tiles from --tile-map".to_owned(),
         };
         Ok(Listing {
             input,
-            start: span.start,
+            nest,
             style,
             sizes,
             statements,
             instances,
             tiles,
             shape,
-            method,
         })
     }
 
     pub fn heading(&self, what: &str) -> Heading {
-        let mut heading = heading(what, &self.input.source, &self.sizes);
-        let line = self.input.source.position(self.start).0;
-        if self.input.scops().len() > 1 {
-            heading.notes.push(format!("region at line {line}"));
-        }
+        let mut heading = region_heading(what, self.input, &self.nest.scop, &self.sizes);
         heading.notes.extend([
             counted(self.instances.all.len(), "instance"),
             self.shape.clone(),
+            "on the original loops, not as compiled".to_owned(),
         ]);
         heading
     }
@@ -127,21 +123,17 @@ impl<'a> Listing<'a> {
     pub fn nest(&self, repair: Repair) -> viz::nest::Nest {
         let original = TileGraph::new(&self.instances, &self.tiles);
         let repaired = self.repaired(&original, repair);
-        let tiling = |graph: TileGraph, name: String, runs_by_level| viz::nest::Tiling {
-            name,
+        let tiling = |graph: TileGraph, name: &str, order| viz::nest::Tiling {
+            name: name.to_owned(),
             tiles: tiles_of(&graph),
             tile_of: graph.tile_of,
-            runs_by_level,
+            also_in: BTreeMap::new(),
+            order,
         };
-        let name = self.method.map_or("Original".to_owned(), |method| {
-            format!("Scheduled: {method}")
-        });
-        let mut tilings = vec![tiling(original, name, false)];
+        let mut tilings = vec![tiling(original, "Original", Order::ById)];
         match repaired {
-            Some(graph) if repair == Repair::Merge => {
-                tilings.push(tiling(graph, "Merged".to_owned(), true))
-            }
-            Some(graph) => tilings.push(tiling(graph, "Repaired".to_owned(), false)),
+            Some(graph) if repair == Repair::Merge => tilings.push(tiling(graph, "Merged", Order::ByLevel)),
+            Some(graph) => tilings.push(tiling(graph, "Repaired", Order::ById)),
             None => {}
         }
         let position = |id| {
@@ -168,7 +160,7 @@ impl<'a> Listing<'a> {
                 .map(|edge| [edge.source as usize, edge.sink as usize])
                 .collect(),
             tilings,
-            placement: None,
+            ..viz::nest::Nest::default()
         }
     }
 
@@ -180,9 +172,6 @@ impl<'a> Listing<'a> {
         if repaired.is_some() {
             let note = if runs_by_level { "merged" } else { "repaired" };
             heading.notes.push(note.to_owned());
-        }
-        if let Some(method) = self.method {
-            heading.notes.push(format!("scheduled: {method}"));
         }
         let graph = repaired.unwrap_or(original);
         let graph = viz::graph::Graph {
@@ -197,8 +186,8 @@ impl<'a> Listing<'a> {
 }
 
 /// The sizes of the picture, unless they give too many instances.
-fn choose_sizes(subject: &Subject, nest: &Nest) -> model::Result<Sizes> {
-    let sizes = subject.sizes(&nest.scop.parameters, &nest.sizes)?;
+fn choose_sizes(subject: &Subject, scop: &Scop, given: &Sizes) -> model::Result<Sizes> {
+    let sizes = subject.sizes(&scop.parameters, given)?;
     within(subject.count(&sizes)?, MOST_INSTANCES, "instances")?;
     Ok(sizes)
 }
@@ -220,42 +209,24 @@ fn tiles_of(graph: &TileGraph) -> Vec<viz::nest::Tile> {
         .map(|tile| viz::nest::Tile {
             id: tile.id.clone(),
             level: tile.level,
+            rank: None,
         })
         .collect()
 }
 
 /// The iterators along which an instance depends on another of its statement.
-fn carriers(nest: &Nest) -> model::Result<Vec<String>> {
+pub fn carriers(scop: &Scop, dependences: &[Dependence]) -> model::Result<Vec<String>> {
     let mut found = Vec::new();
-    for dependence in nest
-        .dependences
+    for dependence in dependences
         .iter()
         .filter(|dependence| dependence.source == dependence.sink)
     {
         let distances = dependence.relation.deltas()?;
-        for (position, name) in nest.scop[dependence.source].iterators.iter().enumerate() {
+        for (position, name) in scop[dependence.source].iterators.iter().enumerate() {
             if !distances.is_subset(&distances.fix(Dim::Set, position, 0)?)? {
                 found.push(name.clone());
             }
         }
     }
     Ok(found)
-}
-
-/// The statements in the order of the text. Each outermost loop nest is a group.
-fn statements(nest: &Nest) -> Vec<(StatementId, viz::nest::Statement)> {
-    let mut statements = Vec::new();
-    for path in nest.order.paths() {
-        let id = path.leaf.statement;
-        let statement = viz::nest::Statement {
-            name: nest.scop[id].name.clone(),
-            iterators: nest.scop[id].iterators.clone(),
-            group: match path.steps.first() {
-                Some(Step::Child(position)) => *position,
-                _ => 0,
-            },
-        };
-        statements.push((id, statement));
-    }
-    statements
 }

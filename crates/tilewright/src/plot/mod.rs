@@ -2,14 +2,18 @@
 //!
 //! The compiler's sets hold for all sizes, and a picture shows single points. So each kind of
 //! picture first fixes the sizes (`defaults`), checks that the points are not too many, and then
-//! lists them: `listing` for tiles and their graph, `notation` for a bare set, and `ranks` for
-//! owners and messages.
+//! lists them: `compiled` and `planned` for the tiles of a plan and their graph, `listing` for those
+//! of the original loops, `notation` for a bare set, and `ranks` and `messages` for what ranks share.
 
 mod arguments;
-mod defaults;
+mod compiled;
+pub mod convert;
+pub mod defaults;
 mod folder;
 pub mod listing;
+pub mod messages;
 mod notation;
+mod paper;
 pub mod planned;
 pub mod ranks;
 mod timeline;
@@ -19,26 +23,28 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tilewright_driver::options::named_files;
-use tilewright_driver::{Compilation, Input, internal_error, located_error};
-use tilewright_model::{self as model, Source};
-use tilewright_viz::tiles::{Colouring, Scene, Style};
-use tilewright_viz::{self as viz, Heading, Picture};
+use tilewright_driver::{Compilation, Decision, Input, located_error};
+use tilewright_model::{self as model, Scop, Source};
+use tilewright_viz::tiles::{Colouring, Style};
+use tilewright_viz::{self as viz, Canvas, Heading, Picture, counted};
 
 use crate::output::wrong_call;
 use crate::tiles::{Repair, Selection};
 use crate::{Error, Options, output, progress, supervisor};
-pub use arguments::{Arguments, Ranks, View};
-use arguments::{Format, Kind};
+pub use arguments::{Arguments, At, Ranks, Subject, View, default_target};
+use arguments::{Files, Format, Kind};
+use convert::refused;
+use defaults::Sizes;
 use listing::Listing;
+use messages::Volumes;
+use ranks::{Concrete, Focus};
 
 /// What one file's picture is asked to be.
 struct Request<'a> {
     file: &'a Path,
     format: Format,
-    title: Option<&'a str>,
+    files: &'a Files,
     options: &'a Options,
     warn: &'a dyn Fn(&[String]),
     /// The files that have been read for it.
@@ -50,7 +56,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let files = kind.files();
     let options = kind.options();
     let format = match files.format() {
-        None => wrong_call("OUT must end in .svg or .png, or .dot for a graph; or give --format"),
+        None => wrong_call("OUT must end in .svg, .png, .pdf or .tex, or .dot for a graph; or give --format"),
         Some(Format::Dot) if !matches!(kind, Kind::Graph { .. }) => {
             wrong_call("only `plot graph` writes Graphviz text")
         }
@@ -61,7 +67,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         let request = Request {
             file,
             format,
-            title: files.title.as_deref(),
+            files,
             options: &options,
             warn,
             inputs,
@@ -84,13 +90,12 @@ impl Request<'_> {
     fn draw(&self, kind: &Kind) -> Result<Vec<u8>, Error> {
         match kind {
             Kind::Tiles { view, .. } if notation::is_notation(self.file) => self.notation(view),
-            Kind::Tiles {
-                view, selection, ..
-            } => self.tiles(view, selection),
-            Kind::Graph {
-                repair, selection, ..
-            } => self.graph(*repair, selection),
-            Kind::Owners { rank, region, .. } => self.owners(region - 1, *rank),
+            Kind::Tiles { view, subject, selection, .. } => self.tiles(view, subject, selection),
+            Kind::Graph { subject, selection, .. } => self.graph(subject, selection),
+            Kind::Owners { rank, phase, iteration, region, .. } => {
+                let focus = rank.map(|rank| Focus { rank, phase: *phase, iteration });
+                self.owners(region - 1, focus.as_ref())
+            }
             Kind::Messages { .. } => self.messages(),
             Kind::Timeline { run, .. } => self.timeline(run),
         }
@@ -98,77 +103,139 @@ impl Request<'_> {
 
     fn notation(&self, view: &View) -> Result<Vec<u8>, Error> {
         let source = notation::source(self.file, self.warn)?;
-        let (nest, heading) = notation::list(&source, &self.options.sizes)?;
-        let scene = Scene::new(&nest, &view.style());
-        self.encode(
-            &source,
-            scene.map(|scene| scene.picture(&self.titled(heading))),
-        )
+        let given = [&self.options.sizes[..], &self.files.at.sizes].concat();
+        let (nest, heading) = notation::list(&source, &given)?;
+        self.encode(&source, heading, |canvas, heading| {
+            viz::tiles::picture(canvas, heading, &nest, &view.style())
+        })
     }
 
-    fn tiles(&self, view: &View, selection: &Selection) -> Result<Vec<u8>, Error> {
+    fn tiles(&self, view: &View, subject: &Subject, selection: &Selection) -> Result<Vec<u8>, Error> {
         let input = self.input()?;
-        let listing = Listing::new(&input, self.options, selection, view.style(), self.warn)?;
-        let mut nest = listing.nest(view.repair);
-        if listing.style.colouring == Colouring::Rank {
-            let spread = ranks::Spread::new(&input, self.options, selection.position(), self.warn)?;
-            let placement = spread.placement(&listing)?;
+        let (nest, mut style, heading) = if selection.relax || subject.is_original(&input, self.options) {
+            self.original_tiles(&input, view, subject, selection)?
+        } else {
+            self.compiled_tiles(&input, selection, &subject.wishes(&view.style()), view.style())?
+        };
+        if let Some(placement) = &nest.placement {
+            if !view.has_colour() {
+                style.colouring = Colouring::Rank;
+            }
             if placement.ranks > 1 && placement.rank_of.iter().all_equal() {
                 let note = "note: at these sizes one rank runs every instance; --distribute sets \
                             other blocks";
                 (self.warn)(&[note.to_owned()]);
             }
-            nest.placement = Some(placement);
         }
-        let heading = self.titled(listing.heading("Tiles"));
-        let scene = Scene::new(&nest, &listing.style);
-        self.encode(&input.source, scene.map(|scene| scene.picture(&heading)))
+        self.encode(&input.source, heading, |canvas, heading| {
+            viz::tiles::picture(canvas, heading, &nest, &style)
+        })
     }
 
-    fn graph(&self, repair: Repair, selection: &Selection) -> Result<Vec<u8>, Error> {
+    fn original_tiles(&self, input: &Input, view: &View, subject: &Subject, selection: &Selection) -> Result<(viz::nest::Nest, Style, Heading), Error> {
+        let given = self.given_sizes(input)?;
+        let listing = Listing::new(input, self.options, selection, view.style(), &given)?;
+        let mut nest = listing.nest(subject.repair.unwrap_or(Repair::Correct));
+        if listing.style.colouring == Colouring::Rank {
+            let (decisions, ranks) = self.plan_for_ranks(input)?;
+            let region = input.region(selection.position())?;
+            let sizes = &listing.sizes;
+            let plan = ranks::distributed(&decisions, region).map(|distributed| Concrete { distributed, ranks, sizes });
+            let placement = ranks::placement(plan, ranks, &listing);
+            nest.placement = Some(placement.map_err(|error| input.error(error, Some(region.span)))?);
+        }
+        let heading = listing.heading("Tiles");
+        Ok((nest, listing.style, heading))
+    }
+
+    fn graph(&self, subject: &Subject, selection: &Selection) -> Result<Vec<u8>, Error> {
         let input = self.input()?;
-        let listing = Listing::new(&input, self.options, selection, Style::default(), self.warn)?;
-        let (graph, heading) = listing.graph(repair);
-        let heading = self.titled(heading);
+        let style = Style::default();
+        let (graph, heading) = if selection.relax || subject.is_original(&input, self.options) {
+            let listing = Listing::new(&input, self.options, selection, style, &self.given_sizes(&input)?)?;
+            listing.graph(subject.repair.unwrap_or(Repair::None))
+        } else {
+            self.compiled_graph(&input, selection, &subject.wishes(&style))?
+        };
         if self.format == Format::Dot {
-            return Ok(graph.graphviz(&heading).into_bytes());
+            return Ok(graph.graphviz(&self.titled(heading)).into_bytes());
         }
-        self.encode(&input.source, graph.picture(&heading))
+        self.encode(&input.source, heading, |canvas, heading| graph.picture(canvas, heading))
     }
 
-    fn owners(&self, region: usize, rank: Option<usize>) -> Result<Vec<u8>, Error> {
-        let input = ranks::with_sizes(self.input()?, self.options);
-        let spread = ranks::Spread::new(&input, self.options, region, self.warn)?;
-        let (arrays, heading) = spread.arrays(rank)?;
-        let picture = viz::owners::picture(&self.titled(heading), &arrays, spread.ranks, rank);
-        self.encode(&input.source, picture)
+    fn owners(&self, region: usize, focus: Option<&Focus>) -> Result<Vec<u8>, Error> {
+        let input = self.input()?;
+        let region = input.region(region)?;
+        let located = |error| input.error(error, Some(region.span));
+        let (decisions, ranks) = self.plan_for_ranks(&input)?;
+        let Some(distributed) = ranks::distributed(&decisions, region) else {
+            let message = "this region runs on rank 0 alone, which holds all of its arrays";
+            let hint = "`tilewright explain --target mpi` says why";
+            return Err(located(model::Error::unsupported(None, message, hint)));
+        };
+        let sizes = &ranks::sizes(&decisions, ranks, &self.given_sizes(&input)?);
+        let plan = Concrete { distributed, ranks, sizes };
+        let arrays = plan.arrays(focus).map_err(located)?;
+
+        let rank = focus.map(|focus| focus.rank);
+        let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
+        let mut heading = region_heading(&what, &input, region, sizes);
+        heading.notes.push(counted(ranks, "rank"));
+        if let Some(Focus { phase: Some(phase), iteration, .. }) = focus {
+            heading.notes.push(match iteration {
+                [] => format!("phase {phase}"),
+                _ => format!("phase {phase} in iteration {}", iteration.iter().join(", ")),
+            });
+        }
+        self.encode(&input.source, heading, |canvas, heading| {
+            viz::owners::picture(canvas, heading, &arrays, ranks, rank)
+        })
     }
 
     fn messages(&self) -> Result<Vec<u8>, Error> {
-        // The traffic's warnings include the input's notes.
-        let input = ranks::with_sizes(self.read()?, self.options);
-        let traffic = ranks::Traffic::new(&input, self.options)?;
-        (self.warn)(&traffic.warnings);
-        let heading = self.titled(traffic.heading(&input));
-        self.encode(&input.source, Ok(traffic.picture(&heading)))
+        let input = self.input()?;
+        let (decisions, ranks) = self.plan_for_ranks(&input)?;
+        let sizes = ranks::sizes(&decisions, ranks, &self.given_sizes(&input)?);
+        let of_region = |decision: &Decision| Volumes::of(decision, ranks, &sizes).map_err(|error| input.error(error, Some(decision.original.span)));
+        let volumes = Volumes::sum(decisions.iter().map(of_region).try_collect()?, ranks);
+        let heading = volumes.heading(&input.source, &sizes);
+        self.encode(&input.source, heading, |canvas, heading| Ok(volumes.picture(canvas, heading)))
     }
 
     fn timeline(&self, run: &timeline::Run) -> Result<Vec<u8>, Error> {
         let (source, profile) = run.profile(self)?;
-        let heading = self.titled(heading("Timeline", &source, &[]));
-        self.encode(&source, profile.picture(&heading))
+        let heading = heading("Timeline", &source, &[]);
+        self.encode(&source, heading, |canvas, heading| profile.picture(canvas, heading))
+    }
+
+    /// The plan of each region for ranks, and the number of ranks to show.
+    fn plan_for_ranks(&self, input: &Input) -> Result<(Vec<Decision>, usize), Error> {
+        let ranks = ranks::count(input, self.options)?;
+        Compilation::new(self.options.clone()).budget().grow_for_ranks(ranks);
+        for reason in input.reasons_to_leave_alone() {
+            (self.warn)(&[reason.render(&input.source, "warning")]);
+        }
+        let decisions = ranks::plan(input, self.options)?;
+        for decision in &decisions {
+            self.warn_of(input, decision);
+        }
+        Ok((decisions, ranks))
+    }
+
+    fn warn_of(&self, input: &Input, decision: &Decision) {
+        let warnings = decision.warnings.iter();
+        (self.warn)(&warnings.map(|warning| warning.render(&input.source, "warning")).collect_vec());
+    }
+
+    fn given_sizes(&self, input: &Input) -> Result<Sizes, Error> {
+        self.files.at.sizes_for(input)
     }
 
     /// Reads the file, and passes on the notes about it.
     fn input(&self) -> Result<Input, Error> {
-        let input = self.read()?;
-        (self.warn)(&input.notes);
-        Ok(input)
-    }
-
-    fn read(&self) -> Result<Input, Error> {
         let input = Input::read(self.file, &Compilation::new(self.options.clone()))?;
         self.inputs.borrow_mut().extend(input.files(self.options));
+        (self.warn)(&input.notes);
         progress::stage("drawing");
         Ok(input)
     }
@@ -176,17 +243,22 @@ impl Request<'_> {
     /// The heading with the user's `--title`, if there is one.
     fn titled(&self, heading: Heading) -> Heading {
         Heading {
-            title: self.title.map_or(heading.title, String::from),
+            title: self.files.title.clone().unwrap_or(heading.title),
             ..heading
         }
     }
 
-    fn encode(&self, source: &Source, picture: viz::Result<Picture>) -> Result<Vec<u8>, Error> {
+    /// The file of the picture that `draw` makes, fitted to the user's page.
+    fn encode(&self, source: &Source, heading: Heading, draw: impl Fn(&Canvas, &Heading) -> viz::Result<Picture>) -> Result<Vec<u8>, Error> {
+        let heading = self.titled(heading);
+        let picture = Picture::fitted(self.files.paper.page(), |canvas| draw(canvas, &heading));
         let bytes = picture.and_then(|picture| match self.format {
             Format::Png => picture.png(),
+            Format::Pdf => picture.pdf(),
+            Format::Tex => picture.tikz().map(String::into_bytes),
             Format::Svg | Format::Dot => picture.svg().map(String::into_bytes),
         });
-        bytes.map_err(|error| refusal(source, error))
+        bytes.map_err(|error| located_error(refused(error), source, None))
     }
 }
 
@@ -213,13 +285,14 @@ fn heading(what: &str, source: &Source, sizes: &[(String, i64)]) -> Heading {
     }
 }
 
-pub fn refusal(source: &Source, error: viz::Error) -> Error {
-    match error {
-        viz::Error::Refused { message, hint } => {
-            located_error(model::Error::invalid(None, message, hint), source, None)
-        }
-        viz::Error::Rendering(_) => internal_error(&error.to_string()),
+/// A heading with the sizes that the region has, and with its line if the file has others.
+fn region_heading(what: &str, input: &Input, region: &Scop, sizes: &[(String, i64)]) -> Heading {
+    let own = region.parameters.iter().filter_map(|name| sizes.iter().find(|(known, _)| known == name));
+    let mut heading = heading(what, &input.source, &own.cloned().collect_vec());
+    if input.scops().len() > 1 {
+        heading.notes.push(format!("region at line {}", input.line_of(region.span)));
     }
+    heading
 }
 
 /// Refuses to list more than `most` things.
@@ -239,13 +312,6 @@ fn within(count: f64, most: u64, things: impl Display) -> model::Result<()> {
     Err(model::Error::unsupported(
         None,
         message,
-        "give smaller sizes with --param or -D",
+        "give smaller sizes with --at, --param or -D",
     ))
-}
-
-/// Another command's result, through the JSON that it prints.
-pub fn reread<T: DeserializeOwned>(result: &impl Serialize) -> Result<T, Error> {
-    serde_json::to_value(result)
-        .and_then(serde_json::from_value)
-        .map_err(|error| internal_error(&error.to_string()))
 }

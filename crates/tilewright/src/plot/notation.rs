@@ -175,7 +175,7 @@ fn sizes(statements: &[Statement], sets: &[Set], given: &[(String, i64)]) -> mod
     let subject = Subject {
         statements: bounded,
         axes: &axes,
-        tile_sizes: &[],
+        sides: &[],
         slice: &[],
     };
     // Of two values for one name, the later counts.

@@ -3,22 +3,20 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use serde::Deserialize;
-use tilewright_codegen::Work;
-use tilewright_comm::Distributed;
-use tilewright_driver::{Compilation, Input, pipeline};
-use tilewright_isl::{Dim, Map, Set};
+use tilewright_comm::{Collective, Distributed, ExchangePoint, Operation, Receivers, Residence, Traffic, iteration_parameter};
+use tilewright_driver::{Decision, Input, pipeline};
+use tilewright_isl::{Dim, Map, Set, fair_share, with_share};
 use tilewright_model::{self as model, ArrayId, Scop, StatementId};
 use tilewright_partition::{Cut, Grid, Location};
-use tilewright_viz::messages::Matrix;
 use tilewright_viz::nest::Placement;
 use tilewright_viz::owners::{Array, Elements, Share};
-use tilewright_viz::report::Exchange;
-use tilewright_viz::{self as viz, Heading, Picture, Rank, counted};
+use tilewright_viz::{self as viz, Rank};
 
+use super::convert::refused;
+use super::defaults::Sizes;
 use super::listing::Listing;
-use super::{heading, refusal, reread, within};
-use crate::traffic::{self, DEFAULT_RANKS, DEFAULT_SIZE};
+use super::within;
+use crate::traffic::{DEFAULT_RANKS, DEFAULT_SIZE};
 use crate::{Error, Options, Target, Tiling};
 
 /// The most elements of all arrays together.
@@ -28,162 +26,120 @@ const MOST_ELEMENTS: u64 = 1_000_000;
 /// this.
 const LONGEST_FOR_TWO_ROUNDS: i64 = 768;
 
-/// The input, with larger default sizes than `comm`'s where cyclic blocks would not reach every
-/// rank.
-pub fn with_sizes(mut input: Input, options: &Options) -> Input {
-    let mut period = 0;
-    for region in 0..input.region_count() {
-        if let Ok(spread) = Spread::new(&input, options, region, &|_| {}) {
-            period = period.max(spread.longest_period());
-        }
-    }
+/// The number of ranks that pictures show.
+pub fn count(input: &Input, options: &Options) -> Result<usize, Error> {
+    let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
+    viz::messages::check_rank_count(ranks).map_err(|error| input.error(refused(error), None))?;
+    Ok(ranks)
+}
+
+/// The sizes of all pictures of ranks. One that is not `given` is as in `comm`, or larger where
+/// cyclic blocks would not reach every rank. The plans are made before, and know nothing of these.
+pub fn sizes(decisions: &[Decision], ranks: usize, given: &Sizes) -> Sizes {
+    let plans = decisions.iter().filter_map(|decision| decision.work.distributed());
+    let period = plans.map(|plan| longest_period(plan, ranks)).max().unwrap_or(0);
     let size = if 2 * period <= LONGEST_FOR_TWO_ROUNDS {
         2 * period
     } else {
         period
     };
-    // Sizes with a value steer the choice of a layout, so the usual default stays out of the input.
-    if size > DEFAULT_SIZE {
-        input.sizes = filled(&input, size);
-    }
-    input
-}
-
-/// The input's sizes, with `size` for each that has no value.
-fn filled(input: &Input, size: i64) -> Vec<(String, i64)> {
-    let mut sizes = input.sizes.clone();
-    for name in input.scops().into_iter().flat_map(|scop| &scop.parameters) {
+    let mut sizes = given.clone();
+    for name in decisions.iter().flat_map(|decision| &decision.work.plan().scop().parameters) {
         if sizes.iter().all(|(known, _)| known != name) {
-            sizes.push((name.clone(), size));
+            sizes.push((name.clone(), size.max(DEFAULT_SIZE)));
         }
     }
     sizes
 }
 
-fn rank_count(input: &Input, options: &Options) -> Result<usize, Error> {
-    let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
-    viz::messages::check_rank_count(ranks).map_err(|error| refusal(&input.source, error))?;
-    Ok(ranks)
-}
-
-/// One region as the MPI target spreads it.
-pub struct Spread<'a> {
-    input: &'a Input,
-    original: &'a Scop,
-    /// `None` if the region runs on rank 0 alone.
-    distributed: Option<Box<Distributed>>,
-    pub ranks: usize,
-}
-
-impl<'a> Spread<'a> {
-    pub fn new(
-        input: &'a Input,
-        options: &Options,
-        region: usize,
-        warn: &dyn Fn(&[String]),
-    ) -> Result<Spread<'a>, Error> {
-        input.require_models(options)?;
-        let ranks = rank_count(input, options)?;
-        let original = input.region(region)?;
-        // The order inside a phase does not change who computes what.
-        let mut options = options.clone();
-        options.target = Target::Mpi;
-        options.tiling = Tiling::None;
-        options.tile_sizes.clear();
-        let decided = pipeline::plan_only(input, original, &options);
-        let decision = decided.map_err(|error| input.error(error, Some(original.span)))?;
-        warn(
-            &decision
-                .warnings
-                .iter()
-                .map(|warning| warning.render(&input.source, "warning"))
-                .collect_vec(),
-        );
-        let distributed = if let Work::Ranks(distributed) = decision.work {
-            Some(distributed)
-        } else {
-            None
-        };
-        Ok(Spread {
-            input,
-            original,
-            distributed,
-            ranks,
-        })
-    }
-
-    /// The most subscripts that a cyclic axis deals out before it comes back to its first rank.
-    fn longest_period(&self) -> i64 {
-        let Some(distributed) = &self.distributed else {
-            return 0;
-        };
-        let mut longest = 0;
-        for template in &distributed.partition().templates {
-            for (axis, ranks) in template.axes.iter().zip(template.grid.shape_on(self.ranks)) {
-                if let Cut::Cyclic(block) = axis.cut {
-                    longest = longest.max(block * ranks as i64);
-                }
+/// The most subscripts that a cyclic axis deals out before it comes back to its first rank.
+fn longest_period(distributed: &Distributed, ranks: usize) -> i64 {
+    let mut longest = 0;
+    for template in &distributed.partition().templates {
+        for (axis, ranks) in template.axes.iter().zip(template.grid.shape_on(ranks)) {
+            if let Cut::Cyclic(block) = axis.cut {
+                longest = longest.max(block * ranks as i64);
             }
         }
-        longest
     }
+    longest
+}
 
-    fn located(&self, error: model::Error) -> Error {
-        self.input.error(error, Some(self.original.span))
+/// The plan of each region for ranks, as `comm` makes it. The order inside a phase does not change
+/// who computes what, so nothing is tiled.
+pub fn plan(input: &Input, options: &Options) -> Result<Vec<Decision>, Error> {
+    input.require_models(options)?;
+    let mut options = options.clone();
+    options.target = Target::Mpi;
+    options.tiling = Tiling::None;
+    options.tile_sizes.clear();
+    let mut scops = input.scops();
+    scops.retain(|scop| !input.is_left_alone(scop.span));
+    let mut decisions = Vec::new();
+    for (position, scop) in scops.iter().enumerate() {
+        let share = fair_share(scops.len() - position);
+        let decided = with_share(share, || pipeline::plan_only(input, scop, &options));
+        decisions.push(decided.map_err(|error| input.error(error, Some(scop.span)))?);
     }
+    Ok(decisions)
+}
 
-    /// The plan at these sizes, unless the region runs on rank 0 alone.
-    fn at<'b>(&'b self, sizes: &'b [(String, i64)]) -> Option<Concrete<'b>> {
-        Some(Concrete {
-            distributed: self.distributed.as_ref()?,
-            ranks: self.ranks,
-            sizes,
-        })
-    }
+/// The plan of a region among `decisions`, unless it runs on rank 0 alone.
+pub fn distributed<'a>(decisions: &'a [Decision], region: &Scop) -> Option<&'a Distributed> {
+    let decision = decisions.iter().find(|decision| decision.original.span == region.span)?;
+    decision.work.distributed()
+}
 
-    /// The rank that runs each instance of the listing.
-    pub fn placement(&self, listing: &Listing) -> Result<Placement, Error> {
-        let instances = &listing.instances.all;
-        let mut by_statement = HashMap::new();
-        if let Some(plan) = self.at(&listing.sizes) {
-            for statement in instances.iter().map(|instance| instance.statement).dedup() {
-                let ranks = plan.ranks_running(statement);
-                by_statement.insert(statement, ranks.map_err(|error| self.located(error))?);
-            }
+/// The rank whose block has each instance of the listing. Without a plan that is rank 0.
+pub fn placement(plan: Option<Concrete>, ranks: usize, listing: &Listing) -> model::Result<Placement> {
+    let instances = &listing.instances.all;
+    let mut by_statement = HashMap::new();
+    if let Some(plan) = plan {
+        for statement in instances.iter().map(|instance| instance.statement).dedup() {
+            by_statement.insert(statement, plan.ranks_running(statement)?);
         }
-        let mut rank_of = Vec::new();
-        for instance in instances {
-            let ranks = by_statement.get(&instance.statement);
-            let rank = ranks.and_then(|ranks| ranks.get(&instance.coordinates[..]));
-            rank_of.push(rank.copied().unwrap_or(Rank::One(0)));
-        }
-        Ok(Placement {
-            ranks: self.ranks,
-            rank_of,
-        })
     }
+    let mut rank_of = Vec::new();
+    for instance in instances {
+        let ranks = by_statement.get(&instance.statement);
+        let rank = ranks.and_then(|ranks| ranks.get(&instance.coordinates[..]));
+        rank_of.push(rank.copied().unwrap_or(Rank::One(0)));
+    }
+    Ok(Placement { ranks, rank_of })
+}
 
-    /// The arrays with their owners and the share of `rank`, at the input's sizes.
-    pub fn arrays(&self, rank: Option<usize>) -> Result<(Vec<Array>, Heading), Error> {
-        if let Some(rank) = rank
-            && rank >= self.ranks
-        {
-            let message = format!("there is no rank {rank}");
-            let hint = format!("the ranks are 0 to {}; --ranks gives more", self.ranks - 1);
-            return Err(self.located(model::Error::invalid(None, message, hint)));
+/// Whether rank 0 is sent nothing at this point, since it has the values in the user's arrays.
+pub fn skips_rank_zero(distributed: &Distributed, point: ExchangePoint) -> bool {
+    let to_others = Operation::Collective(Collective::AllToAll(point, Receivers::AllButRoot));
+    distributed.residence() != Residence::Resident && distributed.program().before.contains(&to_others)
+}
+
+/// A rank, and the part of the program in which its messages are shown.
+pub struct Focus<'a> {
+    pub rank: usize,
+    pub phase: Option<usize>,
+    /// Values for the first of the loops around that phase.
+    pub iteration: &'a [i64],
+}
+
+impl Focus<'_> {
+    fn check(&self, plan: &Concrete) -> model::Result<()> {
+        let refuse = |message: String, hint: String| Err(model::Error::invalid(None, message, hint));
+        if self.rank >= plan.ranks {
+            let hint = format!("the ranks are 0 to {}; --ranks gives more", plan.ranks - 1);
+            return refuse(format!("there is no rank {}", self.rank), hint);
         }
-        let mut sizes = filled(self.input, DEFAULT_SIZE);
-        sizes.retain(|(name, _)| self.original.parameters.contains(name));
-        let Some(plan) = self.at(&sizes) else {
-            let message = "this region runs on rank 0 alone, which holds all of its arrays";
-            let hint = "`tilewright explain --target mpi` says why";
-            return Err(self.located(model::Error::unsupported(None, message, hint)));
+        let Some(number) = self.phase else {
+            return Ok(());
         };
-        let arrays = plan.arrays(rank).map_err(|error| self.located(error))?;
-        let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
-        let mut heading = heading(&what, &self.input.source, &sizes);
-        heading.notes.push(counted(self.ranks, "rank"));
-        Ok((arrays, heading))
+        let hint = "`tilewright explain --target mpi` lists the phases and their loops".to_owned();
+        match plan.distributed.phases().get(number) {
+            None => refuse(format!("there is no phase {number}"), hint),
+            Some(phase) if self.iteration.len() > phase.depth => {
+                refuse(format!("phase {number} lies in {}", viz::counted(phase.depth, "loop")), hint)
+            }
+            Some(_) => Ok(()),
+        }
     }
 }
 
@@ -206,10 +162,11 @@ fn holders(rank_of: &Map) -> model::Result<Elements> {
 }
 
 /// A distributed plan at given sizes, on a given number of ranks.
-struct Concrete<'a> {
-    distributed: &'a Distributed,
-    ranks: usize,
-    sizes: &'a [(String, i64)],
+#[derive(Clone, Copy)]
+pub struct Concrete<'a> {
+    pub distributed: &'a Distributed,
+    pub ranks: usize,
+    pub sizes: &'a [(String, i64)],
 }
 
 impl Concrete<'_> {
@@ -228,7 +185,7 @@ impl Concrete<'_> {
     }
 
     /// The declared elements, or where a size is not declared, those that are touched.
-    fn elements(&self, array: ArrayId) -> model::Result<Set> {
+    pub fn elements(&self, array: ArrayId) -> model::Result<Set> {
         let scop = self.distributed.plan().scop();
         let declared = scop[array].elements()?.at(self.sizes)?;
         if declared.is_bounded()? {
@@ -243,7 +200,24 @@ impl Concrete<'_> {
         Ok(touched)
     }
 
-    fn arrays(&self, rank: Option<usize>) -> model::Result<Vec<Array>> {
+    /// `{ element -> [its owner] }`, for an array that is not replicated.
+    pub fn owners(&self, array: ArrayId, elements: &Set) -> model::Result<Map> {
+        let home = self.distributed.partition().owner(self.distributed.plan().scop(), array)?;
+        Ok(self.rank_of(&home)?.intersect_domain(elements)?)
+    }
+
+    /// How the array is dealt to the ranks, in words.
+    pub fn distribution(&self, id: ArrayId) -> String {
+        let array = &self.distributed.plan().scop()[id];
+        let description = self.distributed.partition().describe(id, array);
+        let without_name = description.strip_prefix(&array.name);
+        without_name.unwrap_or(&description).trim().to_owned()
+    }
+
+    /// The arrays with their owners, and with the share of the rank in focus.
+    pub fn arrays(&self, focus: Option<&Focus>) -> model::Result<Vec<Array>> {
+        focus.map(|focus| focus.check(self)).transpose()?;
+        let rank = focus.map(|focus| focus.rank);
         let scop = self.distributed.plan().scop();
         let partition = self.distributed.partition();
         let ids = scop
@@ -270,22 +244,16 @@ impl Concrete<'_> {
                     format!("{{ [0]; [{}]; [{}] }}", rank.unwrap_or(0), self.ranks - 1);
                 elements.to(&some_ranks.parse()?)?
             } else {
-                self.rank_of(&partition.owner(scop, id)?)?
-                    .intersect_domain(&elements)?
+                self.owners(id, &elements)?
             };
-            let share = match rank {
-                Some(rank) => self.share(id, &owner, rank, &traffic)?,
+            let share = match focus {
+                Some(focus) => self.share(id, &owner, focus, &traffic)?,
                 None => Share::default(),
             };
-            let description = partition.describe(id, &scop[id]);
             arrays.push(Array {
                 name: scop[id].name.clone(),
                 subscripts: subscripts(scop, id),
-                distribution: description
-                    .strip_prefix(&scop[id].name)
-                    .unwrap_or(&description)
-                    .trim()
-                    .to_owned(),
+                distribution: self.distribution(id),
                 owners: holders(&owner)?,
                 share,
             });
@@ -293,15 +261,42 @@ impl Concrete<'_> {
         Ok(arrays)
     }
 
+    /// `{ instance -> each rank that computes it }`, within the phase and iteration in focus.
+    fn running(&self, statement: StatementId, focus: &Focus) -> model::Result<Map> {
+        let plan = self.distributed.plan();
+        let placed = self.rank_of(self.distributed.partition().placement(statement))?;
+        if self.distributed.by_hand().is_some() {
+            return Ok(placed);
+        }
+        let mut running = placed.subtract(&placed)?;
+        for (number, phase) in self.distributed.phases().iter().enumerate() {
+            let local = phase.plan.scop().statement_named(&plan.scop()[statement].name);
+            let Some(local) = local.filter(|_| focus.phase.is_none_or(|wanted| wanted == number)) else {
+                continue;
+            };
+            let mut cell = phase.executors[local.0].clone();
+            for depth in 0..phase.depth {
+                let name = iteration_parameter(depth);
+                cell = match focus.iteration.get(depth) {
+                    Some(&value) => cell.at(&[(name, value)])?,
+                    None => cell.project_out_param(&name)?,
+                };
+            }
+            let template = phase.template;
+            running = running.union(&self.rank_of(&Location { template, cell })?)?;
+        }
+        Ok(running)
+    }
+
     fn share(
         &self,
         array: ArrayId,
         owner: &Map,
-        rank: usize,
-        traffic: &[tilewright_comm::Traffic],
+        focus: &Focus,
+        traffic: &[Traffic],
     ) -> model::Result<Share> {
+        let rank = focus.rank;
         let scop = self.distributed.plan().scop();
-        let partition = self.distributed.partition();
         let here = owner
             .range()?
             .space()?
@@ -309,9 +304,7 @@ impl Concrete<'_> {
             .fix(Dim::Set, 0, rank as i64)?;
         let mut needs = owner.intersect_range(&here.space()?.empty()?)?;
         for (statement, access) in scop.accesses_to(array).filter(|(_, access)| access.reads()) {
-            let runs = self
-                .rank_of(partition.placement(statement))?
-                .intersect_range(&here)?;
+            let runs = self.running(statement, focus)?.intersect_range(&here)?;
             needs = needs
                 .union(&runs.apply_domain(&access.relation.at(self.sizes)?)?)?
                 .coalesce()?;
@@ -319,11 +312,20 @@ impl Concrete<'_> {
         let mut sends = Elements::new();
         let mut receives = Elements::new();
         for part in traffic.iter().filter(|part| part.array == array) {
-            for (peers, set) in [(&mut sends, &part.send), (&mut receives, &part.receive)] {
-                let set = set.at(&[("r0".to_owned(), rank as i64)])?;
+            if focus.phase.is_some() && part.point.phase() != focus.phase {
+                continue;
+            }
+            let skips_rank_zero = skips_rank_zero(self.distributed, part.point);
+            for (peers, set, is_send) in [(&mut sends, &part.send, true), (&mut receives, &part.receive, false)] {
+                let set = in_iteration(&set.at(&[("r0".to_owned(), rank as i64)])?, focus.iteration)?;
                 let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;
                 // What is left of a point is the peer and then the element.
-                set.for_each_point(|point| add_holder(peers, &point[1..], point[0]))?;
+                set.for_each_point(|point| {
+                    let receiver = if is_send { point[0] } else { rank as i64 };
+                    if receiver != 0 || !skips_rank_zero {
+                        add_holder(peers, &point[1..], point[0]);
+                    }
+                })?;
             }
         }
         let needs = holders(&needs.intersect_domain(&owner.domain()?)?)?;
@@ -336,9 +338,18 @@ impl Concrete<'_> {
     }
 }
 
+/// The set with its first coordinates fixed.
+fn in_iteration(set: &Set, iteration: &[i64]) -> model::Result<Set> {
+    let mut fixed = set.clone();
+    for (position, &value) in iteration.iter().enumerate() {
+        fixed = fixed.fix(Dim::Set, position, value)?;
+    }
+    Ok(fixed)
+}
+
 /// For each dimension, the outermost iterator in its subscript, in the first access that has a new
 /// one.
-fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
+pub fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for dimension in 0..scop[array].rank() {
         let mut accesses = scop.accesses_to(array);
@@ -355,64 +366,4 @@ fn subscripts(scop: &Scop, array: ArrayId) -> Vec<String> {
         names.push(unused_iterator.unwrap_or_else(|| format!("i{}", dimension + 1)));
     }
     names
-}
-
-/// What `comm` finds.
-#[derive(Deserialize)]
-pub struct Traffic {
-    matrix: Vec<Vec<u64>>,
-    sent: Vec<Vec<u64>>,
-    regions: Vec<RegionTraffic>,
-    pub warnings: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct RegionTraffic {
-    line: usize,
-    exchanges: Vec<Exchange>,
-}
-
-impl Traffic {
-    pub fn new(input: &Input, options: &Options) -> Result<Traffic, Error> {
-        rank_count(input, options)?;
-        reread(&traffic::traffic(
-            input,
-            &Compilation::new(options.clone()),
-            &traffic::Extras::default(),
-        )?)
-    }
-
-    /// The exchanges of the region that starts at this line.
-    pub fn exchanges_at(&self, line: usize) -> Vec<Exchange> {
-        let regions = self.regions.iter().filter(|region| region.line == line);
-        regions
-            .flat_map(|region| region.exchanges.clone())
-            .collect()
-    }
-
-    pub fn heading(&self, input: &Input) -> Heading {
-        let mut heading = heading("Messages", &input.source, &filled(input, DEFAULT_SIZE));
-        heading.notes.extend([
-            counted(self.matrix.len(), "rank"),
-            "without the first scatter and the last gather".into(),
-        ]);
-        heading
-    }
-
-    /// What is needed, and beside it what is sent where that differs.
-    pub fn picture(&self, heading: &Heading) -> Picture {
-        let mut matrices = vec![Matrix {
-            name: "Needed".to_owned(),
-            unit: "value",
-            counts: self.matrix.clone(),
-        }];
-        if self.sent != self.matrix {
-            matrices.push(Matrix {
-                name: "Sent".to_owned(),
-                unit: "element",
-                counts: self.sent.clone(),
-            });
-        }
-        viz::messages::picture(heading, &matrices)
-    }
 }

@@ -36,7 +36,7 @@ pub struct Layout {
 
 impl Layout {
     /// `label_width` is the width of the widest label, or `None` if the nodes are plain dots.
-    pub fn new(levels: Vec<usize>, edges: &[(usize, usize)], label_width: Option<f64>) -> Layout {
+    pub fn new(levels: Vec<usize>, edges: &[(usize, usize)], label_width: Option<f64>, zoom: f64) -> Layout {
         let count = levels.len();
         let rows = rows(&levels, edges);
         let (half_size, gap) = match label_width {
@@ -59,7 +59,7 @@ impl Layout {
         let crowding = (edges.len() as f64 / count as f64 / 2.0).clamp(1.0, 2.0);
         let roomy_pitch =
             crowding * (PREFERRED_WIDTH / longest_line as f64).min(MAX_UNCROWDED_PITCH);
-        let pitch = roomy_pitch.max(2.0 * half_size.x + gap.x);
+        let pitch = (zoom * roomy_pitch).max(2.0 * half_size.x + gap.x);
 
         let mut centres = vec![Point::default(); count];
         for row in &rows {
@@ -77,8 +77,8 @@ impl Layout {
         let total_width: f64 = edges.iter().map(width_of).sum();
         let max_rise =
             (MAX_UNCROWDED_RISE * crowding).max(1.2 * total_width / edges.len().max(1) as f64);
-        let rise =
-            (PREFERRED_HEIGHT / rows.len() as f64).clamp(2.0 * half_size.y + gap.y, max_rise);
+        let roomy_rise = (PREFERRED_HEIGHT / rows.len() as f64).min(max_rise);
+        let rise = (zoom.min(1.0) * roomy_rise).max(2.0 * half_size.y + gap.y);
         for (centre, &level) in centres.iter_mut().zip(&levels) {
             centre.y += rise * level as f64;
         }

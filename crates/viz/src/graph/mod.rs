@@ -13,9 +13,9 @@ use plotters::style::RGBColor;
 
 use crate::drawing::{Drawing, Point, at, printable, text};
 use crate::figure::{Axis, LEFT, Legend, TICK_FONT_SIZE, figure, round_values};
-use crate::nest::Tile;
+use crate::nest::{Nest, Tile};
 use crate::palette::{AREAS, ARROW, INK, PAPER, WARNING, mix};
-use crate::{Error, Heading, Picture, Result, counted, grouped};
+use crate::{Canvas, Error, Heading, Picture, Result, counted, grouped};
 use layout::Layout;
 
 /// The most tiles and edges in a picture. Graphviz text has no limit.
@@ -78,15 +78,39 @@ impl EdgeKind {
     /// `group` with an arrow of this kind in it.
     fn arrow(self, mut group: Drawing, path: Vec<Point>, scale: f64) -> Drawing {
         let EdgeStyle { colour, width, .. } = self.style();
-        if self == EdgeKind::Backward {
-            group = group.with("stroke-dasharray", "50 35");
-        }
+        group.is_dashed = self == EdgeKind::Backward;
         group.arrow(path, colour, width * scale, (6.0 + 1.6 * width) * scale);
         group
     }
 }
 
 impl Graph {
+    /// The graph of a verified plan, in which no edge is a fault.
+    pub fn of_plan(tiles: Vec<Tile>, r_tile: BTreeSet<(usize, usize)>) -> Graph {
+        Graph {
+            tiles,
+            r_tile: r_tile.into_iter().collect(),
+            r_cycle: BTreeSet::new(),
+            on_cycle: BTreeSet::new(),
+            runs_by_level: true,
+        }
+    }
+
+    /// The same, from a plan's instances. A tile does not wait for what it computes itself.
+    pub fn of_listed_plan(nest: &Nest) -> Graph {
+        let tiling = &nest.tilings[0];
+        let mut r_tile = BTreeSet::new();
+        for &[source, sink] in &nest.dependences {
+            let further = tiling.also_in.get(&sink).into_iter().flatten();
+            for &tile in further.chain([&tiling.tile_of[sink]]) {
+                if !tiling.computes(tile, source) {
+                    r_tile.insert((tiling.tile_of[source], tile));
+                }
+            }
+        }
+        Graph::of_plan(tiling.tiles.clone(), r_tile)
+    }
+
     fn kind(&self, &(from, to): &(usize, usize)) -> EdgeKind {
         if self.r_cycle.contains(&(to, from)) {
             EdgeKind::ClosesCycle
@@ -129,7 +153,7 @@ impl Graph {
         self.tiles.len() <= MOST_NAMED_TILES
     }
 
-    pub fn picture(&self, heading: &Heading) -> Result<Picture> {
+    pub fn picture(&self, canvas: &Canvas, heading: &Heading) -> Result<Picture> {
         self.check_size()?;
         let widths = self
             .tiles
@@ -140,7 +164,7 @@ impl Graph {
         } else {
             None
         };
-        let layout = Layout::new(self.levels(), &self.r_tile, label_width);
+        let layout = Layout::new(self.levels(), &self.r_tile, label_width, canvas.zoom);
 
         let mut body = Drawing::default();
         // The faulty edges come last, so that they lie on top.
@@ -163,7 +187,7 @@ impl Graph {
                 counted(self.r_cycle.len(), "pair")
             ));
         }
-        Ok(figure(&heading.and(notes), body, self.legend()))
+        Ok(figure(canvas, &heading.and(notes), body, self.legend()))
     }
 
     fn check_size(&self) -> Result<()> {

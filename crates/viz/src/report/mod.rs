@@ -1,113 +1,123 @@
-//! One HTML page about a file, with its style, script and pictures inside it.
+//! One HTML page about a file, with its style, its script and all its data inside it.
 //!
-//! The page shows the source, then the `SECTIONS` of each region, then the messages and the
-//! generated code. Where a part could not be made, the reason stands in its place. The markup is
-//! written with maud, in which `p.advice { (text) }` is `<p class="advice">` around escaped text.
+//! The page has five `VIEWS`. The overview, the plan and the listings are written here. The tiles
+//! and the ranks are drawn by the modules in `script/`, from the sets in [`facts`]. All that the
+//! reader chooses is kept in the page's address, as in `#view=tiles&region=2&step=3`.
+//!
+//! The markup is written with maud, in which `p.advice { (text) }` is `<p class="advice">` around
+//! escaped text.
 
-mod explorer;
+pub mod facts;
+mod listings;
+mod overview;
+mod parts;
+mod plan;
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde::Deserialize;
+use serde_json::json;
 
-use crate::{Picture, Result, counted};
-pub use explorer::Explorer;
+use crate::{Picture, Result};
+pub use listings::{Code, CodeFunction, CodeStatement, Listings, SourceLine, SourceStatement};
+pub use overview::{Loop, Obstacle, Overview, RegionSummary};
+pub use parts::{Part, Place};
+pub use plan::Explanation;
 
 pub struct Report {
     pub name: String,
-    pub source: String,
-    pub warnings: Vec<String>,
-    pub regions: Vec<RegionReport>,
-    /// The volume matrix of all regions.
-    pub messages: Part<Picture>,
-    pub code: Part<String>,
+    pub overview: Overview,
+    /// These two have an entry for each region that is compiled.
+    pub plans: Vec<Explanation>,
+    pub facts: Vec<facts::RegionFacts>,
+    /// The volume matrix of all regions, if any runs on ranks.
+    pub messages: Option<Part<Picture>>,
+    pub listings: Listings,
+    /// What holds for the keys that the address leaves out.
+    pub start: BTreeMap<String, String>,
 }
 
-/// A part of the report, or why it is missing.
-pub type Part<T> = std::result::Result<T, String>;
-
-pub struct RegionReport {
-    /// Its first and last line in the source.
-    pub lines: [usize; 2],
-    pub explanation: Explanation,
-    pub tiles: Part<Explorer>,
-    /// The tiles that the compiler's method makes at the pictures' sizes, if they are others.
-    pub scheduled: Option<Picture>,
-    pub graph: Part<Picture>,
-    pub owners: Part<Picture>,
-    pub exchanges: Part<Vec<Exchange>>,
-}
-
-/// A region as `explain --json` prints it.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Explanation {
-    pub line: usize,
-    pub statements: Vec<Statement>,
-    /// `None` if they are too many to list.
-    pub dependences: Option<Vec<Dependence>>,
-    pub assumptions: Vec<String>,
-    pub method: String,
-    pub tiled_loops: usize,
-    pub reasons: Vec<String>,
-    pub candidates: Vec<Candidate>,
-    pub loops: String,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Statement {
-    pub name: String,
-    pub line: usize,
-    pub body: String,
-    pub domain: String,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Dependence {
-    pub kind: String,
-    pub array: Option<String>,
-    pub relation: String,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Candidate {
-    pub statements: String,
-    pub strategy: String,
-    pub cost: Option<f64>,
-    pub chosen: bool,
-}
-
-/// One array's Send and Receive sets in one exchange, as `comm --json` prints them.
-#[derive(Debug, Clone, Deserialize)]
-pub struct Exchange {
-    pub when: String,
-    pub array: String,
-    pub send: String,
-    pub receive: String,
-    pub send_loops: String,
-    pub receive_loops: String,
-}
-
-/// The page may load nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-const SECTIONS: [(&str, &str); 5] = [
+/// The page may load nothing. Its only images are those that it makes to save a figure.
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src blob:";
+const VIEWS: [(&str, &str); 5] = [
+    ("overview", "Overview"),
     ("tiles", "Tiles"),
-    ("dependences", "Dependences"),
-    ("schedule", "Schedule"),
-    ("graph", "Tile graph"),
-    ("ranks", "Send and Receive"),
+    ("ranks", "Ranks"),
+    ("plan", "Plan"),
+    ("code", "Code"),
 ];
+
+/// Each comes after those that it imports.
+const MODULES: [&str; 20] = [
+    include_str!("script/facts.js"),
+    include_str!("script/sets.js"),
+    include_str!("script/address.js"),
+    include_str!("script/page.js"),
+    include_str!("script/figure.js"),
+    include_str!("script/graph.js"),
+    include_str!("script/compiled.js"),
+    include_str!("script/original.js"),
+    include_str!("script/plane.js"),
+    include_str!("script/stage.js"),
+    include_str!("script/draw_arrows.js"),
+    include_str!("script/draw_tiles.js"),
+    include_str!("script/draw_arrays.js"),
+    include_str!("script/draw_graph.js"),
+    include_str!("script/card.js"),
+    include_str!("script/choices.js"),
+    include_str!("script/explorer.js"),
+    include_str!("script/ranks.js"),
+    include_str!("script/listings.js"),
+    include_str!("script/main.js"),
+];
+
+/// The modules as one. They share a scope then, and need no imports.
+fn script() -> String {
+    let mut lines = Vec::new();
+    let mut is_in_import = false;
+    for line in MODULES.iter().flat_map(|module| module.lines()) {
+        is_in_import |= line.starts_with("import ");
+        if !is_in_import {
+            lines.push(line);
+        }
+        is_in_import &= !line.ends_with(';');
+    }
+    lines.iter().join("\n")
+}
 
 impl Report {
     pub fn html(&self) -> Result<String> {
-        let content = self.content()?;
+        let facts = json!({
+            "name": self.name,
+            "start": self.start,
+            "colours": facts::Colours::new(),
+            "regions": self.facts,
+            "statements": self.listings.statements,
+            "code": self.listings.code.as_ref().map_or(&[][..], |code| &code.statements),
+        });
+        // In JSON a `<` can only stand in a string, where this escape means the same.
+        let facts = facts.to_string().replace('<', "\\u003c");
         let page = html! {
             (DOCTYPE)
             html lang="en" {
                 (self.head())
                 body {
                     (self.navigation())
-                    (content)
-                    script { (PreEscaped(include_str!("report.js"))) }
+                    main {
+                        section #overview { (self.overview.html(&self.name)) }
+                        section #tiles { (explorer()) }
+                        section #ranks { (self.ranks()?) }
+                        section #plan {
+                            @for (region, plan) in (1..).zip(&self.plans) {
+                                article data-region=(region) { (plan.html(region, &self.listings)) }
+                            }
+                        }
+                        section #code { (self.listings.html(&self.overview.loops)) }
+                    }
+                    script #facts type="application/json" { (PreEscaped(facts)) }
+                    script type="module" { (PreEscaped(script())) }
                 }
             }
         };
@@ -126,253 +136,65 @@ impl Report {
         }
     }
 
-    /// Links to the sections of the only region, or else to each region.
     fn navigation(&self) -> Markup {
         html! {
-            nav {
+            header {
                 strong { (self.name) }
-                a href="#source" { "Source" }
-                @if self.regions.len() == 1 {
-                    @for (id, title) in SECTIONS {
-                        a href={ "#" (id) "-1" } { (title) }
-                    }
-                } @else {
-                    @for (number, region) in (1..).zip(&self.regions) {
-                        a href={ "#tiles-" (number) } { "Line " (region.first_line()) }
+                nav aria-label="Views" {
+                    @for (view, title) in VIEWS {
+                        a href={ "#view=" (view) } data-keeps { (title) }
                     }
                 }
-                a href="#messages" { "Messages" }
-                a href="#code" { "Code" }
+                form #regions {}
             }
         }
     }
 
-    fn content(&self) -> Result<Markup> {
-        let has_several_regions = self.regions.len() > 1;
-        Ok(html! {
-            main {
-                h1 { (self.name) }
-                @for warning in &self.warnings {
-                    pre.warning { (warning) }
-                }
-                section #source {
-                    h2 { "Source" }
-                    (self.listing())
-                }
-                @for (number, region) in (1..).zip(&self.regions) {
-                    (region.html(number, has_several_regions)?)
-                }
-                section #messages {
-                    h2 { "Messages" }
-                    (picture(&self.messages)?)
-                }
-                section #code {
-                    h2 { "Generated code" }
-                    (part(&self.code, |code| Ok(long_text(code)))?)
-                }
+    fn ranks(&self) -> Result<Markup> {
+        let messages = match &self.messages {
+            Some(Ok(picture)) => html! { figure #messages { (PreEscaped(picture.svg()?)) } },
+            Some(Err(reason)) => parts::missing(reason),
+            None => {
+                return Ok(html! {
+                    h2 { "Ranks" }
+                    p {
+                        "This program is compiled for " (self.overview.target) ". No region runs on "
+                        "ranks, so there are no owners and no messages. A report with "
+                        code { "--target mpi" } " or " code { "--ranks 4" } " shows them."
+                    }
+                });
             }
-        })
-    }
-
-    /// The source, with the lines of the regions marked.
-    fn listing(&self) -> Markup {
-        const BYTE_ORDER_MARK: char = '\u{feff}';
-        let lines = self.source.trim_start_matches(BYTE_ORDER_MARK).lines();
-        html! {
-            pre.listing tabindex="0" {
-                @for (number, line) in (1..).zip(lines) {
-                    @let is_in_region = self.regions.iter().any(|region| region.has_line(number));
-                    span.region[is_in_region] id={ "line-" (number) } { (line) "\n" }
-                }
-            }
-        }
-    }
-}
-
-/// What `show` makes of the part, or why it is missing.
-fn part<T>(part: &Part<T>, show: impl FnOnce(&T) -> Result<Markup>) -> Result<Markup> {
-    match part {
-        Ok(present) => show(present),
-        Err(reason) => Ok(html! { pre.missing { (reason) } }),
-    }
-}
-
-fn long_text(text: &str) -> Markup {
-    html! { pre.long tabindex="0" { (text.lines().join("\n")) } }
-}
-
-fn figure(picture: &Picture) -> Result<Markup> {
-    Ok(html! { figure { (PreEscaped(picture.svg()?)) } })
-}
-
-fn picture(picture: &Part<Picture>) -> Result<Markup> {
-    part(picture, figure)
-}
-
-fn table(headings: &[&str], rows: impl Iterator<Item = Markup>) -> Markup {
-    html! {
-        table {
-            thead {
-                tr {
-                    @for heading in headings { th { (heading) } }
-                }
-            }
-            tbody {
-                @for row in rows { (row) }
-            }
-        }
-    }
-}
-
-impl RegionReport {
-    fn first_line(&self) -> usize {
-        self.lines[0]
-    }
-
-    fn has_line(&self, line: usize) -> bool {
-        let [first, last] = self.lines;
-        (first..=last).contains(&line)
-    }
-
-    fn html(&self, number: usize, is_one_of_several: bool) -> Result<Markup> {
-        let ranks = html! {
-            (picture(&self.owners)?)
-            (part(&self.exchanges, |all| Ok(exchanges(all)))?)
         };
-        // These are in the order of `SECTIONS`.
-        let bodies = [
-            part(&self.tiles, Explorer::html)?,
-            self.explanation.dependences(),
-            self.explanation.schedule(self.scheduled.as_ref())?,
-            picture(&self.graph)?,
-            ranks,
-        ];
         Ok(html! {
-            @for ((id, title), body) in SECTIONS.into_iter().zip(bodies) {
-                section id={ (id) "-" (number) } {
-                    h2 {
-                        (title)
-                        @if is_one_of_several { ", region at line " (self.first_line()) }
-                    }
-                    (body)
-                }
-            }
+            h2 { "Follow the data" }
+            form #rank-choices .choices {}
+            div #exchanges {}
+            h2 { "Owners" }
+            figure #owners {}
+            h2 { "Messages" }
+            (messages)
         })
     }
 }
 
-impl Explanation {
-    fn dependences(&self) -> Markup {
-        let statements = self.statements.iter().map(Statement::row);
-        let dependences = match self.dependences.as_deref() {
-            None => html! { p { "The dependences are too many to list." } },
-            Some([]) => html! { p { "No instance depends on another." } },
-            Some(all) => table(
-                &["Dependence", "On", "Relation"],
-                all.iter().map(Dependence::row),
-            ),
-        };
-        html! {
-            (table(&["Statement", "Body", "Instances"], statements))
-            (dependences)
-        }
-    }
-
-    fn schedule(&self, small_tiles: Option<&Picture>) -> Result<Markup> {
-        let candidates = self.candidates.iter().map(Candidate::row);
-        Ok(html! {
-            p {
-                "The compiler's method is " strong { (self.method) }
-                ", with " (counted(self.tiled_loops, "tiled loop")) "."
-            }
-            ul {
-                @for reason in &self.reasons {
-                    li { (reason) }
-                }
-                @for assumption in &self.assumptions {
-                    li { "Tested at run time: " (assumption) }
-                }
-            }
-            @if !self.candidates.is_empty() {
-                (table(&["Statements", "Candidate", "Estimated cycles"], candidates))
-            }
-            @if let Some(picture) = small_tiles {
-                p { "With small tiles, that method cuts the loops like this." }
-                (figure(picture)?)
-            }
-            (long_text(&self.loops))
-        })
-    }
-}
-
-impl Statement {
-    fn row(&self) -> Markup {
-        html! {
-            tr {
-                td { a href={ "#line-" (self.line) } { (self.name) } }
-                td { code { (self.body) } }
-                td { code { (self.domain) } }
-            }
-        }
-    }
-}
-
-impl Dependence {
-    fn row(&self) -> Markup {
-        html! {
-            tr {
-                td { (self.kind) }
-                td { (self.array.as_deref().unwrap_or_default()) }
-                td { code { (self.relation) } }
-            }
-        }
-    }
-}
-
-impl Candidate {
-    fn row(&self) -> Markup {
-        let cost = match self.cost {
-            Some(cycles) => format!("{cycles:.2e}"),
-            None => "isl gave up".to_owned(),
-        };
-        html! {
-            tr.chosen[self.chosen] {
-                td { (self.statements) }
-                td { (self.strategy) }
-                td {
-                    (cost)
-                    @if self.chosen { ", chosen" }
-                }
-            }
-        }
-    }
-}
-
-fn exchanges(exchanges: &[Exchange]) -> Markup {
-    if exchanges.is_empty() {
-        return html! { p { "No value passes between the ranks." } };
-    }
+/// The places that `script/explorer.js` fills.
+fn explorer() -> Markup {
     html! {
-        p {
-            "Here " code { "r" } " is this rank, "
-            code { "p" } " its peer and "
-            code { "i" } " the element."
+        form #tile-choices .choices {}
+        p #about .advice {}
+        div .stage {
+            div {
+                form #player .choices {
+                    button type="button" name="back" aria-label="One step back" { "◀" }
+                    button type="button" name="play" { "Play" }
+                    button type="button" name="forward" aria-label="One step on" { "▶" }
+                    input type="range" name="step" min="-1" value="-1" aria-label="Step";
+                    output name="status" {}
+                }
+                figure #space {}
+            }
+            aside #card aria-live="polite" {}
         }
-        @for exchange in exchanges {
-            h3 { (exchange.array) ", " (exchange.when) }
-            (set_with_loops("Send", &exchange.send, &exchange.send_loops))
-            (set_with_loops("Receive", &exchange.receive, &exchange.receive_loops))
-        }
-    }
-}
-
-/// A set, and folded away below it the loops that scan it.
-fn set_with_loops(name: &str, set: &str, loops: &str) -> Markup {
-    html! {
-        pre.set { (set) }
-        details {
-            summary { "The loops of " (name) }
-            pre { (loops) }
-        }
+        figure #graph {}
     }
 }

@@ -34,7 +34,8 @@ pub fn crossings(nest: &Nest, tiling: Option<&Tiling>, cell_of: &[Option<Cell>])
             continue;
         };
         let tiles = tiling.map(|tiling| instances.map(|instance| tiling.tile_of[instance]));
-        if tiles.is_some_and(|[from, to]| from == to) {
+        let [source, sink] = instances;
+        if tiling.is_some_and(|tiling| tiling.computes(tiling.tile_of[sink], source)) {
             continue;
         }
         crossings.push(Crossing {
@@ -159,7 +160,7 @@ fn typical(crossings: &[Crossing], stage: &Stage) -> Option<Crossing> {
 }
 
 /// The arrows, with the illegal ones on top.
-pub fn draw(nest: &Nest, chosen: &[Crossing], stage: &Stage) -> Drawing {
+pub fn draw(nest: &Nest, chosen: &[Crossing], stage: &Stage, dashes_illegal: bool) -> Drawing {
     let mut arrows = Drawing::named("dependences");
     let scale = (stage.pitch() / 26.0).clamp(0.45, 1.25);
     for crossing in chosen.iter().rev() {
@@ -172,6 +173,7 @@ pub fn draw(nest: &Nest, chosen: &[Crossing], stage: &Stage) -> Drawing {
         let mut arrow = Drawing::named(class)
             .with("data-from", nest.name(source))
             .with("data-to", nest.name(sink));
+        arrow.is_dashed = dashes_illegal && crossing.is_illegal;
         let head = (5.0 + 1.6 * width) * scale;
         arrow.arrow(crossing.path(stage, scale), colour, width * scale, head);
         arrows.add(arrow);

@@ -8,8 +8,8 @@ use super::Colouring;
 use super::lattice::Cell;
 use crate::figure::Legend;
 use crate::nest::{Nest, Tiling};
-use crate::palette::{AREAS, PALE, RULE, Scale};
-use crate::{Error, Rank, Result};
+use crate::palette::{AREAS, PALE, RULE, Scale, TILE_COLOURS_IN_PRINT};
+use crate::{Error, Palette, Rank, Result};
 
 pub struct Colours<'a> {
     nest: &'a Nest,
@@ -23,14 +23,16 @@ impl<'a> Colours<'a> {
     pub fn new(
         nest: &'a Nest,
         colouring: Colouring,
+        palette: Palette,
         cells: &HashMap<Cell, usize>,
     ) -> Result<Colours<'a>> {
         let levels = nest.tilings.iter().filter_map(Tiling::levels).max();
         let scale = match (colouring, levels, &nest.placement) {
-            (Colouring::Tile, ..) => Scale::unordered(AREAS.len()),
-            (Colouring::Statement, ..) => Scale::unordered(nest.statements.len()),
+            (Colouring::Tile, ..) if palette == Palette::Screen => Scale::unordered(AREAS.len(), palette),
+            (Colouring::Tile, ..) => Scale::unordered(TILE_COLOURS_IN_PRINT, palette),
+            (Colouring::Statement, ..) => Scale::unordered(nest.statements.len(), palette),
             (Colouring::Level, Some(levels), _) => Scale::ordered(levels),
-            (Colouring::Rank, _, Some(placement)) => Scale::unordered(placement.ranks),
+            (Colouring::Rank, _, Some(placement)) => Scale::unordered(placement.ranks, palette),
             (Colouring::Level, None, _) if !nest.tilings.is_empty() => {
                 let hint = "add --repair correct or --repair merge";
                 return Err(Error::refused(
@@ -46,7 +48,7 @@ impl<'a> Colours<'a> {
             }
         };
         let colour_of_tile = if colouring == Colouring::Tile {
-            colour_tiles(nest, cells)
+            colour_tiles(nest, cells, scale.count)
         } else {
             BTreeMap::new()
         };
@@ -56,6 +58,10 @@ impl<'a> Colours<'a> {
             scale,
             colour_of_tile,
         })
+    }
+
+    pub fn are_ranks(&self) -> bool {
+        self.colouring == Colouring::Rank
     }
 
     pub fn of(&self, tiling: &Tiling, instance: usize) -> RGBColor {
@@ -80,7 +86,7 @@ impl<'a> Colours<'a> {
                 }
             }
             (Colouring::Level, _) => {
-                legend.scale(self.scale, "level");
+                legend.scale(self.scale, tilings[0].level_noun());
                 if tilings.iter().any(|tiling| tiling.levels().is_none()) {
                     legend.swatch(PALE, "no level: the tiles form a cycle");
                 }
@@ -88,7 +94,7 @@ impl<'a> Colours<'a> {
             (Colouring::Rank, Some(placement)) => {
                 legend.scale(self.scale, "rank");
                 if placement.rank_of.contains(&Rank::Several) {
-                    legend.swatch(RULE, "several ranks");
+                    legend.swatch(RULE, "computed by several ranks");
                 }
             }
             _ => legend.swatch(self.scale.colour(0), "tile"),
@@ -101,7 +107,7 @@ const FIRST_REDDISH: usize = 6;
 
 /// A colour for each tile that its neighbours do not have, as far as the colours go. This is greedy
 /// graph colouring, which takes the least used of the colours that are free.
-fn colour_tiles<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'a [i64], usize> {
+fn colour_tiles<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>, colours: usize) -> BTreeMap<&'a [i64], usize> {
     let neighbours = neighbouring_tiles(nest, cells);
     let has_many_tiles = neighbours.len() > AREAS.len();
     let mut colour_of = BTreeMap::<&[i64], usize>::new();
@@ -115,7 +121,7 @@ fn colour_tiles<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>) -> BTreeMap<&'
             let is_last_resort = has_many_tiles && colour >= FIRST_REDDISH;
             (clashes[colour], is_last_resort, uses[colour])
         };
-        let colour = (0..AREAS.len()).min_by_key(badness).unwrap_or(0);
+        let colour = (0..colours).min_by_key(badness).unwrap_or(0);
         uses[colour] += 1;
         colour_of.insert(id, colour);
     }

@@ -8,6 +8,7 @@
 mod arrows;
 mod colours;
 mod lattice;
+mod legend;
 mod mark;
 mod outline;
 mod patch;
@@ -20,12 +21,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use crate::drawing::{Drawing, at, flow, text};
-use crate::figure::{Legend, TICK_FONT_SIZE, caption, figure};
-use crate::nest::{Nest, Tiling};
-use crate::palette::{AREAS, ARROW, INK, QUIET, RULE, WARNING, mix};
-use crate::{Error, Heading, Picture, Result, counted, grouped};
+use crate::figure::{TICK_FONT_SIZE, caption, figure};
+use crate::nest::{Nest, Order, Tiling};
+use crate::palette::{AREAS, INK, QUIET, mix};
+use crate::{Canvas, Error, Heading, Palette, Picture, Result, counted, grouped};
 use colours::Colours;
 use lattice::{Cell, FLOORS, Lattice, ROWS};
+use legend::Shown;
 use patch::ColouredCell;
 pub use selection::Selection;
 use solid::Look;
@@ -33,8 +35,6 @@ use stage::{Stage, View};
 
 /// The most tiles in a panel.
 pub const MOST_TILES: usize = 20_000;
-/// The most statements that the legend names.
-const MOST_NAMED: usize = 12;
 /// How much darker moved instances are where no points are drawn.
 const MOVED_SHADE: f64 = 0.24;
 
@@ -67,8 +67,9 @@ pub struct Style {
     pub tiles_only: bool,
 }
 
-/// A nest laid out, from which pictures of any of its tilings can be taken.
-pub struct Scene<'a> {
+/// A nest laid out.
+struct Scene<'a> {
+    canvas: &'a Canvas,
     nest: &'a Nest,
     arrows: Arrows,
     lattice: Lattice,
@@ -78,17 +79,13 @@ pub struct Scene<'a> {
     cell_of: Vec<Option<Cell>>,
 }
 
-/// What the panels have shown, for the legend.
-#[derive(Default)]
-struct Shown {
-    legal_arrow: bool,
-    illegal_arrow: bool,
-    moved_instance: bool,
-    only_some_arrows: bool,
+/// All tilings of the nest side by side.
+pub fn picture(canvas: &Canvas, heading: &Heading, nest: &Nest, style: &Style) -> Result<Picture> {
+    Ok(Scene::new(canvas, nest, style)?.picture(heading))
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
+    fn new(canvas: &'a Canvas, nest: &'a Nest, style: &Style) -> Result<Scene<'a>> {
         let lattice = Lattice::new(nest, &style.selection)?;
         check_size(nest, &lattice)?;
         let mut instance_in = HashMap::with_capacity(lattice.placed.len());
@@ -97,32 +94,31 @@ impl<'a> Scene<'a> {
             instance_in.insert(placed.cell, placed.instance);
             cell_of[placed.instance] = Some(placed.cell);
         }
+        let wants_points = !style.tiles_only && !nest.is_sample;
         Ok(Scene {
+            canvas,
             nest,
             arrows: style.arrows,
-            stage: Stage::new(&lattice, !style.tiles_only, !nest.tilings.is_empty()),
-            colours: Colours::new(nest, style.colouring, &instance_in)?,
+            stage: Stage::new(&lattice, wants_points, !nest.tilings.is_empty()).zoomed(canvas.zoom),
+            colours: Colours::new(nest, style.colouring, canvas.page.palette, &instance_in)?,
             lattice,
             instance_in,
             cell_of,
         })
     }
 
-    pub(crate) fn has_points(&self) -> bool {
-        self.stage.has_points
+    /// Without colour, dashes tell an illegal arrow from the others.
+    fn dashes_illegal(&self) -> bool {
+        self.canvas.page.palette != Palette::Screen
     }
 
-    /// Whether the instance is drawn as a point.
-    pub(crate) fn shows(&self, instance: usize) -> bool {
-        self.stage.has_points && self.cell_of[instance].is_some()
+    /// Whether the instance is not just where it was cut: it has moved, or it is computed again.
+    fn stands_out(&self, tiling: &Tiling, instance: usize) -> bool {
+        self.nest.is_moved(tiling, instance) || tiling.also_in.contains_key(&instance)
     }
 
-    /// All tilings side by side.
-    pub fn picture(&self, heading: &Heading) -> Picture {
-        self.picture_of(heading, &self.nest.tilings.iter().collect_vec())
-    }
-
-    pub(crate) fn picture_of(&self, heading: &Heading, tilings: &[&Tiling]) -> Picture {
+    fn picture(&self, heading: &Heading) -> Picture {
+        let tilings = &self.nest.tilings.iter().collect_vec();
         let mut shown = Shown::default();
         let mut panels = Vec::new();
         for tiling in tilings {
@@ -137,15 +133,17 @@ impl<'a> Scene<'a> {
             let values = values
                 .map(|(name, value)| format!("{name} = {value}"))
                 .join(", ");
-            heading.notes.push(format!(
-                "slice at {values}; the counts are of all instances"
-            ));
+            let mut note = format!("slice at {values}");
+            if !self.nest.is_sample {
+                note += "; the counts are of all instances";
+            }
+            heading.notes.push(note);
         }
         // Wide panels go below each other.
         let is_wide = panels[0].size().x > 2.2 * panels[0].size().y;
         let line_width = if is_wide { 0.0 } else { f64::INFINITY };
         let body = flow(panels, line_width, at(36.0, 22.0));
-        figure(&heading, body, self.legend(tilings, &shown))
+        figure(self.canvas, &heading, body, self.legend(tilings, &shown))
     }
 
     fn panel(&self, tiling: Option<&Tiling>, shown: &mut Shown) -> Drawing {
@@ -160,7 +158,7 @@ impl<'a> Scene<'a> {
         if stage.has_points {
             crossings = arrows::crossings(self.nest, tiling, &self.cell_of);
             drawn = arrows::choose(&crossings, self.arrows, stage, self.lattice.placed.len());
-            panel.add(arrows::draw(self.nest, &drawn, stage));
+            panel.add(arrows::draw(self.nest, &drawn, stage, self.dashes_illegal()));
             panel.add(self.points(tiling));
             panel.add(self.lane_names());
         }
@@ -172,6 +170,7 @@ impl<'a> Scene<'a> {
             let mut placed = self.lattice.placed.iter();
             shown.moved_instance |=
                 placed.any(|placed| self.nest.is_moved(tiling, placed.instance));
+            shown.repeated_instance |= !tiling.also_in.is_empty();
             let mut legality = self.legality(tiling);
             if !drawn.is_empty() && drawn.len() < crossings.len() {
                 let all = counted(crossings.len(), "arrow");
@@ -182,7 +181,7 @@ impl<'a> Scene<'a> {
                 &mut panel,
                 left,
                 &tiling.name,
-                &[wavefronts(tiling), legality],
+                &[wavefronts(tiling, self.nest.is_sample), legality],
             );
         }
         panel
@@ -190,6 +189,9 @@ impl<'a> Scene<'a> {
 
     /// Whether the tiling of the whole nest is legal, in words.
     fn legality(&self, tiling: &Tiling) -> String {
+        if tiling.order == Order::Planned {
+            return "verified".to_owned();
+        }
         let nest = self.nest;
         let illegal = nest
             .dependences
@@ -219,7 +221,7 @@ impl<'a> Scene<'a> {
             };
         };
         let mut colour = self.colours.of(tiling, instance);
-        if !self.stage.has_points && self.nest.is_moved(tiling, instance) {
+        if !self.stage.has_points && self.stands_out(tiling, instance) && !self.colours.are_ranks() {
             colour = mix(colour, INK, MOVED_SHADE);
         }
         Look {
@@ -280,8 +282,15 @@ impl<'a> Scene<'a> {
         let mut groups = BTreeMap::new();
         for placed in &self.lattice.placed {
             let is_moved = tiling.is_some_and(|tiling| self.nest.is_moved(tiling, placed.instance));
+            let further_tiles = tiling.and_then(|tiling| {
+                let tiles = tiling.also_in.get(&placed.instance)?.iter();
+                Some(tiles.map(|&tile| tiling.tiles[tile].name()).join(" "))
+            });
             let point = if is_moved {
                 mark::hollow(placed.statement, radius).with("class", "instance moved")
+            } else if let Some(tiles) = further_tiles {
+                let point = mark::hollow(placed.statement, radius).with("class", "instance repeated");
+                point.with("data-also-in", tiles)
             } else {
                 mark::solid(placed.statement, radius).with("class", "instance")
             };
@@ -335,66 +344,6 @@ impl<'a> Scene<'a> {
         }
         layer
     }
-
-    fn legend(&self, tilings: &[&Tiling], shown: &Shown) -> Legend {
-        let mut legend = Legend::default();
-        self.explain_instances(&mut legend, shown);
-        let has_tiles = !tilings.is_empty();
-        if has_tiles {
-            self.colours.explain(&mut legend, tilings);
-        }
-        if shown.legal_arrow {
-            let meaning = if has_tiles {
-                "dependence that leaves its tile"
-            } else {
-                "pair of the map"
-            };
-            legend.arrow(ARROW, arrows::LEGAL_WIDTH, meaning);
-        }
-        if shown.illegal_arrow {
-            legend.arrow(
-                WARNING,
-                arrows::ILLEGAL_WIDTH,
-                "illegal: into an earlier tile",
-            );
-        }
-        if shown.only_some_arrows && has_tiles {
-            legend.remark("at most one arrow is drawn from one tile to another");
-        } else if shown.only_some_arrows {
-            let most = counted(arrows::MOST_ARROWS, "pair");
-            legend.remark(&format!("only the first {most} are drawn"));
-        }
-        legend
-    }
-
-    fn explain_instances(&self, legend: &mut Legend, shown: &Shown) {
-        if !self.stage.has_points {
-            legend.remark(match self.stage.view {
-                View::Solid => "surface only",
-                _ => "points are not drawn",
-            });
-            if shown.moved_instance {
-                legend.swatch(mix(RULE, INK, MOVED_SHADE), "darker: moved to another tile");
-            }
-            return;
-        }
-        let radius = 3.8;
-        let statements = self.lattice.placed.iter().map(|placed| placed.statement);
-        let statements = statements.dedup().collect_vec();
-        if statements.len() > MOST_NAMED {
-            let meaning = format!("instances of {}", counted(statements.len(), "statement"));
-            legend.key(mark::solid(0, radius), &meaning);
-        } else {
-            for number in statements {
-                let statement = &self.nest.statements[number];
-                let meaning = format!("{}[{}]", statement.name, statement.iterators.join(", "));
-                legend.key(mark::solid(number, radius), &meaning);
-            }
-        }
-        if shown.moved_instance {
-            legend.key(mark::hollow(0, radius), "moved to another tile");
-        }
-    }
 }
 
 /// Refuses a picture of nothing, and one of too many tiles.
@@ -423,9 +372,11 @@ fn check_size(nest: &Nest, lattice: &Lattice) -> Result<()> {
 }
 
 /// `12 tiles in 6 wavefronts`.
-fn wavefronts(tiling: &Tiling) -> String {
+fn wavefronts(tiling: &Tiling, is_sample: bool) -> String {
     let tiles = counted(tiling.tiles.len(), "tile");
     match tiling.levels() {
+        Some(steps) if is_sample => format!("{tiles} in view, in {}", counted(steps, "step")),
+        Some(steps) if tiling.order == Order::Planned => format!("{tiles} in {}", counted(steps, "step")),
         Some(levels) => format!("{tiles} in {}", counted(levels, "wavefront")),
         None => format!("{tiles}, some on a cycle"),
     }
@@ -439,6 +390,9 @@ fn tile_group(class: &str, tiling: Option<&Tiling>, tile: usize) -> Drawing {
         group = group.with("data-tile", tile.name());
         if let Some(level) = tile.level {
             group = group.with("data-level", level);
+        }
+        if let Some(rank) = tile.rank {
+            group = group.with("data-rank", rank);
         }
     }
     group

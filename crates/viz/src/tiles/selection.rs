@@ -87,7 +87,7 @@ impl Selection {
 
     /// The statement's iterator for each axis: the one of that name, or else a spare one that is
     /// never in a nest with it. So two nests `i, j` and `i, k` share the axes `i` and `j, k`.
-    pub(super) fn axis_iterators(
+    pub fn axis_iterators(
         &self,
         statement: &Statement,
         axes: &[String],

@@ -66,6 +66,13 @@ impl Stage {
         }
     }
 
+    pub fn zoomed(self, zoom: f64) -> Stage {
+        Stage {
+            steps: self.steps.map(|step| step * zoom),
+            ..self
+        }
+    }
+
     /// A plane of square cells, each large enough for a point.
     fn square_plane(size: Cell) -> Stage {
         let longest = size[1].max(size[2]) as f64;
@@ -147,7 +154,7 @@ impl Stage {
     /// The size of an instance's mark.
     pub fn radius(&self) -> f64 {
         if self.pitch() < MIN_POINT_PITCH {
-            2.5
+            (0.3 * self.pitch()).max(1.2)
         } else {
             (0.125 * self.pitch()).clamp(1.6, 5.0)
         }
