@@ -57,7 +57,15 @@ fn hidden_flags(command: &str) -> Vec<&'static str> {
 
 #[test]
 fn help_leaves_out_only_what_a_command_does_not_use() {
-    for command in ["compile", "run", "explain", "convert", "report", "plot tiles", "plot graph"] {
+    for command in [
+        "compile",
+        "run",
+        "explain",
+        "convert",
+        "report",
+        "plot tiles",
+        "plot graph",
+    ] {
         assert_eq!(hidden_flags(command), [""; 0], "{command}");
     }
     assert_eq!(hidden_flags("tune"), ["--tuning"]);

@@ -50,7 +50,10 @@ impl Heading {
             heading.write(at(0.0, y), title_text(&line));
             y += TITLE_LINE_HEIGHT;
         }
-        let notes = self.notes.iter().flat_map(|note| broken(note, width, note_text));
+        let notes = self
+            .notes
+            .iter()
+            .flat_map(|note| broken(note, width, note_text));
         for line in joined(notes, " · ", width, note_text) {
             heading.write(at(0.0, y), note_text(&line));
             y += NOTE_LINE_HEIGHT;
@@ -128,7 +131,11 @@ impl Legend {
 
     fn draw(mut self, width: f64) -> Drawing {
         let style = |words: &str| text(words, NOTE_FONT_SIZE).starting().coloured(QUIET);
-        for line in self.remarks.iter().flat_map(|remark| broken(remark, width, style)) {
+        for line in self
+            .remarks
+            .iter()
+            .flat_map(|remark| broken(remark, width, style))
+        {
             let mut remark = Drawing::default();
             remark.write(Point::default(), style(&line));
             self.keys.push(remark);

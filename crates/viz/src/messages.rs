@@ -43,7 +43,12 @@ pub fn check_rank_count(ranks: usize) -> Result<()> {
 }
 
 /// The matrices side by side, on one scale. The `remarks` say why they differ.
-pub fn picture(canvas: &Canvas, heading: &Heading, matrices: &[Matrix], remarks: &[String]) -> Picture {
+pub fn picture(
+    canvas: &Canvas,
+    heading: &Heading,
+    matrices: &[Matrix],
+    remarks: &[String],
+) -> Picture {
     let counts = matrices
         .iter()
         .flat_map(|matrix| matrix.counts.iter().flatten());
@@ -60,7 +65,9 @@ pub fn picture(canvas: &Canvas, heading: &Heading, matrices: &[Matrix], remarks:
     for remark in remarks {
         legend.remark(remark);
     }
-    let panels = matrices.iter().map(|matrix| panel(matrix, most, canvas.zoom));
+    let panels = matrices
+        .iter()
+        .map(|matrix| panel(matrix, most, canvas.zoom));
     figure(
         canvas,
         heading,

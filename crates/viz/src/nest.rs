@@ -84,7 +84,9 @@ impl Timing {
     /// Steps run in lexicographic order. `rank_at` is the coordinate of the id that is its rank.
     pub fn step(&self, id: &[i64], rank_at: Option<usize>) -> Vec<i64> {
         let coordinates = id.iter().zip(&self.is_parallel);
-        let mut step = coordinates.map(|(&value, &is_parallel)| if is_parallel { 0 } else { value }).collect_vec();
+        let mut step = coordinates
+            .map(|(&value, &is_parallel)| if is_parallel { 0 } else { value })
+            .collect_vec();
         if let Some(delay) = rank_at.and_then(|position| self.delays.get(id[position] as usize)) {
             step[self.delayed] += delay;
         }

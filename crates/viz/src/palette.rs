@@ -3,8 +3,8 @@
 //!
 //! For print, all areas take viridis, whose lightness rises evenly and so survives a grey copy.
 
-use plotters::style::{RGBAColor, RGBColor};
 use plotters::style::colors::colormaps::ViridisRGB;
+use plotters::style::{RGBAColor, RGBColor};
 
 use crate::{Palette, Rank};
 
@@ -50,7 +50,11 @@ pub fn ramp(share: f64) -> RGBColor {
 
 /// The colour for words on `ground`.
 pub fn legible_on(ground: RGBColor) -> RGBColor {
-    if brightness(ground) > 125.0 { INK } else { PAPER }
+    if brightness(ground) > 125.0 {
+        INK
+    } else {
+        PAPER
+    }
 }
 
 /// From 0 for black to 255 for white.
@@ -88,7 +92,7 @@ impl Scale {
         Scale {
             count,
             is_ramp: is_for_print || count > AREAS.len(),
-            tint: if is_for_print { 0.15 } else { 0.3 },
+            tint: if is_for_print { 0.26 } else { 0.3 },
         }
     }
 
@@ -169,17 +173,27 @@ mod tests {
     #[test]
     fn the_colours_for_print_differ_in_lightness_to_every_reader() {
         let scale = Scale::unordered(TILE_COLOURS_IN_PRINT, Palette::Print);
-        for (dark, light) in (0..scale.count).map(|number| scale.colour(number)).tuple_windows() {
-            assert!(brightness(light) - brightness(dark) > 15.0, "{dark:?} and {light:?}");
+        for (dark, light) in (0..scale.count)
+            .map(|number| scale.colour(number))
+            .tuple_windows()
+        {
+            assert!(
+                brightness(light) - brightness(dark) > 15.0,
+                "{dark:?} and {light:?}"
+            );
             for sight in SIGHTS {
-                assert!(lab(light, sight)[0] - lab(dark, sight)[0] > 6.0, "{dark:?} under {sight:?}");
+                assert!(
+                    lab(light, sight)[0] - lab(dark, sight)[0] > 6.0,
+                    "{dark:?} under {sight:?}"
+                );
             }
         }
     }
 
     #[test]
     fn areas_and_arrows_differ_to_colour_blind_readers() {
-        let areas = (0..AREAS.len()).map(|number| Scale::unordered(AREAS.len(), Palette::Screen).colour(number));
+        let areas = (0..AREAS.len())
+            .map(|number| Scale::unordered(AREAS.len(), Palette::Screen).colour(number));
         for (first, second) in areas
             .chain([ARROW, WARNING])
             .collect_vec()

@@ -154,7 +154,10 @@ impl Record {
 
     /// This rank's row in the history panel.
     fn history_row(&self, period: Period, size: Point) -> Drawing {
-        let Point { x: width, y: height } = size;
+        let Point {
+            x: width,
+            y: height,
+        } = size;
         let mut row = Drawing::named("events").with("data-rank", self.rank);
         row.area(rectangle(at(0.0, 0.0), size), PALE);
         if self.has_too_many_events_for_bars() {
@@ -192,7 +195,10 @@ impl Record {
 
     /// Draws a stacked area chart: in each slot, an activity is as high as its share of the slot.
     fn draw_stacked(&self, row: &mut Drawing, period: Period, size: Point) {
-        let Point { x: width, y: height } = size;
+        let Point {
+            x: width,
+            y: height,
+        } = size;
         let slot_edge = |slot: usize| slot as f64 * width / SLOT_COUNT as f64;
         let mut stacked = vec![0.0; SLOT_COUNT];
         let mut areas = Vec::new();
@@ -216,7 +222,10 @@ impl Record {
 
     /// This rank's row in the totals panel. The panel's width stands for `longest` seconds.
     fn totals_row(&self, longest: f64, size: Point) -> Drawing {
-        let Point { x: width, y: height } = size;
+        let Point {
+            x: width,
+            y: height,
+        } = size;
         let mut row = Drawing::named("totals").with("data-rank", self.rank);
         let mut left = 0.0;
         for activity in Activity::ALL {
@@ -328,7 +337,11 @@ impl Profile {
         caption(&mut totals, 0.0, "In all", &[]);
 
         let heading = heading.and([counted(records.len(), "rank")]);
-        let body = flow([history, totals], canvas.at_most(f64::INFINITY), at(PANEL_GAP, PANEL_GAP));
+        let body = flow(
+            [history, totals],
+            canvas.at_most(f64::INFINITY),
+            at(PANEL_GAP, PANEL_GAP),
+        );
         Ok(figure(canvas, &heading, body, legend(&records)))
     }
 

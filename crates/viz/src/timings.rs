@@ -8,12 +8,12 @@
 use itertools::Itertools;
 use plotters::style::RGBColor;
 
-use crate::{Canvas, Palette, Picture};
 use crate::drawing::{Drawing, at, rectangle, text};
 use crate::figure::{
     Axis, DOWN, Heading, LABEL_FONT_SIZE, Legend, TICK_FONT_SIZE, figure, round_values,
 };
 use crate::palette::{INK, PALE, QUIET, Scale, WARNING};
+use crate::{Canvas, Palette, Picture};
 
 const WIDTH: f64 = 420.0;
 const ROW_HEIGHT: f64 = 20.0;

@@ -42,7 +42,10 @@ pub struct Landmark {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum LandmarkKind {
-    Function { name: String, purpose: String },
+    Function {
+        name: String,
+        purpose: String,
+    },
     /// The head of a `for`, and its body.
     Loop,
     /// An instance of the user's statement of this name.
@@ -175,7 +178,9 @@ impl Printer {
                 then,
                 otherwise,
             } => self.branch(condition, then, otherwise),
-            Stmt::For(whole_loop) => self.landmark(LandmarkKind::Loop, |printer| printer.for_loop(whole_loop)),
+            Stmt::For(whole_loop) => {
+                self.landmark(LandmarkKind::Loop, |printer| printer.for_loop(whole_loop))
+            }
             Stmt::Continue => self.line(word("continue;")),
             Stmt::Return(None) => self.line(word("return;")),
             Stmt::Return(Some(value)) => {

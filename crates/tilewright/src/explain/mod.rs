@@ -255,7 +255,10 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         rank_program,
         mapping,
         method: decision.method_name(),
-        phases: work.distributed().map(phases::sentences).unwrap_or_default(),
+        phases: work
+            .distributed()
+            .map(phases::sentences)
+            .unwrap_or_default(),
         reasons: decision.rationale.reasons.clone(),
         candidates: decision.rationale.candidates.clone(),
         tiled_loops: tiled_loops.unwrap_or(0),

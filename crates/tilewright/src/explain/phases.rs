@@ -12,7 +12,11 @@ pub fn sentences(distributed: &Distributed) -> Vec<String> {
     for (number, phase) in distributed.phases().iter().enumerate() {
         let mut parts = phase.notes.clone();
         parts.push(threads(phase).to_owned());
-        sentences.push(format!("phase {number} ({}): {}", phase.statement_names(), parts.join("; ")));
+        sentences.push(format!(
+            "phase {number} ({}): {}",
+            phase.statement_names(),
+            parts.join("; ")
+        ));
     }
     sentences
 }

@@ -76,7 +76,13 @@ pub(super) enum Kind {
         #[arg(long, value_name = "P", requires = "rank")]
         phase: Option<usize>,
         /// Show only this iteration of the loops around the phase
-        #[arg(long, value_name = "0,2", value_delimiter = ',', allow_negative_numbers = true, requires = "phase")]
+        #[arg(
+            long,
+            value_name = "0,2",
+            value_delimiter = ',',
+            allow_negative_numbers = true,
+            requires = "phase"
+        )]
         iteration: Vec<i64>,
         /// Take this one of a C file's regions, counted from 1
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = count())]
@@ -183,12 +189,7 @@ pub struct View {
     #[arg(long, value_name = "k=0", value_delimiter = ',', value_parser = parse_value)]
     slice: Vec<(String, i64)>,
     /// What the colours stand for [default: rank in a plan for ranks, and else tile]
-    #[arg(
-        long,
-        alias = "color",
-        value_enum,
-        ignore_case = true
-    )]
+    #[arg(long, alias = "color", value_enum, ignore_case = true)]
     colour: Option<Colour>,
     /// Which of the dependences that leave a tile are drawn
     #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
@@ -256,15 +257,21 @@ impl Subject {
     /// Whether the original loops are meant. They are if a kernel has no bodies to compile, and no
     /// option asks for a plan.
     pub fn is_original(&self, input: &Input, options: &Options) -> bool {
-        let has_no_code = input.kernel().is_some_and(|kernel| kernel.scop.require_bodies().is_err());
-        let asks_for_a_plan = options.tiling != Tiling::Auto || options.script.is_some() || !self.window.is_empty();
+        let has_no_code = input
+            .kernel()
+            .is_some_and(|kernel| kernel.scop.require_bodies().is_err());
+        let asks_for_a_plan =
+            options.tiling != Tiling::Auto || options.script.is_some() || !self.window.is_empty();
         self.original || self.repair.is_some() || has_no_code && !asks_for_a_plan
     }
 
     /// The keys of a report's address that mean the same.
     pub fn address(&self, input: &Input, options: &Options) -> Vec<(String, String)> {
         let mut keys = vec![("shape".to_owned(), spelling(&options.shape))];
-        keys.extend(self.repair.map(|repair| ("repair".to_owned(), spelling(&repair))));
+        keys.extend(
+            self.repair
+                .map(|repair| ("repair".to_owned(), spelling(&repair))),
+        );
         if self.is_original(input, options) {
             keys.push(("tiles".to_owned(), "original".to_owned()));
         }
@@ -282,7 +289,12 @@ impl Subject {
 impl At {
     /// These sizes, and then the input's own.
     pub fn sizes_for(&self, input: &Input) -> Result<Sizes, Error> {
-        let known = input.scops().into_iter().flat_map(|scop| &scop.parameters).unique().collect_vec();
+        let known = input
+            .scops()
+            .into_iter()
+            .flat_map(|scop| &scop.parameters)
+            .unique()
+            .collect_vec();
         if let Some((name, _)) = self.sizes.iter().find(|(name, _)| !known.contains(&name)) {
             let message = format!("there is no size named `{name}`");
             let hint = match known[..] {
@@ -300,7 +312,10 @@ impl View {
     /// The keys of a report's address that mean the same.
     pub fn address(&self) -> Vec<(String, String)> {
         let mut keys = vec![("arrows".to_owned(), spelling(&self.arrows))];
-        keys.extend(self.colour.map(|colour| ("colour".to_owned(), spelling(&colour))));
+        keys.extend(
+            self.colour
+                .map(|colour| ("colour".to_owned(), spelling(&colour))),
+        );
         if let [floors, _, _] = &self.axes[..] {
             keys.push(("floors".to_owned(), floors.trim().to_owned()));
         }
@@ -380,7 +395,9 @@ impl Kind {
 
     pub fn options(&self) -> Options {
         let (flags, target, ranks) = match self {
-            Kind::Tiles { flags, ranks, view, .. } => (flags, default_target(*ranks, Some(view)), ranks.ranks),
+            Kind::Tiles {
+                flags, ranks, view, ..
+            } => (flags, default_target(*ranks, Some(view)), ranks.ranks),
             Kind::Graph { flags, ranks, .. } => (flags, default_target(*ranks, None), ranks.ranks),
             Kind::Owners { flags, ranks, .. } => (flags, Target::Mpi, ranks.ranks),
             Kind::Messages { flags, ranks, .. } => (flags, Target::Mpi, ranks.ranks),

@@ -28,24 +28,46 @@ struct Framed<'a> {
 
 impl Request<'_> {
     /// The instances in their tiles, and how they are to be drawn.
-    pub(super) fn compiled_tiles(&self, input: &Input, selection: &Selection, wishes: &Wishes, mut style: Style) -> Result<(Nest, Style, Heading), Error> {
+    pub(super) fn compiled_tiles(
+        &self,
+        input: &Input,
+        selection: &Selection,
+        wishes: &Wishes,
+        mut style: Style,
+    ) -> Result<(Nest, Style, Heading), Error> {
         self.with_plan(input, selection, wishes, "Tiles", |framed, mut heading| {
-            let Framed { planned, sizes, frame, tiles, links } = framed;
+            let Framed {
+                planned,
+                sizes,
+                frame,
+                tiles,
+                links,
+            } = framed;
             style.selection.axes.clone_from(&frame.axes);
             if style.colouring == Colouring::Rank && planned.distributed().is_none() {
-                let hint = "give --target mpi; `tilewright explain` says if a region stays on rank 0";
-                return Err(model::Error::invalid(None, "this plan has no ranks to colour by", hint));
+                let hint =
+                    "give --target mpi; `tilewright explain` says if a region stays on rank 0";
+                return Err(model::Error::invalid(
+                    None,
+                    "this plan has no ranks to colour by",
+                    hint,
+                ));
             }
             let nest = match planned.list(tiles, links, sizes, frame)? {
                 Some(nest) => {
-                    heading.notes.push(counted(nest.instances.len(), "instance"));
+                    heading
+                        .notes
+                        .push(counted(nest.instances.len(), "instance"));
                     nest
                 }
                 None => {
-                    let (nest, distances) = planned.sample(tiles, sizes, frame, &style.selection)?;
+                    let (nest, distances) =
+                        planned.sample(tiles, sizes, frame, &style.selection)?;
                     if distances.iter().any(|&distance| distance > 1) {
                         let cell = distances.iter().join(" × ");
-                        heading.notes.push(format!("one sample for each {cell} iterations"));
+                        heading
+                            .notes
+                            .push(format!("one sample for each {cell} iterations"));
                     }
                     nest
                 }
@@ -55,22 +77,46 @@ impl Request<'_> {
         })
     }
 
-    pub(super) fn compiled_graph(&self, input: &Input, selection: &Selection, wishes: &Wishes) -> Result<(Graph, Heading), Error> {
+    pub(super) fn compiled_graph(
+        &self,
+        input: &Input,
+        selection: &Selection,
+        wishes: &Wishes,
+    ) -> Result<(Graph, Heading), Error> {
         self.with_plan(input, selection, wishes, "Tile graph", |framed, heading| {
-            let Framed { planned, sizes, frame, tiles, links } = framed;
-            let graph = planned.graph(tiles, links, sizes, frame, MOST_LISTED_TILES).map_err(|error| {
-                if !error.is_out_of_budget() {
-                    return error;
-                }
-                let message = "isl gave up on the graph of so large tiles";
-                model::Error::unsupported(None, message, "give a small --tile-size, or a --window")
-            })?;
+            let Framed {
+                planned,
+                sizes,
+                frame,
+                tiles,
+                links,
+            } = framed;
+            let graph = planned
+                .graph(tiles, links, sizes, frame, MOST_LISTED_TILES)
+                .map_err(|error| {
+                    if !error.is_out_of_budget() {
+                        return error;
+                    }
+                    let message = "isl gave up on the graph of so large tiles";
+                    model::Error::unsupported(
+                        None,
+                        message,
+                        "give a small --tile-size, or a --window",
+                    )
+                })?;
             Ok((graph, heading))
         })
     }
 
     /// Compiles the file, and gives `draw` the chosen region's plan with a heading for it.
-    fn with_plan<T>(&self, input: &Input, selection: &Selection, wishes: &Wishes, what: &str, draw: impl FnOnce(&Framed, Heading) -> model::Result<T>) -> Result<T, Error> {
+    fn with_plan<T>(
+        &self,
+        input: &Input,
+        selection: &Selection,
+        wishes: &Wishes,
+        what: &str,
+        draw: impl FnOnce(&Framed, Heading) -> model::Result<T>,
+    ) -> Result<T, Error> {
         let options = self.options;
         input.require_models(options)?;
         let span = input.region(selection.position())?.span;

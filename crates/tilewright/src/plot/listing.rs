@@ -37,8 +37,16 @@ pub struct Listing<'a> {
 /// For each iterator, the tile size of its depth. The last size repeats.
 pub fn sides_by_name(statements: &[viz::nest::Statement], sizes: &[i64]) -> Vec<(String, i64)> {
     let mut sides = Vec::new();
-    for (depth, name) in statements.iter().flat_map(|statement| statement.iterators.iter().enumerate()) {
-        sides.extend(sizes.get(depth).or(sizes.last()).map(|&side| (name.clone(), side)));
+    for (depth, name) in statements
+        .iter()
+        .flat_map(|statement| statement.iterators.iter().enumerate())
+    {
+        sides.extend(
+            sizes
+                .get(depth)
+                .or(sizes.last())
+                .map(|&side| (name.clone(), side)),
+        );
     }
     sides
 }
@@ -60,7 +68,11 @@ impl<'a> Listing<'a> {
             .map(|(_, statement)| statement.clone())
             .collect_vec();
         style.selection.preferred = carriers(&nest.scop, &nest.dependences).map_err(located)?;
-        let axes = style.selection.axes_of(&plain).map_err(refused).map_err(located)?;
+        let axes = style
+            .selection
+            .axes_of(&plain)
+            .map_err(refused)
+            .map_err(located)?;
         let tiler = settings::for_tiler(options, &input.sizes);
         let domains = statements
             .iter()
@@ -132,7 +144,9 @@ impl<'a> Listing<'a> {
         };
         let mut tilings = vec![tiling(original, "Original", Order::ById)];
         match repaired {
-            Some(graph) if repair == Repair::Merge => tilings.push(tiling(graph, "Merged", Order::ByLevel)),
+            Some(graph) if repair == Repair::Merge => {
+                tilings.push(tiling(graph, "Merged", Order::ByLevel))
+            }
             Some(graph) => tilings.push(tiling(graph, "Repaired", Order::ById)),
             None => {}
         }

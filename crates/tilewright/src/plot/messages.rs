@@ -27,12 +27,17 @@ impl Volumes {
         let volume = distributed.volume(ranks, sizes)?;
         let unsigned = |matrix: &[Vec<i64>]| {
             let rows = matrix.iter();
-            rows.map(|row| row.iter().map(|&count| count as u64).collect()).collect()
+            rows.map(|row| row.iter().map(|&count| count as u64).collect())
+                .collect()
         };
         Ok(Volumes {
             needed: unsigned(&volume.needed),
             sent: unsigned(&volume.sent),
-            reasons: if volume.sent == volume.needed { Vec::new() } else { reasons(distributed)? },
+            reasons: if volume.sent == volume.needed {
+                Vec::new()
+            } else {
+                reasons(distributed)?
+            },
         })
     }
 
@@ -43,8 +48,16 @@ impl Volumes {
             add(&mut needed, &volumes.needed);
             add(&mut sent, &volumes.sent);
         }
-        let reasons = all.into_iter().flat_map(|volumes| volumes.reasons).unique().collect();
-        Volumes { needed, sent, reasons }
+        let reasons = all
+            .into_iter()
+            .flat_map(|volumes| volumes.reasons)
+            .unique()
+            .collect();
+        Volumes {
+            needed,
+            sent,
+            reasons,
+        }
     }
 
     pub fn heading(&self, source: &Source, sizes: &Sizes) -> Heading {
@@ -82,9 +95,8 @@ fn add(sum: &mut [Vec<u64>], matrix: &[Vec<u64>]) {
 
 /// What in this plan makes it send more or less than each needed value once.
 fn reasons(distributed: &Distributed) -> Result<Vec<String>> {
-    let mut reasons = vec![
-        "Needed counts each value once, as if every instance ran in its owner's block.",
-    ];
+    let mut reasons =
+        vec!["Needed counts each value once, as if every instance ran in its owner's block."];
     if ranks::skips_rank_zero(distributed, ExchangePoint::Inputs) {
         reasons.push("Rank 0 is sent less: it has the initial values in your own arrays.");
     }
@@ -100,14 +112,25 @@ fn reasons(distributed: &Distributed) -> Result<Vec<String>> {
             });
         }
         let scop = distributed.plan().scop();
-        for (statement, executors) in phase.plan.scop().statements.iter().zip(&phase.all_executors) {
-            let placement = scop.statement_named(&statement.name).map(|id| distributed.partition().placement(id));
+        for (statement, executors) in phase
+            .plan
+            .scop()
+            .statements
+            .iter()
+            .zip(&phase.all_executors)
+        {
+            let placement = scop
+                .statement_named(&statement.name)
+                .map(|id| distributed.partition().placement(id));
             let is_in_place = match placement {
-                Some(placement) => placement.template == phase.template && executors.is_subset(&placement.cell)?,
+                Some(placement) => {
+                    placement.template == phase.template && executors.is_subset(&placement.cell)?
+                }
                 None => true,
             };
             if !is_in_place {
-                reasons.push("Some instances run outside their owner's block, so other values cross.");
+                reasons
+                    .push("Some instances run outside their owner's block, so other values cross.");
             }
         }
     }

@@ -56,7 +56,9 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let files = kind.files();
     let options = kind.options();
     let format = match files.format() {
-        None => wrong_call("OUT must end in .svg, .png, .pdf or .tex, or .dot for a graph; or give --format"),
+        None => wrong_call(
+            "OUT must end in .svg, .png, .pdf or .tex, or .dot for a graph; or give --format",
+        ),
         Some(Format::Dot) if !matches!(kind, Kind::Graph { .. }) => {
             wrong_call("only `plot graph` writes Graphviz text")
         }
@@ -90,10 +92,27 @@ impl Request<'_> {
     fn draw(&self, kind: &Kind) -> Result<Vec<u8>, Error> {
         match kind {
             Kind::Tiles { view, .. } if notation::is_notation(self.file) => self.notation(view),
-            Kind::Tiles { view, subject, selection, .. } => self.tiles(view, subject, selection),
-            Kind::Graph { subject, selection, .. } => self.graph(subject, selection),
-            Kind::Owners { rank, phase, iteration, region, .. } => {
-                let focus = rank.map(|rank| Focus { rank, phase: *phase, iteration });
+            Kind::Tiles {
+                view,
+                subject,
+                selection,
+                ..
+            } => self.tiles(view, subject, selection),
+            Kind::Graph {
+                subject, selection, ..
+            } => self.graph(subject, selection),
+            Kind::Owners {
+                rank,
+                phase,
+                iteration,
+                region,
+                ..
+            } => {
+                let focus = rank.map(|rank| Focus {
+                    rank,
+                    phase: *phase,
+                    iteration,
+                });
                 self.owners(region - 1, focus.as_ref())
             }
             Kind::Messages { .. } => self.messages(),
@@ -110,18 +129,30 @@ impl Request<'_> {
         })
     }
 
-    fn tiles(&self, view: &View, subject: &Subject, selection: &Selection) -> Result<Vec<u8>, Error> {
+    fn tiles(
+        &self,
+        view: &View,
+        subject: &Subject,
+        selection: &Selection,
+    ) -> Result<Vec<u8>, Error> {
         let input = self.input()?;
-        let (nest, mut style, heading) = if selection.relax || subject.is_original(&input, self.options) {
-            self.original_tiles(&input, view, subject, selection)?
-        } else {
-            self.compiled_tiles(&input, selection, &subject.wishes(&view.style()), view.style())?
-        };
+        let (nest, mut style, heading) =
+            if selection.relax || subject.is_original(&input, self.options) {
+                self.original_tiles(&input, view, subject, selection)?
+            } else {
+                self.compiled_tiles(
+                    &input,
+                    selection,
+                    &subject.wishes(&view.style()),
+                    view.style(),
+                )?
+            };
         if let Some(placement) = &nest.placement {
             if !view.has_colour() {
                 style.colouring = Colouring::Rank;
             }
-            if placement.ranks > 1 && placement.rank_of.iter().all_equal() {
+            let only_rank = placement.rank_of.iter().all_equal_value();
+            if placement.ranks > 1 && matches!(only_rank, Ok(viz::Rank::One(_))) {
                 let note = "note: at these sizes one rank runs every instance; --distribute sets \
                             other blocks";
                 (self.warn)(&[note.to_owned()]);
@@ -132,7 +163,13 @@ impl Request<'_> {
         })
     }
 
-    fn original_tiles(&self, input: &Input, view: &View, subject: &Subject, selection: &Selection) -> Result<(viz::nest::Nest, Style, Heading), Error> {
+    fn original_tiles(
+        &self,
+        input: &Input,
+        view: &View,
+        subject: &Subject,
+        selection: &Selection,
+    ) -> Result<(viz::nest::Nest, Style, Heading), Error> {
         let given = self.given_sizes(input)?;
         let listing = Listing::new(input, self.options, selection, view.style(), &given)?;
         let mut nest = listing.nest(subject.repair.unwrap_or(Repair::Correct));
@@ -140,9 +177,14 @@ impl Request<'_> {
             let (decisions, ranks) = self.plan_for_ranks(input)?;
             let region = input.region(selection.position())?;
             let sizes = &listing.sizes;
-            let plan = ranks::distributed(&decisions, region).map(|distributed| Concrete { distributed, ranks, sizes });
+            let plan = ranks::distributed(&decisions, region).map(|distributed| Concrete {
+                distributed,
+                ranks,
+                sizes,
+            });
             let placement = ranks::placement(plan, ranks, &listing);
-            nest.placement = Some(placement.map_err(|error| input.error(error, Some(region.span)))?);
+            nest.placement =
+                Some(placement.map_err(|error| input.error(error, Some(region.span)))?);
         }
         let heading = listing.heading("Tiles");
         Ok((nest, listing.style, heading))
@@ -152,7 +194,13 @@ impl Request<'_> {
         let input = self.input()?;
         let style = Style::default();
         let (graph, heading) = if selection.relax || subject.is_original(&input, self.options) {
-            let listing = Listing::new(&input, self.options, selection, style, &self.given_sizes(&input)?)?;
+            let listing = Listing::new(
+                &input,
+                self.options,
+                selection,
+                style,
+                &self.given_sizes(&input)?,
+            )?;
             listing.graph(subject.repair.unwrap_or(Repair::None))
         } else {
             self.compiled_graph(&input, selection, &subject.wishes(&style))?
@@ -160,7 +208,9 @@ impl Request<'_> {
         if self.format == Format::Dot {
             return Ok(graph.graphviz(&self.titled(heading)).into_bytes());
         }
-        self.encode(&input.source, heading, |canvas, heading| graph.picture(canvas, heading))
+        self.encode(&input.source, heading, |canvas, heading| {
+            graph.picture(canvas, heading)
+        })
     }
 
     fn owners(&self, region: usize, focus: Option<&Focus>) -> Result<Vec<u8>, Error> {
@@ -174,14 +224,23 @@ impl Request<'_> {
             return Err(located(model::Error::unsupported(None, message, hint)));
         };
         let sizes = &ranks::sizes(&decisions, ranks, &self.given_sizes(&input)?);
-        let plan = Concrete { distributed, ranks, sizes };
+        let plan = Concrete {
+            distributed,
+            ranks,
+            sizes,
+        };
         let arrays = plan.arrays(focus).map_err(located)?;
 
         let rank = focus.map(|focus| focus.rank);
         let what = rank.map_or("Owners".to_owned(), |rank| format!("Rank {rank}'s share"));
         let mut heading = region_heading(&what, &input, region, sizes);
         heading.notes.push(counted(ranks, "rank"));
-        if let Some(Focus { phase: Some(phase), iteration, .. }) = focus {
+        if let Some(Focus {
+            phase: Some(phase),
+            iteration,
+            ..
+        }) = focus
+        {
             heading.notes.push(match iteration {
                 [] => format!("phase {phase}"),
                 _ => format!("phase {phase} in iteration {}", iteration.iter().join(", ")),
@@ -196,22 +255,31 @@ impl Request<'_> {
         let input = self.input()?;
         let (decisions, ranks) = self.plan_for_ranks(&input)?;
         let sizes = ranks::sizes(&decisions, ranks, &self.given_sizes(&input)?);
-        let of_region = |decision: &Decision| Volumes::of(decision, ranks, &sizes).map_err(|error| input.error(error, Some(decision.original.span)));
+        let of_region = |decision: &Decision| {
+            Volumes::of(decision, ranks, &sizes)
+                .map_err(|error| input.error(error, Some(decision.original.span)))
+        };
         let volumes = Volumes::sum(decisions.iter().map(of_region).try_collect()?, ranks);
         let heading = volumes.heading(&input.source, &sizes);
-        self.encode(&input.source, heading, |canvas, heading| Ok(volumes.picture(canvas, heading)))
+        self.encode(&input.source, heading, |canvas, heading| {
+            Ok(volumes.picture(canvas, heading))
+        })
     }
 
     fn timeline(&self, run: &timeline::Run) -> Result<Vec<u8>, Error> {
         let (source, profile) = run.profile(self)?;
         let heading = heading("Timeline", &source, &[]);
-        self.encode(&source, heading, |canvas, heading| profile.picture(canvas, heading))
+        self.encode(&source, heading, |canvas, heading| {
+            profile.picture(canvas, heading)
+        })
     }
 
     /// The plan of each region for ranks, and the number of ranks to show.
     fn plan_for_ranks(&self, input: &Input) -> Result<(Vec<Decision>, usize), Error> {
         let ranks = ranks::count(input, self.options)?;
-        Compilation::new(self.options.clone()).budget().grow_for_ranks(ranks);
+        Compilation::new(self.options.clone())
+            .budget()
+            .grow_for_ranks(ranks);
         for reason in input.reasons_to_leave_alone() {
             (self.warn)(&[reason.render(&input.source, "warning")]);
         }
@@ -224,7 +292,11 @@ impl Request<'_> {
 
     fn warn_of(&self, input: &Input, decision: &Decision) {
         let warnings = decision.warnings.iter();
-        (self.warn)(&warnings.map(|warning| warning.render(&input.source, "warning")).collect_vec());
+        (self.warn)(
+            &warnings
+                .map(|warning| warning.render(&input.source, "warning"))
+                .collect_vec(),
+        );
     }
 
     fn given_sizes(&self, input: &Input) -> Result<Sizes, Error> {
@@ -249,7 +321,12 @@ impl Request<'_> {
     }
 
     /// The file of the picture that `draw` makes, fitted to the user's page.
-    fn encode(&self, source: &Source, heading: Heading, draw: impl Fn(&Canvas, &Heading) -> viz::Result<Picture>) -> Result<Vec<u8>, Error> {
+    fn encode(
+        &self,
+        source: &Source,
+        heading: Heading,
+        draw: impl Fn(&Canvas, &Heading) -> viz::Result<Picture>,
+    ) -> Result<Vec<u8>, Error> {
         let heading = self.titled(heading);
         let picture = Picture::fitted(self.files.paper.page(), |canvas| draw(canvas, &heading));
         let bytes = picture.and_then(|picture| match self.format {
@@ -287,10 +364,15 @@ fn heading(what: &str, source: &Source, sizes: &[(String, i64)]) -> Heading {
 
 /// A heading with the sizes that the region has, and with its line if the file has others.
 fn region_heading(what: &str, input: &Input, region: &Scop, sizes: &[(String, i64)]) -> Heading {
-    let own = region.parameters.iter().filter_map(|name| sizes.iter().find(|(known, _)| known == name));
+    let own = region
+        .parameters
+        .iter()
+        .filter_map(|name| sizes.iter().find(|(known, _)| known == name));
     let mut heading = heading(what, &input.source, &own.cloned().collect_vec());
     if input.scops().len() > 1 {
-        heading.notes.push(format!("region at line {}", input.line_of(region.span)));
+        heading
+            .notes
+            .push(format!("region at line {}", input.line_of(region.span)));
     }
     heading
 }

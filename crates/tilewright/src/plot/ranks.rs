@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use tilewright_comm::{Collective, Distributed, ExchangePoint, Operation, Receivers, Residence, Traffic, iteration_parameter};
+use tilewright_comm::{
+    Collective, Distributed, ExchangePoint, Operation, Receivers, Residence, Traffic,
+    iteration_parameter,
+};
 use tilewright_driver::{Decision, Input, pipeline};
 use tilewright_isl::{Dim, Map, Set, fair_share, with_share};
 use tilewright_model::{self as model, ArrayId, Scop, StatementId};
@@ -36,15 +39,23 @@ pub fn count(input: &Input, options: &Options) -> Result<usize, Error> {
 /// The sizes of all pictures of ranks. One that is not `given` is as in `comm`, or larger where
 /// cyclic blocks would not reach every rank. The plans are made before, and know nothing of these.
 pub fn sizes(decisions: &[Decision], ranks: usize, given: &Sizes) -> Sizes {
-    let plans = decisions.iter().filter_map(|decision| decision.work.distributed());
-    let period = plans.map(|plan| longest_period(plan, ranks)).max().unwrap_or(0);
+    let plans = decisions
+        .iter()
+        .filter_map(|decision| decision.work.distributed());
+    let period = plans
+        .map(|plan| longest_period(plan, ranks))
+        .max()
+        .unwrap_or(0);
     let size = if 2 * period <= LONGEST_FOR_TWO_ROUNDS {
         2 * period
     } else {
         period
     };
     let mut sizes = given.clone();
-    for name in decisions.iter().flat_map(|decision| &decision.work.plan().scop().parameters) {
+    for name in decisions
+        .iter()
+        .flat_map(|decision| &decision.work.plan().scop().parameters)
+    {
         if sizes.iter().all(|(known, _)| known != name) {
             sizes.push((name.clone(), size.max(DEFAULT_SIZE)));
         }
@@ -86,12 +97,18 @@ pub fn plan(input: &Input, options: &Options) -> Result<Vec<Decision>, Error> {
 
 /// The plan of a region among `decisions`, unless it runs on rank 0 alone.
 pub fn distributed<'a>(decisions: &'a [Decision], region: &Scop) -> Option<&'a Distributed> {
-    let decision = decisions.iter().find(|decision| decision.original.span == region.span)?;
+    let decision = decisions
+        .iter()
+        .find(|decision| decision.original.span == region.span)?;
     decision.work.distributed()
 }
 
 /// The rank whose block has each instance of the listing. Without a plan that is rank 0.
-pub fn placement(plan: Option<Concrete>, ranks: usize, listing: &Listing) -> model::Result<Placement> {
+pub fn placement(
+    plan: Option<Concrete>,
+    ranks: usize,
+    listing: &Listing,
+) -> model::Result<Placement> {
     let instances = &listing.instances.all;
     let mut by_statement = HashMap::new();
     if let Some(plan) = plan {
@@ -111,7 +128,8 @@ pub fn placement(plan: Option<Concrete>, ranks: usize, listing: &Listing) -> mod
 /// Whether rank 0 is sent nothing at this point, since it has the values in the user's arrays.
 pub fn skips_rank_zero(distributed: &Distributed, point: ExchangePoint) -> bool {
     let to_others = Operation::Collective(Collective::AllToAll(point, Receivers::AllButRoot));
-    distributed.residence() != Residence::Resident && distributed.program().before.contains(&to_others)
+    distributed.residence() != Residence::Resident
+        && distributed.program().before.contains(&to_others)
 }
 
 /// A rank, and the part of the program in which its messages are shown.
@@ -124,7 +142,8 @@ pub struct Focus<'a> {
 
 impl Focus<'_> {
     fn check(&self, plan: &Concrete) -> model::Result<()> {
-        let refuse = |message: String, hint: String| Err(model::Error::invalid(None, message, hint));
+        let refuse =
+            |message: String, hint: String| Err(model::Error::invalid(None, message, hint));
         if self.rank >= plan.ranks {
             let hint = format!("the ranks are 0 to {}; --ranks gives more", plan.ranks - 1);
             return refuse(format!("there is no rank {}", self.rank), hint);
@@ -135,9 +154,13 @@ impl Focus<'_> {
         let hint = "`tilewright explain --target mpi` lists the phases and their loops".to_owned();
         match plan.distributed.phases().get(number) {
             None => refuse(format!("there is no phase {number}"), hint),
-            Some(phase) if self.iteration.len() > phase.depth => {
-                refuse(format!("phase {number} lies in {}", viz::counted(phase.depth, "loop")), hint)
-            }
+            Some(phase) if self.iteration.len() > phase.depth => refuse(
+                format!(
+                    "phase {number} lies in {}",
+                    viz::counted(phase.depth, "loop")
+                ),
+                hint,
+            ),
             Some(_) => Ok(()),
         }
     }
@@ -202,7 +225,10 @@ impl Concrete<'_> {
 
     /// `{ element -> [its owner] }`, for an array that is not replicated.
     pub fn owners(&self, array: ArrayId, elements: &Set) -> model::Result<Map> {
-        let home = self.distributed.partition().owner(self.distributed.plan().scop(), array)?;
+        let home = self
+            .distributed
+            .partition()
+            .owner(self.distributed.plan().scop(), array)?;
         Ok(self.rank_of(&home)?.intersect_domain(elements)?)
     }
 
@@ -270,8 +296,12 @@ impl Concrete<'_> {
         }
         let mut running = placed.subtract(&placed)?;
         for (number, phase) in self.distributed.phases().iter().enumerate() {
-            let local = phase.plan.scop().statement_named(&plan.scop()[statement].name);
-            let Some(local) = local.filter(|_| focus.phase.is_none_or(|wanted| wanted == number)) else {
+            let local = phase
+                .plan
+                .scop()
+                .statement_named(&plan.scop()[statement].name);
+            let Some(local) = local.filter(|_| focus.phase.is_none_or(|wanted| wanted == number))
+            else {
                 continue;
             };
             let mut cell = phase.executors[local.0].clone();
@@ -316,8 +346,12 @@ impl Concrete<'_> {
                 continue;
             }
             let skips_rank_zero = skips_rank_zero(self.distributed, part.point);
-            for (peers, set, is_send) in [(&mut sends, &part.send, true), (&mut receives, &part.receive, false)] {
-                let set = in_iteration(&set.at(&[("r0".to_owned(), rank as i64)])?, focus.iteration)?;
+            for (peers, set, is_send) in [
+                (&mut sends, &part.send, true),
+                (&mut receives, &part.receive, false),
+            ] {
+                let set =
+                    in_iteration(&set.at(&[("r0".to_owned(), rank as i64)])?, focus.iteration)?;
                 let set = set.project_out(Dim::Set, 0, set.rank()? - scop[array].rank() - 1)?;
                 // What is left of a point is the peer and then the element.
                 set.for_each_point(|point| {

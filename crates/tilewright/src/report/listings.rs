@@ -7,7 +7,9 @@ use itertools::Itertools;
 use tilewright_c::print::{Landmark, LandmarkKind, items_with_landmarks};
 use tilewright_c::{DeviceLanguage, Item};
 use tilewright_driver::{Contents, Decision};
-use tilewright_viz::report::{Code, CodeFunction, CodeStatement, Listings, SourceLine, SourceStatement};
+use tilewright_viz::report::{
+    Code, CodeFunction, CodeStatement, Listings, SourceLine, SourceStatement,
+};
 
 use super::Reporter;
 
@@ -20,14 +22,20 @@ impl Reporter<'_> {
         let code = match &self.analysed.compiled {
             Ok(compiled) => {
                 // CUDA's kernels are a second file, which follows the first.
-                let text = String::from_utf8_lossy(&compiled.code).into_owned() + compiled.kernels.as_deref().unwrap_or_default();
-                Ok(code(text.trim_start_matches(BYTE_ORDER_MARK).to_owned(), trees))
+                let text = String::from_utf8_lossy(&compiled.code).into_owned()
+                    + compiled.kernels.as_deref().unwrap_or_default();
+                Ok(code(
+                    text.trim_start_matches(BYTE_ORDER_MARK).to_owned(),
+                    trees,
+                ))
             }
             Err(error) => Err(self.without_folders(&error.to_string())),
         };
         Listings {
             source: self.source_lines(),
-            statements: decisions.flat_map(|(region, decision)| self.statements(region, decision)).collect(),
+            statements: decisions
+                .flat_map(|(region, decision)| self.statements(region, decision))
+                .collect(),
             code,
         }
     }
@@ -38,12 +46,20 @@ impl Reporter<'_> {
         let mut offset = 0;
         let mut number = 0;
         for line in source.bytes.split_inclusive(|byte| *byte == b'\n') {
-            let pasted = source.origins.iter().rfind(|origin| (offset..offset + line.len()).contains(&origin.offset));
+            let pasted = source
+                .origins
+                .iter()
+                .rfind(|origin| (offset..offset + line.len()).contains(&origin.offset));
             number = pasted.map_or(number + 1, |origin| origin.line);
             offset += line.len();
             let text = String::from_utf8_lossy(line);
-            let text = text.trim_start_matches(BYTE_ORDER_MARK).trim_end_matches(['\r', '\n']);
-            lines.push(SourceLine { number, text: text.to_owned() });
+            let text = text
+                .trim_start_matches(BYTE_ORDER_MARK)
+                .trim_end_matches(['\r', '\n']);
+            lines.push(SourceLine {
+                number,
+                text: text.to_owned(),
+            });
         }
         lines
     }
@@ -52,21 +68,29 @@ impl Reporter<'_> {
     fn statements(&self, region: usize, decision: &Decision) -> Vec<SourceStatement> {
         let mut users_loops = &[][..];
         if let Contents::C(file) = &self.input.contents
-            && let Some(found) = file.regions.iter().find(|found| found.span == decision.original.span)
+            && let Some(found) = file
+                .regions
+                .iter()
+                .find(|found| found.span == decision.original.span)
             && let Ok((_, site)) = &found.model
         {
             users_loops = &site.loops;
         }
         let planned = decision.work.plan().scop().statements.iter();
-        let statements = planned.chain(&decision.original.statements).unique_by(|statement| &statement.name);
+        let statements = planned
+            .chain(&decision.original.statements)
+            .unique_by(|statement| &statement.name);
         let mut listed = Vec::new();
         for statement in statements {
             let span = statement.span;
-            let around = users_loops.iter().filter(|found| found.statements.contains(&statement.name));
+            let around = users_loops
+                .iter()
+                .filter(|found| found.statements.contains(&statement.name));
             listed.push(SourceStatement {
                 region,
                 name: statement.name.clone(),
-                rows: [span.start, span.end.saturating_sub(1).max(span.start)].map(|offset| self.row_of(offset)),
+                rows: [span.start, span.end.saturating_sub(1).max(span.start)]
+                    .map(|offset| self.row_of(offset)),
                 loops: around.map(|found| self.row_of(found.span.start)).collect(),
             });
         }
@@ -82,17 +106,33 @@ fn code(text: String, trees: &[Vec<Item>]) -> Code {
         for Landmark { kind, lines } in &landmarks {
             let rows = [lines.start + 1, lines.end];
             match kind.clone() {
-                LandmarkKind::Function { name, purpose } => functions.push(CodeFunction { region, name, purpose, row: rows[0] }),
+                LandmarkKind::Function { name, purpose } => functions.push(CodeFunction {
+                    region,
+                    name,
+                    purpose,
+                    row: rows[0],
+                }),
                 LandmarkKind::Instance(name) if !lines.is_empty() => {
-                    let around = landmarks.iter().filter(|other| other.kind == LandmarkKind::Loop && other.lines.contains(&lines.start));
+                    let around = landmarks.iter().filter(|other| {
+                        other.kind == LandmarkKind::Loop && other.lines.contains(&lines.start)
+                    });
                     let loops = around.map(|other| other.lines.start + 1).collect();
-                    statements.push(CodeStatement { region, name, rows, loops });
+                    statements.push(CodeStatement {
+                        region,
+                        name,
+                        rows,
+                        loops,
+                    });
                 }
                 LandmarkKind::Instance(_) | LandmarkKind::Loop => {}
             }
         }
     }
-    Code { text, functions, statements }
+    Code {
+        text,
+        functions,
+        statements,
+    }
 }
 
 /// The landmarks of the items and of their CUDA kernels, with their lines in `text`.
@@ -104,10 +144,14 @@ fn located(text: &str, items: &[Item]) -> Vec<Landmark> {
             continue;
         };
         let above = text[..offset].matches('\n').count();
-        found.extend(landmarks.into_iter().map(|Landmark { kind, lines }| Landmark {
-            kind,
-            lines: lines.start + above..lines.end + above,
-        }));
+        found.extend(
+            landmarks
+                .into_iter()
+                .map(|Landmark { kind, lines }| Landmark {
+                    kind,
+                    lines: lines.start + above..lines.end + above,
+                }),
+        );
     }
     found
 }
@@ -119,7 +163,12 @@ fn cuda_kernels(items: &[Item]) -> Vec<Vec<Item>> {
         match item {
             Item::IfDefined(_, inner) => kernels.extend(cuda_kernels(inner)),
             Item::Device(device) if device.language == DeviceLanguage::Cuda => {
-                kernels.extend(device.kernels.iter().map(|kernel| vec![Item::Function(kernel.clone())]));
+                kernels.extend(
+                    device
+                        .kernels
+                        .iter()
+                        .map(|kernel| vec![Item::Function(kernel.clone())]),
+                );
             }
             _ => {}
         }

@@ -80,14 +80,23 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     supervisor::run(options, |compilation| {
         let input = Input::read(&arguments.file, compilation)?;
         let report = report(&input, &arguments, compilation)?;
-        let html = report.html().map_err(|error| input.error(refused(error), None))?;
-        output::replace(&arguments.output, &input.files(compilation.options()), html.as_bytes())
+        let html = report
+            .html()
+            .map_err(|error| input.error(refused(error), None))?;
+        output::replace(
+            &arguments.output,
+            &input.files(compilation.options()),
+            html.as_bytes(),
+        )
     })
 }
 
 /// The plans and the program, and for each plan the functions that compute its region.
 fn compile(input: &Input, compilation: &Compilation) -> Result<(Analysed, Vec<Vec<Item>>), Error> {
-    if input.kernel().is_some_and(|kernel| kernel.scop.require_bodies().is_err()) {
+    if input
+        .kernel()
+        .is_some_and(|kernel| kernel.scop.require_bodies().is_err())
+    {
         return Ok((pipeline::analyse(input, compilation)?, Vec::new()));
     }
     let (decisions, code) = pipeline::generate(input, compilation)?;
@@ -96,15 +105,25 @@ fn compile(input: &Input, compilation: &Compilation) -> Result<(Analysed, Vec<Ve
         declined: code.declined().to_vec(),
         decisions,
     };
-    Ok((analysed, code.trees().into_iter().map(<[Item]>::to_vec).collect()))
+    Ok((
+        analysed,
+        code.trees().into_iter().map(<[Item]>::to_vec).collect(),
+    ))
 }
 
-fn report(input: &Input, arguments: &Arguments, compilation: &Compilation) -> Result<Report, Error> {
+fn report(
+    input: &Input,
+    arguments: &Arguments,
+    compilation: &Compilation,
+) -> Result<Report, Error> {
     let options = compilation.options();
     let given = arguments.at.sizes_for(input)?;
     let ranks = plot::ranks::count(input, options)?;
     let (analysed, trees) = compile(input, compilation)?;
-    let warnings = analysed.compiled.as_ref().map_or(&input.notes, |compiled| &compiled.warnings);
+    let warnings = analysed
+        .compiled
+        .as_ref()
+        .map_or(&input.notes, |compiled| &compiled.warnings);
     output::warn(warnings);
     let reporter = Reporter {
         input,
@@ -141,13 +160,22 @@ impl Reporter<'_> {
     /// Refuses an option that names an iterator which no region has.
     fn check_iterators(&self) -> Result<(), Error> {
         let scops = self.input.scops();
-        let statements = scops.iter().flat_map(|scop| convert::statements(scop, &scop.order));
+        let statements = scops
+            .iter()
+            .flat_map(|scop| convert::statements(scop, &scop.order));
         let statements = statements.map(|(_, statement)| statement).collect_vec();
         let mut windows = self.wishes.selection.clone();
         windows.axes.clear();
-        windows.slice = self.wishes.window.iter().map(|(name, [first, _])| (name.clone(), *first)).collect();
+        windows.slice = self
+            .wishes
+            .window
+            .iter()
+            .map(|(name, [first, _])| (name.clone(), *first))
+            .collect();
         for selection in [&self.wishes.selection, &windows] {
-            selection.axes_of(&statements).map_err(|error| self.input.error(refused(error), None))?;
+            selection
+                .axes_of(&statements)
+                .map_err(|error| self.input.error(refused(error), None))?;
         }
         Ok(())
     }
@@ -157,10 +185,16 @@ impl Reporter<'_> {
         let decisions = &self.analysed.decisions;
         let explained = explain::of_decisions(self.input, decisions, Vec::new())?;
         let reread = serde_json::to_value(explained).and_then(serde_json::from_value);
-        let Explained { mut regions } = reread.map_err(|error| internal_error(&error.to_string()))?;
+        let Explained { mut regions } =
+            reread.map_err(|error| internal_error(&error.to_string()))?;
         for (region, decision) in regions.iter_mut().zip(decisions) {
-            let summary = decision.work.offload().map(|offload| offload.mapping().summary()).transpose();
-            let summary = summary.map_err(|error| self.input.error(error, Some(decision.original.span)))?;
+            let summary = decision
+                .work
+                .offload()
+                .map(|offload| offload.mapping().summary())
+                .transpose();
+            let summary =
+                summary.map_err(|error| self.input.error(error, Some(decision.original.span)))?;
             region.kernels = summary.as_ref().map(ToString::to_string);
         }
         Ok(regions)
@@ -181,7 +215,9 @@ impl Reporter<'_> {
             let share = fair_share(decisions.len() - position);
             facts.push(with_share(share, || self.facts(decision, volumes)));
         }
-        let has_ranks = decisions.iter().any(|decision| decision.work.distributed().is_some());
+        let has_ranks = decisions
+            .iter()
+            .any(|decision| decision.work.distributed().is_some());
         let all: Part<Vec<Volumes>> = volumes.into_iter().collect();
         let messages = has_ranks.then(|| {
             let sum = Volumes::sum(all?, self.ranks);
@@ -193,7 +229,11 @@ impl Reporter<'_> {
 
     fn facts(&self, decision: &Decision, volumes: &Part<Volumes>) -> RegionFacts {
         let span = decision.original.span;
-        let is_this = |&position: &usize| self.input.region(position).is_ok_and(|region| region.span == span);
+        let is_this = |&position: &usize| {
+            self.input
+                .region(position)
+                .is_ok_and(|region| region.span == span)
+        };
         // The most useful parts come first, and the graph gets what is left.
         let original = with_share(0.4, || self.original(decision));
         let ranks = decision.work.distributed().map(|distributed| {
@@ -201,7 +241,10 @@ impl Reporter<'_> {
             self.part("the owners", decision, ranks)
         });
         RegionFacts {
-            number: 1 + (0..self.input.region_count()).find(is_this).unwrap_or_default(),
+            number: 1
+                + (0..self.input.region_count())
+                    .find(is_this)
+                    .unwrap_or_default(),
             line: self.input.line_of(span),
             compiled: self.part("the tiles", decision, self.compiled(decision)),
             original: self.part("tiles of the original loops", decision, original),
@@ -229,9 +272,16 @@ impl Reporter<'_> {
     fn without_folders(&self, message: &str) -> String {
         let source = &self.input.source;
         let mut files = self.input.files(self.options);
-        files.extend(source.origins.iter().map(|origin| PathBuf::from(&origin.name)));
+        files.extend(
+            source
+                .origins
+                .iter()
+                .map(|origin| PathBuf::from(&origin.name)),
+        );
         files.sort_by_key(|file| std::cmp::Reverse(file.as_os_str().len()));
-        files.iter().fold(message.to_owned(), |text, file| text.replace(&file.display().to_string(), &bare_name(file)))
+        files.iter().fold(message.to_owned(), |text, file| {
+            text.replace(&file.display().to_string(), &bare_name(file))
+        })
     }
 
     fn row_of(&self, offset: usize) -> usize {

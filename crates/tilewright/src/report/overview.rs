@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use tilewright_driver::fates::{self, Fate, Treatment};
 use tilewright_model::Span;
-use tilewright_viz::report::{Explanation, Loop, Obstacle, Overview, RegionSummary};
+use tilewright_viz::report::{
+    Explanation, IN_A_STATEMENT, IN_ORDER, Loop, Obstacle, Overview, RegionSummary,
+};
 
 use super::Reporter;
 use crate::plot::convert::spelling;
@@ -23,23 +25,31 @@ fn word(treatment: &Treatment) -> &'static str {
 }
 
 impl Reporter<'_> {
-    pub(super) fn overview(&self, plans: &[Explanation], warnings: &[String]) -> Result<Overview, Error> {
+    pub(super) fn overview(
+        &self,
+        plans: &[Explanation],
+        warnings: &[String],
+    ) -> Result<Overview, Error> {
         let decisions = &self.analysed.decisions;
+        let loops_of = |decisions, declined| -> Result<Vec<Loop>, Error> {
+            let fates = fates::list(self.input, decisions, declined)
+                .map_err(|error| self.input.error(error, None))?;
+            Ok(fates
+                .into_iter()
+                .map(|(span, fate)| self.users_loop(span, fate))
+                .unique()
+                .collect())
+        };
         let mut regions = Vec::new();
         for (decision, plan) in decisions.iter().zip(plans) {
-            let mut gains = [&plan.phases[..], &plan.reasons].concat();
-            if gains.is_empty() {
-                gains.push("the loops keep their order, and are not tiled".to_owned());
-            }
             regions.push(RegionSummary {
                 place: self.place(decision.original.span),
                 statements: decision.original.statements.len(),
                 method: decision.method_name().to_owned(),
-                gains,
+                loops: loops_of(std::slice::from_ref(decision), &[])?,
+                reasons: [&plan.phases[..], &plan.reasons].concat(),
             });
         }
-        let fates = fates::list(self.input, decisions, &self.analysed.declined);
-        let fates = fates.map_err(|error| self.input.error(error, None))?;
         let machine = match self.options.target {
             Target::C => "one thread",
             Target::OpenMp => "OpenMP threads",
@@ -49,8 +59,11 @@ impl Reporter<'_> {
         Ok(Overview {
             target: format!("{machine} (--target {})", spelling(&self.options.target)),
             regions,
-            loops: fates.into_iter().map(|(span, fate)| self.users_loop(span, fate)).unique().collect(),
-            warnings: warnings.iter().map(|warning| self.without_folders(warning)).collect(),
+            loops: loops_of(decisions, &self.analysed.declined)?,
+            warnings: warnings
+                .iter()
+                .map(|warning| self.without_folders(warning))
+                .collect(),
         })
     }
 
@@ -59,14 +72,18 @@ impl Reporter<'_> {
         let first_line = text.lines().next().unwrap_or_default();
         let mut found = Loop {
             place: self.place(span),
-            head: first_line.trim_end_matches(['{', ' ']).chars().take(LONGEST_HEAD).collect(),
+            head: first_line
+                .trim_end_matches(['{', ' '])
+                .chars()
+                .take(LONGEST_HEAD)
+                .collect(),
             treatments: Vec::new(),
             obstacle: None,
         };
         match fate {
-            Fate::Compiled(treatments) if treatments.is_empty() => found.treatments.push("in order"),
+            Fate::Compiled(treatments) if treatments.is_empty() => found.treatments.push(IN_ORDER),
             Fate::Compiled(treatments) => found.treatments.extend(treatments.iter().map(word)),
-            Fate::InsideStatement => found.treatments.push("inside one statement"),
+            Fate::InsideStatement => found.treatments.push(IN_A_STATEMENT),
             Fate::LeftAlone(refusal) => {
                 found.obstacle = Some(Obstacle {
                     place: self.place(refusal.span.unwrap_or(span)),

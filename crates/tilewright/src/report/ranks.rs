@@ -19,7 +19,12 @@ use crate::plot::ranks::{Concrete, skips_rank_zero, subscripts};
 const OPERATIONS_FOR_LOOPS: u64 = 300_000;
 
 impl Reporter<'_> {
-    pub(super) fn on_ranks(&self, decision: &Decision, distributed: &Distributed, volumes: &Part<Volumes>) -> Result<Ranks> {
+    pub(super) fn on_ranks(
+        &self,
+        decision: &Decision,
+        distributed: &Distributed,
+        volumes: &Part<Volumes>,
+    ) -> Result<Ranks> {
         let scop = distributed.plan().scop();
         let mut sizes = self.sizes_on_ranks.clone();
         sizes.retain(|(name, _)| scop.parameters.contains(name));
@@ -33,8 +38,17 @@ impl Reporter<'_> {
             arrays.extend(array(plan, stored.array)?);
         }
         // The sets name ranks on the user's grid, or else on the plan's with the most axes.
-        let grids = distributed.partition().templates.iter().map(|template| &template.grid);
-        let grid = self.input.request.grid.as_ref().or(grids.max_by_key(|grid| grid.axes));
+        let grids = distributed
+            .partition()
+            .templates
+            .iter()
+            .map(|template| &template.grid);
+        let grid = self
+            .input
+            .request
+            .grid
+            .as_ref()
+            .or(grids.max_by_key(|grid| grid.axes));
         let mut grid = grid.cloned().unwrap_or(Grid::open(1));
         let shape = grid.shape_on(self.ranks);
         grid.shape = Some(shape.clone());
@@ -44,8 +58,15 @@ impl Reporter<'_> {
             strides: grid.strides_on(self.ranks),
             arrays,
             phases: phases(plan)?,
-            exchanges: self.part("the Send and Receive sets", decision, exchanges(plan, &grid)),
-            sent: volumes.as_ref().map(|volumes| volumes.sent.clone()).map_err(Clone::clone),
+            exchanges: self.part(
+                "the Send and Receive sets",
+                decision,
+                exchanges(plan, &grid),
+            ),
+            sent: volumes
+                .as_ref()
+                .map(|volumes| volumes.sent.clone())
+                .map_err(Clone::clone),
             sizes,
         })
     }
@@ -69,7 +90,10 @@ fn array(plan: Concrete, id: ArrayId) -> Result<Option<Array>> {
     let home = plan.distributed.partition().home(id);
     let mut owners = None;
     if !home.is_replicated {
-        owners = Some(in_disjoint_pieces(&plan.owners(id, &elements)?.wrap()?, &[])?);
+        owners = Some(in_disjoint_pieces(
+            &plan.owners(id, &elements)?.wrap()?,
+            &[],
+        )?);
     }
     let cut_ones_first = dimensions.sorted_by_key(|&dimension| home.axis_of(dimension).is_none());
     Ok(Some(Array {
@@ -88,7 +112,10 @@ fn phases(plan: Concrete) -> Result<Vec<Phase>> {
     for (phase, (_, loops, body)) in plan.distributed.phases().iter().zip(whole.tree().marks()) {
         let mut executions = Space::anonymous(phase.depth)?.empty()?;
         for leaf in body.leaves() {
-            let of_leaf = leaf.iterations(loops.iter().copied())?.at(plan.sizes)?.range()?;
+            let of_leaf = leaf
+                .iterations(loops.iter().copied())?
+                .at(plan.sizes)?
+                .range()?;
             executions = executions.union(&of_leaf)?.coalesce()?;
         }
         phases.push(Phase {
@@ -101,7 +128,11 @@ fn phases(plan: Concrete) -> Result<Vec<Phase>> {
 }
 
 fn exchanges(plan: Concrete, grid: &Grid) -> Result<Vec<Exchange>> {
-    let Concrete { distributed, ranks, sizes } = plan;
+    let Concrete {
+        distributed,
+        ranks,
+        sizes,
+    } = plan;
     let on_grid = all_ranks(grid, ranks)?;
     let coordinates = (0..grid.axes).map(|axis| format!("r{axis}")).collect_vec();
     let transfer = |set: &Set| -> Result<Transfer> {

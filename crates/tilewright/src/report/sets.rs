@@ -31,7 +31,10 @@ struct Piece<'a> {
 pub fn integer_set(set: &Set, parameters: &[String]) -> Result<IntegerSet> {
     let set = set.flatten()?;
     let names = set.space()?.parameter_names()?;
-    let variables: Vec<_> = names.iter().map(|name| parameters.iter().position(|known| known == name)).collect();
+    let variables: Vec<_> = names
+        .iter()
+        .map(|name| parameters.iter().position(|known| known == name))
+        .collect();
     let coordinates = parameters.len() + set.rank()?;
     let mut pieces = Vec::new();
     for constraints in plain::constraints(&set)? {
@@ -54,7 +57,10 @@ pub fn integer_set(set: &Set, parameters: &[String]) -> Result<IntegerSet> {
         }
         pieces.push(piece.rows);
     }
-    Ok(IntegerSet { coordinates, pieces })
+    Ok(IntegerSet {
+        coordinates,
+        pieces,
+    })
 }
 
 /// The same in pieces that share no point, so that their sizes add up.
@@ -87,8 +93,9 @@ impl Piece<'_> {
     fn variable(&mut self, factor: &Factor) -> Result<usize> {
         match factor {
             Factor::Coordinate(position) => Ok(self.first_coordinate + position),
-            Factor::Parameter(position) => self.parameters[*position]
-                .ok_or_else(|| Error::Internal("a set of the report has a size without a value".to_owned())),
+            Factor::Parameter(position) => self.parameters[*position].ok_or_else(|| {
+                Error::Internal("a set of the report has a size without a value".to_owned())
+            }),
             Factor::Floor(quotient) => {
                 let floor = self.row(quotient)?;
                 Ok(self.floor_variable(floor))
@@ -127,11 +134,17 @@ fn fraction(text: &str) -> isl::Result<(i64, i64)> {
 
 fn times(first: i64, second: i64) -> isl::Result<i64> {
     let product = first.checked_mul(second);
-    product.filter(|product| product.unsigned_abs() <= GREATEST_NUMBER as u64).ok_or(isl::Error::Overflow)
+    product
+        .filter(|product| product.unsigned_abs() <= GREATEST_NUMBER as u64)
+        .ok_or(isl::Error::Overflow)
 }
 
 fn gcd(first: i64, second: i64) -> i64 {
-    if second == 0 { first } else { gcd(second, first % second) }
+    if second == 0 {
+        first
+    } else {
+        gcd(second, first % second)
+    }
 }
 
 #[cfg(test)]
@@ -144,8 +157,13 @@ mod tests {
     fn points(set: &IntegerSet) -> Vec<Vec<i64>> {
         let mut points = Vec::new();
         for rows in &set.pieces {
-            for point in (1..rows[0].len()).map(|_| -12..=12).multi_cartesian_product() {
-                let value = |row: &Vec<i64>| row[0] + row[1..].iter().zip(&point).map(|(a, x)| a * x).sum::<i64>();
+            for point in (1..rows[0].len())
+                .map(|_| -12..=12)
+                .multi_cartesian_product()
+            {
+                let value = |row: &Vec<i64>| {
+                    row[0] + row[1..].iter().zip(&point).map(|(a, x)| a * x).sum::<i64>()
+                };
                 if rows.iter().all(|row| value(row) >= 0) {
                     points.push(point[..set.coordinates].to_vec());
                 }
@@ -162,7 +180,11 @@ mod tests {
             "{ [i, j] : -5 <= i <= j <= 5 and (2i + 3j) mod 5 < 2; [i, j] : j = 1 and 0 <= i < 8 }",
         ] {
             let set: Set = text.parse()?;
-            assert_eq!(points(&in_disjoint_pieces(&set, &[])?), set.points()?, "{text}");
+            assert_eq!(
+                points(&in_disjoint_pieces(&set, &[])?),
+                set.points()?,
+                "{text}"
+            );
         }
         Ok(())
     }

@@ -16,25 +16,50 @@ fn drawn_tiles(picture: &Document, rank_at: Option<usize>) -> BTreeMap<Tile, usi
     for instance in all(picture.root(), "instance") {
         let home = field(instance, "tile");
         steps.insert(home, field(instance, "level").parse().unwrap());
-        let others = instance.attribute("data-also-in").into_iter().flat_map(|tiles| tiles.split(' '));
+        let others = instance
+            .attribute("data-also-in")
+            .into_iter()
+            .flat_map(|tiles| tiles.split(' '));
         for tile in others.chain([home]) {
-            members.entry(tile).or_default().insert(field(instance, "name").to_owned());
+            members
+                .entry(tile)
+                .or_default()
+                .insert(field(instance, "name").to_owned());
         }
     }
-    let rank = |tile: &str| rank_at.map_or(0, |place| tile.split(',').nth(place).unwrap().parse().unwrap());
-    let tiles = members.into_iter().map(|(tile, instances)| ((rank(tile), instances), steps.get(tile).copied().unwrap_or(usize::MAX)));
+    let rank = |tile: &str| {
+        rank_at.map_or(0, |place| {
+            tile.split(',').nth(place).unwrap().parse().unwrap()
+        })
+    };
+    let tiles = members.into_iter().map(|(tile, instances)| {
+        (
+            (rank(tile), instances),
+            steps.get(tile).copied().unwrap_or(usize::MAX),
+        )
+    });
     tiles.collect()
 }
 
 fn assert_drawn_as_run(case: &Case) -> Run {
     let source = spy::program();
     let run = case.run(&source.path);
-    let svg = svg(&format!("tiles {}", case.drawn()), &source.path);
-    let drawn = drawn_tiles(&Document::parse(&svg).unwrap(), (case.ranks > 1).then_some(1));
+    let svg = svg(&format!("tiles {}", case.drawn_in_window()), &source.path);
+    let drawn = drawn_tiles(
+        &Document::parse(&svg).unwrap(),
+        (case.ranks > 1).then_some(1),
+    );
     assert!(run.tiles.len() > 8, "{}", run.tiles.len());
-    assert_eq!(drawn.keys().collect_vec(), run.tiles.iter().sorted().collect_vec());
+    assert_eq!(
+        drawn.keys().collect_vec(),
+        run.tiles.iter().sorted().collect_vec()
+    );
     for rank in 0..case.ranks {
-        let steps = run.tiles.iter().filter(|tile| tile.0 == rank).map(|tile| drawn[tile]);
+        let steps = run
+            .tiles
+            .iter()
+            .filter(|tile| tile.0 == rank)
+            .map(|tile| drawn[tile]);
         assert!(steps.filter(|&step| step != usize::MAX).is_sorted());
     }
     run
@@ -53,16 +78,26 @@ fn corrected_tiles_are_those_that_run() {
 #[test]
 fn deep_halos_and_owners_are_those_that_run() {
     let run = assert_drawn_as_run(&DEEP_HALOS);
-    let computed: usize = run.tiles.iter().map(|tile| tile.1.len()).sum();
-    assert!(computed > 2 * DEEP_HALOS.steps * (DEEP_HALOS.n - 2), "nothing is computed twice");
+    let times_computed = run.tiles.iter().flat_map(|tile| &tile.1).counts();
+    assert_eq!(
+        times_computed.into_values().sorted().dedup().collect_vec(),
+        [1, 2, 3]
+    );
 
-    let svg = svg(&format!("owners {}", DEEP_HALOS.drawn()), &spy::program().path);
+    let svg = svg(
+        &format!("owners {}", DEEP_HALOS.drawn()),
+        &spy::program().path,
+    );
     let mut kept = Vec::new();
     for (rank, elements) in &(1..).zip(&run.owners).chunk_by(|(_, rank)| **rank) {
         let (first, last) = elements.map(|(i, _)| i).minmax().into_option().unwrap();
         // The two ends are never written, and lie with their neighbours.
         let first = if first == 1 { 0 } else { first };
-        let last = if last == DEEP_HALOS.n - 2 { last + 1 } else { last };
+        let last = if last == DEEP_HALOS.n - 2 {
+            last + 1
+        } else {
+            last
+        };
         kept.push(format!("0..0 {first}..{last}: {rank}"));
     }
     assert_eq!(blocks(&Document::parse(&svg).unwrap(), "owners", "U"), kept);
@@ -77,12 +112,23 @@ fn the_chosen_plan_is_drawn_at_its_real_size() {
     let picture = Document::parse(&svg).unwrap();
     assert!(svg.contains("method diamond, for openmp") && svg.contains("one sample for each"));
 
-    let outlines = all(picture.root(), "tile").into_iter().map(|tile| corners(tile.first_element_child().unwrap())).collect_vec();
+    let outlines = all(picture.root(), "tile")
+        .into_iter()
+        .map(|tile| corners(tile.first_element_child().unwrap()))
+        .collect_vec();
     let width = |outline: &[(f64, f64)]| {
-        let (left, right) = outline.iter().map(|corner| corner.0).minmax().into_option().unwrap();
+        let (left, right) = outline
+            .iter()
+            .map(|corner| corner.0)
+            .minmax()
+            .into_option()
+            .unwrap();
         right - left
     };
-    let widest = outlines.iter().map(|outline| width(outline)).fold(0.0, f64::max);
+    let widest = outlines
+        .iter()
+        .map(|outline| width(outline))
+        .fold(0.0, f64::max);
     let iterations = 8192.0 * widest / width(&outlines.concat());
     assert!((1900.0..2200.0).contains(&iterations), "{iterations}");
     // A whole row of diamonds starts at once.
@@ -96,7 +142,10 @@ fn the_graph_of_large_tiles_is_that_of_small_ones() {
                   H[i][j] = H[i - 1][j] + H[i][j - 1] + H[i - 1][j - 1];\n#pragma endscop\n}\n";
     let file = scratch("table.c", source);
     let edges = |side: i64| {
-        let svg = svg(&format!("graph --tile-size {side} --at n={}", 3 * side), &file.path);
+        let svg = svg(
+            &format!("graph --tile-size {side} --at n={}", 3 * side),
+            &file.path,
+        );
         arrows(Document::parse(&svg).unwrap().root(), "edge")
     };
     // The first is found from the instances, and the second from the sets.
@@ -114,9 +163,15 @@ fn constant_sizes_get_a_window() {
     assert_eq!(all(picture.root(), "instance").len(), 24 * 24);
     assert!(words(picture.root()).join(" ").contains("only i = 1..24"));
 
-    let part = svg("tiles --tile-size 8 --window i=4000..4001,j=7..8", &file.path);
+    let part = svg(
+        "tiles --tile-size 8 --window i=4000..4001,j=7..8",
+        &file.path,
+    );
     let picture = Document::parse(&part).unwrap();
-    assert_eq!(fields(picture.root(), "instance", "tile"), ["500,500", "500,500", "501,500", "501,500"]);
+    assert_eq!(
+        fields(picture.root(), "instance", "tile"),
+        ["500,500", "500,500", "501,500", "501,500"]
+    );
 }
 
 #[test]
@@ -126,7 +181,10 @@ fn overlapped_tiles_show_what_they_compute_twice() {
                   for (int i = 1; i < n - 1; i++)\n    for (int j = 1; j < n - 1; j++)\n      out[i][j] = rows[i - 1][j] + rows[i + 1][j];\n\
                   #pragma endscop\n}\n";
     let file = scratch("blur.c", source);
-    let svg = svg("tiles --statement S0 --at n=2000 --window i=0..127,j=1..2", &file.path);
+    let svg = svg(
+        "tiles --statement S0 --at n=2000 --window i=0..127,j=1..2",
+        &file.path,
+    );
     let picture = Document::parse(&svg).unwrap();
     assert_eq!(all(picture.root(), "instance").len(), 128 * 2);
     assert!(!all(picture.root(), "repeated").is_empty());

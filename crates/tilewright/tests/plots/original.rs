@@ -223,7 +223,6 @@ fn a_deep_nest_is_sliced() {
     );
 }
 
-
 #[test]
 fn arrows_are_thinned_unless_all_are_asked_for() {
     let count = |arrows: &str| {
@@ -258,7 +257,10 @@ fn a_large_space_is_drawn_as_tiles_alone() {
     );
 
     // A cube shows three faces.
-    let solid = self::svg("tiles --original --param N=20", data("datasets/matmul.toml"));
+    let solid = self::svg(
+        "tiles --original --param N=20",
+        data("datasets/matmul.toml"),
+    );
     assert_eq!(
         all(Document::parse(&solid).unwrap().root(), "solid")[0]
             .descendants()
@@ -292,14 +294,3 @@ fn bare_sets_and_maps_are_drawn() {
     );
     assert!(doubling.contains("infinitely many"));
 }
-
-
-
-
-
-
-
-
-
-
-

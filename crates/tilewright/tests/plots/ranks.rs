@@ -109,7 +109,8 @@ fn every_rank_has_a_replicated_array() {
 
 #[test]
 fn a_share_can_be_that_of_one_step() {
-    let command = "owners --grid 2x2 --distribute 'C[block,block]' --at n=4,m=4,p=600 --rank 0 --phase 0";
+    let command =
+        "owners --grid 2x2 --distribute 'C[block,block]' --at n=4,m=4,p=600 --rank 0 --phase 0";
     let received = |iteration: &str| {
         let svg = svg(&format!("{command} {iteration}"), data("kernels/matmul.c"));
         blocks(&Document::parse(&svg).unwrap(), "receives", "A")

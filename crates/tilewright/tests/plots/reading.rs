@@ -119,4 +119,3 @@ pub const PROFILE: &str = r#"{"ranks": [
   {"rank": 1, "compute": 3.0, "pack": 0.0, "wait": 1.0, "bytes": 0, "messages": 0, "events": [["wait", 0.0, 1.0]]},
   {"rank": 0, "compute": 1.0, "pack": 0.5, "wait": 0.5, "bytes": 4096, "messages": 12,
    "events": [["compute", 0.0, 1.0], ["pack", 1.0, 1.5], ["wait", 1.5, 2.0]]}]}"#;
-

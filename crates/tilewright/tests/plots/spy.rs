@@ -44,6 +44,8 @@ pub struct Case {
     pub ranks: usize,
     pub steps: usize,
     pub n: usize,
+    /// The first time step that is drawn and compared.
+    pub first_step: usize,
     /// What `explain` must say, if the case is the one that it is meant to be.
     pub reason: &'static str,
 }
@@ -53,6 +55,7 @@ pub const DIAMONDS: Case = Case {
     ranks: 1,
     steps: 9,
     n: 30,
+    first_step: 0,
     reason: "diamonds of 6 x 6",
 };
 pub const CLOSURE: Case = Case {
@@ -60,14 +63,17 @@ pub const CLOSURE: Case = Case {
     ranks: 1,
     steps: 7,
     n: 30,
+    first_step: 0,
     reason: "corrected by",
 };
+/// The overlaps shrink to nothing in step 255, and start anew in the next.
 pub const DEEP_HALOS: Case = Case {
     options: "--ranks 3 --param n=2000 --param steps=10000 --tile-size 16",
     ranks: 3,
-    steps: 11,
+    steps: 258,
     n: 90,
-    reason: "deep halos",
+    first_step: 244,
+    reason: "deep halos once in 256 steps",
 };
 
 /// A rank, and the names of the instances that it runs in one tile.
@@ -90,25 +96,56 @@ impl Case {
         format!("{} --at steps={},n={}", self.options, self.steps, self.n)
     }
 
+    /// The same for a picture of its tiles.
+    pub fn drawn_in_window(&self) -> String {
+        format!(
+            "{} --window t={}..{}",
+            self.drawn(),
+            self.first_step,
+            self.steps - 1
+        )
+    }
+
     pub fn run(&self, source: &Path) -> Run {
         let explained = succeed(&format!("explain {}", self.options), source);
         assert!(explained.contains(self.reason), "{explained}");
-        let code = scratch("out.c", succeed(&format!("compile {}", self.options), source));
+        let code = scratch(
+            "out.c",
+            succeed(&format!("compile {}", self.options), source),
+        );
         let folder = code.folder.path();
         let spy = folder.join("spy.c");
         std::fs::write(&spy, include_str!("spy.c")).unwrap();
-        let compiler = ["mpicc", "-fopenmp", "-fno-builtin", "-finstrument-functions", "-DTILEWRIGHT_STRICT"];
-        let binary = build(&compiler, &code.path, folder, &[spy.to_str().unwrap()], folder).unwrap();
+        let compiler = [
+            "mpicc",
+            "-fopenmp",
+            "-fno-builtin",
+            "-finstrument-functions",
+            "-DTILEWRIGHT_STRICT",
+        ];
+        let binary = build(
+            &compiler,
+            &code.path,
+            folder,
+            &[spy.to_str().unwrap()],
+            folder,
+        )
+        .unwrap();
         let mut command = mpirun(self.ranks, &binary);
-        command.args([self.steps, self.n].map(|size| size.to_string())).current_dir(folder);
+        command
+            .args([self.steps, self.n].map(|size| size.to_string()))
+            .current_dir(folder);
         let printed = text(&execute(&mut command).unwrap().stdout);
 
         let mut tiles = Vec::new();
         for rank in 0..self.ranks {
             let notes = std::fs::read_to_string(folder.join(format!("ran.{rank}"))).unwrap();
             let notes = notes.lines().map(|line| line.split_once(' ').unwrap());
+            let notes = notes.map(|(call, code)| (call, instance(code)));
+            let notes = notes.filter(|(_, [_, t, _])| *t >= self.first_step);
             for (_, call) in &notes.chunk_by(|(call, _)| *call) {
-                tiles.push((rank, call.map(|(_, code)| instance(code)).collect()));
+                let names = call.map(|(_, [statement, t, i])| format!("S{statement}[{t}, {i}]"));
+                tiles.push((rank, names.collect()));
             }
         }
         Run {
@@ -118,8 +155,12 @@ impl Case {
     }
 }
 
-fn instance(code: &str) -> String {
-    let code: u64 = code.parse().unwrap();
-    let (statement, t, i) = (code / 10_000_000_000, code / 100_000 % 100_000, code % 100_000);
-    format!("S{statement}[{t}, {i}]")
+/// The statement's number, `t` and `i`.
+fn instance(code: &str) -> [usize; 3] {
+    let code: usize = code.parse().unwrap();
+    [
+        code / 10_000_000_000,
+        code / 100_000 % 100_000,
+        code % 100_000,
+    ]
 }

@@ -64,4 +64,3 @@ fn a_program_is_run_for_its_timeline() {
         );
     }
 }
-

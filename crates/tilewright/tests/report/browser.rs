@@ -100,7 +100,10 @@ impl Page {
             page.call(&format!("{domain}.enable"), json!({}));
         }
         let downloads = page.folder.path().join("downloads");
-        page.call("Browser.setDownloadBehavior", json!({"behavior": "allowAndName", "downloadPath": downloads, "eventsEnabled": true}));
+        page.call(
+            "Browser.setDownloadBehavior",
+            json!({"behavior": "allowAndName", "downloadPath": downloads, "eventsEnabled": true}),
+        );
         page
     }
 
@@ -108,23 +111,39 @@ impl Page {
     pub fn open(&mut self, width: u32, address: &str) {
         self.width = width;
         self.loads += 1;
-        let metrics = json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+        let metrics =
+            json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", metrics);
         // An address that differs only after its `#` would not load anything.
-        let url = format!("file://{}/report.html?{}#{address}", self.folder.path().display(), self.loads);
-        self.await_event("Page.loadEventFired", |_| true, |page| {
-            page.call("Page.navigate", json!({"url": url}));
-        });
+        let url = format!(
+            "file://{}/report.html?{}#{address}",
+            self.folder.path().display(),
+            self.loads
+        );
+        self.await_event(
+            "Page.loadEventFired",
+            |_| true,
+            |page| {
+                page.call("Page.navigate", json!({"url": url}));
+            },
+        );
         self.assert_fits();
     }
 
     /// Acts, and waits for an event that follows from that.
-    fn await_event(&mut self, method: &str, is_wanted: impl Fn(&Value) -> bool, act: impl FnOnce(&mut Page)) -> Value {
+    fn await_event(
+        &mut self,
+        method: &str,
+        is_wanted: impl Fn(&Value) -> bool,
+        act: impl FnOnce(&mut Page),
+    ) -> Value {
         let earlier = self.events.len();
         act(self);
         loop {
             let mut later = self.events[earlier..].iter();
-            if let Some(event) = later.find(|event| event["method"] == method && is_wanted(&event["params"])) {
+            if let Some(event) =
+                later.find(|event| event["method"] == method && is_wanted(&event["params"]))
+            {
                 return event["params"].clone();
             }
             let event = self.receive();
@@ -187,7 +206,9 @@ impl Page {
     }
 
     pub fn wait_until(&mut self, condition: &str) {
-        self.evaluate(&format!("new Promise(done => setInterval(() => ({condition}) && done(), 50))"));
+        self.evaluate(&format!(
+            "new Promise(done => setInterval(() => ({condition}) && done(), 50))"
+        ));
     }
 
     /// Acts in the middle of the element, or near the start of one that is wider than its place.
@@ -200,7 +221,11 @@ impl Page {
         );
         let centre = self.evaluate(&script);
         for action in actions {
-            let button = if *action == "mouseMoved" { "none" } else { "left" };
+            let button = if *action == "mouseMoved" {
+                "none"
+            } else {
+                "left"
+            };
             let event = json!({"type": action, "x": centre[0], "y": centre[1], "button": button, "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
         }
@@ -243,7 +268,8 @@ impl Page {
             "ArrowDown" => (40, ""),
             _ => panic!("no such key: {key}"),
         };
-        let mut event = json!({"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": text});
+        let mut event =
+            json!({"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": text});
         self.call("Input.dispatchKeyEvent", event.clone());
         event["type"] = json!("keyUp");
         self.call("Input.dispatchKeyEvent", event);
@@ -268,8 +294,16 @@ impl Page {
     /// The file that a click on this button saves.
     pub fn download(&mut self, selector: &str) -> Vec<u8> {
         let is_done = |progress: &Value| progress["state"] == "completed";
-        let done = self.await_event("Browser.downloadProgress", is_done, |page| page.click(selector));
-        std::fs::read(self.folder.path().join("downloads").join(done["guid"].as_str().unwrap())).unwrap()
+        let done = self.await_event("Browser.downloadProgress", is_done, |page| {
+            page.click(selector)
+        });
+        std::fs::read(
+            self.folder
+                .path()
+                .join("downloads")
+                .join(done["guid"].as_str().unwrap()),
+        )
+        .unwrap()
     }
 
     /// Runs each command that the view offers for a PDF, in `folder` and with the report's options.
@@ -279,8 +313,18 @@ impl Page {
         for command in commands {
             let mut words = shlex::split(&format!("{command} {options}")).unwrap();
             let output = words.iter().position(|word| word == "-o").unwrap() + 1;
-            words[output] = self.folder.path().join(&words[output]).display().to_string();
-            execute(Command::new(env!("CARGO_BIN_EXE_tilewright")).args(&words[1..]).current_dir(folder)).unwrap();
+            words[output] = self
+                .folder
+                .path()
+                .join(&words[output])
+                .display()
+                .to_string();
+            execute(
+                Command::new(env!("CARGO_BIN_EXE_tilewright"))
+                    .args(&words[1..])
+                    .current_dir(folder),
+            )
+            .unwrap();
             assert!(std::fs::read(&words[output]).unwrap().starts_with(b"%PDF"));
         }
     }
@@ -291,23 +335,40 @@ impl Page {
         let before = self.each(selector, "it.innerHTML");
         let address = self.evaluate("location.hash.slice(1)");
         self.open(self.width, address.as_str().unwrap());
-        assert!(!before.is_empty() && before == self.each(selector, "it.innerHTML"), "{address}");
+        assert!(
+            !before.is_empty() && before == self.each(selector, "it.innerHTML"),
+            "{address}"
+        );
     }
 
     /// The page never scrolls sideways.
     fn assert_fits(&mut self) {
         let fits = "document.documentElement.scrollWidth <= document.documentElement.clientWidth";
-        assert!(self.evaluate(fits) == true, "{} at {} pixels", self.evaluate("location.hash"), self.width);
+        assert!(
+            self.evaluate(fits) == true,
+            "{} at {} pixels",
+            self.evaluate("location.hash"),
+            self.width
+        );
     }
 
     /// No script failed, nothing was blocked or logged, and nothing but the page was loaded.
     pub fn assert_quiet(&self) {
-        for method in ["Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"] {
+        for method in [
+            "Runtime.exceptionThrown",
+            "Runtime.consoleAPICalled",
+            "Log.entryAdded",
+        ] {
             assert!(self.seen(method).is_empty(), "{:?}", self.seen(method));
         }
         let requests = self.seen("Network.requestWillBeSent");
-        let urls = requests.iter().map(|event| event["params"]["request"]["url"].as_str().unwrap());
-        assert_eq!(urls.filter(|url| !url.starts_with("blob:")).count(), self.loads);
+        let urls = requests
+            .iter()
+            .map(|event| event["params"]["request"]["url"].as_str().unwrap());
+        assert_eq!(
+            urls.filter(|url| !url.starts_with("blob:")).count(),
+            self.loads
+        );
     }
 }
 
@@ -323,4 +384,3 @@ impl Drop for Page {
         self.browser.wait().ok();
     }
 }
-

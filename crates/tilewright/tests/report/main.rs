@@ -17,4 +17,3 @@ const SWEEP: &str = "void sweep(int steps, int n, double A[n]) {
 #pragma endscop
 }
 ";
-

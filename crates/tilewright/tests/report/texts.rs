@@ -41,7 +41,11 @@ fn a_line_leads_to_its_statement_its_tiles_and_its_code_and_back() {
     for width in WIDTHS {
         page.open(width, "");
         let lead = &page.texts(".lead")[0];
-        assert!(lead.contains("--target openmp") && lead.contains("4 of 5 loops compiled, in 2 regions"), "{lead}");
+        assert!(
+            lead.contains("--target openmp")
+                && lead.contains("4 of 5 loops compiled, in 2 regions"),
+            "{lead}"
+        );
         assert_eq!(page.texts(".gain").len(), 2);
         assert!(page.texts(".obstacle")[0].contains("the loop at line 20"));
         page.click("#loops a[href$='line=20']");
@@ -49,10 +53,22 @@ fn a_line_leads_to_its_statement_its_tiles_and_its_code_and_back() {
 
         page.click("#source [data-number='14']");
         let generated = page.texts("#generated .selected");
-        assert!(!generated.is_empty() && generated.iter().all(|line| line.contains("+ 3")), "{generated:?}");
+        assert!(
+            !generated.is_empty() && generated.iter().all(|line| line.contains("+ 3")),
+            "{generated:?}"
+        );
         let loops = page.texts("#generated .around");
-        assert!(!loops.is_empty() && loops.iter().all(|line| line.contains("for") || line.contains("TW_")), "{loops:?}");
-        assert_eq!(page.each("#source .around", "it.dataset.number"), ["12", "13"]);
+        assert!(
+            !loops.is_empty()
+                && loops
+                    .iter()
+                    .all(|line| line.contains("for") || line.contains("TW_")),
+            "{loops:?}"
+        );
+        assert_eq!(
+            page.each("#source .around", "it.dataset.number"),
+            ["12", "13"]
+        );
         page.click("#selection a[href*='view=plan']");
         assert!(page.texts("tr.selected")[0].contains("B[i][j] = A[i - 1][j] + 3"));
         page.click("article:not([hidden]) tr.selected a[href*='view=tiles']");
@@ -70,9 +86,17 @@ fn a_line_leads_to_its_statement_its_tiles_and_its_code_and_back() {
         assert_eq!(page.each("#source .selected", "it.dataset.number"), ["7"]);
         page.assert_restored_by_its_address("#selection, .current, .match");
 
-        let function = page.each("[data-listing=generated] option", "it.textContent.includes('tw_compute_2') ? it.value : ''").concat();
+        let function = page
+            .each(
+                "[data-listing=generated] option",
+                "it.textContent.includes('tw_compute_2') ? it.value : ''",
+            )
+            .concat();
         page.set("[data-listing=generated] [name=outline]", &function);
-        assert_eq!(page.texts("#generated .current"), ["/* Computes the region. */\n"]);
+        assert_eq!(
+            page.texts("#generated .current"),
+            ["/* Computes the region. */\n"]
+        );
         page.tab_to("#generated .linked[tabindex]");
         page.press("Enter");
         assert_eq!(page.texts("#source .selected").len(), 1);
@@ -92,19 +116,33 @@ fn the_page_says_what_the_other_commands_say() {
     let explained = common::json("explain --target mpi", &file);
     let strings = |list: &Value, key: &str| -> Vec<String> {
         let items = list.as_array().unwrap().iter();
-        items.map(|it| it.get(key).unwrap_or(it).as_str().unwrap().to_owned()).collect()
+        items
+            .map(|it| it.get(key).unwrap_or(it).as_str().unwrap().to_owned())
+            .collect()
     };
     let region = &explained["regions"][0];
     page.open(WIDTHS[0], "view=plan");
-    assert_eq!(page.texts(".dependences code"), strings(&region["dependences"], "relation"));
-    assert_eq!(page.texts(".schedule strong"), [region["method"].as_str().unwrap()]);
+    assert_eq!(
+        page.texts(".dependences code"),
+        strings(&region["dependences"], "relation")
+    );
+    assert_eq!(
+        page.texts(".schedule strong"),
+        [region["method"].as_str().unwrap()]
+    );
     let phases = strings(&region["phases"], "");
     assert!(page.texts(".schedule li").starts_with(&phases));
 
     page.click("nav a[href='#view=code']");
-    assert_eq!(page.texts("#source"), [std::fs::read_to_string(&file).unwrap()]);
+    assert_eq!(
+        page.texts("#source"),
+        [std::fs::read_to_string(&file).unwrap()]
+    );
     let code = succeed("compile --target mpi", &file);
-    assert!(code.contains("tw_compute_rim(&tw_now);") && phases[0].contains("threads share slices of the rim"));
+    assert!(
+        code.contains("tw_compute_rim(&tw_now);")
+            && phases[0].contains("threads share slices of the rim")
+    );
     assert_eq!(page.texts("#generated"), [code]);
     page.assert_quiet();
 }
@@ -127,7 +165,10 @@ fn markup_in_the_file_and_its_name_stays_text() {
     assert!(page.texts("#space .heading")[0].starts_with("Tiles of <i id=made>"));
     let saved = String::from_utf8(page.download("#space [name=svg]")).unwrap();
     assert!(roxmltree::Document::parse(&saved).is_ok());
-    assert_eq!(page.evaluate("document.getElementById('made')"), Value::Null);
+    assert_eq!(
+        page.evaluate("document.getElementById('made')"),
+        Value::Null
+    );
     page.assert_quiet();
 }
 
@@ -135,7 +176,10 @@ fn markup_in_the_file_and_its_name_stays_text() {
 fn what_cannot_be_made_gives_way_to_the_reason() {
     let output = scratch("out.html", "as it was");
     let command = format!("report -o {}", output.path.display());
-    assert!(common::refusal(&command, &data("datasets/out_of_bounds.toml")).contains("outside the array"));
+    assert!(
+        common::refusal(&command, &data("datasets/out_of_bounds.toml"))
+            .contains("outside the array")
+    );
     let file = data("tiles/backward.toml");
     assert!(common::refusal(&format!("{command} --axes z"), &file).contains("no iterator named"));
     assert!(common::refusal(&format!("{command} --at z=1"), &file).contains("no size named"));

@@ -36,7 +36,12 @@ pub struct Layout {
 
 impl Layout {
     /// `label_width` is the width of the widest label, or `None` if the nodes are plain dots.
-    pub fn new(levels: Vec<usize>, edges: &[(usize, usize)], label_width: Option<f64>, zoom: f64) -> Layout {
+    pub fn new(
+        levels: Vec<usize>,
+        edges: &[(usize, usize)],
+        label_width: Option<f64>,
+        zoom: f64,
+    ) -> Layout {
         let count = levels.len();
         let rows = rows(&levels, edges);
         let (half_size, gap) = match label_width {

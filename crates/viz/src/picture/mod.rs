@@ -90,7 +90,10 @@ impl Picture {
         }
         match fitting {
             Some(picture) => Ok(picture),
-            None => draw(&Canvas { page, zoom: ZOOM_IF_NONE_FITS }),
+            None => draw(&Canvas {
+                page,
+                zoom: ZOOM_IF_NONE_FITS,
+            }),
         }
     }
 
@@ -117,7 +120,8 @@ impl Picture {
 
     pub fn svg(&self) -> Result<String> {
         let sheet = self.sheet();
-        let pixels = |length: f64| (length * sheet.scale / POINTS_PER_PIXEL * 100.0).round() / 100.0;
+        let pixels =
+            |length: f64| (length * sheet.scale / POINTS_PER_PIXEL * 100.0).round() / 100.0;
         let (width, height) = (pixels(sheet.size.x), pixels(sheet.size.y));
         let (columns, rows) = sheet.units();
         let mut svg = format!(
@@ -206,12 +210,7 @@ fn write_group(svg: &mut String, group: &Drawing, origin: Point, sheet: &Sheet) 
 
 /// plotters knows no groups, so each run of shapes is a document of its own, whose contents are
 /// kept.
-fn write_shapes(
-    svg: &mut String,
-    shapes: &[Item],
-    origin: Point,
-    sheet: &Sheet,
-) -> Result<()> {
+fn write_shapes(svg: &mut String, shapes: &[Item], origin: Point, sheet: &Sheet) -> Result<()> {
     let units = |length: f64| (length * UNITS).round();
     let place = |point: &Point| {
         (
@@ -244,9 +243,10 @@ fn write_shapes(
                 } else {
                     (FontTransform::None, *position + at(0.0, lift))
                 };
-                let style = font::font(sheet.font, text.font_style(), units(text.size) * SIZE_OF_EM)
-                    .transform(rotation)
-                    .color(&sheet.ink(text.colour.to_rgba()));
+                let style =
+                    font::font(sheet.font, text.font_style(), units(text.size) * SIZE_OF_EM)
+                        .transform(rotation)
+                        .color(&sheet.ink(text.colour.to_rgba()));
                 area.draw_text(
                     &text.words,
                     &style.pos(Pos::new(text.anchor, VPos::Center)),

@@ -95,7 +95,10 @@ impl Writer<'_> {
                 Item::Dot(centre, radius, colour) => {
                     let paint = self.paint(*colour);
                     let centre = point(origin + *centre);
-                    format!("\\fill[{paint}] {centre} circle ({});", self.length(*radius))
+                    format!(
+                        "\\fill[{paint}] {centre} circle ({});",
+                        self.length(*radius)
+                    )
                 }
                 Item::Text(position, text) => self.node(origin + *position, text),
             };

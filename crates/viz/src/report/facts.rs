@@ -182,7 +182,11 @@ impl Colours {
     pub(super) fn new() -> Colours {
         const RAMP_STEPS: usize = 64;
         let hex = |RGBColor(red, green, blue)| format!("#{red:02X}{green:02X}{blue:02X}");
-        let all = |scale: Scale| (0..scale.count).map(|number| hex(scale.colour(number))).collect();
+        let all = |scale: Scale| {
+            (0..scale.count)
+                .map(|number| hex(scale.colour(number)))
+                .collect()
+        };
         Colours {
             areas: all(Scale::unordered(AREAS.len(), Palette::Screen)),
             ramp: all(Scale::ordered(RAMP_STEPS)),

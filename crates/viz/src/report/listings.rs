@@ -67,7 +67,8 @@ impl SourceStatement {
 
 /// The rows that have a statement or one of its loops.
 fn rows_of<'a>(statements: impl Iterator<Item = ([usize; 2], &'a Vec<usize>)>) -> BTreeSet<usize> {
-    let rows = statements.flat_map(|([first, last], loops)| (first..=last).chain(loops.iter().copied()));
+    let rows =
+        statements.flat_map(|([first, last], loops)| (first..=last).chain(loops.iter().copied()));
     rows.collect()
 }
 
@@ -97,7 +98,11 @@ impl Listings {
         for statement in self.statements.iter().rev() {
             entries.insert(statement.rows[0], format!("statement {}", statement.name));
         }
-        entries.extend(loops.iter().map(|found| (found.place.row, found.head.clone())));
+        entries.extend(
+            loops
+                .iter()
+                .map(|found| (found.place.row, found.head.clone())),
+        );
         html! {
             @for (row, text) in entries {
                 @if let Some(line) = self.source.get(row - 1) { option value=(row) { (line.number) ": " (text) } }
@@ -106,7 +111,11 @@ impl Listings {
     }
 
     fn source_listing(&self, loops: &[Loop]) -> Markup {
-        let linked = rows_of(self.statements.iter().map(|statement| (statement.rows, &statement.loops)));
+        let linked = rows_of(
+            self.statements
+                .iter()
+                .map(|statement| (statement.rows, &statement.loops)),
+        );
         html! {
             pre #source .listing tabindex="0" {
                 @for (row, line) in (1..).zip(&self.source) {
@@ -137,7 +146,11 @@ impl Code {
     }
 
     fn listing(&self) -> Markup {
-        let linked = rows_of(self.statements.iter().map(|statement| (statement.rows, &statement.loops)));
+        let linked = rows_of(
+            self.statements
+                .iter()
+                .map(|statement| (statement.rows, &statement.loops)),
+        );
         html! {
             pre #generated .listing tabindex="0" {
                 @for (row, line) in (1..).zip(self.text.lines()) {

@@ -21,7 +21,7 @@ use serde_json::json;
 
 use crate::{Picture, Result};
 pub use listings::{Code, CodeFunction, CodeStatement, Listings, SourceLine, SourceStatement};
-pub use overview::{Loop, Obstacle, Overview, RegionSummary};
+pub use overview::{IN_A_STATEMENT, IN_ORDER, Loop, Obstacle, Overview, RegionSummary};
 pub use parts::{Part, Place};
 pub use plan::Explanation;
 

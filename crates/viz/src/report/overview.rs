@@ -6,6 +6,10 @@ use maud::{Markup, html};
 use super::parts::{Place, sentence, table};
 use crate::counted;
 
+/// The two treatments of a compiled loop that gain nothing.
+pub const IN_ORDER: &str = "in order";
+pub const IN_A_STATEMENT: &str = "inside one statement";
+
 pub struct Overview {
     /// Such as `OpenMP threads`.
     pub target: String,
@@ -19,8 +23,9 @@ pub struct RegionSummary {
     pub place: Place,
     pub statements: usize,
     pub method: String,
-    /// What the plan does that the original does not, in sentences.
-    pub gains: Vec<String>,
+    /// The user's loops that it has, and how it is ordered, in sentences.
+    pub loops: Vec<Loop>,
+    pub reasons: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -43,7 +48,13 @@ pub struct Obstacle {
 
 impl Overview {
     pub(super) fn html(&self, name: &str) -> Markup {
-        let (left_alone, compiled): (Vec<_>, Vec<_>) = self.loops.iter().partition(|found| found.obstacle.is_some());
+        let (left_alone, compiled): (Vec<_>, Vec<_>) = self
+            .loops
+            .iter()
+            .partition(|found| found.obstacle.is_some());
+        let has_loops_in_order = compiled
+            .iter()
+            .any(|found| found.treatments.contains(&IN_ORDER));
         html! {
             h1 { (name) }
             p.lead { "Compiled for " strong #target { (self.target) } ". " (self.tally(&compiled)) }
@@ -51,7 +62,7 @@ impl Overview {
                 div #gains {
                     h2 { "What was gained" }
                     @if self.regions.is_empty() { p { "Nothing: no region was compiled." } }
-                    @for (number, region) in (1..).zip(&self.regions) { (region.html(number)) }
+                    @for (number, region) in (1..).zip(&self.regions) { (region.html(number, self.regions.len() == 1)) }
                 }
                 div #obstacles {
                     h2 { "What was in the way" }
@@ -59,6 +70,12 @@ impl Overview {
                         p { "Nothing was left alone, and there is no warning." }
                     }
                     (obstacles(&left_alone))
+                    @if has_loops_in_order {
+                        p.card {
+                            "These loops are compiled, and still run in order: " (places(&self.loops, IN_ORDER))
+                            ". " a href="#view=plan" { "The plan" } " lists the dependences."
+                        }
+                    }
                     @for warning in &self.warnings { pre.warning { (warning) } }
                 }
             }
@@ -82,11 +99,27 @@ impl Overview {
         let mut tally = format!("{} of {all} compiled, in {regions}", rows(compiled));
         let treatments = compiled.iter().flat_map(|found| &found.treatments).unique();
         for (position, treatment) in treatments.enumerate() {
-            let treated = compiled.iter().copied().filter(|found| found.treatments.contains(treatment));
+            let treated = compiled
+                .iter()
+                .copied()
+                .filter(|found| found.treatments.contains(treatment));
             let separator = if position == 0 { ':' } else { ',' };
             tally += &format!("{separator} {} {treatment}", rows(&treated.collect_vec()));
         }
         tally + "."
+    }
+}
+
+/// Links to those of the loops that get this treatment.
+fn places(loops: &[Loop], treatment: &str) -> Markup {
+    let treated = loops
+        .iter()
+        .filter(|found| found.treatments.contains(&treatment));
+    html! {
+        @for (position, place) in treated.map(|found| &found.place).unique().enumerate() {
+            @if position > 0 { ", " }
+            (place.html())
+        }
     }
 }
 
@@ -99,9 +132,8 @@ fn obstacles(left_alone: &[&Loop]) -> Markup {
             div.card.obstacle {
                 p { (obstacle.place.html()) ": " (sentence(&obstacle.reason)) }
                 p.advice {
-                    "Left alone:"
-                    @for found in blocked { " the loop at " (found.place.html()) ";" }
-                    " " (sentence(&obstacle.hint))
+                    @for found in blocked { "So the loop at " (found.place.html()) " is left alone. " }
+                    "Hint: " (sentence(&obstacle.hint))
                 }
             }
         }
@@ -109,7 +141,13 @@ fn obstacles(left_alone: &[&Loop]) -> Markup {
 }
 
 impl RegionSummary {
-    fn html(&self, number: usize) -> Markup {
+    fn html(&self, number: usize, is_the_only_one: bool) -> Markup {
+        let treatments = self
+            .loops
+            .iter()
+            .flat_map(|found| &found.treatments)
+            .unique();
+        let gains = treatments.filter(|treatment| ![IN_ORDER, IN_A_STATEMENT].contains(treatment));
         html! {
             div.card.gain {
                 p {
@@ -118,7 +156,15 @@ impl RegionSummary {
                     a href={ "#view=tiles&region=" (number) } { "tiles" } " · "
                     a href={ "#view=plan&region=" (number) } { "plan" }
                 }
-                ul { @for gain in &self.gains { li { (sentence(gain)) } } }
+                ul {
+                    @for gain in gains { li { (gain) ": " (places(&self.loops, gain)) } }
+                }
+                @if !self.reasons.is_empty() {
+                    details open[is_the_only_one] {
+                        summary { "How" }
+                        ul { @for reason in &self.reasons { li { (sentence(reason)) } } }
+                    }
+                }
             }
         }
     }
@@ -127,7 +173,10 @@ impl RegionSummary {
 impl Loop {
     pub(super) fn fate(&self) -> String {
         match &self.obstacle {
-            Some(obstacle) => format!("left alone, because of {}: {}", obstacle.place.name, obstacle.reason),
+            Some(obstacle) => format!(
+                "left alone, because of {}: {}",
+                obstacle.place.name, obstacle.reason
+            ),
             None => self.treatments.join(", "),
         }
     }

@@ -54,7 +54,10 @@ struct Candidate {
 impl Explanation {
     /// `region` counts from 1.
     pub(super) fn html(&self, region: usize, listings: &Listings) -> Markup {
-        let statements = self.statements.iter().map(|statement| statement.row(region, listings));
+        let statements = self
+            .statements
+            .iter()
+            .map(|statement| statement.row(region, listings));
         html! {
             h2 { "Schedule of the region at line " (self.line) }
             div.schedule { (self.schedule()) }
@@ -100,7 +103,10 @@ impl Explanation {
         match self.dependences.as_deref() {
             None => html! { p { "The dependences are too many to list." } },
             Some([]) => html! { p { "No instance depends on another." } },
-            Some(all) => table(&["Dependence", "On", "Relation"], all.iter().map(Dependence::row)),
+            Some(all) => table(
+                &["Dependence", "On", "Relation"],
+                all.iter().map(Dependence::row),
+            ),
         }
     }
 }

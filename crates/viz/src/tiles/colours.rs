@@ -28,7 +28,9 @@ impl<'a> Colours<'a> {
     ) -> Result<Colours<'a>> {
         let levels = nest.tilings.iter().filter_map(Tiling::levels).max();
         let scale = match (colouring, levels, &nest.placement) {
-            (Colouring::Tile, ..) if palette == Palette::Screen => Scale::unordered(AREAS.len(), palette),
+            (Colouring::Tile, ..) if palette == Palette::Screen => {
+                Scale::unordered(AREAS.len(), palette)
+            }
             (Colouring::Tile, ..) => Scale::unordered(TILE_COLOURS_IN_PRINT, palette),
             (Colouring::Statement, ..) => Scale::unordered(nest.statements.len(), palette),
             (Colouring::Level, Some(levels), _) => Scale::ordered(levels),
@@ -107,7 +109,11 @@ const FIRST_REDDISH: usize = 6;
 
 /// A colour for each tile that its neighbours do not have, as far as the colours go. This is greedy
 /// graph colouring, which takes the least used of the colours that are free.
-fn colour_tiles<'a>(nest: &'a Nest, cells: &HashMap<Cell, usize>, colours: usize) -> BTreeMap<&'a [i64], usize> {
+fn colour_tiles<'a>(
+    nest: &'a Nest,
+    cells: &HashMap<Cell, usize>,
+    colours: usize,
+) -> BTreeMap<&'a [i64], usize> {
     let neighbours = neighbouring_tiles(nest, cells);
     let has_many_tiles = neighbours.len() > AREAS.len();
     let mut colour_of = BTreeMap::<&[i64], usize>::new();

@@ -27,6 +27,9 @@ pub const FLOORS: usize = 0;
 pub const ROWS: usize = 1;
 pub const COLUMNS: usize = 2;
 
+/// Along a longer axis, the reader cannot tell single cells apart.
+const MOST_COUNTABLE_CELLS: i64 = 24;
+
 /// Where an instance stands along an axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Position {
@@ -146,7 +149,8 @@ impl Ruler {
         let mut ticks = Vec::new();
         for stretch in self.stretches.iter().filter(|stretch| stretch.count > 0) {
             let most = ((stretch.count * stretch.lanes) as f64 / room) as usize;
-            let values = if stretch.step == 1 {
+            // Among so many cells, a round value need not have one of its own.
+            let values = if stretch.step == 1 || stretch.count > MOST_COUNTABLE_CELLS {
                 round_values(stretch.first, stretch.value(stretch.count - 1), most)
             } else {
                 let indices = round_values(0, stretch.count - 1, most);
@@ -156,7 +160,9 @@ impl Ruler {
                     .collect()
             };
             for value in values {
-                let first_lane = stretch.cell(Position::At(value)) as f64;
+                let slots = (value - stretch.first) as f64 / stretch.step as f64;
+                let first_lane =
+                    stretch.cell(Position::At(stretch.first)) as f64 + slots * stretch.lanes as f64;
                 ticks.push((first_lane + (stretch.lanes - 1) as f64 / 2.0, value));
             }
         }

@@ -65,7 +65,10 @@ impl Scene<'_> {
                 legend.swatch(mix(RULE, INK, MOVED_SHADE), "darker: moved to another tile");
             }
             if shown.repeated_instance && !self.colours.are_ranks() {
-                legend.swatch(mix(RULE, INK, MOVED_SHADE), "darker: computed in several tiles");
+                legend.swatch(
+                    mix(RULE, INK, MOVED_SHADE),
+                    "darker: computed in several tiles",
+                );
             }
             return;
         }

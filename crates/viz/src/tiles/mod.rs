@@ -158,7 +158,12 @@ impl<'a> Scene<'a> {
         if stage.has_points {
             crossings = arrows::crossings(self.nest, tiling, &self.cell_of);
             drawn = arrows::choose(&crossings, self.arrows, stage, self.lattice.placed.len());
-            panel.add(arrows::draw(self.nest, &drawn, stage, self.dashes_illegal()));
+            panel.add(arrows::draw(
+                self.nest,
+                &drawn,
+                stage,
+                self.dashes_illegal(),
+            ));
             panel.add(self.points(tiling));
             panel.add(self.lane_names());
         }
@@ -221,7 +226,8 @@ impl<'a> Scene<'a> {
             };
         };
         let mut colour = self.colours.of(tiling, instance);
-        if !self.stage.has_points && self.stands_out(tiling, instance) && !self.colours.are_ranks() {
+        if !self.stage.has_points && self.stands_out(tiling, instance) && !self.colours.are_ranks()
+        {
             colour = mix(colour, INK, MOVED_SHADE);
         }
         Look {
@@ -289,7 +295,8 @@ impl<'a> Scene<'a> {
             let point = if is_moved {
                 mark::hollow(placed.statement, radius).with("class", "instance moved")
             } else if let Some(tiles) = further_tiles {
-                let point = mark::hollow(placed.statement, radius).with("class", "instance repeated");
+                let point =
+                    mark::hollow(placed.statement, radius).with("class", "instance repeated");
                 point.with("data-also-in", tiles)
             } else {
                 mark::solid(placed.statement, radius).with("class", "instance")
@@ -376,7 +383,9 @@ fn wavefronts(tiling: &Tiling, is_sample: bool) -> String {
     let tiles = counted(tiling.tiles.len(), "tile");
     match tiling.levels() {
         Some(steps) if is_sample => format!("{tiles} in view, in {}", counted(steps, "step")),
-        Some(steps) if tiling.order == Order::Planned => format!("{tiles} in {}", counted(steps, "step")),
+        Some(steps) if tiling.order == Order::Planned => {
+            format!("{tiles} in {}", counted(steps, "step"))
+        }
         Some(levels) => format!("{tiles} in {}", counted(levels, "wavefront")),
         None => format!("{tiles}, some on a cycle"),
     }

@@ -53,17 +53,24 @@ impl Planned<'_> {
     /// get up to three.
     fn axes(&self, statements: &[Statement], selection: &Selection) -> Result<Vec<String>> {
         let (extents, divided) = self.cuts()?;
-        let has_small_tiles = self.distributed().is_none() && extents.iter().all(|extent| extent.length <= LONGEST_IN_SPACE);
+        let has_small_tiles = self.distributed().is_none()
+            && extents
+                .iter()
+                .all(|extent| extent.length <= LONGEST_IN_SPACE);
         let cut = extents.into_iter().map(|extent| extent.iterator);
         let mut selection = selection.clone();
         selection.preferred = cut.chain(divided).unique().collect();
-        selection.preferred.retain(|name| selection.slice.iter().all(|(sliced, _)| sliced != name));
+        selection
+            .preferred
+            .retain(|name| selection.slice.iter().all(|(sliced, _)| sliced != name));
         if !has_small_tiles {
             selection.preferred.truncate(2);
         }
         let mut axes = selection.axes_of(statements).map_err(refused)?;
         if selection.axes.is_empty() && !has_small_tiles && axes.len() == 3 {
-            let spare = axes.iter().rposition(|axis| !selection.preferred.contains(axis));
+            let spare = axes
+                .iter()
+                .rposition(|axis| !selection.preferred.contains(axis));
             axes.remove(spare.unwrap_or(2));
         }
         Ok(axes)
@@ -85,7 +92,10 @@ impl Planned<'_> {
 
     /// The frame for the statements at these positions.
     pub fn frame(&self, members: &[usize], sizes: &Sizes, wishes: &Wishes) -> Result<Frame> {
-        let statements = members.iter().map(|&member| self.statements[member].clone()).collect_vec();
+        let statements = members
+            .iter()
+            .map(|&member| self.statements[member].clone())
+            .collect_vec();
         let mut filled = Vec::new();
         for (statement, &member) in statements.iter().zip(members) {
             let instances = self.domains[member].at(sizes)?;
@@ -99,12 +109,19 @@ impl Planned<'_> {
             window: wishes.window.iter().cloned().collect(),
             slice: wishes.selection.slice.iter().cloned().collect(),
         };
-        if let Some(name) = frame.window.keys().find(|name| !frame.ranges.contains_key(*name)) {
+        if let Some(name) = frame
+            .window
+            .keys()
+            .find(|name| !frame.ranges.contains_key(*name))
+        {
             let message = format!("there is no iterator named `{name}`");
             let hint = format!("there are {}", frame.ranges.keys().join(", "));
             return Err(model::Error::invalid(None, message, hint));
         }
-        let deepest = filled.iter().rev().max_by_key(|(statement, _)| statement.iterators.len());
+        let deepest = filled
+            .iter()
+            .rev()
+            .max_by_key(|(statement, _)| statement.iterators.len());
         if let Some((statement, instances)) = deepest {
             if instances.estimate_count()? > MOST_INSTANCES {
                 let (mut extents, divided) = self.cuts()?;
@@ -114,7 +131,10 @@ impl Planned<'_> {
             frame.choose_slice(statement, instances)?;
         }
         for (name, [first, last]) in &frame.ranges {
-            frame.slice.entry(name.clone()).or_insert(first.midpoint(*last));
+            frame
+                .slice
+                .entry(name.clone())
+                .or_insert(first.midpoint(*last));
         }
         Ok(frame)
     }
@@ -124,7 +144,9 @@ pub fn ranges(statements: &[(&Statement, Set)]) -> Result<Ranges> {
     let mut ranges = Ranges::new();
     for (statement, instances) in statements {
         for (position, name) in statement.iterators.iter().enumerate() {
-            if let (Some(first), Some(last)) = (instances.least(position)?, instances.greatest(position)?) {
+            if let (Some(first), Some(last)) =
+                (instances.least(position)?, instances.greatest(position)?)
+            {
                 let known = ranges.entry(name.clone()).or_insert([first, last]);
                 *known = [first.min(known[0]), last.max(known[1])];
             }
@@ -155,7 +177,9 @@ impl Frame {
                 && last - first >= MOST_WINDOWS * wanted
                 && !self.slice.contains_key(name)
             {
-                self.window.entry(name.clone()).or_insert([first, first + wanted - 1]);
+                self.window
+                    .entry(name.clone())
+                    .or_insert([first, first + wanted - 1]);
             }
         }
         Ok(())
@@ -163,7 +187,10 @@ impl Frame {
 
     /// The values of an iterator that are in the window.
     pub fn shown(&self, iterator: &str) -> Option<[i64; 2]> {
-        self.window.get(iterator).or(self.ranges.get(iterator)).copied()
+        self.window
+            .get(iterator)
+            .or(self.ranges.get(iterator))
+            .copied()
     }
 
     /// The statement's instances within the window.
@@ -184,12 +211,17 @@ impl Frame {
             if self.axes.contains(name) {
                 continue;
             }
-            let (Some(first), Some(last)) = (rest.least(position)?, rest.greatest(position)?) else {
+            let (Some(first), Some(last)) = (rest.least(position)?, rest.greatest(position)?)
+            else {
                 break;
             };
             let count_at = |value| rest.fix(Dim::Set, position, value)?.estimate_count();
             let middle = first.midpoint(last);
-            let chosen = if count_at(first)? > FULLER * count_at(middle)? { first } else { middle };
+            let chosen = if count_at(first)? > FULLER * count_at(middle)? {
+                first
+            } else {
+                middle
+            };
             let value = *self.slice.entry(name.clone()).or_insert(chosen);
             rest = rest.fix(Dim::Set, position, value)?;
         }

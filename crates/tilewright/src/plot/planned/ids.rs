@@ -72,7 +72,8 @@ impl Turn {
     }
 
     pub fn is_parallel(&self) -> bool {
-        self.as_loop().is_some_and(|around| around.mode == Mode::Parallel)
+        self.as_loop()
+            .is_some_and(|around| around.mode == Mode::Parallel)
     }
 
     /// The value of this turn's coordinate, where it is the same for all instances.
@@ -194,8 +195,16 @@ pub fn extents(turns: &[Turn], leaf: &Leaf) -> Result<Vec<(usize, i64)>> {
             extents.extend(factors.map(|(iterator, factor)| (iterator, side / factor.abs())));
             continue;
         }
-        let side = if let Role::Tiles(side) = role { side } else { 1 };
-        extents.extend(iterators_in(&function)?.into_iter().map(|iterator| (iterator, side)));
+        let side = if let Role::Tiles(side) = role {
+            side
+        } else {
+            1
+        };
+        extents.extend(
+            iterators_in(&function)?
+                .into_iter()
+                .map(|iterator| (iterator, side)),
+        );
     }
     Ok(extents)
 }

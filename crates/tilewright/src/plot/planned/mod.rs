@@ -16,8 +16,8 @@ use tilewright_comm::Distributed;
 use tilewright_driver::{Decision, Input, pipeline, settings};
 use tilewright_isl::Set;
 use tilewright_model::{
-    self as model, ArrayId, Dependence, DependenceKind, Mark, Reordering, Result, Scop, StatementId,
-    Tree, relaxed_dependences,
+    self as model, ArrayId, Dependence, DependenceKind, Mark, Reordering, Result, Scop,
+    StatementId, Tree, relaxed_dependences,
 };
 use tilewright_viz::counted;
 use tilewright_viz::nest::Statement;
@@ -61,7 +61,11 @@ pub fn decision_for<'a>(
         return Ok(decision);
     }
     let mut message = "this region stays as it is, and has no plan".to_owned();
-    if let Some(declined) = analysed.declined.iter().find(|declined| declined.span == span) {
+    if let Some(declined) = analysed
+        .declined
+        .iter()
+        .find(|declined| declined.span == span)
+    {
         message += &format!(": {}", declined.reason.message);
     }
     let hint = "--original draws tiles of its loops all the same";
@@ -70,12 +74,28 @@ pub fn decision_for<'a>(
 
 impl<'a> Planned<'a> {
     /// The plan's statements of these `names`, or all if there is none.
-    pub fn new(decision: &'a Decision, options: &Options, ranks: usize, names: &[String]) -> Result<Self> {
+    pub fn new(
+        decision: &'a Decision,
+        options: &Options,
+        ranks: usize,
+        names: &[String],
+    ) -> Result<Self> {
         let scop = decision.work.plan().scop();
-        if let Some(name) = names.iter().find(|name| scop.statement_named(name).is_none()) {
-            let known = scop.statements.iter().map(|statement| &statement.name).join(", ");
+        if let Some(name) = names
+            .iter()
+            .find(|name| scop.statement_named(name).is_none())
+        {
+            let known = scop
+                .statements
+                .iter()
+                .map(|statement| &statement.name)
+                .join(", ");
             let message = format!("the plan has no statement named `{name}`");
-            return Err(model::Error::invalid(None, message, format!("it has {known}")));
+            return Err(model::Error::invalid(
+                None,
+                message,
+                format!("it has {known}"),
+            ));
         }
         let mut planned = Planned {
             decision,
@@ -119,7 +139,8 @@ impl<'a> Planned<'a> {
     /// The number of the statement's iterators, without those that number overlapped tiles.
     fn own_depth(&self, id: StatementId) -> usize {
         let depth = self.scop[id].iterators.len();
-        self.original(id).map_or(depth, |original| original.iterators.len().min(depth))
+        self.original(id)
+            .map_or(depth, |original| original.iterators.len().min(depth))
     }
 
     fn is_recomputed(&self, id: StatementId) -> bool {
@@ -130,7 +151,10 @@ impl<'a> Planned<'a> {
     pub fn describe(&self, target: Target) -> String {
         let method = self.decision.method_name();
         match self.distributed() {
-            Some(_) => format!("method {method}, for mpi on {}", counted(self.ranks, "rank")),
+            Some(_) => format!(
+                "method {method}, for mpi on {}",
+                counted(self.ranks, "rank")
+            ),
             None if target == Target::Mpi => format!("method {method}, on rank 0 alone"),
             None => format!("method {method}, for {}", spelling(&target)),
         }
@@ -139,7 +163,11 @@ impl<'a> Planned<'a> {
     /// What the plan leaves to the run-time, and a picture therefore cannot show.
     pub fn remarks(&self) -> Vec<String> {
         let plans = self.decision.work.inner_plans();
-        let has_mark = |wanted: fn(&Mark) -> bool| plans.iter().any(|plan| marks(plan.tree()).into_iter().any(wanted));
+        let has_mark = |wanted: fn(&Mark) -> bool| {
+            plans
+                .iter()
+                .any(|plan| marks(plan.tree()).into_iter().any(wanted))
+        };
         let phases = self.distributed().map_or(&[][..], Distributed::phases);
         let remarks = [
             (
@@ -171,7 +199,11 @@ impl<'a> Planned<'a> {
     /// waits to overwrite it, and only the flow of values is left.
     pub fn links(&self) -> Result<Vec<Link<'a>>> {
         let recomputes = self.scop.statement_ids().any(|id| self.is_recomputed(id));
-        let scop = if recomputes { &self.decision.original } else { self.scop };
+        let scop = if recomputes {
+            &self.decision.original
+        } else {
+            self.scop
+        };
         let mut private: Vec<ArrayId> = Vec::new();
         for mark in marks(self.decision.work.plan().tree()) {
             if let Mark::Private(arrays) = mark {
@@ -179,9 +211,15 @@ impl<'a> Planned<'a> {
             }
         }
         let has_copies = |array: Option<ArrayId>| {
-            recomputes || self.distributed().is_some() || array.is_some_and(|array| private.contains(&array))
+            recomputes
+                || self.distributed().is_some()
+                || array.is_some_and(|array| private.contains(&array))
         };
-        let position = |id: StatementId| self.statements.iter().position(|shown| shown.name == scop[id].name);
+        let position = |id: StatementId| {
+            self.statements
+                .iter()
+                .position(|shown| shown.name == scop[id].name)
+        };
         let mut links = Vec::new();
         for dependence in relaxed_dependences(scop, &scop.order, self.reordering, &|_| true)? {
             let is_kept = match dependence.kind {
@@ -189,7 +227,10 @@ impl<'a> Planned<'a> {
                 DependenceKind::Anti | DependenceKind::Output => !has_copies(dependence.array),
                 DependenceKind::Reduction => false,
             };
-            if is_kept && let Some((source, sink)) = position(dependence.source).zip(position(dependence.sink)) {
+            if is_kept
+                && let Some((source, sink)) =
+                    position(dependence.source).zip(position(dependence.sink))
+            {
                 links.push(Link {
                     scop,
                     source,

@@ -49,7 +49,9 @@ impl Found {
                     let (coordinates, id) = pair.split_at(depth);
                     found.add(part.statement, coordinates, id);
                     if !found.step_of.contains_key(id) {
-                        found.step_of.insert(id.to_vec(), part.timing.step(id, tiles.rank_at));
+                        found
+                            .step_of
+                            .insert(id.to_vec(), part.timing.step(id, tiles.rank_at));
                     }
                 }
             }
@@ -59,11 +61,20 @@ impl Found {
 
     fn add(&mut self, statement: usize, coordinates: &[i64], id: &[i64]) {
         let next = self.listed.len();
-        let number = *self.number_of.entry((statement, coordinates.to_vec())).or_insert(next);
+        let number = *self
+            .number_of
+            .entry((statement, coordinates.to_vec()))
+            .or_insert(next);
         if number == next {
             let coordinates = coordinates.into();
-            let instance = Instance { statement, coordinates };
-            self.listed.push(Listed { instance, tiles: Vec::new() });
+            let instance = Instance {
+                statement,
+                coordinates,
+            };
+            self.listed.push(Listed {
+                instance,
+                tiles: Vec::new(),
+            });
         }
         let known = &mut self.listed[number].tiles;
         if known.iter().all(|other| other != id) {
@@ -90,9 +101,18 @@ impl Found {
 
 impl Planned<'_> {
     /// All instances in the frame's window with their dependences, unless they are too many.
-    pub fn list(&self, tiles: &PlannedTiles, links: &[Link], sizes: &Sizes, frame: &Frame) -> Result<Option<Nest>> {
+    pub fn list(
+        &self,
+        tiles: &PlannedTiles,
+        links: &[Link],
+        sizes: &Sizes,
+        frame: &Frame,
+    ) -> Result<Option<Nest>> {
         let wanted = self.in_window(sizes, frame)?;
-        let instances: f64 = wanted.iter().map(Set::estimate_count).process_results(|counts| counts.sum())?;
+        let instances: f64 = wanted
+            .iter()
+            .map(Set::estimate_count)
+            .process_results(|counts| counts.sum())?;
         if instances > MOST_INSTANCES {
             return Ok(None);
         }
@@ -100,7 +120,9 @@ impl Planned<'_> {
         let mut pairs = 0.0;
         for link in links {
             let relation = link.dependence.relation.at(sizes)?;
-            let relation = relation.intersect_domain(&wanted[link.source])?.intersect_range(&wanted[link.sink])?;
+            let relation = relation
+                .intersect_domain(&wanted[link.source])?
+                .intersect_range(&wanted[link.sink])?;
             pairs += relation.wrap()?.estimate_count()?;
             relations.push((link, relation));
         }
@@ -117,24 +139,49 @@ impl Planned<'_> {
     /// The instances of each statement in the frame's window.
     pub(super) fn in_window(&self, sizes: &Sizes, frame: &Frame) -> Result<Vec<Set>> {
         let statements = self.statements.iter().zip(&self.domains);
-        statements.map(|(statement, domain)| frame.clipped(statement, &domain.at(sizes)?)).collect()
+        statements
+            .map(|(statement, domain)| frame.clipped(statement, &domain.at(sizes)?))
+            .collect()
     }
 
     /// A sample of the frame's slice, and the distance between samples along each axis.
-    pub fn sample(&self, tiles: &PlannedTiles, sizes: &Sizes, frame: &Frame, selection: &Selection) -> Result<(Nest, Vec<i64>)> {
-        let most = if frame.axes.len() < 3 { SAMPLES_IN_A_PLANE } else { SAMPLES_IN_A_SOLID };
-        let shown = frame.axes.iter().map(|axis| frame.shown(axis).unwrap_or_default()).collect_vec();
+    pub fn sample(
+        &self,
+        tiles: &PlannedTiles,
+        sizes: &Sizes,
+        frame: &Frame,
+        selection: &Selection,
+    ) -> Result<(Nest, Vec<i64>)> {
+        let most = if frame.axes.len() < 3 {
+            SAMPLES_IN_A_PLANE
+        } else {
+            SAMPLES_IN_A_SOLID
+        };
+        let shown = frame
+            .axes
+            .iter()
+            .map(|axis| frame.shown(axis).unwrap_or_default())
+            .collect_vec();
         // An odd distance meets both colours of a chessboard.
-        let distances = shown.iter().map(|[first, last]| ((last - first) / most + 1) | 1).collect_vec();
+        let distances = shown
+            .iter()
+            .map(|[first, last]| ((last - first) / most + 1) | 1)
+            .collect_vec();
         let statements = self.statements.iter();
-        let on_axes = statements.map(|statement| selection.axis_iterators(statement, &frame.axes, &self.statements)).collect_vec();
+        let on_axes = statements
+            .map(|statement| selection.axis_iterators(statement, &frame.axes, &self.statements))
+            .collect_vec();
         let spanned = |number: usize| on_axes[number].iter().flatten().count();
 
         let mut wanted = self.in_window(sizes, frame)?;
-        for (number, (statement, instances)) in self.statements.iter().zip(&mut wanted).enumerate() {
+        for (number, (statement, instances)) in self.statements.iter().zip(&mut wanted).enumerate()
+        {
             let space = instances.space()?;
             // A statement at the edge of its nest is thinner than a sample.
-            let mut in_nest = self.statements.iter().positions(|other| other.group == statement.group);
+            let mut in_nest = self
+                .statements
+                .iter()
+                .positions(|other| other.group == statement.group);
             if in_nest.any(|other| spanned(other) > spanned(number)) {
                 *instances = space.empty()?;
             }
@@ -151,13 +198,18 @@ impl Planned<'_> {
         let mut found = Found::of(tiles, &wanted)?;
         // Each spot shows one statement: the first of the deepest.
         found.listed.sort_by_key(|listed| {
-            let Instance { statement, coordinates } = &listed.instance;
+            let Instance {
+                statement,
+                coordinates,
+            } = &listed.instance;
             (std::cmp::Reverse(coordinates.len()), *statement)
         });
         let mut taken = HashSet::new();
         found.listed.retain(|Listed { instance, .. }| {
             let positions = on_axes[instance.statement].iter().flatten();
-            let spot = positions.map(|&position| instance.coordinates[position]).collect_vec();
+            let spot = positions
+                .map(|&position| instance.coordinates[position])
+                .collect_vec();
             taken.insert((self.statements[instance.statement].group, spot))
         });
         let nest = Nest {
@@ -169,8 +221,19 @@ impl Planned<'_> {
 
     /// The instances with their tiles, whose steps are numbered from 0.
     fn nest(&self, found: Found, rank_at: Option<usize>) -> Nest {
-        let ids = found.listed.iter().flat_map(|listed| &listed.tiles).sorted().dedup().collect_vec();
-        let steps = ids.iter().map(|&id| &found.step_of[id]).sorted().dedup().collect_vec();
+        let ids = found
+            .listed
+            .iter()
+            .flat_map(|listed| &listed.tiles)
+            .sorted()
+            .dedup()
+            .collect_vec();
+        let steps = ids
+            .iter()
+            .map(|&id| &found.step_of[id])
+            .sorted()
+            .dedup()
+            .collect_vec();
         let tile = |&id: &&Vec<i64>| Tile {
             id: id.clone(),
             level: Some(steps.partition_point(|&step| *step < found.step_of[id])),
@@ -185,7 +248,11 @@ impl Planned<'_> {
         };
         let mut rank_of = Vec::new();
         for (number, listed) in found.listed.iter().enumerate() {
-            let positions = listed.tiles.iter().map(|id| ids.partition_point(|&other| other < id)).collect_vec();
+            let positions = listed
+                .tiles
+                .iter()
+                .map(|id| ids.partition_point(|&other| other < id))
+                .collect_vec();
             let ranks = positions.iter().filter_map(|&tile| tiling.tiles[tile].rank);
             rank_of.extend(ranks.map(Rank::One).reduce(Rank::and));
             tiling.tile_of.push(positions[0]);
@@ -195,10 +262,17 @@ impl Planned<'_> {
         }
         Nest {
             statements: self.statements.clone(),
-            instances: found.listed.into_iter().map(|listed| listed.instance).collect(),
+            instances: found
+                .listed
+                .into_iter()
+                .map(|listed| listed.instance)
+                .collect(),
             dependences: Vec::new(),
             tilings: vec![tiling],
-            placement: rank_at.map(|_| Placement { ranks: self.ranks, rank_of }),
+            placement: rank_at.map(|_| Placement {
+                ranks: self.ranks,
+                rank_of,
+            }),
             is_sample: false,
         }
     }

@@ -18,7 +18,14 @@ use crate::plot::within;
 
 impl Planned<'_> {
     /// The graph of the tiles in the frame's window, unless they are more than `most`.
-    pub fn graph(&self, tiles: &PlannedTiles, links: &[Link], sizes: &Sizes, frame: &Frame, most: usize) -> Result<Graph> {
+    pub fn graph(
+        &self,
+        tiles: &PlannedTiles,
+        links: &[Link],
+        sizes: &Sizes,
+        frame: &Frame,
+        most: usize,
+    ) -> Result<Graph> {
         if let Some(nest) = self.list(tiles, links, sizes, frame)? {
             within(nest.tilings[0].tiles.len() as f64, most as u64, "tiles")?;
             return Ok(Graph::of_listed_plan(&nest));
@@ -31,7 +38,11 @@ impl Planned<'_> {
             let all = part.tiles.intersect_domain(&wanted[part.statement])?;
             let home = part.home.as_ref().unwrap_or(&part.tiles);
             let ids = all.range()?;
-            within(all_ids.len() as f64 + ids.estimate_count()?, most as u64, "tiles")?;
+            within(
+                all_ids.len() as f64 + ids.estimate_count()?,
+                most as u64,
+                "tiles",
+            )?;
             ids.for_each_point(|id| {
                 all_ids.insert(id.to_vec());
             })?;
@@ -42,8 +53,13 @@ impl Planned<'_> {
 
         let mut r_tile = BTreeSet::new();
         for ((source, sink), relation) in united(links, sizes)? {
-            let is_repeated = tiles.parts.iter().any(|part| part.statement == source && part.home.is_some());
-            for ([sink_tiles, _], [source_tiles, home]) in maps[sink].iter().cartesian_product(&maps[source]) {
+            let is_repeated = tiles
+                .parts
+                .iter()
+                .any(|part| part.statement == source && part.home.is_some());
+            for ([sink_tiles, _], [source_tiles, home]) in
+                maps[sink].iter().cartesian_product(&maps[source])
+            {
                 let mut needed_in = relation.apply_range(sink_tiles)?;
                 if is_repeated {
                     needed_in = needed_in.subtract(source_tiles)?;

@@ -9,9 +9,7 @@
 //! An instance has several tiles where neighbours both compute it, as they do with deep halos.
 
 use itertools::Itertools;
-use tilewright_comm::{
-    Body, Distributed, Operation, PhaseProgram, Senders, iteration_parameter,
-};
+use tilewright_comm::{Body, Distributed, Operation, PhaseProgram, Senders, iteration_parameter};
 use tilewright_isl::{Dim, Map, PwAff};
 use tilewright_model::{Leaf, Mark, Result, StatementId, Tree};
 use tilewright_partition::Location;
@@ -77,7 +75,10 @@ impl<'a> Planned<'a> {
             return Ok(ids::ways(tree)?.into_iter().map(outside_phases).collect());
         };
         let Body::Phases { order, phases } = &distributed.program().body else {
-            let ways = tree.leaves().into_iter().map(|leaf| Way { leaf, turns: Vec::new() });
+            let ways = tree.leaves().into_iter().map(|leaf| Way {
+                leaf,
+                turns: Vec::new(),
+            });
             return Ok(ways.map(outside_phases).collect());
         };
         let mut routes = Vec::new();
@@ -112,10 +113,10 @@ impl<'a> Planned<'a> {
             let names = &self.scop[leaf.statement].iterators;
             for (position, length) in ids::extents(turns, leaf)? {
                 let iterator = names[position].clone();
-                match extents.iter_mut().find(|known| known.iterator == iterator) {
-                    Some(known) if known.length > 1 && length > 1 => known.length = known.length.min(length),
-                    Some(known) => known.length = known.length.max(length),
-                    None => extents.push(Extent { iterator, length: length.max(1) }),
+                // The first cut gives a tile its outline. Later ones, such as strips, only divide it.
+                if extents.iter().all(|known| known.iterator != iterator) {
+                    let length = length.max(1);
+                    extents.push(Extent { iterator, length });
                 }
             }
             if let Some(distributed) = self.distributed() {
@@ -146,7 +147,9 @@ impl<'a> Planned<'a> {
             };
             let mut home = None;
             if let Some(distributed) = self.distributed() {
-                let placement = distributed.partition().placement(route.outer.leaf.statement);
+                let placement = distributed
+                    .partition()
+                    .placement(route.outer.leaf.statement);
                 let placed = self.rank_of(distributed, placement, sizes)?;
                 let mut ranks = placed.clone();
                 let mut within = route.outer.leaf.instances.to_nothing()?.at(sizes)?;
@@ -185,7 +188,12 @@ impl<'a> Planned<'a> {
     }
 
     /// `{ instance -> [rank] }`.
-    fn rank_of(&self, distributed: &Distributed, location: &Location, sizes: &[(String, i64)]) -> Result<Map> {
+    fn rank_of(
+        &self,
+        distributed: &Distributed,
+        location: &Location,
+        sizes: &[(String, i64)],
+    ) -> Result<Map> {
         let template = distributed.partition().template(location.template);
         let owner = template.owner(self.ranks, sizes)?;
         Ok(location.cell.at(sizes)?.apply_range(&owner)?)
@@ -200,17 +208,31 @@ impl<'a> Planned<'a> {
 
     /// In a pipeline a rank runs after those upstream. If they do not wait for it in turn, it runs
     /// its stage beside their later stages.
-    fn delay_pipeline(&self, distributed: &Distributed, route: &Route, places: &[usize], timing: &mut Timing) {
+    fn delay_pipeline(
+        &self,
+        distributed: &Distributed,
+        route: &Route,
+        places: &[usize],
+        timing: &mut Timing,
+    ) {
         let Some(phase) = route.phase else { return };
-        let downstream = phase.operations.iter().find_map(|operation| match operation {
-            Operation::Receive(_, Senders::Downstream { directions, lag }) => Some((directions, lag)),
-            _ => None,
-        });
+        let downstream = phase
+            .operations
+            .iter()
+            .find_map(|operation| match operation {
+                Operation::Receive(_, Senders::Downstream { directions, lag }) => {
+                    Some((directions, lag))
+                }
+                _ => None,
+            });
         let Some((directions, lag)) = downstream else {
             return;
         };
         let grid = &distributed.partition().template(phase.template).grid;
-        let axes = grid.shape_on(self.ranks).into_iter().zip(grid.strides_on(self.ranks));
+        let axes = grid
+            .shape_on(self.ranks)
+            .into_iter()
+            .zip(grid.strides_on(self.ranks));
         timing.delays = vec![0; self.ranks];
         for ((length, stride), direction) in axes.zip(directions) {
             for (rank, delay) in timing.delays.iter_mut().enumerate() {
@@ -241,7 +263,10 @@ fn varying<'a>(ways: impl Iterator<Item = &'a Way<'a>>) -> Vec<usize> {
 
 /// `{ instance -> its turns at these places }`. A way that has ended gives 0.
 fn id_of(way: &Way, places: &[usize]) -> Result<Map> {
-    let Leaf { statement, instances } = way.leaf;
+    let Leaf {
+        statement,
+        instances,
+    } = way.leaf;
     let space = instances.space()?;
     let mut id = Vec::new();
     for &place in places {

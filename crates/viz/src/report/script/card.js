@@ -39,14 +39,19 @@ function tilesOf(subject, { statement, at }) {
 export function readPin(text, { subject, plane, ranks }) {
   const [, kind, name] = /^(tile|rank) ?(.*)$/.exec(text ?? "") ?? [];
   const isInView = plane.spots.some((spot) => spot.tiles.some((tile) => tile.name === name));
-  if (kind === "tile" && (isInView || subject.graph.Ok?.names.includes(name))) return { tile: name };
-  if (kind === "rank" && /^\d+$/.test(name) && Number(name) < (ranks?.count ?? 0)) return { rank: Number(name) };
+  if (kind === "tile" && (isInView || subject.graph.Ok?.names.includes(name)))
+    return { tile: name };
+  if (kind === "rank" && /^\d+$/.test(name) && Number(name) < (ranks?.count ?? 0))
+    return { rank: Number(name) };
 
   const [, statementName, list] = /^(.*)\[([-\d, ]*)\]$/.exec(text ?? "") ?? [];
   const statement = subject.statements.findIndex((known) => known.name === statementName);
   const at = list ? list.split(",").map(Number) : [];
-  const isWellFormed = at.length === subject.statements[statement]?.iterators.length && at.every(Number.isSafeInteger);
-  return isWellFormed && tilesOf(subject, { statement, at }).length > 0 ? { instance: { statement, at } } : {};
+  const isWellFormed =
+    at.length === subject.statements[statement]?.iterators.length && at.every(Number.isSafeInteger);
+  return isWellFormed && tilesOf(subject, { statement, at }).length > 0
+    ? { instance: { statement, at } }
+    : {};
 }
 
 /**
@@ -56,7 +61,8 @@ export function readPin(text, { subject, plane, ranks }) {
  */
 export function ranksAround(ranks, rank) {
   const sent = ranks?.sent.Ok ?? [];
-  const peers = (/** @type {number[]} */ counts) => [...counts.entries()].filter(([, count]) => count > 0);
+  const peers = (/** @type {number[]} */ counts) =>
+    [...counts.entries()].filter(([, count]) => count > 0);
   return { before: peers(sent.map((row) => row[rank])), after: peers(sent[rank] ?? []) };
 }
 
@@ -72,7 +78,10 @@ function pinLink(text, pin = text) {
 function properties(entries) {
   const list = element("dl", {});
   for (const [term, values] of entries.filter(([, values]) => values.length > 0)) {
-    list.append(element("dt", {}, term), element("dd", {}, ...values.flatMap((value) => [" ", value]).slice(1)));
+    list.append(
+      element("dt", {}, term),
+      element("dd", {}, ...values.flatMap((value) => [" ", value]).slice(1)),
+    );
   }
   return list;
 }
@@ -101,9 +110,14 @@ function dependenceItems(instance, side, subject) {
   );
   return [...byName].slice(0, MOST_LISTED + 1).map(([name, neighbours]) => {
     const other = tilesOf(subject, neighbours[0].instance)[0]?.name ?? own;
-    const isIllegal = side === "before" ? subject.isIllegal(other, own) : subject.isIllegal(own, other);
+    const isIllegal =
+      side === "before" ? subject.isIllegal(other, own) : subject.isIllegal(own, other);
     const kinds = [...new Set(neighbours.map(({ kind }) => kind))].join(", ");
-    const remark = element("span", { class: isIllegal ? "illegal" : "advice" }, isIllegal ? `${kinds}, illegal` : kinds);
+    const remark = element(
+      "span",
+      { class: isIllegal ? "illegal" : "advice" },
+      isIllegal ? `${kinds}, illegal` : kinds,
+    );
     return element("li", {}, pinLink(name), " ", remark);
   });
 }
@@ -119,20 +133,33 @@ function instanceCard(instance, { subject, plane, region }) {
   const ranks = new Set(tiles.flatMap((tile) => tile.rank ?? []));
   const steps = new Set(tiles.flatMap((tile) => plane.steps.get(tile.name) ?? []));
   const actions = element("p", { class: "actions" });
-  const listed = facts.statements.find((known) => known.region === region && known.name === statement.name);
-  if (listed) actions.append(linkTo("Source and code", { view: "code", line: listed.rows[0], region, statement: listed.name }));
+  const listed = facts.statements.find(
+    (known) => known.region === region && known.name === statement.name,
+  );
+  if (listed)
+    actions.append(
+      linkTo("Source and code", {
+        view: "code",
+        line: listed.rows[0],
+        region,
+        statement: listed.name,
+      }),
+    );
   if (!plane.hasPoints) {
     /** @type {Record<string, string>} */
     const closer = { pin: name };
     for (const [k, iterator] of statement.iterators.entries()) {
-      closer[`window.${iterator}`] = `${instance.at[k] - ZOOM_REACH}..${instance.at[k] + ZOOM_REACH}`;
+      closer[`window.${iterator}`] =
+        `${instance.at[k] - ZOOM_REACH}..${instance.at[k] + ZOOM_REACH}`;
       closer[`slice.${iterator}`] = String(instance.at[k]);
     }
     actions.append(linkTo("Zoom in here", closer, { keeps: true }));
   }
   const dependences = subject.lacksDependences
     ? [element("p", { class: "advice" }, subject.lacksDependences)]
-    : /** @type {const} */ (["before", "after"]).flatMap((side) => neighbourList(side, dependenceItems(instance, side, subject)));
+    : /** @type {const} */ (["before", "after"]).flatMap((side) =>
+        neighbourList(side, dependenceItems(instance, side, subject)),
+      );
   return [
     element("h3", {}, name),
     properties([
@@ -153,17 +180,21 @@ function instanceCard(instance, { subject, plane, region }) {
 function tileCard(name, { subject, plane }) {
   const spots = plane.spots.filter((spot) => spot.tiles.some((tile) => tile.name === name));
   const rank = spots[0]?.tiles.find((tile) => tile.name === name)?.rank;
-  const statements = new Set(spots.map(({ instance }) => subject.statements[instance.statement].name));
+  const statements = new Set(
+    spots.map(({ instance }) => subject.statements[instance.statement].name),
+  );
   const around = subject.graph.Ok && tilesAround(subject.graph.Ok, name);
   const lists = /** @type {const} */ (["before", "after"]).flatMap((side) => {
     const items = (around?.[side] ?? []).map((other) => {
-      const isIllegal = side === "before" ? subject.isIllegal(other, name) : subject.isIllegal(name, other);
+      const isIllegal =
+        side === "before" ? subject.isIllegal(other, name) : subject.isIllegal(name, other);
       const remark = isIllegal ? [element("span", { class: "illegal" }, " illegal")] : [];
       return element("li", {}, pinLink(`tile ${other}`), ...remark);
     });
     return neighbourList(side, items);
   });
-  const lack = subject.graph.Err ?? "The tile graph covers only the first window, and lacks this tile.";
+  const lack =
+    subject.graph.Err ?? "The tile graph covers only the first window, and lacks this tile.";
   return [
     element("h3", {}, `tile ${name}`),
     properties([
@@ -182,7 +213,9 @@ function tileCard(name, { subject, plane }) {
 function rankCard(rank, { region, ranks }) {
   const around = ranksAround(ranks, rank);
   const lists = /** @type {const} */ (["before", "after"]).flatMap((side) => {
-    const items = around[side].map(([peer, count]) => element("li", {}, pinLink(`rank ${peer}`), ` ${counted(count, "element")}`));
+    const items = around[side].map(([peer, count]) =>
+      element("li", {}, pinLink(`rank ${peer}`), ` ${counted(count, "element")}`),
+    );
     return neighbourList(side, items, ["Receives", "Sends"]);
   });
   return [

@@ -5,11 +5,13 @@ import { compiledSubject } from "./compiled.js";
 import { listOriginal, originalSubject } from "./original.js";
 import { lastResult } from "./page.js";
 
+/** @import {Changes} from "./address.js" */
 /** @import {NestView, OriginalFacts, Range, RegionFacts, Sizes, Subject} from "./facts.js" */
 /** @import {Cut, Listing} from "./original.js" */
 /** @import {Control} from "./page.js" */
 /** @import {Framing} from "./plane.js" */
 
+const AXIS_LABELS = { across: "Across", up: "Up", floors: "Side by side" };
 const GREATEST_SIDE = 64;
 const GREATEST_SIZE = 1_000_000;
 /** @type {(key: unknown, make: () => Listing) => Listing} */
@@ -31,7 +33,11 @@ export class Choices {
    * @param {T} [fallback]
    */
   among(name, label, options, fallback) {
-    const value = chosenAmong(name, options.map(([option]) => option), fallback);
+    const value = chosenAmong(
+      name,
+      options.map(([option]) => option),
+      fallback,
+    );
     if (options.length > 1) this.controls.push({ name, label, value, options });
     return value;
   }
@@ -49,13 +55,33 @@ export class Choices {
   }
 
   /**
+   * The changes for a new value of a control. An iterator that is on another axis changes places.
+   * @param {string} name
+   * @param {string} value
+   * @returns {Changes}
+   */
+  changesFor(name, value) {
+    const axes = this.controls.filter((control) => Object.hasOwn(AXIS_LABELS, control.name));
+    const old = axes.find((axis) => axis.name === name)?.value;
+    if (old === undefined) return { [name]: value };
+    const others = axes.map((axis) => [axis.name, axis.value === value ? old : axis.value]);
+    return { ...Object.fromEntries(others), [name]: value };
+  }
+
+  /**
    * @param {string} iterator
    * @param {NestView} nest
    */
   slice(iterator, { ranges, slice }) {
     const name = `slice.${iterator}`;
     const value = chosenNumber(name, ranges[iterator], slice[iterator]);
-    this.controls.push({ name, label: `Slice at ${iterator} = ${value}`, value, range: ranges[iterator], isSlider: true });
+    this.controls.push({
+      name,
+      label: `Slice at ${iterator} = ${value}`,
+      value,
+      range: ranges[iterator],
+      isSlider: true,
+    });
     return value;
   }
 
@@ -68,9 +94,17 @@ export class Choices {
     const name = `window.${iterator}`;
     const [least, most] = ranges[iterator];
     const typed = /^\s*(-?\d+)\s*\.\.\s*(-?\d+)\s*$/.exec(chosen(name) ?? "");
-    const wanted = typed ? [Number(typed[1]), Number(typed[2])] : (window[iterator] ?? [least, most]);
-    const [first, last] = wanted.map((end) => Math.min(Math.max(end, least), most)).sort((one, other) => one - other);
-    this.controls.push({ name, label: `${iterator}, of ${least}..${most}`, value: `${first}..${last}` });
+    const wanted = typed
+      ? [Number(typed[1]), Number(typed[2])]
+      : (window[iterator] ?? [least, most]);
+    const [first, last] = wanted
+      .map((end) => Math.min(Math.max(end, least), most))
+      .sort((one, other) => one - other);
+    this.controls.push({
+      name,
+      label: `${iterator}, of ${least}..${most}`,
+      value: `${first}..${last}`,
+    });
     return [first, last];
   }
 }
@@ -83,7 +117,12 @@ export class Choices {
 function chooseCut(loops, region, choices) {
   const sides = loops.sides.map((side, depth) => {
     const names = new Set(loops.statements.flatMap(({ iterators }) => iterators[depth] ?? []));
-    return choices.number(`side.${depth}`, `Tile size, ${[...names].slice(0, 2).join("/")}`, [1, GREATEST_SIDE], side);
+    return choices.number(
+      `side.${depth}`,
+      `Tile size, ${[...names].slice(0, 2).join("/")}`,
+      [1, GREATEST_SIDE],
+      side,
+    );
   });
   /** @type {Cut} */
   const cut = {
@@ -100,12 +139,20 @@ function chooseCut(loops, region, choices) {
     ]),
   };
   /** @type {Sizes} */
-  const sizes = loops.sizes.map(([name, value]) => [name, choices.number(`size.${name}`, name, [-GREATEST_SIZE, GREATEST_SIZE], value)]);
+  const sizes = loops.sizes.map(([name, value]) => [
+    name,
+    choices.number(`size.${name}`, name, [-GREATEST_SIZE, GREATEST_SIZE], value),
+  ]);
   const listing = lastListing([region, sizes], () => listOriginal(loops, sizes));
   const key = [region, sizes, cut];
   const subject = lastSubject(key, () => originalSubject(loops, listing, cut));
   const tileSize = sides.length > 0 ? ["--tile-size", sides.join()] : [];
-  return { key, subject, isOriginal: true, options: ["--repair", cut.repair, "--shape", cut.shape, ...tileSize] };
+  return {
+    key,
+    subject,
+    isOriginal: true,
+    options: ["--repair", cut.repair, "--shape", cut.shape, ...tileSize],
+  };
 }
 
 /**
@@ -120,10 +167,16 @@ export function chooseSubject({ compiled, original }, region, choices) {
     ["compiled", "as compiled"],
     ["original", "your own, on the original loops"],
   ]);
-  if (wanted === "original") return original.Ok ? chooseCut(original.Ok, region, choices) : original.Err;
+  if (wanted === "original")
+    return original.Ok ? chooseCut(original.Ok, region, choices) : original.Err;
   const plan = compiled.Ok;
   if (!plan) return compiled.Err;
-  return { key: region, subject: lastSubject(region, () => compiledSubject(plan)), isOriginal: false, options: [] };
+  return {
+    key: region,
+    subject: lastSubject(region, () => compiledSubject(plan)),
+    isOriginal: false,
+    options: [],
+  };
 }
 
 /**
@@ -136,13 +189,18 @@ function chooseAxes(iterators, nest, choices) {
   /** @type {(string | undefined)[]} */
   const axes = [];
   const usual = [...nest.axes].reverse().filter((name) => iterators.includes(name));
-  for (const [name, label] of [["across", "Across"], ["up", "Up"], ["floors", "Side by side"]]) {
+  for (const [name, label] of Object.entries(AXIS_LABELS)) {
     const free = iterators.filter((iterator) => !axes.includes(iterator));
+    const isOptional = name === "floors";
+    // An iterator that is wanted side by side is taken for another axis only if there is no other.
+    const unclaimed = [...usual, ...free.toReversed()].filter((axis) => free.includes(axis));
+    const fallback = unclaimed.find((axis) => axis !== chosen("floors")) ?? unclaimed[0] ?? "-";
+    const value = chosenAmong(name, free, isOptional ? "-" : fallback);
     /** @type {[string, string][]} */
-    const options = free.map((iterator) => [iterator, iterator]);
-    if (name === "floors" || free.length === 0) options.unshift(["-", "nothing"]);
-    const fallback = name === "floors" ? "-" : (usual.find((axis) => free.includes(axis)) ?? free.at(-1));
-    const value = choices.among(name, label, options, fallback);
+    const options = iterators.map((iterator) => [iterator, iterator]);
+    if (isOptional) options.unshift(["-", "nothing"]);
+    if (free.length > 0 && options.length > 1)
+      choices.controls.push({ name, label, value, options });
     axes.unshift(value === "-" ? undefined : value);
   }
   return axes;
@@ -154,19 +212,36 @@ function chooseAxes(iterators, nest, choices) {
  * @returns {Framing | undefined} Undefined if the region has no statement.
  */
 export function chooseFraming({ statements, nests }, choices) {
-  const membersOf = (/** @type {NestView} */ nest) => [...statements.keys()].filter((k) => statements[k].group === nest.group);
+  const membersOf = (/** @type {NestView} */ nest) =>
+    [...statements.keys()].filter((k) => statements[k].group === nest.group);
   const nameOf = (/** @type {number} */ member) => statements[member].name;
   const weightOf = (/** @type {NestView} */ nest) =>
     membersOf(nest).some((member) => nameOf(member) === chosen("statement"))
       ? Infinity
-      : Object.values(nest.ranges).reduce((product, [first, last]) => product * (last - first + 1), Object.keys(nest.ranges).length);
+      : Object.values(nest.ranges).reduce(
+          (product, [first, last]) => product * (last - first + 1),
+          Object.keys(nest.ranges).length,
+        );
   const weights = nests.map(weightOf);
   /** @type {[string, string][]} */
   const nestOptions = nests.map((nest, number) => {
     const names = membersOf(nest).map(nameOf);
-    return [String(number + 1), names.length > 3 ? `${names[0]} to ${names.at(-1)}` : names.join(", ")];
+    return [
+      String(number + 1),
+      names.length > 3 ? `${names[0]} to ${names.at(-1)}` : names.join(", "),
+    ];
   });
-  const nest = nests[Number(choices.among("nest", "Nest", nestOptions, String(weights.indexOf(Math.max(...weights)) + 1))) - 1];
+  const nest =
+    nests[
+      Number(
+        choices.among(
+          "nest",
+          "Nest",
+          nestOptions,
+          String(weights.indexOf(Math.max(...weights)) + 1),
+        ),
+      ) - 1
+    ];
   if (!nest) return undefined;
 
   const all = membersOf(nest);
@@ -174,7 +249,9 @@ export function chooseFraming({ statements, nests }, choices) {
   const singles = all.length > 1 ? all.map((member) => [nameOf(member), nameOf(member)]) : [];
   const wanted = choices.among("statement", "Statement", [["-", "all"], ...singles]);
   const members = all.filter((member) => wanted === "-" || nameOf(member) === wanted);
-  const iterators = [...new Set(members.flatMap((member) => statements[member].iterators))].filter((name) => Object.hasOwn(nest.ranges, name));
+  const iterators = [...new Set(members.flatMap((member) => statements[member].iterators))].filter(
+    (name) => Object.hasOwn(nest.ranges, name),
+  );
   /** @type {Framing} */
   const framing = { members, axes: chooseAxes(iterators, nest, choices), window: {}, slice: {} };
   for (const name of iterators) {

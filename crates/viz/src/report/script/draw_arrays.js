@@ -53,10 +53,19 @@ function drawPanel({ array, kind, title, fact, blocks }, length, ranks) {
   const offsetOf = (k, subscript) => ((subscript - array.bounds[k][0]) * sideOf(k)) / countAlong(k);
   const boxOf = (/** @type {Block} */ { low, high }) => {
     const [x, right] = [offsetOf(columns, low[columns]), offsetOf(columns, high[columns] + 1)];
-    const [y, bottom] = rows === undefined ? [0, height] : [offsetOf(rows, low[rows]), offsetOf(rows, high[rows] + 1)];
-    return { x, y, width: Math.max(right - x, THINNEST_BLOCK), height: Math.max(bottom - y, THINNEST_BLOCK) };
+    const [y, bottom] =
+      rows === undefined
+        ? [0, height]
+        : [offsetOf(rows, low[rows]), offsetOf(rows, high[rows] + 1)];
+    return {
+      x,
+      y,
+      width: Math.max(right - x, THINNEST_BLOCK),
+      height: Math.max(bottom - y, THINNEST_BLOCK),
+    };
   };
-  const cellsOf = (/** @type {Block} */ { low, high }) => array.drawn.map((k) => `${low[k]}..${high[k]}`).join(" ");
+  const cellsOf = (/** @type {Block} */ { low, high }) =>
+    array.drawn.map((k) => `${low[k]}..${high[k]}`).join(" ");
 
   const panel = shape(
     "g",
@@ -66,28 +75,50 @@ function drawPanel({ array, kind, title, fact, blocks }, length, ranks) {
     shape("rect", { width, height, fill: colours.pale, stroke: colours.rule }),
   );
   for (const [block] of Map.groupBy(ownedBlocks(array), cellsOf).values()) {
-    panel.append(shape("rect", { ...boxOf(block), fill: "none", stroke: colours.rule, "stroke-width": 0.6 }));
+    panel.append(
+      shape("rect", { ...boxOf(block), fill: "none", stroke: colours.rule, "stroke-width": 0.6 }),
+    );
   }
   for (const [cells, alike] of Map.groupBy(blocks, cellsOf)) {
     const box = boxOf(alike[0]);
     const holders = [...new Set(alike.map(({ rank }) => rank))];
     const fill = holders.length > 1 ? colours.rule : unorderedColour(holders[0], ranks);
-    const named = { class: "block", "data-cells": cells, "data-rank": holders.join(" "), "data-rank-choice": holders[0] };
-    const group = shape("g", named, shape("rect", { ...box, fill, stroke: colours.quiet, "stroke-width": 0.5 }));
+    const named = {
+      class: "block",
+      "data-cells": cells,
+      "data-rank": holders.join(" "),
+      "data-rank-choice": holders[0],
+    };
+    const group = shape(
+      "g",
+      named,
+      shape("rect", { ...box, fill, stroke: colours.quiet, "stroke-width": 0.5 }),
+    );
     const label = holders.join(", ");
     if (box.width >= widthOf(label) + 3 && box.height >= 11) {
-      group.append(words(label, box.x + box.width / 2, box.y + box.height / 2, { "text-anchor": "middle" }));
+      group.append(
+        words(label, box.x + box.width / 2, box.y + box.height / 2, { "text-anchor": "middle" }),
+      );
     }
     panel.append(group);
   }
   const quiet = { fill: colours.quiet };
   for (const value of roundValues(...array.bounds[columns], width / 44)) {
-    panel.append(words(value, offsetOf(columns, value + 0.5), height + 11, { ...quiet, "text-anchor": "middle" }));
+    panel.append(
+      words(value, offsetOf(columns, value + 0.5), height + 11, {
+        ...quiet,
+        "text-anchor": "middle",
+      }),
+    );
   }
-  panel.append(words(array.subscripts[columns], width / 2, height + 27, { "text-anchor": "middle" }));
+  panel.append(
+    words(array.subscripts[columns], width / 2, height + 27, { "text-anchor": "middle" }),
+  );
   if (rows !== undefined) {
     for (const value of roundValues(...array.bounds[rows], height / 28)) {
-      panel.append(words(value, -5, offsetOf(rows, value + 0.5), { ...quiet, "text-anchor": "end" }));
+      panel.append(
+        words(value, -5, offsetOf(rows, value + 0.5), { ...quiet, "text-anchor": "end" }),
+      );
     }
     const transform = `translate(${8 - TABLE_ROOM.left} ${height / 2}) rotate(-90)`;
     panel.append(words(array.subscripts[rows], 0, 0, { transform, "text-anchor": "middle" }));
@@ -107,7 +138,11 @@ export function drawArrays(panels, ranks, room) {
   const size = { width: 0, height: 0 };
   let [x, y] = [0, 0];
   for (const wanted of panels) {
-    const { panel, width, height } = drawPanel(wanted, Math.min(LONGEST_TABLE, room - left - right - 16), ranks);
+    const { panel, width, height } = drawPanel(
+      wanted,
+      Math.min(LONGEST_TABLE, room - left - right - 16),
+      ranks,
+    );
     if (x > 0 && x + left + width + right > room - 16) [x, y] = [0, size.height];
     panel.setAttribute("transform", `translate(${x + left} ${y + top})`);
     body.append(panel);

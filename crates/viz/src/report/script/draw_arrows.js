@@ -20,12 +20,16 @@ const MOST_ARROWS = 3000;
  * @param {Plane} plane
  */
 export function crossingsOf(subject, plane) {
-  const spotNamed = new Map(plane.spots.map((spot) => [instanceName(subject, spot.instance), spot]));
+  const spotNamed = new Map(
+    plane.spots.map((spot) => [instanceName(subject, spot.instance), spot]),
+  );
   /** @type {Crossing[]} */
   const crossings = [];
   for (const to of plane.hasPoints ? plane.spots : []) {
     const sources = subject.neighbours(to.instance, "before", MOST_ARROWS, plane.boundsOf);
-    for (const from of new Set(sources.map(({ instance }) => spotNamed.get(instanceName(subject, instance))))) {
+    for (const from of new Set(
+      sources.map(({ instance }) => spotNamed.get(instanceName(subject, instance))),
+    )) {
       const sinks = to.tiles.filter(({ name }) => !from?.tiles.some((tile) => tile.name === name));
       if (!from || sinks.length === 0) continue;
       crossings.push({ from, to, isIllegal: subject.isIllegal(from.tiles[0].name, sinks[0].name) });
@@ -49,9 +53,15 @@ export function thinned(all, plane, wanted) {
   if (wanted === "auto" && total > 1.6 * Math.max(40, plane.spots.length)) {
     const onOneFloor = kept.filter(({ from, to }) => from.floor === to.floor);
     const longestFirst = onOneFloor.sort((one, other) => lengthOf(other) - lengthOf(one));
-    kept = [...new Map(longestFirst.map((one) => [`${tilesName(one.from)} to ${tilesName(one.to)}`, one])).values()];
+    kept = [
+      ...new Map(
+        longestFirst.map((one) => [`${tilesName(one.from)} to ${tilesName(one.to)}`, one]),
+      ).values(),
+    ];
   }
-  return kept.sort((one, other) => Number(one.isIllegal) - Number(other.isIllegal)).slice(-MOST_ARROWS);
+  return kept
+    .sort((one, other) => Number(one.isIllegal) - Number(other.isIllegal))
+    .slice(-MOST_ARROWS);
 }
 
 /**
@@ -88,7 +98,9 @@ export function pinnedLayer(subject, stage, instance) {
   if (!own) return layer;
   for (const side of hasPoints ? /** @type {const} */ (["before", "after"]) : []) {
     const neighbours = subject.neighbours(instance, side, MOST_ARROWS, boundsOf);
-    for (const other of new Set(neighbours.map((one) => spotNamed.get(instanceName(subject, one.instance))))) {
+    for (const other of new Set(
+      neighbours.map((one) => spotNamed.get(instanceName(subject, one.instance))),
+    )) {
       if (!other) continue;
       const [from, to] = side === "before" ? [other, own] : [own, other];
       const isIllegal = subject.isIllegal(from.tiles[0].name, to.tiles[0].name);
@@ -96,7 +108,14 @@ export function pinnedLayer(subject, stage, instance) {
     }
   }
   const { x, y } = stage.centre(own);
-  const ring = { cx: x, cy: y, r: stage.radius + 4, fill: "none", stroke: colours.ink, "stroke-width": 2 };
+  const ring = {
+    cx: x,
+    cy: y,
+    r: stage.radius + 4,
+    fill: "none",
+    stroke: colours.ink,
+    "stroke-width": 2,
+  };
   layer.append(shape("circle", ring));
   return layer;
 }

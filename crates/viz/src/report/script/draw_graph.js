@@ -20,8 +20,14 @@ const CYCLE_FILL = "#F9E1DD";
  */
 function rowsOf({ names, edges, levels }) {
   const downwards = edges.filter(([from, to]) => levels[from] < levels[to]);
-  const predecessors = successorsOf(names.length, downwards.map(([from, to]) => [to, from]));
-  const rows = successorsOf(Math.max(...levels) + 1, levels.map((level, tile) => [level, tile]));
+  const predecessors = successorsOf(
+    names.length,
+    downwards.map(([from, to]) => [to, from]),
+  );
+  const rows = successorsOf(
+    Math.max(...levels) + 1,
+    levels.map((level, tile) => [level, tile]),
+  );
   const places = names.map(() => 0);
   for (const row of rows) {
     const meanOf = (/** @type {number} */ tile) =>
@@ -42,7 +48,9 @@ export function graphNotes({ names, edges, components, levels, hasCycle, runsByI
   return [
     counted(names.length, "tile"),
     `${counted(edges.length, "edge")} in R_TILE`,
-    hasCycle ? `${counted(onCycle, "pair")} in R_CYCLE` : counted(Math.max(-1, ...levels) + 1, "level"),
+    hasCycle
+      ? `${counted(onCycle, "pair")} in R_CYCLE`
+      : counted(Math.max(-1, ...levels) + 1, "level"),
     backward > 0 ? counted(backward, "illegal edge") : "legal",
   ];
 }
@@ -64,7 +72,9 @@ export function drawGraph(graph, room, { pinned, running }) {
   const hasLabels = longest * (labelWidth + 4) <= width && rows.length <= 40;
   const pitch = Math.min(width / longest, 130);
   const rise = hasLabels ? 48 : Math.max(5, Math.min(36, 640 / rows.length));
-  const half = hasLabels ? { x: labelWidth / 2, y: 9 } : { x: Math.min(5, pitch / 2.2), y: Math.min(5, rise / 2.5) };
+  const half = hasLabels
+    ? { x: labelWidth / 2, y: 9 }
+    : { x: Math.min(5, pitch / 2.2), y: Math.min(5, rise / 2.5) };
   /** @type {Point[]} */
   const centres = [];
   for (const [level, row] of rows.entries()) {
@@ -80,7 +90,9 @@ export function drawGraph(graph, room, { pinned, running }) {
   }
   const isCrowded = edges.length > MOST_GRAPH_EDGES;
   const isIllegal = (/** @type {number[]} */ [from, to]) => graph.runsById && to < from;
-  for (const edge of edges.toSorted((one, other) => Number(isIllegal(one)) - Number(isIllegal(other)))) {
+  for (const edge of edges.toSorted(
+    (one, other) => Number(isIllegal(one)) - Number(isIllegal(other)),
+  )) {
     const [from, to] = edge;
     const isOwn = names[from] === pinned || names[to] === pinned;
     if (isCrowded && !isOwn) continue;
@@ -100,7 +112,9 @@ export function drawGraph(graph, room, { pinned, running }) {
     };
     body.append(arrow(centres[from], centres[to], style, attributes));
   }
-  const onCycle = new Set(components.flatMap((first, tile) => (first === tile ? [] : [first, tile])));
+  const onCycle = new Set(
+    components.flatMap((first, tile) => (first === tile ? [] : [first, tile])),
+  );
   for (const [tile, name] of names.entries()) {
     const { x, y } = centres[tile];
     const standsOut = name === pinned || running.has(name);
@@ -110,15 +124,25 @@ export function drawGraph(graph, room, { pinned, running }) {
       stroke: onCycle.has(tile) ? colours.warning : colours.quiet,
       "stroke-width": standsOut ? 2.2 : 0.8,
     });
-    const label = hasLabels ? words(name, x, y, { "text-anchor": "middle" }) : shape("title", {}, name);
-    const attributes = { "data-tile": name, "data-level": levels[tile], "data-pin": `tile ${name}` };
-    body.append(shape("g", { class: onCycle.has(tile) ? "node cycle" : "node", ...attributes }, box, label));
+    const label = hasLabels
+      ? words(name, x, y, { "text-anchor": "middle" })
+      : shape("title", {}, name);
+    const attributes = {
+      "data-tile": name,
+      "data-level": levels[tile],
+      "data-pin": `tile ${name}`,
+    };
+    body.append(
+      shape("g", { class: onCycle.has(tile) ? "node cycle" : "node", ...attributes }, box, label),
+    );
   }
 
   const keys = [swatch(colours.areas[0], "tile")];
-  if (edges.length > 0) keys.push(arrowKey(colours.arrow, 1, isCrowded ? "an edge of the pinned tile" : "R_TILE"));
+  if (edges.length > 0)
+    keys.push(arrowKey(colours.arrow, 1, isCrowded ? "an edge of the pinned tile" : "R_TILE"));
   if (graph.hasCycle) keys.push(swatch(CYCLE_FILL, "tile on a cycle"));
-  if (edges.some(isIllegal)) keys.push(arrowKey(colours.warning, 1.7, "illegal: into an earlier tile"));
+  if (edges.some(isIllegal))
+    keys.push(arrowKey(colours.warning, 1.7, "illegal: into an earlier tile"));
   const size = { width: LEVEL_AXIS_ROOM + longest * pitch, height: 44 + (rows.length - 1) * rise };
   return { body, keys, size };
 }

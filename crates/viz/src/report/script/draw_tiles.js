@@ -67,7 +67,9 @@ function colouredTiles(stage) {
 function colouring(subject, stage, { colour, ranks }) {
   const { spots, steps, stepCount } = stage.plane;
   if (colour === "rank") {
-    const keys = scaleKeys("rank", ranks, unorderedColour, (rank) => ({ "data-pin": `rank ${rank}` }));
+    const keys = scaleKeys("rank", ranks, unorderedColour, (rank) => ({
+      "data-pin": `rank ${rank}`,
+    }));
     return { colourOf: (spot) => unorderedColour(spot.tiles[0].rank ?? 0, ranks), keys };
   }
   if (colour === "level") {
@@ -79,8 +81,11 @@ function colouring(subject, stage, { colour, ranks }) {
   }
   if (colour === "statement") {
     const shown = [...new Set(spots.map((spot) => spot.instance.statement))];
-    const of = (/** @type {number} */ statement) => unorderedColour(shown.indexOf(statement), shown.length);
-    const keys = shown.map((statement) => swatch(of(statement), subject.statements[statement].name));
+    const of = (/** @type {number} */ statement) =>
+      unorderedColour(shown.indexOf(statement), shown.length);
+    const keys = shown.map((statement) =>
+      swatch(of(statement), subject.statements[statement].name),
+    );
     return { colourOf: (spot) => of(spot.instance.statement), keys };
   }
   const ofTiles = colouredTiles(stage);
@@ -101,7 +106,11 @@ function patchOf(stage, members) {
   let area = "";
   let outline = "";
   for (const spot of members) {
-    const corner = stage.centre({ floor: spot.floor, row: spot.row + 0.5, column: spot.column - 0.5 });
+    const corner = stage.centre({
+      floor: spot.floor,
+      row: spot.row + 0.5,
+      column: spot.column - 0.5,
+    });
     const [x, y] = [corner.x, corner.y].map(round);
     /** @type {(up: number, right: number) => boolean} */
     const endsAt = (up, right) => tilesName(stage.beside(spot, up, right)) !== name;
@@ -109,7 +118,8 @@ function patchOf(stage, members) {
     if (endsAt(-1, 0)) outline += `M${x} ${round(y + height)}h${width}`;
     if (endsAt(0, -1)) outline += `M${x} ${y}v${height}`;
     if (endsAt(0, 1)) outline += `M${round(x + width)} ${y}v${height}`;
-    const isInside = (/** @type {number} */ right) => inside.has(/** @type {Spot} */ (stage.beside(spot, 0, right)));
+    const isInside = (/** @type {number} */ right) =>
+      inside.has(/** @type {Spot} */ (stage.beside(spot, 0, right)));
     if (isInside(-1)) continue;
     let length = 1;
     while (isInside(length)) length++;
@@ -130,12 +140,15 @@ function emphasis(spot, plane, { step, relationOf }) {
   const relation = relationOf?.(spot);
   if (step >= 0) {
     const steps = spot.tiles.map((tile) => plane.steps.get(tile.name) ?? 0);
-    if (steps.includes(step)) return { state: "running", opacity: 1, stroke: colours.ink, width: 2 };
+    if (steps.includes(step))
+      return { state: "running", opacity: 1, stroke: colours.ink, width: 2 };
     const isDone = steps.some((own) => own < step);
     return { ...plain, state: isDone ? "done" : "waiting", opacity: isDone ? 0.45 : 0.12 };
   }
-  if (relation === "pinned") return { state: relation, opacity: 1, stroke: colours.ink, width: 2.6 };
-  if (relation === "before") return { state: relation, opacity: 1, stroke: colours.arrow, width: 1.4 };
+  if (relation === "pinned")
+    return { state: relation, opacity: 1, stroke: colours.ink, width: 2.6 };
+  if (relation === "before")
+    return { state: relation, opacity: 1, stroke: colours.arrow, width: 1.4 };
   if (relation === "after") return { ...plain, state: relation, opacity: 0.5 };
   return relation === "apart" ? { ...plain, opacity: 0.15 } : plain;
 }
@@ -162,7 +175,11 @@ export function drawTiles(subject, stage, crossings, look) {
   const { plane } = stage;
   const { colourOf, keys } = colouring(subject, stage, look);
   const hasPoints = plane.hasPoints && look.showsPoints;
-  const body = shape("g", { class: "body" }, ...Array.from({ length: plane.axes[0].cells }, (_, floor) => stage.axesOf(floor)));
+  const body = shape(
+    "g",
+    { class: "body" },
+    ...Array.from({ length: plane.axes[0].cells }, (_, floor) => stage.axesOf(floor)),
+  );
   const outlines = shape("g", { fill: "none", "stroke-linecap": "square" });
   const marks = shape("g", {});
   const patches = Map.groupBy(plane.spots, (spot) => `${tilesName(spot)} ${colourOf(spot)}`);
@@ -170,10 +187,18 @@ export function drawTiles(subject, stage, crossings, look) {
     const [first] = members;
     const { state, opacity, stroke, width } = emphasis(first, plane, look);
     const { area, outline } = patchOf(stage, members);
-    const named = { "data-tile": tilesName(first), "data-rank": first.tiles.map((tile) => tile.rank).join(" ") || undefined };
+    const named = {
+      "data-tile": tilesName(first),
+      "data-rank": first.tiles.map((tile) => tile.rank).join(" ") || undefined,
+    };
     const fill = first.tiles.length > 1 ? colours.rule : colourOf(first);
     body.append(shape("path", { class: `tile ${state}`.trim(), ...named, d: area, fill, opacity }));
-    const rim = shape("path", { d: outline, stroke, "stroke-width": width, opacity: Math.max(opacity, 0.3) });
+    const rim = shape("path", {
+      d: outline,
+      stroke,
+      "stroke-width": width,
+      opacity: Math.max(opacity, 0.3),
+    });
     if (width > 1) outlines.append(rim);
     else outlines.prepend(rim);
     const group = shape("g", { ...named, opacity: Math.max(opacity, 0.25) });
@@ -193,13 +218,15 @@ export function drawTiles(subject, stage, crossings, look) {
   body.append(outlines, shape("g", { opacity: isFaded ? 0.15 : 1 }, ...arrows), marks);
   if (look.instance) body.append(pinnedLayer(subject, stage, look.instance));
 
-  if (plane.spots.some((spot) => spot.tiles.length > 1)) keys.push(swatch(colours.rule, "computed in several tiles"));
+  if (plane.spots.some((spot) => spot.tiles.length > 1))
+    keys.push(swatch(colours.rule, "computed in several tiles"));
   if (hasPoints) keys.push(...markKeys(subject, plane));
   if (drawn.some((crossing) => !crossing.isIllegal)) {
     const some = drawn.length < crossings.length ? ` (${drawn.length} of ${crossings.length})` : "";
     keys.push(arrowKey(colours.arrow, 1, `dependence that leaves its tile${some}`));
   }
-  if (drawn.some((crossing) => crossing.isIllegal)) keys.push(arrowKey(colours.warning, 1.7, "illegal: into an earlier tile"));
+  if (drawn.some((crossing) => crossing.isIllegal))
+    keys.push(arrowKey(colours.warning, 1.7, "illegal: into an earlier tile"));
   return { body, keys };
 }
 
@@ -212,7 +239,10 @@ function markKeys(subject, { spots }) {
   const origin = { x: 0, y: 0 };
   const keys = [...new Set(spots.map((spot) => spot.instance.statement))].map((statement) => {
     const { name, iterators } = subject.statements[statement];
-    return { sample: markOf(statement, origin, 3.8, false), meaning: `${name}[${iterators.join(", ")}]` };
+    return {
+      sample: markOf(statement, origin, 3.8, false),
+      meaning: `${name}[${iterators.join(", ")}]`,
+    };
   });
   if (spots.some((spot) => subject.movedFrom(spot.instance) !== undefined)) {
     keys.push({ sample: markOf(0, origin, 3.8, true), meaning: "moved to another tile" });

@@ -53,11 +53,21 @@ function relationTo({ tile, rank }, { subject, ranks }) {
   };
   if (tile !== undefined) {
     const around = subject.graph.Ok && tilesAround(subject.graph.Ok, tile);
-    return (spot) => relation(tile, around, spot.tiles.map(({ name }) => name));
+    return (spot) =>
+      relation(
+        tile,
+        around,
+        spot.tiles.map(({ name }) => name),
+      );
   }
   if (rank === undefined) return undefined;
   const around = { before: ranksAround(ranks, rank).before.map(([peer]) => peer), after: [] };
-  return (spot) => relation(rank, around, spot.tiles.map((own) => own.rank ?? 0));
+  return (spot) =>
+    relation(
+      rank,
+      around,
+      spot.tiles.map((own) => own.rank ?? 0),
+    );
 }
 
 /**
@@ -69,14 +79,28 @@ function relationTo({ tile, rank }, { subject, ranks }) {
 function chooseLook(context, pin, choices) {
   const { subject, plane, ranks } = context;
   /** @type {[Look["colour"], string][]} */
-  const meanings = [["tile", "tile"], ["level", subject.stepNoun], ["statement", "statement"]];
+  const meanings = [
+    ["tile", "tile"],
+    ["level", subject.stepNoun],
+    ["statement", "statement"],
+  ];
   if (ranks) meanings.unshift(["rank", "rank"]);
   /** @type {[Look["arrows"], string][]} */
-  const arrows = [["auto", "some"], ["all", "all"], ["illegal", "illegal"], ["none", "none"]];
+  const arrows = [
+    ["auto", "some"],
+    ["all", "all"],
+    ["illegal", "illegal"],
+    ["none", "none"],
+  ];
   return {
     colour: choices.among("colour", "Colour by", meanings),
     arrows: plane.hasPoints ? choices.among("arrows", "Arrows", arrows) : "none",
-    showsPoints: plane.hasPoints && choices.among("points", "Points", [["yes", "shown"], ["no", "hidden"]]) === "yes",
+    showsPoints:
+      plane.hasPoints &&
+      choices.among("points", "Points", [
+        ["yes", "shown"],
+        ["no", "hidden"],
+      ]) === "yes",
     step: chosenNumber("step", [-1, plane.stepCount - 1], -1),
     ranks: ranks?.count ?? 1,
     instance: pin.instance,
@@ -103,7 +127,8 @@ function playerField(name) {
 function showPlayer({ subject, plane }, step, running) {
   const last = plane.stepCount - 1;
   const slider = playerField("step");
-  const goTo = (/** @type {number} */ wanted) => choose({ step: wanted < 0 ? undefined : Math.min(wanted, last) });
+  const goTo = (/** @type {number} */ wanted) =>
+    choose({ step: wanted < 0 ? undefined : Math.min(wanted, last) });
   const byHand = (/** @type {number} */ wanted) => {
     stopPlaying();
     goTo(wanted);
@@ -116,7 +141,10 @@ function showPlayer({ subject, plane }, step, running) {
   playerField("play").onclick = () => {
     if (playTimer !== undefined) return stopPlaying();
     playerField("play").textContent = "Pause";
-    playTimer = setInterval(() => goTo(Number(slider.value) + 1), Math.min(MILLISECONDS_PER_STEP, LONGEST_PLAY / (last + 1)));
+    playTimer = setInterval(
+      () => goTo(Number(slider.value) + 1),
+      Math.min(MILLISECONDS_PER_STEP, LONGEST_PLAY / (last + 1)),
+    );
     return goTo(step === last ? 0 : step + 1);
   };
   if (step === last) stopPlaying();
@@ -124,7 +152,8 @@ function showPlayer({ subject, plane }, step, running) {
   const noun = subject.stepNoun;
   let status = `${noun} ${step} of 0 to ${last}: ${counted(running, "tile")} at once`;
   if (step < 0) status = `${counted(plane.stepCount, noun)} in view`;
-  if (last < 0) status = plane.spots.length > 0 ? "no order: the tiles form a cycle" : "nothing in view";
+  if (last < 0)
+    status = plane.spots.length > 0 ? "no order: the tiles form a cycle" : "nothing in view";
   playerField("status").value = status;
 }
 
@@ -156,13 +185,22 @@ function nextSpot(stage, from, [up, right]) {
  */
 function listenToPicture(svg, stage, context, pin) {
   const body = /** @type {SVGGraphicsElement} */ (svg.querySelector(".body"));
-  const ring = { class: "cursor", r: stage.radius + 5, fill: "none", stroke: colours.arrow, "stroke-width": 1.5 };
+  const ring = {
+    class: "cursor",
+    r: stage.radius + 5,
+    fill: "none",
+    stroke: colours.arrow,
+    "stroke-width": 1.5,
+  };
   const cursor = shape("circle", ring);
   const isPinned = Object.keys(pin).length > 0;
   const nameOf = (/** @type {Spot} */ spot) => instanceName(context.subject, spot.instance);
   let current = stage.plane.spots.find((spot) => nameOf(spot) === chosen("pin"));
   const showCard = (/** @type {Pin} */ shown) => {
-    const release = shown === pin && isPinned ? [element("p", { class: "actions" }, linkTo("Let go", { pin: "" }, { keeps: true }))] : [];
+    const release =
+      shown === pin && isPinned
+        ? [element("p", { class: "actions" }, linkTo("Let go", { pin: "" }, { keeps: true }))]
+        : [];
     byId("card").replaceChildren(...cardOf(shown, context), ...release);
   };
   /** @type {(spot: Spot | undefined, takesCard: boolean) => void} */
@@ -178,7 +216,9 @@ function listenToPicture(svg, stage, context, pin) {
     if (takesCard) showCard(spot ? { instance: spot.instance } : pin);
   };
   const under = (/** @type {MouseEvent} */ event) =>
-    stage.spotUnder(new DOMPoint(event.clientX, event.clientY).matrixTransform(body.getScreenCTM()?.inverse()));
+    stage.spotUnder(
+      new DOMPoint(event.clientX, event.clientY).matrixTransform(body.getScreenCTM()?.inverse()),
+    );
   const toggle = (/** @type {Spot | undefined} */ spot) =>
     choose({ pin: spot && nameOf(spot) !== chosen("pin") ? nameOf(spot) : undefined });
 
@@ -187,7 +227,8 @@ function listenToPicture(svg, stage, context, pin) {
   svg.tabIndex = 0;
   svg.onkeydown = (event) => {
     const { spots } = stage.plane;
-    if (Object.hasOwn(ARROW_KEYS, event.key)) lookAt(current ? nextSpot(stage, current, ARROW_KEYS[event.key]) : spots[0], true);
+    if (Object.hasOwn(ARROW_KEYS, event.key))
+      lookAt(current ? nextSpot(stage, current, ARROW_KEYS[event.key]) : spots[0], true);
     else if (event.key === "Enter" || event.key === " ") toggle(current);
     else if (event.key === "Escape") toggle(undefined);
     else return;
@@ -201,7 +242,8 @@ function listenToPicture(svg, stage, context, pin) {
  * @param {MouseEvent} event
  */
 function pinByClick({ target }) {
-  const pin = target instanceof Element ? target.closest("[data-pin]")?.getAttribute("data-pin") : undefined;
+  const pin =
+    target instanceof Element ? target.closest("[data-pin]")?.getAttribute("data-pin") : undefined;
   if (pin) choose({ pin: pin === chosen("pin") ? undefined : pin });
   return Boolean(pin);
 }
@@ -214,15 +256,21 @@ function pinByClick({ target }) {
  */
 function describeFraming({ subject, plane }, { members, axes, window, slice }, isOriginal) {
   const names = axes.filter((name) => name !== undefined);
-  const distances = plane.axes.slice(1).filter(({ name }) => name !== undefined).map(({ distance }) => distance);
+  const distances = plane.axes
+    .slice(1)
+    .filter(({ name }) => name !== undefined)
+    .map(({ distance }) => distance);
   const sliced = Object.entries(slice);
   const notes = [
     sliced.length > 0 ? `slice at ${sizesText(sliced)}` : "",
-    distances.some((distance) => distance > 1) ? `one sample for each ${distances.join(" × ")} iterations` : "",
+    distances.some((distance) => distance > 1)
+      ? `one sample for each ${distances.join(" × ")} iterations`
+      : "",
   ];
   const options = names.length > 0 ? ["--axes", names.join()] : [];
   if (sliced.length > 0) options.push("--slice", sliced.map((pair) => pair.join("=")).join());
-  if (names.length > 0 && !isOriginal) options.push("--window", names.map((name) => `${name}=${window[name].join("..")}`).join());
+  if (names.length > 0 && !isOriginal)
+    options.push("--window", names.map((name) => `${name}=${window[name].join("..")}`).join());
   if (members.length < subject.statements.length && !isOriginal) {
     options.push("--statement", members.map((member) => subject.statements[member].name).join());
   }
@@ -237,11 +285,17 @@ function describeFraming({ subject, plane }, { members, axes, window, slice }, i
 function showGraph({ subject }, emphasis, options) {
   const figure = byId("graph");
   const graph = subject.graph.Ok;
-  if (!graph) return figure.replaceChildren(missing(`There is no tile graph. ${subject.graph.Err}`));
+  if (!graph)
+    return figure.replaceChildren(missing(`There is no tile graph: ${subject.graph.Err}`));
   const notes = graphNotes(graph);
   const drawn = drawGraph(graph, figure.clientWidth, emphasis);
-  if (!drawn) return figure.replaceChildren(missing(`The tile graph is not drawn: ${notes.join(", ")}.`));
-  const labels = { title: `Tile graph of ${facts.name}`, notes: [sizesText(subject.sizes), ...notes], keys: drawn.keys };
+  if (!drawn)
+    return figure.replaceChildren(missing(`The tile graph is not drawn: ${notes.join(", ")}.`));
+  const labels = {
+    title: `Tile graph of ${facts.name}`,
+    notes: [sizesText(subject.sizes), ...notes],
+    keys: drawn.keys,
+  };
   const svg = framed(labels, drawn.body, drawn.size, figure.clientWidth);
   svg.onclick = (event) => void pinByClick(event);
   return figure.replaceChildren(svg, saving(svg, ["graph", ...options]));
@@ -273,15 +327,36 @@ function drawExplorer(choices) {
   const { body, keys } = drawTiles(subject, stage, crossings, look);
   const part = describeFraming(context, framing, isOriginal);
   const step = look.step < 0 ? "" : `${subject.stepNoun} ${look.step}`;
-  const notes = [sizesText(subject.sizes), subject.notes[0], ...part.notes, ...subject.notes.slice(1), step];
-  const svg = framed({ title: `Tiles of ${facts.name}`, notes, keys }, body, stage, figure.clientWidth);
-  const common = ["--region", String(regionFacts.number), ...atSizes(subject.sizes), ...wanted.options];
+  const notes = [
+    sizesText(subject.sizes),
+    subject.notes[0],
+    ...part.notes,
+    ...subject.notes.slice(1),
+    step,
+  ];
+  const svg = framed(
+    { title: `Tiles of ${facts.name}`, notes, keys },
+    body,
+    stage,
+    figure.clientWidth,
+  );
+  const common = [
+    "--region",
+    String(regionFacts.number),
+    ...atSizes(subject.sizes),
+    ...wanted.options,
+  ];
   const hadFocus = document.activeElement?.closest("#space > svg, #card");
-  figure.replaceChildren(svg, saving(svg, ["tiles", ...common, ...part.options, "--colour", look.colour]));
+  figure.replaceChildren(
+    svg,
+    saving(svg, ["tiles", ...common, ...part.options, "--colour", look.colour]),
+  );
   listenToPicture(svg, stage, context, pin);
   if (hadFocus) svg.focus({ preventScroll: true });
 
-  const running = new Set([...plane.steps].filter(([, own]) => own === look.step).map(([name]) => name));
+  const running = new Set(
+    [...plane.steps].filter(([, own]) => own === look.step).map(([name]) => name),
+  );
   showPlayer(context, look.step, running.size);
   showGraph(context, { pinned: pin.tile, running }, common);
   const about = byId("about");
@@ -289,7 +364,11 @@ function drawExplorer(choices) {
     ? `What such tiles would do, not what was compiled: ${subject.graph.Ok ? graphNotes(subject.graph.Ok).join(", ") : ""}.`
     : "These are the tiles of the generated program, at their real size. ";
   const zoomed = Object.keys(without(["window."]));
-  if (zoomed.length > 0) about.append(" ", linkTo("Zoom out", Object.fromEntries(zoomed.map((key) => [key, ""])), { keeps: true }));
+  if (zoomed.length > 0)
+    about.append(
+      " ",
+      linkTo("Zoom out", Object.fromEntries(zoomed.map((key) => [key, ""])), { keeps: true }),
+    );
   return undefined;
 }
 
@@ -311,6 +390,6 @@ export function showExplorer() {
   showControls(byId("tile-choices"), choices.controls, (name, value) => {
     stopPlaying();
     const outdated = Object.hasOwn(OUTDATES, name) ? OUTDATES[name] : [];
-    choose({ ...without(outdated), [name]: value });
+    choose({ ...without(outdated), ...choices.changesFor(name, value) });
   });
 }

@@ -23,11 +23,14 @@ class TextListing {
     this.searchKey = `find.${id}`;
     this.pre = document.getElementById(id) ?? element("pre", {});
     this.lines = /** @type {HTMLElement[]} */ ([...this.pre.children]);
-    this.tools = /** @type {HTMLFormElement | null} */ (document.querySelector(`[data-listing=${id}]`));
+    this.tools = /** @type {HTMLFormElement | null} */ (
+      document.querySelector(`[data-listing=${id}]`)
+    );
     /** @type {number | undefined} The row that it has last been scrolled to. */
     this.shownRow = undefined;
     this.pre.onclick = ({ target }) => getSelection()?.isCollapsed && this.pick(target);
-    this.pre.onkeydown = ({ key: pressed, target }) => void (pressed === "Enter" && this.pick(target));
+    this.pre.onkeydown = ({ key: pressed, target }) =>
+      void (pressed === "Enter" && this.pick(target));
     if (this.tools) this.listenToTools(this.tools);
   }
 
@@ -64,7 +67,9 @@ class TextListing {
   matches() {
     const wanted = chosen(this.searchKey)?.toLowerCase();
     if (!wanted) return [];
-    return this.lines.flatMap((line, place) => (line.textContent?.toLowerCase().includes(wanted) ? [place + 1] : []));
+    return this.lines.flatMap((line, place) =>
+      line.textContent?.toLowerCase().includes(wanted) ? [place + 1] : [],
+    );
   }
 
   /**
@@ -76,7 +81,9 @@ class TextListing {
     const own = this.chosenRow();
     const matches = this.matches();
     const marked = {
-      selected: statements.flatMap(({ rows: [first, last] }) => Array.from({ length: last - first + 1 }, (_, k) => first + k)),
+      selected: statements.flatMap(({ rows: [first, last] }) =>
+        Array.from({ length: last - first + 1 }, (_, k) => first + k),
+      ),
       around: statements.flatMap(({ loops }) => loops),
       match: matches,
       current: [own],
@@ -86,7 +93,8 @@ class TextListing {
       for (const row of rows) this.lines[row - 1]?.classList.add(name);
     }
     const row = own || statements[0]?.rows[0] || this.shownRow || firstRow;
-    if (row && row !== this.shownRow) this.pre.scrollTop = (this.lines[row - 1]?.offsetTop ?? 0) - this.pre.clientHeight / 3;
+    if (row && row !== this.shownRow)
+      this.pre.scrollTop = (this.lines[row - 1]?.offsetTop ?? 0) - this.pre.clientHeight / 3;
     this.shownRow = row;
     if (!this.tools) return;
     const wanted = chosen(this.searchKey) ?? "";
@@ -119,9 +127,13 @@ function isSameStatement(one, other) {
 function chosenStatements() {
   const inCode = facts.code.filter((place) => hasRow(place, codeListing.chosenRow()));
   const found = facts.statements.filter(
-    (statement) => hasRow(statement, sourceListing.chosenRow()) || inCode.some((place) => isSameStatement(place, statement)),
+    (statement) =>
+      hasRow(statement, sourceListing.chosenRow()) ||
+      inCode.some((place) => isSameStatement(place, statement)),
   );
-  const named = found.filter(({ region, name }) => region === chosenRegion() && name === chosen("statement"));
+  const named = found.filter(
+    ({ region, name }) => region === chosenRegion() && name === chosen("statement"),
+  );
   return named.length > 0 ? named : found;
 }
 
@@ -135,14 +147,20 @@ function statementLinks(statement) {
     {},
     element("strong", {}, facts.regions.length > 1 ? `${name} of region ${region}` : name),
     ": ",
-    linkTo(`line ${sourceListing.lines[rows[0] - 1]?.dataset.number}`, { view: "code", line: rows[0], ...keys }),
+    linkTo(`line ${sourceListing.lines[rows[0] - 1]?.dataset.number}`, {
+      view: "code",
+      line: rows[0],
+      ...keys,
+    }),
     " · ",
     linkTo("its instances and dependences", { view: "plan", ...keys }),
     " · ",
     linkTo("its tiles", { view: "tiles", ...keys }),
     places.length > 0 ? " · generated at" : "",
   );
-  for (const { rows: [row] } of places.slice(0, MOST_PLACES)) {
+  for (const {
+    rows: [row],
+  } of places.slice(0, MOST_PLACES)) {
     line.append(" ", linkTo(String(row), { view: "code", codeline: row, ...keys }));
   }
   if (places.length > MOST_PLACES) line.append(` and ${places.length - MOST_PLACES} more`);
@@ -151,13 +169,18 @@ function statementLinks(statement) {
 
 export function showListings() {
   const statements = chosenStatements();
-  const places = facts.code.filter((place) => statements.some((statement) => isSameStatement(place, statement)));
+  const places = facts.code.filter((place) =>
+    statements.some((statement) => isSameStatement(place, statement)),
+  );
   sourceListing.show(statements, facts.statements[0]?.rows[0]);
   codeListing.show(places, facts.code[0]?.rows[0]);
 
   const fate = sourceListing.lines[sourceListing.chosenRow() - 1]?.dataset.fate;
   const lines = statements.map(statementLinks);
   if (fate) lines.unshift(element("p", {}, `This loop is ${fate}.`));
-  const advice = "Choose a tinted line of either listing, to see its statement, its tiles and its lines in the other.";
-  byId("selection").replaceChildren(...(lines.length > 0 ? lines : [element("p", { class: "advice" }, advice)]));
+  const advice =
+    "Choose a tinted line of either listing, to see its statement, its tiles and its lines in the other.";
+  byId("selection").replaceChildren(
+    ...(lines.length > 0 ? lines : [element("p", { class: "advice" }, advice)]),
+  );
 }

@@ -12,7 +12,8 @@ function showPlan() {
   for (const article of byId("plan").querySelectorAll("article")) {
     article.hidden = article.dataset.region !== String(chosenRegion());
     for (const row of article.querySelectorAll("tr")) {
-      const isChosen = chosen("statement") !== undefined && row.dataset.statement === chosen("statement");
+      const isChosen =
+        chosen("statement") !== undefined && row.dataset.statement === chosen("statement");
       row.classList.toggle("selected", isChosen);
       if (isChosen && !article.hidden) row.scrollIntoView({ block: "nearest" });
     }
@@ -20,15 +21,26 @@ function showPlan() {
 }
 
 /** @type {Record<string, () => void>} */
-const VIEWS = { overview() {}, tiles: showExplorer, ranks: showRanks, plan: showPlan, code: showListings };
+const VIEWS = {
+  overview() {},
+  tiles: showExplorer,
+  ranks: showRanks,
+  plan: showPlan,
+  code: showListings,
+};
 
 /** @param {string} view */
 function showRegions(view) {
   const choices = new Choices();
   /** @type {[string, string][]} */
-  const regions = facts.regions.map(({ line }, place) => [String(place + 1), `${place + 1}, at line ${line}`]);
+  const regions = facts.regions.map(({ line }, place) => [
+    String(place + 1),
+    `${place + 1}, at line ${line}`,
+  ]);
   if (["tiles", "ranks", "plan"].includes(view)) choices.among("region", "Region", regions);
-  showControls(byId("regions"), choices.controls, (_, region) => choose({ ...without([""]), view, region }));
+  showControls(byId("regions"), choices.controls, (_, region) =>
+    choose({ ...without([""]), view, region }),
+  );
 }
 
 function showView() {

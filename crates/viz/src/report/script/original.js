@@ -60,7 +60,9 @@ function listUpTo(loops, sizes, length) {
   for (const { source, sink, kind, pairs } of loops.links) {
     const own = [...fixed, ...bounds[source]];
     for (const pair of pointsOf(pairs, [...own, ...bounds[sink]], MOST_EDGES + 1)) {
-      const from = numbers.get(keyOf({ statement: source, at: pair.slice(fixed.length, own.length) }));
+      const from = numbers.get(
+        keyOf({ statement: source, at: pair.slice(fixed.length, own.length) }),
+      );
       const to = numbers.get(keyOf({ statement: sink, at: pair.slice(own.length) }));
       if (from !== undefined && to !== undefined) edges.push({ ends: [from, to], kind });
     }
@@ -95,7 +97,9 @@ function cutIds({ isLoop, depths }, { instances }, { sides, shape }) {
   const loopsAt = [...isLoop.keys()].filter((k) => isLoop[k]);
   const ids = instances.map(({ place }) => [...place]);
   for (const [depth, k] of loopsAt.entries()) {
-    const inLoop = [...instances.entries()].filter(([, { statement }]) => depth < depths[statement]);
+    const inLoop = [...instances.entries()].filter(
+      ([, { statement }]) => depth < depths[statement],
+    );
     // The start of a place tells the loop, and the iteration of the loops around it.
     /** @type {Map<string, number>} */
     const firsts = new Map();
@@ -152,7 +156,9 @@ function repaired(ids, listing, repair) {
   if (repair === "none") return asCut;
   const pairs = listing.edges.map((edge) => edge.ends);
   const latestFirst = [...ids.keys()].sort((one, other) => asCut.tileOf[other] - asCut.tileOf[one]);
-  const corrected = claimed(successorsOf(ids.length, pairs), latestFirst).map((start) => ids[start]);
+  const corrected = claimed(successorsOf(ids.length, pairs), latestFirst).map(
+    (start) => ids[start],
+  );
   return tiled(corrected, listing, true);
 }
 
@@ -177,7 +183,9 @@ function listedNest(nest, { statements }, { instances }) {
   const listed = { ...nest, ranges: {}, window: {}, slice: {} };
   for (const [name, ofName] of counts) {
     listed.ranges[name] = [Math.min(...ofName.keys()), Math.max(...ofName.keys())];
-    listed.slice[name] = [...ofName].sort((one, other) => other[1] - one[1] || one[0] - other[0])[0][0];
+    listed.slice[name] = [...ofName].sort(
+      (one, other) => other[1] - one[1] || one[0] - other[0],
+    )[0][0];
   }
   return listed;
 }
@@ -206,7 +214,10 @@ export function originalSubject(loops, listing, cut) {
     step: graph.hasCycle ? undefined : [graph.levels[tile]],
   }));
   const edgesAt = (/** @type {number} */ end) =>
-    successorsOf(instances.length, edges.map((edge, number) => [edge.ends[end], number]));
+    successorsOf(
+      instances.length,
+      edges.map((edge, number) => [edge.ends[end], number]),
+    );
   const touching = { before: edgesAt(1), after: edgesAt(0) };
   const moved = ids.filter((id, number) => id.join() !== graph.names[tileOf[number]]).length;
   return {
@@ -221,7 +232,8 @@ export function originalSubject(loops, listing, cut) {
     stepNoun: "level",
     graph: { Ok: graph },
     lacksDependences: undefined,
-    isIllegal: (from, to) => graph.runsById && (positions.get(to) ?? 0) < (positions.get(from) ?? 0),
+    isIllegal: (from, to) =>
+      graph.runsById && (positions.get(to) ?? 0) < (positions.get(from) ?? 0),
 
     movedFrom(instance) {
       const number = numbers.get(keyOf(instance));

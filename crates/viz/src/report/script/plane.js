@@ -101,7 +101,13 @@ function spotsOf(subject, statement, { axes, along, bounds, margins }) {
         for (let column = first; column <= last; column++) {
           const at = across < 0 ? low : low.with(across, values[column]);
           const key = `${floor} ${row} ${column}`;
-          const spot = spots.get(key) ?? { instance: { statement, at }, tiles: [], floor, row, column };
+          const spot = spots.get(key) ?? {
+            instance: { statement, at },
+            tiles: [],
+            floor,
+            row,
+            column,
+          };
           if (!spot.tiles.some(({ name }) => name === tile.name)) spot.tiles.push(tile);
           spots.set(key, spot);
         }
@@ -158,7 +164,9 @@ export function planeOf(subject, { members, axes: names, window, slice }) {
   const nest = subject.statements.filter((statement) => statement.group === group);
   const hasFloors = names[0] !== undefined;
   const most = [MOST_FLOORS, ...Array(2).fill(hasFloors ? MOST_SAMPLES / 2 : MOST_SAMPLES)];
-  const axes = names.map((name, axis) => sampledAxis(name, window[name ?? ""] ?? [0, 0], most[axis]));
+  const axes = names.map((name, axis) =>
+    sampledAxis(name, window[name ?? ""] ?? [0, 0], most[axis]),
+  );
   const isSampled = axes[1].distance > 1 || axes[2].distance > 1;
 
   const placings = members.map((member) => {
@@ -184,7 +192,8 @@ export function planeOf(subject, { members, axes: names, window, slice }) {
 
   const laneOf = lanesOf(ofStatements);
   const wantedLanes = Math.max(0, ...laneOf) + 1;
-  const hasPoints = !isSampled && Math.max(axes[1].cells * wantedLanes, axes[2].cells) <= MOST_POINTS;
+  const hasPoints =
+    !isSampled && Math.max(axes[1].cells * wantedLanes, axes[2].cells) <= MOST_POINTS;
   const lanes = hasPoints ? wantedLanes : 1;
   /** @type {Map<string, Spot>} */
   const byCell = new Map();

@@ -5,7 +5,15 @@ import { choose, chosenNumber, chosenRegion, without } from "./address.js";
 import { Choices } from "./choices.js";
 import { drawArrays, ownedBlocks } from "./draw_arrays.js";
 import { colours, facts } from "./facts.js";
-import { atSizes, framed, saving, scaleKeys, sizesText, swatch, unorderedColour } from "./figure.js";
+import {
+  atSizes,
+  framed,
+  saving,
+  scaleKeys,
+  sizesText,
+  swatch,
+  unorderedColour,
+} from "./figure.js";
 import { byId, counted, element, missing, showControls } from "./page.js";
 import { TooIntricate, exactly, forEachBox, pointsOf, volumeOf } from "./sets.js";
 
@@ -65,11 +73,22 @@ function transferColumn(way, blocks, { formula, loops }) {
     const cells = [`rank ${peer}`, elementsIn(own).toLocaleString("en"), `[${spans.join(", ")}]`];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
   });
-  const [verb, nothing] = way === "send" ? ["Sends to", "Sends nothing."] : ["Receives from", "Receives nothing."];
-  const headings = element("tr", {}, ...[verb, "Elements", "Within"].map((heading) => element("th", {}, heading)));
-  const counts = rows.length > 0 ? element("table", {}, element("thead", {}, headings), element("tbody", {}, ...rows)) : element("p", {}, nothing);
+  const [verb, nothing] =
+    way === "send" ? ["Sends to", "Sends nothing."] : ["Receives from", "Receives nothing."];
+  const headings = element(
+    "tr",
+    {},
+    ...[verb, "Elements", "Within"].map((heading) => element("th", {}, heading)),
+  );
+  const counts =
+    rows.length > 0
+      ? element("table", {}, element("thead", {}, headings), element("tbody", {}, ...rows))
+      : element("p", {}, nothing);
   const column = element("div", { class: way }, counts, element("pre", { class: "set" }, formula));
-  if (loops) column.append(element("details", {}, element("summary", {}, "Its loops"), element("pre", {}, loops)));
+  if (loops)
+    column.append(
+      element("details", {}, element("summary", {}, "Its loops"), element("pre", {}, loops)),
+    );
   return column;
 }
 
@@ -80,12 +99,20 @@ function transferColumn(way, blocks, { formula, loops }) {
  */
 function arraysFigure(ranks, { title, notes, panels, options }, room) {
   const { body, size } = drawArrays(panels, ranks.count, room);
-  const keys = scaleKeys("rank", ranks.count, unorderedColour, (rank) => ({ "data-rank-choice": rank }));
+  const keys = scaleKeys("rank", ranks.count, unorderedColour, (rank) => ({
+    "data-rank-choice": rank,
+  }));
   if (body.querySelector("[data-rank*=' ']")) keys.push(swatch(colours.rule, "several ranks"));
-  const labels = { title, notes: [sizesText(ranks.sizes), counted(ranks.count, "rank"), ...notes], keys };
+  const labels = {
+    title,
+    notes: [sizesText(ranks.sizes), counted(ranks.count, "rank"), ...notes],
+    keys,
+  };
   const svg = framed(labels, body, size, room);
   svg.onclick = ({ target }) => {
-    const rank = target instanceof Element && target.closest("[data-rank-choice]")?.getAttribute("data-rank-choice");
+    const rank =
+      target instanceof Element &&
+      target.closest("[data-rank-choice]")?.getAttribute("data-rank-choice");
     if (rank) choose({ rank });
   };
   const region = String(facts.regions[chosenRegion() - 1].number);
@@ -107,21 +134,45 @@ function exchangeSection(ranks, exchange, focus) {
   if (array) {
     const owned = ownedBlocks(array).filter((block) => block.rank === rank);
     /** @type {(kind: string, blocks: Block[]) => Panel} */
-    const panel = (kind, blocks) => ({ array, kind, blocks, title: kind, fact: counted(elementsIn(blocks), "element") });
+    const panel = (kind, blocks) => ({
+      array,
+      kind,
+      blocks,
+      title: kind,
+      fact: counted(elementsIn(blocks), "element"),
+    });
     const panels = [panel("owns", owned), panel("receives", received), panel("sends", sent)];
     if (!array.owners) panels[0].fact = "a copy of all";
     const options = ["--rank", String(rank)];
     if (phase !== null) options.push("--phase", String(phase));
     if (iteration.length > 0) options.push(`--iteration=${iteration}`);
-    const notes = [array.distribution, iteration.length > 0 ? `iteration ${iteration.join(", ")}` : ""];
-    section.append(element("figure", {}, ...arraysFigure(ranks, { title, notes, panels, options }, byId("exchanges").clientWidth)));
+    const notes = [
+      array.distribution,
+      iteration.length > 0 ? `iteration ${iteration.join(", ")}` : "",
+    ];
+    section.append(
+      element(
+        "figure",
+        {},
+        ...arraysFigure(ranks, { title, notes, panels, options }, byId("exchanges").clientWidth),
+      ),
+    );
   } else {
     section.append(element("h3", {}, title));
   }
-  const columns = [transferColumn("receive", received, exchange.receive), transferColumn("send", sent, exchange.send)];
+  const columns = [
+    transferColumn("receive", received, exchange.receive),
+    transferColumn("send", sent, exchange.send),
+  ];
   section.append(element("div", { class: "columns" }, ...columns));
   if (exchange.skipsRankZero) {
-    section.append(element("p", { class: "advice" }, "Rank 0 is not sent its part of these sets: it has the initial values in your own arrays."));
+    section.append(
+      element(
+        "p",
+        { class: "advice" },
+        "Rank 0 is not sent its part of these sets: it has the initial values in your own arrays.",
+      ),
+    );
   }
   return section;
 }
@@ -135,11 +186,21 @@ function exchangeSection(ranks, exchange, focus) {
 function chooseFocus(ranks, exchanges, choices) {
   /** @type {[string, string][]} */
   const numbers = Array.from({ length: ranks.count }, (_, rank) => [String(rank), String(rank)]);
-  const rank = Number(choices.among("rank", "Rank", numbers, String(Math.floor((ranks.count - 1) / 2))));
+  const rank = Number(
+    choices.among("rank", "Rank", numbers, String(Math.floor((ranks.count - 1) / 2))),
+  );
   /** @type {[string, string][]} */
-  const phases = ranks.phases.map(({ statements }, number) => [String(number), `${number}: ${statements}`]);
+  const phases = ranks.phases.map(({ statements }, number) => [
+    String(number),
+    `${number}: ${statements}`,
+  ]);
   const busy = exchanges.find(({ phase }) => phase !== null)?.phase ?? "start";
-  const wanted = choices.among("phase", "Phase", [["start", "before the loops"], ...phases], String(busy));
+  const wanted = choices.among(
+    "phase",
+    "Phase",
+    [["start", "before the loops"], ...phases],
+    String(busy),
+  );
   if (wanted === "start") return { rank, phase: null, iteration: [] };
 
   const phase = Number(wanted);
@@ -148,7 +209,13 @@ function chooseFocus(ranks, exchanges, choices) {
   const value = chosenNumber("execution", [0, last], Math.floor(last / 2));
   const iteration = executions[value] ?? Array(ranks.phases[phase].executions.coordinates).fill(0);
   if (last > 0) {
-    choices.controls.push({ name: "execution", label: `Iteration ${iteration.join(", ")}`, value, range: [0, last], isSlider: true });
+    choices.controls.push({
+      name: "execution",
+      label: `Iteration ${iteration.join(", ")}`,
+      value,
+      range: [0, last],
+      isSlider: true,
+    });
   }
   return { rank, phase, iteration };
 }
@@ -169,7 +236,17 @@ function followedData(ranks, choices) {
     `In the sets, r is this rank, at [${gridPosition(ranks, focus.rank).join(", ")}] on a grid of ${ranks.shape.join(" × ")}. ` +
     "t is the iteration, p the peer, and i the element.";
   return [
-    element("p", {}, summary, " ", element("span", { class: "advice" }, exchanges.length > 0 ? legend : "Nothing travels at this point.")),
+    element(
+      "p",
+      {},
+      summary,
+      " ",
+      element(
+        "span",
+        { class: "advice" },
+        exchanges.length > 0 ? legend : "Nothing travels at this point.",
+      ),
+    ),
     ...exchanges.map((exchange) => exchangeSection(ranks, exchange, focus)),
   ];
 }
@@ -183,12 +260,18 @@ function ownersFigure(ranks) {
     fact: array.distribution,
     blocks: ownedBlocks(array),
   }));
-  return arraysFigure(ranks, { title: `Owners of ${facts.name}`, notes: [], panels, options: [] }, byId("owners").clientWidth);
+  return arraysFigure(
+    ranks,
+    { title: `Owners of ${facts.name}`, notes: [], panels, options: [] },
+    byId("owners").clientWidth,
+  );
 }
 
 export function showRanks() {
   if (!document.getElementById("exchanges")) return;
-  const part = facts.regions[chosenRegion() - 1].ranks ?? { Err: "This region runs on rank 0 alone, which holds all of its arrays." };
+  const part = facts.regions[chosenRegion() - 1].ranks ?? {
+    Err: "This region runs on rank 0 alone, which holds all of its arrays.",
+  };
   const choices = new Choices();
   /** @type {(id: string, draw: (ranks: RankFacts) => Element[]) => void} */
   const fill = (id, draw) => {

@@ -6,7 +6,7 @@ import { roundValues, shape, widthOf, words } from "./figure.js";
 /** @import {Point} from "./figure.js" */
 /** @import {Plane, Spot} from "./plane.js" */
 
-const LONGEST_PITCH = 42;
+const LONGEST_PITCH = 56;
 const PREFERRED_HEIGHT = 470;
 /** The room around a floor for its axes. */
 const AXIS_ROOM = { left: 62, bottom: 40, top: 22 };
@@ -35,7 +35,9 @@ export class Stage {
     this.width = this.perLine * this.floorSize.x;
     this.height = Math.ceil(floors.cells / this.perLine) * this.floorSize.y;
     this.radius = Math.min(4, Math.max(1.2, 0.17 * Math.min(this.pitch.x, this.pitch.y)));
-    this.spotAt = new Map(plane.spots.map((spot) => [`${spot.floor} ${spot.row} ${spot.column}`, spot]));
+    this.spotAt = new Map(
+      plane.spots.map((spot) => [`${spot.floor} ${spot.row} ${spot.column}`, spot]),
+    );
   }
 
   /**
@@ -46,7 +48,10 @@ export class Stage {
   centre({ floor, row, column }) {
     const left = (floor % this.perLine) * this.floorSize.x + AXIS_ROOM.left;
     const top = Math.floor(floor / this.perLine) * this.floorSize.y + AXIS_ROOM.top;
-    return { x: left + (column + 0.5) * this.pitch.x, y: top + (this.rows - row - 0.5) * this.pitch.y };
+    return {
+      x: left + (column + 0.5) * this.pitch.x,
+      y: top + (this.rows - row - 0.5) * this.pitch.y,
+    };
   }
 
   /** @param {Point} point */
@@ -78,7 +83,8 @@ export class Stage {
     for (const axis of [rows, columns].filter(({ name }) => name !== undefined)) {
       const { values, distance, start } = axis;
       const last = values[values.length - 1];
-      const most = axis === rows ? (corner.y - far.y) / 26 : (far.x - corner.x) / (widthOf(`${last}`) + 18);
+      const most =
+        axis === rows ? (corner.y - far.y) / 26 : (far.x - corner.x) / (widthOf(`${last}`) + 18);
       for (const value of roundValues(values[0], last, most)) {
         const cell = start + (value - values[0]) / distance;
         const { x, y } = this.centre({ floor, row: cell * lanes + (lanes - 1) / 2, column: cell });
@@ -91,12 +97,17 @@ export class Stage {
     axes.append(
       shape("path", { d: lines, fill: "none", stroke: colours.quiet, "stroke-width": 0.9 }),
       words(rows.name ?? "", corner.x - 10, far.y - 12, { ...name, "text-anchor": "end" }),
-      words(columns.name ?? "", (corner.x + far.x) / 2, corner.y + 31, { ...name, "text-anchor": "middle" }),
+      words(columns.name ?? "", (corner.x + far.x) / 2, corner.y + 31, {
+        ...name,
+        "text-anchor": "middle",
+      }),
     );
     if (floors.name !== undefined) {
       const value = floors.values[floor - floors.start];
       const title = value === undefined ? `outside ${floors.name}` : `${floors.name} = ${value}`;
-      axes.append(words(title, (corner.x + far.x) / 2, far.y - 11, { ...name, "text-anchor": "middle" }));
+      axes.append(
+        words(title, (corner.x + far.x) / 2, far.y - 11, { ...name, "text-anchor": "middle" }),
+      );
     }
     return axes;
   }
