@@ -206,7 +206,7 @@ enum Colour {
     /// The tile's step in the plan, or its wavefront among tiles of the original loops
     #[value(aliases = ["wavefront", "step"])]
     Level,
-    /// The rank that computes the instance
+    /// The rank that computes the instance, in the plan for --target mpi
     Rank,
 }
 
@@ -405,6 +405,9 @@ impl Kind {
         };
         let mut options = flags.clone().options(target);
         options.ranks = ranks;
+        if matches!(self, Kind::Tiles { view, .. } if view.colour == Some(Colour::Rank)) {
+            options.target = Target::Mpi;
+        }
         options
     }
 }

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use tilewright_driver::{Compilation, Input, pipeline};
 use tilewright_model as model;
 use tilewright_viz::graph::Graph;
-use tilewright_viz::nest::Nest;
+use tilewright_viz::nest::{Nest, Placement};
 use tilewright_viz::tiles::{Colouring, Style};
-use tilewright_viz::{Heading, counted};
+use tilewright_viz::{Heading, Rank, counted};
 
 use super::defaults::Sizes;
 use super::planned::{Frame, Link, Planned, PlannedTiles, Wishes, decision_for};
@@ -44,16 +44,7 @@ impl Request<'_> {
                 links,
             } = framed;
             style.selection.axes.clone_from(&frame.axes);
-            if style.colouring == Colouring::Rank && planned.distributed().is_none() {
-                let hint =
-                    "give --target mpi; `tilewright explain` says if a region stays on rank 0";
-                return Err(model::Error::invalid(
-                    None,
-                    "this plan has no ranks to colour by",
-                    hint,
-                ));
-            }
-            let nest = match planned.list(tiles, links, sizes, frame)? {
+            let mut nest = match planned.list(tiles, links, sizes, frame)? {
                 Some(nest) => {
                     heading
                         .notes
@@ -72,6 +63,12 @@ impl Request<'_> {
                     nest
                 }
             };
+            if style.colouring == Colouring::Rank && nest.placement.is_none() {
+                nest.placement = Some(Placement {
+                    ranks: planned.ranks,
+                    rank_of: vec![Rank::One(0); nest.instances.len()],
+                });
+            }
             heading.notes.extend(planned.remarks());
             Ok((nest, style, heading))
         })

@@ -7,10 +7,12 @@ use tilewright_model::{Result, Source};
 use tilewright_viz::messages::{self, Matrix};
 use tilewright_viz::{Canvas, Heading, Picture, counted};
 
+use super::convert::refused;
 use super::defaults::Sizes;
 use super::{heading, ranks};
 
 /// The sums over one run of each of some regions.
+#[derive(Default)]
 pub struct Volumes {
     needed: Vec<Vec<u64>>,
     pub sent: Vec<Vec<u64>>,
@@ -22,8 +24,9 @@ impl Volumes {
     /// Those of one region. One that runs on rank 0 alone moves nothing.
     pub fn of(decision: &Decision, ranks: usize, sizes: &Sizes) -> Result<Volumes> {
         let Some(distributed) = decision.work.distributed() else {
-            return Ok(Volumes::sum(Vec::new(), ranks));
+            return Ok(Volumes::default());
         };
+        messages::check_rank_count(ranks).map_err(refused)?;
         let volume = distributed.volume(ranks, sizes)?;
         let unsigned = |matrix: &[Vec<i64>]| {
             let rows = matrix.iter();

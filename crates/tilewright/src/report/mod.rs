@@ -29,6 +29,7 @@ use crate::plot::defaults::Sizes;
 use crate::plot::messages::Volumes;
 use crate::plot::planned::Wishes;
 use crate::plot::{self, At, Ranks, Subject, View, default_target, file_name};
+use crate::traffic::DEFAULT_RANKS;
 use crate::{Error, Options, explain, output, progress, supervisor};
 
 /// The isl operations that all sets of the page may take together. They last about three seconds.
@@ -118,7 +119,7 @@ fn report(
 ) -> Result<Report, Error> {
     let options = compilation.options();
     let given = arguments.at.sizes_for(input)?;
-    let ranks = plot::ranks::count(input, options)?;
+    let ranks = input.ranks(options.ranks, DEFAULT_RANKS)?;
     let (analysed, trees) = compile(input, compilation)?;
     let warnings = analysed
         .compiled

@@ -7,11 +7,13 @@ use tilewright_driver::Decision;
 use tilewright_isl::{Set, Space, with_budget};
 use tilewright_model::{ArrayId, Result};
 use tilewright_partition::Grid;
+use tilewright_viz::messages::check_rank_count;
 use tilewright_viz::report::Part;
 use tilewright_viz::report::facts::{Array, Exchange, Phase, Ranks, Transfer};
 
 use super::Reporter;
 use super::sets::{in_disjoint_pieces, integer_set};
+use crate::plot::convert::refused;
 use crate::plot::messages::Volumes;
 use crate::plot::ranks::{Concrete, skips_rank_zero, subscripts};
 
@@ -25,6 +27,7 @@ impl Reporter<'_> {
         distributed: &Distributed,
         volumes: &Part<Volumes>,
     ) -> Result<Ranks> {
+        check_rank_count(self.ranks).map_err(refused)?;
         let scop = distributed.plan().scop();
         let mut sizes = self.sizes_on_ranks.clone();
         sizes.retain(|(name, _)| scop.parameters.contains(name));

@@ -189,3 +189,33 @@ fn overlapped_tiles_show_what_they_compute_twice() {
     assert_eq!(all(picture.root(), "instance").len(), 128 * 2);
     assert!(!all(picture.root(), "repeated").is_empty());
 }
+
+#[test]
+fn each_tile_has_a_later_step_than_those_that_it_waits_for() {
+    for (kernel, options) in [
+        ("gauss_seidel", "--ranks 3 --at n=14,steps=10 --axes t,i"),
+        (
+            "rna_folding",
+            "--ranks 3 --at n=70 --window i=15..32,j=56..69 --axes i,j",
+        ),
+        ("lu", "--tile-size 3 --run-time-sizes --at n=9 --axes i,j"),
+    ] {
+        let svg = svg(
+            &format!("tiles {options} --arrows all"),
+            data(&format!("kernels/{kernel}.c")),
+        );
+        let picture = Document::parse(&svg).unwrap();
+        let instances = all(picture.root(), "instance").into_iter();
+        let step_of: BTreeMap<&str, usize> = instances
+            .map(|it| (field(it, "name"), field(it, "level").parse().unwrap()))
+            .collect();
+        let dependences = all(picture.root(), "dependence");
+        assert!(dependences.len() > 10, "{kernel}");
+        for arrow in dependences {
+            assert!(
+                step_of[field(arrow, "from")] < step_of[field(arrow, "to")],
+                "{kernel}"
+            );
+        }
+    }
+}

@@ -156,11 +156,6 @@ fn a_refusal_has_a_hint_and_leaves_the_output_alone() {
         ("tiles --window z=0..3", &matmul, "no iterator named `z`"),
         ("tiles --at z=3", &matmul, "no size named `z`"),
         ("tiles --statement T", &matmul, "no statement named `T`"),
-        (
-            "tiles --colour rank --target c",
-            &matmul,
-            "no ranks to colour by",
-        ),
         ("owners --rank 0 --phase 7", &matmul, "there is no phase 7"),
         ("owners --rank 4", &matmul, "there is no rank 4"),
         ("owners --param n=5000 --param m=5000", &matmul, "elements"),

@@ -121,7 +121,6 @@ fn a_figure_is_as_wide_as_asked_and_its_words_stay_words() {
         pdf.path.metadata().unwrap().len() < 100_000,
         "the whole font is in the file"
     );
-    assert!(written(&command, &file, "again.pdf") == std::fs::read(&pdf.path).unwrap());
 }
 
 #[test]

@@ -42,10 +42,8 @@ fn a_rank_sends_its_edges_and_receives_its_halo() {
     let picture = Document::parse(&svg).unwrap();
     assert_eq!(blocks(&picture, "has", "U"), ["0..0 4..7: 1"]);
     assert_eq!(blocks(&picture, "needs", "U"), ["0..0 3..8: 1"]);
-    assert_eq!(
-        blocks(&picture, "sends", "U"),
-        ["0..0 4..4: 0", "0..0 7..7: 2"]
-    );
+    // Rank 0 has `U[4]` in the user's own array.
+    assert_eq!(blocks(&picture, "sends", "U"), ["0..0 7..7: 2"]);
     assert_eq!(
         blocks(&picture, "receives", "U"),
         ["0..0 3..3: 0", "0..0 8..8: 2"]

@@ -12,8 +12,9 @@ fn a_rank_receives_its_halo_and_sends_its_edges() {
     let mut page = Page::report(&data("kernels/jacobi_2d.c"), options);
     for width in WIDTHS {
         page.open(width, "view=tiles");
-        page.select("up", "i");
-        page.select("across", "j");
+        // The grid's two axes change places.
+        page.select("up", "j");
+        assert_eq!(page.each("[name=across]", "it.value"), ["i"]);
         page.click("#space [data-name='S0[1, 2, 9]']");
         assert_eq!(page.texts("#card dd").last().unwrap(), "1");
         page.click("#card dd:last-child a");

@@ -49,8 +49,8 @@ pub struct Frame {
 }
 
 impl Planned<'_> {
-    /// The axes that were asked for, or else the two iterators that the plan cuts first. Small tiles
-    /// get up to three.
+    /// The axes that were asked for, or else the two iterators that a grid of ranks divides or that
+    /// the plan cuts first. Small tiles get up to three.
     fn axes(&self, statements: &[Statement], selection: &Selection) -> Result<Vec<String>> {
         let (extents, divided) = self.cuts()?;
         let has_small_tiles = self.distributed().is_none()
@@ -59,7 +59,11 @@ impl Planned<'_> {
                 .all(|extent| extent.length <= LONGEST_IN_SPACE);
         let cut = extents.into_iter().map(|extent| extent.iterator);
         let mut selection = selection.clone();
-        selection.preferred = cut.chain(divided).unique().collect();
+        selection.preferred = if divided.len() > 1 {
+            divided
+        } else {
+            cut.chain(divided).unique().collect()
+        };
         selection
             .preferred
             .retain(|name| selection.slice.iter().all(|(sliced, _)| sliced != name));

@@ -20,7 +20,7 @@ use crate::plot::defaults::Sizes;
 /// The most dependences that are listed whole.
 const MOST_DEPENDENCES: f64 = 2e6;
 /// The most samples along each axis of a plane, and of a solid.
-const SAMPLES_IN_A_PLANE: i64 = 144;
+const SAMPLES_IN_A_PLANE: i64 = 200;
 const SAMPLES_IN_A_SOLID: i64 = 32;
 
 /// An instance and the ids of its tiles, with the one whose result is kept first.
