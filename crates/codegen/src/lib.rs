@@ -10,6 +10,7 @@
 //! - `runtime` holds the hand-written C that all of these call.
 
 mod body;
+mod callers_arrays;
 mod cpu;
 mod descriptors;
 mod edits;
@@ -33,6 +34,7 @@ mod splice;
 mod tests;
 mod work;
 
+pub use callers_arrays::{ON_CALLERS_ARRAYS, on_callers_arrays};
 pub use file::{Printed, SourceFile};
 pub use gpu::{Api, Offload, check_portable, cuda_kernels};
 pub use layout::described;

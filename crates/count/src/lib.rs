@@ -40,7 +40,9 @@ use tilewright_isl::{Dim, Set};
 pub use error::{Error, Result};
 pub use notation::Notation;
 pub use piecewise::{Case, Piecewise};
-pub use polynomials::{card, card_of_images, sum, sum_over_images, sum_over_set};
+pub use polynomials::{
+    OnTuple, card, card_of_images, on_tuples, sum, sum_over_images, sum_over_set,
+};
 
 /// The number of the set's points, as a function of its parameters.
 pub fn count(set: &Set) -> Result<Piecewise> {

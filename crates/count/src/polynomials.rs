@@ -9,6 +9,7 @@ use tilewright_isl::{Dim, Map, Polynomial, Set, UnionMap, UnionSet, is_keyword};
 use crate::constraint::Names;
 use crate::error::Result;
 use crate::formula::Formula;
+use crate::piecewise::{Piece, Piecewise};
 use crate::polytope::variable_name;
 use crate::sum::weighted_count;
 
@@ -73,6 +74,64 @@ pub fn sum_over_images(map: &UnionMap, polynomial: &Polynomial) -> Result<Polyno
     Ok(total.coalesce()?)
 }
 
+/// The part of a polynomial on one space of tuples, with the coordinates as further parameters.
+pub struct OnTuple {
+    /// The tuple's name, such as `S`. Empty if it has none.
+    pub name: String,
+    pub coordinates: Vec<String>,
+    pub value: Piecewise,
+}
+
+/// The polynomial in a form that can be evaluated exactly, and printed for a reader.
+pub fn on_tuples(polynomial: &Polynomial) -> Result<Vec<OnTuple>> {
+    let by_space = polynomial
+        .plain_pieces()?
+        .into_iter()
+        .chunk_by(|(domain, _)| domain.space().map(|space| space.to_string()).ok());
+    let mut parts = Vec::new();
+    for (_, group) in &by_space {
+        let mut pieces = Vec::new();
+        let mut name = String::new();
+        let mut coordinates = Vec::new();
+        for (mut domain, terms) in group {
+            let parameters = domain.space()?.parameter_names()?;
+            if !domain.space()?.is_params()? {
+                name = domain.name()?.unwrap_or_default();
+                let flat = domain.flatten()?;
+                coordinates = coordinate_names(&flat, &parameters)?;
+                domain = flat.bind_leading(&coordinates)?.params()?;
+            }
+            let names = Names {
+                parameters: &parameters,
+                coordinates: &coordinates,
+            };
+            let formula = names.formula(&terms)?;
+            pieces.push(Piece { domain, formula });
+        }
+        parts.push(OnTuple {
+            name,
+            coordinates,
+            value: Piecewise::new(pieces),
+        });
+    }
+    parts.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(parts)
+}
+
+/// A name for each coordinate, its own if possible, which differs from all `parameters`.
+fn coordinate_names(tuples: &Set, parameters: &[String]) -> Result<Vec<String>> {
+    let mut coordinates = Vec::new();
+    for position in 0..tuples.rank()? {
+        let given = tuples.dim_name(Dim::Set, position)?;
+        let mut name = given.unwrap_or_else(|| format!("i{position}"));
+        while parameters.contains(&name) || coordinates.contains(&name) || is_keyword(&name) {
+            name.push('_');
+        }
+        coordinates.push(name);
+    }
+    Ok(coordinates)
+}
+
 fn zero() -> Result<Polynomial> {
     Ok("{ 0 }".parse()?)
 }
@@ -89,15 +148,9 @@ fn sum_of_all(set: &Set, weight: impl Fn(&Names) -> Result<Formula>) -> Result<P
 fn sum_of_images(map: &Map, weight: impl Fn(&Names) -> Result<Formula>) -> Result<Polynomial> {
     let parameters = map.space()?.parameter_names()?;
     let mut tuples = map.space()?.domain()?.universe()?.without_params()?;
-    let mut coordinates = Vec::new();
-    for position in 0..tuples.rank()? {
-        let given = tuples.dim_name(Dim::Set, position)?;
-        let mut name = given.unwrap_or_else(|| format!("i{position}"));
-        while parameters.contains(&name) || coordinates.contains(&name) || is_keyword(&name) {
-            name.push('_');
-        }
-        tuples = tuples.with_dim_name(Dim::Set, position, &name)?;
-        coordinates.push(name);
+    let mut coordinates = coordinate_names(&tuples, &parameters)?;
+    for (position, name) in coordinates.iter().enumerate() {
+        tuples = tuples.with_dim_name(Dim::Set, position, name)?;
     }
     let images = map.wrap()?.flatten()?.bind_leading(&coordinates)?;
     coordinates.extend((0..images.rank()?).map(variable_name));

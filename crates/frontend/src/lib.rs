@@ -35,6 +35,7 @@ mod regions;
 mod residency;
 mod search;
 mod selection;
+pub mod signature;
 mod stretch;
 #[cfg(test)]
 mod tests;

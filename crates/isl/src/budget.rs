@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use crate::cancellation::Cancellation;
 use crate::context::{self, Context};
 use crate::watchdog::{Clock, Deadline};
 
@@ -241,6 +242,10 @@ impl Ledger {
         } else {
             context.resume()
         }
+        // This comes last, so that `resume` cannot undo what another thread has just asked for.
+        if self.job.cancellation.is_cancelled() {
+            context.abort();
+        }
     }
 }
 
@@ -248,11 +253,24 @@ impl Ledger {
 #[derive(Debug, Clone, Default)]
 pub struct Job {
     timeouts: Arc<AtomicUsize>,
+    cancellation: Arc<Cancellation>,
 }
 
 impl Job {
     pub fn current() -> Job {
         LEDGER.with_borrow(|ledger| ledger.job.clone())
+    }
+
+    /// Makes a new thread work for this job, so that [`Job::cancel`] reaches `work`.
+    pub fn adopt_thread<T>(&self, work: impl FnOnce() -> T) -> T {
+        LEDGER.with_borrow_mut(|ledger| ledger.job = self.clone());
+        self.cancellation.cover(work)
+    }
+
+    /// From now on isl fails with [`Error::Budget`](crate::Error::Budget) in the job's thread and
+    /// in all of its tasks. Any thread may call this.
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
     }
 
     /// How often time, and not a count, has ended a budget. Only then may another run get other
@@ -279,7 +297,8 @@ impl Job {
             ..Ledger::default()
         };
         let _before = Before(context::replace(context::fresh()), LEDGER.replace(ledger));
-        budget.limit(|| (task(), budget.minus(Budget::left().unwrap_or_default())))
+        let counted = || (task(), budget.minus(Budget::left().unwrap_or_default()));
+        self.cancellation.cover(|| budget.limit(counted))
     }
 }
 

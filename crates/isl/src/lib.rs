@@ -13,6 +13,7 @@ mod binding;
 pub mod ast;
 mod budget;
 mod callback;
+mod cancellation;
 #[doc(hidden)]
 pub mod closures;
 mod context;

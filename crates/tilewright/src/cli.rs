@@ -1,5 +1,6 @@
 //! The command line. Each command has a module with its `Arguments` and an `execute`.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -61,7 +62,12 @@ enum Command {
 
 /// The `tilewright` program.
 pub fn main() -> ExitCode {
-    let command = parse_arguments();
+    main_with(std::env::args_os().collect())
+}
+
+/// The program with these words for its command line, of which the first is its name.
+pub fn main_with(arguments: Vec<OsString>) -> ExitCode {
+    let command = parse_arguments(arguments);
     // A panic comes back as an error, and the default hook would print it a second time.
     std::panic::set_hook(Box::new(|_| {}));
     match with_deep_stack(|| execute(command)) {
@@ -74,8 +80,7 @@ pub fn main() -> ExitCode {
 }
 
 /// Ends the program after `--help`, or if the arguments make no sense.
-fn parse_arguments() -> Command {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
+fn parse_arguments(mut arguments: Vec<OsString>) -> Command {
     // The flags of `cc` are mostly the C compiler's, and must reach it as they are.
     if arguments.get(1).is_none_or(|command| command != "cc") {
         arguments = c_flags::with_long_options(arguments.into_iter());

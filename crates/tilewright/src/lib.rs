@@ -19,6 +19,8 @@ mod cli;
 mod compile;
 mod convert;
 mod doctor;
+#[doc(hidden)]
+pub mod embedding;
 mod explain;
 mod flags;
 mod formulas;

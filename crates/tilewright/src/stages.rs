@@ -35,6 +35,8 @@ use tilewright_frontend as frontend;
 use tilewright_isl::{UnionMap, UnionSet};
 use tilewright_model::{self as model, Access, Reordering, Scop, Source, Span, Tree};
 
+use crate::embedding::{accesses, instances, schedule};
+
 /// The model of a C file, a kernel file or a JSCoP file.
 ///
 /// It round-trips through `serde`, after which it needs neither the file nor libclang. The
@@ -304,27 +306,6 @@ impl Region<'_> {
             || find(self.scop),
         )
     }
-}
-
-fn instances(scop: &Scop) -> model::Result<UnionSet> {
-    let domains = scop.statements.iter().map(|statement| &statement.domain);
-    Ok(UnionSet::from_sets(domains)?)
-}
-
-fn accesses(scop: &Scop, is_wanted: fn(&Access) -> bool) -> model::Result<UnionMap> {
-    let relations = scop
-        .statement_ids()
-        .flat_map(|statement| scop.shared_accesses(statement))
-        .filter(|access| is_wanted(access))
-        .map(|access| &access.relation);
-    Ok(UnionMap::from_maps(relations)?)
-}
-
-/// A schedule tree as `{ instance -> time }`.
-fn schedule(scop: &Scop, order: &Tree) -> model::Result<UnionMap> {
-    let instances = instances(scop)?;
-    let times = UnionMap::from_maps(&tilewright_formats::times(scop, order)?)?;
-    Ok(times.intersect_domain(&instances)?)
 }
 
 /// A verified schedule for each region of a [`Program`].

@@ -117,6 +117,17 @@ pub struct Extras<'a> {
     sender: Option<usize>,
 }
 
+impl Extras<'_> {
+    /// The formulas for what `sender` sends, or a rank in the middle of the grid.
+    pub fn formulas_for(sender: Option<usize>) -> Self {
+        Extras {
+            formulas: true,
+            sender,
+            ..Extras::default()
+        }
+    }
+}
+
 /// What travels of one array at one point of the program.
 #[derive(Serialize)]
 struct Exchange {

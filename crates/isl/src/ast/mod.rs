@@ -8,6 +8,8 @@ pub(crate) mod audit;
 mod generate;
 mod polyhedron;
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Node {
     Block(Vec<Node>),
@@ -37,14 +39,14 @@ pub enum Node {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Expr {
     Integer(i64),
     Name(String),
     Apply(Operator, Vec<Expr>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operator {
     And,
     Or,

@@ -58,6 +58,7 @@ type Print<'a> = Box<dyn Fn(&Node, &mut Printer) -> Result<()> + 'a>;
 pub struct Style<'a> {
     for_nodes: Option<Print<'a>>,
     user_nodes: Option<Print<'a>>,
+    has_all_braces: bool,
 }
 
 /// One closure during one [`Style::print`].
@@ -102,10 +103,23 @@ impl<'a> Style<'a> {
         }
     }
 
+    /// Puts braces around every body, so that a closure may print several statements for one.
+    #[doc(hidden)]
+    pub fn with_all_braces(self) -> Self {
+        Style {
+            has_all_braces: true,
+            ..self
+        }
+    }
+
     /// The node as text, without braces around the whole.
     pub fn print(&self, node: &Node) -> Result<String> {
         const FORMAT_C: c_int = 4;
         set_option!(isl_options_set_ast_print_outermost_block, 0);
+        set_option!(
+            isl_options_set_ast_always_print_block,
+            usize::from(self.has_all_braces)
+        );
         let barrier = &Barrier::default();
         let hook = |print| Hook { print, barrier };
         let for_hook = self.for_nodes.as_ref().map(hook);
