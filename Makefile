@@ -1,4 +1,4 @@
-.PHONY: demo check test build dist experiments prerequisites
+.PHONY: demo check test build dist wheel experiments prerequisites
 
 # A matrix product in plain C, compiled to MPI and run on 2 ranks beside the original.
 demo: build
@@ -18,6 +18,7 @@ test:
 	@scripts/prerequisites --tests
 	@scripts/install-nvcc
 	cargo test --locked --workspace
+	scripts/test-python
 
 build: prerequisites
 	cargo build --release --locked --package tilewright
@@ -25,6 +26,10 @@ build: prerequisites
 # An archive in target/dist with the program, its completions, the manual and the examples.
 dist: build
 	@scripts/dist
+
+# The Python package in target/wheels, for Python 3.10 and later.
+wheel: prerequisites
+	python3 -m pip wheel --no-deps --wheel-dir target/wheels .
 
 experiments: prerequisites
 	cargo build --release --locked --workspace

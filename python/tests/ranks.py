@@ -16,7 +16,7 @@ RANDOM = np.random.default_rng(0)
 
 def compare(kernel, comm, arrays, sizes, **scalars):
     """No size is passed, so the ranks must find them from their blocks."""
-    owned = {name: kernel.owned(name, comm, **sizes) for name in arrays}
+    owned = {name: kernel.owned(name, comm, **sizes, **scalars) for name in arrays}
     blocks = {name: whole[owned[name]] for name, whole in arrays.items()}
     kernel(**blocks, **scalars, comm=comm)
     kernel(**arrays, **scalars)
@@ -56,7 +56,7 @@ dot = tw.kernel(
     }""",
     distribute=["x[block]", "sum[*]"],
 )
-x = np.arange(10, dtype="i")[dot.owned("x", WORLD, n=10)]
+x = np.arange(10, dtype="i")[dot.owned("x", WORLD, n=10, factor=3)]
 total = np.zeros(1, "l")
 dot(3, x, total, comm=WORLD)
 assert total[0] == 135

@@ -1,4 +1,4 @@
-"""Random operations give the same in Tilewright and in islpy, which is the judge of equality too."""
+"""Random operations give the same in Tilewright and in islpy, which also judges equality."""
 
 import collections
 import pickle
@@ -62,8 +62,8 @@ def method(name):
     return lambda first, *others: getattr(first, name)(*others)
 
 
-# The kinds of the operands and of the result, and the operation in Tilewright and in islpy. A result
-# of the kind `s` or `m` may be a later operand.
+# The kinds of the operands and of the result, and the operation in Tilewright and in islpy. A
+# result of the kind `s` or `m` may be a later operand.
 OPERATIONS = [
     *((f"{x}{x}", x, lambda a, b: a | b, method("union")) for x in "sm"),
     *((f"{x}{x}", x, lambda a, b: a & b, method("intersect")) for x in "sm"),

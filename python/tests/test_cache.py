@@ -16,7 +16,7 @@ void fill(int n, int A[n]) {
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """A source with a header, an empty cache, and a C compiler that notes each library it builds."""
+    """A source with a header, an empty cache, and a C compiler that notes each build."""
     folder = tmp_path / "a folder"
     folder.mkdir()
     (folder / "fill.c").write_text(FILL)

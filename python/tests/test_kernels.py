@@ -28,12 +28,15 @@ def smooth():
 def as_written(file, folder, *arguments):
     """Call `kernel` of a file that Tilewright has not touched."""
     library = folder / "original.so"
-    run("cc", "-O2", "-ffp-contract=off", "-shared", "-fPIC", "-Dstatic=", file, "-o", library)
+    wrapper = folder / "original.c"
+    wrapper.write_text(f'#include "{file}"\nvoid *const exported = kernel;\n')
+    run("cc", "-O2", "-ffp-contract=off", "-shared", "-fPIC", wrapper, "-o", library)
     pointers = [
         ctypes.c_void_p(each.ctypes.data) if isinstance(each, np.ndarray) else each
         for each in arguments
     ]
-    ctypes.CDLL(str(library)).kernel(*pointers)
+    address = ctypes.c_void_p.in_dll(ctypes.CDLL(str(library)), "exported").value
+    ctypes.CFUNCTYPE(None)(address)(*pointers)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,8 @@ def test_the_whole_function_runs_and_returns():
 
 def test_other_types_of_numbers():
     kernel = tw.kernel("""
-    double _Complex mix(int n, double _Complex a, unsigned long bits, _Bool keep[n], double _Complex z[n]) {
+    double _Complex mix(int n, double _Complex a, unsigned long bits,
+                        _Bool keep[n], double _Complex z[n]) {
       for (int i = 0; i < n; i++)
         if (keep[i])
           z[i] = a * z[i];
@@ -185,6 +189,22 @@ def test_pointers_get_their_lengths_from_the_loops():
         kernel(7, 4, A.ravel(), B.ravel(), totals)
     with pytest.raises(ValueError, match="`totals` has the shape"):
         kernel(A, B, np.zeros(5, "i"))
+
+
+def test_a_result_through_a_pointer_and_a_name_that_is_a_keyword():
+    kernel = tw.kernel("""
+    void count(int n, const int *in, int *found) {
+      int positive = 0;
+      for (int i = 0; i < n; i++)
+        positive += in[i] > 0;
+      *found = positive;
+    }""")
+    assert list(inspect.signature(kernel).parameters) == ["in_", "found", "n"]
+    found = np.array(0, "i")
+    kernel(in_=np.array([1, -1, 2], "i"), found=found)
+    assert found == 2
+    with pytest.raises(ValueError, match="touch index 0 of `found`"):
+        kernel(np.ones(3, "i"), np.zeros(0, "i"))
 
 
 def test_loops_that_would_leave_a_declared_array_do_not_run():

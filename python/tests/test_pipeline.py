@@ -158,8 +158,12 @@ def test_a_formula_gives_the_counted_volume_or_refuses():
     counted = program.distribute(grid="2x2", sizes={"N": 1001}).sent[1].sum()
     assert sum(formula(N=1001) for formula in formulas.values()) == counted
     assert r"\lceil" in formulas["A"]._repr_latex_()
-    with pytest.raises(tw.InvalidError, match="holds only"):
-        formulas["A"](N=3)
+    with pytest.raises(tw.InvalidError, match="each rank owns something"):
+        formulas["A"](N=1)
+    conditional = tw.Volume(0, tw.Polynomial("[B0] -> { 2B0 : B0 > 9 }"), {"B0": "ceil(N/2)"})
+    assert conditional(N=19) == 20
+    with pytest.raises(tw.InvalidError, match="holds only in"):
+        conditional(N=18)
 
 
 def test_pictures_are_drawn_and_saved(sweep, tmp_path):

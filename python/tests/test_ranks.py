@@ -18,8 +18,9 @@ def test_a_kernel_of_another_mpi_library_is_not_called(tmp_path):
     script.write_text("""
 import numpy, pytest, tilewright
 from mpi4py import MPI
-fill = tilewright.kernel("void f(int n, int x[n]) { for (int i = 0; i < n; i++) x[i] = i; }", target="mpi")
-with pytest.raises(tilewright.ToolError, match="runs on Open MPI, and the kernel was built with MPICH"):
+source = "void f(int n, int x[n]) { for (int i = 0; i < n; i++) x[i] = i; }"
+fill = tilewright.kernel(source, target="mpi")
+with pytest.raises(tilewright.ToolError, match="runs on Open MPI.* built with MPICH"):
     fill(numpy.zeros(4, "i"), comm=MPI.COMM_WORLD)
 """)
     run_on_ranks(1, script, tmp_path, MPICC="mpicc.mpich")

@@ -13,6 +13,7 @@ OBJECTS = [
     tw.Set("[n] -> { : n > 2 }"),
     tw.Map("{ S[i] -> [T[i] -> U[floor(i/2)]] }"),
     TRIANGLE.card(),
+    TRIANGLE.card() - TRIANGLE.card(),
     tw.Schedule.from_map(TRIANGLE.identity()),
 ]
 
@@ -101,6 +102,9 @@ def test_a_syntax_error_has_its_place():
         (lambda: tw.Set("{ [i] \0 }"), tw.InvalidError, "not a set"),
         (lambda: tw.Schedule("domain: 1"), tw.InvalidError, "schedule tree"),
         (lambda: TRIANGLE | TRIANGLE.identity(), TypeError, "unsupported operand"),
+        (lambda: TRIANGLE | "[n] -> { : n > 0 }", tw.InvalidError, "condition on the sizes"),
+        (lambda: TRIANGLE.params().identity(), tw.InvalidError, "condition on the sizes"),
+        (lambda: tw.Set("{ rat: [x] : 0 < 2x < 1 }"), tw.InvalidError, "rational"),
         (lambda: TRIANGLE.points(), tw.InvalidError, "depends on n"),
         (lambda: TRIANGLE.count(), tw.InvalidError, "depends on n"),
         (lambda: TRIANGLE.points(n=10**6), tw.UnsupportedError, "count"),

@@ -1,5 +1,6 @@
 """Threads, forks and Ctrl-C. What could crash or hang runs in an interpreter of its own."""
 
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -94,7 +95,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 kept = tw.Set("{{ [0:9] }}")
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
-    exec({LONG_CALLS[name]!r})
+{textwrap.indent(LONG_CALLS[name], "    ")}
 except KeyboardInterrupt:
     print(kept.count())
 

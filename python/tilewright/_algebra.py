@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
-class Algebra(Notation, abc.ABC):
+class Algebra(Notation):
     """A `Set` or a `Map`. Where one is an operand, its text or an object of islpy will do too."""
 
     __slots__ = ()

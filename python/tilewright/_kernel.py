@@ -128,7 +128,9 @@ def _signature(function: _native.Function) -> inspect.Signature:
     """As in `(A: 'float64[:, :]', *, n: 'int32' = Ellipsis)`."""
     required, optional = [], []
     for name, element, dimensions, is_required in function.parameters():
-        if keyword.iskeyword(name) or not name.isidentifier():
+        if keyword.iskeyword(name):
+            name += "_"
+        if not name.isidentifier():
             continue
         kind = element if dimensions is None else f"{element}[{', '.join(':' * dimensions)}]"
         parameter = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind)

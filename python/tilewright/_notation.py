@@ -6,9 +6,10 @@ notation, which is how objects pass between the two packages.
 
 from __future__ import annotations
 
+import abc
 import operator
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -21,13 +22,11 @@ class IslpyObject(Protocol):
         """Its isl context."""
 
 
-class Notation:
+class Notation(abc.ABC):
     """An isl object."""
 
     __slots__ = ("_text",)
     _text: str
-    #: Checks a text, and returns isl's own spelling of it.
-    _read: ClassVar[Callable[[str], str]]
 
     def __init__(self, source: Self | str | IslpyObject) -> None:
         """Read isl's notation, or convert an object of islpy."""
@@ -35,7 +34,12 @@ class Notation:
             wanted, given = type(self).__name__, type(source).__name__
             raise TypeError(f"a {wanted} is made of isl's notation, and not of a `{given}`")
         text = source._text if isinstance(source, Notation) else str(source)
-        self._text = type(self)._read(text)
+        self._text = self._read(text)
+
+    @staticmethod
+    @abc.abstractmethod
+    def _read(text: str) -> str:
+        """Check a text, and return isl's own spelling of it."""
 
     @classmethod
     def _of(cls, text: str) -> Self:

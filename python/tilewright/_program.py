@@ -130,7 +130,7 @@ class Program:
             domain: The instances, with a name for each statement.
             reads: `{ instance -> element }`. A body implies its accesses.
             writes: Likewise.
-            order: `{ instance -> time }`. By default the statements run in the order of their names.
+            order: `{ instance -> time }`. By default statements run in the order of their names.
             dependences: `{ source -> sink }`, in place of the analysis.
             bodies: The C of each statement, by its name, in the coordinates of its domain.
             arrays: All elements of all arrays. Bodies need it.
@@ -211,7 +211,7 @@ class Program:
         return self._with_attachments({**self._source.attachments, "script": script})
 
     def reorder(self, schedule: Schedule | MapLike) -> Program:
-        """The program in the order of a tree or of `{ instance -> time }`, once that is verified."""
+        """The program in the order of a tree or of `{ instance -> time }`, once it is verified."""
         times = schedule.map if isinstance(schedule, Schedule) else Map(schedule)
         return self._with_attachments({"schedule": str(times)})
 
@@ -268,7 +268,7 @@ class Program:
         return Kernel(self._source.with_options(options))
 
     def explain(self, **options: Unpack[_options.Options]) -> str:
-        """What `tilewright explain` prints: the dependences, the schedule and the reasons for it."""
+        """What `tilewright explain` prints: the dependences, the schedule and the reasons."""
         return self._source.with_options(options).command("explain").decode(errors="replace")
 
     def report(self, height: int = 720, **options: Unpack[_options.Options]) -> Report:

@@ -315,7 +315,7 @@ class Map(Algebra):
         return self.wrap().gist(Map(context).wrap()).unwrap()
 
     def closure(self) -> Closure:
-        """The transitive closure. Where isl's is not exact, three more methods try to tighten it."""
+        """The transitive closure. Where isl's is not exact, three more methods tighten it."""
         relation, is_exact = _native.map_closure(self._text)
         return Closure(Map._of(relation), is_exact)
 

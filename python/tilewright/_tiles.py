@@ -147,7 +147,7 @@ class Tiles:
         )
 
     def plot(self, repair: Repair = "correct", **view: Unpack[_options.View]) -> Picture:
-        """The instances, the tiles and the dependences that leave a tile, before and after repair."""
+        """The instances, their tiles and the dependences among those, before and after repair."""
         return Picture(self._source, "tiles", f"--repair={repair}", *view_flags(view))
 
     def __repr__(self) -> str:

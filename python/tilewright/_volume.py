@@ -32,15 +32,19 @@ class Volume:
     def __call__(self, /, **sizes: int) -> int:
         """The number at these values of all sizes. It raises where the formula does not hold."""
         values = dict(sizes)
+        hint = "`Distribution.sent` counts at any fixed sizes"
         for name, expression in self.block_sizes.items():
-            point = Set(f"{_declared(expression)} -> {{ [{expression}] }}").sample(**sizes)
-            assert point is not None
-            values[name] = point[0]
+            cells, _, ranks = expression.removeprefix("ceil(").removesuffix(")").rpartition("/")
+            # The formula takes for granted that no rank's block is empty.
+            inhabited = f"[{name}] : {name} = {expression} and {int(ranks) - 1}{name} < {cells}"
+            block = Set(f"{_declared(expression)} -> {{ {inhabited} }}").sample(**sizes)
+            if block is None:
+                raise _errors.invalid("this formula holds only if each rank owns something", hint)
+            values[name] = block[0]
         number = int(self.formula(**values))
         holds = Set._of(_native.polynomial_domain(self.formula._text))
         if holds and not holds.at(**values):
-            message = f"this formula holds only in {holds}"
-            raise _errors.invalid(message, "`Distribution.sent` counts at any fixed sizes")
+            raise _errors.invalid(f"this formula holds only in {holds}", hint)
         return number
 
     def __str__(self) -> str:
@@ -73,8 +77,7 @@ def volumes(region: dict[str, Any]) -> dict[str, Volume]:
         cases = [f"{case['formula']} : {case['condition'] or 'true'}" for case in formula["cases"]]
         pieces = "; ".join(cases) or "0"
         polynomial = Polynomial(f"{_declared(pieces)} -> {{ {pieces} }}")
-        used = {name: size for name, size in block_sizes.items() if name in polynomial.parameters}
-        by_array[formula["of"]] = Volume(found["rank"], polynomial, used)
+        by_array[formula["of"]] = Volume(found["rank"], polynomial, block_sizes)
     return by_array
 
 

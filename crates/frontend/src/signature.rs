@@ -43,6 +43,8 @@ pub struct Parameter {
     pub is_const: bool,
     /// Where the body names it.
     pub uses: Vec<Span>,
+    /// Whether each use is `*name`, as for a result that is handed back through a pointer.
+    pub is_one_number: bool,
     /// Whether its name stands for the caller's value throughout the body.
     pub is_fixed: bool,
 }
@@ -144,13 +146,20 @@ fn parameter<'a>(declaration: Cursor<'a>, code: &[Cursor<'a>]) -> Result<Paramet
     let is_use = |part: &&Cursor<'a>| {
         part.is(CXCursor_DeclRefExpr) && part.referenced() == Some(declaration)
     };
+    let uses: Vec<Span> = code.iter().filter(is_use).map(|part| part.span()).collect();
+    let followed = code.iter().filter(|part| dereferences(**part, declaration));
+    let takes_address = code.iter().any(|part| {
+        let operand = operand_of(*part, CXUnaryOperator_AddrOf);
+        operand.is_some_and(|operand| dereferences(operand, declaration))
+    });
     Ok(Parameter {
+        is_one_number: !uses.is_empty() && followed.count() == uses.len() && !takes_address,
         name: name.clone(),
         span,
         element,
         lengths,
         is_const: is_const || ty.is_const(),
-        uses: code.iter().filter(is_use).map(|part| part.span()).collect(),
+        uses,
         is_fixed: !code.iter().any(|part| may_rebind(*part, declaration)),
     })
 }
@@ -160,14 +169,21 @@ fn may_rebind<'a>(part: Cursor<'a>, parameter: Cursor<'a>) -> bool {
     if part.is(CXCursor_VarDecl) {
         return part.name() == parameter.name();
     }
-    let takes_address =
-        part.is(CXCursor_UnaryOperator) && part.unary_operator() == CXUnaryOperator_AddrOf;
-    let target = if takes_address {
-        part.operands().first().map(|operand| operand.bare())
-    } else {
-        part.assigned()
-    };
+    let target = operand_of(part, CXUnaryOperator_AddrOf).or(part.assigned());
     target.and_then(Cursor::named_variable) == Some(parameter)
+}
+
+/// Whether this part of a body is `*parameter`.
+fn dereferences<'a>(part: Cursor<'a>, parameter: Cursor<'a>) -> bool {
+    operand_of(part, CXUnaryOperator_Deref).and_then(Cursor::named_variable) == Some(parameter)
+}
+
+/// `x`, if the part applies this operator to `x`.
+fn operand_of(part: Cursor, operator: CXUnaryOperatorKind) -> Option<Cursor> {
+    if !part.is(CXCursor_UnaryOperator) || part.unary_operator() != operator {
+        return None;
+    }
+    Some(part.operands().first()?.bare())
 }
 
 /// A declared size, if it is arithmetic on constants and integer parameters.

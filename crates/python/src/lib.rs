@@ -40,5 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(main, module)?)?;
     sets::register(module)?;
     stages::register(module)?;
-    kernel::register(module)
+    kernel::register(module)?;
+    // PyO3 lists every name there, and none of them is public.
+    module.delattr("__all__")
 }

@@ -79,7 +79,9 @@ impl Convention {
         }
         for (name, object) in named {
             let name: String = name.extract()?;
-            let Some(position) = interface.position(&name) else {
+            // A keyword of Python, such as `in`, is written `in_`.
+            let without_underscore = || interface.position(name.strip_suffix('_')?);
+            let Some(position) = interface.position(&name).or_else(without_underscore) else {
                 return Err(refuse(format!("has no parameter `{name}`")));
             };
             if objects[position].replace(object).is_some() {

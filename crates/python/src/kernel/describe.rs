@@ -158,6 +158,16 @@ fn array_parameter(parameter: &signature::Parameter, regions: &[Region]) -> Resu
         array.is_written |= !parameter.is_const;
         array.is_flat |= parameter.lengths == [None];
     }
+    if parameter.is_one_number && parameter.lengths == [None] {
+        array.is_flat = true;
+        array.reaches = vec![Reach {
+            along: Along::Memory,
+            condition: Expr::Integer(1),
+            first: Expr::Integer(0),
+            last: Expr::Integer(0),
+        }];
+        return Ok((array, true));
+    }
     for (dimension, length) in parameter.lengths.iter().enumerate() {
         let along = if array.is_flat {
             Along::Memory

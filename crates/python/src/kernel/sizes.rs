@@ -95,7 +95,8 @@ impl Sizes<'_> {
             let is_integer = parameter.array.is_none() && parameter.element.is_integer();
             if is_integer && integer.is_none() {
                 let name = &parameter.name;
-                let unknown = || format!("these shapes do not tell `{name}`; give it as `{name}=`");
+                let unknown =
+                    || format!("nothing tells the value of `{name}`; give it as `{name}=`");
                 *integer = Some(parameter.default.ok_or_else(unknown)?.into());
             }
         }

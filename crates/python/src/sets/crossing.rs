@@ -53,8 +53,8 @@ impl<T: Clone + Display + FromStr<Err = isl::Error>> Memory<T> {
         Ok(object)
     }
 
-    fn print(&mut self, object: T) -> Result<String> {
-        let text = object.to_string();
+    fn print(&mut self, object: T, make_readable: fn(String) -> Result<String>) -> Result<String> {
+        let text = make_readable(object.to_string())?;
         // `Display` cannot fail, and so puts isl's error between angle brackets.
         if text.starts_with('<') {
             return Err(isl::Error::Failed(text).into());
@@ -76,7 +76,7 @@ impl<T: Clone + Display + FromStr<Err = isl::Error>> Memory<T> {
 }
 
 macro_rules! cross_as_text {
-    ($($type:ty),*) => { $(
+    ($($type:ty: $make_readable:expr),*) => { $(
         const _: () = {
             thread_local! {
                 static MEMORY: RefCell<Memory<$type>> = RefCell::new(Memory::new());
@@ -88,14 +88,51 @@ macro_rules! cross_as_text {
                     MEMORY.with_borrow_mut(|memory| memory.read(text))
                 }
                 fn into_plain(self) -> Result<String> {
-                    MEMORY.with_borrow_mut(|memory| memory.print(self))
+                    MEMORY.with_borrow_mut(|memory| memory.print(self, $make_readable))
                 }
             }
         };
     )* };
 }
 
-cross_as_text!(UnionSet, UnionMap, Polynomial, Schedule);
+cross_as_text!(UnionSet: readable_set, UnionMap: readable_tuples, Polynomial: readable_polynomial, Schedule: readable_tuples);
+
+// isl prints some objects that it cannot read again, or reads as others. None may reach Python.
+
+/// A condition on the sizes prints as a piece without a tuple: `[n] -> {  : n > 0 }`.
+fn has_condition(text: &str) -> bool {
+    text.contains("{  :") || text.contains(";  :")
+}
+
+/// A set is either tuples or a condition.
+fn readable_set(text: String) -> Result<String> {
+    let is_condition_alone = has_condition(&text) && !text.contains(';') && !text.contains("rat:");
+    if is_condition_alone {
+        return Ok(text);
+    }
+    readable_tuples(text)
+}
+
+fn readable_tuples(text: String) -> Result<String> {
+    if has_condition(&text) || text.contains("#none") {
+        return Err(misplaced_condition());
+    }
+    if text.contains("rat:") {
+        let message = "this has rational points";
+        return Err(Failure::invalid(message, "leave `rat:` out"));
+    }
+    Ok(text)
+}
+
+pub fn misplaced_condition() -> Failure {
+    let message = "a condition on the sizes stands where tuples must";
+    Failure::invalid(message, "restrict a set to it with `&`")
+}
+
+/// A polynomial without pieces is 0.
+fn readable_polynomial(text: String) -> Result<String> {
+    Ok(text.replace("{  }", "{ 0 }"))
+}
 
 macro_rules! cross_as_they_are {
     ($($type:ty),*) => { $(

@@ -2,6 +2,7 @@
 
 use tilewright_isl::{self as isl, Dim, Polynomial, PwAff, Set, UnionMap, UnionSet};
 
+use super::crossing::misplaced_condition;
 use crate::failure::{Failure, Result};
 
 /// The most points that are listed.
@@ -28,7 +29,12 @@ operations! {
         }
     }
     /// `{ a -> b : a in domain and b in range }`.
-    fn set_to(domain: UnionSet, range: UnionSet) -> UnionMap { domain.to(&range)? }
+    fn set_to(domain: UnionSet, range: UnionSet) -> UnionMap {
+        if as_condition(&domain)?.is_some() || as_condition(&range)?.is_some() {
+            return Err(misplaced_condition());
+        }
+        domain.to(&range)?
+    }
     /// `{ b : a in set and a -> b in map }`.
     fn set_apply(set: UnionSet, map: UnionMap) -> UnionSet { set.apply(&map)? }
     /// `{ a -> a : a in set }`.
@@ -175,6 +181,16 @@ fn without_sizes(set: &UnionSet) -> Result<Option<Set>> {
 fn points(set: &Set) -> Result<Vec<Vec<i64>>> {
     if !set.is_bounded()? {
         return Err(tilewright_count::Error::Unbounded.into());
+    }
+    // The loops that list the points count in 64 bits, and their bounds have coefficients.
+    for position in 0..set.rank()? {
+        let mut ends = set
+            .least(position)?
+            .into_iter()
+            .chain(set.greatest(position)?);
+        if ends.any(|end| end.unsigned_abs() > 1 << 48) {
+            return Err(isl::Error::Overflow.into());
+        }
     }
     if set.estimate_count()? > MOST_POINTS {
         let message = format!("this has over {MOST_POINTS:e} points to list");
