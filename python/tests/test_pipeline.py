@@ -123,6 +123,14 @@ def test_transformations_are_verified(sweep):
     assert np.array_equal(table, expected)
 
 
+def test_a_nest_without_markers_gets_the_order_that_is_named():
+    source = "void f(int n, double A[n]) { for (int i = 1; i < n; i++) A[i] += A[i - 1]; }"
+    prefix = tw.Program(source)
+    with pytest.warns(tw.CompilerWarning, match="none of these loops"):
+        assert prefix.plan().methods == []
+    assert prefix.transform("shift i by 3").plan().methods == ["script"]
+
+
 def test_the_relations_of_tiles_agree_with_their_graph():
     tiles = tw.Program.read(DATA / "tiles/two_cycles.toml").tiles(2)
     graph = tiles.graph()
@@ -155,8 +163,8 @@ def test_send_and_receive_sets_have_the_volumes():
 def test_a_formula_gives_the_counted_volume_or_refuses():
     program = tw.Program.read(DATA / "datasets/matmul.toml")
     formulas = program.distribute(grid="2x2").formulas(sender=1)
-    counted = program.distribute(grid="2x2", sizes={"N": 1001}).sent[1].sum()
-    assert sum(formula(N=1001) for formula in formulas.values()) == counted
+    counted = program.distribute(grid="2x2", sizes={"N": 8001}).sent[1].sum()
+    assert sum(formula(N=8001) for formula in formulas.values()) == counted
     assert r"\lceil" in formulas["A"]._repr_latex_()
     with pytest.raises(tw.InvalidError, match="each rank owns something"):
         formulas["A"](N=1)

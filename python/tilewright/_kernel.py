@@ -24,15 +24,15 @@ def kernel(source: _options.StrPath, **options: Unpack[_options.Options]) -> Ker
     """Tile a C function or a kernel file, build it, and return it as a function on NumPy arrays.
 
     >>> import numpy as np
-    >>> prefix = kernel('''
-    ... void prefix(int n, double A[n]) {
-    ...   for (int i = 1; i < n; i++)
-    ...     A[i] += A[i - 1];
+    >>> scale = kernel('''
+    ... void scale(int n, double factor, double A[n]) {
+    ...   for (int i = 0; i < n; i++)
+    ...     A[i] *= factor;
     ... }''')
-    >>> values = np.ones(4)
-    >>> prefix(values)
+    >>> values = np.arange(4.0)
+    >>> scale(2, values)
     >>> values
-    array([1., 2., 3., 4.])
+    array([0., 2., 4., 6.])
 
     The build is kept on disk, so the next process has it at once.
 

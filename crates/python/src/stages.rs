@@ -7,8 +7,9 @@ use pyo3::prelude::*;
 use serde_json::{Value, json};
 use tilewright::embedding::{self, Extras, accesses, instances, schedule};
 use tilewright::tiles::{Relation, Repair, Selection};
+use tilewright_c::Choice;
 use tilewright_codegen::{plan_loops, statement_text};
-use tilewright_driver::{Compilation, Error, Input, pipeline};
+use tilewright_driver::{Compilation, Contents, Error, Input, Tiling, pipeline};
 use tilewright_model::{self as model, Access, Scop, Source};
 
 use crate::failure::{Failure, Result};
@@ -45,13 +46,33 @@ impl Request {
                 compilation = compilation.about_nests();
             }
             let result = compilation.run(|compilation| {
-                let input = Input::parse(self.source(), compilation)?;
+                let input = read(self.source(), compilation)?;
                 input.require_models(compilation.options())?;
                 Ok(stage(&input, compilation, &selection))
             })?;
             Ok(result?.to_string())
         })
     }
+}
+
+/// Reads a program. A nest that a search has found is compiled only where that promises a gain. But
+/// whoever names an order for the only nest means it, just as if it had markers.
+pub fn read(source: Source, compilation: &Compilation) -> std::result::Result<Input, Error> {
+    let mut input = Input::parse(source, compilation)?;
+    let options = compilation.options();
+    let names_an_order = options.script.is_some()
+        || options.schedule.is_some()
+        || options.tiling != Tiling::Auto
+        || options.tile_map.is_some()
+        || !options.tile_sizes.is_empty();
+    if names_an_order
+        && let Contents::C(file) = &mut input.contents
+        && let [only] = &mut file.regions[..]
+        && let Ok((_, site)) = &mut only.model
+    {
+        site.choice = Choice::Marked;
+    }
+    Ok(input)
 }
 
 /// What the regions of a marked time loop that swaps pointers are.
@@ -95,7 +116,18 @@ fn program_plan(py: Python<'_>, request: Request) -> PyResult<String> {
                 "loops": plan_loops(plan.scop(), plan.tree()).map_err(locate)?,
             }));
         }
-        Ok(match analysed.compiled {
+        let mut compiled = analysed.compiled;
+        // A search in the whole file is silent about what it leaves alone, which here may be all.
+        if let Ok(compiled) = &mut compiled
+            && regions.is_empty()
+            && compilation.options().auto
+        {
+            let reasons = analysed.declined.iter().map(|declined| &declined.reason);
+            compiled
+                .warnings
+                .extend(reasons.map(|reason| reason.render(&input.source, "warning")));
+        }
+        Ok(match compiled {
             Ok(compiled) => json!({
                 "regions": regions,
                 "code": String::from_utf8_lossy(&compiled.code),

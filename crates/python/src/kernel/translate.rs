@@ -21,7 +21,7 @@ use super::describe::{self, Region};
 use super::entry::{self, Block};
 use super::interface::Interface;
 use crate::failure::Failure;
-use crate::stages::Request;
+use crate::stages::{self, Request};
 use crate::worker;
 
 /// What the package gives the C compiler unless `CFLAGS` is set.
@@ -63,7 +63,7 @@ fn translate(
     wanted: Option<String>,
     compilation: &Compilation,
 ) -> Result<(Vec<u8>, String), Error> {
-    let mut input = Input::parse(source.clone(), compilation)?;
+    let mut input = stages::read(source.clone(), compilation)?;
     let mut function = None;
     if input.kernel().is_none() {
         let chosen = choose_function(&input, wanted, compilation);
@@ -74,7 +74,7 @@ fn translate(
                 options.auto = false;
                 options.functions = vec![chosen.name.clone()];
             });
-            input = Input::parse(source, &narrowed)?;
+            input = stages::read(source, &narrowed)?;
         }
         function = Some(chosen);
     }
