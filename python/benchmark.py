@@ -1,11 +1,12 @@
-"""Three kernels beside Numba's parallel loops, and the cost of a call.
+"""Three kernels beside Numba's parallel loops, the cost of a call, and that of a set operation.
 
-    pip install . numba
+    pip install . numba islpy
     python python/benchmark.py
 
 Both get the same arrays and all cores, take turns, and must give the same bits. A time is the best
 of three calls, after the builds. Numba's loops are the kernels' own, with `prange` on the outermost
-loop that may run in parallel. For `rna_folding` that needs the order by diagonals.
+loop that may run in parallel. For `rna_folding` that needs the order by diagonals. A second row for
+`shortest_paths` shows what tuning the loops by hand gains in Numba.
 """
 
 import time
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import islpy
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +44,15 @@ def jacobi_2d(steps: int, U: Array, V: Array) -> None:
 
 def shortest_paths(D: Array) -> None:
     """Floyd-Warshall. No distance is negative, so step `k` changes neither row nor column `k`."""
+    n = D.shape[0]
+    for k in range(n):
+        for i in numba.prange(n):
+            for j in range(n):
+                D[i, j] = min(D[i, j], D[i, k] + D[k, j])
+
+
+def shortest_paths_by_hand(D: Array) -> None:
+    """The same, with row `k` copied, `D[i, k]` hoisted and the sum in 32 bits, so it vectorises."""
     n = D.shape[0]
     for k in range(n):
         from_k = D[k].copy()
@@ -74,7 +85,7 @@ def seconds(function: Callable[..., object], arguments: list[Any]) -> tuple[floa
 
 def compare(loops: Callable[..., None], size: str, arguments: list[Any]) -> None:
     """Print a row of the table."""
-    ours = tw.kernel(KERNELS / f"{loops.__name__}.c")
+    ours = tw.kernel(KERNELS / f"{loops.__name__.removesuffix('_by_hand')}.c")
     theirs = numba.njit(parallel=True)(loops)
     theirs.compile(tuple(numba.typeof(each) for each in arguments))
     our_times, their_times = [], []
@@ -98,6 +109,17 @@ def microseconds_of_a_call() -> float:
     return 1e6 * min(timeit.repeat(lambda: kernel(0, U, V), number=calls, repeat=REPEATS)) / calls
 
 
+def microseconds_of_an_operation(make_map: Callable[[str], Any]) -> float:
+    """The time to compose a stencil's dependences with themselves, in islpy or in Tilewright."""
+    step = make_map(
+        "[T, N] -> { S[t, i] -> S[t + 1, j] : 0 <= t < T and 0 < i, j < N and -1 <= i - j <= 1;"
+        " S[t, i] -> S[t, i + 1] : 0 <= t <= T and 0 < i < N - 1 }"
+    )
+    calls = 2000
+    times = timeit.repeat(lambda: step.apply_range(step), number=calls, repeat=REPEATS)
+    return 1e6 * min(times) / calls
+
+
 def main() -> None:
     """Run the kernels at the sizes that their files have for `BENCH=1`."""
     random = np.random.default_rng(1)
@@ -107,9 +129,12 @@ def main() -> None:
     compare(jacobi_2d, "3000 x 3000, 120 steps", [120, *grids])
     distances = random.integers(1, 100_000, (1700, 1700), dtype=np.int32)
     compare(shortest_paths, "1700 nodes", [distances])
+    compare(shortest_paths_by_hand, "1700 nodes", [distances])
     strand = random.integers(0, 4, 2400, dtype=np.int32)
     compare(rna_folding, "2400 bases", [np.zeros((2400, 2400), dtype=np.int32), strand])
     print(f"\nA call without work takes {microseconds_of_a_call():.1f} microseconds.")
+    ours, theirs = map(microseconds_of_an_operation, (tw.Map, islpy.UnionMap))
+    print(f"Composing two maps takes {ours:.0f} microseconds, and in islpy {theirs:.0f}.")
 
 
 if __name__ == "__main__":

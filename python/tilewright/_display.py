@@ -35,12 +35,8 @@ class Picture:
         return self._draw("svg").decode()
 
     def save(self, file: _options.StrPath) -> None:
-        """Write it as the file's name says: `.svg`, `.png`, or `.dot` for a tile graph."""
-        ending = Path(file).suffix.lower().removeprefix(".")
-        if ending not in ("svg", "png", "dot"):
-            message = f"a picture cannot be saved as `{Path(file).name}`"
-            raise _errors.invalid(message, "use a name that ends in .svg or .png")
-        Path(file).write_bytes(self._draw(ending))
+        """Write it in the format that the file's name ends in, such as `.svg` or `.png`."""
+        Path(file).write_bytes(self._draw(Path(file).suffix.removeprefix(".")))
 
     def __repr__(self) -> str:
         return f"<Picture of the {self._words[0]} of {Path(self._source.name).name}>"
@@ -65,7 +61,8 @@ class Picture:
             return ""
         data = base64.b64encode(svg.encode()).decode()
         description = html.escape(repr(self).strip("<>"))
-        return f'<img alt="{description}" src="data:image/svg+xml;base64,{data}">'
+        source = f"data:image/svg+xml;base64,{data}"
+        return f'<img alt="{description}" style="vertical-align: top" src="{source}">'
 
 
 def view_flags(view: _options.View) -> list[str]:
@@ -94,9 +91,11 @@ class Report:
         return f"<Report of {len(self.html):,} characters>"
 
     def _repr_html_(self) -> str:
-        # In a frame, the page's styles and scripts stay apart from the notebook's.
+        # In a frame, the page's styles and scripts stay apart from the notebook's. Its links to
+        # its own sections would lead to the notebook's address, were it not for the base.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
             f'<iframe title="Report" sandbox="allow-scripts allow-downloads" '
             f'style="width: 100%; height: {int(self.height)}px; border: 1px solid #ccc" '
-            f'srcdoc="{html.escape(self.html)}"></iframe>'
+            f'srcdoc="{html.escape(page)}"></iframe>'
         )
