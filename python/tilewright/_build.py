@@ -63,7 +63,7 @@ def translate(source: Source) -> Translation:
 
     has_own_headers = re.search(rb"#\s*include\s*[^<\s]", source.text)
     name = _cache.digest(
-        _identity_of(_native.__file__),
+        _PACKAGE,
         (source.name, source.text, source.folder if has_own_headers else None),
         (sorted(_options.flags(source.options)), source.options.get("distribute")),
         sorted(source.attachments.items()),
@@ -132,6 +132,10 @@ def _identity_of(program: str) -> tuple[str, int, int]:
     """What changes when a program is replaced."""
     status = os.stat(program)
     return os.path.realpath(program), status.st_size, status.st_mtime_ns
+
+
+#: Taken at import, since an upgrade may replace the file while this process runs the old one.
+_PACKAGE = _identity_of(_native.__file__)
 
 
 def _digest_of(file: str) -> str | None:

@@ -38,7 +38,7 @@ class Notation(abc.ABC):
 
     @staticmethod
     @abc.abstractmethod
-    def _read(text: str) -> str:
+    def _read(text: str, /) -> str:
         """Check a text, and return isl's own spelling of it."""
 
     @classmethod

@@ -1,7 +1,7 @@
 """Three kernels beside Numba's parallel loops, the cost of a call, and that of a set operation.
 
     pip install . numba islpy
-    python python/benchmark.py
+    python python/examples/benchmark.py
 
 Both get the same arrays and all cores, take turns, and must give the same bits. A time is the best
 of three calls, after the builds. Numba's loops are the kernels' own, with `prange` on the outermost
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 import tilewright as tw
 
-KERNELS = Path(__file__).parent.parent / "data" / "kernels"
+KERNELS = Path(__file__).parents[2] / "data" / "kernels"
 REPEATS = 3
 
 Array = NDArray[Any]
