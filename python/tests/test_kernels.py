@@ -250,6 +250,29 @@ def test_a_program_in_isl_notation_with_scalars_and_an_extent_from_1():
     assert total == 180
 
 
+def test_a_kernel_file_whose_plan_needs_a_temporary(tmp_path):
+    file = tmp_path / "paths.toml"
+    file.write_text("""
+    params = { N = 70 }
+    [arrays.D]
+    extent = "[N] -> { D[i, j] : 0 <= i, j < N }"
+    type = "int"
+    init = "1 + (7 * i + 13 * j) % 99"
+    [[statements]]
+    domain = "[N] -> { S[k, i, j] : 0 <= k, i, j < N }"
+    body = "D[i][j] = min(D[i][j], D[i][k] + D[k][j]);"
+    """)
+    kernel = tw.kernel(file)
+    assert "no memory for a temporary" in kernel.code
+    D = RANDOM.integers(1, 99, (150, 150), dtype="i")
+    expected = D.copy()
+    kernel(D)
+    for k in range(150):
+        np.minimum(expected, expected[:, [k]] + expected[[k]], out=expected)
+    assert np.array_equal(D, expected)
+    assert "PASS" in run("tilewright", "run", file)
+
+
 def test_a_kernel_file_refuses_sizes_outside_its_context():
     kernel = tw.kernel("""
     context = "[N] -> { : N >= 2 }"

@@ -10,11 +10,10 @@
 use tilewright_c::{
     self as c, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare, name,
 };
-use tilewright_isl::Dim;
 use tilewright_model::{BinaryOp, Result, WholeProgram};
 
-use crate::descriptors::{self, Widenings};
 use crate::layout::{described, descriptor, longs_parameter, with_sizes};
+use crate::program::describe_arrays;
 use crate::work::Work;
 
 pub const ON_CALLERS_ARRAYS: &str = "tw_on_callers_arrays";
@@ -24,42 +23,25 @@ pub const ON_CALLERS_ARRAYS: &str = "tw_on_callers_arrays";
 pub fn on_callers_arrays(program: &WholeProgram, work: &Work) -> Result<Item> {
     let scop = work.scop();
     let refuse = |reason: &str| Stmt::Return(Some(c::text(reason)));
-    let mut body =
-        descriptors::test_assumptions(scop, |reason| refuse(&format!("at these sizes {reason}")))?;
-    body.extend(descriptors::declare(scop, |_| Vec::new()));
-
+    let mut body = describe_arrays(scop, program, refuse)?;
     let release = Stmt::from(call!("tw_release", "tw_arrays", described(scop).count()));
-    let mut widenings = Widenings::default();
-    let mut placements = Vec::new();
     for array in described(scop) {
-        let described = descriptor(scop, array);
-        let given = program.contents.get(array.0);
-        let rank = scop[array].rank();
-        for dimension in 0..rank {
-            let subscripts = match given {
-                Some(contents) => contents
-                    .elements
-                    .project_out(Dim::Set, dimension + 1, rank - dimension - 1)?
-                    .project_out(Dim::Set, 0, dimension)?,
-                None => scop.used_subscripts(array, dimension)?,
-            };
-            widenings.add(described.clone().member("used").at(dimension), &subscripts)?;
-        }
-        if given.is_some() {
-            placements.extend(lay_out(&described, rank, name("tw_data").at(array.0)));
+        let descriptor = descriptor(scop, array);
+        if array.0 < program.contents.len() {
+            body.extend(lay_out(
+                &descriptor,
+                scop[array].rank(),
+                name("tw_data").at(array.0),
+            ));
         } else {
+            let is_allocated = call!("tw_allocate", descriptor.address());
             let give_up = vec![
                 release.clone(),
                 refuse("there is no memory for a temporary"),
             ];
-            placements.push(c::if_then(
-                !call!("tw_allocate", described.address()),
-                give_up,
-            ));
+            body.push(c::if_then(!is_allocated, give_up));
         }
     }
-    body.extend(widenings.into_statements());
-    body.extend(placements);
     body.extend([
         call!("tw_compute", "tw_size", "tw_arrays").into(),
         release,

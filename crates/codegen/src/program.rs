@@ -12,7 +12,9 @@ use tilewright_model::{ArrayId, BinaryOp, Result, Scop, Source, WholeProgram};
 
 use crate::descriptors::{self, Widenings};
 use crate::file::{SourceFile, made_from};
-use crate::layout::{Layouts, arrays_parameter, described, longs_parameter, slot, with_sizes};
+use crate::layout::{
+    Layouts, arrays_parameter, described, descriptor, longs_parameter, slot, with_sizes,
+};
 use crate::loops::Scan;
 use crate::mpi;
 use crate::mpi::whole::{self, Visit};
@@ -54,6 +56,35 @@ pub fn whole_program(source: &Source, program: &WholeProgram, work: &Work) -> Re
         interface: Vec::new(),
         header: None,
     })
+}
+
+/// Tests the sizes, and declares the table of descriptors with each array's subscripts. Those are
+/// its extent, or for a temporary of the plan the subscripts in use.
+pub(crate) fn describe_arrays(
+    scop: &Scop,
+    program: &WholeProgram,
+    refuse: impl Fn(&str) -> Stmt,
+) -> Result<Vec<Stmt>> {
+    let mut body =
+        descriptors::test_assumptions(scop, |reason| refuse(&format!("at these sizes {reason}")))?;
+    body.extend(descriptors::declare(scop, |_| Vec::new()));
+    let mut widenings = Widenings::default();
+    for array in described(scop) {
+        let rank = scop[array].rank();
+        for dimension in 0..rank {
+            let subscripts = match program.contents.get(array.0) {
+                Some(contents) => contents
+                    .elements
+                    .project_out(Dim::Set, dimension + 1, rank - dimension - 1)?
+                    .project_out(Dim::Set, 0, dimension)?,
+                None => scop.used_subscripts(array, dimension)?,
+            };
+            let range = descriptor(scop, array).member("used").at(dimension);
+            widenings.add(range, &subscripts)?;
+        }
+    }
+    body.extend(widenings.into_statements());
+    Ok(body)
 }
 
 struct Builder<'a> {
@@ -149,7 +180,8 @@ impl Builder<'_> {
         let scop = self.scop;
         let mut printing = Vec::new();
         let mut summing = Vec::new();
-        for array in described(scop).filter(|array| scop.is_written(*array)) {
+        let of_the_file = scop.array_ids().take(self.program.contents.len());
+        for array in of_the_file.filter(|array| scop.is_written(*array)) {
             printing.push(self.define(Chore::Print, array)?);
             summing.push(self.define(Chore::Checksum, array)?);
         }
@@ -159,23 +191,7 @@ impl Builder<'_> {
     /// Describes the arrays at the given sizes, and gives them storage.
     fn allocate(&self) -> Result<Vec<Stmt>> {
         let refuse = |reason: &str| Stmt::from(call!("tw_refuse", c::text(reason), c::text("")));
-        let mut body = descriptors::test_assumptions(self.scop, |reason| {
-            refuse(&format!("at these sizes {reason}"))
-        })?;
-        body.extend(descriptors::declare(self.scop, |_| Vec::new()));
-        let mut widenings = Widenings::default();
-        for (array, contents) in self.program.contents.iter().enumerate() {
-            let rank = contents.elements.rank()?;
-            for dimension in 0..rank {
-                let later = rank - dimension - 1;
-                let leading = contents
-                    .elements
-                    .project_out(Dim::Set, dimension + 1, later)?;
-                let range = name("tw_arrays").at(array).member("used").at(dimension);
-                widenings.add(range, &leading.project_out(Dim::Set, 0, dimension)?)?;
-            }
-        }
-        body.extend(widenings.into_statements());
+        let mut body = describe_arrays(self.scop, self.program, refuse)?;
         if let Some(distributed) = self.distributed {
             body.extend(mpi::start(distributed, ""));
             return Ok(body);
