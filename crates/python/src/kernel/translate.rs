@@ -8,7 +8,7 @@
 use itertools::Itertools;
 use pyo3::prelude::*;
 use serde_json::json;
-use tilewright_c::print;
+use tilewright_c::{Language, print};
 use tilewright_codegen::{described, on_callers_arrays};
 use tilewright_driver::pipeline::{self, Translation};
 use tilewright_driver::{Compilation, Contents, Emit, Error, Input, Target, c_compiler, source};
@@ -112,8 +112,15 @@ fn choose_function(
     wanted: Option<String>,
     compilation: &Compilation,
 ) -> model::Result<Function> {
-    let mut functions =
-        signature::functions(&input.source, &c_compiler::preprocessing(compilation))?;
+    if input.language() == Language::Cpp {
+        return Err(model::Error::unsupported(
+            None,
+            "Python can call the functions of C, and this is C++",
+            "move the loops to a C function that takes their arrays",
+        ));
+    }
+    let preprocessing = c_compiler::preprocessing(compilation, Language::C);
+    let mut functions = signature::functions(&input.source, &preprocessing)?;
     functions.retain(|function| function.name != "main");
     let names = functions.iter().map(|function| &function.name).join(", ");
     let markers = input.host().map_or(&[][..], |host| &host.markers);
