@@ -8,7 +8,7 @@ use tilewright_extract::syntax::{Expr, Place, Stmt, converted, first_assignment,
 use tilewright_model::{ExprKind, Result};
 
 use super::cpp::{Bound, copied_object, number, require_plain};
-use super::inline::{Argument, Given, OpenCall, only_returned, spelled_out};
+use super::open_calls::{Argument, Given, OpenCall, only_returned, spelled_out};
 use super::pointers::is_null_constant;
 use super::{Reader, refuse};
 use crate::ast::arithmetic;

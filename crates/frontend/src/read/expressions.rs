@@ -9,7 +9,7 @@ use tilewright_extract::syntax::{Expr, Place, converted, integer, mentions};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::cpp::{as_test, is_test, part_type, refuse_call, require_plain_assignment};
-use super::inline::{Argument, Outcome, only_returned, spelled_out};
+use super::open_calls::{Argument, Outcome, only_returned, spelled_out};
 use super::{Formulas, Reader, calls, refuse};
 use crate::ast::{arithmetic, users_callee};
 use crate::clang::{Constant, Cursor, Standard};

@@ -14,15 +14,17 @@ use clang_sys::*;
 use tilewright_extract::syntax::{
     Expr, Place, Stmt, Variable, VariableId, converted, first_assignment, first_change, moved_to,
 };
-use tilewright_model::{Error, ExprKind, Result, Span};
+use tilewright_model::{Error, Result, Span};
 
 use super::arguments::is_changed;
 use super::cpp::{Bound, refuse_call, require_plain};
 use super::held::{Moment, Value};
-use super::pointers::Pointer;
+use super::open_calls::{
+    Argument, Given, OpenCall, Outcome, only_returned, spelled_out, statements_of,
+};
 use super::{Reader, refuse};
 use crate::ast::{Call, Object, arithmetic};
-use crate::clang::{CType, Cursor};
+use crate::clang::Cursor;
 
 /// Functions that each call the next twice would double the code at every level.
 const MOST_CALLS: usize = 500;
@@ -30,109 +32,6 @@ const MOST_CALLS: usize = 500;
 const MOST_CALLS_IN_CPP: usize = 4000;
 
 const SIDE_EFFECTS: &str = "it has side effects, and is part of a larger expression";
-
-/// A call whose function is being read.
-pub(super) struct OpenCall<'a> {
-    pub function: Cursor<'a>,
-    /// Where the call, or one that leads to it, stands in the file that is compiled.
-    pub span: Span,
-    /// Tells the copies of the function's variables apart.
-    pub number: usize,
-    /// Where `return` puts its value.
-    pub result: Option<Place>,
-    /// The parameters that have no variable of their own.
-    pub arguments: Vec<(Cursor<'a>, Argument)>,
-    /// The type that the caller's pointer points at, for each of those that is one.
-    pub given_types: Vec<CType<'a>>,
-}
-
-/// What a parameter stands for.
-#[derive(Clone)]
-pub(super) enum Argument {
-    Number(Expr),
-    Struct(Place),
-    Pointer(Pointer),
-    Null,
-    Reference(Place),
-}
-
-/// What a call passes. The library's algorithms pass values that have no text.
-#[derive(Clone)]
-pub(super) enum Given<'a> {
-    Written(Cursor<'a>),
-    Number(Expr),
-    Element(Place, CType<'a>),
-}
-
-/// What a call gives.
-pub(super) enum Outcome {
-    Nothing,
-    /// The expression of a function that is one `return`.
-    Value(Expr),
-    /// Where the result is, or what a returned reference refers to.
-    Variable(Place),
-    Pointer(Pointer),
-}
-
-fn statements_of(function: Cursor) -> Vec<Cursor> {
-    function
-        .children()
-        .pop()
-        .map(Cursor::children)
-        .unwrap_or_default()
-}
-
-/// `e`, if the function is `{ return e; }` and assigns nothing.
-pub(super) fn only_returned(function: Cursor) -> Option<Cursor> {
-    let mut statements = statements_of(function);
-    statements.retain(|statement| !function.is_cpp() || !does_nothing(*statement));
-    let [statement] = statements[..] else {
-        return None;
-    };
-    let assigns = statement
-        .descendants()
-        .iter()
-        .any(|part| part.assigned().is_some());
-    if !statement.is(CXCursor_ReturnStmt) || assigns {
-        return None;
-    }
-    let result = function.result_type();
-    let is_address = function.is_cpp() && (result.is_reference() || result.is_pointer());
-    statement
-        .operands()
-        .pop()
-        .filter(|_| is_address || arithmetic(result).is_some())
-}
-
-/// Whether the statement is what `assert` leaves under `NDEBUG`.
-fn does_nothing(statement: Cursor) -> bool {
-    let bare = statement.bare();
-    let is_literal = |operand: &Cursor| operand.is(CXCursor_IntegerLiteral);
-    statement.is(CXCursor_NullStmt)
-        || (bare.is(CXCursor_CStyleCastExpr) && bare.operands().iter().all(is_literal))
-}
-
-/// The value with its conversions written out. Those that are implicit rest on where it stood.
-pub(super) fn spelled_out(value: Expr) -> Expr {
-    match value.kind {
-        ExprKind::Cast {
-            implicit: true,
-            operand,
-        } => spelled_out(*operand).cast(value.ty),
-        _ => value,
-    }
-}
-
-impl OpenCall<'_> {
-    /// What a member function is called on. It is listed as if the function were a parameter.
-    pub fn object(&self) -> Option<&Argument> {
-        let (_, object) = self
-            .arguments
-            .first()
-            .filter(|(first, _)| *first == self.function)?;
-        Some(object)
-    }
-}
 
 impl<'a> Reader<'a> {
     /// What the parameter stands for, if it is one of an open call. A lambda may name those of

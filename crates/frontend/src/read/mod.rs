@@ -26,6 +26,7 @@ mod inline;
 mod loops;
 mod memory;
 mod null_tests;
+mod open_calls;
 mod places;
 mod pointers;
 mod statements;
@@ -49,8 +50,8 @@ use conversions::View;
 use cpp::Cpp;
 use directives::Directives;
 use held::Pointers;
-use inline::OpenCall;
 pub use loops::DEEPEST_NEST;
+use open_calls::OpenCall;
 use pointers::stepped_pointer;
 use variables::Identity;
 

@@ -14,7 +14,7 @@ use tilewright_extract::syntax::{Expr, Place, Variable, integer, unary};
 use tilewright_model::{Result, Type, UnaryOp};
 
 use super::cpp::as_test;
-use super::inline::Argument;
+use super::open_calls::Argument;
 use super::pointers::is_null_constant;
 use super::{Reader, refuse};
 use crate::ast::chained;

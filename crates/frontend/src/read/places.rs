@@ -7,7 +7,7 @@ use tilewright_extract::syntax::{Expr, Place, Step, Variable, integer};
 use tilewright_model::{BinaryOp, ExprKind, Result, Type, UnaryOp};
 
 use super::conversions::is_same_shape;
-use super::inline::{Argument, Outcome};
+use super::open_calls::{Argument, Outcome};
 use super::pointers::{Pointer, address_of, as_long, stepped_pointer, sum_of};
 use super::{Reader, refuse};
 use crate::ast::users_callee;

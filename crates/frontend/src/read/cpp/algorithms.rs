@@ -13,8 +13,8 @@ use super::numerics::arithmetic_operation;
 use crate::ast::functions::function_of_lambda;
 use crate::ast::{Call, arithmetic};
 use crate::clang::{CType, Cursor};
-use crate::read::inline::{Given, Outcome};
 use crate::read::loops::{DEEPEST_NEST, require_unchanged};
+use crate::read::open_calls::{Given, Outcome};
 use crate::read::{Reader, refuse};
 
 pub(super) const WRITE_LOOP: &str = "write it as a loop over the elements";

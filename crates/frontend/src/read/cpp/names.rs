@@ -13,7 +13,7 @@ use crate::ast::functions::declarations;
 use crate::ast::templates::spelling_at;
 use crate::clang::{Cursor, Standard};
 use crate::read::calls::is_own_constant;
-use crate::read::inline::Argument;
+use crate::read::open_calls::Argument;
 use crate::read::places::member_of;
 use crate::read::{Reader, refuse};
 

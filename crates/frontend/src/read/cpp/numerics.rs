@@ -16,7 +16,7 @@ use super::containers::is_default_argument;
 use super::refuse_call;
 use crate::ast::{Call, arithmetic, users_callee};
 use crate::clang::{Constant, Cursor};
-use crate::read::inline::{Outcome, spelled_out};
+use crate::read::open_calls::{Outcome, spelled_out};
 use crate::read::{Reader, refuse};
 
 /// The functions of `<complex>` that are those of C with a `c` in front.

@@ -16,7 +16,7 @@ use super::containers::Range;
 use crate::ast::functions::defined_functions;
 use crate::ast::{arithmetic, has_leading_statement, parts_of, users_callee, without_braces};
 use crate::clang::Cursor;
-use crate::read::inline::{Given, Outcome};
+use crate::read::open_calls::{Given, Outcome};
 use crate::read::pointers::{Pointer, sum_of};
 use crate::read::{Reader, refuse};
 

@@ -18,7 +18,7 @@ use super::refuse_call;
 use crate::ast::{Call, arithmetic, users_callee};
 use crate::clang::{CType, Cursor};
 use crate::read::held::Value;
-use crate::read::inline::{Argument, Outcome};
+use crate::read::open_calls::{Argument, Outcome};
 use crate::read::pointers::{Pointer, address_of};
 use crate::read::{Reader, refuse};
 
