@@ -19,7 +19,7 @@ use tilewright_model::{ArrayId, ExprKind, Leaf, Result, Role, Scop, Statement, S
 use tilewright_partition::Partition;
 
 use crate::analysis::is_broadcast;
-use crate::batches::{STEPS_IN_BATCH, may_be_batched};
+use crate::batches::may_be_batched;
 use crate::deferral::is_sweep;
 use crate::distance::{Distance, distance};
 use crate::expiry::are_short_lived;
@@ -33,6 +33,9 @@ const OPERATION_SECONDS: f64 = 2e-11;
 const LOAD_SECONDS: f64 = 1e-9;
 /// Even with tiles, an element is taken to be loaded again after this many uses.
 const MAX_USES_PER_LOAD: f64 = 64.0;
+/// Divides the time of loads in a batch. Each step still loads every element, from the second-level
+/// cache, where a product keeps its cells in registers.
+const CACHE_FACTOR: f64 = 4.0;
 /// Multiplies the time of a phase that gains no speed or no memory as ranks are added.
 const NO_SCALING_FACTOR: f64 = 4.0;
 /// The same for a pipeline whose window expires. Every rank still receives all that lies upstream,
@@ -244,7 +247,7 @@ impl Estimator<'_> {
             None => 0.0,
         };
         if !phase.views.is_empty() && may_be_batched(self.scop, self.partition, phase)? {
-            elements /= STEPS_IN_BATCH as f64;
+            elements /= CACHE_FACTOR;
         }
         let operations = count * operation_count(&self.scop[statement]) as f64;
         Ok(operations * OPERATION_SECONDS + elements.max(count / MAX_USES_PER_LOAD) * LOAD_SECONDS)
