@@ -80,13 +80,14 @@ pub fn vectorise_reduction(
             return Ok(around);
         }
     }
-    // Another access to the cell would miss the partial results in the lanes.
+    // Another access to the cell would miss the partial results in the lanes, and a second cell of
+    // the array would have none.
     for other in scop.access_ids(leaf.statement) {
         if other == accumulator || scop[other].array != cell.array {
             continue;
         }
         let meetings = cell.relation.meets(&scop[other].relation)?;
-        if !meetings.intersect(&same_cell)?.is_empty()? {
+        if scop[other].writes() || !meetings.intersect(&same_cell)?.is_empty()? {
             return Ok(around);
         }
     }
