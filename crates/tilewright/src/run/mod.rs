@@ -162,13 +162,14 @@ pub fn run(
     let original = Original::run(&mut original_program, &job.written_files, criteria)?;
     progress::stage("running the generated program");
     let (generated_time, mut verdict) = original.judge(&mut generated_program)?;
-    let trace = testbed.read_trace(&translation.decisions);
+    let mut trace = testbed.read_trace(&translation.decisions);
 
     if verdict.is_ok() && !trace.shortcuts.is_empty() {
         progress::stage("running it again, without the shortcuts for small sizes");
         let (_, second) =
             original.judge(&mut testbed.build_generated(compiled, Shortcuts::Off)?)?;
         verdict = second.map_err(|why| format!("without the shortcuts for small sizes, {why}"));
+        trace.add_second_run(testbed.read_trace(&translation.decisions));
     }
 
     let traffic = match std::fs::read(traffic_file) {

@@ -61,6 +61,18 @@ impl Trace {
         self.regions.as_mut()?.get_mut(&line)
     }
 
+    /// Takes from a run without shortcuts the regions that this one skipped as too short.
+    pub fn add_second_run(&mut self, second: Trace) {
+        for (line, later) in second.regions.into_iter().flatten() {
+            if let Some(region) = self.regions.as_mut().and_then(|all| all.get_mut(&line))
+                && !region.ran_generated
+                && region.fallbacks.is_empty()
+            {
+                *region = later;
+            }
+        }
+    }
+
     pub fn ran_generated_code(&self) -> bool {
         match &self.regions {
             Some(regions) => regions.values().any(|region| region.ran_generated),
