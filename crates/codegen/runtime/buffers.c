@@ -92,7 +92,8 @@ TW_FUNCTION void tw_allocate_copies(tw_array *copies, int count)
   for (int a = 0; a < count; a++)
     bytes += tw_lay_out_copy(&copies[a], NULL);
   const int is_buffered = tw_copies_in_use++ == 0 && bytes <= 64L << 20;
-  char *start = is_buffered ? (char *)tw_scratch(TW_COPIES, bytes + 1) : tw_aligned((char *)(copies->owned = malloc(bytes + 64)), bytes);
+  char *start = is_buffered ? (char *)tw_scratch(TW_COPIES, bytes + 1)
+                            : tw_aligned((char *)(copies->owned = malloc(bytes + 64)), bytes);
   for (int a = 0; a < count; a++)
     start += tw_lay_out_copy(&copies[a], start);
 }

@@ -14,6 +14,12 @@
 /* Beyond any cell, and far from overflowing in the bounds of a loop. */
 #define TW_NO_LIMITS ((tw_range){-(1L << 48), 1L << 48})
 
+/* The outermost blocks also have cells beyond the span, which own nothing. */
+TW_FUNCTION long tw_cells_in_span(const tw_template *grid, int axis, tw_range cells)
+{
+  return tw_length((tw_range){tw_max(cells.first, grid->span[axis].first), tw_min(cells.last, grid->span[axis].last)});
+}
+
 /* Returns 0 unless the core is most of the block. The parts around it have neither tiles nor threads. */
 TW_FUNCTION int tw_find_core(const tw_execution *now, const long *depths, tw_range *core)
 {
@@ -26,7 +32,7 @@ TW_FUNCTION int tw_find_core(const tw_execution *now, const long *depths, tw_ran
       core[axis].first += depths[axis];
     if (position + 1 < grid->shape[axis])
       core[axis].last -= depths[axis];
-    share *= (double)tw_length(core[axis]) / tw_length(block);
+    share *= (double)tw_cells_in_span(grid, axis, core[axis]) / tw_max(1, tw_cells_in_span(grid, axis, block));
   }
   return share > 0 && TW_PAYS(share >= 0.5, "a core that runs before the halo");
 }

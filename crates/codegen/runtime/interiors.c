@@ -233,7 +233,8 @@ TW_FUNCTION void tw_compute_due_interiors(const tw_execution *now)
 {
   tw_context *context = now->context;
   if (!context->interiors) {
-    context->interiors = (struct tw_interiors *)tw_memory(sizeof *context->interiors + context->count * sizeof *context->interiors->least_lag);
+    const long lag_bytes = context->count * sizeof *context->interiors->least_lag;
+    context->interiors = (struct tw_interiors *)tw_memory(sizeof *context->interiors + lag_bytes);
     context->interiors->template_id = -1;
     tw_forget_interiors(context);
   }
