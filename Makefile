@@ -1,4 +1,4 @@
-.PHONY: demo check test build dist wheel experiments prerequisites
+.PHONY: demo check test test-all build dist wheel experiments prerequisites
 
 # A matrix product in plain C, compiled to MPI and run on 2 ranks beside the original.
 demo: build
@@ -13,12 +13,16 @@ check: prerequisites
 	target/debug/tilewright run data/kernels/jacobi_1d.c
 	target/debug/tilewright run data/kernels/jacobi_1d.c --ranks 2
 
-# Every test, on every target.
+# Every test, on every target. One that goes through a whole folder of programs takes a third of them.
 test:
 	@scripts/prerequisites --tests
 	@scripts/install-nvcc
 	cargo test --locked --workspace
 	scripts/test-python
+
+# The same with all programs of each folder, which takes about half as long again.
+test-all:
+	TILEWRIGHT_TEST_ALL=1 $(MAKE) test
 
 build: prerequisites
 	cargo build --release --locked --package tilewright

@@ -138,3 +138,16 @@ fn the_programs_by_hand_give_the_results_of_ours() {
     let table = std::fs::read_to_string(folder.path().join("by_hand/by_hand.csv")).unwrap();
     assert!(table.contains("heat_swap") && table.contains("conjugate_gradient"));
 }
+
+#[test]
+fn the_gpu_benchmark_times_the_kernels_and_counts_the_copies() {
+    let rows = rows(
+        env!("CARGO_BIN_EXE_gpu"),
+        &["--opencl", "matmul"],
+        ["gpu", "gpu.svg"],
+    );
+    assert!(
+        rows[0][2..5].iter().all(|cell| number(cell) > 0.0),
+        "{rows:?}"
+    );
+}

@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
         keep_going: Whether to leave a region that cannot be compiled as it is.
         time_limit: Seconds of processor time, after which a simpler plan is taken.
         target: What the generated C runs on.
+        device: The kind of GPU on which each rank of the target `mpi` computes.
         tiling: How loops are tiled.
         tile_size: The sides of a tile, outermost first. The last one repeats.
         outer_tiles: A second level of tiles, which hold so many of the first along each loop.
@@ -58,6 +59,7 @@ class Options(TypedDict, total=False):
     keep_going: bool | None
     time_limit: float | None
     target: Literal["c", "openmp", "mpi", "opencl", "cuda"] | None
+    device: Literal["opencl", "cuda"] | None
     tiling: (
         Literal["auto", "none", "affine", "diamond", "closure", "cells", "split", "trapezoid"]
         | None

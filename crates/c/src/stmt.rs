@@ -74,6 +74,8 @@ pub enum Execution {
     InOrder,
     /// In order, and the C compiler is asked to unroll them, all or so many at a time.
     Unrolled(Option<u32>),
+    /// In order, and a GPU's compiler is asked not to unroll them.
+    Rolled,
     /// The C compiler is told that none depends on another, so that it may use vectors.
     Independent,
     /// In the lanes of a vector, each with partial results of its own.

@@ -5,7 +5,7 @@ enum { TW_CHECK_MOST_THREADS = 1024, TW_CHECK_STACK = 1 << 17, TW_CHECK_MOST_SHA
 static ucontext_t tw_check_scheduler, tw_check_contexts[TW_CHECK_MOST_THREADS];
 static int tw_check_current_thread, tw_check_finished_threads;
 static const tw_check_kernel *tw_check_launched;
-static void **tw_check_arguments;
+static void *tw_check_arguments[TW_GPU_ARGUMENTS];
 static void *tw_check_shared_arrays[TW_CHECK_MOST_SHARED];
 
 /* The first thread of a block that comes to a declaration allocates it for all. */
@@ -60,16 +60,18 @@ static void tw_check_run_block(const int *shape)
   }
 }
 
-static void tw_driver_load(const tw_gpu_module *module)
+static void tw_driver_load(const tw_gpu_module *module, tw_gpu_width width)
 {
   for (int number = 0; number < module->count; number++)
-    module->kernels[number].handle = (const tw_check_kernel *)module->code + number;
+    module->kernels[number].handles[width] = (const tw_check_kernel *)module->code + number;
 }
 
-static void tw_driver_launch(const tw_gpu_kernel *kernel, const long *blocks, int count, void **arguments)
+static void tw_driver_launch(const tw_gpu_kernel *kernel, tw_gpu_width width, const long *blocks, int count,
+                             const tw_gpu_value *arguments)
 {
-  tw_check_launched = kernel->handle;
-  tw_check_arguments = arguments;
+  tw_check_launched = kernel->handles[width];
+  for (int number = 0; number < count; number++)
+    tw_check_arguments[number] = (void *)arguments[number].address;
   memcpy(tw_check_blocks, blocks, sizeof tw_check_blocks);
   tw_check_open("blocks");
   for (tw_check_block[2] = 0; tw_check_block[2] < blocks[2]; tw_check_block[2]++)
@@ -83,12 +85,18 @@ static void tw_driver_launch(const tw_gpu_kernel *kernel, const long *blocks, in
 
 static void *tw_driver_allocate(long bytes, const char *name) { return malloc(bytes); }
 
-static void tw_driver_copy(void *buffer, long offset, void *host, long bytes, int to_device)
+static void tw_driver_copy(const tw_gpu_transfer *transfer, int to_device)
 {
-  if (to_device)
-    memcpy((char *)buffer + offset, host, bytes);
-  else
-    memcpy(host, (char *)buffer + offset, bytes);
+  for (long row = 0; row < transfer->rows; row++) {
+    char *on_device = (char *)transfer->buffer + transfer->offset + row * transfer->pitch;
+    char *on_host = (char *)transfer->host + row * transfer->pitch;
+    memcpy(to_device ? on_device : on_host, to_device ? on_host : on_device, transfer->bytes);
+  }
+}
+
+static void tw_driver_move(void *to, long to_offset, void *from, long from_offset, long bytes)
+{
+  memcpy((char *)to + to_offset, (char *)from + from_offset, bytes);
 }
 
 static void tw_driver_finish(void) {}

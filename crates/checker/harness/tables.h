@@ -15,6 +15,6 @@ typedef struct {
   const int *arrays; /* that each access names */
 } tw_check_statement;
 
-/* The generated code asks this whether a size is worth threads or packing. */
+/* The generated code asks this whether a size is worth threads or packing. Every size is worth the code itself. */
 #undef TW_PAYS
-#define TW_PAYS(at_real_sizes, what) tw_check_now->is_large
+#define TW_PAYS(at_real_sizes, what) (tw_check_now->is_large || !__builtin_strcmp(what, "generated loops"))

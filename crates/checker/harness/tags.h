@@ -113,6 +113,12 @@ static long tw_check_thread[3], tw_check_block[3], tw_check_blocks[3];
 static void tw_check_barrier(void);
 static void *tw_check_shared(int number, unsigned long bytes);
 
+typedef long tw_index;
+
+#define TILEWRIGHT_WIDE_INDICES
+#define tw_anew(a) (a)
+#define tw_quotient(a, b, inverse) ((a) / (b))
+#define tw_remainder(a, b, inverse) ((a) % (b))
 #define TW_DRIVER static
 #define TW_THREAD_X ((int)tw_check_thread[0])
 #define TW_THREAD_Y ((int)tw_check_thread[1])

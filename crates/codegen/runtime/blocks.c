@@ -229,9 +229,17 @@ TW_FUNCTION long tw_step(const tw_array *array)
   return array->bytes * (array->rank ? array->stride[array->rank - 1] : 1);
 }
 
-/* Copies `length` elements of so many bytes. The steps are the bytes from one to the next. */
+/* The bytes that `length` elements of so many bytes span. The step is the bytes from one to the next. */
+TW_FUNCTION inline tw_interval tw_bytes_of_run(const char *first, long step, long length, long bytes)
+{
+  const long to_last = (length - 1) * step;
+  return (tw_interval){(unsigned long)first + tw_min(0, to_last), (unsigned long)first + tw_max(0, to_last) + bytes};
+}
+
 TW_FUNCTION void tw_copy(char *to, long to_step, const char *from, long from_step, long length, long bytes)
 {
+  TW_USE_ON_HOST(tw_bytes_of_run(from, from_step, length, bytes), 0);
+  TW_USE_ON_HOST(tw_bytes_of_run(to, to_step, length, bytes), 1);
   if (to_step == bytes && from_step == bytes)
     memcpy(to, from, length * bytes);
   else
@@ -278,6 +286,7 @@ TW_FUNCTION void tw_copy_run(void *state, const long *subscripts, long length)
   } else if (!copier->combine) {
     tw_copy(elements, step, copier->cursor, bytes, length, bytes);
   } else {
+    TW_USE_ON_HOST(tw_bytes_of_run(elements, step, length, bytes), 1);
     /* `combine` takes dense elements, and counts them in an int. */
     const long most = step == bytes ? 1 << 20 : 1;
     for (long done = 0; done < length; done += most) {

@@ -1,5 +1,5 @@
 /* Who owns which cells and elements, and where a rank keeps them. */
-#include "arrays.h"
+#include "intervals.h"
 
 /* A box of cells, dealt to a grid of all ranks. Along each axis a rank has one block of neighbouring cells, or, if the
  * axis is cyclic, every P-th cell as a block of its own. */
@@ -14,10 +14,12 @@ typedef struct {
   long stride[TW_MOST_DIMENSIONS];    /* between the numbers of neighbouring ranks */
 } tw_template;
 
-/* Addresses in rank 0's program, from `start` to before `end`. */
-typedef struct {
-  unsigned long start, end;
-} tw_interval;
+/* A rank that computes on a device has to say which bytes of its storage it is about to read or write itself. */
+#ifdef TW_HAS_MIRRORS
+#define TW_USE_ON_HOST tw_use_on_host
+#else
+#define TW_USE_ON_HOST(bytes, writes) ((void)(bytes), (void)(writes))
+#endif
 
 /* An array's place on a template. Rank 0 owns all arrays of template 0. */
 typedef struct {

@@ -58,16 +58,6 @@ TW_FUNCTION void tw_broadcast_arguments(const tw_region *region, long *size, tw_
   }
 }
 
-TW_FUNCTION int tw_is_among_users_threads(void)
-{
-#ifdef _OPENMP
-  extern int omp_in_parallel(void);
-  return omp_in_parallel();
-#else
-  return 0;
-#endif
-}
-
 /* Why this thread cannot have the ranks serve the region, or null if it can. */
 TW_FUNCTION const char *tw_why_alone(const tw_region *region)
 {

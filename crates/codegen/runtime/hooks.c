@@ -1,27 +1,17 @@
 /* What rank 0's own statements ask of the residents. The other ranks answer as if to a small region. */
 #include "resident.h"
+#include "scopes.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-  /* An array of no more bytes never stays on the ranks, so that a plain variable needs no hook. */
-  TW_SMALL_ARRAY = 64,
-  /* Code that touches so many single elements of an array is taken to want all of it. */
-  TW_MOST_TOUCHES = 32,
-  /* After so many short regions in a row the arrays come back, and the original loops run. */
-  TW_MOST_SHORT_REGIONS = 1000
-};
+/* An array of no more bytes never stays on the ranks, so that a plain variable needs no hook. */
+enum { TW_SMALL_ARRAY = 64 };
 
 typedef enum { TW_FETCH, TW_STORE_BACK, TW_GATHER, TW_EVICT, TW_DISCARD, TW_FILL } tw_request;
 
 /* What host code has written since the last region. The owners get it before anything else happens. */
 static tw_interval tw_patches[TW_MOST_TOUCHES];
 static int tw_patch_count;
-
-/* Whether the statement that calls the running function keeps track of the arrays. */
-static __thread int tw_caller_keeps;
 
 TW_FUNCTION int tw_covers(tw_interval outer, const tw_resident *resident) { return tw_contains(outer, resident->home.bytes); }
 
@@ -37,6 +27,7 @@ TW_FUNCTION void tw_fill(tw_resident *resident, long byte)
   struct tw_transport transport;
   const tw_context context = tw_context_of(resident, &transport);
   void *state[] = {resident, &byte};
+  TW_USE_ON_HOST(tw_stored_bytes(resident), 1);
   tw_walk(&context, 0, context.rank, resident->user.used, tw_fill_run, state);
   resident->is_stale_on_root = 1;
 }
@@ -106,11 +97,6 @@ TW_FUNCTION void tw_ask(tw_request request, tw_interval interval, long detail)
     tw_patch_count = 0;
 }
 
-TW_FUNCTION tw_interval tw_bytes_at(const volatile void *address, unsigned long bytes)
-{
-  return (tw_interval){(unsigned long)address, (unsigned long)address + bytes};
-}
-
 TW_FUNCTION tw_resident *tw_resident_in(tw_interval interval)
 {
   TW_EACH_RESIDENT(resident)
@@ -119,13 +105,9 @@ TW_FUNCTION tw_resident *tw_resident_in(tw_interval interval)
   return NULL;
 }
 
-static void tilewright_need(int kind)
+static void tw_bring_back(int kind)
 {
   const tw_interval all = {0, __LONG_MAX__};
-  if (kind == TILEWRIGHT_EVERYTHING)
-    tw_caller_keeps = 0;
-  if (!tilewright_has_residents)
-    return;
   int is_missing = kind == TILEWRIGHT_EVERYTHING;
   TW_EACH_RESIDENT(resident)
     is_missing |= resident->is_stale_on_root && resident->home.kind <= kind;
@@ -156,46 +138,13 @@ static void tilewright_touch(const volatile void *address, unsigned long bytes, 
     tw_ask(TW_EVICT, interval, 0);
 }
 
-static void tilewright_call_keeper(void) { tw_caller_keeps = 1; }
-static int tilewright_is_kept_by_caller(void) { return tw_caller_keeps; }
-
-static void tilewright_leave(const int *is_kept)
-{
-  if (!*is_kept)
-    tilewright_need(TILEWRIGHT_EVERYTHING);
-  tw_caller_keeps = *is_kept;
-}
-
-/* The values in the interval will never be read. */
-TW_FUNCTION void tw_discard(tw_interval interval)
+static void tw_discard(tw_interval interval)
 {
   if (tilewright_has_residents && tw_resident_in(interval))
     tw_ask(TW_DISCARD, interval, 0);
 }
 
-static void tilewright_bury(const struct tilewright_local *variable)
-{
-  tw_discard((tw_interval){variable->address, variable->address + variable->bytes});
-}
-
-/* Under a name of our own, since only <malloc.h> declares it. */
-extern unsigned long tw_allocated_bytes(void *memory) __asm__("malloc_usable_size");
-
-static void tilewright_free(void *memory)
-{
-  if (tilewright_has_residents)
-    tw_discard(tw_bytes_at(memory, tw_allocated_bytes(memory)));
-  free(memory);
-}
-
-TW_FUNCTION void tw_touch_bytes(const void *address, unsigned long bytes, int writes)
-{
-  if (tilewright_has_residents)
-    tilewright_touch(address, bytes, writes);
-}
-
-/* Rank 0 is about to set all of these bytes. */
-TW_FUNCTION void tw_overwrite(void *address, unsigned long bytes)
+static void tw_overwrite(void *address, unsigned long bytes)
 {
   const tw_interval interval = tw_bytes_at(address, bytes);
   const tw_resident *resident = tilewright_has_residents ? tw_resident_in(interval) : NULL;
@@ -204,15 +153,6 @@ TW_FUNCTION void tw_overwrite(void *address, unsigned long bytes)
   else
     tw_touch_bytes(address, bytes, 1);
 }
-
-static void *tilewright_memmove(void *to, const void *from, unsigned long bytes)
-{
-  tw_touch_bytes(from, bytes, 0);
-  tw_overwrite(to, bytes);
-  return memmove(to, from, bytes);
-}
-
-static void *tilewright_memcpy(void *to, const void *from, unsigned long bytes) { return tilewright_memmove(to, from, bytes); }
 
 /* If the bytes are just those of one resident, its owners set them. */
 static void *tilewright_memset(void *to, int byte, unsigned long bytes)
@@ -233,26 +173,6 @@ static void *tilewright_memset(void *to, int byte, unsigned long bytes)
   }
   tw_overwrite(to, bytes);
   return memset(to, byte, bytes);
-}
-
-static unsigned long tilewright_fread(void *to, unsigned long size, unsigned long count, void *file)
-{
-  tw_touch_bytes(to, size * count, 1);
-  return fread(to, size, count, file);
-}
-
-static unsigned long tilewright_fwrite(const void *from, unsigned long size, unsigned long count, void *file)
-{
-  tw_touch_bytes(from, size * count, 0);
-  return fwrite(from, size, count, file);
-}
-
-/* A short region is best left to the original loops. But those would bring all arrays back to rank 0. */
-TW_FUNCTION int tw_is_worth_launching(int is_long)
-{
-  static __thread int short_regions;
-  short_regions = is_long || !tilewright_has_residents ? 0 : short_regions + 1;
-  return is_long || (short_regions && short_regions <= TW_MOST_SHORT_REGIONS);
 }
 
 /* Scalars are read and written on rank 0, so an array that holds one has to be there at the time. */

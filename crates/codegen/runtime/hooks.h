@@ -1,4 +1,4 @@
-/* Arrays stay on their ranks from region to region. Your statements ask for what they touch. */
+/* Arrays stay on their ranks, or on the device, from region to region. Your statements ask for what they touch. */
 enum { TILEWRIGHT_MEMBERS = 1, TILEWRIGHT_INTEGERS, TILEWRIGHT_ALL_VALUES, TILEWRIGHT_EVERYTHING };
 #define TILEWRIGHT_HOOK static __attribute__((__unused__))
 TILEWRIGHT_HOOK __thread int tilewright_has_residents; /* only on the thread that runs your statements */
@@ -20,7 +20,7 @@ TILEWRIGHT_HOOK void tilewright_leave(const int *is_kept);
 #define TILEWRIGHT_KEEP_ARRAYS \
   const int tilewright_is_kept __attribute__((__cleanup__(tilewright_leave), __unused__)) = tilewright_is_kept_by_caller()
 #define TILEWRIGHT_KEEP_ARRAYS_FOR_GOOD (void)0
-/* A variable's elements on the ranks are dropped when it dies. */
+/* A variable's elements there are dropped when it dies. */
 struct tilewright_local {
   unsigned long address, bytes;
 };

@@ -173,6 +173,7 @@ TW_FUNCTION void tw_add_message(const tw_context *context, tw_side side, tw_mess
     const long bytes = context->arrays[run->array].bytes;
     const long step = tw_step(&context->arrays[run->array]);
     char *start = tw_run_address(context, run);
+    TW_USE_ON_HOST(tw_bytes_of_run(start, step, run->length, bytes), side == TW_RECEIVING);
     for (long done = 0; done < run->length;) {
       const long length = step == bytes ? tw_max(1, tw_min(run->length - done, room / bytes)) : 1;
       tw_add_piece(&pieces, start + done * step, length * bytes);

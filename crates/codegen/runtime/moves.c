@@ -48,9 +48,15 @@ TW_FUNCTION tw_interval tw_extent(const tw_array *array)
   return (tw_interval){span.start, span.end};
 }
 
-TW_FUNCTION int tw_meet(tw_interval one, tw_interval other) { return one.start < other.end && other.start < one.end; }
-
-TW_FUNCTION int tw_contains(tw_interval outer, tw_interval inner) { return outer.start <= inner.start && inner.end <= outer.end; }
+/* Where this rank keeps its part. */
+TW_FUNCTION tw_interval tw_stored_bytes(const tw_resident *resident)
+{
+  tw_array stored = resident->local;
+  if (!stored.owned)
+    return tw_rank() == 0 ? resident->home.bytes : (tw_interval){0, 0};
+  memcpy(stored.used, resident->home.held, sizeof stored.used);
+  return tw_extent(&stored);
+}
 
 /* Whether row-major order is that of the addresses. */
 TW_FUNCTION int tw_is_row_major(const tw_array *array)
@@ -112,6 +118,7 @@ typedef struct {
 
 TW_FUNCTION void tw_move_bytes(tw_mover *mover, char *start, long bytes)
 {
+  TW_USE_ON_HOST(tw_bytes_at(start, bytes), mover->side == TW_RECEIVING);
   while (bytes > 0) {
     const long part = tw_min(bytes, mover->room);
     tw_add_piece(&mover->pieces, start, part);
@@ -192,6 +199,11 @@ TW_FUNCTION void tw_move_with_root(tw_resident *resident, tw_filter filter, tw_s
   tw_parcels parcels = {0};
   int ranks;
   TW_MPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
+  /* Rank 0's own part does not travel, but it may lie on its device. */
+  if (!filter.is_inside)
+    TW_USE_ON_HOST(tw_stored_bytes(resident), me == 0 && owners_side == TW_RECEIVING);
+  for (long next = 0; filter.is_inside && me == 0 && next < filter.count; next++)
+    TW_USE_ON_HOST(filter.intervals[next], owners_side == TW_RECEIVING);
   if (me != 0)
     tw_move(resident, me, filter, owners_side, 0, &parcels);
   for (int owner = 1; me == 0 && owner < ranks; owner++)

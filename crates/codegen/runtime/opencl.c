@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The words in which the kernels are written. */
+/* The words in which the kernels are written. `tw_index` is `int` or `long`. */
 static const char tw_cl_dialect[] =
 #ifndef TILEWRIGHT_CONTRACT
   "#pragma OPENCL FP_CONTRACT OFF\n"
@@ -19,15 +19,21 @@ static const char tw_cl_dialect[] =
   "#define TW_THREAD_X ((int)get_local_id(0))\n"
   "#define TW_THREAD_Y ((int)get_local_id(1))\n"
   "#define TW_THREAD_Z ((int)get_local_id(2))\n"
-  "#define TW_BLOCK_X ((long)get_group_id(0))\n"
-  "#define TW_BLOCK_Y ((long)get_group_id(1))\n"
-  "#define TW_BLOCK_Z ((long)get_group_id(2))\n"
-  "#define TW_BLOCKS_X ((long)get_num_groups(0))\n"
-  "#define TW_BLOCKS_Y ((long)get_num_groups(1))\n"
-  "#define TW_BLOCKS_Z ((long)get_num_groups(2))\n"
-  "long tw_min(long a, long b) { return min(a, b); }\n"
-  "long tw_max(long a, long b) { return max(a, b); }\n"
-  "long tw_floor_div(long a, long b) { return (a < 0 ? a - b + 1 : a) / b; }\n";
+  "#define TW_BLOCK_X ((tw_index)get_group_id(0))\n"
+  "#define TW_BLOCK_Y ((tw_index)get_group_id(1))\n"
+  "#define TW_BLOCK_Z ((tw_index)get_group_id(2))\n"
+  "#define TW_BLOCKS_X ((tw_index)get_num_groups(0))\n"
+  "#define TW_BLOCKS_Y ((tw_index)get_num_groups(1))\n"
+  "#define TW_BLOCKS_Z ((tw_index)get_num_groups(2))\n"
+  "tw_index tw_min(tw_index a, tw_index b) { return min(a, b); }\n"
+  "tw_index tw_max(tw_index a, tw_index b) { return max(a, b); }\n"
+  "tw_index tw_floor_div(tw_index a, tw_index b) { return (a < 0 ? a - b + 1 : a) / b; }\n"
+  "tw_index tw_anew(tw_index a) { return a; }\n"
+  "tw_index tw_quotient(tw_index a, tw_index b, ulong inverse)\n"
+  "{\n"
+  "  return sizeof a == 4 ? (tw_index)mul_hi(inverse, (ulong)(2u * a)) : a / b;\n"
+  "}\n"
+  "tw_index tw_remainder(tw_index a, tw_index b, ulong inverse) { return a - tw_quotient(a, b, inverse) * b; }\n";
 
 static struct {
   cl_device_id device;
@@ -123,7 +129,7 @@ TW_FUNCTION void tw_cl_start(void)
   tw_cl_check(status, "clCreateCommandQueue");
 }
 
-TW_FUNCTION cl_program tw_cl_build(const tw_gpu_module *module)
+TW_FUNCTION cl_program tw_cl_build(const tw_gpu_module *module, tw_gpu_width width)
 {
   cl_device_fp_config single, twice = 0;
   cl_int status;
@@ -134,10 +140,11 @@ TW_FUNCTION cl_program tw_cl_build(const tw_gpu_module *module)
                tw_cl.name);
   TW_CL_ASK(tw_cl.device, CL_DEVICE_SINGLE_FP_CONFIG, single);
   const char *texts[] = {module->needs_double ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "\n",
-                         tw_cl_dialect, module->code};
+                         width == TW_WIDE ? "typedef long tw_index;\n" : "typedef int tw_index;\n", tw_cl_dialect,
+                         module->code};
   const char *options =
       single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
-  const cl_program program = clCreateProgramWithSource(tw_cl.context, 3, texts, NULL, &status);
+  const cl_program program = clCreateProgramWithSource(tw_cl.context, 4, texts, NULL, &status);
   tw_cl_check(status, "clCreateProgramWithSource");
   status = clBuildProgram(program, 1, &tw_cl.device, options, NULL, NULL);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
@@ -171,18 +178,18 @@ TW_FUNCTION void tw_cl_check_fit(const tw_gpu_kernel *kernel, cl_kernel handle)
                tw_cl.name, (unsigned long)room, (unsigned long)used);
 }
 
-TW_DRIVER void tw_driver_load(const tw_gpu_module *module)
+TW_DRIVER void tw_driver_load(const tw_gpu_module *module, tw_gpu_width width)
 {
   tw_cl_lock();
   if (!tw_cl.queue)
     tw_cl_start();
-  if (!module->kernels[0].handle) {
-    const cl_program program = tw_cl_build(module);
+  if (!module->kernels[0].handles[width]) {
+    const cl_program program = tw_cl_build(module, width);
     for (tw_gpu_kernel *kernel = module->kernels; kernel < module->kernels + module->count; kernel++) {
       cl_int status;
-      kernel->handle = clCreateKernel(program, kernel->name, &status);
+      kernel->handles[width] = clCreateKernel(program, kernel->name, &status);
       tw_cl_check(status, "clCreateKernel");
-      tw_cl_check_fit(kernel, (cl_kernel)kernel->handle);
+      tw_cl_check_fit(kernel, (cl_kernel)kernel->handles[width]);
     }
     TW_CL(clReleaseProgram, program);
   }
@@ -199,17 +206,37 @@ TW_DRIVER void *tw_driver_allocate(long bytes, const char *name)
   return buffer;
 }
 
-TW_DRIVER void tw_driver_copy(void *buffer, long offset, void *host, long bytes, int to_device)
+TW_DRIVER void tw_driver_copy(const tw_gpu_transfer *transfer, int to_device)
 {
+  const size_t offset = transfer->offset, bytes = transfer->bytes, pitch = transfer->pitch;
+  const cl_mem buffer = transfer->buffer;
+  if (transfer->rows == 1 && to_device) {
+    TW_CL(clEnqueueWriteBuffer, tw_cl.queue, buffer, CL_TRUE, offset, bytes, transfer->host, 0, NULL, NULL);
+    return;
+  }
+  if (transfer->rows == 1) {
+    TW_CL(clEnqueueReadBuffer, tw_cl.queue, buffer, CL_TRUE, offset, bytes, transfer->host, 0, NULL, NULL);
+    return;
+  }
+  const size_t in_buffer[] = {offset % pitch, offset / pitch, 0}, on_host[] = {0, 0, 0};
+  const size_t sides[] = {bytes, transfer->rows, 1};
   if (to_device)
-    TW_CL(clEnqueueWriteBuffer, tw_cl.queue, buffer, CL_TRUE, offset, bytes, host, 0, NULL, NULL);
+    TW_CL(clEnqueueWriteBufferRect, tw_cl.queue, buffer, CL_TRUE, in_buffer, on_host, sides, pitch, 0, pitch, 0,
+          transfer->host, 0, NULL, NULL);
   else
-    TW_CL(clEnqueueReadBuffer, tw_cl.queue, buffer, CL_TRUE, offset, bytes, host, 0, NULL, NULL);
+    TW_CL(clEnqueueReadBufferRect, tw_cl.queue, buffer, CL_TRUE, in_buffer, on_host, sides, pitch, 0, pitch, 0,
+          transfer->host, 0, NULL, NULL);
 }
 
-TW_DRIVER void tw_driver_launch(const tw_gpu_kernel *kernel, const long *blocks, int count, void **arguments)
+TW_DRIVER void tw_driver_move(void *to, long to_offset, void *from, long from_offset, long bytes)
 {
-  _Static_assert(sizeof(cl_mem) == sizeof(long) && sizeof(cl_long) == sizeof(long), "arguments have 64 bits");
+  TW_CL(clEnqueueCopyBuffer, tw_cl.queue, from, to, from_offset, to_offset, bytes, 0, NULL, NULL);
+}
+
+TW_DRIVER void tw_driver_launch(const tw_gpu_kernel *kernel, tw_gpu_width width, const long *blocks, int count,
+                                const tw_gpu_value *arguments)
+{
+  const cl_kernel handle = (cl_kernel)kernel->handles[width];
   size_t grid[3], block[3];
   for (int axis = 0; axis < 3; axis++) {
     block[axis] = kernel->threads[axis];
@@ -217,8 +244,8 @@ TW_DRIVER void tw_driver_launch(const tw_gpu_kernel *kernel, const long *blocks,
   }
   tw_cl_lock();
   for (int a = 0; a < count; a++)
-    TW_CL(clSetKernelArg, (cl_kernel)kernel->handle, a, sizeof(long), arguments[a]);
-  TW_CL(clEnqueueNDRangeKernel, tw_cl.queue, (cl_kernel)kernel->handle, 3, NULL, grid, block, 0, NULL, NULL);
+    TW_CL(clSetKernelArg, handle, a, arguments[a].bytes, arguments[a].address);
+  TW_CL(clEnqueueNDRangeKernel, tw_cl.queue, handle, 3, NULL, grid, block, 0, NULL, NULL);
   /* A queue has no limit of its own, and each waiting launch takes memory. */
   const int is_long = ++tw_cl.launches % 1024 == 0;
   tw_cl_unlock();

@@ -21,6 +21,7 @@ TW_FUNCTION void tw_drop(tw_resident *resident)
   while (*link != resident)
     link = &(*link)->next;
   *link = resident->next;
+  TW_USE_ON_HOST(tw_stored_bytes(resident), 1);
   free(resident->local.owned);
   free(resident);
 }
@@ -34,6 +35,21 @@ TW_FUNCTION void tw_evict(tw_resident *resident)
 /* A loop over the residents that may drop the current one. */
 #define TW_EACH_RESIDENT(resident)                                                                                     \
   for (tw_resident *resident = tw_residents, *tw_next; resident && (tw_next = resident->next, 1); resident = tw_next)
+
+#ifdef TW_HAS_MIRRORS
+/* At the end of a region that computes on a device. All else that lies there comes back. */
+TW_FUNCTION void tw_keep_residents_on_device(void)
+{
+  int count = 0;
+  TW_EACH_RESIDENT(resident)
+    count++;
+  tw_interval kept[count + 1];
+  count = 0;
+  TW_EACH_RESIDENT(resident)
+    kept[count++] = tw_stored_bytes(resident);
+  tw_keep_on_device(kept, count);
+}
+#endif
 
 /* Whether it is an array in the user's memory of which the region uses some elements. */
 TW_FUNCTION int tw_is_users_array(const tw_array *array) { return array->rank && array->base && !tw_is_unused(array); }

@@ -35,3 +35,13 @@ static int tilewright_same_tokens(const char *one, const char *other)
       return 1;
   }
 }
+
+TW_FUNCTION int tw_is_among_users_threads(void)
+{
+#ifdef _OPENMP
+  extern int omp_in_parallel(void);
+  return omp_in_parallel();
+#else
+  return 0;
+#endif
+}

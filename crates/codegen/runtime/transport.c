@@ -112,6 +112,7 @@ TW_FUNCTION void tw_free_buffer(char *buffer)
   if (!buffer)
     return;
   struct tw_spare spare = {buffer - TW_BUFFER_HEAD, *(long *)(buffer - TW_BUFFER_HEAD)};
+  TW_USE_ON_HOST(tw_bytes_at(buffer, spare.bytes), 1);
   for (int next = 0; next < TW_SPARES && spare.memory && spare.bytes >= TW_SMALLEST_SPARE; next++) {
     const struct tw_spare older = tw_spares[next];
     tw_spares[next] = spare;

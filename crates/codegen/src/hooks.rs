@@ -1,6 +1,7 @@
 //! The text of the hooks in the user's statements. It uses the macros of `runtime/hooks.h`.
 
 use tilewright_c::{Hook, Need, Placing};
+use tilewright_model::{Array, Stride};
 
 use crate::edits::Edit;
 
@@ -16,7 +17,17 @@ pub fn request(need: Need) -> Option<String> {
     Some(format!("tilewright_need(TILEWRIGHT_{kind})"))
 }
 
-/// The statement after which no array is left on the ranks.
+/// The least need of host code that includes the array.
+pub fn kind_of(array: &Array) -> &'static str {
+    let binding = array.binding.as_ref();
+    match binding.and_then(|binding| binding.strides.last()) {
+        _ if !array.element.is_integer() => "TILEWRIGHT_ALL_VALUES",
+        Some(Stride::Given) => "TILEWRIGHT_MEMBERS",
+        _ => "TILEWRIGHT_INTEGERS",
+    }
+}
+
+/// The statement after which no array is left on the ranks or on a device.
 pub fn gather() -> String {
     request(Need::Everything).unwrap_or_default() + ";"
 }

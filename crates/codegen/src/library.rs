@@ -100,7 +100,7 @@ pub fn library_region(
         tag: tag.clone(),
         given: given.collect(),
     };
-    let mut computation = mpi::items(distributed, &tag)?;
+    let mut computation = mpi::items(distributed, &[], &tag)?;
     use_suggested_names(&mut computation);
     Ok(LibraryRegion {
         computation,

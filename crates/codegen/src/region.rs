@@ -50,7 +50,7 @@ pub struct RegionCode {
     pub(crate) friends: Vec<Friend>,
     /// The classes that must be declared before the user's text.
     pub(crate) declarations: Vec<String>,
-    /// Whether it leaves its arrays on the ranks.
+    /// Whether it leaves its arrays on the ranks, or on the device.
     pub is_resident: bool,
     /// What must be on rank 0 before it starts, if other regions have left arrays on the ranks.
     pub(crate) need: Need,
@@ -235,7 +235,7 @@ impl Builder<'_> {
             let is_quiet = !call!("tw_may_trap");
             body.push(self.require(is_quiet, "floating-point exceptions are set to trap"));
         }
-        if self.work.offload().is_some() {
+        if !self.work.offloads().is_empty() {
             let is_default = call!("tw_rounding").equals(0);
             body.push(self.require(is_default, "the device cannot round as the caller does"));
         }
@@ -346,7 +346,9 @@ impl Builder<'_> {
                     continue;
                 };
                 let dimension = Dimension { array, position };
-                if !is_allocated && Inspector::new(scop, vec![dimension]).is_some() {
+                // The host's copy of a resident index array may be out of date.
+                let may_inspect = !is_allocated && !self.work.is_resident();
+                if may_inspect && Inspector::new(scop, vec![dimension]).is_some() {
                     watched.push(dimension);
                 } else if let Some(extent) = &scop[array].extents[position] {
                     widenings.add(range, &extent.constrain(&Space::anonymous(1)?, 0)?)?;

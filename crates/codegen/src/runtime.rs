@@ -24,6 +24,13 @@ pub enum Part {
     Teams,
     Buffers,
     Registers,
+    Intervals,
+    OpenCl,
+    Cuda,
+    /// Copies and launches, the same for each driver of a GPU.
+    Gpu,
+    Mirrors,
+    Scopes,
     Record,
     Transport,
     Context,
@@ -40,10 +47,7 @@ pub enum Part {
     Library,
     DropIn,
     Resident,
-    OpenCl,
-    Cuda,
-    /// Copies and launches, the same for each driver of a GPU.
-    Gpu,
+    DeviceHooks,
     Program,
     Files,
 }
@@ -59,7 +63,8 @@ pub(crate) use files;
 
 impl Part {
     /// What every program on ranks needs.
-    pub(crate) const RANKS: [Part; 7] = [
+    pub(crate) const RANKS: [Part; 8] = [
+        Part::Intervals,
         Part::Rounding,
         Part::Threads,
         Part::Record,
@@ -96,6 +101,10 @@ impl Part {
             Part::Library => files!("library.h"),
             Part::DropIn => files!("drop_in.h"),
             Part::Resident => files!("resident.h"),
+            Part::Intervals => files!("intervals.h"),
+            Part::Mirrors => files!("mirrors.h"),
+            Part::Scopes => files!("scopes.h"),
+            Part::DeviceHooks => files!("device_hooks.h"),
             Part::Gpu => files!("driver.h", "gpu.h"),
             Part::OpenCl => files!("opencl.h"),
             Part::Cuda => files!("cuda.h"),
@@ -133,10 +142,13 @@ impl Part {
             Part::DropIn => files!("drop_in.c"),
             Part::Resident => files!("moves.c", "resident.c", "hooks.c"),
             Part::Gpu => files!("gpu.c"),
+            Part::Mirrors => files!("byte_sets.c", "mirrors.c"),
+            Part::Scopes => files!("scopes.c"),
+            Part::DeviceHooks => files!("device_hooks.c"),
             Part::OpenCl => files!("opencl.c"),
             Part::Program => files!("program.c"),
             Part::Files => files!("files.c"),
-            Part::Lanes | Part::Complex | Part::Rows => "",
+            Part::Lanes | Part::Complex | Part::Rows | Part::Intervals => "",
             // CUDA's driver is in the file of kernels.
             Part::Cuda => "",
         }
@@ -230,6 +242,9 @@ impl Runtime {
                 if used.contains("tw_expire_window") {
                     self.parts.insert(Part::Expiry);
                 }
+                if used.contains("tw_gpu_enter_mirrors") {
+                    self.parts.extend([Part::Intervals, Part::Mirrors]);
+                }
                 if used.contains("tw_allocate_copies") {
                     self.parts.insert(Part::Buffers);
                 }
@@ -245,7 +260,7 @@ impl Runtime {
 
     /// The declarations, after those that an output has before the user's text.
     pub fn declarations_with_hooks(&self) -> String {
-        if self.parts.contains(&Part::Resident) {
+        if self.parts.contains(&Part::Scopes) {
             return HOOKS_HEADER.to_owned() + &self.declarations();
         }
         self.declarations()

@@ -52,7 +52,12 @@ impl Splice<'_> {
             runtime.parts.insert(Part::DropIn);
         }
         if self.has_residents() {
-            runtime.parts.insert(Part::Resident);
+            let hooks = if self.has_ranks {
+                Part::Resident
+            } else {
+                Part::DeviceHooks
+            };
+            runtime.parts.extend([Part::Scopes, hooks]);
         }
         runtime
     }

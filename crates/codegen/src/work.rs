@@ -6,7 +6,7 @@ use tilewright_model::verify::Plan;
 use tilewright_model::{Result, Scop};
 
 use crate::cpu::{self, Threading};
-use crate::gpu::Offload;
+use crate::gpu::{Offload, Stay};
 use crate::mpi;
 
 #[derive(Debug, Clone)]
@@ -15,8 +15,8 @@ pub enum Work {
     Serial(Plan),
     /// On OpenMP's threads.
     Threads(Plan),
-    /// On MPI's ranks, each with OpenMP's threads.
-    Ranks(Box<Distributed>),
+    /// On MPI's ranks, each with OpenMP's threads or, given kernels for each phase, with a device.
+    Ranks(Box<Distributed>, Vec<Offload>),
     /// On a GPU, through OpenCL or CUDA.
     Device(Box<Offload>),
 }
@@ -25,7 +25,7 @@ impl Work {
     pub fn plan(&self) -> &Plan {
         match self {
             Work::Serial(plan) | Work::Threads(plan) => plan,
-            Work::Ranks(distributed) => distributed.plan(),
+            Work::Ranks(distributed, _) => distributed.plan(),
             Work::Device(offload) => offload.mapping().plan(),
         }
     }
@@ -33,7 +33,10 @@ impl Work {
     /// The plans whose loops are printed: the one, or with ranks that of each phase.
     pub fn inner_plans(&self) -> Vec<&Plan> {
         match self {
-            Work::Ranks(distributed) if distributed.by_hand().is_none() => {
+            Work::Ranks(_, offloads) if !offloads.is_empty() => {
+                offloads.iter().map(|it| it.mapping().plan()).collect()
+            }
+            Work::Ranks(distributed, _) if distributed.by_hand().is_none() => {
                 let phases = distributed.phases().iter();
                 phases.map(|phase| &phase.plan).collect()
             }
@@ -41,23 +44,29 @@ impl Work {
         }
     }
 
-    pub fn offload(&self) -> Option<&Offload> {
+    /// What runs on a device: the whole region, or each of its phases.
+    pub fn offloads(&self) -> &[Offload] {
         match self {
-            Work::Device(offload) => Some(offload),
-            _ => None,
+            Work::Device(offload) => std::slice::from_ref(offload),
+            Work::Ranks(_, offloads) => offloads,
+            Work::Serial(_) | Work::Threads(_) => &[],
         }
     }
 
     pub fn distributed(&self) -> Option<&Distributed> {
         match self {
-            Work::Ranks(distributed) => Some(distributed),
+            Work::Ranks(distributed, _) => Some(distributed),
             _ => None,
         }
     }
 
-    /// Whether it leaves its arrays on the ranks.
+    /// Whether it leaves its arrays on the ranks, or on the device.
     pub fn is_resident(&self) -> bool {
-        self.distributed().map(Distributed::residence) == Some(Residence::Resident)
+        match self {
+            Work::Ranks(distributed, _) => distributed.residence() == Residence::Resident,
+            Work::Device(offload) => offload.stay() == Stay::UntilHooksAsk,
+            Work::Serial(_) | Work::Threads(_) => false,
+        }
     }
 
     pub(crate) fn scop(&self) -> &Scop {
@@ -71,7 +80,7 @@ impl Work {
         match self {
             Work::Serial(plan) => cpu::items(plan, Threading::None, tag),
             Work::Threads(plan) => cpu::items(plan, Threading::OpenMp, tag),
-            Work::Ranks(distributed) => mpi::items(distributed, tag),
+            Work::Ranks(distributed, offloads) => mpi::items(distributed, offloads, tag),
             Work::Device(offload) => offload.items(tag),
         }
     }

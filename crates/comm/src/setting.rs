@@ -23,6 +23,9 @@ pub struct Setting {
     /// Whether to search. If false, the phases follow the loops as they stand, and only one
     /// partition is tried.
     pub is_ambitious: bool,
+    /// Whether each rank computes on a device. A phase then runs on a whole block at once, since
+    /// strips and queues serve a processor's caches and threads.
+    pub has_devices: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ use crate::decision::{Decision, Declined, Printed};
 use crate::error::Error;
 use crate::input::Input;
 use crate::options::{Options, Target, Tiling};
-use crate::{fallback, fates};
+use crate::{fallback, fates, settings};
 
 type PrintedRegion = Printed<codegen::RegionCode>;
 
@@ -60,8 +60,7 @@ pub fn plan_and_print(
     if options.target == Target::Mpi {
         c_file.refuse_use_of_mpi()?;
     }
-    if matches!(options.target, Target::OpenCl | Target::Cuda) && input.language() == Language::Cpp
-    {
+    if settings::gpu_api(options).is_some() && input.language() == Language::Cpp {
         let error = model::Error::unsupported(
             file.regions.first().map(|region| region.span),
             "the targets for GPUs take C, and this is C++",

@@ -103,7 +103,7 @@ fn fate_in(decision: &Decision, source_loop: &SourceLoop) -> Result<Fate> {
         return Ok(Fate::InsideStatement);
     }
     let has_threads = match work {
-        Work::Ranks(_) => return Ok(Fate::Compiled(vec![Treatment::Distributed])),
+        Work::Ranks(..) => return Ok(Fate::Compiled(vec![Treatment::Distributed])),
         Work::Device(_) => return Ok(Fate::Compiled(vec![Treatment::Offloaded])),
         Work::Serial(_) => false,
         Work::Threads(_) => true,

@@ -391,7 +391,8 @@ fn parse(source: &mut Source, compilation: &Compilation) -> model::Result<Parsed
             is_automatic: compilation.options().auto,
             may_find_nothing: is_in_build,
             keeps_nests: compilation.keeps_nests(),
-            inlines_all: compilation.options().emit == Emit::Library,
+            inlines_all: compilation.options().emit == Emit::Library
+                || crate::settings::gpu_api(compilation.options()).is_some(),
         };
         // In a build, what is no valid C is the C compiler's to refuse.
         let language = Language::of(&source.name, compilation.options().standard.as_deref());

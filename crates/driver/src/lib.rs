@@ -54,5 +54,5 @@ pub use compilation::Compilation;
 pub use decision::{Decision, Declined, Method};
 pub use error::{Error, ErrorKind, internal_error, located_error, system_error};
 pub use input::{Contents, Input};
-pub use options::{Emit, Options, Parallelism, Shape, Target, Tiling};
+pub use options::{Device, Emit, Options, Parallelism, Shape, Target, Tiling};
 pub use pipeline::Compiled;

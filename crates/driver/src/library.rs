@@ -24,7 +24,7 @@ pub fn plan_and_print(
         let scop = with_callers_blocks(original);
         let number = (scops.len() > 1).then_some(position + 1);
         let print = |work: &Work| {
-            let Work::Ranks(distributed) = work else {
+            let Work::Ranks(distributed, _) = work else {
                 return Err(options::library_needs_mpi());
             };
             codegen::library_region(distributed, &name, number)

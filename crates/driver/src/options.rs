@@ -37,6 +37,17 @@ pub enum Target {
     Cuda,
 }
 
+/// The interface through which each MPI rank computes on a GPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[non_exhaustive]
+pub enum Device {
+    /// Any device, through OpenCL
+    #[value(name = "opencl")]
+    OpenCl,
+    /// An NVIDIA GPU; the kernels are a second file
+    Cuda,
+}
+
 /// How loops are tiled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
 #[non_exhaustive]
@@ -102,6 +113,8 @@ pub enum Emit {
 pub struct Options {
     /// What the generated C runs on.
     pub target: Target,
+    /// With the `mpi` target, has each rank compute on a device and not on threads.
+    pub device: Option<Device>,
     /// How loops are tiled.
     pub tiling: Tiling,
     /// The tiles' sides, from the outermost tiled loop inwards. The last one also serves any
@@ -199,6 +212,18 @@ pub(crate) fn check(options: &Options) -> model::Result<()> {
     }
     if options.emit == Emit::Library && options.target != Target::Mpi {
         return Err(library_needs_mpi());
+    }
+    if options.device.is_some() && options.target != Target::Mpi {
+        return refuse(
+            "--device says where the ranks of the mpi target compute",
+            "add --target mpi, or for one process give --target opencl or cuda",
+        );
+    }
+    if options.device.is_some() && options.emit == Emit::Library {
+        return refuse(
+            "a library computes on processors",
+            "leave out --device or --emit library",
+        );
     }
     let has_shape = options.tile_map.is_some() || options.shape != Shape::Rectangle;
     if has_shape && !matches!(options.tiling, Tiling::Auto | Tiling::Closure) {

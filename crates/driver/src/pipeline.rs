@@ -29,7 +29,7 @@ use crate::error::Error;
 use crate::fallback;
 use crate::input::{Contents, Input};
 use crate::library;
-use crate::options::{Emit, Options, Target};
+use crate::options::{Emit, Options};
 use crate::verification;
 
 /// A generated program.
@@ -176,10 +176,10 @@ pub fn assemble(
     let options = compilation.options();
     let printed = code.print(input, options);
     let mut kernels = None;
-    if options.target == Target::Cuda {
+    if crate::settings::gpu_api(options) == Some(codegen::Api::Cuda) {
         let offloads = decisions
             .iter()
-            .filter_map(|decision| decision.work.offload());
+            .flat_map(|decision| decision.work.offloads());
         kernels = Some(codegen::cuda_kernels(offloads));
     }
     let mut warnings = input.notes.clone();

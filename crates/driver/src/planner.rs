@@ -4,8 +4,10 @@
 //! analyses which instances share data. [`Planner::plan`] then makes one plan by one method. Which
 //! methods are tried, and in what order, is the business of [`search`](crate::search).
 
-use tilewright_codegen::{self as codegen, Api, Work};
-use tilewright_comm::{Analysis, Arrangement, Granularity, HandSchedule, Residence, Setting};
+use tilewright_codegen::{self as codegen, Api, Offload, Stay, Work};
+use tilewright_comm::{
+    Analysis, Arrangement, Distributed, Granularity, HandSchedule, Residence, Setting,
+};
 use tilewright_gpu as gpu;
 use tilewright_isl::with_share;
 use tilewright_model::verify::{Plan, Program};
@@ -46,7 +48,7 @@ enum Placement {
     OneThread,
     Threads,
     Ranks(Box<Ranks>),
-    Gpu(Api),
+    Gpu(Api, Stay),
 }
 
 struct Ranks {
@@ -81,14 +83,18 @@ impl<'a> Planner<'a> {
         residence: Residence,
     ) -> model::Result<Self> {
         let options = input.tuned(options);
-        let scop = portable_model(input, original, options.target)?;
+        let scop = portable_model(input, original, &options)?;
         let tiling = settings::for_tiler(&options, &input.sizes);
         let (program, privatisation_notes) = privatise(scop, input.kernel().is_some(), &tiling)?;
+        let stay = match residence {
+            Residence::Resident => Stay::UntilHooksAsk,
+            Residence::RankZero | Residence::Owners => Stay::OneCall,
+        };
         let placement = match options.target {
             Target::C => Placement::OneThread,
             Target::OpenMp => Placement::Threads,
-            Target::OpenCl => Placement::Gpu(Api::OpenCl),
-            Target::Cuda => Placement::Gpu(Api::Cuda),
+            Target::OpenCl => Placement::Gpu(Api::OpenCl, stay),
+            Target::Cuda => Placement::Gpu(Api::Cuda, stay),
             Target::Mpi => {
                 let ranks = Ranks::analyse(input, program.scop(), &options, residence)?;
                 Placement::Ranks(Box::new(ranks))
@@ -124,9 +130,9 @@ impl<'a> Planner<'a> {
             Placement::Threads => {
                 Work::Threads(self.tile_and_verify(method, &tiling, &mut rationale)?)
             }
-            Placement::Gpu(api) => {
-                let mapping = self.map_to_gpu(method, &tiling, &mut rationale)?;
-                Work::Device(Box::new(codegen::Offload::new(mapping, *api)?))
+            Placement::Gpu(api, stay) => {
+                let mapping = self.map_to_gpu(&self.program, method, &tiling, &mut rationale)?;
+                Work::Device(Box::new(Offload::new(mapping, *api, *stay)?))
             }
             Placement::Ranks(ranks) => {
                 let distributed = if let Some(schedule) = ranks.by_hand.clone() {
@@ -139,11 +145,16 @@ impl<'a> Planner<'a> {
                     let (scheme, candidates) =
                         ranks.analysis.choose(scop, &ranks.request, &setting)?;
                     distributions = candidates;
-                    let mut tile_phase =
-                        |phase: Arrangement| tile_phase(phase, method, &tiling, &mut rationale);
+                    let mut tile_phase = |phase: Arrangement| {
+                        if setting.has_devices {
+                            return Ok(phase.part.clone());
+                        }
+                        tile_phase(phase, method, &tiling, &mut rationale)
+                    };
                     scheme.verify(&self.program, &setting, &mut tile_phase)?
                 };
-                Work::Ranks(Box::new(distributed))
+                let offloads = self.map_phases(&distributed, method, &tiling, &mut rationale)?;
+                Work::Ranks(Box::new(distributed), offloads)
             }
         };
         Ok(Decision {
@@ -219,8 +230,33 @@ impl<'a> Planner<'a> {
         program.schedule(tree, tiling.reordering).map(Some)
     }
 
+    /// The kernels of each phase, if the ranks have devices.
+    fn map_phases(
+        &self,
+        distributed: &Distributed,
+        method: Method,
+        tiling: &tiling::Options,
+        rationale: &mut Rationale,
+    ) -> model::Result<Vec<Offload>> {
+        let Some(api) = settings::gpu_api(&self.options) else {
+            return Ok(Vec::new());
+        };
+        if distributed.by_hand().is_some() {
+            let message = "a schedule of Send and Receive by hand runs on processors";
+            return Err(model::Error::invalid(None, message, "leave --device out"));
+        }
+        let mut offloads = Vec::new();
+        for number in 0..distributed.phases().len() {
+            let share = Program::original(codegen::share_of_block(distributed, number)?);
+            let mapping = self.map_to_gpu(&share, method, tiling, rationale)?;
+            offloads.push(Offload::new(mapping, api, Stay::UntilSent)?);
+        }
+        Ok(offloads)
+    }
+
     fn map_to_gpu(
         &self,
+        program: &Program,
         method: Method,
         tiling: &tiling::Options,
         rationale: &mut Rationale,
@@ -230,9 +266,10 @@ impl<'a> Planner<'a> {
             block: &self.options.block_size,
             may_reorder: tiling.strategy != Some(Strategy::InPlace),
             may_stage: matches!(method, Method::Wanted | Method::Affine | Method::InPlace),
+            is_phase: self.is_for_ranks(),
         };
         let mut of_mapping = Rationale::default();
-        let mapping = gpu::map(&self.program, &options, &mut of_mapping)?;
+        let mapping = gpu::map(program, &options, &mut of_mapping)?;
         rationale.absorb(of_mapping);
         Ok(mapping)
     }
@@ -307,14 +344,14 @@ impl Ranks {
 }
 
 /// The model, made fit for a target that has to copy arrays into another memory.
-fn portable_model(input: &Input, original: &Scop, target: Target) -> model::Result<Scop> {
+fn portable_model(input: &Input, original: &Scop, options: &Options) -> model::Result<Scop> {
     let mut scop = original.clone();
-    let is_gpu = settings::gpu_api(target).is_some();
+    let is_gpu = settings::gpu_api(options).is_some();
     if is_gpu {
         let users_names = input.host().map(|host| &host.names);
         codegen::check_portable(&scop, users_names)?;
     }
-    if is_gpu || target == Target::Mpi {
+    if is_gpu || options.target == Target::Mpi {
         scop.confine()?;
     }
     Ok(scop)

@@ -32,7 +32,8 @@ pub fn request(input: &Input, options: &Options) -> model::Result<Request> {
 }
 
 /// Where the arrays are before and after a region. A kernel file and a library start with them
-/// distributed. A C program has them on rank 0, unless it pays to leave them on the ranks.
+/// distributed. A C program has them on rank 0, unless it pays to leave them on the ranks or on
+/// the device.
 pub fn residence(input: &Input, scop: &Scop, options: &Options) -> model::Result<Residence> {
     let Some(host) = input.host() else {
         return Ok(Residence::Owners);
@@ -41,9 +42,11 @@ pub fn residence(input: &Input, scop: &Scop, options: &Options) -> model::Result
         return Ok(Residence::Owners);
     }
     let residency = &host.residency;
-    let may_stay = options.target == Target::Mpi && residency.regions.contains(&scop.span);
+    let has_ranks = options.target == Target::Mpi;
+    let has_other_memory = has_ranks || settings::gpu_api(options).is_some();
+    let may_stay = has_other_memory && residency.regions.contains(&scop.span);
     let is_one_of_many = residency.repeats || residency.regions.len() > 1;
-    if may_stay && (is_one_of_many || initialises_its_arrays(scop)?) {
+    if may_stay && (is_one_of_many || has_ranks && initialises_its_arrays(scop)?) {
         return Ok(Residence::Resident);
     }
     Ok(Residence::RankZero)
@@ -90,6 +93,7 @@ pub fn setting(
         network: input.network,
         reordering: settings::reordering(options),
         is_ambitious: true,
+        has_devices: options.device.is_some(),
     })
 }
 

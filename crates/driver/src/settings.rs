@@ -3,23 +3,23 @@
 //! A stage has a vocabulary of its own and knows nothing of [`Options`]. For example,
 //! `--shape parallelogram` reaches the tiler as the strategy `Closure` with that shape.
 
-use tilewright_codegen::Api;
+pub use tilewright_codegen::Api;
 use tilewright_model::Reordering;
 use tilewright_tiling::{self as tiling, Machine, Strategy, closure};
 
-use crate::options::{Options, Parallelism, Shape, Target, Tiling};
+use crate::options::{Device, Options, Parallelism, Shape, Target, Tiling};
 
 /// Whether the target's code runs on OpenMP threads.
 pub fn has_threads(target: Target) -> bool {
     matches!(target, Target::OpenMp | Target::Mpi)
 }
 
-/// The interface through which the target reaches a GPU, if it uses one.
-pub fn gpu_api(target: Target) -> Option<Api> {
-    match target {
-        Target::OpenCl => Some(Api::OpenCl),
-        Target::Cuda => Some(Api::Cuda),
-        Target::C | Target::OpenMp | Target::Mpi => None,
+/// The interface through which the output reaches a GPU, if it uses one.
+pub fn gpu_api(options: &Options) -> Option<Api> {
+    match (options.target, options.device) {
+        (Target::OpenCl, _) | (Target::Mpi, Some(Device::OpenCl)) => Some(Api::OpenCl),
+        (Target::Cuda, _) | (Target::Mpi, Some(Device::Cuda)) => Some(Api::Cuda),
+        _ => None,
     }
 }
 

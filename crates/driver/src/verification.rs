@@ -6,7 +6,6 @@
 use itertools::Itertools;
 use tilewright_checker::{self as checker, Case, Entry, Failure, Ranks, Subject};
 use tilewright_codegen::{self as codegen, Part, RegionCode, Work};
-use tilewright_comm::Residence;
 use tilewright_isl::off_the_clock;
 use tilewright_model as model;
 
@@ -76,20 +75,16 @@ pub fn verify(
 
 fn entry<'a>(work: &Work, region: Option<&'a RegionCode>, number: Option<usize>) -> Entry<'a> {
     match (work, region) {
-        (Work::Ranks(distributed), Some(region))
-            if distributed.residence() == Residence::Resident =>
-        {
-            Entry::ResidentRegion(&region.entry)
-        }
+        (_, Some(region)) if work.is_resident() => Entry::ResidentRegion(&region.entry),
         (_, Some(region)) => Entry::Region(&region.entry),
-        (Work::Ranks(_), None) => Entry::OnOwners(number),
+        (Work::Ranks(..), None) => Entry::OnOwners(number),
         (_, None) => Entry::OnOneProcess,
     }
 }
 
 fn ranks(work: &Work, options: &Options, is_in_c_file: bool) -> Ranks {
     match work {
-        Work::Ranks(distributed) => distributed
+        Work::Ranks(distributed, _) => distributed
             .partition()
             .ranks
             .map_or(Ranks::Any, Ranks::Exactly),

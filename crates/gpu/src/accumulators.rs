@@ -33,7 +33,7 @@ pub fn mark_accumulators(scop: &Scop, known: &[Loop], tree: &Tree) -> Result<Tre
 }
 
 /// Whether the leaf updates a single cell in each iteration of `known`.
-fn updates_one_cell(scop: &Scop, known: &[Loop], leaf: &Leaf) -> Result<bool> {
+pub fn updates_one_cell(scop: &Scop, known: &[Loop], leaf: &Leaf) -> Result<bool> {
     let Some(update) = Update::of(scop, &scop[leaf.statement]) else {
         return Ok(false);
     };

@@ -4,10 +4,11 @@
 //! a value that the region wrote. `T` and `B` are copied out.
 
 use tilewright_isl::Set;
-use tilewright_model::{Access, ArrayId, Dataflow, Result, Scop, Storage};
+use tilewright_model::{Access, Array, ArrayId, Dataflow, Result, Scop, Storage, Stride};
 use tilewright_tiling::Rationale;
 
 use crate::attempt::attempt;
+use crate::options::Input;
 
 /// An array on the device, which holds the bounding box of `elements`.
 #[derive(Debug, Clone)]
@@ -18,10 +19,22 @@ pub struct Resident {
     pub copied_in: Option<Set>,
     /// The elements that are written.
     pub copied_out: Option<Set>,
+    /// Whether it is a scalar that is only read. Kernels get its value, and it needs no buffer.
+    pub is_argument: bool,
+}
+
+/// How many of the array's leading dimensions have a stride that a kernel must be told.
+pub fn strided_dimensions(array: &Array) -> usize {
+    let binding = array.binding.as_ref();
+    match binding.and_then(|binding| binding.strides.last()) {
+        Some(Stride::Given) => array.rank(),
+        _ => array.rank().saturating_sub(1),
+    }
 }
 
 /// The arrays that live on the device while the region runs.
-pub fn find_residents(scop: &Scop, rationale: &mut Rationale) -> Result<Vec<Resident>> {
+pub fn find_residents(input: Input, rationale: &mut Rationale) -> Result<Vec<Resident>> {
+    let Input { scop, options } = input;
     let mut residents = Vec::new();
     for array in scop.array_ids() {
         let storage = scop[array].storage;
@@ -33,7 +46,7 @@ pub fn find_residents(scop: &Scop, rationale: &mut Rationale) -> Result<Vec<Resi
         };
         let mut copied_in = None;
         let mut copied_out = None;
-        if storage == Storage::External {
+        if storage == Storage::External || options.is_phase {
             copied_in = touched(scop, array, Access::reads)?;
             copied_out = touched(scop, array, Access::writes)?;
         }
@@ -45,7 +58,9 @@ pub fn find_residents(scop: &Scop, rationale: &mut Rationale) -> Result<Vec<Resi
                 copied_in = None;
             }
         }
+        let is_argument = scop[array].rank() == 0 && copied_in.is_some() && copied_out.is_none();
         residents.push(Resident {
+            is_argument,
             array,
             elements,
             copied_in,
@@ -83,9 +98,9 @@ mod tests {
             (LINE, "B[i] = A[i - 1];"),
             ("T[i] : 1 <= i < N", "C[i] += B[i];"),
         ];
-        let scop = Example::new(&statements).scop;
-        let residents = find_residents(&scop, &mut Rationale::default())?;
-        let [input, between, updated] = &residents[..] else {
+        let mapping = Example::new(&statements).map()?;
+        let residents = mapping.residents();
+        let [input, between, updated] = residents else {
             panic!("{residents:?}");
         };
         assert_same_set(

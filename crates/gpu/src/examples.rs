@@ -50,6 +50,7 @@ impl Example {
             block: &[],
             may_reorder: true,
             may_stage: true,
+            is_phase: false,
         };
         let program = Program::original(self.scop.clone());
         crate::map(&program, &options, &mut Rationale::default())
@@ -89,6 +90,7 @@ fn kernel_file(statements: &[(impl AsRef<str>, impl AsRef<str>)]) -> String {
             .iter()
             .map(|name| format!("0 <= {name} <= N"))
             .join(" and ");
+        let bounds = if rank == 0 { "true" } else { &bounds };
         let extent = format!("[N] -> {{ {name}[{}] : {bounds} }}", subscripts.join(", "));
         writeln!(text, "[arrays.{name}]\nextent = \"{extent}\"").unwrap();
     }

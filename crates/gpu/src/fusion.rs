@@ -14,6 +14,7 @@ use tilewright_model::{Error, Loop, Result, Scop, StatementId, Tree};
 use tilewright_tiling::{Constraints, Rationale};
 
 use crate::attempt::BUDGET_OPERATIONS;
+use crate::copies::strided_dimensions;
 use crate::loops::is_independent;
 use crate::stage::{Stage, Threads};
 
@@ -98,7 +99,7 @@ fn are_same_loop(first: &Loop, second: &Loop, statements: &[StatementId]) -> Res
 }
 
 /// A bound on the arguments of a kernel. It gets the sizes, the iteration of each host loop, both
-/// ends of each parallel loop, and for each array a buffer, an origin and all strides but the last.
+/// ends of each parallel loop, and for each array a buffer, an origin and its strides.
 fn most_arguments(
     scop: &Scop,
     host: &[Loop],
@@ -107,7 +108,9 @@ fn most_arguments(
 ) -> usize {
     let accesses = statements.iter().flat_map(|id| scop.shared_accesses(*id));
     let arrays = accesses.map(|access| access.array).unique();
-    let for_arrays: usize = arrays.map(|array| 1 + scop[array].rank()).sum();
+    let for_arrays: usize = arrays
+        .map(|array| 2 + strided_dimensions(&scop[array]))
+        .sum();
     scop.parameters.len() + host.len() + 2 * parallel.len() + for_arrays
 }
 

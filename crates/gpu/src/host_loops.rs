@@ -16,6 +16,7 @@ use crate::attempt::attempt;
 use crate::fusion::fuse_neighbours;
 use crate::loops::{common_loops, determines, inside, prune};
 use crate::options::Input;
+use crate::panels::{self, PANEL_STEPS, in_convex_pieces};
 use crate::products::map_product;
 use crate::stage::{Stage, Threads};
 use crate::threads::find_threads;
@@ -112,7 +113,50 @@ fn map_component(
             best = way;
         }
     }
+    if let Stage::Host(steps, _) = &best
+        && options.may_reorder
+        && options.may_stage
+        && group.part.depth() > 2
+    {
+        let mut reasons = Rationale::default();
+        let search = || in_panels(input, group, steps, &mut reasons);
+        if let Some(panels) = attempt("cutting panels", rationale, search)?.flatten() {
+            rationale.absorb(reasons);
+            best = panels;
+        }
+    }
     Ok(vec![best])
+}
+
+/// The group with the loop `steps` on the host, cut into panels that each end with a product.
+fn in_panels(
+    input: Input,
+    group: Group,
+    steps: &Loop,
+    rationale: &mut Rationale,
+) -> Result<Option<Stage>> {
+    let scop = input.scop;
+    let Some(panels) = panels::divide(scop, group.host, steps, group.part, group.constraints)?
+    else {
+        return Ok(None);
+    };
+    let host = inside(group.host, &panels.around);
+    let Some(product) = map_product(input, &host, &panels.late)? else {
+        return Ok(None);
+    };
+    let early = Group {
+        host: &host,
+        part: &panels.early,
+        constraints: &group.constraints.restricted_to(&panels.early)?,
+    };
+    let step_by_step = on_host(input, early, steps, Skewing::Forbidden, rationale)?;
+    let mut stages = in_convex_pieces(step_by_step)?;
+    stages.push(Stage::Product(Box::new(product)));
+    let update = &scop[panels.late.statements()[0]].name;
+    rationale.add_reason(format!(
+        "{update}: outside a panel of {PANEL_STEPS} steps, the updates are made as one product"
+    ));
+    Ok(Some(Stage::Host(panels.around, stages)))
 }
 
 /// Whether a kernel has enough threads to end the search. A single parallel loop around two or more

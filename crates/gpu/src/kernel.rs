@@ -1,7 +1,9 @@
 //! How one kernel runs. The back ends print these values and decide nothing about them.
 
 use tilewright_isl::{PwAff, Set};
-use tilewright_model::{ArrayId, Block, Expr, Frame, Operand, Product, Scop, StatementId};
+use tilewright_model::{
+    ArrayId, Block, Expr, Frame, Operand, Product, ReductionOp, Scop, StatementId,
+};
 
 /// Added to each row of a product's operand in shared memory. The rows stay aligned, and the
 /// elements of a column fall into different banks, which threads can read at the same time.
@@ -37,6 +39,23 @@ pub struct Points {
     /// data of one tile fits in shared memory.
     pub steps: Option<i64>,
     pub staged: Vec<Staged>,
+    pub reductions: Reductions,
+}
+
+/// What several threads of a kernel reduce into. Each thread keeps a partial result.
+#[derive(Debug, Clone)]
+pub enum Reductions {
+    None,
+    /// All threads share these scalars.
+    Scalars(Vec<Reduced>),
+    /// The threads along x share one element of this array.
+    Cells(Reduced),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Reduced {
+    pub array: ArrayId,
+    pub operator: ReductionOp,
 }
 
 /// A box of an array's elements that a block copies to shared memory.
@@ -85,6 +104,29 @@ pub struct Sides {
     pub columns: i64,
 }
 
+impl Kernel {
+    /// The scalars for which each block leaves a partial result.
+    pub fn reduced_scalars(&self) -> &[Reduced] {
+        match &self.shape {
+            Shape::Points(Points {
+                reductions: Reductions::Scalars(scalars),
+                ..
+            }) => scalars,
+            _ => &[],
+        }
+    }
+}
+
+impl Reductions {
+    pub fn all(&self) -> &[Reduced] {
+        match self {
+            Reductions::None => &[],
+            Reductions::Scalars(scalars) => scalars,
+            Reductions::Cells(array) => std::slice::from_ref(array),
+        }
+    }
+}
+
 impl Staged {
     /// The sides of the copy in shared memory: `[32, 8]` becomes `[32, 9]`. With rows of odd
     /// length, the elements of a column fall into different banks.
@@ -105,6 +147,9 @@ impl Staged {
 }
 
 impl RegisterTile {
+    /// Each operand has two buffers in shared memory. A block fills one while it reads the other.
+    pub const BUFFERS: i64 = 2;
+
     /// How many elements one step of an operand takes in shared memory, padding included. `side`
     /// is the block's number of rows or of columns, whichever the operand follows.
     pub fn pitch(side: i64) -> i64 {
@@ -119,7 +164,7 @@ impl RegisterTile {
 /// The bytes of shared memory that hold `steps` steps of the operands, for a block of `sides`.
 pub fn operand_bytes(product: &Product, sides: Sides, steps: i64) -> i64 {
     let bytes = |terms: &[Expr<Operand>], side: i64| -> i64 {
-        let elements = steps * RegisterTile::pitch(side);
+        let elements = RegisterTile::BUFFERS * steps * RegisterTile::pitch(side);
         terms
             .iter()
             .map(|term| aligned(elements * term.ty.bytes() as i64))

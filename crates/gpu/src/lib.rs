@@ -21,8 +21,8 @@
 //! product such as `C[i][j] += A[i][k] * B[k][j]`.
 //!
 //! [`map`] runs the passes in order. `host_loops` decides which loops stay on the host, with
-//! `threads`, `products` and `fusion`. `points` cuts each kernel's tiles, with `shared` and
-//! `accumulators`. `copies` finds what travels between host and device.
+//! `threads`, `products`, `panels` and `fusion`. `points` cuts each kernel's tiles, with `shared`,
+//! `accumulators` and `reductions`. `copies` finds what travels between host and device.
 
 mod accumulators;
 mod attempt;
@@ -35,15 +35,17 @@ mod kernel;
 mod loops;
 mod mapping;
 mod options;
+mod panels;
 mod points;
 mod products;
+mod reductions;
 mod shared;
 mod stage;
 mod summary;
 mod threads;
 
-pub use copies::Resident;
-pub use kernel::{Kernel, Points, RegisterTile, Shape, Staged};
+pub use copies::{Resident, strided_dimensions};
+pub use kernel::{Kernel, Points, Reduced, Reductions, RegisterTile, Shape, Staged};
 pub use loops::{in_iteration, iteration_name};
 pub use mapping::{Mapping, map};
 pub use options::{Options, is_block};

@@ -38,8 +38,7 @@ pub fn common_loops(mut tree: &Tree) -> Vec<Loop> {
     loops
 }
 
-/// Whether each iteration of the loop may have a thread. A loop that is parallel only as a
-/// reduction into scalars may not, because GPU threads do not combine partial results.
+/// Whether the loop carries no dependence at all, not even that of a reduction.
 pub fn is_independent(scop: &Scop, around: &Loop, constraints: &Constraints) -> Result<bool> {
     let reduced = constraints.independent(scop, around)?;
     Ok(reduced.is_some_and(|scalars| scalars.is_empty()))

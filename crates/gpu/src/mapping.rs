@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tilewright_isl::with_budget;
 use tilewright_model::verify::{Plan, Program};
-use tilewright_model::{Error, Loop, Mark, Result, Scop, Span, Tree};
+use tilewright_model::{ArrayId, Error, Loop, Mark, Result, Scop, Span, Tree};
 use tilewright_tiling::{Constraints, Rationale, Strategy};
 
 use crate::attempt::BUDGET_OPERATIONS;
@@ -53,7 +53,7 @@ pub fn map(program: &Program, options: &Options, rationale: &mut Rationale) -> R
     }
     let constraints = dependences(input)?;
     let stages = find_stages(input, &constraints, rationale)?;
-    if !stages.iter().any(Stage::is_parallel) {
+    if !options.is_phase && !stages.iter().any(Stage::is_parallel) {
         return Err(unsupported(
             scop,
             "no loop of this region can run in parallel on a GPU",
@@ -69,7 +69,7 @@ pub fn map(program: &Program, options: &Options, rationale: &mut Rationale) -> R
     } else {
         Strategy::InPlace
     });
-    let residents = find_residents(scop, rationale)?;
+    let residents = find_residents(input, rationale)?;
     Ok(Mapping {
         plan,
         kernels,
@@ -88,7 +88,8 @@ fn dependences(input: Input) -> Result<Constraints> {
     let scop = input.scop;
     let reordering = input.options.tiling.reordering;
     let budget = BUDGET_OPERATIONS * (2 + scop.statements.len() as u64 / 4);
-    let analyse = || Constraints::of(scop, &[], &scop.order, reordering, &|_| false);
+    let is_scalar = |array: ArrayId| scop[array].rank() == 0;
+    let analyse = || Constraints::of(scop, &[], &scop.order, reordering, &is_scalar);
     match with_budget(budget, analyse) {
         Err(Error::GaveUp(failure)) => Err(unsupported(
             scop,
@@ -136,6 +137,10 @@ fn build_tree(
 /// Gives a reason if the loop around `body` is none of the original's.
 fn note_if_new(scop: &Scop, around: &Loop, body: &Tree, rationale: &mut Rationale) -> Result<()> {
     let statements = body.statements();
+    // A loop over panels has a reason of its own.
+    if around.of(statements[0]).linear()?.is_none() {
+        return Ok(());
+    }
     let is_same = |original: &Loop| {
         let agrees = |id| original.of(id).is_obviously_equal(around.of(id)) == Ok(true);
         statements.iter().copied().all(agrees)

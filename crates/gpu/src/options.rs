@@ -20,6 +20,9 @@ pub struct Options<'a> {
     pub may_reorder: bool,
     /// Whether data may move to shared memory and registers.
     pub may_stage: bool,
+    /// Whether the program is one phase of a larger one. Its temporaries then outlive it, and it
+    /// runs on the device even if no loop is parallel.
+    pub is_phase: bool,
 }
 
 /// What the passes read and never change.

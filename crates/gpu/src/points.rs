@@ -11,15 +11,16 @@
 //! i  { k { y[i] += A[i][k] x[k] } }    =>    i/64, k/32, i  { k { .. } }
 //! ```
 
-use tilewright_isl::{Set, Space};
+use tilewright_isl::{PwAff, Set, Space};
 use tilewright_model::{Loop, Mode, Result, Tree};
 use tilewright_tiling::Rationale;
 
 use crate::accumulators::mark_accumulators;
 use crate::attempt::attempt;
-use crate::kernel::{Kernel, Points, Shape, Staged};
+use crate::kernel::{Kernel, Points, Reductions, Shape, Staged};
 use crate::loops::{in_iteration, inside};
 use crate::options::Input;
+use crate::reductions::{self, SHARED_CELL_BLOCK_THREADS};
 use crate::shared::{KernelLoops, stage_in_shared_memory};
 use crate::stage::{MappedKernel, Threads};
 
@@ -48,10 +49,15 @@ struct StepTiles {
 pub fn map_points(
     input: Input,
     host: &[Loop],
-    threads: Threads,
+    mut threads: Threads,
     rationale: &mut Rationale,
 ) -> Result<MappedKernel> {
     let Input { scop, options } = input;
+    if options.may_stage {
+        reductions::share_cells(input, host, &mut threads)?;
+    }
+    let reductions = reductions::of_threads(scop, &threads);
+    let shares_cells = matches!(reductions, Reductions::Cells(_));
     let Threads {
         mut loops,
         mut body,
@@ -60,27 +66,32 @@ pub fn map_points(
         around.mode = Mode::Parallel;
     }
     let axes = loops.len();
-    let is_narrow = axes == 1 && body.depth() > 0;
-    let block = options.block_threads(
-        axes,
-        if is_narrow {
-            NARROW_BLOCK_THREADS
-        } else {
-            DEFAULT_BLOCK_THREADS
-        },
-    );
+    let default_block = if shares_cells {
+        SHARED_CELL_BLOCK_THREADS
+    } else if axes == 1 && body.depth() > 0 {
+        NARROW_BLOCK_THREADS
+    } else {
+        DEFAULT_BLOCK_THREADS
+    };
+    let block = options.block_threads(axes, default_block);
 
     let mut sizes = Vec::new();
     let mut tiles = Vec::new();
     for (position, around) in loops.iter().enumerate() {
         let axis = axes - 1 - position;
-        let size = options.tiling.given_size(position).unwrap_or(block[axis]);
+        // Threads join their results for each cell, so none may have several cells at a time.
+        let given = options
+            .tiling
+            .given_size(position)
+            .filter(|_| !shares_cells);
+        let size = given.unwrap_or(block[axis]);
         sizes.push(size);
         tiles.push(around.tiles(size)?);
     }
 
     let mut staging = Staging::default();
-    if options.may_stage && axes > 0 {
+    let may_stage = options.may_stage && reductions.all().is_empty();
+    if may_stage && axes > 0 {
         let kernel_loops = KernelLoops {
             host,
             tiles: &tiles,
@@ -94,14 +105,21 @@ pub fn map_points(
         steps = Some(step_tiles.length);
         tiles.push(step_tiles.around);
     }
-    let ranges = launch_ranges(host, &loops, &body)?;
-    if options.may_stage {
+    let mut ranges = launch_ranges(host, &loops, &body)?;
+    if shares_cells {
+        // A second block along x would join its threads' results to the same cells.
+        let lane = PwAff::coordinate(&Space::anonymous(1)?, 0)?;
+        let in_block = lane.neg()?.plus(block[0] - 1)?.non_negative_set()?;
+        ranges[axes - 1] = lane.non_negative_set()?.intersect(&in_block)?;
+    }
+    if may_stage {
         body = mark_accumulators(scop, &[host, &loops].concat(), &body)?;
     }
     let shape = Shape::Points(Points {
         sizes,
         steps,
         staged: staging.boxes,
+        reductions,
     });
     Ok(MappedKernel {
         kernel: Kernel {

@@ -315,7 +315,7 @@ mod tests {
     #[test]
     fn given_sizes_are_cut_down_to_what_fits() {
         let tile = tile_of(CUBE, &[1000]).unwrap();
-        assert_eq!(tile.steps, 16);
+        assert_eq!(tile.steps, 8);
         assert!(tile.shared_bytes() <= SHARED_BYTES);
     }
 

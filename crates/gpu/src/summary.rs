@@ -12,10 +12,11 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::Serialize;
-use tilewright_c::ToC;
+use tilewright_c::lower::index;
+use tilewright_c::{ToC, print};
 use tilewright_model::{Loop, Mark, Operand, Path, Result, Scop, Statement, Tree, Update};
 
-use crate::kernel::{Points, RegisterTile, Shape};
+use crate::kernel::{Points, Reductions, RegisterTile, Shape};
 use crate::mapping::Mapping;
 
 #[derive(Debug, Clone, Serialize)]
@@ -39,6 +40,8 @@ pub struct KernelSummary {
     shared: Vec<String>,
     shared_bytes: i64,
     registers: Vec<String>,
+    /// What several threads reduce into, and which of them do.
+    reduced: Vec<String>,
 }
 
 impl Mapping {
@@ -106,6 +109,20 @@ impl KernelSummary {
                 .push(format!("{}[{sides}]", scop[staged.array].name));
             self.shared_bytes += staged.bytes(scop);
         }
+        let sharers = match points.reductions {
+            Reductions::Cells(_) => "the threads along x",
+            _ => "all threads",
+        };
+        for reduced in points.reductions.all() {
+            let array = &scop[reduced.array];
+            let noun = reduced.operator.noun();
+            self.reduced
+                .push(format!("a {noun} into {}, by {sharers}", array.name));
+            let threads: i64 = self.threads.iter().product();
+            self.shared
+                .push(format!("partial {}[{threads}]", array.name));
+            self.shared_bytes += threads * array.element.bytes() as i64;
+        }
         for (_, _, accumulating) in body.marks() {
             for id in accumulating.statements() {
                 if let Some(update) = Update::of(scop, &scop[id]) {
@@ -144,7 +161,11 @@ impl KernelSummary {
                     }
                     Operand::Affine(_) => Ok("index".to_owned()),
                 })?;
-                self.shared.push(format!("{text}[{}][{side}]", tile.steps));
+                self.shared.push(format!(
+                    "{text}[{}][{}][{side}]",
+                    RegisterTile::BUFFERS,
+                    tile.steps
+                ));
             }
         }
         self.shared_bytes = tile.shared_bytes();
@@ -169,7 +190,9 @@ fn describe_loops(scop: &Scop, path: &Path, loops: &[&Loop]) -> Result<Vec<Strin
     let mut texts = Vec::new();
     for around in loops {
         let Some(linear) = around.of(id).linear()? else {
-            texts.push(around.of(id).to_string());
+            let iterators = scop[id].iterators.iter().map(index::name).collect_vec();
+            let value = index::evaluate(around.of(id), &path.leaf.instances, &iterators)?;
+            texts.push(print::expression(&value.into()));
             continue;
         };
         let iterators = scop[id].iterators.iter().cloned().zip(linear.coefficients);
@@ -232,7 +255,8 @@ impl fmt::Display for KernelSummary {
             shared.push(format!("{} bytes", self.shared_bytes));
         }
         write_fact(out, "shared", &shared)?;
-        write_fact(out, "registers", &self.registers)
+        write_fact(out, "registers", &self.registers)?;
+        write_fact(out, "reduced", &self.reduced)
     }
 }
 

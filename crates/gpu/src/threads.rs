@@ -11,7 +11,8 @@ use itertools::Itertools;
 use tilewright_model::{Loop, Result, Scop, Tree};
 use tilewright_tiling::{Constraints, stride_along};
 
-use crate::loops::{determines, is_independent, prune};
+use crate::loops::{determines, prune};
+use crate::reductions::only_operator;
 use crate::stage::Threads;
 
 /// A grid has three axes.
@@ -20,7 +21,8 @@ const AXES: usize = 3;
 /// A kernel for `part` within one iteration of the `host` loops.
 ///
 /// The independent loops among `candidates` become the threads. If there are more than three such
-/// loops, the outermost run sequentially inside each thread.
+/// loops, the outermost run sequentially inside each thread. A loop that carries only reductions into
+/// scalars counts as independent.
 pub fn find_threads(
     scop: &Scop,
     host: &[Loop],
@@ -30,8 +32,17 @@ pub fn find_threads(
 ) -> Result<Threads> {
     let mut known = host.to_vec();
     for around in candidates {
-        if is_independent(scop, around, constraints)? && !determines(&known, around, part)? {
-            known.push(around.clone());
+        let Some(reduced) = constraints.independent(scop, around)? else {
+            continue;
+        };
+        let mut operators = reduced
+            .iter()
+            .map(|scalar| only_operator(scop, part, *scalar));
+        if operators.all(|operator| operator.is_some()) && !determines(&known, around, part)? {
+            known.push(Loop {
+                reduced,
+                ..around.clone()
+            });
         }
     }
     let body = prune(&known, part)?;
@@ -41,6 +52,9 @@ pub fn find_threads(
         parallel[along_x..].rotate_left(1);
     }
     let loops = parallel.split_off(parallel.len().saturating_sub(AXES));
+    for in_thread in &mut parallel {
+        in_thread.reduced.clear();
+    }
     Ok(Threads {
         loops,
         body: Tree::nest(parallel, body),

@@ -116,6 +116,7 @@ impl Trial {
         let kernels = kernels.display().to_string();
         let linked: &[&str] = match self.options.target {
             Target::OpenCl => &["-lOpenCL"],
+            Target::Mpi if self.options.device.is_some() => &["-lOpenCL"],
             Target::Cuda => &[&kernels],
             _ => &[],
         };

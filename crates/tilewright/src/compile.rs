@@ -65,7 +65,14 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
         output::warn(&compiled.warnings);
         output::warn(&compiled.verified);
         match &arguments.output {
-            Some(output) => write_files(output, &input.files(compilation.options()), &compiled),
+            Some(output) => {
+                let options = compilation.options();
+                write_files(output, &input.files(options), &compiled)?;
+                if compiled.kernels.is_some() {
+                    output::warn(&[advice_for_cuda(output, options.target)]);
+                }
+                Ok(())
+            }
             None => output::print(&compiled.code),
         }
     })
@@ -76,6 +83,9 @@ fn check_output(arguments: &Arguments) {
     match &arguments.output {
         None if arguments.flags.target == Some(Target::Cuda) => {
             output::wrong_call("--target cuda writes two files, and needs -o OUT.c")
+        }
+        None if arguments.flags.device == Some(tilewright_driver::Device::Cuda) => {
+            output::wrong_call("--device cuda writes two files, and needs -o OUT.c")
         }
         Some(output) if arguments.emit == Emit::Library && *output == header_file(output) => {
             output::wrong_call(
@@ -106,15 +116,20 @@ fn write_files(output: &Path, inputs: &[PathBuf], compiled: &Compiled) -> Result
             Some(kernels) => output::replace(&kernels_file, inputs, kernels.as_bytes()),
             None => Ok(()),
         }
-    })?;
-    if compiled.kernels.is_some() {
-        output::warn(&[format!(
-            "Build the two files with: nvcc -O3 {} {} -lm",
-            quoted_for_shell(output),
-            quoted_for_shell(&kernels_file)
-        )]);
-    }
-    Ok(())
+    })
+}
+
+fn advice_for_cuda(output: &Path, target: Target) -> String {
+    let host_compiler = if target == Target::Mpi {
+        " -ccbin mpicxx"
+    } else {
+        ""
+    };
+    format!(
+        "Build the two files with: nvcc -O3{host_compiler} {} {} -lm",
+        quoted_for_shell(output),
+        quoted_for_shell(&kernels_file(output))
+    )
 }
 
 /// The name of the run-time's header, as the output's `#include` spells it.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use tilewright_driver::options::{BLOCK_SIZE_HINT, CACHE_BYTES, LARGEST_TILE_SIZE, VECTOR_BITS};
-use tilewright_driver::{Options, Parallelism, Shape, Target, Tiling};
+use tilewright_driver::{Device, Options, Parallelism, Shape, Target, Tiling};
 use tilewright_partition::{Distribution, Grid};
 
 use crate::c_flags::CFlags;
@@ -21,6 +21,9 @@ pub(crate) struct Flags {
     /// What the generated C runs on [default: openmp]
     #[arg(long, value_enum, ignore_case = true)]
     pub target: Option<Target>,
+    /// Have each rank compute on a GPU; implies --target mpi
+    #[arg(long, value_enum, ignore_case = true)]
+    pub device: Option<Device>,
     #[command(flatten)]
     c: CFlags,
     /// Look for loops in this function and in those that it calls; they need no markers
@@ -110,7 +113,9 @@ pub(crate) struct TimeLimit {
 impl Flags {
     pub fn options(self, default_target: Target) -> Options {
         let mut options = self.c.options();
-        options.target = self.target.unwrap_or(default_target);
+        let implied_target = self.device.map(|_| Target::Mpi);
+        options.target = self.target.or(implied_target).unwrap_or(default_target);
+        options.device = self.device;
         options.functions = self.function;
         options.auto = self.auto;
         options.tiling = self.tiling;

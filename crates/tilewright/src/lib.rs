@@ -50,7 +50,7 @@ use tilewright_driver::{Compilation, Input, pipeline};
 pub use cli::main;
 #[doc(inline)]
 pub use tilewright_driver::{
-    Compiled, Emit, Error, ErrorKind, Options, Parallelism, Shape, Target, Tiling,
+    Compiled, Device, Emit, Error, ErrorKind, Options, Parallelism, Shape, Target, Tiling,
 };
 /// Sets, maps and loop generation.
 pub use tilewright_isl as isl;

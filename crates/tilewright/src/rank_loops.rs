@@ -37,7 +37,7 @@ pub fn scan(input: &Input) -> Result<Option<Scan>, Error> {
     let mut options = Options::default();
     options.target = Target::Mpi;
     let decision = pipeline::plan_only(input, &kernel.scop, &options).map_err(located)?;
-    if let Work::Ranks(distributed) = &decision.work
+    if let Work::Ranks(distributed, _) = &decision.work
         && let Some(by_hand) = distributed.by_hand()
     {
         let scan = scan_of_rank(kernel, distributed, by_hand, schedule, *span);

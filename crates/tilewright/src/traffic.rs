@@ -265,7 +265,7 @@ impl Traffic {
             self.warn(input, warning);
         }
         // A region that runs on rank 0 alone moves nothing.
-        let Work::Ranks(distributed) = &decision.work else {
+        let Work::Ranks(distributed, _) = &decision.work else {
             return Ok(());
         };
         let sizes = self.sizes.clone().into_iter().collect_vec();

@@ -23,6 +23,8 @@ fn build_and_run(source: &Path, compiler: &str, launcher: &str) -> Output {
         .env("OMP_NUM_THREADS", "3")
         .env("OMP_WAIT_POLICY", "passive")
         .env("OMPI_MCA_pml", "ob1")
+        .env("OMPI_ALLOW_RUN_AS_ROOT", "1")
+        .env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
         .output()
         .unwrap()
 }
@@ -247,7 +249,8 @@ fn the_other_commands_take_cpp() {
             .len(),
         2
     );
-    assert!(succeed("run --verify", &file.path).contains("PASS"));
+    succeed("compile --verify", &file.path);
+    assert!(succeed("run", &file.path).contains("PASS"));
     let page = folder.join("report.html");
     succeed(&format!("report -o '{}'", page.display()), &file.path);
     assert!(

@@ -140,7 +140,7 @@ fn ordered_sums_around_a_stationary_operand_are_relayed() {
     let in_plane = "--stationary A --distribute A[block,block]";
     let explanation = checked(&file.path, in_plane, &[1, 6]);
     assert_eq!(
-        explanation.matches("ranks relay").count(),
+        explanation.matches("go back one stage").count(),
         2,
         "{explanation}"
     );

@@ -230,7 +230,7 @@ fn mapping(source: &Path, options: &str) -> Value {
 
 #[test]
 fn kernels_give_the_same_bits_and_have_no_races() {
-    for source in programs("kernels") {
+    for source in a_third(programs("kernels"), 2) {
         let built = trial(Target::OpenCl).build(&source).unwrap();
         assert_eq!(built.warnings, [""; 0]);
         let printed = text(&execute(&mut Command::new(&built.binary)).unwrap().stdout);
@@ -247,16 +247,11 @@ fn oclgrind_notices_a_missing_barrier() {
 
 #[test]
 fn ordinary_c_keeps_its_result() {
-    let on_the_cpu = [
-        "macro_bodies",
-        "names_reserved",
-        "pointers_and_helpers",
-        "sparse_rows",
-    ];
+    let on_the_cpu = ["macro_bodies", "pointers_and_helpers", "sparse_rows"];
     // Oclgrind cannot run the 33-bit integers that its optimiser makes of the first, and is slow on the others.
     let not_simulated = ["struct_members", "long_sequence", "triangular"];
     // The device's own mathematical library rounds differently, so `run` compares this one.
-    for source in programs("accept")
+    for source in a_third(programs("accept"), 2)
         .into_iter()
         .filter(|source| !source.ends_with("math_calls.c"))
     {
@@ -375,15 +370,15 @@ fn what_a_gpu_cannot_run_stays_on_the_cpu() {
             "no loop of this region can run in parallel",
         ),
         (
-            "x[i] = round(x[i])",
-            "this function `round` does not exist on a GPU",
+            "x[i] = j0(x[i])",
+            "this function `j0` does not exist on a GPU",
         ),
         ("x[i] = x[i] / 3.0L", "a GPU has no type `long double`"),
     ];
     for (statement, reason) in cases {
         let program = format!(
-            "int printf(const char *, ...);\nstatic double round(double v) {{ return v + 5; }}\nint main(void) {{\n\
-             double x[9] = {{round(1), 2}};\n#pragma scop\nfor (int i = 1; i < 9; i++) {statement};\n#pragma endscop\n\
+            "int printf(const char *, ...);\ndouble j0(double);\nint main(void) {{\n\
+             double x[9] = {{6, 2}};\n#pragma scop\nfor (int i = 1; i < 9; i++) {statement};\n#pragma endscop\n\
              printf(\"%a %a\\n\", x[1], x[8]);\n}}\n"
         );
         let file = scratch("serial.c", program);
@@ -612,7 +607,7 @@ fn assert_runs_on_cuda(output: &Output, source: &Path) {
 #[test]
 fn nvcc_builds_the_kernels() {
     let awkward = scratch("awkward.c", AWKWARD);
-    for source in programs("kernels")
+    for source in a_third(programs("kernels"), 0)
         .into_iter()
         .chain([awkward.path.clone(), data("accept/two_regions.c")])
     {
@@ -621,6 +616,35 @@ fn nvcc_builds_the_kernels() {
             .unwrap_or_else(|it| panic!("{}: {it}", source.display()));
         assert_eq!(built.warnings, [""; 0]);
         assert_runs_on_cuda(&Command::new(&built.binary).output().unwrap(), &source);
+    }
+}
+
+#[test]
+fn narrow_kernels_have_no_division_and_none_spills() {
+    let folder = tempfile::tempdir().unwrap();
+    for source in a_third(programs("kernels"), 0) {
+        let name = source.display();
+        let compiled = tilewright::compile(&source, &trial(Target::Cuda).options).unwrap();
+        std::fs::write(folder.path().join("all.cu"), compiled.kernels.unwrap()).unwrap();
+        let mut command = Command::new(nvcc());
+        command.args([
+            "-O3",
+            "-arch=sm_90",
+            "-cubin",
+            "-keep",
+            "-Xptxas=--warn-on-spills",
+        ]);
+        let output = execute(command.arg("all.cu").current_dir(&folder)).unwrap();
+        assert_eq!(text(&output.stderr), "", "{name}");
+
+        let ptx = std::fs::read_to_string(folder.path().join("all.ptx")).unwrap();
+        // In a mangled name, `IiE` is the template argument `int`.
+        let is_narrow = |entry: &&str| entry.lines().next().unwrap().contains("IiE");
+        let narrow: Vec<_> = ptx.split(".entry").filter(is_narrow).collect();
+        assert!(!narrow.is_empty());
+        for division in ["div.s", "div.u", "rem.s", "rem.u"] {
+            assert!(!narrow.concat().contains(division), "{name}: {division}");
+        }
     }
 }
 

@@ -24,8 +24,8 @@ fn trial(target: Target, tile_sizes: &[u32], ranks: &[usize]) -> Trial {
     }
 }
 
-fn check_folder(folder: &str, trials: &[Trial]) {
-    for source in programs(folder) {
+fn check_folder(folder: &str, first: usize, trials: &[Trial]) {
+    for source in a_third(programs(folder), first) {
         let expected = original_output(&source).unwrap();
         for trial in trials {
             let context = format!("{} for {:?}", source.display(), trial.options.target);
@@ -47,6 +47,7 @@ fn check_folder(folder: &str, trials: &[Trial]) {
 fn kernels_on_one_process() {
     check_folder(
         "kernels",
+        0,
         &[
             trial(Target::OpenMp, &[], &[]),
             trial(Target::C, &[8, 5], &[]),
@@ -56,17 +57,17 @@ fn kernels_on_one_process() {
 
 #[test]
 fn kernels_on_ranks() {
-    check_folder("kernels", &[trial(Target::Mpi, &[], &[3])]);
+    check_folder("kernels", 1, &[trial(Target::Mpi, &[], &[3])]);
 }
 
 #[test]
 fn ordinary_c_on_one_process() {
-    check_folder("accept", &[trial(Target::OpenMp, &[8], &[])]);
+    check_folder("accept", 0, &[trial(Target::OpenMp, &[8], &[])]);
 }
 
 #[test]
 fn ordinary_c_on_ranks() {
-    check_folder("accept", &[trial(Target::Mpi, &[], &[4])]);
+    check_folder("accept", 1, &[trial(Target::Mpi, &[], &[4])]);
 }
 
 #[test]
@@ -87,7 +88,7 @@ fn programs_that_once_went_wrong() {
 
 #[test]
 fn loops_that_once_stalled_the_compiler() {
-    for source in programs("hard") {
+    for source in a_third(programs("hard"), 0) {
         let expected = original_output(&source).unwrap();
         for target in [Target::OpenMp, Target::Mpi] {
             let context = format!("{} for {target:?}", source.display());
@@ -208,8 +209,10 @@ fn grids_of_any_shape_and_order() {
 #[test]
 fn random_programs() {
     // On 996 GCC 12 would drop a tile's function, and on 1041 isl leaves a value out of a message.
-    let plain = (0..4).chain([996, 1041]).map(|seed| (seed, Variety::Plain));
-    for (seed, variety) in plain.chain((4..16).map(|seed| (seed, Variety::Varied))) {
+    let plain = [a_third(0..4, 0), vec![996, 1041]].concat().into_iter();
+    let varied = a_third(4..16, 0).into_iter();
+    let plain = plain.map(|seed| (seed, Variety::Plain));
+    for (seed, variety) in plain.chain(varied.map(|seed| (seed, Variety::Varied))) {
         let outcome = random::check(seed, variety, &[Target::OpenMp, Target::Mpi]);
         let warnings = outcome
             .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"))

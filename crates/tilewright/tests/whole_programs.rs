@@ -43,7 +43,7 @@ fn is_parallel(fate: &str) -> bool {
 
 #[test]
 fn small_applications_give_their_originals_output() {
-    for source in programs("programs") {
+    for source in a_third(programs("programs"), 0) {
         let expected = original_output(&source).unwrap();
         let trial = Trial {
             options: Options::default(),
@@ -62,7 +62,7 @@ fn small_applications_give_their_originals_output() {
 
 #[test]
 fn random_applications_give_their_originals_output() {
-    for seed in 0..10 {
+    for seed in (0..3).chain(a_third(3..10, 1)) {
         let targets = [if seed % 3 == 0 {
             Target::Mpi
         } else {

@@ -375,6 +375,7 @@ fn pragma(execution: &Execution) -> Option<String> {
         Execution::InOrder | Execution::Claimed => return None,
         Execution::Unrolled(None) => "#pragma unroll".to_owned(),
         Execution::Unrolled(Some(count)) => format!("#pragma GCC unroll {count}"),
+        Execution::Rolled => "#pragma unroll 1".to_owned(),
         Execution::Independent => "TW_INDEPENDENT".to_owned(),
         Execution::Lanes(reductions) => format!("#pragma omp simd{}", clauses(reductions)),
         Execution::Threads {

@@ -10,6 +10,10 @@ use super::Tagger;
 impl Tagger<'_> {
     /// The kernels, and under the name of their code a table of `tw_check_kernel`s.
     pub(super) fn device_code(&mut self, device: DeviceCode) -> Vec<Item> {
+        // For CUDA, two phases with the same kernels share them.
+        if !self.device_codes.insert(device.name.clone()) {
+            return Vec::new();
+        }
         let mut items = Vec::new();
         let mut table = Vec::new();
         for mut kernel in device.kernels {
@@ -18,6 +22,7 @@ impl Tagger<'_> {
                 has_barriers |= *statement == Stmt::Barrier;
             });
             kernel.kind = FunctionKind::Static;
+            kernel.name = format!("{}_{}", device.name, kernel.name);
             move_shared_arrays(&mut kernel.body);
             let kernel = self.function(kernel);
             let starter = starter(&kernel);

@@ -28,6 +28,8 @@ pub struct Tagger<'a> {
     statement: Option<StatementId>,
     /// The variables of the current function that hold one tag. Each has a history beside it.
     scalars: BTreeSet<String>,
+    /// The names of the kernels' tables so far.
+    device_codes: BTreeSet<String>,
 }
 
 fn tag_type() -> Type {
@@ -70,6 +72,7 @@ impl<'a> Tagger<'a> {
             reordering,
             statement: None,
             scalars: BTreeSet::new(),
+            device_codes: BTreeSet::new(),
         }
     }
 

@@ -125,7 +125,9 @@ impl Tagger<'_> {
         whole_loop.body = self.block(whole_loop.body);
         let (actors, reductions) =
             match std::mem::replace(&mut whole_loop.execution, Execution::InOrder) {
-                Execution::InOrder | Execution::Unrolled(_) => return vec![whole_loop.into()],
+                Execution::InOrder | Execution::Unrolled(_) | Execution::Rolled => {
+                    return vec![whole_loop.into()];
+                }
                 Execution::Independent => ("lanes of a vector", Vec::new()),
                 Execution::Lanes(reductions) => ("lanes of a vector", reductions),
                 Execution::Claimed => ("threads", Vec::new()),

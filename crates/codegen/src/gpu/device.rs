@@ -1,7 +1,7 @@
 //! The variables of a kernel, and what the host passes for them.
 //!
 //! Each of the user's names gets an underscore, which keeps it apart from the keywords, types and
-//! macros of OpenCL C and C++. The device holds the box of an array's used elements densely, so
+//! macros of OpenCL C and C++. An array has a buffer, an origin and strides, so
 //! `A[i][j]` is `A_[i_ * A_stride0 + j_ - A_origin]`.
 
 use std::collections::BTreeMap;
@@ -9,13 +9,15 @@ use std::collections::BTreeMap;
 use tilewright_c::lower::Subscript;
 use tilewright_c::passes::{declare_if_used, rename};
 use tilewright_c::{
-    self as c, Declaration, Expr, For, Function, FunctionKind, Stmt, Type, declare, name,
+    self as c, Declaration, Execution, Expr, For, Function, FunctionKind, Stmt, Type, call,
+    declare, name,
 };
-use tilewright_gpu::Mapping;
+use tilewright_gpu::{Mapping, strided_dimensions};
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
-use tilewright_model::{ArrayId, Error, Result, Scop};
+use tilewright_model::{ArrayId, Error, Result, Scop, Span};
 
+use super::narrow::{index_type, use_index_type};
 use super::portable::device_type;
 use crate::loops::counter;
 
@@ -28,9 +30,13 @@ const AXES: [&str; 3] = ["X", "Y", "Z"];
 struct Variables {
     name: String,
     origin: String,
-    /// Of all dimensions but the last.
+    /// Of all dimensions, or of all but the last if that one is dense.
     strides: Vec<String>,
     shared: String,
+    /// A thread's partial result of a reduction.
+    partial: String,
+    /// The buffer with the partial result of each block.
+    partials_of_blocks: String,
 }
 
 pub struct Device<'a> {
@@ -44,8 +50,56 @@ pub struct Device<'a> {
 /// A kernel's parameters. The value of each is what the host passes for it.
 #[derive(Default)]
 pub struct Arguments {
-    pub buffers: Vec<Declaration>,
-    pub integers: Vec<Declaration>,
+    /// Buffers, and all else that has the same type in a narrow and in a wide kernel.
+    pub values: Vec<Declaration>,
+    /// Origins and strides.
+    pub layouts: Vec<Declaration>,
+    /// Sizes, counters and the ends of ranges.
+    pub indices: Vec<Declaration>,
+}
+
+fn index_parameter(parameter: &str, value: Expr) -> Declaration {
+    declare(index_type().constant(), parameter).with_value(value)
+}
+
+impl Arguments {
+    pub fn add_index(&mut self, parameter: &str, value: Expr) {
+        self.indices.push(index_parameter(parameter, value));
+    }
+
+    /// Adds the counters of so many host loops, and the ends of so many ranges.
+    pub fn add_loops(&mut self, host_loops: usize, ranges: usize) {
+        for host_counter in (0..host_loops).map(counter) {
+            self.add_index(&host_counter, name(&host_counter));
+        }
+        for position in 0..ranges {
+            self.add_index(&first_of(position), range(position).member("first"));
+            self.add_index(&last_of(position), range(position).member("last"));
+        }
+    }
+
+    /// Those that `body` uses. `region` is where a refusal points.
+    pub fn used_by(mut self, body: &[Stmt], region: Span) -> Result<Arguments> {
+        let used = c::names_in(body);
+        let mut count = 0;
+        for parameters in [&mut self.values, &mut self.layouts, &mut self.indices] {
+            parameters.retain(|parameter| used.contains(parameter.name.as_str()));
+            count += parameters.len();
+        }
+        if count > MOST_ARGUMENTS {
+            return Err(Error::unsupported(
+                region,
+                format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments"),
+                "use fewer arrays in one loop",
+            ));
+        }
+        Ok(self)
+    }
+}
+
+/// On the host, the kernel's range of this number.
+pub fn range(position: usize) -> Expr {
+    name("tw_loops").at(position)
 }
 
 /// The parameter that holds the first iteration of the kernel's range of this number.
@@ -99,7 +153,9 @@ pub fn grid_loop(
         Some(first) => first + block,
         None => block,
     };
-    For::new(tile, start, name(tile).at_most(last), blocks, body).into()
+    // To unroll it, the compiler would divide to count its iterations, of which there mostly is one.
+    let tiles = For::new(tile, start, name(tile).at_most(last), blocks, body);
+    tiles.run(Execution::Rolled).into()
 }
 
 impl<'a> Device<'a> {
@@ -118,10 +174,12 @@ impl<'a> Device<'a> {
         let arrays = scop.arrays.iter().map(|array| Variables {
             name: fresh(&array.name, ""),
             origin: fresh(&array.name, "origin"),
-            strides: (0..array.rank().saturating_sub(1))
+            strides: (0..strided_dimensions(array))
                 .map(|dimension| fresh(&array.name, &format!("stride{dimension}")))
                 .collect(),
             shared: fresh(&array.name, "shared"),
+            partial: fresh(&array.name, "partial"),
+            partials_of_blocks: fresh(&array.name, "of_blocks"),
         });
         Device {
             scop,
@@ -133,6 +191,14 @@ impl<'a> Device<'a> {
 
     pub fn variable(&self, array: ArrayId) -> &str {
         &self.arrays[array.0].name
+    }
+
+    pub fn partial(&self, array: ArrayId) -> &str {
+        &self.arrays[array.0].partial
+    }
+
+    pub fn partials_of_blocks(&self, array: ArrayId) -> &str {
+        &self.arrays[array.0].partials_of_blocks
     }
 
     /// The name of a kernel's staged box of this number.
@@ -150,68 +216,56 @@ impl<'a> Device<'a> {
     pub fn element(&self, array: ArrayId, subscripts: &[Subscript]) -> Expr {
         let variables = &self.arrays[array.0];
         let variable = name(&variables.name);
-        let Some((last, rows)) = subscripts.split_last() else {
+        let mut terms = Vec::new();
+        for (dimension, subscript) in subscripts.iter().enumerate() {
+            terms.push(match variables.strides.get(dimension) {
+                Some(stride) => Expr::from(subscript) * stride,
+                None => Expr::from(subscript),
+            });
+        }
+        let Some(offset) = terms.into_iter().reduce(|sum, term| sum + term) else {
             let mut residents = self.mapping.residents().iter();
-            let is_private = residents.all(|resident| resident.array != array);
-            return if is_private { variable } else { variable.at(0) }.memory();
-        };
-        let rows = rows.iter().zip(&variables.strides);
-        let terms = rows.map(|(row, stride)| Expr::from(row) * stride);
-        let offset = match terms.reduce(|sum, term| sum + term) {
-            Some(start_of_row) => start_of_row + last,
-            None => Expr::from(last),
+            let has_buffer = residents.any(|it| it.array == array && !it.is_argument);
+            return if has_buffer { variable.at(0) } else { variable }.memory();
         };
         variable.at(offset - &variables.origin).memory()
     }
 
-    /// What `body` uses of the arrays, the sizes, so many host loops and so many ranges' ends.
-    pub fn arguments(
-        &self,
-        body: &[Stmt],
-        written: &[ArrayId],
-        host_loops: usize,
-        ranges: usize,
-    ) -> Result<Arguments> {
-        let mut buffers = Vec::new();
-        let mut integers = Vec::new();
-        let mut pass = |parameter: &str, value: Expr| {
-            integers.push(declare(Type::LONG.constant(), parameter).with_value(value));
-        };
+    /// The arrays and the sizes, for a kernel that writes only `written`.
+    pub fn arguments(&self, written: &[ArrayId]) -> Result<Arguments> {
+        let mut arguments = Arguments::default();
         for (slot, resident) in self.mapping.residents().iter().enumerate() {
             let variables = &self.arrays[resident.array.0];
-            let on_host = |member| name("tw_resident").at(slot).member(member);
+            let on_host = name("tw_resident").at(slot);
             let element = self.element_type(resident.array)?;
+            if resident.is_argument {
+                let scalar = declare(element.constant(), &variables.name);
+                let passed = call!("TW_SCALAR", on_host);
+                arguments.values.push(scalar.with_value(passed));
+                continue;
+            }
             let element = element.constant_if(!written.contains(&resident.array));
-            let buffer = declare(Type::DevicePointer(Box::new(element)), &variables.name);
-            buffers.push(buffer.with_value(on_host("buffer")));
-            pass(&variables.origin, on_host("origin"));
+            let buffers = [
+                (&variables.name, "buffer"),
+                (&variables.partials_of_blocks, "partials"),
+            ];
+            for (parameter, member) in buffers {
+                let buffer = declare(Type::DevicePointer(Box::new(element.clone())), parameter);
+                let passed = call!("TW_BUFFER", on_host.clone().member(member));
+                arguments.values.push(buffer.with_value(passed));
+            }
+            let origin = on_host.clone().member("origin");
+            let layouts = &mut arguments.layouts;
+            layouts.push(index_parameter(&variables.origin, origin));
             for (dimension, stride) in variables.strides.iter().enumerate() {
-                pass(stride, on_host("stride").at(dimension));
+                let passed = on_host.clone().member("stride").at(dimension);
+                layouts.push(index_parameter(stride, passed));
             }
         }
-        for integer in self
-            .sizes
-            .keys()
-            .cloned()
-            .chain((0..host_loops).map(counter))
-        {
-            pass(&integer, name(&integer));
+        for size in self.sizes.keys() {
+            arguments.add_index(size, name(size));
         }
-        for range in 0..ranges {
-            pass(&first_of(range), name("tw_loops").at(range).member("first"));
-            pass(&last_of(range), name("tw_loops").at(range).member("last"));
-        }
-        let used = c::names_in(body);
-        buffers.retain(|buffer| used.contains(buffer.name.as_str()));
-        integers.retain(|integer| used.contains(integer.name.as_str()));
-        if buffers.len() + integers.len() > MOST_ARGUMENTS {
-            return Err(Error::unsupported(
-                self.scop.span,
-                format!("a kernel of this region would need more than {MOST_ARGUMENTS} arguments"),
-                "use fewer arrays in one loop",
-            ));
-        }
-        Ok(Arguments { buffers, integers })
+        Ok(arguments)
     }
 
     /// The kernel as a function, with the sizes under their names on the device.
@@ -222,6 +276,7 @@ impl<'a> Device<'a> {
         arguments: &Arguments,
         mut body: Vec<Stmt>,
     ) -> Function {
+        use_index_type(&mut body);
         rename(&mut body, &|variable| self.sizes.get(variable).cloned());
         c::rewrite_statements(&mut body, &mut |statement| {
             if let Stmt::Declare(variable) = statement
@@ -231,7 +286,7 @@ impl<'a> Device<'a> {
             }
         });
         let mut parameters = Vec::new();
-        for passed in arguments.buffers.iter().chain(&arguments.integers) {
+        for passed in itertools::chain!(&arguments.values, &arguments.layouts, &arguments.indices) {
             let on_device = self.sizes.get(&passed.name).unwrap_or(&passed.name);
             parameters.push(declare(passed.ty.clone(), on_device));
         }

@@ -4,6 +4,9 @@
 mod device;
 mod host;
 mod launch;
+mod narrow;
+mod numbering;
+mod partials;
 mod points;
 mod portable;
 mod products;
@@ -23,21 +26,33 @@ pub enum Api {
     Cuda,
 }
 
+/// How long a region's arrays stay on the device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stay {
+    OneCall,
+    /// Until one of the user's statements needs them.
+    UntilHooksAsk,
+    /// Until the rank sends them, or its region ends.
+    UntilSent,
+}
+
 /// A region for a device: its kernels, and the host's loops that launch them.
 #[derive(Debug, Clone)]
 pub struct Offload {
     mapping: Mapping,
     api: Api,
-    kernels: Vec<Function>,
+    stay: Stay,
+    kernels: Vec<launch::Entry>,
     launches: Vec<Stmt>,
 }
 
 impl Offload {
-    pub fn new(mapping: Mapping, api: Api) -> Result<Offload> {
+    pub fn new(mapping: Mapping, api: Api, stay: Stay) -> Result<Offload> {
         let launch::Launches { kernels, loops } = launch::launches(&mapping)?;
         Ok(Offload {
             mapping,
             api,
+            stay,
             kernels,
             launches: loops,
         })
@@ -47,15 +62,16 @@ impl Offload {
         &self.mapping
     }
 
+    pub fn stay(&self) -> Stay {
+        self.stay
+    }
+
+    fn functions(&self) -> impl Iterator<Item = Function> {
+        self.kernels.iter().map(|kernel| kernel.function.clone())
+    }
+
     fn kernel_text(&self) -> String {
-        print::items(
-            &self
-                .kernels
-                .iter()
-                .cloned()
-                .map(Item::Function)
-                .collect_vec(),
-        )
+        print::items(&self.functions().map(Item::Function).collect_vec())
     }
 
     /// Names the kernels by their FNV-1a hash, so that those of two files do not clash in a program.
@@ -73,11 +89,11 @@ impl Offload {
             Api::OpenCl => (DeviceLanguage::OpenCl, format!("tw_opencl_source{tag}")),
             Api::Cuda => (DeviceLanguage::Cuda, self.cuda_name()),
         };
-        let host = host::items(&self.mapping, &name, self.launches.clone(), tag)?;
+        let host = host::items(self, &name, tag)?;
         let kernels = Item::Device(DeviceCode {
             language,
             name,
-            kernels: self.kernels.clone(),
+            kernels: self.functions().collect(),
         });
         Ok([kernels].into_iter().chain(host).collect())
     }
@@ -99,10 +115,19 @@ pub fn cuda_kernels<'a>(offloads: impl IntoIterator<Item = &'a Offload>) -> Stri
             offload.kernel_text()
         );
         let address = Type::Void.constant().pointer();
-        let addresses = offload
-            .kernels
-            .iter()
-            .map(|kernel| c::name(format!("{namespace}::{}", kernel.name)).cast(address.clone()));
+        let mut addresses = Vec::new();
+        for kernel in &offload.kernels {
+            // A kernel that is never narrow may have constants that no `int` holds.
+            let narrow = if kernel.narrow_limit > 0 {
+                "int"
+            } else {
+                "long"
+            };
+            for index_type in [narrow, "long"] {
+                let function = format!("{namespace}::{}<{index_type}>", kernel.function.name);
+                addresses.push(c::name(function).cast(address.clone()));
+            }
+        }
         let table = c::declare(address.clone().constant().array(), offload.cuda_name());
         text += "TW_DRIVER ";
         text += &print::items(&[Item::Variable(table.with_value(c::list(addresses)))]);

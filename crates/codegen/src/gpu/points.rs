@@ -12,14 +12,15 @@ use itertools::Itertools;
 use tilewright_c::lower::{Instance, Place, Subscript, index};
 use tilewright_c::passes::{declare_if_used, keep_in_scalar};
 use tilewright_c::{self as c, Expr, For, Stmt, Storage, Type, call, declare, name};
-use tilewright_gpu::{Points, Staged, in_iteration};
+use tilewright_gpu::{Points, Reductions, Staged, in_iteration};
 use tilewright_isl::ast::Expr as Index;
 use tilewright_isl::{Set, Space};
-use tilewright_model::{Leaf, Loop, Result, Tree, Update};
+use tilewright_model::{Leaf, Loop, Reduction, Result, Tree, Update};
 
 use super::device::{
     Device, condition, first_of, grid_loop, last_of, thread_along, with_thread_number,
 };
+use super::partials::{self, Partial};
 use super::portable;
 use crate::body::{private_arrays, with_privates};
 use crate::fold::Folded;
@@ -42,7 +43,10 @@ impl PointKernel<'_> {
             sizes,
             steps,
             staged,
+            reductions,
         } = self.points;
+        let partials = Partial::all(self.device, reductions.all())?;
+        let threads: i64 = self.threads.iter().product();
         let axes = sizes.len();
         let tile_loops = axes + usize::from(steps.is_some());
         let mut loops = Vec::new();
@@ -63,6 +67,11 @@ impl PointKernel<'_> {
             ..Scan::of(self.device.scop)
         };
         let mut body = scan.tree(&of_point, self.context, &mut ThreadEmitter(self))?;
+        if let Reductions::Cells(_) = reductions {
+            let leaf = inside.leaves()[0];
+            let of_cell = in_iteration(leaf, &loops[axes..loops.len() - 1], self.depth + axes)?;
+            body = self.with_shared_cell(&partials, &of_cell, body)?;
+        }
         for position in (0..axes).rev() {
             body = self.point_loop(position, &counter(self.depth + tile_loops + position), body);
         }
@@ -85,8 +94,12 @@ impl PointKernel<'_> {
             )];
         }
         name_counters(self.device.scop, self.depth, &loops, &mut body)?;
+        if let Reductions::Scalars(_) = reductions {
+            body = partials::for_each_block(&partials, threads, body);
+        }
 
         let mut whole = Vec::new();
+        whole.extend(partials.iter().map(|it| it.declare_shared(threads)));
         for (number, staged) in staged.iter().enumerate() {
             let element = self.device.element_type(staged.array)?;
             let ty = staged
@@ -98,6 +111,30 @@ impl PointKernel<'_> {
             whole.push(copy.stored(Storage::Shared).into());
         }
         whole.extend(with_thread_number(self.threads, body));
+        Ok(whole)
+    }
+
+    /// `body` on a partial result, which the threads along x then join to the cell of `leaf`.
+    fn with_shared_cell(
+        &self,
+        partials: &[Partial],
+        leaf: &Leaf,
+        body: Vec<Stmt>,
+    ) -> Result<Vec<Stmt>> {
+        let Some(cell) = OnlyCell::of(self.device, leaf, self.context)? else {
+            return Ok(Vec::new());
+        };
+        let mut whole = partials.iter().map(Partial::declare_own).collect_vec();
+        whole.extend(body);
+        let lane = thread_along(0);
+        whole.extend(partials::join_threads(
+            partials,
+            lane.clone(),
+            self.threads[0],
+        ));
+        let joins = partials.iter().map(|it| it.join_to(cell.element.clone()));
+        let tests = [lane.equals(0)].into_iter().chain(cell.exists.clone());
+        whole.extend(c::if_all(tests, joins.collect()));
         Ok(whole)
     }
 
@@ -210,7 +247,16 @@ impl Emitter for ThreadEmitter<'_> {
             .iter()
             .map(|copy| kernel.origin(copy))
             .try_collect()?;
+        let is_reduced = |reduction: &Reduction| {
+            let array = statement.accesses[reduction.accumulator].array;
+            let reduced = kernel.points.reductions.all();
+            reduced.iter().any(|reduced| reduced.array == array)
+        };
+        let reduction = statement.reduction.filter(is_reduced);
         let locate = |place: &Place| {
+            if reduction.is_some_and(|reduction| reduction.accumulator == place.access) {
+                return name(device.partial(place.array)).memory();
+            }
             let serves = |copy: &Staged| copy.accesses.contains(&(leaf.statement, place.access));
             let Some(number) = staged.iter().position(serves) else {
                 return device.element(place.array, &place.subscripts);
@@ -234,7 +280,11 @@ impl Emitter for ThreadEmitter<'_> {
         for array in private_arrays(device.scop, statement) {
             privates.push(declare(device.element_type(array)?, device.variable(array)));
         }
-        let body = instance.block(&portable::body(&statement.body)?)?;
+        let body = match reduction {
+            Some(reduction) => reduction.without_overflow(&statement.body),
+            None => statement.body.clone(),
+        };
+        let body = instance.block(&portable::body(&body)?)?;
         Ok(with_privates(statement, privates, body))
     }
 
@@ -242,16 +292,38 @@ impl Emitter for ThreadEmitter<'_> {
     fn folded(&mut self, nest: &Folded, scan: &Scan, context: &Set) -> Result<Vec<Stmt>> {
         let device = self.0.device;
         let leaf = nest.body.leaves()[0];
+        let Some(cell) = OnlyCell::of(device, leaf, context)? else {
+            return scan.inside(nest, context, self);
+        };
+        let loops = scan.inside(nest, &cell.known, self)?;
+        let array = device.scop[leaf.statement].accesses[cell.access].array;
+        let ty = device.element_type(array)?;
+        let body = keep_in_scalar(loops, cell.access, cell.element, ty, "tw_cell");
+        Ok(c::if_all(cell.exists, body))
+    }
+}
+
+/// The one element that all instances of a leaf update.
+struct OnlyCell {
+    /// The position of the access among the statement's.
+    access: usize,
+    element: Expr,
+    /// The test for whether there is an instance, unless there always is.
+    exists: Option<Expr>,
+    /// What is known where there is one.
+    known: Set,
+}
+
+impl OnlyCell {
+    /// `None` if the leaf has no instance in `context`, or its statement is no update.
+    fn of(device: &Device, leaf: &Leaf, context: &Set) -> Result<Option<OnlyCell>> {
         let statement = &device.scop[leaf.statement];
         let runs = leaf.instances.params()?.coalesce()?;
         let accumulator = match Update::of(device.scop, statement) {
             Some(update) if !runs.is_disjoint(context)? => update.accumulator,
-            _ => return scan.inside(nest, context, self),
+            _ => return Ok(None),
         };
         let known = context.intersect(&runs.remove_divs()?.hull()?)?;
-        let has_instances = condition(&runs, context)?;
-        let loops = scan.inside(nest, &known, self)?;
-
         let access = &statement.accesses[accumulator];
         let only_element = leaf.instances.apply(&access.relation)?;
         let domain = only_element.params()?.intersect(&known)?;
@@ -260,9 +332,11 @@ impl Emitter for ThreadEmitter<'_> {
             let subscript = only_element.dim_min(dimension)?.coalesce()?;
             subscripts.push(Index::of_function_on(&subscript, &domain, &known)?);
         }
-        let cell = device.element(access.array, &Subscript::all_affine(&subscripts));
-        let ty = device.element_type(access.array)?;
-        let body = keep_in_scalar(loops, accumulator, cell, ty, "tw_cell");
-        Ok(c::if_all(has_instances, body))
+        Ok(Some(OnlyCell {
+            access: accumulator,
+            element: device.element(access.array, &Subscript::all_affine(&subscripts)),
+            exists: condition(&runs, context)?,
+            known,
+        }))
     }
 }

@@ -6,8 +6,8 @@
 //!   load the thread's cells
 //!   for a few steps at a time
 //!     fetch the next steps' operands to registers, which hides the latency of memory
-//!     make the staged steps in order; barrier
-//!     stage what was fetched; barrier
+//!     make the steps that are staged in one buffer, in order
+//!     stage what was fetched in the other buffer; barrier
 //!   store the cells
 //! ```
 //!
@@ -26,9 +26,8 @@ use tilewright_gpu::RegisterTile;
 use tilewright_isl::Set;
 use tilewright_model::{self as model, Lane, Operand, Result, Statement};
 
-use super::device::{
-    Device, condition, first_of, grid_loop, last_of, thread_along, with_thread_number,
-};
+use super::device::{Device, condition, grid_loop, thread_along, with_thread_number};
+use super::numbering;
 use super::portable::{self, device_type};
 use crate::layout::long_constant;
 use crate::loops::counter;
@@ -76,12 +75,18 @@ impl Side<'_> {
         format!("tw_first_{}", self.noun)
     }
 
+    /// The same number, in a variable that the compiler cannot see through. It would otherwise
+    /// keep the address of each cell in registers, from the loads to the stores.
+    fn first_anew(&self) -> String {
+        format!("tw_first_{}_anew", self.noun)
+    }
+
     /// The counter over those of one thread.
     fn own(&self) -> String {
         format!("tw_my_{}", self.noun)
     }
 
-    /// An operand's values in shared memory, by step and place.
+    /// An operand's values in shared memory, by buffer, step and place.
     fn staged(&self, operand: usize) -> String {
         format!("tw_{}_operands{operand}", self.noun)
     }
@@ -101,11 +106,6 @@ struct Staging {
     /// Computes the thread's share into registers.
     fetch: Vec<Stmt>,
     store: Stmt,
-}
-
-/// The variable for the length of one loop of the bounding box.
-fn length(range: usize) -> String {
-    format!("tw_length{range}")
 }
 
 fn unrolled(counter: &str, count: i64, body: Vec<Stmt>) -> Stmt {
@@ -155,7 +155,6 @@ impl ProductKernel<'_> {
             )];
         }
         let mut whole = self.shared_operands()?;
-        let body = declare_if_used(self.counts(), body);
         whole.extend(with_thread_number(self.threads, body));
         Ok(whole)
     }
@@ -188,46 +187,21 @@ impl ProductKernel<'_> {
         for side in self.sides() {
             for (number, operand) in side.operands.iter().enumerate() {
                 let one_step = value_type(operand)?.array_of(RegisterTile::pitch(side.in_block));
-                let staged = declare(one_step.array_of(self.tile.steps), side.staged(number));
+                let buffers = one_step
+                    .array_of(self.tile.steps)
+                    .array_of(RegisterTile::BUFFERS);
+                let staged = declare(buffers, side.staged(number));
                 declarations.push(staged.stored(Storage::Shared).into());
             }
         }
         Ok(declarations)
     }
 
-    /// The length of each loop, and from those the numbers of batches, rows, steps and columns.
-    fn counts(&self) -> Vec<Declaration> {
-        let block = &self.tile.block;
-        let mut counts = Vec::new();
-        for range in 0..block.column_range().end {
-            let iterations = name(last_of(range)) - &first_of(range) + 1;
-            counts.push(long_constant(length(range), iterations));
-        }
-        for (count, loops) in [
-            ("tw_batches", 0..block.fixed),
-            ("tw_rows", block.row_range()),
-            ("tw_steps", block.step_range()),
-            ("tw_columns", block.column_range()),
-        ] {
-            let lengths = loops.map(|range| name(length(range)));
-            let product = lengths.reduce(|product, length| product * length);
-            counts.push(long_constant(count, product.unwrap_or(Expr::from(1))));
-        }
-        counts
-    }
-
     /// The coordinates of the point of the bounding box of `loops` that has this number.
     fn coordinates(&self, loops: &Range<usize>, number: &str) -> Vec<Declaration> {
         let mut coordinates = Vec::new();
         for range in loops.clone() {
-            let mut offset = name(number);
-            for inner in range + 1..loops.end {
-                offset = offset / &length(inner);
-            }
-            if range > loops.start {
-                offset = offset % &length(range);
-            }
-            let coordinate = name(first_of(range)) + offset;
+            let coordinate = numbering::coordinate(loops, range, number);
             coordinates.push(long_constant(counter(self.depth + range), coordinate));
         }
         coordinates
@@ -263,16 +237,19 @@ impl ProductKernel<'_> {
                 stores.push(staging.store);
             }
         }
-        // Nothing is staged in the first round, and the last may have fewer steps.
+        let make_step = self.step()?;
         let steps_left = name("tw_steps") + steps - "tw_next_step";
-        let staged = name("tw_next_step").select(call!("tw_min", steps, steps_left), 0);
+        let last_steps = For::below("tw_staged_step", steps_left, make_step.clone());
+        let make_steps = c::if_else(
+            name("tw_next_step").at_most("tw_steps"),
+            vec![unrolled("tw_staged_step", steps, make_step)],
+            vec![last_steps.counted_in_int().into()],
+        );
+        let buffer = name("tw_next_step") / steps % RegisterTile::BUFFERS;
         round.extend([
-            c::comment("Make the steps whose operands are staged."),
-            c::variable(Type::INT.constant(), "tw_staged", staged),
-            For::below("tw_staged_step", "tw_staged", self.step()?)
-                .counted_in_int()
-                .into(),
-            Stmt::Barrier,
+            c::comment("Make the steps that the last round staged. At the end there may be fewer."),
+            c::variable(Type::INT.constant(), "tw_buffer", buffer),
+            c::if_then(name("tw_next_step").greater(0), vec![make_steps]),
             c::comment("Stage what was fetched."),
         ]);
         round.extend(stores);
@@ -284,18 +261,28 @@ impl ProductKernel<'_> {
             |cell: Expr, exists: Expr| cell_in_register().assign(exists.select(cell, 0)).into();
         let store =
             |cell: Expr, exists| c::if_then(exists, vec![cell.assign(cell_in_register()).into()]);
+        let [first_row, first_column] = self
+            .sides()
+            .map(|side| c::constant(side.first_anew(), call!("tw_anew", &side.first())));
         Ok(vec![
             c::comment("Load this thread's cells."),
             declare(row_of_cells.array_of(outputs.rows), "tw_cells").into(),
-            self.for_each_cell(load)?,
+            self.for_each_cell(|side| side.first(), load)?,
             For::in_steps("tw_next_step", name("tw_steps") + steps, steps, round).into(),
             c::comment("Store them."),
-            self.for_each_cell(store)?,
+            first_row,
+            first_column,
+            self.for_each_cell(|side| side.first_anew(), store)?,
         ])
     }
 
     /// `action` makes a statement from a cell's element and the test for whether it exists.
-    fn for_each_cell(&self, action: impl Fn(Expr, Expr) -> Stmt) -> Result<Stmt> {
+    /// `first` names the start of the tile.
+    fn for_each_cell(
+        &self,
+        first: fn(&Side) -> String,
+        action: impl Fn(Expr, Expr) -> Stmt,
+    ) -> Result<Stmt> {
         let [rows, columns] = self.sides();
         let cell = self.with_instance(|instance| instance.element(self.tile.accumulator))?;
         let is_in_box = |side: &Side| name(side.number()).less(&side.count());
@@ -307,7 +294,7 @@ impl ProductKernel<'_> {
         for side in [columns, rows] {
             let mut constants = vec![long_constant(
                 side.number(),
-                name(side.first()) + &side.place,
+                name(first(&side)) + &side.place,
             )];
             constants.extend(self.coordinates(&side.loops, &side.number()));
             nest = side.for_each_own(declare_if_used(constants, vec![nest]));
@@ -376,6 +363,7 @@ impl ProductKernel<'_> {
         let fetch = vec![fetched.clone().assign(exists.select(computed, 0)).into()];
 
         let staged = name(side.staged(number))
+            .at("tw_buffer")
             .at("tw_staged_step")
             .at("tw_place");
         let store = vec![staged.memory().assign(fetched).into()];
@@ -397,6 +385,7 @@ impl ProductKernel<'_> {
                 let registers = value_type(operand)?.array_of(side.in_thread);
                 body.push(declare(registers, side.current(number)).into());
                 let staged = name(side.staged(number))
+                    .at(Expr::from(1) - "tw_buffer")
                     .at("tw_staged_step")
                     .at(&side.place);
                 let read = name(side.current(number))

@@ -8,11 +8,12 @@ use tilewright_c::{
 };
 use tilewright_comm::{Distributed, Residence, coordinate, has_open_rows, used_elements};
 use tilewright_isl::{Dim, Map, Space};
-use tilewright_model::{ArrayId, Result, Stride};
+use tilewright_model::{ArrayId, Result};
 use tilewright_partition::{Cut, Numbering, Template, TemplateId};
 
 use super::{block_constants, block_parameter, context};
 use crate::descriptors::Widenings;
+use crate::hooks;
 use crate::layout::{described, longs_parameter, slot, with_sizes};
 
 /// Widens `ranges[0]`, `ranges[1]`, .. to the elements of this rank's block, given
@@ -185,17 +186,7 @@ fn home(distributed: &Distributed, array: ArrayId) -> Result<Initializer> {
         if has_open_rows(scop, array) {
             fields.push(field("has_open_rows", 1));
         }
-        let array = &scop[array];
-        let last_stride = array
-            .binding
-            .as_ref()
-            .and_then(|binding| binding.strides.last());
-        let kind = match last_stride {
-            _ if !array.element.is_integer() => "TILEWRIGHT_ALL_VALUES",
-            Some(Stride::Given) => "TILEWRIGHT_MEMBERS",
-            _ => "TILEWRIGHT_INTEGERS",
-        };
-        fields.push(field("kind", kind));
+        fields.push(field("kind", hooks::kind_of(&scop[array])));
     }
     if distributed.residence() == Residence::Resident && distributed.overwrites(array)? {
         fields.push(field("is_overwritten", 1));

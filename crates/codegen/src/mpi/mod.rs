@@ -5,6 +5,7 @@
 //! Nothing is decided here: all comes from the [`tilewright_comm::RankProgram`].
 
 mod by_hand;
+mod devices;
 mod divide;
 mod messages;
 mod operations;
@@ -17,14 +18,16 @@ use tilewright_c::passes::declare_if_used;
 use tilewright_c::{
     self as c, Declaration, Expr, Function, FunctionKind, Item, Stmt, Type, call, declare, name,
 };
-use tilewright_comm::{Body, Collective, Distributed, Operation, iteration_parameter};
+use tilewright_comm::{Body, Collective, Distributed, Operation, Residence, iteration_parameter};
 use tilewright_isl::Set;
 use tilewright_isl::ast::Expr as Index;
 use tilewright_model::{Leaf, Result};
 use tilewright_partition::Template;
 
+pub use devices::share_of_block;
 pub use divide::start;
 
+use crate::gpu::Offload;
 use crate::layout::{arrays_parameter, long_constant, longs_parameter, with_sizes};
 use crate::loops::Scan;
 use crate::runtime::Part;
@@ -89,7 +92,8 @@ fn iteration_constants(depth: usize) -> Vec<Declaration> {
 }
 
 /// `tw_divide<tag>`, which deals the cells to the ranks, `tw_compute<tag>`, and all that they need.
-pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
+/// On devices there is one of the `offloads` for each phase.
+pub fn items(distributed: &Distributed, offloads: &[Offload], tag: &str) -> Result<Vec<Item>> {
     let mut items = divide::items(distributed, tag)?;
     let program = distributed.program();
     let order = match &program.body {
@@ -109,7 +113,14 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     }
     let outline = fold::fold(order, &iteration_parameter)?;
     for (number, phase) in outline.folded.iter().enumerate() {
-        items.extend(phases::items(distributed, number, &phase.context, tag)?);
+        let offload = offloads.get(number);
+        items.extend(phases::items(
+            distributed,
+            number,
+            offload,
+            &phase.context,
+            tag,
+        )?);
     }
 
     let mut run_phase = |leaf: &Leaf, iteration: &[Index]| {
@@ -120,9 +131,20 @@ pub fn items(distributed: &Distributed, tag: &str) -> Result<Vec<Item>> {
     let mut body = operations::statements(distributed, &program.before, tag);
     body.extend(Scan::of(scop).outline(&outline.tree, &Set::always()?, &mut run_phase)?);
     body.extend(operations::statements(distributed, &program.after, tag));
+    if !offloads.is_empty() {
+        body.push(leave_device(distributed).into());
+    }
     let function = compute(with_sizes(scop, &[], body), tag);
     items.push(function.described("Computes this rank's share of the region."));
     Ok(items)
+}
+
+/// The call that brings back from the device all that does not outlive the region there.
+fn leave_device(distributed: &Distributed) -> Expr {
+    match distributed.residence() {
+        Residence::Resident => call!("tw_keep_residents_on_device"),
+        Residence::RankZero | Residence::Owners => call!("tw_keep_on_device", 0, 0),
+    }
 }
 
 /// `tw_compute<tag>` around a body that may use `tw_size` and `tw_arrays`.
@@ -140,7 +162,7 @@ fn compute(body: Vec<Stmt>, tag: &str) -> Function {
 }
 
 /// The loops around the phases, and then those of each, for people to read.
-pub fn phase_loops(distributed: &Distributed) -> Result<String> {
+pub fn phase_loops(distributed: &Distributed, offloads: &[Offload]) -> Result<String> {
     let outline = fold::fold(distributed.plan().tree(), &iteration_parameter)?;
     let mut call_phase = |leaf: &Leaf, iteration: &[Index]| {
         let number = fold::number(leaf).unwrap_or_default();
@@ -152,7 +174,9 @@ pub fn phase_loops(distributed: &Distributed) -> Result<String> {
         let parameter = |position| sketch::formula(&Index::Name(iteration_parameter(position)));
         let parameters = (0..phase.depth).map(parameter).join(", ");
         text += &format!("\nphase{number}({parameters}), of which a rank runs its own cells:\n");
-        for line in sketch::plan_loops(phase.plan.scop(), phase.plan.tree())?.lines() {
+        let offload = offloads.get(number);
+        let plan = offload.map_or(&phase.plan, |offload| offload.mapping().plan());
+        for line in sketch::plan_loops(plan.scop(), plan.tree())?.lines() {
             text += &format!("  {line}\n");
         }
     }

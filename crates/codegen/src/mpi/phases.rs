@@ -2,29 +2,35 @@
 
 use itertools::Itertools;
 use tilewright_c::{
-    self as c, Declaration, Expr, For, Function, FunctionKind, Initializer, Item, Meaning, Type,
-    call, declare, field, name,
+    self as c, Declaration, Expr, For, Function, FunctionKind, Initializer, Item, Type, call,
+    declare, field, name,
 };
 use tilewright_comm::{Deferral, Distributed, PhaseProgram, View, ViewKind, coordinate};
 use tilewright_isl::{Map, Set, Space};
-use tilewright_model::{self as model, BinaryOp, ReductionOp, Result};
+use tilewright_model::{self as model, ReductionOp, Result};
 
 use super::{
-    block_constants, block_parameter, context_parameter, divide, iteration_constants, operations,
-    work,
+    block_constants, block_parameter, context_parameter, devices, divide, iteration_constants,
+    operations, work,
 };
 use crate::descriptors::Widenings;
+use crate::gpu::Offload;
 use crate::layout::{described, longs_parameter, slot, with_sizes};
+use crate::reductions;
 
 /// The phase's function and all that it needs. `context` is what is known of the loops around it.
 pub fn items(
     distributed: &Distributed,
     number: usize,
+    offload: Option<&Offload>,
     context: &Set,
     tag: &str,
 ) -> Result<Vec<Item>> {
     let phase = &distributed.phases()[number];
-    let mut items = work::of_block(distributed, number, context, tag)?;
+    let mut items = match offload {
+        Some(offload) => devices::work_of_block(distributed, number, offload, tag)?,
+        None => work::of_block(distributed, number, context, tag)?,
+    };
     let mut views = Vec::new();
     for (position, view) in phase.views.iter().enumerate() {
         let suffix = format!("{number}_{position}{tag}");
@@ -270,7 +276,7 @@ fn define_view(
     if let ViewKind::Reduced(operator) = view.kind {
         let combine = format!("tw_combine{suffix}");
         items.push(combination(&combine, operator, array.element));
-        let identity = identity(operator, array.element).marked(Meaning::Identity);
+        let identity = reductions::identity(operator, array.element);
         let identity = Expr::Compound(Type::Data(array.element).constant(), vec![identity.into()]);
         fields.push(field("identity", identity.address()));
         fields.push(field("combine", &combine));
@@ -282,20 +288,7 @@ fn define_view(
 fn combination(function: &str, operator: ReductionOp, ty: model::Type) -> Item {
     let part = name("tw_part").at("tw_i").memory();
     let total = name("tw_total").at("tw_i").memory();
-    let arithmetic = |binary: BinaryOp| {
-        let partial_type = Type::Data(operator.partial_type(ty));
-        total.clone().cast(partial_type).binary(binary, &part)
-    };
-    let joined = match operator {
-        ReductionOp::Min => part.clone().less(&total).select(&part, &total),
-        ReductionOp::Max => part.clone().greater(&total).select(&part, &total),
-        ReductionOp::Sum => arithmetic(BinaryOp::Add),
-        ReductionOp::Product => arithmetic(BinaryOp::Multiply),
-        ReductionOp::BitAnd => arithmetic(BinaryOp::BitAnd),
-        ReductionOp::BitOr => arithmetic(BinaryOp::BitOr),
-        ReductionOp::BitXor => arithmetic(BinaryOp::BitXor),
-    };
-    let join = vec![total.assign(joined.marked(Meaning::Join)).into()];
+    let join = vec![reductions::join(operator, ty, total, part).into()];
     let body = vec![
         c::variable(Type::Data(ty).constant().pointer(), "tw_part", "tw_from"),
         c::variable(Type::Data(ty).pointer(), "tw_total", "tw_into"),
@@ -311,20 +304,4 @@ fn combination(function: &str, operator: ReductionOp, ty: model::Type) -> Item {
     ];
     Function::new(FunctionKind::Static, function, parameters, body)
         .described(format!("Joins one partial {} to another.", operator.noun()))
-}
-
-/// The value that leaves every other as it is, when the operator joins the two.
-fn identity(operator: ReductionOp, ty: model::Type) -> Expr {
-    let is_signed = ty.is_integer() && !ty.is_unsigned();
-    let greatest = || Expr::from(ty.range().1);
-    match operator {
-        ReductionOp::Sum if !ty.is_integer() => Expr::Real("-0.0".to_owned()),
-        ReductionOp::Product => Expr::from(1),
-        ReductionOp::Min if !ty.is_integer() => call!("__builtin_inf"),
-        ReductionOp::Max if !ty.is_integer() => -call!("__builtin_inf"),
-        ReductionOp::Min if is_signed => greatest(),
-        ReductionOp::Max if is_signed => -greatest() - 1,
-        ReductionOp::Min | ReductionOp::BitAnd => Expr::from(-1).cast(Type::Data(ty)),
-        _ => Expr::from(0),
-    }
 }

@@ -74,6 +74,7 @@ impl Case {
                 network: Network::default(),
                 reordering: Reordering::Exact,
                 is_ambitious: true,
+                has_devices: false,
             },
             residence: Residence::Owners,
             kernel,

@@ -9,6 +9,8 @@ mod by_hand;
 mod deliveries;
 mod views;
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use tilewright_isl::Map;
 use tilewright_model::verify::Program;
@@ -53,14 +55,20 @@ impl Scheme {
         check_deliveries(scop, &routes, &transfers)?;
 
         let lags = lower::least_lags(&routes)?;
-        let batches = Batches::find(scop, partition, &self.phases, &transfers)?;
-        let look_ahead =
-            LookAhead::find(scop, partition, &self.phases, &transfers, &batches.phases)?;
-        let mut deferrals = deferral::find(scop, partition, &self.phases)?;
+        let mut batches = Batches::default();
+        let mut look_ahead = LookAhead::default();
+        let mut deferrals = vec![None; self.phases.len()];
+        let mut expiries = BTreeMap::new();
+        if !setting.has_devices {
+            batches = Batches::find(scop, partition, &self.phases, &transfers)?;
+            look_ahead =
+                LookAhead::find(scop, partition, &self.phases, &transfers, &batches.phases)?;
+            deferrals = deferral::find(scop, partition, &self.phases)?;
+            expiries = self.expiries(scop, &windows)?;
+        }
         for number in look_ahead.phases.iter().chain(&batches.phases) {
             deferrals[*number] = None;
         }
-        let mut expiries = self.expiries(scop, &windows)?;
         let follows_deferrals = deferrals.iter().any(Option::is_some);
         let is_relay = |phase: &Phase| matches!(phase.block_order, BlockOrder::Relayed { .. });
         let relays: Vec<usize> = self.phases.iter().positions(is_relay).collect();
@@ -76,7 +84,9 @@ impl Scheme {
             };
             let order = local.arranged(phase, &setting.sizes, granularity, arrange)?;
             let mut around_core = None;
-            if let Some(depths) = halo_depths(scop, partition, phase)? {
+            if !setting.has_devices
+                && let Some(depths) = halo_depths(scop, partition, phase)?
+            {
                 let order = local.arranged(phase, &setting.sizes, Granularity::Slab, arrange)?;
                 around_core = Some((depths, order));
             }
@@ -138,7 +148,8 @@ impl Scheme {
                 expiries,
                 is_queued,
                 is_batched,
-                has_threads_over_blocks: may_share_out_blocks(phase, template)?,
+                has_threads_over_blocks: !setting.has_devices
+                    && may_share_out_blocks(phase, template)?,
                 notes: phase.notes.clone(),
             });
         }

@@ -85,6 +85,11 @@ struct ExplainedRegion {
     rank_program: Option<String>,
     /// For a GPU target, the kernels and how their loops map to blocks and threads.
     mapping: Option<tilewright_gpu::Summary>,
+    /// For ranks with devices, the same for each phase.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    phase_mappings: Vec<tilewright_gpu::Summary>,
+    /// Whether the arrays stay on the ranks or on the device after the region.
+    is_resident: bool,
     /// The name of the tiling strategy or the fallback that made the plan, such as `diamond`.
     method: &'static str,
     /// For the MPI target, how each phase runs on a rank and its threads.
@@ -217,11 +222,13 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
     let work = &decision.work;
     let loops = loops(work)?;
     let distributions = match work {
-        Work::Ranks(distributed) => [array_lines(distributed), phase_lines(distributed)].concat(),
+        Work::Ranks(distributed, _) => {
+            [array_lines(distributed), phase_lines(distributed)].concat()
+        }
         _ => Vec::new(),
     };
     let rank_program = match work {
-        Work::Ranks(distributed) => Some(distributed.listing()?),
+        Work::Ranks(distributed, _) => Some(distributed.listing()?),
         _ => None,
     };
     let mut statements = Vec::new();
@@ -237,6 +244,14 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         Work::Device(offload) => Some(offload.mapping().summary()?),
         _ => None,
     };
+    let mut phase_mappings = Vec::new();
+    let mut phases = Vec::new();
+    if let Work::Ranks(distributed, offloads) = work {
+        phases = phases::sentences(distributed, !offloads.is_empty());
+        for offload in offloads {
+            phase_mappings.push(offload.mapping().summary()?);
+        }
+    }
     let plans = work.inner_plans();
     let in_plans = plans.iter().map(|plan| plan.tree().tiled_depth());
     let in_strips = work.distributed().map(Distributed::loops_in_strips);
@@ -254,11 +269,10 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
         distributions,
         rank_program,
         mapping,
+        phase_mappings,
+        is_resident: work.is_resident(),
         method: decision.method_name(),
-        phases: work
-            .distributed()
-            .map(phases::sentences)
-            .unwrap_or_default(),
+        phases,
         reasons: decision.rationale.reasons.clone(),
         candidates: decision.rationale.candidates.clone(),
         tiled_loops: tiled_loops.unwrap_or(0),
@@ -275,7 +289,9 @@ fn explain_region(input: &Input, decision: &Decision) -> model::Result<Explained
 /// loops of the whole plan are shown, as for the other targets.
 fn loops(work: &Work) -> model::Result<String> {
     match work {
-        Work::Ranks(distributed) if distributed.by_hand().is_none() => phase_loops(distributed),
+        Work::Ranks(distributed, offloads) if distributed.by_hand().is_none() => {
+            phase_loops(distributed, offloads)
+        }
         _ => plan_loops(work.plan().scop(), work.plan().tree()),
     }
 }
@@ -402,7 +418,12 @@ impl fmt::Display for ExplainedRegion {
             Some([]) => vec!["none".to_owned()],
             Some(listed) => listed.iter().map(Dependence::to_string).collect(),
         };
-        let mapping = self.mapping.as_ref().map(ToString::to_string);
+        let mut mapping = self.mapping.as_ref().map(ToString::to_string);
+        if let Some(text) = &mut mapping
+            && self.is_resident
+        {
+            *text += "the arrays stay on the device: a copy is made only of what one side lacks\n";
+        }
         let mut schedule = vec![format!(
             "method {}, {} loops tiled, verified",
             self.method, self.tiled_loops
@@ -417,6 +438,10 @@ impl fmt::Display for ExplainedRegion {
         section(out, "Distribution", &self.distributions)?;
         section(out, "A rank's program", &self.rank_program)?;
         section(out, "Mapping to the GPU", mapping)?;
+        for (number, mapping) in self.phase_mappings.iter().enumerate() {
+            let heading = format!("Phase {number} on a rank's GPU, which keeps its arrays");
+            section(out, &heading, [mapping.to_string()])?;
+        }
         section(out, "Schedule", schedule)?;
         section(out, "Candidates, with their estimated cycles", candidates)?;
         if let Some(counts) = &self.formulas {

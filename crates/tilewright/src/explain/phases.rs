@@ -7,11 +7,15 @@ use tilewright_comm::{Distributed, PhaseProgram};
 use tilewright_model::{Mark, Mode, Tree};
 
 /// A sentence for each phase.
-pub fn sentences(distributed: &Distributed) -> Vec<String> {
+pub fn sentences(distributed: &Distributed, has_devices: bool) -> Vec<String> {
     let mut sentences = Vec::new();
     for (number, phase) in distributed.phases().iter().enumerate() {
         let mut parts = phase.notes.clone();
-        parts.push(threads(phase).to_owned());
+        if has_devices {
+            parts.push("the rank's device runs it".to_owned());
+        } else {
+            parts.push(threads(phase).to_owned());
+        }
         sentences.push(format!(
             "phase {number} ({}): {}",
             phase.statement_names(),
@@ -30,6 +34,7 @@ fn threads(phase: &PhaseProgram) -> &'static str {
              of the interiors of several steps"
         }
         Some(_) => "threads share slices of the rim, and later strips of the interior",
+        None if phase.is_batched => "threads share the strips of a batch",
         None if phase.has_threads_over_blocks && has_parallel_loops => {
             "threads share a rank's blocks, or if it has fewer blocks than threads, the parallel \
              loops inside each"

@@ -189,14 +189,17 @@ impl Reporter<'_> {
         let Explained { mut regions } =
             reread.map_err(|error| internal_error(&error.to_string()))?;
         for (region, decision) in regions.iter_mut().zip(decisions) {
-            let summary = decision
-                .work
-                .offload()
-                .map(|offload| offload.mapping().summary())
-                .transpose();
-            let summary =
-                summary.map_err(|error| self.input.error(error, Some(decision.original.span)))?;
-            region.kernels = summary.as_ref().map(ToString::to_string);
+            let mut kernels = Vec::new();
+            for offload in decision.work.offloads() {
+                let summary = offload.mapping().summary();
+                let span = Some(decision.original.span);
+                kernels.push(
+                    summary
+                        .map_err(|error| self.input.error(error, span))?
+                        .to_string(),
+                );
+            }
+            region.kernels = (!kernels.is_empty()).then(|| kernels.join("\n"));
         }
         Ok(regions)
     }

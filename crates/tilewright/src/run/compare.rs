@@ -37,7 +37,7 @@ impl Criteria {
             Some("--reassociate lets sums run in another order")
         } else if decisions.iter().any(has_clause) {
             Some("your `reduction` clause lets a sum run in another order")
-        } else if settings::gpu_api(options.target).is_some() {
+        } else if settings::gpu_api(options).is_some() {
             Some("a GPU's library computes the mathematical functions")
         } else {
             None

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tilewright_driver::c_compiler::{self, EnvWords, Language};
+use tilewright_driver::settings::{self, Api};
 use tilewright_driver::{
     Compilation, Compiled, Decision, Error, Input, Options, Target, Tiling, pipeline, system_error,
 };
@@ -82,7 +83,7 @@ impl<'a> Testbed<'a> {
         };
         let as_written = self
             .compilation
-            .varied(|options| options.target = Target::C);
+            .varied(|options| (options.target, options.device) = (Target::C, None));
         let binary = self.path("original");
         self.build_c(&as_written, &source, &binary)?;
         let mut command = Command::new(binary);
@@ -163,7 +164,7 @@ impl<'a> Testbed<'a> {
         binary: &Path,
     ) -> Result<(), Error> {
         let mut compiler = self.c_compiler(compilation, source)?;
-        add_link_arguments(&mut compiler, compilation.options().target, binary)?;
+        add_link_arguments(&mut compiler, compilation.options(), binary)?;
         require_success(&mut compiler, source)
     }
 
@@ -183,10 +184,16 @@ impl<'a> Testbed<'a> {
         let mut nvcc = process::tool(NVCC)?;
         nvcc.arg("--fmad=false").args(process::words(NVCC_FLAGS)?);
         nvcc.arg(object).arg(kernels);
-        if compilation.options().openmp {
+        let options = compilation.options();
+        if options.target == Target::Mpi {
+            let wrapper = c_compiler::compiler(Target::Mpi, Language::Cpp);
+            nvcc.arg("-ccbin")
+                .arg(process::tool(wrapper)?.get_program());
+        }
+        if options.openmp || settings::has_threads(options.target) {
             nvcc.arg("-Xcompiler=-fopenmp");
         }
-        add_link_arguments(&mut nvcc, Target::Cuda, binary)?;
+        add_link_arguments(&mut nvcc, options, binary)?;
         require_success(&mut nvcc, kernels)
     }
 
@@ -222,10 +229,14 @@ fn is_before_c99(standard: &str) -> bool {
     standard.ends_with("89") || standard.ends_with("90")
 }
 
-fn add_link_arguments(command: &mut Command, target: Target, binary: &Path) -> Result<(), Error> {
+fn add_link_arguments(
+    command: &mut Command,
+    options: &Options,
+    binary: &Path,
+) -> Result<(), Error> {
     command.arg("-o").arg(binary);
     command.args(process::words(LIBRARIES)?);
-    if target == Target::OpenCl {
+    if settings::gpu_api(options) == Some(Api::OpenCl) {
         command.arg("-lOpenCL");
     }
     command.arg("-lm");

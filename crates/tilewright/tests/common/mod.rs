@@ -25,6 +25,14 @@ pub fn programs(folder: &str) -> Vec<PathBuf> {
     found
 }
 
+/// Every third of the cases, from the one at `first` on. `make test-all` takes them all.
+pub fn a_third<T>(cases: impl IntoIterator<Item = T>, first: usize) -> Vec<T> {
+    if std::env::var_os("TILEWRIGHT_TEST_ALL").is_some() {
+        return cases.into_iter().collect();
+    }
+    cases.into_iter().skip(first).step_by(3).collect()
+}
+
 /// A file in a folder of its own.
 pub struct Scratch {
     pub folder: TempDir,

@@ -190,6 +190,18 @@ impl<'a> Planned<'a> {
                 phases.iter().any(|phase| phase.is_queued),
                 "a rank queues its blocks in the step shown, and may compute them later",
             ),
+            (
+                phases.iter().any(|phase| phase.is_batched),
+                "a rank collects several of the steps shown, and computes them strip by strip",
+            ),
+            (
+                phases.iter().any(|phase| phase.core.is_some()),
+                "if most of a block needs no halo, that core runs first, and the rest without tiles",
+            ),
+            (
+                !phases.is_empty() && !self.decision.work.offloads().is_empty(),
+                "a rank's device cuts each phase into blocks of threads, which `explain` lists",
+            ),
         ];
         let holding = remarks.into_iter().filter(|(holds, _)| *holds);
         holding.map(|(_, remark)| remark.to_owned()).collect()
