@@ -46,6 +46,8 @@ methods!(Set {
     /// A superset without existential variables or floors.
     pub fn remove_divs(take self) -> Set = isl_set_remove_divs;
     pub fn compute_divs(take self) -> Set = isl_set_compute_divs;
+    /// `{ [x -> e] }`, where `e` are the existential variables of the point `x`.
+    pub(crate) fn lift(take self) -> Set = isl_set_lift;
     pub fn make_disjoint(take self) -> Set = isl_set_make_disjoint;
     pub fn lexmin(take self) -> Set = isl_set_lexmin;
     pub fn lexmax(take self) -> Set = isl_set_lexmax;

@@ -112,3 +112,26 @@ impl Set {
             .sum())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_whose_loops_isl_gets_wrong_has_all_its_points() -> Result<()> {
+        let set: Set = "{ [i, j, b, 1, r, c, b, u, v] : i mod 5 = 0 and (j - 1) mod 5 = 0 \
+            and (b + r) mod 2 = 0 and i >= 0 and j <= 766 and i - 191 <= 192b <= i \
+            and 0 <= r <= 3 and 192c > i and j - 191 <= 192c <= j and j - 23 <= 24u <= j \
+            and i - 23 <= 24v <= i and r + 2c - 1 <= 4 * floor((1 + c)/2) <= r + 2c }"
+            .parse()?;
+        let mut expected = Vec::new();
+        for i in (0..=766).step_by(5) {
+            for j in (1..=766).step_by(5).filter(|j| j / 192 * 192 > i) {
+                let (b, c) = (i / 192, j / 192);
+                expected.push(vec![i, j, b, 1, c % 2 * 2 + b % 2, c, b, j / 24, i / 24]);
+            }
+        }
+        assert_eq!(set.points()?, expected);
+        Ok(())
+    }
+}

@@ -86,6 +86,20 @@ impl Loop {
     }
 }
 
+/// isl's loops over the points of the set, in lexicographic order.
+fn loops_over(set: &Set) -> Result<Node> {
+    let mut schedule = Schedule::leaf(&set.to_union()?)?;
+    for position in (0..set.rank()?).rev() {
+        let coordinate = PwAff::coordinate(&set.space()?, position)?;
+        schedule = schedule.inside_loop(&[coordinate], LoopShape::Default)?;
+    }
+    Node::scan(&schedule, &Set::always()?, &counters(set)?)
+}
+
+fn counters(set: &Set) -> Result<Vec<String>> {
+    Ok((0..set.rank()?).map(|depth| format!("c{depth}")).collect())
+}
+
 impl Scan {
     /// The points of a convex set, in lexicographic order.
     pub fn of(set: &Set) -> Result<Scan> {
@@ -93,13 +107,33 @@ impl Scan {
         if !set.is_bounded()? {
             return Err(Error::Failed("a set has infinitely many points".to_owned()));
         }
-        let mut schedule = Schedule::leaf(&set.to_union()?)?;
-        for position in (0..set.rank()?).rev() {
-            let coordinate = PwAff::coordinate(&set.space()?, position)?;
-            schedule = schedule.inside_loop(&[coordinate], LoopShape::Default)?;
+        let rank = set.rank()?;
+        let loops = match loops_over(&set) {
+            // isl loses points at some strides. Loops straight from the constraints are only slower.
+            Err(failure @ Error::Failed(_)) => {
+                let polyhedron = set.lift()?.flatten()?;
+                Node::scan_polyhedron(&polyhedron, &counters(&polyhedron)?)?.ok_or(failure)?
+            }
+            loops => loops?,
+        };
+        let mut scan = Scan::new(&loops, &[], 0)?;
+        scan.keep_coordinates(rank);
+        Ok(scan)
+    }
+
+    /// Drops all coordinates of the points but the first `rank`.
+    fn keep_coordinates(&mut self, rank: usize) {
+        match self {
+            Scan::Block(parts) => parts.iter_mut().for_each(|it| it.keep_coordinates(rank)),
+            Scan::Loop(whole_loop) => whole_loop.body.keep_coordinates(rank),
+            Scan::If {
+                then, otherwise, ..
+            } => {
+                then.keep_coordinates(rank);
+                otherwise.keep_coordinates(rank);
+            }
+            Scan::Point(coordinates) => coordinates.truncate(rank),
         }
-        let names: Vec<_> = (0..set.rank()?).map(|depth| format!("c{depth}")).collect();
-        Scan::new(&Node::scan(&schedule, &Set::always()?, &names)?, &[], 0)
     }
 
     /// `node` inside `depth` loops.
