@@ -24,6 +24,8 @@ use crate::strides::{Stride, step};
 const NOMINAL_THREADS: f64 = 4.0;
 /// The share of the threads that wavefronts keep busy.
 const WAVEFRONT_EFFICIENCY: f64 = 0.8;
+/// How much less than the others a size is taken to be, if the program says that it is less.
+const SMALLER_SIZE_RATIO: i64 = 4;
 const BYTES_PER_CYCLE: f64 = 4.0;
 const CACHE_LINE_BYTES: f64 = 64.0;
 /// How often a tile uses an element that it has loaded, if the tile has more loops than the array
@@ -52,7 +54,6 @@ pub fn largest_arrays(scop: &Scop, tree: &Tree) -> BTreeSet<ArrayId> {
 pub fn estimate_cycles(input: Input, place: &Place, tree: &Tree) -> Result<f64> {
     let scop = input.scop;
     let largest = largest_arrays(scop, tree);
-    let sizes = input.likely_sizes();
     let mut computation = 0.0;
     // Statements of one tile or innermost loop share what they load, so the greatest need counts.
     let mut traffic: BTreeMap<(ArrayId, Vec<usize>), f64> = BTreeMap::new();
@@ -60,6 +61,7 @@ pub fn estimate_cycles(input: Input, place: &Place, tree: &Tree) -> Result<f64> 
         let statement = &scop[path.leaf.statement];
         let loops = path.loops().collect_vec();
         let depth = statement.iterators.len().saturating_sub(place.outer.len());
+        let sizes = sizes_with_instances(input, statement)?;
         let instances = path.leaf.instances.at(&sizes)?.estimate_count()?;
         let block = register_block(tree, &path);
         let threads = if block.is_some_and(|block| block.is_threaded) {
@@ -108,6 +110,25 @@ pub fn estimate_cycles(input: Input, place: &Place, tree: &Tree) -> Result<f64> 
         }
     }
     Ok(computation + traffic.values().sum::<f64>())
+}
+
+/// The likely sizes, or sizes near them if the statement does not run there.
+///
+/// Sizes that nobody gave are all taken to be equal. A statement under `if (tile < n)` would then
+/// cost nothing in any schedule, so one of the sizes is made smaller.
+fn sizes_with_instances(input: Input, statement: &Statement) -> Result<Vec<(String, i64)>> {
+    let likely = input.likely_sizes();
+    if !statement.domain.at(&likely)?.is_empty()? {
+        return Ok(likely);
+    }
+    for position in 0..likely.len() {
+        let mut sizes = likely.clone();
+        sizes[position].1 /= SMALLER_SIZE_RATIO;
+        if !statement.domain.at(&sizes)?.is_empty()? {
+            return Ok(sizes);
+        }
+    }
+    Ok(likely)
 }
 
 fn counts_tiles(around: &Loop) -> bool {
@@ -250,6 +271,12 @@ mod tests {
         )?;
         assert!(NOMINAL_THREADS * cycles(&example, &parallel) < cycles(&example, example.order()));
         Ok(())
+    }
+
+    #[test]
+    fn a_statement_that_runs_at_smaller_sizes_only_has_a_cost() {
+        let example = Example::new(&[("S[i] : 0 <= i < N < 500", "A[i] = 2 * A[i];")]);
+        assert!(cycles(&example, example.order()) > 0.0);
     }
 
     #[test]
