@@ -238,7 +238,7 @@ impl Reporter<'_> {
                 .region(position)
                 .is_ok_and(|region| region.span == span)
         };
-        // The most useful parts come first, and the graph gets what is left.
+        // The most useful parts come first, and the graph comes last.
         let original = with_share(0.4, || self.original(decision));
         let ranks = decision.work.distributed().map(|distributed| {
             let ranks = with_share(0.6, || self.on_ranks(decision, distributed, volumes));

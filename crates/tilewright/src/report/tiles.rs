@@ -21,8 +21,10 @@ const LARGEST_LISTED_SIZE: i64 = 64;
 /// The largest graph that the page holds. It takes about half a megabyte.
 const MOST_TILES: usize = 6000;
 const MOST_EDGES: usize = 40_000;
-/// The part of what is left that a plan's dependences may take. Its graph gets the rest.
+/// The part of what is left that a plan's dependences may take.
 const DEPENDENCES_SHARE: f64 = 0.7;
+/// The part of the rest that the tile graph may take. Its operations are slower than most.
+const GRAPH_SHARE: f64 = 0.5;
 
 /// The positions of the statements of each outermost nest.
 fn nests(statements: &[Statement]) -> Vec<Vec<usize>> {
@@ -96,7 +98,9 @@ impl Reporter<'_> {
             .as_ref()
             .map_err(Clone::clone)
             .and_then(|links| listed_links(links, &sizes));
-        let graph = links.and_then(|links| tile_graph(&planned, &tiles, &links, &sizes, &wishes));
+        let graph = with_share(GRAPH_SHARE, || {
+            tile_graph(&planned, &tiles, &links?, &sizes, &wishes)
+        });
         Ok(Compiled {
             description: planned.describe(self.options.target),
             remarks: planned.remarks(),
