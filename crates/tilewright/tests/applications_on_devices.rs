@@ -180,11 +180,12 @@ fn applications_keep_their_results() {
 
 #[test]
 fn mirrors_views_and_reductions_pass_the_checker() {
-    for (name, place) in [
+    let cases = [
         ("kernels/matmul", "--device opencl"),
         ("programs/conjugate_gradient", "--device opencl"),
         ("programs/conjugate_gradient", "--target opencl"),
-    ] {
+    ];
+    for (name, place) in a_third(cases, 1) {
         let options = format!("compile {place} --reassociate --verify");
         let output = tilewright(&options, &data(&format!("{name}.c")));
         let messages = text(&output.stderr);

@@ -15,7 +15,11 @@ fn checked(source: &Path, options: &str, ranks: &[usize]) -> String {
         "-DTILEWRIGHT_SYNCHRONOUS",
         "-DTILEWRIGHT_MESSAGE_LIMIT=3000",
     ];
-    for flags in [&[][..], &flags] {
+    let mut builds = vec![&flags[..]];
+    if tests_all() {
+        builds.push(&[]);
+    }
+    for flags in builds {
         let program = built_for_ranks(source, options, flags);
         for count in ranks {
             assert_eq!(program.run(*count, &[]).0, expected, "{options} on {count}");

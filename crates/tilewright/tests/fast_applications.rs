@@ -180,7 +180,7 @@ fn a_scalar_minimum_becomes_a_product_of_cells() {
 
 #[test]
 fn random_simulations_give_their_originals_output() {
-    for seed in 0..6 {
+    for seed in a_third(0..6, 0) {
         if let Err(failure) = random::check(seed, Variety::Simulation, &[Target::OpenMp]) {
             panic!("seed {seed}: {failure}");
         }

@@ -307,7 +307,7 @@ fn odd_tiles_on_odd_blocks_in_a_small_grid() {
 
 #[test]
 fn random_programs() {
-    for seed in 0..4 {
+    for seed in a_third(0..6, 0) {
         let warnings = random::check(seed, random::Variety::Plain, &[Target::OpenCl])
             .unwrap_or_else(|it| panic!("seed {seed}: {it}"))
             .warnings;

@@ -25,9 +25,14 @@ pub fn programs(folder: &str) -> Vec<PathBuf> {
     found
 }
 
+/// Whether this is `make test-all`.
+pub fn tests_all() -> bool {
+    std::env::var_os("TILEWRIGHT_TEST_ALL").is_some()
+}
+
 /// Every third of the cases, from the one at `first` on. `make test-all` takes them all.
 pub fn a_third<T>(cases: impl IntoIterator<Item = T>, first: usize) -> Vec<T> {
-    if std::env::var_os("TILEWRIGHT_TEST_ALL").is_some() {
+    if tests_all() {
         return cases.into_iter().collect();
     }
     cases.into_iter().skip(first).step_by(3).collect()
