@@ -14,30 +14,38 @@ use super::{Kernel, List, column_operand, row_operand, task};
 impl Kernel<'_> {
     /// Packs the column operands of the task, for the chunk of steps from `tw_first_step` on.
     pub(super) fn pack_columns(&self) -> Result<Stmt> {
-        let position = name("tw_first_column") * "tw_depth" + name("tw_step") * self.width();
-        let position = position + "tw_next";
-        let mut stores = Vec::new();
-        let mut is_transposed = false;
-        for (number, term) in self.product.of_columns.iter().enumerate() {
-            let packed = name(column_operand(number)).at(&position).memory();
-            stores.push(packed.assign(self.operand(term)?).into());
-            is_transposed |= self.has_columns_across_rows(term)?;
-        }
         let first = task("column") + "tw_first_column";
         let count = call!("tw_min", self.width(), task("columns") - "tw_first_column");
+        let panels = |body| For::in_steps("tw_first_column", task("columns"), self.width(), body);
+
+        // The innermost loop follows the operands' rows in memory.
+        let mut is_transposed = false;
+        for term in &self.product.of_columns {
+            is_transposed |= self.has_columns_across_rows(term)?;
+        }
+        if is_transposed {
+            let one_column = self.for_each_step(self.store_columns("tw_next", "tw_column")?);
+            let one_column = self.at(List::Columns, first + "tw_column", vec![one_column]);
+            let panel = For::below("tw_column", count, one_column);
+            return Ok(panels(vec![panel.into()]).into());
+        }
+        let stores = self.store_columns("tw_step", "tw_next")?;
         let panel_row = self.for_each(List::Columns, first, count, stores);
         let step = name("tw_first_step") + "tw_step";
         let panel_row = self.at(List::Steps, step, vec![panel_row]);
+        Ok(For::below("tw_step", "tw_depth", vec![panels(panel_row).into()]).into())
+    }
 
-        let panels = |body| For::in_steps("tw_first_column", task("columns"), self.width(), body);
-        let steps = |body| For::below("tw_step", "tw_depth", body);
-        // The inner loop follows the operands' rows in memory.
-        let nest = if is_transposed {
-            panels(vec![steps(panel_row).into()])
-        } else {
-            steps(vec![panels(panel_row).into()])
-        };
-        Ok(nest.into())
+    /// Stores each column operand in its panel, at the step and the column of these counters.
+    fn store_columns(&self, step: &str, column: &str) -> Result<Vec<Stmt>> {
+        let position = name("tw_first_column") * "tw_depth" + name(step) * self.width();
+        let position = position + name(column);
+        let mut stores = Vec::new();
+        for (number, term) in self.product.of_columns.iter().enumerate() {
+            let packed = name(column_operand(number)).at(&position).memory();
+            stores.push(packed.assign(self.operand(term)?).into());
+        }
+        Ok(stores)
     }
 
     /// Whether neighbouring columns of the operand are not neighbours in memory, as in `B[j][k]`.
