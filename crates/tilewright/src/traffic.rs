@@ -1,8 +1,9 @@
 //! `comm`: the Send and Receive sets of each region, and how much they hold.
 //!
 //! The command plans each region for ranks, as `compile` does, and then counts at fixed sizes. The
-//! counts are sums over the file's regions, each of which runs as often as `--calls` says. The structs here are the result in both forms: their
-//! fields are the keys of `--json`, and [`text`] prints them for people.
+//! counts are sums over the file's regions, each of which runs as often as `--calls` says. The
+//! structs here are the result in both forms: their fields are the keys of `--json`, and [`text`]
+//! prints them for people.
 
 mod text;
 mod volume;

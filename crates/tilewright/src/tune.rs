@@ -10,7 +10,6 @@
 //! A candidate counts only if it prints what the original prints.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -24,10 +23,10 @@ use tilewright_driver::{Compilation, Error, Input, Target, Tiling, system_error}
 
 use crate::flags::{Flags, count};
 use crate::output;
-use crate::run::Job;
 use crate::run::compare::{Criteria, NOTHING_PRINTED, compare};
 use crate::run::process::{self, Finished};
 use crate::run::testbed::{Shortcuts, Testbed};
+use crate::run::{Job, Program};
 
 /// A challenger may take at most this part of the best time, so that noise does not replace the
 /// default.
@@ -47,10 +46,8 @@ const SIZES: RangeInclusive<u32> = 4..=1 << 16;
     after_help = "Builds and runs as `run` does.\n\nExample:\n  tilewright tune lu.c --seconds 120 -o lu.tuning.toml\n  tilewright compile lu.c --tuning lu.tuning.toml"
 )]
 pub struct Arguments {
-    file: PathBuf,
-    /// Further C files of the program, which are built as they are
-    #[arg(value_name = "MORE.c")]
-    others: Vec<PathBuf>,
+    #[command(flatten)]
+    program: Program,
     /// Save the winner in OUT [default: FILE's name with .tuning.toml, in this folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -60,14 +57,8 @@ pub struct Arguments {
     /// Run on N ranks; implies --target mpi
     #[arg(long, value_name = "N", value_parser = count())]
     ranks: Option<usize>,
-    /// Run N threads in each process [default: all cores, or 1 per rank]
-    #[arg(long, value_name = "N", value_parser = count())]
-    threads: Option<usize>,
     #[command(flatten)]
     flags: Flags,
-    /// The program's own arguments
-    #[arg(last = true)]
-    arguments: Vec<OsString>,
 }
 
 pub fn execute(arguments: Arguments) -> Result<(), Error> {
@@ -77,17 +68,10 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     if options.tuning.is_some() {
         output::wrong_call("--tuning reads a tuning; `tune` writes one to the file that -o names");
     }
+    let job = arguments.program.into_job(arguments.ranks);
     let output = arguments
         .output
-        .unwrap_or_else(|| default_output(&arguments.file));
-    let job = Job {
-        file: arguments.file,
-        others: arguments.others,
-        ranks: arguments.ranks,
-        threads: arguments.threads,
-        arguments: arguments.arguments,
-        ..Job::default()
-    };
+        .unwrap_or_else(|| default_output(&job.file));
     // Each candidate gets a budget of its own for planning, so only reading runs under this one.
     let compilation = job.as_built(&Compilation::new(options));
     let input = compilation.run(|compilation| Input::read(&job.file, compilation))?;
@@ -98,6 +82,7 @@ pub fn execute(arguments: Arguments) -> Result<(), Error> {
     let testbed = Testbed::new(&job, &input, &compilation)?;
     let original = run_original(&testbed, limit)?;
     let mut search = Search {
+        job: &job,
         input: &input,
         compilation: &compilation,
         testbed,
@@ -181,6 +166,7 @@ fn table_row(candidate: &str, outcome: &str) -> String {
 }
 
 struct Search<'a> {
+    job: &'a Job,
     input: &'a Input,
     compilation: &'a Compilation,
     testbed: Testbed<'a>,
@@ -299,7 +285,9 @@ impl Search<'_> {
 
     fn build_and_run(&self, translation: &Translation) -> Result<Outcome, Error> {
         let testbed = &self.testbed;
-        let criteria = Criteria::promised_by(self.compilation.options(), &translation.decisions);
+        let criteria = self
+            .job
+            .criteria(self.input, self.compilation, &translation.decisions);
         let mut program = testbed.build_generated(&translation.compiled, Shortcuts::Taken)?;
         let mut times = Vec::new();
         while times.len() < MOST_RUNS && times.iter().sum::<Duration>() < ENOUGH_TIME {

@@ -173,6 +173,14 @@ fn tune_discards_a_wrong_result() {
             && text(&output.stdout).contains("discarded: line 1")
             && !saved.exists()
     );
+
+    // A line of timings may differ.
+    let program = format!(
+        "#include <stdio.h>\nint main(void) {{ int a[9];\n{region}\nprintf(\"%d\\ntook %p\\n\", a[8], (void *)a); }}"
+    );
+    let file = scratch("timed.c", program);
+    let command = format!("tune --tiling none --timing took -o '{}'", saved.display());
+    assert!(succeed(&command, &file.path).contains("wins"));
 }
 
 #[test]

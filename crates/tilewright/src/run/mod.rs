@@ -49,27 +49,48 @@ const LOOSE_FLAGS: [&str; 6] = [
     after_help = "Honours CC, MPICC, MPIRUN, NVCC, NVCCFLAGS, CFLAGS and LDLIBS, and for C++ CXX, MPICXX and CXXFLAGS.\n\nExample:\n  tilewright run matmul.c --ranks 2"
 )]
 pub struct Arguments {
+    #[command(flatten)]
+    program: Program,
+    /// Run on N ranks; implies --target mpi [default: those of the grid, or 2]
+    #[arg(long, value_name = "N", value_parser = count())]
+    ranks: Option<usize>,
+    /// Also compare this file, which the program writes; may be repeated
+    #[arg(long, value_name = "FILE")]
+    writes: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// What `run`, `tune` and `sweep` are told of the user's program.
+#[derive(clap::Args)]
+pub struct Program {
     file: PathBuf,
     /// Further C files of the program, which are built as they are
     #[arg(value_name = "MORE.c")]
     others: Vec<PathBuf>,
-    /// Run on N ranks; implies --target mpi [default: those of the grid, or 2]
-    #[arg(long, value_name = "N", value_parser = count())]
-    ranks: Option<usize>,
     /// Run N threads in each process [default: all cores, or 1 per rank]
     #[arg(long, value_name = "N", value_parser = count())]
     threads: Option<usize>,
     /// Lines of output that hold this text are timings, and may differ; may be repeated
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     timing: Vec<String>,
-    /// Also compare this file, which the program writes; may be repeated
-    #[arg(long, value_name = "FILE")]
-    writes: Vec<PathBuf>,
-    #[command(flatten)]
-    flags: Flags,
     /// The program's own arguments
     #[arg(last = true)]
     arguments: Vec<OsString>,
+}
+
+impl Program {
+    pub fn into_job(self, ranks: Option<usize>) -> Job {
+        Job {
+            file: self.file,
+            others: self.others,
+            ranks,
+            threads: self.threads,
+            arguments: self.arguments,
+            timings: self.timing,
+            ..Job::default()
+        }
+    }
 }
 
 /// The user's program, and how to start it.
@@ -117,14 +138,8 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
         .flags
         .options_on_ranks(arguments.ranks, Target::OpenMp);
     let job = Job {
-        file: arguments.file,
-        others: arguments.others,
-        ranks: arguments.ranks,
-        threads: arguments.threads,
-        arguments: arguments.arguments,
-        timings: arguments.timing,
         written_files: arguments.writes,
-        profile: None,
+        ..arguments.program.into_job(arguments.ranks)
     };
     let comparison = supervisor::run(options, |compilation| run(&job, compilation, &output::warn))?;
     output::print(comparison.to_string().as_bytes())?;

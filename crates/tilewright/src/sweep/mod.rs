@@ -7,22 +7,20 @@
 mod axes;
 mod table;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Output};
 use std::time::Duration;
 
-use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use tilewright_driver::{Compilation, Error, Input, Target, c_compiler, pipeline, system_error};
 use tilewright_viz::{Heading, timings};
 
 use crate::flags::{Flags, count};
 use crate::output;
-use crate::run::Job;
 use crate::run::compare::{Criteria, NOTHING_PRINTED, compare};
 use crate::run::process;
 use crate::run::testbed::{Shortcuts, Testbed};
+use crate::run::{Job, Program};
 use axes::{Axes, Variant};
 use table::Table;
 
@@ -35,10 +33,8 @@ const WRONG: &str = "wrong output";
                   Example:\n  tilewright sweep jacobi_2d.c --vary tiling affine diamond --vary tile-size 16 32 64 -o jacobi.csv"
 )]
 pub struct Arguments {
-    file: PathBuf,
-    /// Further C files of the program, which are built as they are
-    #[arg(value_name = "MORE.c")]
-    others: Vec<PathBuf>,
+    #[command(flatten)]
+    program: Program,
     #[command(flatten)]
     axes: Axes,
     /// Write a row for each run to OUT
@@ -53,27 +49,19 @@ pub struct Arguments {
     /// Run on N ranks; implies --target mpi
     #[arg(long, value_name = "N", value_parser = count())]
     ranks: Option<usize>,
-    /// Run N threads in each process [default: all cores, or 1 per rank]
-    #[arg(long, value_name = "N", value_parser = count())]
-    threads: Option<usize>,
-    /// Lines of output that hold this text are timings, and may differ; may be repeated
-    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
-    timing: Vec<String>,
     #[command(flatten)]
     flags: Flags,
-    /// The program's own arguments
-    #[arg(last = true)]
-    arguments: Vec<OsString>,
 }
 
 /// The exit status is 1 if some variant gives a wrong result.
 pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
+    let job = arguments.program.into_job(None);
     let base = Variant {
         values: Vec::new(),
         options: arguments
             .flags
             .options_on_ranks(arguments.ranks, Target::OpenMp),
-        threads: arguments.threads,
+        threads: job.threads,
     };
     let Axes(axes) = arguments.axes;
     let variants = axes::variants(&axes, &base).unwrap_or_else(|why| output::wrong_call(&why));
@@ -83,13 +71,6 @@ pub fn execute(arguments: Arguments) -> Result<ExitCode, Error> {
     if plot == arguments.output {
         output::wrong_call("the table and the plot need two files");
     }
-    let job = Job {
-        file: arguments.file,
-        others: arguments.others,
-        arguments: arguments.arguments,
-        timings: arguments.timing,
-        ..Job::default()
-    };
     let compilation = job.as_built(&Compilation::new(base.options.clone()));
     let input = compilation.run(|compilation| Input::read(&job.file, compilation))?;
     let inputs = job.inputs(&input, &compilation);
