@@ -188,7 +188,10 @@ impl<'a> Planner<'a> {
         });
         let program = fused.as_ref().unwrap_or(&self.program);
         let scop = program.scop();
-        let tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
+        let mut tree = tile(scop, &[], &scop.order, method, tiling, rationale)?;
+        if settings::keeps_schedule(&self.options) {
+            tree = tiling::with_roles(&tree)?;
+        }
         let tree = tiling::with_wanted_levels(scop, tiling, &tree, rationale)?;
         // A search that ran out before it had anything would displace the cheap plan.
         let is_marked = |path: &Path| path.loops().any(|around| around.mode != Mode::Sequential);

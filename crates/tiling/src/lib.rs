@@ -70,7 +70,7 @@ pub use privatise::privatise;
 pub use rationale::{Candidate, Rationale};
 pub use search::tile;
 pub use snapshots::tile_with_snapshots;
-pub use tile_band::{TileBand, with_wanted_levels};
+pub use tile_band::{TileBand, with_roles, with_wanted_levels};
 
 // Single steps, for the targets that arrange their own loops.
 pub use affine::outer_band;

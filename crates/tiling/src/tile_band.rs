@@ -139,6 +139,23 @@ pub(crate) fn uncut(tiles: &Loop, body: &Tree) -> Result<Option<(Loop, i64)>> {
     Ok(Some((Loop::sequential(iteration), side)))
 }
 
+/// The tree with each loop that divides marked as one over tiles, which is quicker to generate.
+pub fn with_roles(tree: &Tree) -> Result<Tree> {
+    let Tree::Loop(around, body) = tree else {
+        return map_children(tree, with_roles);
+    };
+    let role = match uncut(around, body)? {
+        Some((_, 1)) => Role::Points,
+        Some((_, side)) => Role::Tiles(side),
+        None => Role::Wavefronts,
+    };
+    Ok(Loop {
+        role,
+        ..around.clone()
+    }
+    .around(with_roles(body)?))
+}
+
 /// The tree with a second level of tiles, or with open sides, if the options ask for that.
 pub fn with_wanted_levels(
     scop: &Scop,

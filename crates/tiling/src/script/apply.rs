@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use tilewright_formats::ordered_by;
 use tilewright_isl::{PwAff, UnionMap};
-use tilewright_model::{Loop, Mode, Result, Role, Span, StatementId, Tree};
+use tilewright_model::{Loop, Mode, Result, Role, Span, StatementId};
 
 use super::nest::{Address, Header, Naming, Nest, Node, refuse, split};
 use super::step::{Selector, Step};
-use crate::tile_band::uncut;
+use crate::tile_band::with_roles;
 
 const MAKE_PERFECT: &str =
     "`distribute` the loops, `fuse` them, or `sink` the statements between them";
@@ -294,21 +294,4 @@ fn order(nest: &mut Nest, text: &str) -> Result<()> {
     let tree = with_roles(&ordered_by(scop, &times, Span::default())?)?;
     *nest = Nest::of(scop, &tree, Naming::Depths)?;
     Ok(())
-}
-
-/// The tree with each loop that divides marked as one over tiles, which is quicker to generate.
-fn with_roles(tree: &Tree) -> Result<Tree> {
-    let Tree::Loop(around, body) = tree else {
-        return crate::sequence::map_children(tree, with_roles);
-    };
-    let role = match uncut(around, body)? {
-        Some((_, 1)) => Role::Points,
-        Some((_, side)) => Role::Tiles(side),
-        None => Role::Wavefronts,
-    };
-    Ok(Loop {
-        role,
-        ..around.clone()
-    }
-    .around(with_roles(body)?))
 }
