@@ -15,6 +15,7 @@
 //! The other direction is [`Draft::write`], [`write_jscop`], [`write_openscop`] and [`schedule_tree`].
 
 mod body;
+pub mod examples;
 mod jscop;
 mod kernel;
 mod kernel_file;

@@ -1,9 +1,6 @@
 //! Tiny programs for the unit tests, and ways to look at their mappings.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-
-use itertools::Itertools;
+use tilewright_formats::examples::kernel_file;
 use tilewright_isl::Set;
 use tilewright_model::verify::Program;
 use tilewright_model::{Result, Scop, Source};
@@ -24,12 +21,12 @@ pub struct Example {
 impl Example {
     /// The statements, each a domain and a body, one after the other. The only size is `N`.
     pub fn new(statements: &[(&str, &str)]) -> Example {
-        Example::read(kernel_file(statements))
+        Example::read(kernel_file("double", statements))
     }
 
     /// The statements in the order of `times`, a map from instances to times.
     pub fn ordered(times: &str, statements: &[(String, String)]) -> Example {
-        let rest = kernel_file(statements);
+        let rest = kernel_file("double", statements);
         Example::read(format!("order = \"[N] -> {{ {times} }}\"\n{rest}"))
     }
 
@@ -71,51 +68,6 @@ impl Example {
             Shape::Product(_) => panic!("the kernel is a product"),
         }
     }
-}
-
-/// A kernel file that declares each array that the bodies name, which start with a capital.
-fn kernel_file(statements: &[(impl AsRef<str>, impl AsRef<str>)]) -> String {
-    let mut text = "params = { N = 16 }\n".to_owned();
-    let mut ranks = BTreeMap::<String, usize>::new();
-    for (domain, body) in statements {
-        let domain = domain.as_ref();
-        let body = body.as_ref();
-        writeln!(text, "[[statements]]\ndomain = \"[N] -> {{ {domain} }}\"").unwrap();
-        writeln!(text, "body = \"{body}\"").unwrap();
-        ranks.extend(references(body));
-    }
-    for (name, rank) in ranks {
-        let subscripts = (0..rank).map(|number| format!("e{number}")).collect_vec();
-        let bounds = subscripts
-            .iter()
-            .map(|name| format!("0 <= {name} <= N"))
-            .join(" and ");
-        let bounds = if rank == 0 { "true" } else { &bounds };
-        let extent = format!("[N] -> {{ {name}[{}] : {bounds} }}", subscripts.join(", "));
-        writeln!(text, "[arrays.{name}]\nextent = \"{extent}\"").unwrap();
-    }
-    text
-}
-
-/// The name and the number of subscripts of each reference to an array.
-fn references(body: &str) -> Vec<(String, usize)> {
-    // With its subscripts emptied, a reference is one word, such as `A[][]`.
-    let mut emptied = String::new();
-    let mut is_in_subscript = false;
-    for character in body.chars() {
-        is_in_subscript &= character != ']';
-        if !is_in_subscript {
-            emptied.push(character);
-        }
-        is_in_subscript |= character == '[';
-    }
-    let mut references = Vec::new();
-    for word in emptied.split([' ', '(', ')', ',', ';']) {
-        if word.starts_with(char::is_uppercase) {
-            references.push((word.replace("[]", ""), word.matches('[').count()));
-        }
-    }
-    references
 }
 
 #[track_caller]

@@ -1,9 +1,7 @@
 //! Tiny programs for the unit tests, and ways to look at what a pass makes of them.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-
 use itertools::Itertools;
+use tilewright_formats::examples::kernel_file;
 use tilewright_isl::{Map, Set};
 use tilewright_model::verify::Program;
 use tilewright_model::{ArrayId, Loop, Mode, Reordering, Role, Scop, Source, Tree};
@@ -119,54 +117,6 @@ impl Example {
         program.schedule(tree.clone(), Reordering::Exact).unwrap();
         outline(tree)
     }
-}
-
-/// A kernel file that declares each array that the bodies name: capitals, and the scalar `s`.
-fn kernel_file(element: &str, statements: &[(impl AsRef<str>, impl AsRef<str>)]) -> String {
-    let mut text = "params = { N = 16 }\n".to_owned();
-    let mut ranks = BTreeMap::<String, usize>::new();
-    for (domain, body) in statements {
-        let domain = domain.as_ref();
-        let body = body.as_ref();
-        writeln!(text, "[[statements]]\ndomain = \"[N] -> {{ {domain} }}\"").unwrap();
-        writeln!(text, "body = \"{body}\"").unwrap();
-        ranks.extend(references(body));
-    }
-    for (name, rank) in ranks {
-        let subscripts = (0..rank).map(|number| format!("e{number}")).collect_vec();
-        let bounds = subscripts
-            .iter()
-            .map(|name| format!("0 <= {name} <= N"))
-            .join(" and ");
-        let extent = format!("[N] -> {{ {name}[{}] : {bounds} }}", subscripts.join(", "));
-        writeln!(
-            text,
-            "[arrays.{name}]\ntype = \"{element}\"\nextent = \"{extent}\""
-        )
-        .unwrap();
-    }
-    text
-}
-
-/// The name and the number of subscripts of each reference to an array.
-fn references(body: &str) -> Vec<(String, usize)> {
-    // With its subscripts emptied, a reference is one word, such as `A[][]`.
-    let mut emptied = String::new();
-    let mut is_in_subscript = false;
-    for character in body.chars() {
-        is_in_subscript &= character != ']';
-        if !is_in_subscript {
-            emptied.push(character);
-        }
-        is_in_subscript |= character == '[';
-    }
-    let mut references = Vec::new();
-    for word in emptied.split([' ', '(', ')', ',', ';']) {
-        if word == "s" || word.starts_with(char::is_uppercase) {
-            references.push((word.replace("[]", ""), word.matches('[').count()));
-        }
-    }
-    references
 }
 
 /// The tree on one line, such as `parallel tiles(8) tiles(8) loop vector loop S`.
