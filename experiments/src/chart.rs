@@ -193,6 +193,8 @@ impl Chart<'_> {
         let points = self.series.iter().flat_map(Series::points);
         let values = points.map(|(_, value)| value);
         let (least, most) = values.minmax().into_option().unwrap_or((1.0, 1.0));
-        least / 1.5..most * 1.5
+        // A logarithmic axis gets ticks only if it spans a factor of ten.
+        let margin = f64::max(1.5, (10.5 * least / most).sqrt());
+        least / margin..most * margin
     }
 }
