@@ -9,38 +9,7 @@ use common::*;
 use tilewright_judge::differential::original_output;
 use tilewright_judge::programs::{build, execute, mpirun};
 
-struct Program {
-    source: Scratch,
-    binary: PathBuf,
-}
-
-fn program(file: &Path, options: &str, compiler: &[&str]) -> Program {
-    let source = scratch(
-        "out.c",
-        succeed(&format!("compile --target mpi {options}"), file),
-    );
-    let flags = [
-        "-O1",
-        "-ffp-contract=off",
-        "-fopenmp",
-        "-Wall",
-        "-Werror",
-        "-DTILEWRIGHT_STRICT",
-    ];
-    let binary = build(
-        &[compiler, &flags].concat(),
-        &source.path,
-        file.parent().unwrap(),
-        &[],
-        source.folder.path(),
-    );
-    Program {
-        binary: binary.unwrap(),
-        source,
-    }
-}
-
-fn start(program: &Program, ranks: usize, arguments: &[&str]) -> Output {
+fn start(program: &Built, ranks: usize, arguments: &[&str]) -> Output {
     mpirun(ranks, &program.binary)
         .args(arguments)
         .current_dir(program.source.folder.path())
@@ -116,7 +85,7 @@ fn the_wire_carries_what_comm_predicts() {
             predicted["bytes"]
         );
         let output = start(
-            &program(&kernel(name), &options, &["mpicc", wire.to_str().unwrap()]),
+            &built_with(&kernel(name), &options, &["mpicc", wire.to_str().unwrap()]),
             4,
             &[],
         );
@@ -166,7 +135,7 @@ fn every_kind_of_phase_finishes_with_synchronous_sends_in_small_parts() {
             &kernel(name),
         );
         assert!(plan.contains(words), "{name}: {plan}");
-        let built = program(
+        let built = built_with(
             &kernel(name),
             &options,
             &[
@@ -212,7 +181,7 @@ fn reductions_become_collectives_and_an_early_exit_keeps_its_status() {
             .count(),
         2
     );
-    let built = program(&file.path, options, &["mpicc"]);
+    let built = built_with(&file.path, options, &["mpicc"]);
     assert_eq!(
         text(&start(&built, 6, &[]).stdout),
         original_output(&file.path).unwrap()
@@ -234,7 +203,7 @@ fn programs_run_on_mpich() {
         ("lu", all("A", "cyclic(8),cyclic(8)")),
         ("jacobi_2d", String::new()),
     ] {
-        let built = program(&kernel(name), &options, &["mpicc.mpich"]);
+        let built = built_with(&kernel(name), &options, &["mpicc.mpich"]);
         let output = execute(
             Command::new("mpirun.mpich")
                 .args(["-n", "4"])
@@ -324,7 +293,7 @@ fn npy(rows: usize, values: impl Iterator<Item = f64>) -> Vec<u8> {
 
 #[test]
 fn whole_programs_use_npy_files_write_a_profile_and_stop_cleanly() {
-    let built = program(
+    let built = built_with(
         &data("datasets/matmul.toml"),
         &all("AC", "cyclic(2),block"),
         &["mpicc"],

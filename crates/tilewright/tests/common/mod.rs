@@ -100,18 +100,22 @@ pub fn json(command: &str, file: &Path) -> Value {
 }
 
 pub struct Built {
-    folder: Scratch,
+    pub source: Scratch,
     pub binary: PathBuf,
 }
 
 /// The source, compiled for MPI with these options, and built strictly with these further flags.
 pub fn built_for_ranks(source: &Path, options: &str, flags: &[&str]) -> Built {
-    let folder = scratch(
+    built_with(source, options, &[&["mpicc"], flags].concat())
+}
+
+/// The same with another compiler, which is given with its flags.
+pub fn built_with(file: &Path, options: &str, compiler: &[&str]) -> Built {
+    let source = scratch(
         "out.c",
-        succeed(&format!("compile --target mpi {options}"), source),
+        succeed(&format!("compile --target mpi {options}"), file),
     );
     let usual = [
-        "mpicc",
         "-O1",
         "-ffp-contract=off",
         "-fopenmp",
@@ -119,24 +123,24 @@ pub fn built_for_ranks(source: &Path, options: &str, flags: &[&str]) -> Built {
         "-Werror",
         "-DTILEWRIGHT_STRICT",
     ];
-    let compiler = [&usual, flags].concat();
+    let (name, flags) = compiler.split_at(1);
     let binary = build(
-        &compiler,
-        &folder.path,
-        source.parent().unwrap(),
+        &[name, &usual, flags].concat(),
+        &source.path,
+        file.parent().unwrap(),
         &[],
-        folder.folder.path(),
+        source.folder.path(),
     );
     Built {
         binary: binary.unwrap(),
-        folder,
+        source,
     }
 }
 
 impl Built {
     /// What it prints, and the bytes that its ranks send.
     pub fn run(&self, ranks: usize, arguments: &[&str]) -> (String, i64) {
-        let traffic = self.folder.folder.path().join("traffic.json");
+        let traffic = self.source.folder.path().join("traffic.json");
         let mut command = mpirun(ranks, &self.binary);
         command.args(arguments).env("TILEWRIGHT_TRAFFIC", &traffic);
         let printed = text(&execute(&mut command).unwrap().stdout);

@@ -1,14 +1,13 @@
 //! Time loops on a device, with and without ranks: their results, and what they copy.
 
-mod common;
-
 use std::path::Path;
 use std::process::Command;
 
-use common::*;
 use tilewright::{Device, Options, Target};
 use tilewright_judge::differential::{Built, Trial, compare, original_output};
 use tilewright_judge::programs::{execute, mpirun};
+
+use crate::common::*;
 
 /// Each step is a region, with host statements that read and write the grid between them.
 const HOST_STATEMENTS: &str = r#"
