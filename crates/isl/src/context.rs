@@ -33,12 +33,20 @@ unsafe extern "C" {
     fn isl_options_set_on_error(context: Raw, value: c_int) -> c_int;
     fn isl_ctx_last_error_msg(context: Raw) -> *const c_char;
     fn isl_ctx_next_operation(context: Raw) -> c_int;
+    fn isl_version() -> *const c_char;
 }
 
 const ON_ERROR_CONTINUE: c_int = 1;
 
 thread_local! {
     static CONTEXT: RefCell<Context> = RefCell::new(fresh());
+}
+
+/// Whether isl was built to keep small integers in machine words, as `.cargo/isl.site` asks.
+pub fn has_fast_integers() -> bool {
+    // SAFETY: the version is a constant string.
+    let version = unsafe { CStr::from_ptr(isl_version()) };
+    version.to_string_lossy().contains("IMath-32")
 }
 
 pub(crate) fn fresh() -> Context {

@@ -39,6 +39,8 @@ mod watchdog;
 pub use budget::with_budget;
 #[doc(hidden)]
 pub use budget::{Budget, Job, fair_share, off_the_clock, spend, with_share};
+#[doc(hidden)]
+pub use context::has_fast_integers;
 pub use context::{Error, Result};
 pub use flow::Flow;
 pub use loops::options::LoopShape;

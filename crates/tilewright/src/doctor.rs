@@ -76,7 +76,14 @@ struct Tool {
     probe: fn(&TemporaryFolder) -> Finding,
 }
 
-const TOOLS: [Tool; 5] = [
+const TOOLS: [Tool; 6] = [
+    Tool {
+        name: "fast isl",
+        purpose: "planning in good time",
+        remedy: "clone the repository, and there run `cargo install --locked --path crates/tilewright`",
+        is_essential: false,
+        probe: probe_isl,
+    },
     Tool {
         name: "libclang",
         purpose: "reading C",
@@ -133,6 +140,15 @@ pub fn execute() -> Result<ExitCode, Error> {
         output::print(text.as_bytes())?;
     }
     Ok(status)
+}
+
+/// Cargo reads the repository's settings for isl only if it is run in a checkout.
+fn probe_isl(_: &TemporaryFolder) -> Finding {
+    if tilewright_isl::has_fast_integers() {
+        Ok("built in, with small integers in machine words".to_owned())
+    } else {
+        Err("this build has slow integers, as one by `cargo install --git` does".to_owned())
+    }
 }
 
 fn probe_libclang(_: &TemporaryFolder) -> Finding {

@@ -194,7 +194,7 @@ fn doctor_finds_the_tools_and_names_a_remedy() {
     let found = |tool: &str| text(&healthy.stdout).contains(&format!("found    {tool}"));
     assert!(
         healthy.status.success()
-            && ["libclang", "C compiler", "MPI", "OpenCL"]
+            && ["fast isl", "libclang", "C compiler", "MPI", "OpenCL"]
                 .into_iter()
                 .all(found),
         "{}",
