@@ -149,6 +149,20 @@ fn code_that_only_another_build_has_finds_its_arrays() {
 }
 
 #[test]
+fn a_hook_stays_outside_the_condition_on_a_pragma() {
+    for other_code in ["", "fflush(stdout);"] {
+        let host = format!(
+            "#ifdef THREADS\n{other_code}\n#pragma omp parallel for\n#endif\n\
+             for (int k = 0; k < 50; k++) u[(3 * k + 20) * n + k] = t;"
+        );
+        let file = scratch("steps.c", TEMPLATE.replace("HOST", &host));
+        // It is translated with the macro, and built without.
+        let program = built_for_ranks(&file.path, "--function sweep -DTHREADS", &[]);
+        assert_eq!(program.run(3, &[]).0, original_output(&file.path).unwrap());
+    }
+}
+
+#[test]
 fn comm_predicts_what_an_application_sends() {
     let source = data("programs/heat_swap.c");
     let options = "comm --ranks 4 --param n=45 --param tilewright_steps=85";

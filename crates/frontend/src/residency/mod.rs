@@ -23,6 +23,7 @@ mod text;
 
 use clang_sys::*;
 use tilewright_c::{Hook, Need, Residency};
+use tilewright_model::Span;
 
 use crate::ast::{bodies, called_functions, declarations_used_by, is_loop, users_callee};
 use crate::clang::{Cursor, Unit};
@@ -235,6 +236,17 @@ impl<'a> Program<'_, 'a> {
             .get(first)
             .is_some_and(|token| !text::is_macro(token, &self.texts.macros));
         statement.is_in_main_file() && is_own && self.pragma_before(statement).is_none()
+    }
+
+    /// The statement's text with the pragmas that govern it, and with any `#if` around those.
+    /// `None` if such an `#if` holds other code too, so that no braces fit every build.
+    fn with_pragmas(&self, statement: Cursor<'a>) -> Option<Span> {
+        let text = self.texts.main();
+        let span = text.whole_statement(statement.span());
+        match self.pragma_before(statement) {
+            Some(start) => text.balanced((start..span.end).into()),
+            None => Some(span),
+        }
     }
 
     /// Where the pragmas start that govern the statement.

@@ -52,6 +52,11 @@ pub fn can_take_hooks<'a>(program: &Program<'_, 'a>, statement: Cursor<'a>) -> b
             .any(|word| word.contains("cleanup")),
         _ => library_function(*part).is_some_and(|name| library::escapes_scopes(&name)),
     };
+    let shares_an_if = |part: &Cursor<'a>| {
+        !is_in_run(part.span())
+            && program.pragma_before(*part).is_some()
+            && program.with_pragmas(*part).is_none()
+    };
     let parts = parts_of(&[statement]);
     let mut directives = text
         .directives_in(span)
@@ -64,6 +69,7 @@ pub fn can_take_hooks<'a>(program: &Program<'_, 'a>, statement: Cursor<'a>) -> b
         .filter(|conditional| !conditional.span.contains(span) && !is_in_run(conditional.span));
     program.is_plain(statement)
         && !parts.iter().any(is_obstacle)
+        && !parts.iter().any(shares_an_if)
         && !directives.any(|directive| directive.keyword() == "include")
         && inner_conditionals
             .all(|conditional| holds_whole_statements(program, conditional, &parts))
@@ -172,8 +178,8 @@ impl<'p, 't, 'a> Hooked<'p, 't, 'a> {
             }
             return;
         }
-        let mut span = self.program.texts.main().whole_statement(statement.span());
-        span.start = self.program.pragma_before(statement).unwrap_or(span.start);
+        let own_span = self.program.texts.main().whole_statement(statement.span());
+        let span = self.program.with_pragmas(statement).unwrap_or(own_span);
         let placing = match statement.kind() {
             CXCursor_DeclStmt => Placing::InBlock(span.start),
             _ => Placing::WithStatement(span),
