@@ -11,6 +11,7 @@ use itertools::Itertools;
 use tilewright_model::{Loop, Mode, Result, Tree};
 
 use crate::constraints::{Band, Constraints};
+use crate::one_pass::share_rows;
 use crate::options::Input;
 use crate::parallel::{parallelise, vectorise_reduction};
 use crate::place::Place;
@@ -64,6 +65,11 @@ pub fn fill_tiles(
 ) -> Result<Tree> {
     let place = place.inside_all(&tiles);
     let constraints = constraints.within_all(&tiles)?;
+    if let Some(points) = share_rows(input.scop, &place, &band, &constraints)? {
+        let reason = "one pass over memory, in which the statements take turns row by row";
+        rationale.note(input.scop, band.body, reason);
+        return Ok(Tree::nest(tiles, points));
+    }
     let points = order_points(input, &place, band, &constraints, tile_bands, rationale)?;
     Ok(Tree::nest(tiles, points))
 }

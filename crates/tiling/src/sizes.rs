@@ -139,6 +139,18 @@ fn widest_accesses<'a>(scop: &'a Scop, part: &Tree) -> Result<Vec<(&'a Access, u
         .max_set_by_key(|(_, dimensions)| *dimensions))
 }
 
+fn most_dimensions(scop: &Scop, part: &Tree) -> Result<usize> {
+    let widest = widest_accesses(scop, part)?;
+    Ok(widest.first().map_or(1, |(_, dimensions)| *dimensions))
+}
+
+/// Whether the band has no more loops than its arrays have dimensions, and the member at
+/// `innermost` walks along their rows.
+pub fn passes_once(scop: &Scop, place: &Place, band: &Band, innermost: usize) -> Result<bool> {
+    let has_few_loops = band.members.len() <= most_dimensions(scop, band.body)?;
+    Ok(has_few_loops && has_small_strides(scop, place, band, innermost)?)
+}
+
 /// The bytes that `part` touches for each point of its largest arrays, in all their planes.
 pub fn bytes_per_point(scop: &Scop, part: &Tree) -> Result<i64> {
     let mut fields = BTreeSet::new();
@@ -158,11 +170,10 @@ fn fit_to_caches(input: Input, place: &Place, band: &Band, innermost: usize) -> 
     let scop = input.scop;
     let machine = &input.options.machine;
     let bytes_per_point = bytes_per_point(scop, band.body)?;
-    let widest = widest_accesses(scop, band.body)?;
-    let dimensions = widest.first().map_or(1, |(_, dimensions)| *dimensions);
+    let dimensions = most_dimensions(scop, band.body)?;
     let other_dimensions = dimensions.clamp(1, band.members.len()) - 1;
 
-    if band.members.len() <= dimensions && has_small_strides(scop, place, band, innermost)? {
+    if passes_once(scop, place, band, innermost)? {
         return Ok(for_one_pass(band.members.len(), innermost));
     }
     let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
