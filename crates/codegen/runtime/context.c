@@ -96,6 +96,21 @@ TW_FUNCTION void tw_ask_for_huge_pages_if_dense(const tw_context *context, int a
     tw_ask_for_huge_pages(start, bytes);
 }
 
+/* Rows or planes that lie a multiple of 1 kB apart compete for the same few sets of a cache, which can halve the speed
+ * of a stencil. So such a row gets one more cache line, and such a plane one more row. */
+TW_FUNCTION void tw_pad_against_conflicts(tw_array *box)
+{
+  enum { TW_CONFLICTING_BYTES = 1024, TW_LINE_BYTES = 64, TW_FEWEST_PADDED = 16 };
+  long inner_bytes = box->bytes;
+  for (int d = box->rank - 1; d > box->pointers; d--) {
+    const long length = tw_length(box->used[d]);
+    if (length >= TW_FEWEST_PADDED && inner_bytes % TW_CONFLICTING_BYTES * length % TW_CONFLICTING_BYTES == 0)
+      box->used[d].last += tw_max(1, TW_LINE_BYTES / inner_bytes);
+    if (__builtin_mul_overflow(inner_bytes, tw_length(box->used[d]), &inner_bytes) || !inner_bytes)
+      return;
+  }
+}
+
 /* Gives this rank storage for the array's `held` ranges. Returns 0 if there is none. */
 TW_FUNCTION int tw_allocate_held(tw_context *context, int a)
 {
@@ -103,6 +118,7 @@ TW_FUNCTION int tw_allocate_held(tw_context *context, int a)
   const tw_range *held = context->homes[a].held;
   tw_array local = *array;
   memcpy(local.used, held, sizeof local.used);
+  tw_pad_against_conflicts(&local);
   if (!tw_allocate(&local))
     return 0;
   memcpy(local.used, array->used, sizeof local.used);
