@@ -117,6 +117,16 @@ fn another_shape_of_the_same_memory_moves_only_the_borders() {
 }
 
 #[test]
+fn padded_rows_move_like_any_others() {
+    let host = r#"scale((long)n * n, u); printf("%a\n", U(100, 127)); snapshot(n, v);"#;
+    let source = TEMPLATE.replace("n = 200", "n = 128").replace("HOST", host);
+    let file = scratch("steps.c", source);
+    let program = built_for_ranks(&file.path, "--function sweep --function scale", &[]);
+    let (printed, _) = program.run(3, &["5"]);
+    assert_eq!(printed, original_output(&file.path).unwrap());
+}
+
+#[test]
 fn what_has_no_hooks_gets_all_that_it_may_need() {
     let cases = [
         "qsort(u + 150 * n, n, sizeof *u, by_size);",
