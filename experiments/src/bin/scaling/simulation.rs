@@ -31,8 +31,8 @@ const SIMULATED: [Simulated; 4] = [
         name: "jacobi_2d",
         folder: "data/datasets",
         options: "--distribute U[block,*] --distribute V[block,*]",
-        base_size: 4096,
-        large_size: 24576,
+        base_size: 4000,
+        large_size: 32000,
         block_size: Some(768),
         dimensions: 2,
         work_power: 2,
@@ -42,8 +42,8 @@ const SIMULATED: [Simulated; 4] = [
         name: "jacobi_3d",
         folder: "experiments/kernels",
         options: "",
-        base_size: 256,
-        large_size: 896,
+        base_size: 250,
+        large_size: 1000,
         block_size: None,
         dimensions: 3,
         work_power: 3,
@@ -97,7 +97,11 @@ pub fn run_all(common: &Common) -> Result<()> {
     for kernel in kernels {
         results.step(kernel.name);
         let built = Built::new(kernel)?;
-        let rate_of_one = built.rate(1, kernel.base_size / divisor)?;
+        // One slow run on one rank would flatter every efficiency.
+        let mut rate_of_one = 0.0;
+        for _ in 0..if common.quick { 1 } else { 3 } {
+            rate_of_one = f64::max(rate_of_one, built.rate(1, kernel.base_size / divisor)?);
+        }
         let mut measure = |scaling: &str, ranks: i64, n: i64| -> Result<f64> {
             let rate = built.rate(ranks, n)?;
             let percent = 100.0 * rate / ranks as f64 / rate_of_one;
