@@ -17,6 +17,7 @@ use tilewright_model::{ExprKind, Loop, Result, Scop, StatementId, Stmt, Subscrip
 use crate::constraints::{Band, Constraints};
 use crate::parallel::vectorise;
 use crate::place::Place;
+use crate::points::join_interleaved;
 use crate::sizes::{bytes_per_point, passes_once};
 use crate::strides::best_innermost;
 
@@ -47,8 +48,9 @@ pub fn share_rows(
     let mut rows = band.members.clone();
     let columns = rows.remove(innermost);
     let in_row = constraints.within_all(&rows)?;
+    let components = join_interleaved(scop, in_row.components(&statements), &in_row)?;
     let mut groups: Vec<Vec<StatementId>> = Vec::new();
-    for group in in_row.components(&statements) {
+    for group in components {
         if in_row.among(&group).are_carried_by(scop, &columns)? {
             return Ok(None);
         }
@@ -120,7 +122,10 @@ mod tests {
 
     /// The loops around `A = A + B` and a second statement in the same nest.
     fn shared_with(domain: &str, body: &str) -> Option<String> {
-        let statements = [(SQUARE, "A[i][j] = A[i][j] + B[i][j];"), (domain, body)];
+        shared([(SQUARE, "A[i][j] = A[i][j] + B[i][j];"), (domain, body)])
+    }
+
+    fn shared(statements: [(&str, &str); 2]) -> Option<String> {
         let example = Example::ordered("S[i, j] -> [i, j, 0]; T[i, j] -> [i, j, 1]", &statements);
         let constraints = example.constraints();
         let band = constraints.outer_band(example.order()).unwrap();
@@ -146,6 +151,21 @@ mod tests {
             let loops = shared_with(domain, body);
             assert_eq!(loops.unwrap(), "loop { vector loop S; vector loop T }");
         }
+    }
+
+    #[test]
+    fn interleaved_stores_share_the_innermost_loop_despite_calls() {
+        let loops = shared([
+            (
+                "S[i, j] : 0 <= i < N and 0 <= 2j < N - 1",
+                "A[i][2 * j] = cos(B[i][j]);",
+            ),
+            (
+                "T[i, j] : 0 <= i < N and 0 <= 2j < N - 1",
+                "A[i][2 * j + 1] = sin(B[i][j]);",
+            ),
+        ]);
+        assert_eq!(loops.unwrap(), "loop vector loop { S; T }");
     }
 
     #[test]

@@ -96,7 +96,7 @@ pub fn order_points(
 
 /// Joins neighbouring groups that are independent, and store between each other's elements, as
 /// `z[i].re` and `z[i].im` do. Apart, each would fill only a part of every vector and cache line.
-fn join_interleaved(
+pub fn join_interleaved(
     scop: &Scop,
     groups: Vec<Vec<StatementId>>,
     constraints: &Constraints,

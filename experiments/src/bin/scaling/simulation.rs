@@ -98,8 +98,9 @@ pub fn run_all(common: &Common) -> Result<()> {
         results.step(kernel.name);
         let built = Built::new(kernel)?;
         // One slow run on one rank would flatter every efficiency.
+        let runs = if common.quick { 1 } else { 3 };
         let mut rate_of_one = 0.0;
-        for _ in 0..if common.quick { 1 } else { 3 } {
+        for _ in 0..runs {
             rate_of_one = f64::max(rate_of_one, built.rate(1, kernel.base_size / divisor)?);
         }
         let mut measure = |scaling: &str, ranks: i64, n: i64| -> Result<f64> {
