@@ -68,6 +68,12 @@ impl Array {
         Ok(matches!(sharing, Some(Sharing::Never | Sharing::Variable)))
     }
 
+    /// Whether the last subscript counts from a pointer of the user's, as in `double *x` or `int **A`.
+    pub(crate) fn has_pointer_for_each_row(&self) -> bool {
+        let binding = self.binding.as_ref();
+        binding.is_some_and(|binding| binding.strides.len() == 1)
+    }
+
     /// The elements within the declared extents.
     pub fn elements(&self) -> Result<Set> {
         let space = self.space()?;

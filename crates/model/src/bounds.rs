@@ -3,7 +3,7 @@
 //! `for (i = 0; i <= n; i++) A[i] = 0` leaves `double A[n]` at every size, and is refused. Nobody
 //! can tell where `x[col[k]]` goes, so it is trusted to stay inside `x`.
 
-use tilewright_isl::{Set, Space};
+use tilewright_isl::{Dim, PwAff, Set, Space};
 
 use crate::access::Access;
 use crate::array::Storage;
@@ -55,7 +55,10 @@ impl Scop {
     fn confine_access(&mut self, id: AccessId) -> Result<()> {
         let access = &self[id];
         let array = &self[access.array];
-        let known_to_exist = self.surely_touched(access.array)?;
+        let mut known_to_exist = self.surely_touched(access.array)?;
+        if !access.writes() && array.has_pointer_for_each_row() {
+            known_to_exist = from_start_of_row(&known_to_exist)?;
+        }
         // A temporary is allocated large enough for all its affine accesses.
         let is_allocated = array.storage != Storage::External && access.is_affine();
         if is_allocated || access.relation.range()?.is_subset(&known_to_exist)? {
@@ -84,6 +87,20 @@ impl Scop {
         }
         Ok(touched)
     }
+}
+
+/// `touched + { A[row, k] : 0 <= k < l and A[row, l] in touched }`. C defines `p[l]` only if it
+/// lies in one object with `p[0]`, so the elements between those two exist.
+fn from_start_of_row(touched: &Set) -> Result<Set> {
+    let space = touched.space()?;
+    let last = touched.rank()? - 1;
+    let mut earlier_in_row = space.lex_lt()?.reverse()?;
+    for dimension in 0..last {
+        earlier_in_row = earlier_in_row.equate(Dim::In, dimension, Dim::Out, dimension)?;
+    }
+    let from_zero = PwAff::coordinate(&space, last)?.non_negative_set()?;
+    let earlier = touched.apply(&earlier_in_row)?.intersect(&from_zero)?;
+    Ok(earlier.union(touched)?)
 }
 
 /// Refuses an access that leaves `elements` at `sizes`, or at all sizes at which it happens.
@@ -131,7 +148,7 @@ fn require_none_outside(access: &Access, outside: &Set, sizes: &[(String, i64)])
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assign, scop, set};
+    use crate::testing::{assert_set, assign, scop, set};
 
     #[test]
     fn an_access_that_always_leaves_its_array_is_refused() {
@@ -142,6 +159,15 @@ mod tests {
         assert!(
             message.contains("which is outside the array when n = "),
             "{message}"
+        );
+    }
+
+    #[test]
+    fn a_row_exists_from_its_pointer_to_its_last_touched_element() {
+        let touched = set("A[i, j] : 0 <= i < n and i < j < n; A[0, -3]");
+        assert_set(
+            &from_start_of_row(&touched).unwrap(),
+            "A[i, j] : 0 <= i < n - 1 and 0 <= j < n; A[0, -3]",
         );
     }
 
