@@ -353,9 +353,10 @@ fn portable_model(input: &Input, original: &Scop, options: &Options) -> model::R
     if is_gpu {
         let users_names = input.host().map(|host| &host.names);
         codegen::check_portable(&scop, users_names)?;
-    }
-    if is_gpu || options.target == Target::Mpi {
-        scop.confine()?;
+        scop.confine(model::Existing::FromStartOfRow)?;
+    } else if options.target == Target::Mpi {
+        // The triangular tables that need more run faster on rank 0 alone than in a pipeline of ranks.
+        scop.confine(model::Existing::Touched)?;
     }
     Ok(scop)
 }

@@ -12,6 +12,15 @@ use crate::ids::{AccessId, ArrayId};
 use crate::scop::Scop;
 use crate::witness::Witness;
 
+/// Which elements of an array without a declared size are taken to exist.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Existing {
+    /// Those that are touched whatever the data are.
+    Touched,
+    /// For reads, also those between a row's pointer and a touched element.
+    FromStartOfRow,
+}
+
 impl Scop {
     /// The affine subscripts of one dimension that the program uses, as a set of integers.
     pub fn used_subscripts(&self, array: ArrayId, dimension: usize) -> Result<Set> {
@@ -41,22 +50,23 @@ impl Scop {
 
     /// Takes the accesses that data steer to stay inside their arrays' declared extents.
     /// Fails at the first whose array has none, since its elements cannot be listed.
-    pub fn confine(&mut self) -> Result<()> {
+    pub fn confine(&mut self, existing: Existing) -> Result<()> {
         for statement in self.statement_ids() {
             for access in self.access_ids(statement) {
                 if !self[access].is_exact() {
-                    self.confine_access(access)?;
+                    self.confine_access(access, existing)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn confine_access(&mut self, id: AccessId) -> Result<()> {
+    fn confine_access(&mut self, id: AccessId, existing: Existing) -> Result<()> {
         let access = &self[id];
         let array = &self[access.array];
         let mut known_to_exist = self.surely_touched(access.array)?;
-        if !access.writes() && array.has_pointer_for_each_row() {
+        let reads_row = !access.writes() && array.has_pointer_for_each_row();
+        if existing == Existing::FromStartOfRow && reads_row {
             known_to_exist = from_start_of_row(&known_to_exist)?;
         }
         // A temporary is allocated large enough for all its affine accesses.

@@ -48,7 +48,7 @@ pub use access::{Access, Body, Operand, Subscript, Write};
 pub use array::{Array, Range, Storage};
 pub use binding::{Binding, Sharing, Stride};
 pub use block::Block;
-pub use bounds::check_bounds;
+pub use bounds::{Existing, check_bounds};
 pub use dataflow::{Dataflow, Flow, Touch};
 pub use dependences::{
     Dependence, DependenceKind, conflict_dependences, dependences, relaxed_dependences,
