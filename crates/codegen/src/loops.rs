@@ -415,6 +415,11 @@ fn as_run(node: &Node) -> Option<Run> {
 
 /// isl's loops over the elements of a set, in lexicographic order.
 pub fn element_loops(elements: &Set) -> Result<Node> {
+    // isl can fail to coalesce overlapping pieces with strides. Disjoint ones give longer code.
+    scan_elements(elements).or_else(|_| scan_elements(&elements.compute_divs()?.make_disjoint()?))
+}
+
+fn scan_elements(elements: &Set) -> Result<Node> {
     let counters = (0..elements.rank()?).map(counter).collect_vec();
     let tree = Tree::alone(StatementId(0), elements)?;
     let schedule = tree.to_isl(&|_, _| Ok("Element".to_owned()), &|_, _| LoopShape::Default)?;

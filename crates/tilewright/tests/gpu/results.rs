@@ -191,6 +191,33 @@ fn random_programs() {
 }
 
 #[test]
+fn overlapping_pieces_with_strides_are_copied() {
+    let text = r#"#include <stdio.h>
+static int K[99][99];
+static void kernel(int n, int m) {
+#pragma scop
+  for (int i = 0; i < n / 2; i++)
+    for (int j = 0; j < n; j += 3)
+      if (i < 1 || j == m - 1) {
+        K[i + 51][j + 52] += K[i + 50][j + 52] ^ 5;
+        K[i + 52][i + 52] += K[i + 53][j + 51] + K[i + 52][j + 52];
+      }
+#pragma endscop
+}
+int main(void) {
+  kernel(30, 13);
+  for (int i = 50; i < 70; i++)
+    printf("%d %d %d\n", K[i][i], K[i][64], K[51][i]);
+  return 0;
+}
+"#;
+    let file = scratch("pieces.c", text);
+    let expected = original_output(&file.path).unwrap();
+    let warnings = trial(Target::OpenCl).check(&file.path, &expected).unwrap();
+    assert_eq!(warnings, [""; 0]);
+}
+
+#[test]
 fn awkward_names_types_and_layouts() {
     for program in [AWKWARD, TIGHT] {
         let file = scratch("program.c", program);
