@@ -158,7 +158,7 @@ impl<'a> Folder<'a> {
 }
 
 /// Splits the columns of a group of interleaved rows into those before, among and after the ones
-/// that have all rows, and unrolls the rows of the latter unless they run in vectors. The order stays the same.
+/// that have all rows, and unrolls the rows of the latter unless they run in vectors.
 ///
 /// ```text
 /// j, i    =>    j < left, i;    left <= j <= right, i unrolled;    right < j, i
@@ -219,8 +219,14 @@ fn separate_full_columns(folded: &mut Folded) -> Result<()> {
         let iterations = without_bounds(leaf)?.iterations([columns, rows])?;
         Ok(Some(iterations.intersect_range(&block)?.domain()?))
     })?;
+    // No dependence crosses columns that run in vectors, so rows may also take them one by one.
+    let partial_group = if columns.mode == Mode::Vector && columns.reduced.is_empty() {
+        Tree::nest([rows.clone(), columns.clone()], (**body).clone())
+    } else {
+        group.clone()
+    };
     let side = |wanted: Set| {
-        group.filter(&mut |leaf| {
+        partial_group.filter(&mut |leaf| {
             let iterations = leaf.iterations([columns])?;
             Ok(Some(iterations.intersect_range(&wanted)?.domain()?))
         })

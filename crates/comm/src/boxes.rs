@@ -33,6 +33,7 @@ pub fn has_whole_rows(scop: &Scop, array: ArrayId) -> Result<bool> {
     is_box(&used_elements(scop, array)?)
 }
 
+/// Whether the set is the product of an interval for each of its coordinates.
 pub fn is_box(set: &Set) -> Result<bool> {
     Ok(bounding_box(set)?.is_subset(set)?)
 }

@@ -56,7 +56,7 @@ mod verify;
 mod windows;
 
 pub use analysis::{Analysis, Residence, is_broadcast};
-pub use boxes::{has_open_rows, used_elements};
+pub use boxes::{has_open_rows, is_box, used_elements};
 pub use choose::Candidate;
 pub use count::{BlockSize, ResidentArray, Round, Sent, Traffic, Volume, lower_bound};
 pub use deferral::{ArrayUse, Deferral};

@@ -19,7 +19,8 @@
 //! ```text
 //! entry points    snapshots, search, privatise, overlap, script, tile_band
 //! strategies      affine, bands, diamond, trapezoid, cells, split, closure, in_order
-//! their steps     scratch, points, one_pass, sizes, seams, frames, pivots, strides, tile_loops, parallel
+//! their steps     scratch, points, one_pass, jam, sizes, seams, frames, pivots, strides, tile_loops,
+//!                 parallel
 //! plain values    constraints, place, rationale, options, budget
 //! ```
 //!
@@ -39,6 +40,7 @@ mod diamond;
 mod examples;
 mod frames;
 mod in_order;
+mod jam;
 mod one_pass;
 mod options;
 mod overlap;

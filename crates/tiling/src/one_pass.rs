@@ -100,7 +100,7 @@ fn may_share_loop(
 
 /// Whether the statement has no call, condition or index array. One of those can keep a C compiler
 /// from vectorising all that shares its loop.
-fn is_plain_arithmetic(scop: &Scop, id: StatementId) -> bool {
+pub fn is_plain_arithmetic(scop: &Scop, id: StatementId) -> bool {
     let is_plain_step = |step: &Stmt<_>| {
         let Stmt::Expr(expr) = step else {
             return false;

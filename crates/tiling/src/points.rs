@@ -12,6 +12,7 @@ use itertools::Itertools;
 use tilewright_model::{Loop, Mode, Result, Role, Scop, StatementId, Table, Tree};
 
 use crate::constraints::{Band, Constraints};
+use crate::jam::{JAMMED_ROWS, jam_rows};
 use crate::options::Input;
 use crate::parallel::{vectorise, vectorise_reduction};
 use crate::place::Place;
@@ -77,6 +78,11 @@ pub fn order_points(
                     "the inner loop carries a dependence, so {INTERLEAVED_ROWS} rows are interleaved"
                 ),
             };
+            rationale.note(input.scop, band.body, &reason);
+            return Ok(Tree::nest(loops, band.body.clone()));
+        }
+        if let Some(loops) = jam_rows(input.scop, place, &band, constraints)? {
+            let reason = format!("all rows use one vector, so {JAMMED_ROWS} rows share its loop");
             rationale.note(input.scop, band.body, &reason);
             return Ok(Tree::nest(loops, band.body.clone()));
         }
@@ -190,7 +196,8 @@ fn interleave_rows(
     ]))
 }
 
-fn groups_of(count: i64, rows: &Loop) -> Result<Loop> {
+/// `{ x -> floor(rows(x) / count) }`, as the loop over groups of rows that advance side by side.
+pub fn groups_of(count: i64, rows: &Loop) -> Result<Loop> {
     Ok(Loop {
         role: Role::Interleaved(count),
         ..rows.map(|_, row| row.floor_div(count))?

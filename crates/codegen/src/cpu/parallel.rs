@@ -14,12 +14,13 @@ use itertools::Itertools;
 use tilewright_c::lower::{Instance, Place, index};
 use tilewright_c::passes::keep_in_scalar;
 use tilewright_c::{self as c, Execution, Expr, ReductionClause, Sharing, Stmt, Type, call, name};
+use tilewright_comm::is_box;
 use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr as Index, Node};
 use tilewright_model::{self as model, ArrayId, Mode, Range, ReductionOp, Result, Role, Scop};
 
 use super::{Processor, Threading, rows, teams};
-use crate::loops::LoopSite;
+use crate::loops::{LoopSite, counter};
 
 /// How much more work an instance is taken to be if its statement has a loop inside.
 const WEIGHT_OF_INNER_LOOP: &str = "16.0";
@@ -107,6 +108,7 @@ fn threaded_if_large(
         Role::Points if site.is_innermost() => Sharing::StaticInLanes,
         // A thread gets the same rows each time round the outer loop, and finds them in its cache.
         Role::Points if site.point_loops > 0 => Sharing::Static,
+        Role::Tiles(_) if site.point_loops > 0 && sweeps_boxes(scop, site)? => Sharing::Static,
         Role::Points => Sharing::Guided,
         _ => Sharing::Dynamic,
     };
@@ -118,6 +120,21 @@ fn threaded_if_large(
         condition: Some(is_large),
         body: vec![serial.run(execution).into()],
     })
+}
+
+/// Whether each run of the loop takes a box of each statement's instances, so that equal numbers of
+/// its tiles are equal work.
+fn sweeps_boxes(scop: &Scop, site: &LoopSite) -> Result<bool> {
+    let inside = site.around.iteration.keys();
+    for statement in inside.filter_map(|id| scop.statements.get(id.0)) {
+        let outer_loops = site.point_loops.min(statement.iterators.len());
+        let counters = (0..outer_loops).map(counter).collect_vec();
+        let in_one_run = statement.domain.remove_divs()?.bind_leading(&counters)?;
+        if !is_box(&in_one_run)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// A loop over independent tiles, on threads if there are any and the `work` is worth them.

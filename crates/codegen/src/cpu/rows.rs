@@ -12,10 +12,11 @@
 //! If the loop reads nothing that it writes, an iteration may as well run twice. The pieces then
 //! overlap, so that each is a whole number of vectors.
 
+use itertools::Itertools;
 use tilewright_c::lower::{Subscript, index};
 use tilewright_c::{self as c, Execution, Expr, Stmt, Type, call, name};
 use tilewright_isl::ast::{Expr as Index, Node};
-use tilewright_model::{self as model, Access, Result, Scop, Write};
+use tilewright_model::{Access, ArrayId, Result, Scop, Write};
 
 use super::Processor;
 use crate::loops::LoopSite;
@@ -42,9 +43,10 @@ pub fn aligned(processor: &Processor, site: &LoopSite, mut row: c::For) -> Resul
         return Ok(row.into());
     };
     let length = Expr::from(index::difference(&last, first));
-    let Some((address, element)) = first_store(processor, site, iterator, first, body)? else {
+    let Some((address, array)) = first_store(processor, site, iterator, first, body)? else {
         return Ok(row.into());
     };
+    let element = processor.scop[array].element;
     // The C compiler unrolls a loop of known length well by itself.
     if matches!(length, Expr::Integer(..)) {
         return Ok(row.into());
@@ -68,7 +70,7 @@ pub fn aligned(processor: &Processor, site: &LoopSite, mut row: c::For) -> Resul
         address,
         Type::Data(element).size(),
         first,
-        last
+        &last
     );
     let pieces = c::For {
         start: c::variable(Type::named("tw_piece"), PIECE, first_piece),
@@ -77,6 +79,12 @@ pub fn aligned(processor: &Processor, site: &LoopSite, mut row: c::For) -> Resul
         body: vec![row.into()],
         execution: Execution::InOrder,
     };
+    // The address follows a row's pointer, which an empty row need not have.
+    let binding = processor.scop[array].binding.as_ref();
+    if binding.is_some_and(|binding| binding.pointers > 0) {
+        let has_iterations = Expr::from(first).at_most(&last);
+        return Ok(c::if_then(has_iterations, vec![pieces.into()]));
+    }
     Ok(pieces.into())
 }
 
@@ -96,7 +104,7 @@ fn is_idempotent(scop: &Scop, site: &LoopSite) -> bool {
         .any(|access| access.reads() && is_written(access.array))
 }
 
-/// The address and the type of what the loop's first statement stores in the iteration `first`.
+/// The address and the array of what the loop's first statement stores in the iteration `first`.
 /// `None` unless the next iteration stores the next element, and all run that statement.
 fn first_store(
     processor: &Processor,
@@ -104,7 +112,7 @@ fn first_store(
     iterator: &str,
     first: &Index,
     body: &Node,
-) -> Result<Option<(Expr, model::Type)>> {
+) -> Result<Option<(Expr, ArrayId)>> {
     let Processor { scop, layouts, .. } = processor;
     let first_node = match body {
         Node::Block(nodes) => nodes.first().unwrap_or(body),
@@ -113,16 +121,21 @@ fn first_store(
     let Node::Instance { coordinates, .. } = first_node else {
         return Ok(None);
     };
-    let accesses = &scop[site.leaf.statement].accesses;
+    let statement = &scop[site.leaf.statement];
+    let accesses = &statement.accesses;
     let is_store = |access: &Access| access.write == Write::Must && !access.subscripts.is_empty();
     let Some(position) = accesses.iter().position(is_store) else {
         return Ok(None);
     };
     let store = &accesses[position];
     let element = scop[store.array].element;
-    let all_accesses = site.statements.iter().flat_map(|id| &scop[*id].accesses);
+    // The copies of a statement in jammed rows lie alike, if the rows are whole cache lines.
+    let statements = site.statements.iter().unique();
+    let all_accesses = statements.flat_map(|id| &scop[*id].accesses);
     let stores = all_accesses.filter(|access| is_store(access)).count();
-    let is_made_by_all = site.leaf.instances.is_subset(&store.relation.domain()?)?;
+    // The leaf of a full group of rows has no bounds of its own.
+    let instances = site.leaf.instances.intersect(&statement.domain)?;
+    let is_made_by_all = instances.is_subset(&store.relation.domain()?)?;
     if element.bytes() > 8 || stores > MOST_STORES || !is_made_by_all {
         return Ok(None);
     }
@@ -151,7 +164,7 @@ fn first_store(
     };
     let subscripts: Vec<_> = subscripts.iter().map(at_first).collect();
     let place = layouts.element(store.array, &Subscript::all_affine(&subscripts));
-    Ok(Some((place.address(), element)))
+    Ok(Some((place.address(), store.array)))
 }
 
 fn runs_along_row(subscripts: &[Index], iterator: &str) -> bool {

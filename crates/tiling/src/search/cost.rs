@@ -214,8 +214,18 @@ struct InstanceCost {
 
 impl InstanceCost {
     fn of(scop: &Scop, place: &Place, path: &Path) -> Result<InstanceCost> {
+        let mut is_interleaved = path
+            .loops()
+            .any(|around| matches!(around.role, Role::Interleaved(_)));
         let points = path.loops().filter(|around| around.role == Role::Points);
-        let points = points.cloned().collect_vec();
+        let mut points = points.cloned().collect_vec();
+        // Jammed rows are unrolled, so the loop around them is the innermost one.
+        if let [.., columns, rows] = &mut points[..]
+            && columns.mode == Mode::Vector
+        {
+            std::mem::swap(columns, rows);
+            is_interleaved = false;
+        }
         let Some(innermost) = points.last() else {
             return Ok(InstanceCost::default());
         };
@@ -233,9 +243,6 @@ impl InstanceCost {
             needs_branch |=
                 access.conditional && !access.subscripts.is_empty() && stride != Stride::One;
         }
-        let is_interleaved = path
-            .loops()
-            .any(|around| matches!(around.role, Role::Interleaved(_)));
         let cycles = if is_interleaved {
             work / INTERLEAVED_RATE
         } else if innermost.mode == Mode::Sequential || needs_branch {
