@@ -13,11 +13,10 @@
 use tilewright_model::{Loop, Mode, Result, Role, Scop, Tree};
 
 use crate::constraints::{Band, Constraints};
-use crate::one_pass::is_plain_arithmetic;
-use crate::parallel::vectorise;
+use crate::parallel::{is_plain_arithmetic, vectorise};
 use crate::place::Place;
-use crate::points::groups_of;
 use crate::strides::{Stride, step};
+use crate::tile_loops::groups_of;
 
 /// More rows gain little, and may compete for the same sets of the first cache.
 pub const JAMMED_ROWS: i64 = 4;

@@ -12,10 +12,10 @@
 //! ```
 
 use itertools::Itertools;
-use tilewright_model::{ExprKind, Loop, Result, Scop, StatementId, Stmt, Subscript, Tree};
+use tilewright_model::{Loop, Result, Scop, StatementId, Tree};
 
 use crate::constraints::{Band, Constraints};
-use crate::parallel::vectorise;
+use crate::parallel::{is_plain_arithmetic, vectorise};
 use crate::place::Place;
 use crate::points::join_interleaved;
 use crate::sizes::{bytes_per_point, passes_once};
@@ -96,23 +96,6 @@ fn may_share_loop(
         }
     }
     Ok(true)
-}
-
-/// Whether the statement has no call, condition or index array. One of those can keep a C compiler
-/// from vectorising all that shares its loop.
-pub fn is_plain_arithmetic(scop: &Scop, id: StatementId) -> bool {
-    let is_plain_step = |step: &Stmt<_>| {
-        let Stmt::Expr(expr) = step else {
-            return false;
-        };
-        expr.walk()
-            .all(|part| !matches!(part.kind, ExprKind::Call(..) | ExprKind::Conditional(_)))
-    };
-    let statement = &scop[id];
-    let accesses = statement.accesses.iter();
-    let mut subscripts = accesses.flat_map(|access| &access.subscripts);
-    let is_affine = |subscript: &Subscript| subscript.affine().is_some();
-    statement.body.iter().all(is_plain_step) && subscripts.all(is_affine)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 //! A loop that carries no dependence may run its iterations at once. The first such loop on a path
 //! goes to the threads, and a later one to vector lanes if it is innermost.
 
-use tilewright_model::{Loop, Mode, Result, Scop, Tree};
+use tilewright_model::{ExprKind, Loop, Mode, Result, Scop, StatementId, Stmt, Subscript, Tree};
 
 use crate::constraints::Constraints;
 use crate::options::Input;
@@ -96,6 +96,23 @@ pub fn vectorise_reduction(
         reduced: vec![cell.array],
         ..around
     })
+}
+
+/// Whether the statement has no call, condition or index array. One of those can keep a C compiler
+/// from vectorising all that shares its loop.
+pub fn is_plain_arithmetic(scop: &Scop, id: StatementId) -> bool {
+    let is_plain_step = |step: &Stmt<_>| {
+        let Stmt::Expr(expr) = step else {
+            return false;
+        };
+        expr.walk()
+            .all(|part| !matches!(part.kind, ExprKind::Call(..) | ExprKind::Conditional(_)))
+    };
+    let statement = &scop[id];
+    let accesses = statement.accesses.iter();
+    let mut subscripts = accesses.flat_map(|access| &access.subscripts);
+    let is_affine = |subscript: &Subscript| subscript.affine().is_some();
+    statement.body.iter().all(is_plain_step) && subscripts.all(is_affine)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@
 //! ```
 
 use itertools::Itertools;
-use tilewright_model::{Loop, Mode, Result, Role, Scop, StatementId, Table, Tree};
+use tilewright_model::{Loop, Mode, Result, Scop, StatementId, Table, Tree};
 
 use crate::constraints::{Band, Constraints};
 use crate::jam::{JAMMED_ROWS, jam_rows};
@@ -18,7 +18,7 @@ use crate::parallel::{vectorise, vectorise_reduction};
 use crate::place::Place;
 use crate::rationale::Rationale;
 use crate::strides::{best_innermost, stores_interleave, successors};
-use crate::tile_loops::sum;
+use crate::tile_loops::{groups_of, sum};
 
 /// Enough independent chains to hide the latency of a few floating-point operations.
 const INTERLEAVED_ROWS: i64 = 8;
@@ -194,14 +194,6 @@ fn interleave_rows(
         diagonals,
         rows.clone(),
     ]))
-}
-
-/// `{ x -> floor(rows(x) / count) }`, as the loop over groups of rows that advance side by side.
-pub fn groups_of(count: i64, rows: &Loop) -> Result<Loop> {
-    Ok(Loop {
-        role: Role::Interleaved(count),
-        ..rows.map(|_, row| row.floor_div(count))?
-    })
 }
 
 #[cfg(test)]

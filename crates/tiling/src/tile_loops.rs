@@ -83,6 +83,14 @@ pub fn describe_threads(tiles: &[Loop]) -> &'static str {
     }
 }
 
+/// `{ x -> floor(rows(x) / count) }`, as the loop over groups of rows that advance side by side.
+pub fn groups_of(count: i64, rows: &Loop) -> Result<Loop> {
+    Ok(Loop {
+        role: Role::Interleaved(count),
+        ..rows.map(|_, row| row.floor_div(count))?
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
