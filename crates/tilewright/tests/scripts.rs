@@ -91,6 +91,16 @@ fn the_script_that_explain_prints_runs() {
 }
 
 #[test]
+fn that_script_jams_the_rows_that_the_plan_jams() {
+    for name in ["kernels/normal_matvec.c", "programs/lu_pivoting.c"] {
+        let text = succeed("explain --as-script", &data(name));
+        let jams_four = |line: &str| line.starts_with("jam") && line.ends_with(" 4");
+        assert!(text.lines().any(jams_four), "{name}: {text}");
+        passes(&with_script(&scratch("steps", text)), &data(name));
+    }
+}
+
+#[test]
 fn tiles_have_two_levels_or_start_at_their_bounds() {
     let sizes = scratch("tile.sizes", "# first level\r\n4\r\n5\r\n\r\n6\r\n");
     let two_levels = format!("--tile-file {} --outer-tiles 2,3", sizes.path.display());

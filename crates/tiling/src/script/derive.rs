@@ -34,8 +34,13 @@ pub fn by_named_steps(scop: &Scop, tree: &Tree) -> Result<String> {
 
 pub fn by_one_order(scop: &Scop, tree: &Tree) -> Result<String> {
     let mut lines = Vec::new();
-    for path in tree.paths() {
+    let mut jams = Vec::new();
+    for mut path in tree.paths() {
         let statement = path.leaf.statement;
+        // Only after `jam` may a loop around other rows run in vectors.
+        if let Some(count) = undo_jam(&mut path.steps) {
+            jams.push((statement, count));
+        }
         let names = iterators(scop, statement);
         let mut time = Vec::new();
         for step in &path.steps {
@@ -55,7 +60,26 @@ pub fn by_one_order(scop: &Scop, tree: &Tree) -> Result<String> {
     }
     let mut writer = Writer::new(scop)?;
     writer.write(format!("order {{\n{}\n}}", lines.join(";\n")))?;
+    for (statement, count) in jams {
+        let leaf = writer.nest.address_of(statement)?;
+        let rows = writer.name_of(&leaf[..leaf.len() - 2]);
+        writer.write(format!("jam {rows} {count}"))?;
+    }
     writer.finish(tree)
+}
+
+/// Turns `i / count, j vectorised, i` at the end of a path into `i, j`, and returns `count`.
+fn undo_jam(steps: &mut Vec<model::Step>) -> Option<i64> {
+    use model::Step::Loop;
+    let [.., Loop(groups), Loop(columns), Loop(rows)] = steps[..] else {
+        return None;
+    };
+    let (Role::Interleaved(count), Mode::Vector) = (groups.role, columns.mode) else {
+        return None;
+    };
+    steps.truncate(steps.len() - 3);
+    steps.extend([Loop(rows), Loop(columns)]);
+    Some(count)
 }
 
 fn no_steps() -> Error {

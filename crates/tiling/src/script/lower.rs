@@ -45,7 +45,7 @@ impl Lowering<'_> {
         let mut around = header.around.clone();
         self.outer.push(around.clone());
         let body = self.sequence(body)?;
-        if around.mode == Mode::Vector {
+        if around.mode == Mode::Vector && !self.holds_jammed_rows(&body) {
             self.require_innermost(&header.name, &body)?;
         }
         self.outer.pop();
@@ -88,6 +88,15 @@ impl Lowering<'_> {
         };
         let in_order = Loop::sequential(around.iteration.clone());
         Ok(vectorise_reduction(input, in_order, body, carried)?.reduced)
+    }
+
+    /// Whether the body of the last outer loop is just the rows of a `jam`, which get unrolled.
+    fn holds_jammed_rows(&self, body: &Tree) -> bool {
+        let ([.., groups, _], Tree::Loop(rows, inside)) = (&self.outer[..], body) else {
+            return false;
+        };
+        let is_jammed = matches!(groups.role, Role::Interleaved(_));
+        is_jammed && rows.mode == Mode::Sequential && inside.depth() == 0
     }
 
     fn require_innermost(&self, name: &str, body: &Tree) -> Result<()> {

@@ -43,6 +43,11 @@ fn steps_give_their_loops() {
             "interleaved(4) loop loop S",
         ),
         (
+            examples::copy(),
+            "jam i 4\nvectorise j",
+            "interleaved(4) vector loop loop S",
+        ),
+        (
             two_sweeps(),
             "skew i by 2*t\nshift T.i by 1\nfuse i\ntile t 4 i 8\nskew i_tile by t_tile\n\
              interchange t_tile i_tile\nparallel t_tile",
