@@ -163,6 +163,8 @@ impl<'a> Folder<'a> {
 /// ```text
 /// j, i    =>    j < left, i;    left <= j <= right, i unrolled;    right < j, i
 /// ```
+///
+/// If the columns run in vectors, the first and the last part have `i` outside `j`.
 fn separate_full_columns(folded: &mut Folded) -> Result<()> {
     let role = folded.outer.last().map(|around| around.role);
     let (Some(Role::Interleaved(count)), Some(group_name)) = (role, folded.names.last()) else {

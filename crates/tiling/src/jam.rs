@@ -29,7 +29,10 @@ pub fn jam_rows(
     band: &Band,
     constraints: &Constraints,
 ) -> Result<Option<[Loop; 3]>> {
-    let ([rows, columns], Tree::Leaf(leaf)) = (&band.members[..], band.body) else {
+    let [rows, columns] = &band.members[..] else {
+        return Ok(None);
+    };
+    let Tree::Leaf(leaf) = band.body else {
         return Ok(None);
     };
     // Only a tile that is nothing but this sweep has long rows. On short ones the groups cost more.

@@ -10,6 +10,7 @@ use tilewright_model::{Loop, Mode, Result, Role, Span, StatementId};
 use super::nest::{Address, Header, Naming, Nest, Node, refuse, split};
 use super::step::{Selector, Step};
 use crate::tile_band::with_roles;
+use crate::tile_loops::groups_of;
 
 const MAKE_PERFECT: &str =
     "`distribute` the loops, `fuse` them, or `sink` the statements between them";
@@ -270,10 +271,7 @@ fn jam(nest: &mut Nest, target: &Selector, count: i64) -> Result<()> {
             let message = format!("the body of {} is not one loop", target.name);
             return refuse(message, MAKE_PERFECT);
         };
-        let groups = Loop {
-            role: Role::Interleaved(count),
-            ..rows.around.tiles(count)?
-        };
+        let groups = groups_of(count, &rows.around)?;
         let groups = Header::new(format!("{}_group", rows.name), groups);
         rows.around.mode = Mode::Sequential;
         let group = Node::Loop(columns.clone(), vec![Node::Loop(rows, body.clone())]);

@@ -74,9 +74,12 @@ fn undo_jam(steps: &mut Vec<model::Step>) -> Option<i64> {
     let [.., Loop(groups), Loop(columns), Loop(rows)] = steps[..] else {
         return None;
     };
-    let (Role::Interleaved(count), Mode::Vector) = (groups.role, columns.mode) else {
+    let Role::Interleaved(count) = groups.role else {
         return None;
     };
+    if columns.mode != Mode::Vector {
+        return None;
+    }
     steps.truncate(steps.len() - 3);
     steps.extend([Loop(rows), Loop(columns)]);
     Some(count)

@@ -92,7 +92,10 @@ impl Lowering<'_> {
 
     /// Whether the body of the last outer loop is just the rows of a `jam`, which get unrolled.
     fn holds_jammed_rows(&self, body: &Tree) -> bool {
-        let ([.., groups, _], Tree::Loop(rows, inside)) = (&self.outer[..], body) else {
+        let [.., groups, _columns] = &self.outer[..] else {
+            return false;
+        };
+        let Tree::Loop(rows, inside) = body else {
             return false;
         };
         let is_jammed = matches!(groups.role, Role::Interleaved(_));

@@ -214,17 +214,13 @@ struct InstanceCost {
 
 impl InstanceCost {
     fn of(scop: &Scop, place: &Place, path: &Path) -> Result<InstanceCost> {
-        let mut is_interleaved = path
-            .loops()
-            .any(|around| matches!(around.role, Role::Interleaved(_)));
         let points = path.loops().filter(|around| around.role == Role::Points);
         let mut points = points.cloned().collect_vec();
         // Jammed rows are unrolled, so the loop around them is the innermost one.
-        if let [.., columns, rows] = &mut points[..]
-            && columns.mode == Mode::Vector
-        {
-            std::mem::swap(columns, rows);
-            is_interleaved = false;
+        let is_jammed = matches!(&points[..], [.., columns, _rows] if columns.mode == Mode::Vector);
+        if is_jammed {
+            let last = points.len() - 1;
+            points.swap(last - 1, last);
         }
         let Some(innermost) = points.last() else {
             return Ok(InstanceCost::default());
@@ -243,7 +239,10 @@ impl InstanceCost {
             needs_branch |=
                 access.conditional && !access.subscripts.is_empty() && stride != Stride::One;
         }
-        let cycles = if is_interleaved {
+        let is_interleaved = path
+            .loops()
+            .any(|around| matches!(around.role, Role::Interleaved(_)));
+        let cycles = if is_interleaved && !is_jammed {
             work / INTERLEAVED_RATE
         } else if innermost.mode == Mode::Sequential || needs_branch {
             work / SEQUENTIAL_RATE + LATENCY_CYCLES
