@@ -48,10 +48,18 @@ impl CommandBudget {
 
     /// Runs the planning of these regions under its part of the budget.
     pub fn for_planning<T>(self, regions: &[&Scop], work: impl FnOnce() -> T) -> T {
-        self.base()
+        let mut budget = self
+            .base()
             .times(PLANNING_SHARE)
-            .plus(self.allowance(regions))
-            .limit(work)
+            .plus(self.allowance(regions));
+        // Reading the file may have taken a good part of a short limit, and the stages after
+        // planning need some of what is left.
+        if self.time_limit.is_some()
+            && let Some(left) = Budget::left()
+        {
+            budget.time = budget.time.min(left.time.mul_f64(PLANNING_SHARE));
+        }
+        budget.limit(work)
     }
 
     /// Lets the running command do more, since its program has turned out to be large.
@@ -98,5 +106,25 @@ fn bought_with(time: Duration) -> Budget {
     Budget {
         operations: (time.as_secs_f64() * OPERATIONS_PER_SECOND) as u64,
         time,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn planning_leaves_time_for_later_stages_after_a_slow_start() {
+        let budget = CommandBudget::new(Some(Duration::from_secs(100)));
+        let reading = Budget {
+            operations: 0,
+            time: Duration::from_secs(60),
+        };
+        let for_planning = budget.for_command(|| {
+            reading.charge();
+            budget.for_planning(&[], || Budget::left().unwrap())
+        });
+        assert!((149_000_000..=150_000_000).contains(&for_planning.operations));
+        assert!((25..=30).contains(&for_planning.time.as_secs()));
     }
 }

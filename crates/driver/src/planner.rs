@@ -196,7 +196,8 @@ impl<'a> Planner<'a> {
         // A search that ran out before it had anything would displace the cheap plan.
         let is_marked = |path: &Path| path.loops().any(|around| around.mode != Mode::Sequential);
         let has_nothing = tree.tiled_depth() == 0 && !tree.paths().iter().any(is_marked);
-        if method == Method::Wanted && rationale.budget_exceeded && has_nothing {
+        let is_search = matches!(method, Method::Wanted | Method::Affine | Method::InPlace);
+        if is_search && rationale.budget_exceeded && has_nothing {
             return Err(tilewright_isl::Error::Budget.into());
         }
         let usual = program.schedule(tree, tiling.reordering)?;

@@ -28,14 +28,15 @@ fn polytope() -> String {
 
 #[test]
 fn a_search_that_runs_out_leaves_the_original_order_on_threads() {
-    let source = data("kernels/jacobi_3d.c");
-    let region = &json("explain --time-limit 1", &source)["regions"][0];
+    // The count of operations ends this search, and the cheap plan takes a small part of the time.
+    let source = data("hard/nine_directions.c");
+    let region = &json("explain --time-limit 3", &source)["regions"][0];
     assert_eq!(region["budget_exceeded"], true);
     assert!(
         region["loops"].as_str().unwrap().contains("parallel"),
         "{region}"
     );
-    assert!(succeed("run --time-limit 1", &source).contains("PASS"));
+    assert!(succeed("run --time-limit 3", &source).contains("PASS"));
 }
 
 #[test]
