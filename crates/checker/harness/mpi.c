@@ -74,7 +74,7 @@ static int tw_check_is_finalized;
 /* Small blocks get many strips, and the bands of several threads. */
 #define TILEWRIGHT_STRIP_BYTES 512
 #define TW_BATCH_STRIP_BYTES 256
-#define TW_BANDS(threads) 3
+#define TW_BAND_THREADS 3
 
 enum { MPI_SUCCESS, MPI_THREAD_FUNNELED, MPI_MAX_ERROR_STRING = 64 };
 

@@ -13,9 +13,9 @@
 #define TILEWRIGHT_STRIP_BYTES (512L << 10)
 #endif
 
-/* The bands into which a number of threads cut the interiors. */
-#ifndef TW_BANDS
-#define TW_BANDS(threads) (threads)
+/* The threads for which the interiors are cut into bands. */
+#ifndef TW_BAND_THREADS
+#define TW_BAND_THREADS tw_most_threads()
 #endif
 
 enum { TW_MOST_DEFERRED = 512, TW_LEAST_LAG = 8, TW_GREATEST_LAG = 64, TW_UNTOUCHED = -1000 };
@@ -23,6 +23,7 @@ enum { TW_MOST_DEFERRED = 512, TW_LEAST_LAG = 8, TW_GREATEST_LAG = 64, TW_UNTOUC
 enum { TW_STRIPS_IN_CACHE = 8 };
 /* With fewer cells along the first axis, a strip would load each neighbour for one use. */
 enum { TW_LEAST_STRIP_HEIGHT = 4 };
+enum { TW_MOST_BANDS_FOR_THREAD = 8 };
 
 /* A deferred execution. */
 typedef struct {
@@ -132,74 +133,119 @@ TW_FUNCTION double tw_count_cells(const tw_range *cells, int axes)
   return count;
 }
 
-/* A part of all deferred interiors along the first axis. Each end moves inwards (1) or outwards (-1) with the lag. */
+/* A part of all deferred interiors along one axis. Each end moves inwards (1) or outwards (-1) with the lag. */
 typedef struct {
-  tw_context *context;
-  tw_range rows;
+  tw_range cells;
   long first_moves, last_moves;
 } tw_band;
 
-/* Takes one strip of the band through all deferred executions. */
-TW_FUNCTION void tw_compute_strip(const tw_band *band, const long *corner)
+/* Takes one strip of the bands' intersection through all deferred executions. */
+TW_FUNCTION void tw_compute_strip(const tw_context *context, const tw_band *bands, const long *corner)
 {
-  const struct tw_interiors *all = band->context->interiors;
-  const int axes = band->context->templates[all->template_id].axes;
+  const struct tw_interiors *all = context->interiors;
+  const int axes = context->templates[all->template_id].axes;
   for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++) {
     tw_range cells[TW_MOST_DIMENSIONS];
     for (int axis = 0; axis < axes; axis++) {
-      cells[axis].first = tw_max(next->cells[axis].first, corner[axis] - next->lag);
-      cells[axis].last = tw_min(next->cells[axis].last, corner[axis] - next->lag + all->strip[axis] - 1);
+      const tw_band band = bands[axis];
+      const long start = corner[axis] - next->lag;
+      const long first = tw_max(start, band.cells.first + band.first_moves * next->lag);
+      const long last = tw_min(start + all->strip[axis] - 1, band.cells.last - band.last_moves * next->lag);
+      cells[axis] = (tw_range){tw_max(first, next->cells[axis].first), tw_min(last, next->cells[axis].last)};
     }
-    cells[0].first = tw_max(cells[0].first, band->rows.first + band->first_moves * next->lag);
-    cells[0].last = tw_min(cells[0].last, band->rows.last - band->last_moves * next->lag);
     if (tw_count_cells(cells, axes))
-      next->work(band->context->size, next->operands, next->iteration, cells);
+      next->work(context->size, next->operands, next->iteration, cells);
   }
 }
 
-/* Runs the band's strips from this axis down to the first, along which they slide. */
-TW_FUNCTION void tw_compute_band(const tw_band *band, const tw_range *hull, int axis, long *corner)
+/* Runs the strips from this axis down to the first, along which they slide. */
+TW_FUNCTION void tw_compute_strips(const tw_context *context, const tw_band *bands, int axis, long *corner)
 {
-  const struct tw_interiors *all = band->context->interiors;
-  const tw_range range = axis ? hull[axis] : band->rows;
+  const struct tw_interiors *all = context->interiors;
+  const tw_range range = bands[axis].cells;
   for (corner[axis] = range.first; corner[axis] <= range.last + 2 * all->most_lag; corner[axis] += all->strip[axis])
     if (axis)
-      tw_compute_band(band, hull, axis - 1, corner);
+      tw_compute_strips(context, bands, axis - 1, corner);
     else
-      tw_compute_strip(band, corner);
+      tw_compute_strip(context, bands, corner);
 }
 
-/* The least box around all deferred interiors, cut into bands for the threads. */
+/* A trapezoid needs nothing of the bands beside it. A triangle fills the gap between one trapezoid and the next. */
+typedef enum { TW_TRAPEZOIDS, TW_TRIANGLES } tw_band_shape;
+
+/* The range of all deferred interiors along one axis, and the bands of it that are to be computed. */
 typedef struct {
-  tw_context *context;
+  tw_range hull;
+  long trapezoids;
+  tw_band_shape shape;
+} tw_band_cut;
+
+TW_FUNCTION long tw_band_count(tw_band_cut cut) { return cut.shape == TW_TRAPEZOIDS ? cut.trapezoids : cut.trapezoids - 1; }
+
+TW_FUNCTION tw_band tw_find_band(tw_band_cut cut, long number)
+{
+  const long start = cut.hull.first + tw_length(cut.hull) * number / cut.trapezoids;
+  const long next_start = cut.hull.first + tw_length(cut.hull) * (number + 1) / cut.trapezoids;
+  if (cut.shape == TW_TRIANGLES)
+    return (tw_band){{next_start, next_start - 1}, -1, -1};
+  return (tw_band){{start, next_start - 1}, number > 0, number + 1 < cut.trapezoids};
+}
+
+/* Several bands for each thread even out their times. But a triangle loads its cells once more, so further bands are
+ * cut only if they are wide. In any case the trapezoids must keep the triangles apart. */
+TW_FUNCTION void tw_cut_for_threads(tw_band_cut *cut, long most_lag)
+{
+  const long threads = TW_BAND_THREADS;
+  const long widest_triangle = 2 * most_lag + 1;
+  const long most = tw_length(cut->hull) / widest_triangle;
+  long for_thread = 1;
+  if (threads > 1)
+    for_thread = tw_max(1, tw_min(TW_MOST_BANDS_FOR_THREAD, most / 2 / threads));
+  cut->trapezoids = tw_max(1, tw_min(for_thread * threads, most));
+}
+
+/* Tasks that do not depend on each other. Each is the intersection of one band of each axis. */
+typedef struct {
+  const tw_context *context;
   int axes;
-  tw_range hull[TW_MOST_DIMENSIONS];
-  long count; /* of bands */
-} tw_bands;
+  tw_band_cut cuts[TW_MOST_DIMENSIONS];
+} tw_band_tasks;
 
-TW_FUNCTION long tw_band_start(const tw_bands *bands, long number)
+TW_FUNCTION void tw_run_band_task(const void *state, long number)
 {
-  return bands->hull[0].first + tw_length(bands->hull[0]) * number / bands->count;
+  const tw_band_tasks *tasks = (const tw_band_tasks *)state;
+  tw_band bands[TW_MOST_DIMENSIONS];
+  long corner[TW_MOST_DIMENSIONS];
+  for (int axis = 0; axis < tasks->axes; axis++) {
+    const long count = tw_band_count(tasks->cuts[axis]);
+    bands[axis] = tw_find_band(tasks->cuts[axis], number % count);
+    number /= count;
+  }
+  tw_compute_strips(tasks->context, bands, tasks->axes - 1, corner);
 }
 
-/* The trapezoid that needs nothing of the bands beside it. */
-TW_FUNCTION void tw_compute_trapezoid(const void *state, long number)
+TW_FUNCTION void tw_run_band_tasks(const tw_band_tasks *tasks, double instances)
 {
-  const tw_bands *bands = (const tw_bands *)state;
-  const tw_range rows = {tw_band_start(bands, number), tw_band_start(bands, number + 1) - 1};
-  long corner[TW_MOST_DIMENSIONS];
-  const tw_band band = {bands->context, rows, number > 0, number + 1 < bands->count};
-  tw_compute_band(&band, bands->hull, bands->axes - 1, corner);
+  long count = 1;
+  for (int axis = 0; axis < tasks->axes; axis++)
+    count *= tw_band_count(tasks->cuts[axis]);
+  tw_share_out(count, instances, tw_run_band_task, tasks);
 }
 
-/* The triangle between a trapezoid and the next. */
-TW_FUNCTION void tw_compute_triangle(const void *state, long number)
+/* The trapezoids of the first axis come first, and then its triangles. Those may be too few for the threads, so the
+ * second axis is cut in the same way for them. */
+TW_FUNCTION void tw_compute_bands(tw_band_tasks tasks, double instances)
 {
-  const tw_bands *bands = (const tw_bands *)state;
-  const long border = tw_band_start(bands, number + 1);
-  long corner[TW_MOST_DIMENSIONS];
-  const tw_band band = {bands->context, {border, border - 1}, -1, -1};
-  tw_compute_band(&band, bands->hull, bands->axes - 1, corner);
+  const long most_lag = tasks.context->interiors->most_lag;
+  tw_cut_for_threads(&tasks.cuts[0], most_lag);
+  tw_run_band_tasks(&tasks, instances);
+  tasks.cuts[0].shape = TW_TRIANGLES;
+  if (tasks.axes > 1) {
+    tw_cut_for_threads(&tasks.cuts[1], most_lag);
+    tw_run_band_tasks(&tasks, instances);
+    tasks.cuts[1].shape = TW_TRIANGLES;
+  }
+  tw_run_band_tasks(&tasks, instances);
 }
 
 TW_FUNCTION void tw_compute_interiors(tw_context *context)
@@ -207,21 +253,18 @@ TW_FUNCTION void tw_compute_interiors(tw_context *context)
   const struct tw_interiors *all = context->interiors;
   if (!all || !all->count)
     return;
-  tw_bands bands = {.context = context, .axes = context->templates[all->template_id].axes};
+  tw_band_tasks tasks = {.context = context, .axes = context->templates[all->template_id].axes};
   double instances = 0;
-  for (int axis = 0; axis < bands.axes; axis++)
-    bands.hull[axis] = TW_NO_RANGE;
+  for (int axis = 0; axis < tasks.axes; axis++)
+    tasks.cuts[axis] = (tw_band_cut){TW_NO_RANGE, 1, TW_TRAPEZOIDS};
   for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++) {
-    instances += all->cell_elements * tw_count_cells(next->cells, bands.axes);
-    for (int axis = 0; axis < bands.axes; axis++)
-      tw_reach(&bands.hull[axis], next->cells[axis].first, next->cells[axis].last);
+    instances += all->cell_elements * tw_count_cells(next->cells, tasks.axes);
+    for (int axis = 0; axis < tasks.axes; axis++)
+      tw_reach(&tasks.cuts[axis].hull, next->cells[axis].first, next->cells[axis].last);
   }
   if (instances > 0) {
     const int before = tw_switch_to(TW_COMPUTE);
-    const long widest = tw_length(bands.hull[0]) / (2 * all->most_lag + 1);
-    bands.count = tw_max(1, tw_min(TW_BANDS(tw_most_threads()), widest));
-    tw_share_out(bands.count, instances, tw_compute_trapezoid, &bands);
-    tw_share_out(bands.count - 1, instances, tw_compute_triangle, &bands);
+    tw_compute_bands(tasks, instances);
     tw_switch_to(before);
   }
   for (const tw_interior *next = all->deferred; next < all->deferred + all->count; next++)

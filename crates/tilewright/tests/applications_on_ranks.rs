@@ -402,3 +402,46 @@ fn rank_0_never_holds_what_only_compiled_loops_touch_nor_takes_all_processors() 
         "{usage:?}"
     );
 }
+
+/// The sizes are long enough for lags of several cells, so that triangles need the trapezoids
+/// beside them along both axes. Whole numbers keep a single wrong cell from fading away.
+#[test]
+fn threads_share_the_interiors_of_many_sweeps_along_two_axes() {
+    let program = "#include <stdio.h>
+static unsigned a[100][130][8], b[100][130][8];
+static void sweep(int steps, int n, int m, int l) {
+#pragma scop
+  for (int t = 0; t < steps; t++) {
+    for (int i = 1; i < n - 1; i++) for (int j = 1; j < m - 1; j++) for (int k = 1; k < l - 1; k++)
+      b[i][j][k] = a[i][j][k - 1] + 3 * a[i - 1][j - 1][k] + 5 * a[i + 1][j + 1][k];
+    for (int i = 1; i < n - 1; i++) for (int j = 1; j < m - 1; j++) for (int k = 1; k < l - 1; k++)
+      a[i][j][k] = b[i][j][k + 1] + 7 * b[i - 1][j + 1][k] + 9 * b[i + 1][j - 1][k];
+  }
+#pragma endscop
+}
+int main(void) {
+  unsigned hash = 0;
+  for (int at = 0; at < 104000; at++) a[at / 1040][at / 8 % 130][at % 8] = at;
+  sweep(15, 100, 130, 8);
+  for (int at = 0; at < 104000; at++) hash = 31 * hash + a[at / 1040][at / 8 % 130][at % 8];
+  printf(\"%u\\n\", hash);
+  return 0;
+}
+";
+    let file = scratch("sweeps.c", program);
+    let plan = succeed("explain --target mpi", &file.path);
+    assert!(
+        plan.contains("on 2 axes") && plan.contains("defer its interior"),
+        "{plan}"
+    );
+    let expected = original_output(&file.path).unwrap();
+    let program = built_for_ranks(&file.path, "", &["-DTILEWRIGHT_STRIP_BYTES=20000"]);
+    for (ranks, threads) in [(1, "2"), (1, "5"), (4, "3")] {
+        let mut command = mpirun(ranks, &program.binary);
+        command
+            .env("OMP_NUM_THREADS", threads)
+            .env("OMP_WAIT_POLICY", "passive");
+        let output = text(&execute(&mut command).unwrap().stdout);
+        assert_eq!(output, expected, "{ranks} ranks of {threads} threads");
+    }
+}
