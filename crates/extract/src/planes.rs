@@ -14,12 +14,10 @@ use crate::syntax::{
 /// Splits each array of which a stencil writes one such plane and reads another.
 pub fn separate(region: &mut RegionSyntax) -> Result<()> {
     let written = region.statements.iter().flat_map(Stmt::assigned_places);
-    for array in written
-        .map(|place| place.root)
-        .sorted()
-        .dedup()
-        .collect_vec()
-    {
+    // Each candidate costs a walk through the region, and every loop's counter is written too.
+    let in_planes = written.filter(|place| place.steps.len() >= 2);
+    let arrays = in_planes.map(|place| place.root).sorted().dedup();
+    for array in arrays.collect_vec() {
         for plane in planes_of(region, array) {
             let whole = &region.variables[array.0];
             let spelling = plane.to_c(&region.variables)?;

@@ -142,6 +142,9 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
     let mut found = Vec::new();
     let mut pending = vec![statements.to_vec()];
     while let Some(code) = pending.pop() {
+        // Asking libclang anew for each name would take seconds in a long region.
+        let extent_of = |statement: &Cursor<'a>| (statement.file(), statement.span());
+        let extents: Vec<_> = code.iter().map(extent_of).collect();
         for part in parts_of(&code) {
             let is_name = match part.kind() {
                 CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_TypeRef => true,
@@ -155,13 +158,14 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
             let Some(declaration) = part.referenced() else {
                 continue;
             };
-            let holds_declaration = |statement: &Cursor| {
-                statement.file() == declaration.file()
-                    && statement.span().overlaps(declaration.span())
-            };
+            let declared_in = declaration.file();
+            let declared_at = declaration.span();
+            let is_inside = extents
+                .iter()
+                .any(|(file, span)| span.overlaps(declared_at) && *file == declared_in);
             // The instantiations of a generic lambda lie in its text, and not in its tree.
             let is_instantiated = declaration.is_cpp() && declaration.is_function();
-            let is_held = !is_instantiated && code.iter().any(holds_declaration);
+            let is_held = is_inside && !is_instantiated;
             if is_held || found.contains(&declaration) {
                 continue;
             }
