@@ -14,8 +14,8 @@ use crate::syntax::{
 /// Splits each array of which a stencil writes one such plane and reads another.
 pub fn separate(region: &mut RegionSyntax) -> Result<()> {
     let written = region.statements.iter().flat_map(Stmt::assigned_places);
-    // Each candidate costs a walk through the region, and every loop's counter is written too.
-    let in_planes = written.filter(|place| place.steps.len() >= 2);
+    // Each candidate costs a walk through the whole region, so most are ruled out here.
+    let in_planes = written.filter(|place| plane_index(region, place).is_some());
     let arrays = in_planes.map(|place| place.root).sorted().dedup();
     for array in arrays.collect_vec() {
         for plane in planes_of(region, array) {
@@ -45,22 +45,9 @@ fn planes_of(region: &RegionSyntax, array: VariableId) -> Vec<Place> {
     let mut planes = Vec::new();
     let mut choosers = Vec::new();
     for element in &elements {
-        let [
-            first @ Step::Index { index, .. },
-            second @ Step::Index { .. },
-            ..,
-        ] = &element.steps[..]
-        else {
+        let Some(index) = plane_index(region, element) else {
             return Vec::new();
         };
-        let is_outside =
-            |place: &Place| place.steps.is_empty() && !region.variables[place.root.0].is_inside;
-        let is_fixed =
-            places(index).all(is_outside) && first_change(index, &region.statements).is_none();
-        // The site reads the plane's pointer, which a table of unknown length may not have.
-        if !is_fixed || (first.follows_pointer() && second.follows_pointer()) {
-            return Vec::new();
-        }
         choosers.extend(places(index).map(|place| place.root));
         if !planes.contains(&element.prefix(1)) {
             planes.push(element.prefix(1));
@@ -85,6 +72,27 @@ fn planes_of(region: &RegionSyntax, array: VariableId) -> Vec<Place> {
         return Vec::new();
     }
     planes
+}
+
+/// The element's first subscript, if that names the same plane throughout the region.
+fn plane_index<'a>(region: &RegionSyntax, element: &'a Place) -> Option<&'a Expr> {
+    let [
+        first @ Step::Index { index, .. },
+        second @ Step::Index { .. },
+        ..,
+    ] = &element.steps[..]
+    else {
+        return None;
+    };
+    // The site reads the plane's pointer, which a table of unknown length may not have.
+    if first.follows_pointer() && second.follows_pointer() {
+        return None;
+    }
+    let is_outside =
+        |place: &Place| place.steps.is_empty() && !region.variables[place.root.0].is_inside;
+    let is_fixed =
+        places(index).all(is_outside) && first_change(index, &region.statements).is_none();
+    is_fixed.then_some(index)
 }
 
 /// The expression with the variable `root` for the plane.

@@ -10,6 +10,7 @@ pub mod mentions;
 pub mod templates;
 
 use clang_sys::*;
+use itertools::Itertools;
 use tilewright_model::{Span, Type};
 
 use crate::clang::{CType, Constant, Cursor, Standard};
@@ -145,19 +146,8 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
         // Asking libclang anew for each name would take seconds in a long region.
         let extent_of = |statement: &Cursor<'a>| (statement.file(), statement.span());
         let extents: Vec<_> = code.iter().map(extent_of).collect();
-        for part in parts_of(&code) {
-            let is_name = match part.kind() {
-                CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_TypeRef => true,
-                // A constructor has no other mention.
-                CXCursor_CallExpr | CXCursor_MemberRef => part.is_cpp(),
-                _ => false,
-            };
-            if !is_name {
-                continue;
-            }
-            let Some(declaration) = part.referenced() else {
-                continue;
-            };
+        let names = parts_of(&code).into_iter().filter(|part| is_name(*part));
+        for declaration in names.filter_map(Cursor::referenced).unique() {
             let declared_in = declaration.file();
             let declared_at = declaration.span();
             let is_inside = extents
@@ -178,6 +168,16 @@ pub fn declarations_used_by<'a>(statements: &[Cursor<'a>]) -> Vec<Cursor<'a>> {
         }
     }
     found
+}
+
+/// Whether the node mentions a declaration.
+fn is_name(part: Cursor) -> bool {
+    match part.kind() {
+        CXCursor_DeclRefExpr | CXCursor_MemberRefExpr | CXCursor_TypeRef => true,
+        // A constructor has no other mention.
+        CXCursor_CallExpr | CXCursor_MemberRef => part.is_cpp(),
+        _ => false,
+    }
 }
 
 /// What decides the type of a declaration, and its value if that is a constant.

@@ -1,5 +1,7 @@
 //! What libclang knows of a node of the syntax tree.
 
+use std::hash::{Hash, Hasher};
+
 use clang_sys::*;
 use tilewright_model::Span;
 
@@ -13,6 +15,15 @@ impl PartialEq for Cursor<'_> {
             return self.raw.kind == other.raw.kind && self.raw.data[1] == other.raw.data[1];
         }
         unsafe { clang_equalCursors(self.raw, other.raw) != 0 }
+    }
+}
+
+impl Eq for Cursor<'_> {}
+
+impl Hash for Cursor<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // libclang hashes the kind and the node alone, so equal cursors agree.
+        state.write_u32(unsafe { clang_hashCursor(self.raw) });
     }
 }
 

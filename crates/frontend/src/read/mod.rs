@@ -34,8 +34,10 @@ mod stretches;
 mod turns;
 mod variables;
 
+use std::collections::HashMap;
+
 use tilewright_c::{Guard, Site};
-use tilewright_extract::syntax::{Expr, RegionSyntax, Stmt, Variable, integer};
+use tilewright_extract::syntax::{Expr, RegionSyntax, Stmt, Variable, VariableId, integer};
 use tilewright_model::{Error, Result};
 
 use crate::ast::parts_of;
@@ -73,6 +75,8 @@ struct Reader<'a> {
     variables: Vec<Variable>,
     /// What each of `variables` stands for, unless it is our own.
     identities: Vec<Option<Identity<'a>>>,
+    /// The inverse of `identities`.
+    variable_with_identity: HashMap<Identity<'a>, VariableId>,
     pointers: Pointers<'a>,
     views: Vec<View>,
     /// Whether the syntax has other loops or arrays than the user's text.
@@ -119,6 +123,7 @@ pub fn region<'a>(
         directives: Directives::default(),
         variables: Vec::new(),
         identities: Vec::new(),
+        variable_with_identity: HashMap::new(),
         pointers: Pointers::default(),
         views: Vec::new(),
         is_rewritten: false,

@@ -12,7 +12,7 @@ use crate::ast::{arithmetic, parts_of};
 use crate::clang::{Constant, Cursor, Standard};
 
 /// Which variable of the user's is meant. A private copy is another one than the original.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Identity<'a> {
     declaration: Cursor<'a>,
     /// For a private copy, the statement that has it.
@@ -141,11 +141,7 @@ impl<'a> Reader<'a> {
     }
 
     fn known_variable(&self, identity: &Identity<'a>) -> Option<VariableId> {
-        let position = self
-            .identities
-            .iter()
-            .position(|known| known.as_ref() == Some(identity));
-        position.map(VariableId)
+        self.variable_with_identity.get(identity).copied()
     }
 
     pub(super) fn add_variable(
@@ -153,9 +149,13 @@ impl<'a> Reader<'a> {
         identity: Option<Identity<'a>>,
         variable: Variable,
     ) -> VariableId {
+        let id = VariableId(self.variables.len());
+        if let Some(identity) = identity {
+            self.variable_with_identity.entry(identity).or_insert(id);
+        }
         self.identities.push(identity);
         self.variables.push(variable);
-        VariableId(self.variables.len() - 1)
+        id
     }
 
     /// The size of each level of array or pointer, outermost first.

@@ -111,6 +111,15 @@ fn holds_whole_statements(program: &Program, conditional: &Conditional, parts: &
     !cuts_statement && lines.windows(2).all(is_complete)
 }
 
+/// The statement at `position` of a block, with the neighbours whose text overlaps its own.
+fn with_same_text<'s, 'a>(statements: &'s [Cursor<'a>], position: usize) -> &'s [Cursor<'a>] {
+    let span = statements[position].span();
+    let overlaps = |other: &&Cursor| other.span().overlaps(span);
+    let earlier = statements[..position].iter().rev().take_while(overlaps);
+    let later = statements[position + 1..].iter().take_while(overlaps);
+    &statements[position - earlier.count()..=position + later.count()]
+}
+
 impl<'p, 't, 'a> Hooked<'p, 't, 'a> {
     pub fn new(program: &'p Program<'t, 'a>) -> Self {
         Hooked {
@@ -217,15 +226,14 @@ impl<'p, 't, 'a> Hooked<'p, 't, 'a> {
             self.gap((done..span_of(statement).start.max(done)).into());
             done = done.max(span_of(statement).end);
             // One macro may write several statements, which then have one hook between them.
-            let is_same_text = |other: &&Cursor| other.span().overlaps(statement.span());
-            let together: Vec<Cursor> = statements.iter().filter(is_same_text).copied().collect();
+            let together = with_same_text(&statements, position);
             if together.len() == 1 || self.program.run_at(*statement).is_some() {
                 self.statement(*statement);
             } else if together[0] == statements[position] {
                 let span = span_of(statement).hull(span_of(&together[together.len() - 1]));
-                self.code(&together, span, Placing::InBlock(span.start), Detail::Unit);
+                self.code(together, span, Placing::InBlock(span.start), Detail::Unit);
                 for part in together {
-                    self.local_variables(part, span);
+                    self.local_variables(*part, span);
                 }
             }
         }
