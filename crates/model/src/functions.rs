@@ -15,3 +15,10 @@ pub fn is_mathematical(name: &str) -> bool {
         .split_whitespace()
         .any(|known| name == known || name.strip_suffix(['f', 'l']) == Some(known))
 }
+
+/// Whether `name` is one of the functions, for `double`, `float` or `long double`.
+pub fn is_variant_of(name: &str, functions: &[&str]) -> bool {
+    functions
+        .iter()
+        .any(|function| matches!(name.strip_prefix(function), Some("" | "f" | "l")))
+}

@@ -55,7 +55,7 @@ pub use dependences::{
 };
 pub use error::{Error, Refusal, Result, StopReason};
 pub use expr::{BinaryOp, Expr, ExprKind, Stmt, UnaryOp};
-pub use functions::is_mathematical;
+pub use functions::{is_mathematical, is_variant_of};
 pub use ids::{AccessId, ArrayId, StatementId};
 pub use names::Names;
 pub use reduction::{Reduction, ReductionOp, Reordering};

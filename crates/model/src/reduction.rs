@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, Operand, Subscript, Term};
 use crate::expr::{BinaryOp, Expr, ExprKind, Stmt, UnaryOp};
+use crate::functions::is_variant_of;
 use crate::types::Type;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -359,13 +360,6 @@ fn has_no_sign(term: &Term, before: &[Stmt<Operand>]) -> bool {
         }
         _ => false,
     }
-}
-
-/// Whether `name` is one of the functions, for `double`, `float` or `long double`.
-fn is_variant_of(name: &str, functions: &[&str]) -> bool {
-    functions
-        .iter()
-        .any(|function| matches!(name.strip_prefix(function), Some("" | "f" | "l")))
 }
 
 /// `X += e` as `X += (unsigned)e`, and likewise for the other forms of an update.

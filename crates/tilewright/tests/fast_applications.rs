@@ -71,6 +71,16 @@ fn a_loop_without_time_tiles_has_one_team() {
 }
 
 #[test]
+fn sums_over_all_pairs_run_in_vectors_and_keep_their_order() {
+    let region = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
+        double x = u[j][0] - u[i][0], y = u[j][1] - u[i][1];
+        double pull = 1 / (1 + x * x + y * y);
+        v[i][0] += pull * x;
+        v[i][1] += pull * y; }";
+    checked(region, "vectorised");
+}
+
+#[test]
 fn a_pipeline_allocates_no_whole_temporary() {
     let region = format!(
         "double *a = malloc(n * m * sizeof *a);

@@ -13,7 +13,7 @@ use tilewright_model::{Access, Loop, Result, Scop, Tree};
 use crate::constraints::{Band, Constraints};
 use crate::options::Input;
 use crate::place::Place;
-use crate::strides::{best_innermost, has_small_strides};
+use crate::strides::{best_innermost, divides_over_all_pairs, has_small_strides};
 
 /// The limits on a tile's *row*, which is its side along the innermost loop, in iterations.
 const SHORTEST_ROW: i64 = 256;
@@ -176,7 +176,17 @@ fn fit_to_caches(input: Input, place: &Place, band: &Band, innermost: usize) -> 
     if passes_once(scop, place, band, innermost)? {
         return Ok(for_one_pass(band.members.len(), innermost));
     }
-    let row = power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
+    let mut row =
+        power_of_two(machine.level_1 / 2 / bytes_per_point).clamp(SHORTEST_ROW, LONGEST_ROW);
+    // Elements that lie apart make even a short row long in bytes. A longer one would leave a sum
+    // over all pairs too few tiles for the threads.
+    for leaf in band.body.leaves() {
+        if divides_over_all_pairs(scop, place, leaf, &band.members)?
+            && !has_small_strides(scop, place, band, innermost)?
+        {
+            row = SHORTEST_ROW;
+        }
+    }
     let rows = (machine.level_2 / 2 / bytes_per_point / row).max(1) as f64;
     let side = if other_dimensions == 0 {
         LONGEST_SIDE

@@ -6,13 +6,19 @@
 
 use itertools::Itertools;
 use tilewright_isl::{Dim, Map, Set};
-use tilewright_model::{Access, Leaf, Loop, Result, Scop, StatementId, Subscript};
+use tilewright_model::{
+    Access, BinaryOp, ExprKind, Leaf, Loop, Result, Scop, Statement, StatementId, Stmt, Subscript,
+    is_variant_of,
+};
 
 use crate::constraints::{Band, Constraints};
 use crate::place::Place;
 
 /// The cost of a loop that cannot be vectorised. Interleaving rows makes up for much of it.
 const CARRIED_COST: usize = 5;
+/// The same where the divider sets the pace. It takes a vector about as fast as one number, which
+/// saves more than the jumps of any statement cost.
+const CARRIED_DIVISION_COST: usize = 1000;
 /// The longest step of a loop that is looked for. A skewed loop may skip iterations.
 const LONGEST_STEP: i64 = 8;
 
@@ -188,13 +194,60 @@ pub fn best_innermost(
                 innermost = innermost.within(other)?;
             }
             if innermost.are_carried_by(scop, &members[position])? {
-                costs[position] += CARRIED_COST;
+                costs[position] += if divides_over_all_pairs(scop, place, leaf, members)? {
+                    CARRIED_DIVISION_COST
+                } else {
+                    CARRIED_COST
+                };
             }
         }
     }
     Ok((0..members.len())
         .rev()
         .min_by_key(|position| costs[*position]))
+}
+
+/// Whether the divider sets the leaf's pace, and no access moves along both of its two `loops`, as in
+/// `F[i][0] += M[j][0] / X[i][0]`. A tile's few elements then stay in the cache, however far apart.
+pub fn divides_over_all_pairs(
+    scop: &Scop,
+    place: &Place,
+    leaf: &Leaf,
+    loops: &[Loop],
+) -> Result<bool> {
+    if loops.len() != 2 || !waits_for_divider(&scop[leaf.statement]) {
+        return Ok(false);
+    }
+    let next_row = step(place, leaf, loops, 0)?;
+    let next_column = step(place, leaf, loops, 1)?;
+    for access in scop.shared_accesses(leaf.statement) {
+        let is_of_row = Stride::of(access, &next_column)? == Stride::Zero;
+        let is_of_column = Stride::of(access, &next_row)? == Stride::Zero;
+        if !access.is_affine() || !(is_of_row || is_of_column) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether the statement has a floating-point division or a square root, and no branch, loop or
+/// other call, which would keep it out of vectors.
+fn waits_for_divider(statement: &Statement) -> bool {
+    let mut uses_divider = false;
+    for step in &statement.body {
+        let Stmt::Expr(expr) = step else {
+            return false;
+        };
+        for part in expr.walk() {
+            match &part.kind {
+                ExprKind::Binary(BinaryOp::Divide, _) => uses_divider |= !part.ty.is_integer(),
+                ExprKind::Call(name, _) if is_variant_of(name, &["sqrt"]) => uses_divider = true,
+                ExprKind::Call(..) | ExprKind::Conditional(_) => return false,
+                _ => {}
+            }
+        }
+    }
+    uses_divider
 }
 
 #[cfg(test)]
@@ -233,6 +286,25 @@ mod tests {
             let band = constraints.outer_band(example.order())?;
             let best = best_innermost(&example.scop, &example.root(), &band, &constraints)?;
             assert_eq!(best, Some(expected));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn all_pairs_with_a_division_get_vectors_in_spite_of_jumps() -> Result<()> {
+        for (term, expected) in [
+            ("B[j][0] / (C[i][0] - C[i][1])", 0),
+            ("sqrt(B[j][0] * C[i][0] * C[i][1])", 0),
+            ("B[j][0] * (C[i][0] - C[i][1])", 1),
+            ("exp(B[j][0] / (C[i][0] - C[i][1]))", 1),
+            ("B[i][j] / (C[i][0] - C[i][1])", 1),
+        ] {
+            let body = format!("A[i][0] += {term};");
+            let example = Example::new(&[(SQUARE, body.as_str())]);
+            let constraints = example.constraints();
+            let band = constraints.outer_band(example.order())?;
+            let best = best_innermost(&example.scop, &example.root(), &band, &constraints)?;
+            assert_eq!(best, Some(expected), "{term}");
         }
         Ok(())
     }
