@@ -71,6 +71,24 @@ fn a_loop_without_time_tiles_has_one_team() {
 }
 
 #[test]
+fn a_lone_pass_gives_each_thread_one_run_of_tiles_if_those_are_equal_work() {
+    let has_runs = |region: &str| {
+        let code = checked(region, "threads share it");
+        assert_ne!(
+            code.contains("schedule(static)"),
+            code.contains("schedule(dynamic)")
+        );
+        code.contains("schedule(static)")
+    };
+    let average = "v[i][j] = 0.5 * (u[i - 1][j] + u[i + 1][j]);";
+    let triangle = "for (int i = 0; i < n; i++) for (int j = i; j < m; j++)";
+    let by_data = "if (u[i][j] > 0.5) v[i][j] = 1 / u[i][j];";
+    assert!(has_runs(&format!("{CELLS} {average}")));
+    assert!(!has_runs(&format!("{triangle} {average}")));
+    assert!(!has_runs(&format!("{CELLS} {by_data}")));
+}
+
+#[test]
 fn sums_over_all_pairs_run_in_vectors_and_keep_their_order() {
     let region = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
         double x = u[j][0] - u[i][0], y = u[j][1] - u[i][1];

@@ -15,8 +15,8 @@ use tilewright_c::lower::{Instance, Place, index};
 use tilewright_c::passes::keep_in_scalar;
 use tilewright_c::{self as c, Execution, Expr, ReductionClause, Sharing, Stmt, Type, call, name};
 use tilewright_comm::is_box;
-use tilewright_isl::Set;
 use tilewright_isl::ast::{Expr as Index, Node};
+use tilewright_isl::{Dim, Set};
 use tilewright_model::{self as model, ArrayId, Mode, Range, ReductionOp, Result, Role, Scop};
 
 use super::{Processor, Threading, rows, teams};
@@ -109,6 +109,8 @@ fn threaded_if_large(
         // A thread gets the same rows each time round the outer loop, and finds them in its cache.
         Role::Points if site.point_loops > 0 => Sharing::Static,
         Role::Tiles(_) if site.point_loops > 0 && sweeps_boxes(scop, site)? => Sharing::Static,
+        // Threads that take neighbouring tiles in turns break each other's streams from memory.
+        Role::Tiles(_) if is_lone_pass(scop, site)? && sweeps_boxes(scop, site)? => Sharing::Static,
         Role::Points => Sharing::Guided,
         _ => Sharing::Dynamic,
     };
@@ -120,6 +122,33 @@ fn threaded_if_large(
         condition: Some(is_large),
         body: vec![serial.run(execution).into()],
     })
+}
+
+/// Whether the loop is the outermost of a nest that passes once over its arrays, with the same work
+/// for each element, and cuts that nest along one of the user's loops.
+fn is_lone_pass(scop: &Scop, site: &LoopSite) -> Result<bool> {
+    if site.depth > 0 {
+        return Ok(false);
+    }
+    for (id, tile) in &site.around.iteration {
+        // A folded tile stands here beside its statements.
+        let Some(statement) = scop.statements.get(id.0) else {
+            continue;
+        };
+        let loops = statement.iterators.len();
+        let mut accesses = statement.accesses.iter();
+        let passes_once = accesses.any(|access| access.subscripts.len() >= loops);
+        let mut steps = statement.body.iter();
+        let is_straight = steps.all(|step| matches!(step, model::Stmt::Expr(_)));
+        let mut cut_loops = 0;
+        for position in 0..loops {
+            cut_loops += usize::from(tile.involves(Dim::In, position, 1)?);
+        }
+        if !passes_once || !is_straight || cut_loops > 1 {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether each run of the loop takes a box of each statement's instances, so that equal numbers of
